@@ -1,0 +1,41 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+
+#include "config/result.h"
+
+namespace warmgate::config {
+
+struct HostPort {
+  std::string host; // A name or an address; IPv6 without brackets.
+  uint16_t port = 0;
+
+  // "host:port", with brackets around an IPv6 address.
+  std::string text() const;
+  bool operator==(const HostPort&) const = default;
+};
+
+// Reads "127.0.0.1:8080" or "[::1]:8080". Port 0 asks for any free port.
+Result<HostPort> parseHostPort(std::string_view text);
+
+// Where an endpoint is served.
+struct Url {
+  HostPort address;
+  std::string authority; // The Host header.
+  std::string path;      // Without a trailing slash; may be empty.
+  bool versioned = false; // The path holds a segment such as "v1", which replaces the client's.
+
+  // The upstream target for a client's, such as "/v1/chat/completions?x=1".
+  std::string apiTarget(std::string_view client_target) const;
+  // The target for a path that stands beside the API, such as "/props": the version segment and
+  // what follows it are left out.
+  std::string rootTarget(std::string_view root_path) const;
+  // "http://authority", to print before a target.
+  std::string origin() const;
+};
+
+Result<Url> parseUrl(std::string_view text);
+
+} // namespace warmgate::config

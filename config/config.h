@@ -1,0 +1,89 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "config/address.h"
+#include "config/units.h"
+
+namespace warmgate::config {
+
+enum class EngineKind : uint8_t { Auto, LlamaCpp, Generic };
+enum class GateMode : uint8_t { Auto, Always, Off };
+
+// As written in the file: "llama.cpp", "always".
+std::string_view name(EngineKind kind);
+std::string_view name(GateMode mode);
+
+struct Timeouts {
+  Duration connect = std::chrono::seconds(5);
+  Duration first_byte = std::chrono::minutes(10);
+  Duration idle = std::chrono::minutes(5);
+};
+
+// What is absent is left to the engine kind.
+struct Cache {
+  std::optional<Duration> lifetime;
+  std::optional<Duration> release_delay;
+};
+
+struct Endpoint {
+  std::string name;
+  Url url;
+  EngineKind engine = EngineKind::Auto;
+  std::string api_key_env;
+  std::string api_key; // The value of `api_key_env`. Never print it.
+  size_t max_in_flight = 256;
+  Duration health_interval = std::chrono::seconds(2);
+  Timeouts timeouts;
+  Cache cache;
+};
+
+struct Prewarm {
+  GateMode mode = GateMode::Auto;
+  size_t min_prefix_tokens = 1024;
+  std::optional<Duration> hold_max; // Absent is `auto`.
+};
+
+struct Queue {
+  size_t max_waiting = 4096;
+  Duration max_wait = std::chrono::seconds(60);
+};
+
+struct Route {
+  std::string model;             // An exact name, or a glob with * and ?.
+  std::string upstream_model;    // Empty keeps the client's.
+  std::vector<size_t> endpoints; // Positions in Config::endpoints.
+  Prewarm prewarm;
+  Queue queue;
+
+  bool matches(std::string_view model_name) const;
+  bool isGlob() const;
+};
+
+struct Limits {
+  size_t max_body = 64 * kMiB;
+  size_t max_buffered = 2 * kGiB;
+};
+
+// A validated configuration. It is shared as a pointer to const and never changes.
+struct Config {
+  HostPort listen{"127.0.0.1", 8080};
+  HostPort admin_listen{"127.0.0.1", 8081};
+  std::optional<size_t> workers; // Absent is `auto`: one for each core.
+  Duration drain = std::chrono::seconds(60);
+  std::filesystem::path journal_dir = "journal";
+  Limits limits;
+  std::vector<Endpoint> endpoints;
+  std::vector<Route> routes;
+  std::string digest; // Hex SHA-256 of the text that this was read from.
+
+  // The first route that matches, or null.
+  const Route* findRoute(std::string_view model_name) const;
+};
+
+} // namespace warmgate::config

@@ -1,0 +1,135 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <variant>
+
+#include "journal/codes.h"
+
+// The records as their writers fill them in. Text is borrowed until `Writer::append` returns.
+// An empty string or optional means unknown, and is left out of the line.
+namespace warmgate::journal {
+
+struct Usage {
+  std::optional<int64_t> input_tokens; // The whole prompt, cached parts included.
+  std::optional<int64_t> output_tokens;
+  std::optional<int64_t> cache_read_tokens;
+  std::optional<int64_t> cache_write_tokens;
+
+  bool operator==(const Usage&) const = default;
+};
+
+// What the endpoint reported for one request.
+struct Cost {
+  Usage usage;
+  std::optional<int64_t> billed_usd_micros;
+};
+
+struct SentRefused {
+  Code code;
+  std::optional<int> status;
+  std::string upstream_code; // The endpoint's short code, never its message.
+};
+
+enum class SentUnknown : uint8_t { Cancelled, Crash };
+
+// What a pre-warm cost. It stands on one record only.
+using Sent = std::variant<Cost, SentRefused, SentUnknown>;
+
+struct CallIds {
+  std::string_view client_rid;
+  std::string_view rid;
+};
+
+struct CallBegan {
+  CallIds ids;
+  int64_t arrival_ts_us = 0;
+  std::string_view api; // "chat" or "completions".
+  std::string_view model;
+  std::string_view key;
+  std::string_view trace_id;
+};
+
+struct PrefixHeld {
+  CallIds ids;
+  std::string_view endpoint;
+  int attempt = 1; // The attempt that this wait came before.
+  int64_t waited_us = 0;
+  Ending ended = Ending::Answered;
+  WarmerKind warmer = WarmerKind::Prewarm;
+  std::string_view warm_id;
+  std::string_view warmer_rid; // The lead, or the call that sent the pre-warm.
+  std::string_view prefix;
+  int64_t prefix_tokens = 0;
+  bool left = false; // Written only when true.
+  std::optional<Sent> sent;
+};
+
+struct AttemptFailed {
+  CallIds ids;
+  std::string_view endpoint;
+  int attempt = 1;
+  Code reason = Code::Internal;
+  std::optional<int> status;
+  int64_t took_us = 0;
+};
+
+// They sum to `total_us`.
+struct Phases {
+  int64_t receive = 0;
+  int64_t scan = 0;
+  int64_t wait = 0;
+  int64_t failed_attempts = 0;
+  int64_t connect = 0;
+  int64_t upstream = 0;
+  int64_t relay = 0;
+};
+
+struct CallEnded {
+  CallBegan began;
+  std::optional<Code> reason; // Absent is `ok`; `terminal` follows from it.
+  std::optional<int> status;  // As the client saw it.
+  std::string_view route;
+  std::string_view endpoint;
+  std::string_view upstream_model;
+  std::string_view upstream_rid;
+  std::optional<bool> stream;
+  std::optional<Verdict> gate;
+  int attempts = 0;
+  int64_t total_us = 0;
+  std::optional<int64_t> ttft_us;
+  std::optional<int64_t> tpot_us;
+  WaitTimes waits_us{}; // Only those above zero are written.
+  Phases phases_us;
+  Cost cost;
+};
+
+struct PrewarmBegan {
+  std::string_view warm_id;
+  std::string_view endpoint;
+  std::string_view route;
+  std::string_view upstream_model;
+  std::string_view key;
+  PrewarmCause cause = PrewarmCause::Burst;
+};
+
+struct PrewarmEnded {
+  std::string_view warm_id;
+  Ending ended = Ending::Answered;
+  int64_t took_us = 0;
+  std::optional<Sent> sent;
+};
+
+struct ConfigLoaded {
+  std::string_view digest;
+};
+
+struct EndpointChanged {
+  std::string_view endpoint;
+  EndpointState state = EndpointState::Up;
+  std::string_view engine;
+};
+
+} // namespace warmgate::journal
