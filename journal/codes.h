@@ -61,6 +61,8 @@ struct CodeInfo {
 // The one table of codes, in the order of the enum.
 std::span<const CodeInfo> codes();
 const CodeInfo& info(Code code);
+// The code with this name. A journal from a later release may hold others.
+std::optional<Code> findCode(std::string_view text);
 
 // Time spent under each wait code.
 using WaitTimes = std::array<int64_t, kWaitCodeCount>;

@@ -1,0 +1,22 @@
+#pragma once
+
+#include <cstddef>
+#include <string>
+#include <string_view>
+
+// Care for text that a client chose.
+namespace warmgate::journal {
+
+// The length of the character that starts `text`, or 0 if that is not well-formed UTF-8.
+size_t utf8Length(std::string_view text);
+
+bool isValidUtf8(std::string_view text);
+
+// `text`, safe for a terminal or a log line. Controls and invalid bytes become `\x1b`, characters
+// that hide or reorder their neighbours become `\u202e`, and a backslash is doubled.
+std::string printable(std::string_view text);
+
+// JSON that means the same as `json`, with what `printable` would escape written as `\uXXXX`.
+std::string printableJson(std::string_view json);
+
+} // namespace warmgate::journal
