@@ -14,6 +14,8 @@ struct HostPort {
 
   // "host:port", with brackets around an IPv6 address.
   std::string text() const;
+  // Whether only this machine can reach it. No name is resolved: only "localhost" counts.
+  bool isLoopback() const;
   bool operator==(const HostPort&) const = default;
 };
 
@@ -23,8 +25,8 @@ Result<HostPort> parseHostPort(std::string_view text);
 // Where an endpoint is served.
 struct Url {
   HostPort address;
-  std::string authority; // The Host header.
-  std::string path;      // Without a trailing slash; may be empty.
+  std::string authority;  // The Host header.
+  std::string path;       // Without a trailing slash; may be empty.
   bool versioned = false; // The path holds a segment such as "v1", which replaces the client's.
 
   // The upstream target for a client's, such as "/v1/chat/completions?x=1".
@@ -36,6 +38,7 @@ struct Url {
   std::string origin() const;
 };
 
+// Reads "http://host[:port][/path]". No error repeats a credential, query or fragment.
 Result<Url> parseUrl(std::string_view text);
 
 } // namespace warmgate::config

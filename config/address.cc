@@ -1,0 +1,226 @@
+#include "config/address.h"
+
+#include <algorithm>
+#include <charconv>
+#include <optional>
+
+#include <arpa/inet.h>
+#include <fmt/core.h>
+
+#include "config/text.h"
+
+namespace warmgate::config {
+namespace {
+
+constexpr size_t kNone = std::string_view::npos;
+constexpr uint16_t kHttpPort = 80;
+constexpr size_t kMaxHostBytes = 253;
+constexpr std::string_view kClientVersion = "/v1";
+
+std::optional<in_addr> asIpv4(const std::string& host) {
+  in_addr address{};
+  return inet_pton(AF_INET, host.c_str(), &address) == 1 ? std::optional(address) : std::nullopt;
+}
+
+std::optional<in6_addr> asIpv6(const std::string& host) {
+  in6_addr address{};
+  return inet_pton(AF_INET6, host.c_str(), &address) == 1 ? std::optional(address) : std::nullopt;
+}
+
+Result<std::string> parseHost(std::string_view text) {
+  if (text.starts_with('[')) {
+    std::string host = lowerCase(text.substr(1, text.size() - 2));
+    if (!text.ends_with(']') || !isAlphanumericOr(host, ":.") || !asIpv6(host)) {
+      return fail(fmt::format("{} is not an IPv6 address", quote(text)));
+    }
+    return host;
+  }
+  if (text.empty()) {
+    return fail("the host is missing; write one before the port, such as 127.0.0.1:8080");
+  }
+  if (text.find(':') != kNone) {
+    return fail("there is more than one colon; an IPv6 address goes in brackets, as in [::1]:8080");
+  }
+  std::string host = lowerCase(text);
+  if (host.size() > kMaxHostBytes || !isAlphanumericOr(host, ".-_")) {
+    return fail(fmt::format("{} is not a host name or address", quote(text)));
+  }
+  // A resolver would read "10.1" as 10.0.0.1 and "010.0.0.1" as 8.0.0.1.
+  if (host.find_first_not_of("0123456789.") == kNone && !asIpv4(host)) {
+    return fail(fmt::format("{} is not an IPv4 address", quote(text)));
+  }
+  return host;
+}
+
+// The text is not repeated: in "http://user:secret" it is not a port.
+Result<uint16_t> parsePort(std::string_view text) {
+  uint16_t port = 0;
+  const char* end = text.data() + text.size();
+  const auto [rest, error] = std::from_chars(text.data(), end, port);
+  if (error != std::errc() || rest != end) {
+    return fail("the port must be a number up to 65535");
+  }
+  return port;
+}
+
+bool hasPort(std::string_view authority) {
+  return authority.find(':') != kNone && !authority.ends_with(']');
+}
+
+// "v1", "v4", "v1beta", "v2alpha1"; but not "v100-pool" or "vllm".
+bool isVersion(std::string_view segment) {
+  if (segment.size() < 2 || segment[0] != 'v' || !isDigit(segment[1])) {
+    return false;
+  }
+  const size_t digits_end = segment.find_first_not_of("0123456789", 1);
+  return digits_end == kNone || segment.substr(digits_end).starts_with("alpha") ||
+         segment.substr(digits_end).starts_with("beta");
+}
+
+// The position of the slash before the path's last version segment, or kNone.
+size_t findVersion(std::string_view path) {
+  for (size_t slash = path.rfind('/'); slash != kNone; slash = path.rfind('/')) {
+    if (isVersion(path.substr(slash + 1))) {
+      return slash;
+    }
+    path = path.substr(0, slash);
+  }
+  return kNone;
+}
+
+bool startsWithSegment(std::string_view target, std::string_view segment) {
+  return target.starts_with(segment) &&
+         (target.size() == segment.size() || target[segment.size()] == '/' ||
+          target[segment.size()] == '?');
+}
+
+std::string join(std::string_view head, std::string_view tail) {
+  std::string joined;
+  joined.reserve(head.size() + tail.size());
+  joined.append(head).append(tail);
+  return joined;
+}
+
+// Returns what follows "http://".
+Result<std::string_view> skipScheme(std::string_view text) {
+  constexpr std::string_view kSeparator = "://";
+  const size_t end = text.find(kSeparator);
+  if (end == kNone) {
+    return fail("the URL has no scheme; start it with http://, as in http://127.0.0.1:8000");
+  }
+  const std::string scheme = lowerCase(text.substr(0, end));
+  if (scheme == "https") {
+    return fail("this version does not support https yet; use an http:// URL");
+  }
+  if (scheme != "http") {
+    return fail(fmt::format("the scheme is {}; start the URL with http://", quote(scheme)));
+  }
+  return text.substr(end + kSeparator.size());
+}
+
+Result<std::string> parsePath(std::string_view path) {
+  if (!isAlphanumericOr(path, "/-._~%!$&'()*+,;=:")) {
+    return fail("the URL's path has a space or another character that must be percent-encoded");
+  }
+  while (path.ends_with('/')) {
+    path.remove_suffix(1);
+  }
+  for (const std::string_view call : {"/chat/completions", "/completions"}) {
+    if (path.ends_with(call)) {
+      return fail(fmt::format("the URL must be the API's base; remove {} from its end", call));
+    }
+  }
+  return std::string(path);
+}
+
+Result<HostPort> parseAuthority(std::string_view authority) {
+  if (!hasPort(authority)) {
+    return parseHost(authority).map([](const std::string& host) {
+      return HostPort{host, kHttpPort};
+    });
+  }
+  auto address = parseHostPort(authority);
+  if (address && address->port == 0) {
+    return fail("an endpoint's port cannot be 0");
+  }
+  return address;
+}
+
+} // namespace
+
+std::string HostPort::text() const {
+  return host.find(':') == kNone ? fmt::format("{}:{}", host, port)
+                                 : fmt::format("[{}]:{}", host, port);
+}
+
+bool HostPort::isLoopback() const {
+  if (const auto address = asIpv4(host)) {
+    return ntohl(address->s_addr) >> IN_CLASSA_NSHIFT == IN_LOOPBACKNET;
+  }
+  if (const auto address = asIpv6(host)) {
+    return std::ranges::equal(address->s6_addr, in6addr_loopback.s6_addr);
+  }
+  return host == "localhost";
+}
+
+Result<HostPort> parseHostPort(std::string_view text) {
+  text = trim(text);
+  if (text.find_first_of("/@") != kNone) {
+    return fail("expected HOST:PORT, such as 127.0.0.1:8080, with no scheme or path");
+  }
+  if (!hasPort(text)) {
+    return fail(fmt::format("{} is not HOST:PORT, such as 127.0.0.1:8080", quote(text)));
+  }
+  const size_t colon = text.rfind(':');
+  const auto host = parseHost(text.substr(0, colon));
+  if (!host) {
+    return fail(host.error());
+  }
+  return parsePort(text.substr(colon + 1)).map([&](uint16_t port) {
+    return HostPort{*host, port};
+  });
+}
+
+std::string Url::apiTarget(std::string_view client_target) const {
+  if (versioned && startsWithSegment(client_target, kClientVersion)) {
+    client_target.remove_prefix(kClientVersion.size());
+  }
+  return join(path, client_target);
+}
+
+std::string Url::rootTarget(std::string_view root_path) const {
+  return join(std::string_view(path).substr(0, findVersion(path)), root_path);
+}
+
+std::string Url::origin() const {
+  return join("http://", authority);
+}
+
+Result<Url> parseUrl(std::string_view text) {
+  // These come first, so that no later message can repeat a secret.
+  if (text.find('@') != kNone) {
+    return fail("the URL must not hold credentials; name the key's variable in api_key_env");
+  }
+  if (text.find_first_of("?#") != kNone) {
+    return fail("the URL must not hold a query or a fragment; remove all from the ? or # on");
+  }
+  const auto rest = skipScheme(trim(text));
+  if (!rest) {
+    return fail(rest.error());
+  }
+  const std::string_view authority = rest->substr(0, rest->find('/'));
+  const auto address = parseAuthority(authority);
+  if (!address) {
+    return fail(address.error());
+  }
+  const auto path = parsePath(rest->substr(authority.size()));
+  if (!path) {
+    return fail(path.error());
+  }
+  return Url{.address = *address,
+             .authority = lowerCase(trim(authority)),
+             .path = *path,
+             .versioned = findVersion(*path) != kNone};
+}
+
+} // namespace warmgate::config

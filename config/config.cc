@@ -1,0 +1,83 @@
+#include "config/config.h"
+
+#include <algorithm>
+
+#include "config/text.h"
+
+namespace warmgate::config {
+namespace {
+
+size_t characterLength(std::string_view text) {
+  return std::max<size_t>(1, utf8Length(text));
+}
+
+// Only the latest star is ever retried, so a client's name costs at most pattern x name steps.
+bool globMatches(std::string_view pattern, std::string_view text) {
+  std::optional<std::string_view> after_star;
+  std::string_view retry_text;
+  while (!text.empty()) {
+    if (pattern.starts_with('*')) {
+      pattern.remove_prefix(1);
+      if (pattern.empty()) {
+        return true;
+      }
+      after_star = pattern;
+      retry_text = text;
+    } else if (pattern.starts_with('?')) {
+      pattern.remove_prefix(1);
+      text.remove_prefix(characterLength(text));
+    } else if (pattern.starts_with(text.front())) {
+      pattern.remove_prefix(1);
+      text.remove_prefix(1);
+    } else if (after_star) {
+      retry_text.remove_prefix(characterLength(retry_text));
+      pattern = *after_star;
+      text = retry_text;
+    } else {
+      return false;
+    }
+  }
+  return pattern.find_first_not_of('*') == std::string_view::npos;
+}
+
+} // namespace
+
+std::string_view name(EngineKind kind) {
+  switch (kind) {
+  case EngineKind::Auto:
+    return "auto";
+  case EngineKind::LlamaCpp:
+    return "llama.cpp";
+  case EngineKind::Generic:
+    return "generic";
+  }
+  return {};
+}
+
+std::string_view name(GateMode mode) {
+  switch (mode) {
+  case GateMode::Auto:
+    return "auto";
+  case GateMode::Always:
+    return "always";
+  case GateMode::Off:
+    return "off";
+  }
+  return {};
+}
+
+bool Route::matches(std::string_view model_name) const {
+  return globMatches(model, model_name);
+}
+
+bool Route::isGlob() const {
+  return model.find_first_of("*?") != std::string::npos;
+}
+
+const Route* Config::findRoute(std::string_view model_name) const {
+  const auto route = std::ranges::find_if(
+      routes, [model_name](const Route& candidate) { return candidate.matches(model_name); });
+  return route == routes.end() ? nullptr : &*route;
+}
+
+} // namespace warmgate::config

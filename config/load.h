@@ -1,0 +1,40 @@
+#pragma once
+
+#include <filesystem>
+#include <functional>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "config/config.h"
+#include "config/result.h"
+
+namespace warmgate::config {
+
+// One reason why a file cannot be used.
+struct Problem {
+  std::string text; // "FILE:LINE:COL: cause", safe to print.
+  size_t line = 0;  // From 1; 0 when the problem is with the whole file.
+  size_t column = 0;
+};
+
+// In the order of the file.
+using Problems = std::vector<Problem>;
+
+// The value of an environment variable, if it is set.
+using Environment = std::function<std::optional<std::string>(const std::string& name)>;
+
+Result<Config, Problems> loadFile(const std::filesystem::path& file);
+
+// `file` is not read: it names the text in problems, and relative paths start at its folder.
+Result<Config, Problems> loadText(std::string_view text, const std::filesystem::path& file,
+                                  const Environment& environment);
+
+// One endpoint for each URL, named "host:port", and one route that sends every model to them all.
+Result<Config> fromEndpointUrls(const std::vector<std::string>& urls);
+
+// Settings that are valid, but defeat each other or are likely mistakes.
+std::vector<std::string> warnings(const Config& config);
+
+} // namespace warmgate::config

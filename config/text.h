@@ -1,0 +1,38 @@
+#pragma once
+
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+
+// What the readers of settings need to take text from people and to show it to them again.
+namespace warmgate::config {
+
+inline bool isDigit(char c) {
+  return c >= '0' && c <= '9';
+}
+inline bool isLetter(char c) {
+  return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z');
+}
+inline bool isControl(char c) {
+  return static_cast<unsigned char>(c) < ' ' || c == '\x7f';
+}
+
+std::string_view trim(std::string_view text);
+std::string lowerCase(std::string_view text);
+// Whether `text` has nothing but ASCII letters, digits and characters of `punctuation`.
+bool isAlphanumericOr(std::string_view text, std::string_view punctuation);
+
+// The length of the UTF-8 character that `text` starts with, or 0 if it starts with none.
+size_t utf8Length(std::string_view text);
+
+// Safe for a terminal and valid UTF-8: controls and stray bytes become \xNN.
+std::string printable(std::string_view text);
+// printable(), cut short if it is long, in quotes.
+std::string quote(std::string_view text);
+
+// The choice that `word` is most likely a slip for, if any is close.
+std::optional<std::string_view> nearest(std::string_view word,
+                                        std::span<const std::string_view> choices);
+
+} // namespace warmgate::config
