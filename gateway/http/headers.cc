@@ -1,0 +1,110 @@
+#include "gateway/http/headers.h"
+
+#include <algorithm>
+#include <array>
+
+namespace warmgate::http {
+namespace {
+
+constexpr std::string_view kSeparator = ": ";
+constexpr std::string_view kLineEnd = "\r\n";
+// Room for a usual message, so that adding fields seldom allocates.
+constexpr size_t kUsualBytes = 768;
+constexpr size_t kUsualFields = 24;
+
+constexpr std::array<std::string_view, 12> kPerConnection = {
+    "connection",       "content-length",
+    "expect",           "host",
+    "keep-alive",       "te",
+    "trailer",          "proxy-authenticate",
+    "upgrade",          "proxy-authorization",
+    "proxy-connection", "transfer-encoding"};
+
+char lower(char c) {
+  return c >= 'A' && c <= 'Z' ? static_cast<char>(c - 'A' + 'a') : c;
+}
+
+std::string_view trimmed(std::string_view text) {
+  const size_t first = text.find_first_not_of(" \t");
+  if (first == std::string_view::npos) {
+    return {};
+  }
+  return text.substr(first, text.find_last_not_of(" \t") + 1 - first);
+}
+
+bool listHolds(std::string_view list, std::string_view token) {
+  while (true) {
+    const size_t comma = list.find(',');
+    if (equalsIgnoringCase(trimmed(list.substr(0, comma)), token)) {
+      return true;
+    }
+    if (comma == std::string_view::npos) {
+      return false;
+    }
+    list.remove_prefix(comma + 1);
+  }
+}
+
+} // namespace
+
+void Headers::add(std::string_view name, std::string_view value) {
+  if (places_.empty()) {
+    lines_.reserve(kUsualBytes);
+    places_.reserve(kUsualFields);
+  }
+  const size_t start = lines_.size();
+  places_.push_back({static_cast<uint32_t>(start), static_cast<uint32_t>(name.size()),
+                     static_cast<uint32_t>(value.size())});
+  lines_.resize(start + name.size() + kSeparator.size() + value.size() + kLineEnd.size());
+  char* out = std::transform(name.begin(), name.end(), &lines_[start], lower);
+  for (const std::string_view part : {kSeparator, value, kLineEnd}) {
+    out = std::copy(part.begin(), part.end(), out);
+  }
+}
+
+Headers::Field Headers::operator[](size_t index) const {
+  const Place& place = places_[index];
+  const char* name = lines_.data() + place.start;
+  return {{name, place.name_length},
+          {name + place.name_length + kSeparator.size(), place.value_length}};
+}
+
+std::optional<std::string_view> Headers::find(std::string_view name) const {
+  for (size_t i = 0; i < size(); ++i) {
+    if (const Field field = (*this)[i]; field.name == name) {
+      return field.value;
+    }
+  }
+  return std::nullopt;
+}
+
+bool Headers::lists(std::string_view name, std::string_view token) const {
+  for (size_t i = 0; i < size(); ++i) {
+    if (const Field field = (*this)[i]; field.name == name && listHolds(field.value, token)) {
+      return true;
+    }
+  }
+  return false;
+}
+
+Headers endToEnd(const Headers& headers, bool (*drop)(std::string_view name)) {
+  const bool names_more = headers.find("connection").has_value();
+  Headers kept;
+  for (size_t i = 0; i < headers.size(); ++i) {
+    const Headers::Field field = headers[i];
+    const bool per_connection = std::find(kPerConnection.begin(), kPerConnection.end(),
+                                          field.name) != kPerConnection.end() ||
+                                (names_more && headers.lists("connection", field.name));
+    if (!per_connection && !drop(field.name)) {
+      kept.add(field.name, field.value);
+    }
+  }
+  return kept;
+}
+
+bool equalsIgnoringCase(std::string_view left, std::string_view right) {
+  return std::equal(left.begin(), left.end(), right.begin(), right.end(),
+                    [](char a, char b) { return lower(a) == lower(b); });
+}
+
+} // namespace warmgate::http

@@ -1,0 +1,302 @@
+#include "gateway/http/http1_server_connection.h"
+
+#include <array>
+#include <charconv>
+
+#include <fmt/format.h>
+
+#include "gateway/net/clock.h"
+
+namespace warmgate::http {
+namespace {
+
+constexpr size_t kCongestedBytes = 256 * kKiB;
+// Pipelined requests beyond this wait in the socket.
+constexpr size_t kMaxPipelinedBytes = 64 * kKiB;
+
+std::string_view reasonPhrase(int status) {
+  switch (status) {
+  case 200:
+    return "OK";
+  case 400:
+    return "Bad Request";
+  case 401:
+    return "Unauthorized";
+  case 403:
+    return "Forbidden";
+  case 404:
+    return "Not Found";
+  case 408:
+    return "Request Timeout";
+  case 413:
+    return "Content Too Large";
+  case 429:
+    return "Too Many Requests";
+  case 431:
+    return "Request Header Fields Too Large";
+  case 500:
+    return "Internal Server Error";
+  case 502:
+    return "Bad Gateway";
+  case 503:
+    return "Service Unavailable";
+  case 504:
+    return "Gateway Timeout";
+  default:
+    return "";
+  }
+}
+
+} // namespace
+
+Http1ServerConnection::Http1ServerConnection(Server& server, net::Fd socket)
+    : server_(server),
+      connection_(server.loop_, std::move(socket), net::Connection::Origin::Accepted, *this),
+      timeout_(server.loop_, [this](short) { interrupt(Interruption::ClientStalled); }),
+      continue_soon_(server.loop_, [this](short) {
+        if (state_ == State::Finishing && connection_.unsent() == 0) {
+          afterResponse();
+        }
+        parse();
+      }) {
+  timeout_.runAfter(server_.timeouts_.idle);
+}
+
+std::span<char> Http1ServerConnection::readWindow() {
+  const bool direct = state_ == State::ReadingBody && !body_in_chunks_ && parser_.unread() == 0;
+  return direct ? handler_->bodyWindow() : std::span<char>();
+}
+
+void Http1ServerConnection::onData(std::string_view bytes) {
+  if (state_ == State::Lingering || (state_ == State::Finishing && !keep_alive_)) {
+    return;
+  }
+  parser_.feed(bytes);
+  parse();
+}
+
+bool Http1ServerConnection::reading() const {
+  return state_ == State::Idle || state_ == State::ReadingHead ||
+         (state_ == State::ReadingBody && !paused_);
+}
+
+void Http1ServerConnection::parse() {
+  if (state_ == State::Idle && parser_.unread() > 0) {
+    state_ = State::ReadingHead;
+    first_byte_ = net::now();
+    timeout_.runAfter(server_.timeouts_.stall);
+  }
+  while (reading()) {
+    switch (parser_.next()) {
+    case Http1Parser::Step::NeedMore:
+      if (state_ == State::ReadingBody) {
+        inviteBody();
+      } else if (state_ == State::ReadingHead && !parser_.inMessage()) {
+        state_ = State::Idle; // Only blank lines.
+      }
+      return;
+    case Http1Parser::Step::Head:
+      beginRequest();
+      break;
+    case Http1Parser::Step::Body:
+      handler_->onBody(parser_.body());
+      break;
+    case Http1Parser::Step::End:
+      endRequest();
+      break;
+    case Http1Parser::Step::Error:
+      rejectRequest();
+      break;
+    }
+  }
+  parser_.keepUnread();
+  if (keep_alive_ && parser_.unread() > kMaxPipelinedBytes) {
+    connection_.pauseReading(net::Connection::Hangup::AtOnce);
+  }
+}
+
+void Http1ServerConnection::createHandler() {
+  busy_ = true;
+  server_.countBusy(true);
+  handler_ = server_.factory_(*this, first_byte_);
+}
+
+void Http1ServerConnection::beginRequest() {
+  RequestHead head = parser_.takeRequest();
+  keep_alive_ = parser_.keepAlive() && !parser_.isHttp10();
+  head_only_ = head.method == "HEAD";
+  body_in_chunks_ = !head.body_length;
+  owes_continue_ = !parser_.isHttp10() && head.headers.lists("expect", "100-continue");
+  const bool has_body = head.body_length != 0;
+  createHandler();
+  if (has_body) {
+    state_ = State::ReadingBody;
+    handler_->onHead(std::move(head));
+    return;
+  }
+  // The request is whole already, so even an answer from `onHead` keeps the connection.
+  parser_.next();
+  state_ = State::Responding;
+  timeout_.cancel();
+  handler_->onHead(std::move(head));
+  if (handler_) {
+    handler_->onEnd();
+  }
+}
+
+void Http1ServerConnection::inviteBody() {
+  if (std::exchange(owes_continue_, false)) {
+    connection_.write("HTTP/1.1 100 Continue\r\n\r\n");
+  }
+  timeout_.runAfter(server_.timeouts_.stall);
+}
+
+void Http1ServerConnection::endRequest() {
+  state_ = State::Responding;
+  timeout_.cancel();
+  handler_->onEnd();
+}
+
+void Http1ServerConnection::rejectRequest() {
+  keep_alive_ = false;
+  if (!handler_) {
+    head_only_ = false;
+    createHandler();
+  }
+  state_ = State::Responding;
+  handler_->onMalformed(parser_.error());
+}
+
+void Http1ServerConnection::pauseReceiving() {
+  if (state_ == State::ReadingBody) {
+    paused_ = true;
+    timeout_.cancel();
+    connection_.pauseReading(net::Connection::Hangup::AtOnce);
+  }
+}
+
+void Http1ServerConnection::resumeReceiving() {
+  if (std::exchange(paused_, false)) {
+    connection_.resumeReading();
+    continue_soon_.runSoon();
+  }
+}
+
+void Http1ServerConnection::sendHead(int status, const Headers& headers,
+                                     std::optional<uint64_t> length) {
+  const bool bodiless = status == 204 || status == 304;
+  chunked_ = !length && !bodiless && !parser_.isHttp10();
+  keep_alive_ = keep_alive_ && state_ == State::Responding && !server_.draining_;
+
+  fmt::basic_memory_buffer<char, 1024> head;
+  const auto append = [&head](auto... parts) { (head.append(std::string_view(parts)), ...); };
+  append("HTTP/1.1 ", fmt::format_int(status).c_str(), " ", reasonPhrase(status), "\r\n",
+         headers.lines());
+  if (chunked_) {
+    append("transfer-encoding: chunked\r\n");
+  } else if (length && !bodiless) {
+    append("content-length: ", fmt::format_int(*length).c_str(), "\r\n");
+  }
+  append(keep_alive_ ? "\r\n" : "connection: close\r\n\r\n");
+  connection_.write({head.data(), head.size()});
+}
+
+void Http1ServerConnection::sendData(std::string_view bytes) {
+  if (bytes.empty() || head_only_) {
+    return;
+  }
+  if (!chunked_) {
+    connection_.write(bytes);
+    return;
+  }
+  std::array<char, 18> size_line{};
+  char* end = std::to_chars(size_line.data(), size_line.data() + 16, bytes.size(), 16).ptr;
+  *end++ = '\r';
+  *end++ = '\n';
+  connection_.write({size_line.data(), end});
+  connection_.write(bytes);
+  connection_.write("\r\n");
+}
+
+void Http1ServerConnection::sendEnd() {
+  if (chunked_ && !head_only_) {
+    connection_.write("0\r\n\r\n");
+  }
+  finishResponse();
+}
+
+void Http1ServerConnection::abort() {
+  keep_alive_ = false;
+  finishResponse();
+}
+
+bool Http1ServerConnection::congested() const {
+  return connection_.unsent() > kCongestedBytes;
+}
+
+void Http1ServerConnection::finishResponse() {
+  server_.loop_.dispose(std::move(handler_));
+  state_ = State::Finishing;
+  paused_ = false;
+  if (!keep_alive_) {
+    connection_.resumeReading();
+  }
+  timeout_.runAfter(server_.timeouts_.idle);
+  if (connection_.unsent() == 0) {
+    continue_soon_.runSoon();
+  }
+}
+
+void Http1ServerConnection::onDrained() {
+  if (state_ == State::Finishing) {
+    afterResponse();
+    parse();
+  } else if (handler_) {
+    handler_->onWritable();
+  }
+}
+
+void Http1ServerConnection::afterResponse() {
+  if (keep_alive_) {
+    state_ = State::Idle;
+    connection_.resumeReading();
+  } else {
+    state_ = State::Lingering;
+    connection_.shutdownWrites();
+    timeout_.runAfter(server_.timeouts_.linger);
+  }
+  busy_ = false;
+  server_.countBusy(false);
+}
+
+void Http1ServerConnection::onClosed(int /*error*/) {
+  interrupt(Interruption::ClientLeft);
+}
+
+void Http1ServerConnection::interrupt(Interruption cause) {
+  if (state_ == State::Closed) {
+    return;
+  }
+  keep_alive_ = false;
+  if (handler_) {
+    handler_->onInterrupted(cause);
+    connection_.flush();
+  }
+  close();
+}
+
+void Http1ServerConnection::close() {
+  state_ = State::Closed;
+  connection_.close();
+  timeout_.cancel();
+  continue_soon_.cancel();
+  if (handler_) {
+    server_.loop_.dispose(std::move(handler_));
+  }
+  server_.connections_.dispose(*this);
+  if (std::exchange(busy_, false)) {
+    server_.countBusy(false);
+  }
+}
+
+} // namespace warmgate::http

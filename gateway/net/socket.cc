@@ -1,0 +1,99 @@
+#include "gateway/net/socket.h"
+
+#include <array>
+#include <cerrno>
+#include <cstring>
+#include <system_error>
+
+#include <fmt/core.h>
+#include <netdb.h>
+#include <netinet/in.h>
+#include <netinet/tcp.h>
+
+namespace warmgate::net {
+namespace {
+
+void enable(const Fd& socket, int level, int option) {
+  const int on = 1;
+  setsockopt(socket.get(), level, option, &on, sizeof on);
+}
+
+Fd openFor(const SocketAddress& address) {
+  Fd socket(::socket(address.storage.ss_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0));
+  if (socket) {
+    enable(socket, IPPROTO_TCP, TCP_NODELAY); // Accepted sockets inherit it.
+  }
+  return socket;
+}
+
+const sockaddr* generic(const SocketAddress& address) {
+  return reinterpret_cast<const sockaddr*>(&address.storage);
+}
+
+} // namespace
+
+Result<std::vector<SocketAddress>> resolve(const config::HostPort& address) {
+  addrinfo hints{};
+  hints.ai_socktype = SOCK_STREAM;
+  hints.ai_flags = AI_NUMERICSERV;
+  addrinfo* found = nullptr;
+  const int status =
+      getaddrinfo(address.host.c_str(), std::to_string(address.port).c_str(), &hints, &found);
+  if (status != 0) {
+    return fail(fmt::format("cannot resolve {}: {}", address.host, gai_strerror(status)));
+  }
+  std::vector<SocketAddress> addresses;
+  for (const addrinfo* entry = found; entry != nullptr; entry = entry->ai_next) {
+    SocketAddress& added = addresses.emplace_back();
+    std::memcpy(&added.storage, entry->ai_addr, entry->ai_addrlen);
+    added.length = entry->ai_addrlen;
+  }
+  freeaddrinfo(found);
+  return addresses;
+}
+
+Result<Fd, int> listenOn(const SocketAddress& address) {
+  Fd socket = openFor(address);
+  if (!socket) {
+    return fail(errno);
+  }
+  enable(socket, SOL_SOCKET, SO_REUSEADDR);
+  if (bind(socket.get(), generic(address), address.length) != 0 ||
+      listen(socket.get(), SOMAXCONN) != 0) {
+    return fail(errno);
+  }
+  return socket;
+}
+
+Result<Fd, int> acceptFrom(const Fd& listener) {
+  Fd socket(accept4(listener.get(), nullptr, nullptr, SOCK_NONBLOCK | SOCK_CLOEXEC));
+  if (!socket) {
+    return fail(errno);
+  }
+  return socket;
+}
+
+Result<Fd, int> startConnect(const SocketAddress& address) {
+  Fd socket = openFor(address);
+  if (!socket ||
+      (connect(socket.get(), generic(address), address.length) != 0 && errno != EINPROGRESS)) {
+    return fail(errno);
+  }
+  return socket;
+}
+
+config::HostPort localAddress(const Fd& socket) {
+  SocketAddress address{.length = sizeof(sockaddr_storage)};
+  getsockname(socket.get(), reinterpret_cast<sockaddr*>(&address.storage), &address.length);
+  std::array<char, NI_MAXHOST> host{};
+  getnameinfo(generic(address), address.length, host.data(), host.size(), nullptr, 0,
+              NI_NUMERICHOST);
+  // The port stands at the same place in both families.
+  return {host.data(), ntohs(reinterpret_cast<const sockaddr_in*>(&address.storage)->sin_port)};
+}
+
+std::string describeError(int error) {
+  return std::generic_category().message(error);
+}
+
+} // namespace warmgate::net

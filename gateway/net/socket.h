@@ -1,0 +1,31 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include <sys/socket.h>
+
+#include "config/address.h"
+#include "config/result.h"
+#include "gateway/net/fd.h"
+
+namespace warmgate::net {
+
+struct SocketAddress {
+  sockaddr_storage storage{};
+  socklen_t length = 0;
+};
+
+// Blocks, so it belongs to start-up and never to a loop.
+Result<std::vector<SocketAddress>> resolve(const config::HostPort& address);
+
+// All sockets are non-blocking, and send without delay. Failures give `errno`.
+Result<Fd, int> listenOn(const SocketAddress& address);
+Result<Fd, int> acceptFrom(const Fd& listener);
+// The connection is ready, or has failed, once the socket is writable.
+Result<Fd, int> startConnect(const SocketAddress& address);
+
+config::HostPort localAddress(const Fd& socket);
+std::string describeError(int error);
+
+} // namespace warmgate::net
