@@ -8,6 +8,7 @@
 #include <fmt/core.h>
 
 #include "config/text.h"
+#include "config/unsupported.h"
 
 namespace warmgate::config {
 namespace {
@@ -109,8 +110,8 @@ Result<std::string_view> skipScheme(std::string_view text) {
     return fail("the URL has no scheme; start it with http://, as in http://127.0.0.1:8000");
   }
   const std::string scheme = lowerCase(text.substr(0, end));
-  if (scheme == "https") {
-    return fail("this version does not support https yet; use an http:// URL");
+  if (isUnsupportedValue("endpoints[].url", scheme)) {
+    return fail(notSupportedYet(scheme) + "; use an http:// URL");
   }
   if (scheme != "http") {
     return fail(fmt::format("the scheme is {}; start the URL with http://", quote(scheme)));
@@ -194,6 +195,10 @@ std::string Url::rootTarget(std::string_view root_path) const {
 
 std::string Url::origin() const {
   return join("http://", authority);
+}
+
+bool Url::sameBase(const Url& other) const {
+  return address == other.address && apiTarget(kClientVersion) == other.apiTarget(kClientVersion);
 }
 
 Result<Url> parseUrl(std::string_view text) {

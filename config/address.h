@@ -36,6 +36,8 @@ struct Url {
   std::string rootTarget(std::string_view root_path) const;
   // "http://authority", to print before a target.
   std::string origin() const;
+  // Whether a call goes to the same place through both, as with "http://a" and "http://a:80/v1".
+  bool sameBase(const Url& other) const;
 };
 
 // Reads "http://host[:port][/path]". No error repeats a credential, query or fragment.

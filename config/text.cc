@@ -10,6 +10,7 @@ namespace warmgate::config {
 namespace {
 
 constexpr size_t kMaxQuotedBytes = 80;
+constexpr size_t kMaxListedChoices = 12;
 
 // Insertions, deletions, replacements and swaps of neighbours.
 size_t editDistance(std::string_view a, std::string_view b) {
@@ -127,6 +128,17 @@ std::optional<std::string_view> nearest(std::string_view word,
     }
   }
   return best;
+}
+
+std::string suggest(std::string_view word, std::span<const std::string_view> choices) {
+  if (const auto close = nearest(word, choices)) {
+    return fmt::format("did you mean {}?", quote(*close));
+  }
+  std::string list = choices.size() == 1 ? "expected " : "expected one of ";
+  for (size_t i = 0; i < std::min(choices.size(), kMaxListedChoices); ++i) {
+    list += (i == 0 ? "" : ", ") + printable(choices[i]);
+  }
+  return choices.size() > kMaxListedChoices ? list + ", ..." : list;
 }
 
 } // namespace warmgate::config

@@ -35,4 +35,7 @@ std::string quote(std::string_view text);
 std::optional<std::string_view> nearest(std::string_view word,
                                         std::span<const std::string_view> choices);
 
+// "did you mean ...?" if a choice is close to `word`, and otherwise a list of the choices.
+std::string suggest(std::string_view word, std::span<const std::string_view> choices);
+
 } // namespace warmgate::config

@@ -1,0 +1,49 @@
+# Every key, at its default unless a comment says otherwise. docs/configuration.md explains them.
+listen: 127.0.0.1:8080
+admin:
+  listen: 127.0.0.1:8081
+workers: auto
+drain: 60s
+journal:
+  dir: journal
+  sync: interval
+limits:
+  max_body: 64MiB
+  max_buffered: 2GiB
+
+# A top-level key that starts with x- is a home for anchors.
+x-engine: &engine
+  engine: auto
+  max_in_flight: 256
+  health: {interval: 2s}
+  timeouts: {connect: 5s, first_byte: 10m, idle: 5m}
+
+endpoints:
+  - <<: *engine
+    name: gpu-a
+    url: http://127.0.0.1:8000
+  - <<: *engine
+    name: gpu-b
+    url: http://[::1]:8001/v1
+  - name: hosted
+    url: http://127.0.0.1:9000/team/v4
+    engine: generic # The default is auto.
+    api_key_env: HOSTED_KEY # No default. The variable must be set.
+    cache:
+      lifetime: 5m
+      release_delay: 300ms # The default is 0.
+
+routes:
+  - model: llama-3-8b
+    upstream_model: meta/llama-3 # The default is the client's name.
+    endpoints: [gpu-a, gpu-b]
+    policy: prefix
+    prewarm:
+      mode: auto
+      min_prefix_tokens: 1024
+      hold_max: auto
+    queue:
+      max_waiting: 4096
+      max_wait: 60s
+  - model: "*"
+    endpoints: [hosted]

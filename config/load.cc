@@ -1,0 +1,99 @@
+#include "config/load.h"
+
+#include <algorithm>
+#include <array>
+#include <cstdlib>
+
+#include <fmt/core.h>
+#include <openssl/sha.h>
+
+#include "config/report.h"
+#include "config/schema.h"
+#include "config/setting.h"
+#include "config/source.h"
+#include "config/yaml_tree.h"
+
+namespace warmgate::config {
+namespace {
+
+std::string digestOf(std::string_view text) {
+  std::array<unsigned char, SHA256_DIGEST_LENGTH> digest{};
+  SHA256(reinterpret_cast<const unsigned char*>(text.data()), text.size(), digest.data());
+  std::string hex;
+  for (const unsigned char byte : digest) {
+    hex += fmt::format("{:02x}", byte);
+  }
+  return hex;
+}
+
+std::optional<std::string> processEnvironment(const std::string& name) {
+  const char* value = std::getenv(name.c_str());
+  return value == nullptr ? std::nullopt : std::optional<std::string>(value);
+}
+
+// Engines behind one proxy differ only in their paths, so the later ones get "-2", "-3".
+std::string nameFor(const Url& url, const std::vector<Endpoint>& earlier) {
+  const auto neighbours = std::ranges::count_if(
+      earlier, [&url](const Endpoint& endpoint) { return endpoint.url.address == url.address; });
+  return neighbours == 0 ? url.address.text()
+                         : fmt::format("{}-{}", url.address.text(), neighbours + 1);
+}
+
+} // namespace
+
+Result<Config, Problems> loadFile(const std::filesystem::path& file) {
+  const auto bytes = readSource(file);
+  if (!bytes) {
+    Report report(file.native());
+    report.add({}, bytes.error());
+    return fail(report.problems());
+  }
+  return loadText(*bytes, file, processEnvironment);
+}
+
+Result<Config, Problems> loadText(std::string_view text, const std::filesystem::path& file,
+                                  const Environment& environment) {
+  Report report(file.native());
+  const auto source = cleanSource(text, report);
+  const NodePtr root = source ? parseYaml(*source, report) : nullptr;
+  if (!root) {
+    return fail(report.problems());
+  }
+  Config config = readConfig(Setting(*root, report), file.parent_path(), environment);
+  if (!report.empty()) {
+    return fail(report.problems());
+  }
+  config.digest = digestOf(text);
+  return config;
+}
+
+Result<Config> fromEndpointUrls(const std::vector<std::string>& urls) {
+  if (urls.empty()) {
+    return fail("at least one endpoint URL is needed");
+  }
+  Config config;
+  Route route{.model = "*"};
+  std::string all_urls;
+  for (const std::string& text : urls) {
+    // A URL is called by its number, because its text may hold a secret.
+    const size_t number = config.endpoints.size() + 1;
+    const auto url = parseUrl(text);
+    if (!url) {
+      return fail(fmt::format("endpoint {}: {}", number, url.error()));
+    }
+    if (std::ranges::any_of(config.endpoints, [&url](const Endpoint& earlier) {
+          return earlier.url.sameBase(*url);
+        })) {
+      return fail(
+          fmt::format("endpoint {}: {}{} is given twice", number, url->origin(), url->path));
+    }
+    route.endpoints.push_back(config.endpoints.size());
+    config.endpoints.push_back({.name = nameFor(*url, config.endpoints), .url = *url});
+    all_urls.append(text).push_back('\n');
+  }
+  config.routes.push_back(std::move(route));
+  config.digest = digestOf(all_urls);
+  return config;
+}
+
+} // namespace warmgate::config

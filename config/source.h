@@ -1,0 +1,24 @@
+#pragma once
+
+#include <filesystem>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "config/report.h"
+#include "config/result.h"
+#include "config/units.h"
+
+// From a file's bytes to text that the YAML parser can be trusted with.
+namespace warmgate::config {
+
+constexpr size_t kMaxSourceBytes = kMiB;
+
+// Stops just past kMaxSourceBytes, so an endless file is no harm.
+Result<std::string> readSource(const std::filesystem::path& file);
+
+// Evens out what editors differ in (a BOM, line ends, trailing blanks) and moves nothing. Reports
+// what the parser would misread or explain badly (tabs, curly quotes, other encodings).
+std::optional<std::string> cleanSource(std::string_view bytes, Report& report);
+
+} // namespace warmgate::config

@@ -1,0 +1,94 @@
+#include "config/values.h"
+
+#include <algorithm>
+#include <charconv>
+
+#include <fmt/core.h>
+
+namespace warmgate::config {
+namespace {
+
+constexpr size_t kMaxNameBytes = 64;
+
+// Some keys are valid variable names ("hf_..."), so a name in mixed case is not repeated.
+std::string describeVariable(std::string_view name) {
+  const bool has_lower_case =
+      std::ranges::any_of(name, [](char c) { return c >= 'a' && c <= 'z'; });
+  return has_lower_case ? "the environment variable named here"
+                        : fmt::format("the environment variable {}", name);
+}
+
+} // namespace
+
+Parser<size_t> countFrom(size_t least, size_t most) {
+  return [least, most](std::string_view text) -> Result<size_t> {
+    size_t count = 0;
+    const char* end = text.data() + text.size();
+    const auto [rest, error] = std::from_chars(text.data(), end, count);
+    if (error != std::errc() || rest != end || count < least || count > most) {
+      return fail(fmt::format("expected a whole number from {} to {} in plain digits, not {}",
+                              least, most, quote(text)));
+    }
+    return count;
+  };
+}
+
+Parser<size_t> sizeUpTo(size_t most) {
+  return [most](std::string_view text) -> Result<size_t> {
+    auto size = parseSize(text);
+    if (size && (*size == 0 || *size > most)) {
+      return fail(fmt::format("expected a size above 0 and up to {}, not {}", describeSize(most),
+                              quote(text)));
+    }
+    return size;
+  };
+}
+
+Result<Duration> parsePositiveDuration(std::string_view text) {
+  auto duration = parseDuration(text);
+  if (duration && *duration < std::chrono::milliseconds(1)) {
+    return fail(fmt::format("expected at least 1ms, not {}", quote(text)));
+  }
+  return duration;
+}
+
+Result<std::string> parseText(std::string_view text) {
+  return std::string(text);
+}
+
+Result<std::string> parseEndpointName(std::string_view text) {
+  if (text.size() > kMaxNameBytes || !isAlphanumericOr(text, "-_.:")) {
+    return fail(fmt::format("a name goes into headers and metric labels, so it may have only ASCII "
+                            "letters, digits and - _ . : and at most {} of them",
+                            kMaxNameBytes));
+  }
+  return std::string(text);
+}
+
+Parser<std::filesystem::path> pathFrom(const std::filesystem::path& folder) {
+  return [folder](std::string_view text) -> Result<std::filesystem::path> {
+    if (text.starts_with('~') || text.starts_with('$')) {
+      return fail(fmt::format("{} is not expanded; write the full path", text.front()));
+    }
+    return folder / text;
+  };
+}
+
+Parser<std::string> secretFrom(const Environment& environment) {
+  return [environment](std::string_view name) -> Result<std::string> {
+    if (!isAlphanumericOr(name, "_") || isDigit(name.front())) {
+      return fail("expected the name of an environment variable, such as GPU_KEY: not the key "
+                  "itself, and with no $");
+    }
+    const auto secret = environment(std::string(name));
+    if (!secret || trim(*secret).empty()) {
+      return fail(fmt::format("{} is {}", describeVariable(name), secret ? "empty" : "not set"));
+    }
+    if (std::ranges::any_of(*secret, isControl)) {
+      return fail(describeVariable(name) + " holds a control character, such as a final newline");
+    }
+    return *secret;
+  };
+}
+
+} // namespace warmgate::config

@@ -1,0 +1,44 @@
+#pragma once
+
+#include <filesystem>
+#include <functional>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "config/load.h"
+#include "config/result.h"
+#include "config/text.h"
+#include "config/units.h"
+
+// The kinds of single value that settings take, each with its bounds.
+namespace warmgate::config {
+
+template <typename T>
+using Parser = std::function<Result<T>(std::string_view text)>;
+
+Parser<size_t> countFrom(size_t least, size_t most);
+Parser<size_t> sizeUpTo(size_t most);
+Result<Duration> parsePositiveDuration(std::string_view text);
+Result<std::string> parseText(std::string_view text);
+Result<std::string> parseEndpointName(std::string_view text);
+Parser<std::filesystem::path> pathFrom(const std::filesystem::path& folder);
+// Takes a variable's name and gives its value. No error repeats the value.
+Parser<std::string> secretFrom(const Environment& environment);
+
+// "auto" gives an empty value.
+template <typename T>
+Parser<std::optional<T>> autoOr(Parser<T> parse) {
+  return [parse](std::string_view text) -> Result<std::optional<T>> {
+    if (lowerCase(text) == "auto") {
+      return std::optional<T>();
+    }
+    const auto value = parse(text);
+    if (!value) {
+      return fail(value.error() + " (or write auto)");
+    }
+    return std::optional<T>(*value);
+  };
+}
+
+} // namespace warmgate::config

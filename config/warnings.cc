@@ -1,0 +1,137 @@
+#include <algorithm>
+
+#include <fmt/core.h>
+
+#include "config/load.h"
+#include "config/text.h"
+
+namespace warmgate::config {
+namespace {
+
+using Warnings = std::vector<std::string>;
+
+bool isWildcard(const HostPort& address) {
+  return address.host == "0.0.0.0" || address.host == "::";
+}
+
+// Whether a connection to `target` would arrive at `listener`, as far as is known offline.
+bool reaches(const HostPort& target, const HostPort& listener) {
+  const auto host = [](const HostPort& address) {
+    return address.host == "localhost" ? "127.0.0.1" : address.host;
+  };
+  return target.port == listener.port && target.port != 0 &&
+         (host(target) == host(listener) || (isWildcard(listener) && target.isLoopback()));
+}
+
+bool collide(const HostPort& a, const HostPort& b) {
+  return reaches(a, b) || (a.port == b.port && a.port != 0 && (isWildcard(a) || isWildcard(b)));
+}
+
+// Matching the later pattern as if it were a name is sound, unless a ? would stand for its *.
+bool shadows(const Route& earlier, const Route& later) {
+  const bool unsound =
+      earlier.model.find('?') != std::string::npos && later.model.find('*') != std::string::npos;
+  return earlier.model == later.model || (!unsound && earlier.matches(later.model));
+}
+
+void checkPorts(const Config& config, Warnings& found) {
+  if (collide(config.listen, config.admin_listen)) {
+    found.push_back(fmt::format("listen and admin.listen both use port {}, so one cannot open",
+                                config.listen.port));
+  }
+  if (!config.admin_listen.isLoopback()) {
+    found.push_back(fmt::format("admin.listen ({}) is not on loopback, and has no token: anyone "
+                                "who can reach it can use it",
+                                config.admin_listen.text()));
+  }
+}
+
+void checkLimits(const Limits& limits, Warnings& found) {
+  if (limits.max_body > limits.max_buffered) {
+    found.push_back(fmt::format("limits.max_body ({}) is above limits.max_buffered ({}), so the "
+                                "largest bodies can never be buffered",
+                                describeSize(limits.max_body), describeSize(limits.max_buffered)));
+  }
+  if (limits.max_body < kKiB) {
+    found.push_back(fmt::format("limits.max_body is only {}; is its unit missing?",
+                                describeSize(limits.max_body)));
+  }
+}
+
+void checkEndpoint(const Config& config, size_t position, Warnings& found) {
+  const Endpoint& endpoint = config.endpoints[position];
+  const auto warn = [&](const std::string& text) {
+    found.push_back(fmt::format("endpoint {}: {}", quote(endpoint.name), text));
+  };
+  if (std::ranges::none_of(config.routes, [position](const Route& route) {
+        return std::ranges::count(route.endpoints, position) > 0;
+      })) {
+    warn("it is in no route, so it gets no calls");
+  }
+  if (reaches(endpoint.url.address, config.listen) ||
+      reaches(endpoint.url.address, config.admin_listen)) {
+    warn(fmt::format("Warmgate itself listens on {}; move one of the two to another port",
+                     endpoint.url.address.text()));
+  }
+  const auto first = std::ranges::find_if(config.endpoints, [&endpoint](const Endpoint& other) {
+    return other.url.sameBase(endpoint.url) && other.api_key_env == endpoint.api_key_env;
+  });
+  if (&*first != &endpoint) {
+    warn(fmt::format("it has the same URL as {}, and neither will know what the other has cached",
+                     quote(first->name)));
+  }
+  const Cache& cache = endpoint.cache;
+  if (cache.lifetime && cache.release_delay && *cache.lifetime <= *cache.release_delay) {
+    warn(fmt::format("cache.lifetime ({}) is not above cache.release_delay ({}), so a prefix is "
+                     "cold again before its calls are released",
+                     describeDuration(*cache.lifetime), describeDuration(*cache.release_delay)));
+  }
+}
+
+void checkRoute(const Config& config, const Route& route, Warnings& found) {
+  const auto warn = [&](const std::string& text) {
+    found.push_back(fmt::format("route {}: {}", quote(route.model), text));
+  };
+  const auto first = std::ranges::find_if(
+      config.routes, [&route](const Route& other) { return shadows(other, route); });
+  if (&*first != &route) {
+    warn(fmt::format("it is never used, because the earlier route {} takes all its models",
+                     quote(first->model)));
+  }
+  if (route.prewarm.mode == GateMode::Off) {
+    return;
+  }
+  if (route.queue.max_waiting < 2) {
+    warn(fmt::format("queue.max_waiting is {} and held calls may use half of it, so the gate can "
+                     "hold none",
+                     route.queue.max_waiting));
+  }
+  const auto& hold_max = route.prewarm.hold_max;
+  for (const size_t position : route.endpoints) {
+    const Endpoint& endpoint = config.endpoints[position];
+    const auto& delay = endpoint.cache.release_delay;
+    if (hold_max && delay && *delay >= *hold_max) {
+      warn(fmt::format("prewarm.hold_max ({}) is not above the cache.release_delay of {} ({}), so "
+                       "holds there time out",
+                       describeDuration(*hold_max), quote(endpoint.name),
+                       describeDuration(*delay)));
+    }
+  }
+}
+
+} // namespace
+
+std::vector<std::string> warnings(const Config& config) {
+  Warnings found;
+  checkPorts(config, found);
+  checkLimits(config.limits, found);
+  for (size_t position = 0; position < config.endpoints.size(); ++position) {
+    checkEndpoint(config, position, found);
+  }
+  for (const Route& route : config.routes) {
+    checkRoute(config, route, found);
+  }
+  return found;
+}
+
+} // namespace warmgate::config

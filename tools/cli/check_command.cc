@@ -1,0 +1,153 @@
+#include "tools/cli/check_command.h"
+
+#include <cstdio>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include <fmt/core.h>
+#include <rapidjson/stringbuffer.h>
+#include <rapidjson/writer.h>
+
+#include "config/load.h"
+#include "config/text.h"
+#include "tools/cli/exit_status.h"
+
+namespace warmgate::cli {
+namespace {
+
+using config::Config;
+using config::Endpoint;
+using config::Route;
+using JsonWriter = rapidjson::Writer<rapidjson::StringBuffer>;
+using Loaded = Result<Config, config::Problems>;
+
+std::string chatUrl(const Endpoint& endpoint) {
+  return endpoint.url.origin() + endpoint.url.apiTarget("/v1/chat/completions");
+}
+
+std::string completionsUrl(const Endpoint& endpoint) {
+  return endpoint.url.origin() + endpoint.url.apiTarget("/v1/completions");
+}
+
+void printRoute(const Config& config, const Route& route) {
+  const std::string renamed =
+      route.upstream_model.empty() ? "" : fmt::format(", sent as {}", route.upstream_model);
+  fmt::print("route {} (gate {}{})\n", route.model, name(route.prewarm.mode), renamed);
+  for (const size_t position : route.endpoints) {
+    const Endpoint& endpoint = config.endpoints[position];
+    fmt::print("  {} (engine {})\n    chat         {}\n    completions  {}\n", endpoint.name,
+               name(endpoint.engine), chatUrl(endpoint), completionsUrl(endpoint));
+  }
+}
+
+void printText(const std::filesystem::path& file, const Loaded& loaded) {
+  if (!loaded) {
+    for (const config::Problem& problem : loaded.error()) {
+      fmt::print(stderr, "{}\n", problem.text);
+    }
+    return;
+  }
+  const std::string file_name = config::printable(file.native());
+  for (const std::string& warning : config::warnings(*loaded)) {
+    fmt::print(stderr, "{}: warning: {}\n", file_name, warning);
+  }
+  fmt::print("{} is valid\nlisten   {}\nadmin    {}\njournal  {}\n", file_name,
+             loaded->listen.text(), loaded->admin_listen.text(),
+             config::printable(loaded->journal_dir.native()));
+  for (const Route& route : loaded->routes) {
+    printRoute(*loaded, route);
+  }
+}
+
+void writeString(JsonWriter& json, std::string_view text) {
+  json.String(text.data(), static_cast<rapidjson::SizeType>(text.size()));
+}
+
+void writeField(JsonWriter& json, const char* key, std::string_view text) {
+  json.Key(key);
+  writeString(json, text);
+}
+
+template <typename Items, typename WriteItem>
+void writeArray(JsonWriter& json, const char* key, const Items& items, WriteItem write_item) {
+  json.Key(key);
+  json.StartArray();
+  for (const auto& item : items) {
+    write_item(json, item);
+  }
+  json.EndArray();
+}
+
+void writeProblem(JsonWriter& json, const config::Problem& problem) {
+  json.StartObject();
+  writeField(json, "text", problem.text);
+  if (problem.line != 0) {
+    json.Key("line");
+    json.Uint64(problem.line);
+    json.Key("column");
+    json.Uint64(problem.column);
+  }
+  json.EndObject();
+}
+
+void writeEndpoint(JsonWriter& json, const Endpoint& endpoint) {
+  json.StartObject();
+  writeField(json, "name", endpoint.name);
+  writeField(json, "engine", name(endpoint.engine));
+  writeField(json, "chat_url", chatUrl(endpoint));
+  writeField(json, "completions_url", completionsUrl(endpoint));
+  json.EndObject();
+}
+
+void writeRoute(JsonWriter& json, const Config& config, const Route& route) {
+  json.StartObject();
+  writeField(json, "model", route.model);
+  if (!route.upstream_model.empty()) {
+    writeField(json, "upstream_model", route.upstream_model);
+  }
+  writeField(json, "gate", name(route.prewarm.mode));
+  writeArray(json, "endpoints", route.endpoints, [&config](JsonWriter& out, size_t position) {
+    writeEndpoint(out, config.endpoints[position]);
+  });
+  json.EndObject();
+}
+
+void writeConfig(JsonWriter& json, const Config& config) {
+  writeField(json, "digest", config.digest);
+  writeField(json, "listen", config.listen.text());
+  writeField(json, "admin", config.admin_listen.text());
+  writeField(json, "journal", config::printable(config.journal_dir.native()));
+  writeArray(json, "routes", config.routes,
+             [&config](JsonWriter& out, const Route& route) { writeRoute(out, config, route); });
+}
+
+void printJson(const Loaded& loaded) {
+  rapidjson::StringBuffer buffer;
+  JsonWriter json(buffer);
+  json.StartObject();
+  json.Key("valid");
+  json.Bool(loaded.has_value());
+  writeArray(json, "problems", loaded ? config::Problems() : loaded.error(), writeProblem);
+  writeArray(json, "warnings", loaded ? config::warnings(*loaded) : std::vector<std::string>(),
+             writeString);
+  if (loaded) {
+    writeConfig(json, *loaded);
+  }
+  json.EndObject();
+  fmt::print("{}\n", buffer.GetString());
+}
+
+} // namespace
+
+int runCheck(const std::filesystem::path& file, bool json) {
+  const Loaded loaded = config::loadFile(file);
+  if (json) {
+    printJson(loaded);
+  } else {
+    printText(file, loaded);
+  }
+  return loaded ? kExitGood : kExitUsage;
+}
+
+} // namespace warmgate::cli
