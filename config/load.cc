@@ -56,7 +56,10 @@ Result<Config, Problems> loadText(std::string_view text, const std::filesystem::
   Report report(file.native());
   const auto source = cleanSource(text, report);
   const NodePtr root = source ? parseYaml(*source, report) : nullptr;
-  if (!root) {
+  if (root && root->kind == Node::Kind::Null) {
+    report.add({}, "the file has no settings; it needs at least endpoints and routes");
+  }
+  if (!root || root->kind == Node::Kind::Null) {
     return fail(report.problems());
   }
   Config config = readConfig(Setting(*root, report), file.parent_path(), environment);

@@ -41,8 +41,7 @@ std::string unknownKey(std::string_view key, std::span<const std::string_view> v
 
 } // namespace
 
-Setting::Setting(const Node& root, Report& report)
-    : Setting(root, placeOf(root, {1, 1}), "", report) {}
+Setting::Setting(const Node& root, Report& report) : Setting(root, root.position, "", report) {}
 
 Setting::Setting(const Node& node, Position position, std::string path, Report& report)
     : node_(node), position_(position), path_(std::move(path)), report_(report) {}
@@ -76,8 +75,10 @@ void Setting::readList(size_t max_items, const Reader& read_item) const {
     return;
   }
   for (const NodePtr& item : node_.items) {
-    if (!report_.full()) {
-      read_item(Setting(*item, placeOf(*item, position_), path_ + "[]", report_));
+    if (item->kind == Kind::Null) {
+      complain("the list has an empty item");
+    } else if (!report_.full()) {
+      read_item(Setting(*item, item->position, path_ + "[]", report_));
     }
   }
 }

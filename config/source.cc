@@ -112,6 +112,9 @@ std::optional<Flaw> findFlaw(std::string_view line, bool tabs_allowed) {
   if (const auto tab = findTabIndent(line); tab && !tabs_allowed) {
     return tab;
   }
+  if (line.starts_with("```")) {
+    return Flaw{0, "a Markdown fence; remove this line"};
+  }
   return findLookAlike(line);
 }
 
