@@ -95,4 +95,8 @@ std::string printableJson(std::string_view json) {
   return out;
 }
 
+std::string counted(int64_t count, std::string_view noun) {
+  return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
+}
+
 } // namespace warmgate::journal

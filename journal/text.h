@@ -1,10 +1,11 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <string>
 #include <string_view>
 
-// Care for text that a client chose.
+// Text for people, and care for text that a client chose.
 namespace warmgate::journal {
 
 // The length of the character that starts `text`, or 0 if that is not well-formed UTF-8.
@@ -18,5 +19,8 @@ std::string printable(std::string_view text);
 
 // JSON that means the same as `json`, with what `printable` would escape written as `\uXXXX`.
 std::string printableJson(std::string_view json);
+
+// "1 record", "2 records".
+std::string counted(int64_t count, std::string_view noun);
 
 } // namespace warmgate::journal

@@ -17,7 +17,8 @@ struct WriterOptions {
   std::filesystem::path dir;
   std::string version; // Warmgate's, for `run_opened`.
   size_t queue_bytes = 64 * kMiB;
-  // Told, on the writer's thread, when writing fails or resumes, and of a torn tail set aside.
+  // Told when writing or syncing fails, when writing resumes, and of a torn tail set aside. It is
+  // called from `open` or from the writer's own threads, one call at a time.
   std::function<void(std::string_view message)> warn;
 };
 
@@ -28,7 +29,7 @@ struct WriterStats {
 };
 
 // Appends records from any thread without waiting for the disk. One thread of its own numbers,
-// chains, writes and syncs them.
+// chains and writes them, and another syncs.
 class Writer {
 public:
   // Room in the queue that a `began` record keeps for its ending. Empty if there was none.

@@ -1,0 +1,282 @@
+#include "journal/encode.h"
+
+#include <algorithm>
+#include <chrono>
+#include <string>
+
+#include <rapidjson/stringbuffer.h>
+#include <rapidjson/writer.h>
+
+#include "config/units.h"
+#include "journal/text.h"
+
+namespace warmgate::journal {
+namespace {
+
+// One record's JSON. Each thread reuses one, so that a record costs no allocation.
+class Draft {
+public:
+  static Draft& begin(std::string_view kind) {
+    thread_local Draft draft;
+    const auto now = std::chrono::system_clock::now().time_since_epoch();
+    draft.buffer_.Clear();
+    draft.json_.Reset(draft.buffer_);
+    draft.json_.StartObject();
+    draft.integer("ts_us", std::chrono::duration_cast<Duration>(now).count());
+    draft.text("kind", kind);
+    return draft;
+  }
+
+  void text(std::string_view name, std::string_view value) {
+    if (!value.empty()) {
+      key(name);
+      value = clean(value);
+      json_.String(value.data(), static_cast<rapidjson::SizeType>(value.size()));
+    }
+  }
+
+  void integer(std::string_view name, std::optional<int64_t> value) {
+    if (value) {
+      key(name);
+      json_.Int64(*value);
+    }
+  }
+
+  void boolean(std::string_view name, std::optional<bool> value) {
+    if (value) {
+      key(name);
+      json_.Bool(*value);
+    }
+  }
+
+  void open(std::string_view name) {
+    key(name);
+    json_.StartObject();
+  }
+
+  void close() { json_.EndObject(); }
+
+  std::string_view finish() {
+    json_.EndObject();
+    buffer_.Put('\n');
+    return {buffer_.GetString(), buffer_.GetSize()};
+  }
+
+private:
+  // Names are ours and need no escaping, and they are half of a record's bytes. So the writer only
+  // places the separator, and the name is copied whole.
+  void key(std::string_view name) {
+    json_.RawValue("\"", 1, rapidjson::kStringType);
+    *std::copy(name.begin(), name.end(), buffer_.Push(name.size() + 1)) = '"';
+  }
+
+  // `value` as valid UTF-8 of bounded length.
+  std::string_view clean(std::string_view value) {
+    if (value.size() <= kMaxTextBytes && isValidUtf8(value)) {
+      return value;
+    }
+    constexpr std::string_view kReplacement = "\xEF\xBF\xBD";
+    cleaned_.clear();
+    while (!value.empty()) {
+      const size_t length = utf8Length(value);
+      const std::string_view character = length == 0 ? kReplacement : value.substr(0, length);
+      if (cleaned_.size() + character.size() > kMaxTextBytes) {
+        break;
+      }
+      cleaned_ += character;
+      value.remove_prefix(std::max<size_t>(length, 1));
+    }
+    return cleaned_;
+  }
+
+  rapidjson::StringBuffer buffer_;
+  rapidjson::Writer<rapidjson::StringBuffer> json_;
+  std::string cleaned_;
+};
+
+void add(Draft& draft, const CallIds& ids) {
+  draft.text("client_rid", ids.client_rid);
+  draft.text("rid", ids.rid);
+}
+
+void add(Draft& draft, const CallBegan& call) {
+  add(draft, call.ids);
+  draft.integer("arrival_ts_us", call.arrival_ts_us);
+  draft.text("api", call.api);
+  draft.text("model", call.model);
+  draft.text("key", call.key);
+  draft.text("trace_id", call.trace_id);
+}
+
+void add(Draft& draft, const Cost& cost) {
+  if (cost.usage != Usage{}) {
+    draft.open("usage");
+    draft.integer("input_tokens", cost.usage.input_tokens);
+    draft.integer("output_tokens", cost.usage.output_tokens);
+    draft.integer("cache_read_tokens", cost.usage.cache_read_tokens);
+    draft.integer("cache_write_tokens", cost.usage.cache_write_tokens);
+    draft.close();
+  }
+  draft.integer("billed_usd_micros", cost.billed_usd_micros);
+}
+
+void add(Draft& draft, const SentRefused& refused) {
+  draft.open("refused");
+  draft.text("code", name(refused.code));
+  draft.integer("status", refused.status);
+  draft.text("upstream_code", refused.upstream_code);
+  draft.close();
+}
+
+void add(Draft& draft, SentUnknown unknown) {
+  draft.text("unknown", unknown == SentUnknown::Cancelled ? "cancelled" : "crash");
+}
+
+void addSent(Draft& draft, const std::optional<Sent>& sent) {
+  if (sent) {
+    draft.open("sent");
+    std::visit([&draft](const auto& form) { add(draft, form); }, *sent);
+    draft.close();
+  }
+}
+
+void add(Draft& draft, const WaitTimes& waits_us) {
+  draft.open("waits_us");
+  for (const CodeInfo& wait : codes().first(kWaitCodeCount)) {
+    if (const int64_t waited_us = waits_us[static_cast<size_t>(wait.code)]; waited_us > 0) {
+      draft.integer(wait.name, waited_us);
+    }
+  }
+  draft.close();
+}
+
+void add(Draft& draft, const Phases& phases_us) {
+  draft.open("phases_us");
+  draft.integer("receive", phases_us.receive);
+  draft.integer("scan", phases_us.scan);
+  draft.integer("wait", phases_us.wait);
+  draft.integer("failed_attempts", phases_us.failed_attempts);
+  draft.integer("connect", phases_us.connect);
+  draft.integer("upstream", phases_us.upstream);
+  draft.integer("relay", phases_us.relay);
+  draft.close();
+}
+
+Terminal terminalOf(std::optional<Code> reason) {
+  return reason ? info(*reason).terminal.value_or(Terminal::Failed) : Terminal::Ok;
+}
+
+} // namespace
+
+std::string_view encode(const CallBegan& record) {
+  Draft& draft = Draft::begin("call_began");
+  add(draft, record);
+  return draft.finish();
+}
+
+std::string_view encode(const PrefixHeld& record) {
+  Draft& draft = Draft::begin("prefix_held");
+  add(draft, record.ids);
+  draft.text("endpoint", record.endpoint);
+  draft.integer("attempt", record.attempt);
+  draft.integer("waited_us", record.waited_us);
+  draft.text("ended", name(record.ended));
+  draft.text("warmer", name(record.warmer));
+  draft.text("warm_id", record.warm_id);
+  draft.text("warmer_rid", record.warmer_rid);
+  draft.text("prefix", record.prefix);
+  draft.integer("prefix_tokens", record.prefix_tokens);
+  if (record.left) {
+    draft.boolean("left", true);
+  }
+  addSent(draft, record.sent);
+  return draft.finish();
+}
+
+std::string_view encode(const AttemptFailed& record) {
+  Draft& draft = Draft::begin("attempt_failed");
+  add(draft, record.ids);
+  draft.text("endpoint", record.endpoint);
+  draft.integer("attempt", record.attempt);
+  draft.text("reason", name(record.reason));
+  draft.integer("status", record.status);
+  draft.integer("took_us", record.took_us);
+  return draft.finish();
+}
+
+std::string_view encode(const CallEnded& record) {
+  Draft& draft = Draft::begin("call_ended");
+  add(draft, record.began);
+  draft.text("terminal", name(terminalOf(record.reason)));
+  draft.text("reason", record.reason ? name(*record.reason) : "");
+  draft.integer("status", record.status);
+  draft.text("route", record.route);
+  draft.text("endpoint", record.endpoint);
+  draft.text("upstream_model", record.upstream_model);
+  draft.text("upstream_rid", record.upstream_rid);
+  draft.boolean("stream", record.stream);
+  draft.text("gate", record.gate ? name(*record.gate) : "");
+  draft.integer("attempts", record.attempts);
+  draft.integer("total_us", record.total_us);
+  draft.integer("ttft_us", record.ttft_us);
+  draft.integer("tpot_us", record.tpot_us);
+  add(draft, record.waits_us);
+  add(draft, record.phases_us);
+  add(draft, record.cost);
+  return draft.finish();
+}
+
+std::string_view encode(const PrewarmBegan& record) {
+  Draft& draft = Draft::begin("prewarm_began");
+  draft.text("warm_id", record.warm_id);
+  draft.text("endpoint", record.endpoint);
+  draft.text("route", record.route);
+  draft.text("upstream_model", record.upstream_model);
+  draft.text("key", record.key);
+  draft.text("cause", name(record.cause));
+  return draft.finish();
+}
+
+std::string_view encode(const PrewarmEnded& record) {
+  Draft& draft = Draft::begin("prewarm_ended");
+  draft.text("warm_id", record.warm_id);
+  draft.text("ended", name(record.ended));
+  draft.integer("took_us", record.took_us);
+  addSent(draft, record.sent);
+  return draft.finish();
+}
+
+std::string_view encode(const ConfigLoaded& record) {
+  Draft& draft = Draft::begin("config_loaded");
+  draft.text("digest", record.digest);
+  return draft.finish();
+}
+
+std::string_view encode(const EndpointChanged& record) {
+  Draft& draft = Draft::begin("endpoint_changed");
+  draft.text("endpoint", record.endpoint);
+  draft.text("state", name(record.state));
+  draft.text("engine", record.engine);
+  return draft.finish();
+}
+
+std::string_view encode(const RunOpened& record) {
+  Draft& draft = Draft::begin("run_opened");
+  draft.text("version", record.version);
+  return draft.finish();
+}
+
+std::string_view encode(const RecordsDropped& record) {
+  Draft& draft = Draft::begin("records_dropped");
+  draft.integer("count", record.count);
+  return draft.finish();
+}
+
+std::string_view encode(const RunClosed& record) {
+  Draft& draft = Draft::begin("run_closed");
+  draft.integer("rows_written", record.rows_written);
+  draft.integer("rows_dropped", record.rows_dropped);
+  return draft.finish();
+}
+
+} // namespace warmgate::journal
