@@ -1,0 +1,123 @@
+# shellcheck shell=bash
+# Installing and building, shared by the scripts in tools/ and .ci/. Source it; do not run it.
+# All of it writes to stderr, so that stdout is left to the command that the user asked for.
+
+root=$(cd "$(dirname "${BASH_SOURCE[0]}")/../.." && pwd)
+cache=${XDG_CACHE_HOME:-$HOME/.cache}/warmgate
+venv=$cache/venv
+
+# Each entry is "DEBIAN_PACKAGE KIND NAME": the package, and how to tell on any system that what
+# it provides is there. The libraries are those of cmake/libraries.cmake.
+build_needs=(
+  "g++ program c++"
+  "cmake program cmake"
+  "make program make"
+  "pkgconf program pkg-config"
+  "libboost-dev header boost/beast/version.hpp"
+  "libcli11-dev header CLI/CLI.hpp"
+  "libevent-dev header event2/event.h"
+  "libexpected-dev header tl/expected.hpp"
+  "libfmt-dev header fmt/core.h"
+  "libsimdjson-dev header simdjson.h"
+  "libspdlog-dev header spdlog/spdlog.h"
+  "libssl-dev header openssl/evp.h"
+  "libxxhash-dev header xxhash.h"
+  "libyaml-cpp-dev header yaml-cpp/yaml.h"
+  "rapidjson-dev header rapidjson/reader.h"
+)
+# shellcheck disable=SC2034 # Used by the scripts that source this one.
+test_needs=(
+  "${build_needs[@]}"
+  "git program git"
+  "ninja-build program ninja"
+  "libgmock-dev header gmock/gmock.h"
+  "libgtest-dev header gtest/gtest.h"
+  "librapidcheck-dev header rapidcheck.h"
+  "python3-venv module ensurepip"
+)
+
+say() {
+  printf '==> %s\n' "$*" >&2
+}
+
+die() {
+  printf 'error: %s\n' "$*" >&2
+  exit 1
+}
+
+as_root() {
+  if ((EUID == 0)); then
+    "$@"
+  elif is_present program sudo; then
+    sudo "$@"
+  else
+    die "sudo is missing. Run this as root, then try again: $*"
+  fi
+}
+
+is_present() {
+  local kind=$1 name=$2
+  case $kind in
+    program) PATH=$PATH:/usr/sbin command -v "$name" ;;
+    module) python3 -c "import $name" ;;
+    header) printf '#if !__has_include(<%s>)\n#error\n#endif\n' "$name" | c++ -E -x c++ - ;;
+  esac >/dev/null 2>&1
+}
+
+# install_missing NEED... installs what is missing on Debian, and lists it anywhere else.
+install_missing() {
+  local need package kind name packages=() descriptions=()
+  for need in "$@"; do
+    read -r package kind name <<<"$need"
+    if ! is_present "$kind" "$name"; then
+      packages+=("$package")
+      descriptions+=("the $kind $name (on Debian: $package)")
+    fi
+  done
+  if ((${#packages[@]} == 0)); then
+    return
+  fi
+  if [[ ! -f /etc/debian_version ]]; then
+    die "install these, then try again:$(printf '\n  %s' "${descriptions[@]}")"
+  fi
+  say "Installing ${packages[*]}"
+  as_root apt-get update -qq </dev/null >&2
+  as_root env DEBIAN_FRONTEND=noninteractive \
+    apt-get install -qq --no-install-recommends "${packages[@]}" </dev/null >&2
+}
+
+install_python_packages() {
+  local wanted=$root/tools/scripts/requirements.txt installed=$venv/requirements.txt
+  if [[ -x $venv/bin/python ]] && cmp -s "$wanted" "$installed"; then
+    return
+  fi
+  say "Installing the Python packages of tools/scripts/requirements.txt in $venv"
+  if [[ ! -x $venv/bin/pip ]]; then
+    python3 -m venv "$venv" >&2
+  fi
+  "$venv/bin/pip" install --quiet --requirement "$wanted" >&2
+  cp "$wanted" "$installed"
+}
+
+configure() {
+  cmake -S "$root" --preset "$1" --log-level=WARNING >&2
+}
+
+# build PRESET [TARGET...]
+build() {
+  local preset=$1 jobs=${CMAKE_BUILD_PARALLEL_LEVEL:-$(getconf _NPROCESSORS_ONLN)}
+  shift
+  say "Building the $preset preset"
+  configure "$preset"
+  (cd "$root" && cmake --build --preset "$preset" --parallel "$jobs" --target "${@:-all}" >&2)
+}
+
+# unit_tests PRESET [CTEST_ARGUMENT...]
+unit_tests() {
+  ctest --test-dir "$root/build-$1" -j2 --output-on-failure --no-tests=error "${@:2}"
+}
+
+# end_to_end_tests PRESET [PYTEST_ARGUMENT...]
+end_to_end_tests() {
+  (cd "$root" && WARMGATE_BIN=$root/build-$1/warmgate "$venv/bin/python" -m pytest "${@:2}")
+}
