@@ -28,8 +28,13 @@ public:
   }
 
   void text(std::string_view name, std::string_view value) {
-    if (!value.empty()) {
-      key(name);
+    if (value.empty()) {
+      return;
+    }
+    key(name);
+    if (value.size() <= kMaxTextBytes && isPlain(value)) {
+      plainString(value);
+    } else {
       value = clean(value);
       json_.String(value.data(), static_cast<rapidjson::SizeType>(value.size()));
     }
@@ -63,18 +68,23 @@ public:
   }
 
 private:
-  // Names are ours and need no escaping, and they are half of a record's bytes. So the writer only
-  // places the separator, and the name is copied whole.
-  void key(std::string_view name) {
-    json_.RawValue("\"", 1, rapidjson::kStringType);
-    *std::copy(name.begin(), name.end(), buffer_.Push(name.size() + 1)) = '"';
+  static bool isPlain(std::string_view text) {
+    return std::all_of(text.begin(), text.end(), [](uint8_t byte) {
+      return byte >= 0x20 && byte < 0x80 && byte != '"' && byte != '\\';
+    });
   }
+
+  // Most of a record needs no escaping. For that, the writer only places the separator, and the
+  // text is copied whole, not a byte at a time.
+  void plainString(std::string_view text) {
+    json_.RawValue("\"", 1, rapidjson::kStringType);
+    *std::copy(text.begin(), text.end(), buffer_.Push(text.size() + 1)) = '"';
+  }
+
+  void key(std::string_view name) { plainString(name); }
 
   // `value` as valid UTF-8 of bounded length.
   std::string_view clean(std::string_view value) {
-    if (value.size() <= kMaxTextBytes && isValidUtf8(value)) {
-      return value;
-    }
     constexpr std::string_view kReplacement = "\xEF\xBF\xBD";
     cleaned_.clear();
     while (!value.empty()) {
