@@ -39,6 +39,9 @@ void Http1ClientConnection::connectNext() {
       net::Connection::Handler& handler = *this;
       connection_.emplace(pool_.loop_, std::move(*socket), net::Connection::Origin::Connecting,
                           handler);
+      if (paused_) {
+        connection_->pauseReading(net::Connection::Hangup::AfterData);
+      }
       timeout_.runAfter(origin.timeouts.connect / origin.addresses.size());
       return;
     }
@@ -60,7 +63,7 @@ void Http1ClientConnection::writeRequest() {
   };
   append(request.method, " ", request.target, " HTTP/1.1\r\nhost: ", pool_.origin_.authority,
          "\r\n", request.headers.lines());
-  if (request.method != "GET") {
+  if (request.method != "GET" || request.body.size() > 0) {
     append("content-length: ", fmt::format_int(request.body.size()).c_str(), "\r\n");
   }
   append(request.keep_alive ? "\r\n" : "connection: close\r\n\r\n");
@@ -69,7 +72,14 @@ void Http1ClientConnection::writeRequest() {
     connection_->write(slice, request.body.owner);
   }
   state_ = State::AwaitingHead;
-  timeout_.runAfter(pool_.origin_.timeouts.first_byte);
+  restartTimeout();
+}
+
+void Http1ClientConnection::restartTimeout() {
+  const config::Timeouts& timeouts = pool_.origin_.timeouts;
+  if (state_ != State::Connecting) {
+    timeout_.runAfter(paused_ || state_ == State::Reading ? timeouts.idle : timeouts.first_byte);
+  }
 }
 
 void Http1ClientConnection::onData(std::string_view bytes) {
@@ -79,7 +89,7 @@ void Http1ClientConnection::onData(std::string_view bytes) {
     case Http1Parser::Step::NeedMore:
       // Some engines send their headers before the prefill, so only the body ends `first_byte`.
       if (state_ == State::Reading) {
-        timeout_.runAfter(pool_.origin_.timeouts.idle);
+        restartTimeout();
       }
       return;
     case Http1Parser::Step::Head:
@@ -162,15 +172,16 @@ void Http1ClientConnection::onTimeout() {
 }
 
 void Http1ClientConnection::pause() {
-  if (connection_ && !std::exchange(paused_, true)) {
+  if (!std::exchange(paused_, true) && connection_) {
     connection_->pauseReading(net::Connection::Hangup::AfterData);
+    restartTimeout();
   }
 }
 
 void Http1ClientConnection::resume() {
-  if (connection_ && std::exchange(paused_, false)) {
+  if (std::exchange(paused_, false) && connection_) {
     connection_->resumeReading();
-    timeout_.runAfter(pool_.origin_.timeouts.idle);
+    restartTimeout();
   }
 }
 

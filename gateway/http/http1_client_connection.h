@@ -29,6 +29,7 @@ private:
 
   void connectNext();
   void writeRequest();
+  void restartTimeout();
   void onTimeout();
   void retryOnNewConnection();
   void endResponse(bool reusable);

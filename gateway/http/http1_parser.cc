@@ -67,7 +67,10 @@ private:
     parsed_.target = standard(target);
     parsed_.http10 = version == 10;
   }
-  void on_response_impl(int status, Text, int version, Error&) override {
+  void on_response_impl(int status, Text, int version, Error& error) override {
+    if (status < 100) {
+      error = BeastError::bad_status;
+    }
     parsed_.status = status;
     parsed_.http10 = version == 10;
   }
@@ -112,8 +115,8 @@ size_t countFields(const Headers& headers, std::string_view name) {
 void dropSchemeAndHost(std::string& target) {
   const size_t scheme_end = target.starts_with('/') ? std::string::npos : target.find("://");
   if (scheme_end != std::string::npos) {
-    const size_t path = target.find('/', scheme_end + 3);
-    target = path == std::string::npos ? "/" : target.substr(path);
+    target.erase(0, target.find_first_of("/?", scheme_end + 3));
+    target.insert(0, target.starts_with('/') ? 0 : 1, '/');
   }
 }
 
@@ -178,6 +181,9 @@ void Http1Parser::keepUnread() {
 }
 
 Http1Parser::Step Http1Parser::next() {
+  if (!error_.cause.empty()) {
+    return Step::Error;
+  }
   const Parsed& parsed = message_->parsed;
   while (true) {
     if (message_->open() && parsed.done) {

@@ -1,5 +1,6 @@
 #include "gateway/http/http1_server_connection.h"
 
+#include <algorithm>
 #include <array>
 #include <charconv>
 
@@ -63,13 +64,19 @@ Http1ServerConnection::Http1ServerConnection(Server& server, net::Fd socket)
 }
 
 std::span<char> Http1ServerConnection::readWindow() {
-  const bool direct = state_ == State::ReadingBody && !body_in_chunks_ && parser_.unread() == 0;
-  return direct ? handler_->bodyWindow() : std::span<char>();
+  if (state_ != State::ReadingBody || body_left_ == 0 || parser_.unread() > 0) {
+    return {};
+  }
+  // The next request's bytes must not land in a buffer that this handler may reuse or free.
+  const std::span<char> window = handler_->bodyWindow();
+  return window.first(std::min<uint64_t>(window.size(), body_left_));
 }
 
 void Http1ServerConnection::onData(std::string_view bytes) {
-  if (state_ == State::Lingering || (state_ == State::Finishing && !keep_alive_)) {
-    return;
+  const bool request_over =
+      state_ == State::Responding || state_ == State::Finishing || state_ == State::Lingering;
+  if (request_over && !keep_alive_) {
+    return; // No other request will be served, so nothing need be kept.
   }
   parser_.feed(bytes);
   parse();
@@ -99,7 +106,7 @@ void Http1ServerConnection::parse() {
       beginRequest();
       break;
     case Http1Parser::Step::Body:
-      handler_->onBody(parser_.body());
+      deliverBody();
       break;
     case Http1Parser::Step::End:
       endRequest();
@@ -125,7 +132,7 @@ void Http1ServerConnection::beginRequest() {
   RequestHead head = parser_.takeRequest();
   keep_alive_ = parser_.keepAlive() && !parser_.isHttp10();
   head_only_ = head.method == "HEAD";
-  body_in_chunks_ = !head.body_length;
+  body_left_ = head.body_length.value_or(0);
   owes_continue_ = !parser_.isHttp10() && head.headers.lists("expect", "100-continue");
   const bool has_body = head.body_length != 0;
   createHandler();
@@ -149,6 +156,12 @@ void Http1ServerConnection::inviteBody() {
     connection_.write("HTTP/1.1 100 Continue\r\n\r\n");
   }
   timeout_.runAfter(server_.timeouts_.stall);
+}
+
+void Http1ServerConnection::deliverBody() {
+  const std::string_view bytes = parser_.body();
+  body_left_ -= std::min<uint64_t>(bytes.size(), body_left_);
+  handler_->onBody(bytes);
 }
 
 void Http1ServerConnection::endRequest() {
@@ -187,6 +200,7 @@ void Http1ServerConnection::sendHead(int status, const Headers& headers,
   const bool bodiless = status == 204 || status == 304;
   chunked_ = !length && !bodiless && !parser_.isHttp10();
   keep_alive_ = keep_alive_ && state_ == State::Responding && !server_.draining_;
+  owes_continue_ = false;
 
   fmt::basic_memory_buffer<char, 1024> head;
   const auto append = [&head](auto... parts) { (head.append(std::string_view(parts)), ...); };
@@ -257,9 +271,10 @@ void Http1ServerConnection::onDrained() {
 }
 
 void Http1ServerConnection::afterResponse() {
+  keep_alive_ = keep_alive_ && !server_.draining_;
+  connection_.resumeReading();
   if (keep_alive_) {
     state_ = State::Idle;
-    connection_.resumeReading();
   } else {
     state_ = State::Lingering;
     connection_.shutdownWrites();
@@ -280,8 +295,8 @@ void Http1ServerConnection::interrupt(Interruption cause) {
   keep_alive_ = false;
   if (handler_) {
     handler_->onInterrupted(cause);
-    connection_.flush();
   }
+  connection_.flush();
   close();
 }
 

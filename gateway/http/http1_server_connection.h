@@ -47,6 +47,7 @@ private:
   bool reading() const;
   void parse();
   void beginRequest();
+  void deliverBody();
   void endRequest();
   void rejectRequest();
   void createHandler();
@@ -63,13 +64,13 @@ private:
   net::Event continue_soon_;
   State state_ = State::Idle;
   MonoTime first_byte_;
+  uint64_t body_left_ = 0; // Of a declared length; 0 for a body in chunks.
   bool busy_ = false; // Counted by the server: from a request's head until its response is sent.
   bool paused_ = false;
   bool keep_alive_ = false;
   bool owes_continue_ = false;
   bool head_only_ = false;
   bool chunked_ = false;
-  bool body_in_chunks_ = false;
 };
 
 } // namespace warmgate::http

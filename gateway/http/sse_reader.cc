@@ -8,10 +8,19 @@ namespace {
 
 constexpr size_t kNone = std::string_view::npos;
 
-// Two vectorised searches beat one for either character.
+// Two vectorised searches beat one for either character. They go a window at a time, or lines
+// that end in CR alone would each search all the rest for an LF.
 size_t findLineEnd(std::string_view text, size_t from) {
-  const size_t line_feed = text.find('\n', from);
-  return std::min(line_feed, text.substr(0, line_feed).find('\r', from));
+  constexpr size_t kWindowBytes = 512;
+  for (; from < text.size(); from += kWindowBytes) {
+    const std::string_view window = text.substr(from, kWindowBytes);
+    const size_t line_feed = window.find('\n');
+    const size_t end = std::min(line_feed, window.substr(0, line_feed).find('\r'));
+    if (end != kNone) {
+      return from + end;
+    }
+  }
+  return kNone;
 }
 
 } // namespace
