@@ -1,0 +1,43 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <list>
+#include <span>
+#include <unordered_map>
+
+namespace warmgate::sim {
+
+// Names a block by its tokens and all the tokens before them.
+using BlockHash = uint64_t;
+
+// An engine's memory for attention state. A block is free, private to one request, or shared
+// under its hash. Shared blocks that nobody holds stay until their room is needed, oldest first.
+class BlockCache {
+public:
+  explicit BlockCache(size_t blocks) : free_(blocks) {}
+
+  // How many of the chain's leading blocks are here.
+  size_t match(std::span<const BlockHash> chain) const;
+  // Holds the `matched` blocks and takes `fresh` private ones. False, with nothing changed, if
+  // too few are left.
+  bool acquire(std::span<const BlockHash> matched, size_t fresh);
+  // Turns one of the caller's private blocks into a shared one that it holds.
+  void publish(BlockHash hash);
+  // Gives back a chain of shared blocks, and the private blocks that remain.
+  void release(std::span<const BlockHash> held, size_t fresh);
+
+private:
+  struct Block {
+    size_t holders = 0;
+    std::list<BlockHash>::iterator place; // In `unheld_`, while there are no holders.
+  };
+
+  void hold(Block& block);
+
+  size_t free_;
+  std::unordered_map<BlockHash, Block> shared_;
+  std::list<BlockHash> unheld_; // Least recently used first.
+};
+
+} // namespace warmgate::sim

@@ -1,0 +1,126 @@
+#include "tools/sim/options.h"
+
+#include <algorithm>
+#include <array>
+#include <charconv>
+#include <optional>
+
+#include <fmt/core.h>
+
+#include "config/text.h"
+
+namespace warmgate::sim {
+namespace {
+
+// Far above any real engine's figures, and low enough that no sum or product of them overflows.
+constexpr size_t kMaxCount = 1'000'000'000;
+constexpr Duration kMaxTime = std::chrono::hours(1);
+
+struct FaultName {
+  std::string_view name;
+  Fault::Kind kind;
+  bool takes_position;
+};
+
+constexpr std::array<FaultName, 6> kFaultNames = {{{"none", Fault::Kind::None, false},
+                                                   {"usage", Fault::Kind::Usage, false},
+                                                   {"error", Fault::Kind::Error, true},
+                                                   {"cut", Fault::Kind::Cut, true},
+                                                   {"hang", Fault::Kind::Hang, true},
+                                                   {"drop", Fault::Kind::Drop, true}}};
+
+template <typename Number>
+std::optional<Number> parseNumber(std::string_view text) {
+  Number number{};
+  const char* end = text.data() + text.size();
+  const auto parsed = std::from_chars(text.data(), end, number);
+  return parsed.ec == std::errc() && parsed.ptr == end ? std::optional(number) : std::nullopt;
+}
+
+Result<void> validateCounts(const Options& options) {
+  struct Count {
+    std::string_view flag;
+    size_t value;
+    size_t least;
+  };
+  for (const Count& count : {Count{"--block-tokens", options.block_tokens, 1},
+                             Count{"--cache-tokens", options.cache_tokens, options.block_tokens},
+                             Count{"--context-tokens", options.context_tokens, 2},
+                             Count{"--chunk-tokens", options.chunk_tokens, 1},
+                             Count{"--output-tokens", options.output_tokens, 1},
+                             Count{"--max-running", options.max_running, 1},
+                             Count{"--max-waiting", options.max_waiting, 0},
+                             Count{"--prefill-rate", options.prefill_rate, 1}}) {
+    if (count.value < count.least || count.value > kMaxCount) {
+      return fail(fmt::format("{} must be from {} to {}, not {}", count.flag, count.least,
+                              kMaxCount, count.value));
+    }
+  }
+  return {};
+}
+
+} // namespace
+
+Result<Share> parseShare(std::string_view text) {
+  if (text == "scheduled") {
+    return Share::Scheduled;
+  }
+  if (text == "prefilled") {
+    return Share::Prefilled;
+  }
+  return fail(config::quote(text) + " is neither scheduled nor prefilled");
+}
+
+Result<Fault> parseFault(std::string_view text) {
+  if (const auto status = parseNumber<int>(text); status && *status >= 400 && *status <= 599) {
+    return Fault{.kind = Fault::Kind::Status, .status = *status};
+  }
+  const size_t at = text.find('@');
+  const bool positioned = at != std::string_view::npos;
+  const auto position = parseNumber<size_t>(positioned ? text.substr(at + 1) : "0");
+  for (const FaultName& known : kFaultNames) {
+    if (known.name == text.substr(0, at) && position && (known.takes_position || !positioned)) {
+      return Fault{.kind = known.kind, .after_tokens = *position};
+    }
+  }
+  return fail(config::quote(text) +
+              " is not a fault; use a status from 400 to 599, usage, none, or one of error, cut, "
+              "hang and drop with an optional @TOKENS");
+}
+
+Result<FaultRate> parseFaultRate(std::string_view text) {
+  const size_t equals = text.find('=');
+  if (equals == std::string_view::npos) {
+    return fail(config::quote(text) + " is not KIND=RATE, such as cut=0.05");
+  }
+  const auto fault = parseFault(text.substr(0, equals));
+  if (!fault) {
+    return fail(fault.error());
+  }
+  const auto rate = parseNumber<double>(text.substr(equals + 1));
+  if (!rate || !(*rate >= 0 && *rate <= 1)) {
+    return fail(config::quote(text.substr(equals + 1)) + " is not a rate from 0 to 1");
+  }
+  return FaultRate{*fault, *rate};
+}
+
+Result<void> validate(const Options& options) {
+  if (options.model.empty() || config::printable(options.model) != options.model) {
+    return fail("--model must be printable text, and not empty");
+  }
+  if (std::min(options.step_time, options.decode_time) < Duration::zero() ||
+      std::max(options.step_time, options.decode_time) > kMaxTime) {
+    return fail("--step-time and --decode-time must be from 0 to 1h");
+  }
+  double total_rate = 0;
+  for (const FaultRate& fault : options.faults) {
+    total_rate += fault.rate;
+  }
+  constexpr double kRounding = 1e-9;
+  if (total_rate > 1 + kRounding) {
+    return fail("the rates of --fault add up to more than 1");
+  }
+  return validateCounts(options);
+}
+
+} // namespace warmgate::sim

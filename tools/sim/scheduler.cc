@@ -1,0 +1,176 @@
+#include "tools/sim/scheduler.h"
+
+#include <algorithm>
+#include <cassert>
+
+namespace warmgate::sim {
+
+size_t contextLimit(const Options& options) {
+  const size_t whole_blocks = options.cache_tokens - options.cache_tokens % options.block_tokens;
+  return std::min(options.context_tokens, whole_blocks);
+}
+
+Scheduler::Scheduler(Options options)
+    : options_(std::move(options)), cache_(options_.cache_tokens / options_.block_tokens) {}
+
+std::optional<JobId> Scheduler::submit(Job job, MonoTime now) {
+  assert(!job.prompt.empty() && job.output_tokens > 0);
+  assert(job.prompt.size() + job.output_tokens <= contextLimit(options_));
+  if (by_id_.size() >= options_.max_running + options_.max_waiting) {
+    return std::nullopt;
+  }
+  Sequence& sequence = waiting_.emplace_back();
+  sequence.id = ++counters_.requests;
+  sequence.arrival = now;
+  sequence.prompt_tokens = job.prompt.size();
+  sequence.final_tokens = job.prompt.size() + job.output_tokens;
+  sequence.salt = job.salt;
+  sequence.prompt_hash = hashTokens(job.prompt, 0);
+  sequence.tokens = std::move(job.prompt);
+  extendChain(sequence);
+  by_id_.emplace(sequence.id, std::prev(waiting_.end()));
+  return sequence.id;
+}
+
+void Scheduler::cancel(JobId id) {
+  const auto entry = by_id_.extract(id);
+  if (!entry) {
+    return;
+  }
+  const auto sequence = entry.mapped();
+  cache_.release(std::span(sequence->chain).first(sequence->shared_blocks),
+                 sequence->private_blocks);
+  (sequence->running ? running_ : waiting_).erase(sequence);
+}
+
+std::optional<MonoTime> Scheduler::nextDue() const {
+  if (in_step_ || !running_.empty()) {
+    return step_end_;
+  }
+  if (waiting_.empty()) {
+    return std::nullopt;
+  }
+  return std::max(step_end_, waiting_.front().arrival);
+}
+
+std::vector<Output> Scheduler::advance(MonoTime now) {
+  std::vector<Output> outputs;
+  for (auto due = nextDue(); due && *due <= now; due = nextDue()) {
+    if (in_step_) {
+      endStep(outputs);
+    } else {
+      beginStep(*due);
+    }
+  }
+  return outputs;
+}
+
+void Scheduler::beginStep(MonoTime start) {
+  size_t budget = options_.chunk_tokens;
+  size_t decoding = 0;
+  for (Sequence& sequence : running_) {
+    if (sequence.computed_tokens < sequence.prompt_tokens) {
+      budget -= schedulePrefill(sequence, budget);
+    } else {
+      ++sequence.computed_tokens;
+      ++decoding;
+    }
+  }
+  // vLLM looks in its cache when a job's turn to compute comes. A provider looks when the job
+  // comes in, so a burst misses however long its prefills then take.
+  while ((budget > 0 || options_.share == Share::Prefilled) && admitNext(start)) {
+    budget -= schedulePrefill(running_.back(), budget);
+  }
+  const auto prefill_tokens = static_cast<int64_t>(options_.chunk_tokens - budget);
+  const Duration prefill_time =
+      Duration(std::chrono::seconds(prefill_tokens)) / static_cast<int64_t>(options_.prefill_rate);
+  step_end_ = start + options_.step_time + prefill_time +
+              options_.decode_time * static_cast<int64_t>(decoding);
+  in_step_ = true;
+}
+
+// A job takes all the blocks that it will ever need, so none is preempted later.
+bool Scheduler::admitNext(MonoTime start) {
+  if (waiting_.empty() || waiting_.front().arrival > start ||
+      running_.size() == options_.max_running) {
+    return false;
+  }
+  Sequence& sequence = waiting_.front();
+  const size_t block = options_.block_tokens;
+  const std::span<const BlockHash> chain = sequence.chain;
+  // The last prompt token is always computed, since it yields the first output.
+  const size_t hits = cache_.match(chain.first((sequence.prompt_tokens - 1) / block));
+  const size_t fresh = (sequence.final_tokens + block - 1) / block - hits;
+  if (!cache_.acquire(chain.first(hits), fresh)) {
+    return false;
+  }
+  sequence.shared_blocks = hits;
+  sequence.private_blocks = fresh;
+  sequence.cached_tokens = hits * block;
+  sequence.computed_tokens = sequence.cached_tokens;
+  sequence.running = true;
+  counters_.prompt_tokens_cached += sequence.cached_tokens;
+  running_.splice(running_.end(), waiting_, waiting_.begin());
+  return true;
+}
+
+size_t Scheduler::schedulePrefill(Sequence& sequence, size_t budget) {
+  const size_t chunk = std::min(budget, sequence.prompt_tokens - sequence.computed_tokens);
+  sequence.computed_tokens += chunk;
+  counters_.prompt_tokens_computed += chunk;
+  if (options_.share == Share::Scheduled) {
+    publishComputed(sequence);
+  }
+  return chunk;
+}
+
+void Scheduler::endStep(std::vector<Output>& outputs) {
+  in_step_ = false;
+  for (auto next = running_.begin(); next != running_.end();) {
+    Sequence& sequence = *next++;
+    if (sequence.computed_tokens < sequence.prompt_tokens) {
+      continue;
+    }
+    publishComputed(sequence);
+    outputs.push_back(generate(sequence));
+    if (outputs.back().last) {
+      cancel(sequence.id);
+    }
+  }
+}
+
+Output Scheduler::generate(Sequence& sequence) {
+  const size_t index = sequence.tokens.size() - sequence.prompt_tokens;
+  sequence.tokens.push_back(answerToken(sequence.prompt_hash, index));
+  extendChain(sequence);
+  ++counters_.output_tokens;
+  return {.job = sequence.id,
+          .token = sequence.tokens.back(),
+          .cached_tokens = sequence.cached_tokens,
+          .last = sequence.tokens.size() == sequence.final_tokens};
+}
+
+void Scheduler::extendChain(Sequence& sequence) const {
+  const size_t block = options_.block_tokens;
+  std::vector<BlockHash>& chain = sequence.chain;
+  while (chain.size() < sequence.tokens.size() / block) {
+    const auto tokens = std::span(sequence.tokens).subspan(chain.size() * block, block);
+    chain.push_back(hashTokens(tokens, chain.empty() ? sequence.salt : chain.back()));
+  }
+}
+
+void Scheduler::publishComputed(Sequence& sequence) {
+  while (sequence.shared_blocks < sequence.computed_tokens / options_.block_tokens) {
+    cache_.publish(sequence.chain[sequence.shared_blocks++]);
+    --sequence.private_blocks;
+  }
+}
+
+Counters Scheduler::counters() const {
+  Counters counters = counters_;
+  counters.running = running_.size();
+  counters.waiting = waiting_.size();
+  return counters;
+}
+
+} // namespace warmgate::sim

@@ -1,0 +1,73 @@
+#pragma once
+
+#include <list>
+#include <optional>
+#include <unordered_map>
+#include <vector>
+
+#include "tools/sim/block_cache.h"
+#include "tools/sim/counters.h"
+#include "tools/sim/job.h"
+#include "tools/sim/options.h"
+
+namespace warmgate::sim {
+
+// The most tokens, prompt and output together, that one job may have.
+size_t contextLimit(const Options& options);
+
+// Continuous batching, first come first served. Each step computes a chunk of prompt tokens and
+// one output token for every job that is past its prompt. It is handed its time and does no I/O.
+class Scheduler {
+public:
+  explicit Scheduler(Options options);
+
+  // The job must be within `contextLimit`. Nothing if the queue is full.
+  std::optional<JobId> submit(Job job, MonoTime now);
+  // Frees the job's place at once. The step under way takes as long as it would have.
+  void cancel(JobId id);
+  // Runs the steps that end by `now` and returns their tokens in order. Each step starts when the
+  // one before it ended, so calling late does not slow the engine.
+  std::vector<Output> advance(MonoTime now);
+  // When `advance` next has something to do. Nothing while idle.
+  std::optional<MonoTime> nextDue() const;
+
+  // All but `aborted`.
+  Counters counters() const;
+
+private:
+  struct Sequence {
+    JobId id = 0;
+    MonoTime arrival;
+    std::vector<Token> tokens; // The prompt, then the output so far.
+    size_t prompt_tokens = 0;
+    size_t final_tokens = 0;
+    uint64_t salt = 0;
+    uint64_t prompt_hash = 0;
+    std::vector<BlockHash> chain; // Of every whole block of `tokens`.
+    size_t shared_blocks = 0;     // The start of `chain` that it holds in the cache.
+    size_t private_blocks = 0;
+    size_t cached_tokens = 0;
+    size_t computed_tokens = 0; // Including the cached ones, and those of the step under way.
+    bool running = false;
+  };
+  using Sequences = std::list<Sequence>;
+
+  void beginStep(MonoTime start);
+  bool admitNext(MonoTime start);
+  size_t schedulePrefill(Sequence& sequence, size_t budget);
+  void endStep(std::vector<Output>& outputs);
+  Output generate(Sequence& sequence);
+  void extendChain(Sequence& sequence) const;
+  void publishComputed(Sequence& sequence);
+
+  Options options_;
+  BlockCache cache_;
+  Sequences waiting_;
+  Sequences running_;
+  std::unordered_map<JobId, Sequences::iterator> by_id_;
+  bool in_step_ = false;
+  MonoTime step_end_; // Of the step under way, else of the last one.
+  Counters counters_;
+};
+
+} // namespace warmgate::sim

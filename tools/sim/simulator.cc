@@ -1,0 +1,57 @@
+#include "tools/sim/simulator.h"
+
+#include <thread>
+
+#include "gateway/http/server.h"
+#include "gateway/net/listener.h"
+#include "tools/sim/handler.h"
+
+namespace warmgate::sim {
+
+struct Simulator::Parts {
+  explicit Parts(Options options)
+      : service(loop, std::move(options)),
+        server(loop, [this](http::ServerStream& stream, MonoTime /*first_byte*/) {
+          return std::make_unique<Handler>(service, stream);
+        }) {}
+
+  net::EventLoop loop{net::EventLoop::Timers::Precise};
+  Service service;
+  http::Server server;
+  std::unique_ptr<net::Listener> listener;
+  std::thread thread;
+};
+
+Result<std::unique_ptr<Simulator>> Simulator::start(Options options) {
+  if (const auto valid = validate(options); !valid) {
+    return fail(valid.error());
+  }
+  auto parts = std::make_unique<Parts>(std::move(options));
+  auto listener = net::Listener::open(
+      parts->loop, parts->service.options.listen,
+      [&server = parts->server](net::Fd socket) { server.adopt(std::move(socket)); });
+  if (!listener) {
+    return fail(listener.error());
+  }
+  parts->listener = std::move(*listener);
+  return std::unique_ptr<Simulator>(new Simulator(std::move(parts)));
+}
+
+Simulator::Simulator(std::unique_ptr<Parts> parts) : parts_(std::move(parts)) {
+  parts_->thread = std::thread([&loop = parts_->loop] { loop.run(); });
+}
+
+Simulator::~Simulator() {
+  parts_->loop.stop();
+  parts_->thread.join();
+}
+
+config::HostPort Simulator::address() const {
+  return parts_->listener->address();
+}
+
+Counters Simulator::counters() const {
+  return parts_->service.engine.counters();
+}
+
+} // namespace warmgate::sim
