@@ -1,0 +1,124 @@
+import contextlib
+import itertools
+import subprocess
+import sys
+
+import pytest
+
+pytest.register_assert_rewrite("harness")
+
+from harness.engines import LlamaServer, Simulator, find_llama_server  # noqa: E402
+from harness.fake_endpoint import FakeEndpoint  # noqa: E402
+from harness.gateway import Gateway, configuration  # noqa: E402
+from harness.programs import ROOT  # noqa: E402
+
+PASSED = pytest.StashKey[bool]()
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item, call):
+    report = yield
+    if call.when == "call":
+        item.stash[PASSED] = report.passed
+    return report
+
+
+@pytest.fixture
+def cleanup():
+    with contextlib.ExitStack() as stack:
+        yield stack
+
+
+@pytest.fixture
+def launch(cleanup):
+    """Waits until a server is ready. It is stopped after the test, and a failure shows its log."""
+
+    def launch(server):
+        cleanup.callback(lambda: print(f"--- {type(server).__name__}\n{server.log()}"))
+        cleanup.callback(server.stop)
+        server.wait_ready()
+        return server
+
+    return launch
+
+
+@pytest.fixture
+def after_a_pass(request, cleanup):
+    """Defers a check to the test's end. After a failure it would only repeat the news."""
+
+    def after_a_pass(check):
+        cleanup.callback(lambda: check() if request.node.stash.get(PASSED, False) else None)
+
+    return after_a_pass
+
+
+@pytest.fixture
+def new_fake(cleanup, after_a_pass):
+    """Starts a fake endpoint. A request that the test did not take fails the test."""
+
+    def new_fake(host="127.0.0.1"):
+        def check_nothing_else_came():
+            assert fake.untaken() == []
+
+        fake = cleanup.enter_context(contextlib.closing(FakeEndpoint(host)))
+        after_a_pass(check_nothing_else_came)
+        return fake
+
+    return new_fake
+
+
+@pytest.fixture
+def fake(new_fake):
+    return new_fake()
+
+
+@pytest.fixture
+def start(tmp_path, launch, cleanup, after_a_pass):
+    """Starts a gateway with a `configuration`. After the test it is stopped and audited."""
+    numbers = itertools.count()
+
+    def start(*urls, env=None, **settings):
+        folder = tmp_path / f"gateway-{next(numbers)}"
+        gateway = launch(Gateway(folder, configuration(*urls, **settings), env))
+        cleanup.callback(gateway.hang_up)
+        after_a_pass(gateway.stop_and_audit)
+        return gateway
+
+    return start
+
+
+@pytest.fixture
+def gateway(start, fake):
+    """A gateway with default settings, in front of `fake`."""
+    return start(fake.url)
+
+
+@pytest.fixture
+def always(start, fake):
+    """A gateway in `mode: always`, in front of `fake`."""
+    return start(fake.url, route={"prewarm": {"mode": "always"}})
+
+
+@pytest.fixture
+def sim(tmp_path, launch):
+    return launch(Simulator(tmp_path / "sim.log"))
+
+
+@pytest.fixture(scope="session")
+def tiny_model(tmp_path_factory):
+    path = tmp_path_factory.mktemp("model") / "tiny.gguf"
+    subprocess.run([sys.executable, ROOT / "tools/tiny_gguf.py", path], check=True)
+    return path
+
+
+@pytest.fixture
+def start_llama(request, tmp_path, launch):
+    program = find_llama_server()
+    model = request.getfixturevalue("tiny_model")
+    return lambda *flags: launch(LlamaServer(program, model, flags, tmp_path / "llama.log"))
+
+
+@pytest.fixture
+def llama(start_llama):
+    """llama-server with its default slots and cache."""
+    return start_llama("-c", "65536")

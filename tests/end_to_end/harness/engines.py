@@ -1,0 +1,41 @@
+"""The engines that answer by themselves: the simulator and llama-server."""
+
+import os
+from pathlib import Path
+
+from harness import client
+from harness.programs import WARMGATE, Server, find_program
+
+
+class Engine(Server):
+    def wait_ready(self):
+        self.address = self.logged_address("listening on")
+        self.url = client.url_of(self.address)
+        self.wait_for(lambda: client.get(self.address, "/v1/models").status == 200, "a model")
+        self.model = client.get(self.address, "/v1/models").json()["data"][0]["id"]
+
+
+class Simulator(Engine):
+    def __init__(self, log_path):
+        super().__init__([WARMGATE, "sim", "--listen", "127.0.0.1:0"], log_path)
+
+
+class LlamaServer(Engine):
+    def __init__(self, program, model_path, flags, log_path):
+        # With one thread it does not spin against the gateway on a small machine.
+        usual = ["-m", model_path, "--host", "127.0.0.1", "--port", "0", "-t", "1", "--metrics"]
+        super().__init__([program, *usual, *flags], log_path, {"OMP_NUM_THREADS": "1"})
+
+    def prompt_tokens_computed(self):
+        return client.metrics(self.address)["llamacpp:prompt_tokens_total"]
+
+
+def find_llama_server():
+    if chosen := os.environ.get("LLAMA_SERVER"):
+        return find_program(chosen, otherwise=f"LLAMA_SERVER names no program: {chosen}")
+    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
+    return find_program(
+        cache / "warmgate/llama/bin/llama-server",
+        "llama-server",
+        otherwise="no llama-server: run tools/install-llama, or set LLAMA_SERVER",
+    )

@@ -1,0 +1,107 @@
+"""A running `warmgate serve`."""
+
+import yaml
+
+from harness import client
+from harness.bodies import CHAT, MODEL, PRIVATE
+from harness.journal import Journal
+from harness.programs import WARMGATE, Server
+
+
+def configuration(*urls, endpoint=None, route=None, **settings):
+    """Endpoints e0, e1... behind one route. `endpoint` and `route` add settings to those.
+
+    There is one worker, and no probe after the first, so that a test sees only what it causes.
+    """
+    endpoints = [
+        {"name": f"e{index}", "url": url, "health": {"interval": "10m"}, **(endpoint or {})}
+        for index, url in enumerate(urls)
+    ]
+    names = [endpoint["name"] for endpoint in endpoints]
+    return {
+        "listen": "127.0.0.1:0",
+        "admin": {"listen": "127.0.0.1:0"},
+        "workers": 1,
+        "endpoints": endpoints,
+        "routes": [{"model": MODEL, "endpoints": names, **(route or {})}],
+        **settings,
+    }
+
+
+class Gateway(Server):
+    def __init__(self, folder, config, env=None):
+        folder.mkdir()
+        config = {"journal": {"dir": "journal"}, **config}
+        self.config_path = folder / "warmgate.yaml"
+        self.config_path.write_text(yaml.safe_dump(config))
+        self.journal = Journal(folder / config["journal"]["dir"])
+        self._connections = []
+        super().__init__([WARMGATE, "serve", "-c", self.config_path], folder / "log", env)
+
+    def wait_ready(self):
+        self.address = self.logged_address("listening on")
+        self.admin = self.logged_address("admin on")
+        self.wait_for(self.is_ready, "/readyz to pass")
+
+    def is_ready(self):
+        return client.get(self.admin, "/readyz").status == 200
+
+    def connect(self):
+        connection = client.Connection(self.address)
+        self._connections.append(connection)
+        return connection
+
+    def send(self, body, path=CHAT, headers=None):
+        """Sends a call on a new connection, and does not wait for the response."""
+        return self.connect().send(body, path, headers)
+
+    def send_waiting(self, reason, body, path=CHAT, headers=None):
+        """As `send`, and returns once the call is waiting for this reason."""
+        waiting = self.waiting(reason)
+        call = self.send(body, path, headers)
+        self.wait_for_waiting(reason, waiting + 1)
+        return call
+
+    def send_held(self, body, path=CHAT, headers=None):
+        return self.send_waiting("prefix_held", body, path, headers)
+
+    def load(self):
+        load = client.get(self.admin, "/v1/load").json()
+        assert sum(load["waiting_by_reason"].values()) == load["waiting"]
+        return load
+
+    def waiting(self, reason):
+        return self.load()["waiting_by_reason"].get(reason, 0)
+
+    def wait_for_waiting(self, reason, count):
+        self.wait_for(lambda: self.waiting(reason) == count, f"{count} waiting as {reason}")
+
+    def wait_for_idle(self):
+        def is_idle():
+            load = self.load()
+            return all(
+                part["running"] == part["waiting"] == 0 for part in [load, *load["endpoints"]]
+            )
+
+        self.wait_for(is_idle, "nothing to run or wait")
+
+    def state(self, name="e0"):
+        return {endpoint["name"]: endpoint["state"] for endpoint in self.load()["endpoints"]}[name]
+
+    def wait_for_state(self, state, name="e0"):
+        self.wait_for(lambda: self.state(name) == state, f"{name} to be {state}")
+
+    def begin_drain(self):
+        self.terminate()
+        self.wait_for(lambda: not self.is_ready(), "/readyz to fail")
+
+    def hang_up(self):
+        """Closes every client's connection."""
+        for connection in self._connections:
+            connection.close()
+
+    def stop_and_audit(self):
+        self.hang_up()
+        assert self.stop() == 0, self.log()
+        assert PRIVATE not in self.log()
+        self.journal.audit()

@@ -1,0 +1,48 @@
+"""An nginx that proxies to one address, with buffering on as it is by default."""
+
+import socket
+
+from harness import client
+from harness.programs import Server, find_program
+
+CONFIG = """
+daemon off;
+master_process off;
+pid nginx.pid;
+events {{}}
+http {{
+  access_log off;
+  client_body_temp_path body;
+  proxy_temp_path proxy;
+  fastcgi_temp_path fastcgi;
+  scgi_temp_path scgi;
+  uwsgi_temp_path uwsgi;
+  server {{
+    listen 127.0.0.1:{port};
+    location / {{ proxy_pass {upstream}; }}
+  }}
+}}
+"""
+
+
+class Nginx(Server):
+    def __init__(self, folder, upstream):
+        program = find_program(
+            "nginx", "/usr/sbin/nginx", otherwise="no nginx: on Debian, install nginx-light"
+        )
+        # nginx cannot pick a port. This one stays bound, but not listening, until nginx has it.
+        self._reservation = socket.socket()
+        self._reservation.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+        self._reservation.bind(("127.0.0.1", 0))
+        self.address = self._reservation.getsockname()
+        self._pid_path = folder / "nginx.pid"
+        folder.mkdir()
+        config = CONFIG.format(port=self.address[1], upstream=client.url_of(upstream))
+        (folder / "nginx.conf").write_text(config)
+        super().__init__(
+            [program, "-p", folder, "-c", "nginx.conf", "-e", "stderr"], folder / "log"
+        )
+
+    def wait_ready(self):
+        with self._reservation:
+            self.wait_for(self._pid_path.exists, "nginx to listen")

@@ -1,0 +1,130 @@
+"""Permits, the queue, the memory limit, and the choice among endpoints."""
+
+import pytest
+
+from harness import wire
+from harness.bodies import delta, document, sharer, short
+from harness.errors import assert_error
+from harness.waiting import wait_until
+
+ONE_PERMIT = {"max_in_flight": 1}
+ONE_BODY = {"max_body": "32KiB", "max_buffered": "32KiB"}
+
+
+def large(label, **fields):
+    return wire.encode(short(label, **fields)).ljust(32 << 10)
+
+
+def test_queued_calls_run_one_at_a_time_in_arrival_order(start, fake):
+    gateway = start(fake.url, endpoint=ONE_PERMIT)
+    running = fake.take(gateway.send(short("running")))
+    queued = [gateway.send_waiting("engine_busy", short(label)) for label in "abcd"]
+    for index, call in enumerate(queued, start=1):
+        running.answer()
+        running = fake.take()
+        assert running.body == call.body
+        assert gateway.waiting("engine_busy") == len(queued) - index
+    running.answer()
+    assert gateway.journal.ended(queued[-1])["waits_us"].keys() == {"engine_busy"}
+
+
+def test_a_stream_keeps_its_permit_until_it_ends(start, fake):
+    gateway = start(fake.url, endpoint={"max_in_flight": 3})
+    streams = []
+    for label in "abc":
+        call = gateway.send(short(label, stream=True))
+        streams.append(fake.take(call))
+        streams[-1].stream(delta())
+        call.response().next_event()
+    fourth = gateway.send_waiting("engine_busy", short("fourth"))
+    assert fake.untaken() == []
+    streams.pop().answer()
+    fake.serve(fourth)
+
+
+def test_a_full_queue_refuses_the_newcomer(start, fake):
+    gateway = start(fake.url, endpoint=ONE_PERMIT, route={"queue": {"max_waiting": 1}})
+    running = fake.take(gateway.send(short("running")))
+    queued = gateway.send_waiting("engine_busy", short("queued"))
+    newcomer = gateway.send(short("newcomer"))
+    assert_error(newcomer.response(), 503, "engine_busy")
+    assert gateway.journal.ending(newcomer) == ("refused", "engine_busy")
+    running.answer()
+    fake.serve(queued)
+
+
+def test_a_call_expires_after_max_wait(start, fake):
+    gateway = start(fake.url, endpoint=ONE_PERMIT, route={"queue": {"max_wait": "200ms"}})
+    fake.take(gateway.send(short("running")))
+    call = gateway.send(short())
+    assert_error(call.response(), 503, "queue_timeout")
+    assert gateway.journal.ending(call) == ("expired", "queue_timeout")
+    assert gateway.journal.ended(call)["total_us"] >= 200_000
+
+
+def test_a_body_waits_unread_until_an_earlier_reply_has_begun(start, fake):
+    gateway = start(fake.url, limits=ONE_BODY)
+    first = fake.take(gateway.send(large("first", stream=True)))
+    second = gateway.send_waiting("memory_pressure", large("second"))
+    first.stream(delta())
+    fake.serve(second)
+    assert gateway.journal.ended(second)["waits_us"]["memory_pressure"] > 0
+
+
+def test_a_body_that_finds_no_room_in_time_is_refused(start, fake):
+    gateway = start(fake.url, limits=ONE_BODY, route={"queue": {"max_wait": "200ms"}})
+    fake.take(gateway.send(large("first")))
+    call = gateway.send(large("second"))
+    assert_error(call.response(), 503, "memory_pressure")
+    assert gateway.journal.ending(call) == ("refused", "memory_pressure")
+
+
+def test_a_client_is_seen_to_leave_while_its_body_waits_unread(start, fake):
+    gateway = start(fake.url, limits=ONE_BODY)
+    fake.take(gateway.send(large("first")))
+    call = gateway.send_waiting("memory_pressure", large("second"))
+    call.leave()
+    assert gateway.journal.ending(call) == ("cancelled", "client_left")
+    gateway.wait_for_waiting("memory_pressure", 0)
+
+
+@pytest.fixture
+def pair(new_fake):
+    return [new_fake(), new_fake()]
+
+
+def take_from_either(pair):
+    """Returns the endpoint that has a request, and that request."""
+    fake = wait_until(lambda: next((fake for fake in pair if fake.untaken()), None), "a request")
+    return fake, fake.take()
+
+
+@pytest.mark.parametrize(
+    "body",
+    [short, lambda label: sharer(label, document(label)), lambda _: {"model": "m", "messages": 7}],
+    ids=["short", "unrelated", "unreadable"],
+)
+def test_calls_that_share_nothing_go_to_the_least_loaded_endpoint(start, pair, body):
+    gateway = start(*(fake.url for fake in pair))
+    for label in "abcd":
+        gateway.send(body(label))
+        take_from_either(pair)
+    assert [endpoint["running"] for endpoint in gateway.load()["endpoints"]] == [2, 2]
+
+
+def test_a_cold_burst_stays_on_one_endpoint(start, pair):
+    gateway = start(*(fake.url for fake in pair))
+    calls = [gateway.send(sharer(number, stream=True)) for number in range(16)]
+    gateway.wait_for_waiting("prefix_held", 15)
+    chosen, lead = take_from_either(pair)
+    lead.answer()
+    chosen.serve(*(call for call in calls if call.body != lead.body))
+
+
+def test_a_later_sharer_goes_where_the_prefix_is_warm_though_it_is_busier(start, pair):
+    gateway = start(*(fake.url for fake in pair))
+    first = gateway.send(sharer("first", stream=True))
+    chosen, request = take_from_either(pair)
+    request.stream(delta())
+    first.response().next_event()
+    chosen.serve(gateway.send(sharer("later")))
