@@ -1,0 +1,29 @@
+#pragma once
+
+#include <cstddef>
+#include <forward_list>
+#include <optional>
+#include <string>
+#include <string_view>
+
+// Prompts are compared and hashed as *canonical text*: the inside of a JSON string, escaping only
+// what JSON demands, in the shortest way. Most clients send exactly that, so their bytes are used
+// where they lie, and nothing is decoded.
+namespace warmgate::router {
+
+// Rewritten text, at stable addresses.
+using TextStore = std::forward_list<std::string>;
+
+// `escaped` itself if it is canonical, else a rewrite kept in `store`. Absent for a broken escape.
+std::optional<std::string_view> canonicalText(std::string_view escaped, TextStore& store);
+
+std::string decodeText(std::string_view canonical);
+// The greatest length up to `length` that splits no escape and no character.
+size_t wholeCharacters(std::string_view canonical, size_t length);
+// The length of the text that decodes to at most `decoded_bytes`, which it counts down.
+size_t takeDecodedBytes(std::string_view canonical, size_t& decoded_bytes);
+
+// Any bytes as a JSON string, quotes included. What is not UTF-8 is replaced.
+std::string quoteJson(std::string_view text);
+
+} // namespace warmgate::router

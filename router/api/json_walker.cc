@@ -1,0 +1,153 @@
+#include "router/api/json_walker.h"
+
+#include <fmt/core.h>
+
+namespace warmgate::router {
+namespace {
+
+bool isSpace(char c) {
+  return c == ' ' || c == '\n' || c == '\r' || c == '\t';
+}
+
+bool takeOneOf(std::string_view& text, std::string_view choices) {
+  const bool found = !text.empty() && choices.find(text.front()) != std::string_view::npos;
+  text.remove_prefix(found ? 1 : 0);
+  return found;
+}
+
+bool takeDigits(std::string_view& text) {
+  const size_t before = text.size();
+  while (!text.empty() && text.front() >= '0' && text.front() <= '9') {
+    text.remove_prefix(1);
+  }
+  return text.size() < before;
+}
+
+// Any size or precision passes: the number is the endpoint's to read.
+bool isNumber(std::string_view token) {
+  takeOneOf(token, "-");
+  return (takeOneOf(token, "0") || takeDigits(token)) &&
+         (!takeOneOf(token, ".") || takeDigits(token)) &&
+         (!takeOneOf(token, "eE") || (takeOneOf(token, "+-"), takeDigits(token))) && token.empty();
+}
+
+// Python writes the last three, and engines in Python read them.
+bool isLiteral(std::string_view token) {
+  return isNumber(token) || token == "true" || token == "false" || token == "null" ||
+         token == "NaN" || token == "Infinity" || token == "-Infinity";
+}
+
+} // namespace
+
+bool JsonWalker::openRoot(simdjson::ondemand::object& object) {
+  const simdjson::error_code error = document_.get_object().get(object);
+  if (error == simdjson::INCORRECT_TYPE) {
+    return reject("the body must be a JSON object");
+  }
+  return error == simdjson::SUCCESS || reject("broken JSON: the body does not end with '}'");
+}
+
+bool JsonWalker::checkNothingFollows() {
+  return document_.current_location().error() == simdjson::OUT_OF_BOUNDS ||
+         rejectAt(last_end_, "more follows the object");
+}
+
+JsonWalker::Member JsonWalker::memberOf(simdjson::ondemand::field& field) {
+  const size_t begin = field.key().raw() - body_.data();
+  // The key's end is found from the value: back over the colon, to the closing quote.
+  const size_t end = backOverSpace(backOverSpace(beginOf(field.value())) - 1) - 1;
+  return {canonicalOrEmpty(Span{begin, end}.in(body_)), begin - 1, field.value()};
+}
+
+bool JsonWalker::is(Value& value, Type type) {
+  Type found{};
+  return value.type().get(found) == simdjson::SUCCESS && found == type;
+}
+
+bool JsonWalker::text(Value value, std::string_view& canonical) {
+  const std::string_view token = tokenOf(value);
+  if (!check(value.get_raw_json_string().error())) {
+    return false;
+  }
+  canonical = canonicalOrEmpty(token.substr(1, token.size() - 2));
+  return true;
+}
+
+bool JsonWalker::literal(Value value, std::string_view& token) {
+  token = tokenOf(value);
+  return isLiteral(token) || rejectAt(beginOf(value), "expected a value");
+}
+
+// NOLINTBEGIN(misc-no-recursion): `enter` bounds the depth
+bool JsonWalker::walk(Value value, std::string* out) {
+  const auto emit = [out](auto... parts) {
+    if (out != nullptr) {
+      (out->append(parts), ...);
+    }
+    return true;
+  };
+  std::string_view token;
+  if (is(value, Type::string)) {
+    return text(value, token) && emit("\"", token, "\",");
+  }
+  if (is(value, Type::object)) {
+    const auto visit = [&](Member& member) {
+      return emit("\"", member.key, "\":") && walk(member.value, out);
+    };
+    return emit("{") && members(value, visit) && emit("},");
+  }
+  if (is(value, Type::array)) {
+    const auto visit = [&](Value element) { return walk(element, out); };
+    return emit("[") && elements(value, visit) && emit("],");
+  }
+  return literal(value, token) && emit(token, ",");
+}
+// NOLINTEND(misc-no-recursion)
+
+std::string_view JsonWalker::canonicalOrEmpty(std::string_view escaped) {
+  const std::optional<std::string_view> canonical = canonicalText(escaped, store_);
+  broken_escape_ = broken_escape_ || !canonical;
+  return canonical.value_or(std::string_view());
+}
+
+std::string_view JsonWalker::tokenOf(Value& value) {
+  const size_t begin = beginOf(value);
+  last_end_ = std::max(begin, backOverSpace(begin + value.raw_json_token().size()));
+  return Span{begin, last_end_}.in(body_);
+}
+
+size_t JsonWalker::backOverSpace(size_t end) const {
+  while (end > 0 && isSpace(body_[end - 1])) {
+    --end;
+  }
+  return end;
+}
+
+bool JsonWalker::enter() {
+  return ++depth_ <= kMaxDepth ||
+         reject(fmt::format("the body nests deeper than {} levels", kMaxDepth));
+}
+
+bool JsonWalker::leave() {
+  --depth_;
+  const char* next = nullptr;
+  const bool more = document_.current_location().get(next) == simdjson::SUCCESS;
+  last_end_ = backOverSpace(more ? next - body_.data() : body_.size());
+  return true;
+}
+
+bool JsonWalker::check(simdjson::error_code error) {
+  return error == simdjson::SUCCESS ||
+         rejectAt(last_end_, "a comma, colon, quoted key or bracket is missing or misplaced");
+}
+
+bool JsonWalker::rejectAt(size_t offset, std::string_view cause) {
+  return reject(fmt::format("broken JSON after byte {}: {}", offset, cause));
+}
+
+bool JsonWalker::reject(std::string cause) {
+  error_ = std::move(cause);
+  return false;
+}
+
+} // namespace warmgate::router

@@ -1,0 +1,153 @@
+#include "router/api/reply.h"
+
+#include <algorithm>
+#include <cctype>
+#include <cmath>
+#include <cstring>
+
+#include "router/api/json_reader.h"
+
+namespace warmgate::router {
+namespace {
+
+using Kind = JsonField::Kind;
+
+constexpr size_t kMaxCodeBytes = 64;
+constexpr size_t kMaxIdBytes = 256;
+
+bool looksLikeCode(std::string_view text) {
+  return text.size() <= kMaxCodeBytes && std::all_of(text.begin(), text.end(), [](char c) {
+           return std::isalnum(static_cast<unsigned char>(c)) != 0 || c == '_' || c == '-';
+         });
+}
+
+bool takePrefix(std::string_view& path, std::string_view prefix) {
+  const bool found = path.starts_with(prefix);
+  path.remove_prefix(found ? prefix.size() : 0);
+  return found;
+}
+
+// Whether the key appears with a value other than null. Quotes inside a string are escaped, so
+// the model's own text cannot fake one.
+bool hasMember(std::string_view json, std::string_view quoted_key) {
+  while (const void* found =
+             memmem(json.data(), json.size(), quoted_key.data(), quoted_key.size())) {
+    json.remove_prefix(static_cast<const char*>(found) - json.data() + quoted_key.size());
+    const size_t value = json.find_first_not_of(": ");
+    if (value != std::string_view::npos && json[value] != 'n') {
+      return true;
+    }
+  }
+  return false;
+}
+
+class ReplyReader {
+public:
+  explicit ReplyReader(Reply& reply) : reply_(reply) {}
+
+  void read(const JsonField& field) {
+    std::string_view path = field.path;
+    if (takePrefix(path, "choices.")) {
+      readChoice(path, field);
+    } else if (takePrefix(path, "usage.")) {
+      readUsage(path, field);
+    } else if (takePrefix(path, "timings.")) {
+      readTimings(path, field);
+    } else if (path == "error" || (path == "object" && field.text == "error")) {
+      reply_.is_error = reply_.is_error || field.kind == Kind::Object ||
+                        (field.kind == Kind::String && !field.text.empty());
+    } else if (field.kind == Kind::String) {
+      readLabel(path, field.text);
+    }
+  }
+
+  // llama-server reports timings even where it was not asked for usage.
+  void fillUsageFromTimings() {
+    journal::Usage& usage = reply_.cost.usage;
+    if (cached_by_timings_ && !has_usage_) {
+      usage.cache_read_tokens = cached_by_timings_;
+      usage.input_tokens = *cached_by_timings_ + reply_.prefill.tokens;
+      usage.output_tokens = reply_.decode.tokens;
+    }
+  }
+
+private:
+  void readChoice(std::string_view path, const JsonField& field) {
+    if (field.text.empty()) {
+      return;
+    }
+    if (path == "finish_reason") {
+      reply_.finished = true;
+    } else if (takePrefix(path, "delta.")) {
+      reply_.has_output = reply_.has_output || path == "content" || path == "refusal" ||
+                          path.starts_with("reasoning") || path.starts_with("tool_calls") ||
+                          path.starts_with("function_call") || path.starts_with("audio");
+    } else if (path == "text" || path == "token_ids") {
+      reply_.has_output = true;
+    }
+  }
+
+  void readUsage(std::string_view path, const JsonField& field) {
+    journal::Usage& usage = reply_.cost.usage;
+    has_usage_ = true;
+    if (path == "prompt_tokens") {
+      usage.input_tokens = field.count();
+    } else if (path == "completion_tokens") {
+      usage.output_tokens = field.count();
+    } else if (path == "prompt_tokens_details.cached_tokens") {
+      usage.cache_read_tokens = field.count();
+    } else if (path == "prompt_tokens_details.cache_write_tokens") {
+      usage.cache_write_tokens = field.count();
+    } else if (const auto dollars = path == "cost" ? field.amount() : std::nullopt) {
+      reply_.cost.billed_usd_micros = std::llround(*dollars * 1e6);
+    }
+  }
+
+  void readTimings(std::string_view path, const JsonField& field) {
+    const auto took = [&] { return Duration(std::llround(field.amount().value_or(0) * 1e3)); };
+    if (path == "cache_n") {
+      cached_by_timings_ = field.count();
+    } else if (path == "prompt_n") {
+      reply_.prefill.tokens = field.count().value_or(0);
+    } else if (path == "prompt_ms") {
+      reply_.prefill.took = took();
+    } else if (path == "predicted_n") {
+      reply_.decode.tokens = field.count().value_or(0);
+    } else if (path == "predicted_ms") {
+      reply_.decode.took = took();
+    }
+  }
+
+  void readLabel(std::string_view path, std::string_view text) {
+    if (path == "id" && reply_.id.empty() && text.size() <= kMaxIdBytes) {
+      reply_.id = text;
+    }
+    takePrefix(path, "error.");
+    if ((path == "code" || (path == "type" && reply_.error_code.empty())) && looksLikeCode(text)) {
+      reply_.error_code = text;
+    }
+  }
+
+  Reply& reply_;
+  bool has_usage_ = false;
+  std::optional<int64_t> cached_by_timings_;
+};
+
+} // namespace
+
+void Reply::observeBody(std::string_view json) {
+  ReplyReader reader(*this);
+  readJson(json, [&reader](const JsonField& field) { reader.read(field); });
+  reader.fillUsageFromTimings();
+}
+
+void Reply::observeEvent(std::string_view data) {
+  if (data.starts_with("[DONE]")) {
+    done = true;
+  } else if (!data.empty() && (!has_output || hasMember(data, "\"finish_reason\"") ||
+                               hasMember(data, "\"usage\"") || hasMember(data, "\"error\""))) {
+    observeBody(data);
+  }
+}
+
+} // namespace warmgate::router

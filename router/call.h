@@ -1,0 +1,108 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <memory>
+#include <optional>
+
+#include "router/orders.h"
+#include "router/prompt_set.h"
+#include "router/request.h"
+
+namespace warmgate::router {
+
+struct Warmer;
+
+// The router's own record of a call.
+struct Call {
+  enum class Stage : uint8_t {
+    Loose, // Between two stages, which never outlasts an event.
+    Held,
+    Queued,
+    Sent,
+    Refused,
+  };
+
+  CallId id = 0;
+  WorkerId worker = 0;
+  std::shared_ptr<const config::Route> route;
+  std::shared_ptr<const Request> request;         // Let go at the first output, to free the body.
+  std::shared_ptr<const Fingerprint> fingerprint; // Null if it is unreadable.
+  size_t plain_text_bytes = 0;                    // 0 unless the prompt is all text.
+  Stage stage = Stage::Loose;
+  Orders orders;
+
+  // While it waits.
+  journal::Code wait_reason = journal::Code::EngineBusy;
+  MonoTime waiting_since;
+  MonoTime deadline;
+  bool admitted = false; // It has waited before, so a full queue does not refuse it.
+  PromptSet<Call>::Seat waiting_seat;
+
+  // At the gate.
+  Warmer* awaits = nullptr;
+  Hold hold; // The wait in progress.
+  size_t awaited_length = 0;
+  Duration hold_max{};
+  size_t min_shared = 0; // `min_prefix_tokens`, in bytes.
+  size_t warmed_to = 0;  // By warmers that it waited for; it starts none for that part again.
+  int failed_warmers = 0;
+  bool gate_closed = false; // It will not be held (again).
+  bool withdrawn = false;
+  bool restored = false;
+
+  // Once it is sent.
+  Warmer* leads = nullptr;
+  uint64_t engine_epoch = 0;
+  MonoTime sent_at;
+  bool answered = false;
+  bool outlasted_waiters = false; // It ran longer than they were told; nobody waits for it again.
+  size_t expected_warm = 0;
+  MonoTime warm_last_used;
+  PromptSet<Call>::Seat cold_seat; // Taken while it computes a long cold prompt.
+  size_t slot = 0;
+
+  size_t length() const { return fingerprint ? fingerprint->length() : 0; }
+  // These need a readable request that has not been let go.
+  const Prompt& prompt() const { return *request->prompt; } // NOLINT(*-unchecked-optional-access)
+  Prefix whole() const { return {&prompt(), length()}; }
+  Prefix shareable() const { return {&prompt(), request->shareable}; }
+};
+
+// What held calls wait for.
+struct Warmer {
+  enum class Stage : uint8_t {
+    NeedsPermit,
+    Ordered, // The gateway has been told to start it.
+    Running,
+    Settling, // It has answered, and the cache is not yet readable.
+  };
+
+  WarmerId id = 0;
+  journal::WarmerKind kind = journal::WarmerKind::Prewarm;
+  Stage stage = Stage::Running;
+  CallId sender = 0; // Or the lead.
+  WorkerId worker = 0;
+  std::shared_ptr<const config::Route> route;
+  std::shared_ptr<const Request> request; // Null if no call can join it by its prompt.
+  size_t length = 0;
+  PromptSet<Warmer>::Seat seat;
+  std::map<CallId, Call*> waiters;
+  std::optional<MonoTime> deadline;
+  uint64_t engine_epoch = 0;
+  MonoTime started_at;
+
+  Call* lead = nullptr;
+  bool until_lead_ends = false; // Its waiters need the lead's slot, not just its prefill.
+  bool discovered = false;      // A sharer was seen, as opposed to declared.
+  bool outlives_waiters = false;
+  std::optional<size_t> slot;
+  bool pinned = false;
+  SlotCopy copy;
+
+  // These need `request`.
+  const Prompt& prompt() const { return *request->prompt; } // NOLINT(*-unchecked-optional-access)
+  Prefix prefix() const { return {&prompt(), length}; }
+};
+
+} // namespace warmgate::router

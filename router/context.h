@@ -1,0 +1,50 @@
+#pragma once
+
+#include <compare>
+#include <cstdint>
+#include <set>
+#include <vector>
+
+#include "router/call.h"
+#include "router/load.h"
+#include "router/prefix_index.h"
+
+namespace warmgate::router {
+
+struct Deadline {
+  enum class Of : uint8_t { Warmer, Call }; // At a tie, an answer beats a time-out.
+
+  MonoTime at;
+  Of of = Of::Call;
+  uint64_t id = 0;
+  EndpointId endpoint = 0;
+
+  auto operator<=>(const Deadline&) const = default;
+};
+
+// What the parts of the router share.
+struct Context {
+  MonoTime now;
+  PrefixIndex index;
+  Counters counters;
+  std::set<Deadline> deadlines;
+  std::vector<Effect> effects;
+  WarmerId last_warmer = 0;
+  bool draining = false;
+  const Call* asking = nullptr; // It gets its orders as the event's result, and needs no waking.
+
+  void wake(const Call& call) {
+    if (&call != asking) {
+      effects.push_back({Effect::Kind::WakeCall, call.worker, call.id});
+    }
+  }
+
+  void refuse(Call& call, journal::Code code) {
+    call.stage = Call::Stage::Refused;
+    call.orders.action = Orders::Action::Refuse;
+    call.orders.refusal = code;
+    wake(call);
+  }
+};
+
+} // namespace warmgate::router

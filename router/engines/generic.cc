@@ -1,0 +1,106 @@
+#include "router/engines/generic.h"
+
+#include <algorithm>
+
+namespace warmgate::router {
+namespace {
+
+using journal::Verdict;
+
+// The shortest that the hosted providers promise.
+constexpr Duration kDefaultLifetime = std::chrono::minutes(5);
+
+} // namespace
+
+GenericEngine::GenericEngine(EngineSite site, const config::Cache& cache)
+    : site_(site), lifetime_(cache.lifetime.value_or(kDefaultLifetime)),
+      release_delay_(cache.release_delay.value_or(Duration::zero())),
+      horizon_(site.context.now - Duration(1)) {}
+
+PrefixIndex::Warmth GenericEngine::warmthOf(const Call& call) const {
+  const MonoTime horizon = std::max(horizon_, site_.context.now - lifetime_);
+  return site_.context.index.warmAfter(*call.fingerprint, site_.endpoint, horizon);
+}
+
+Plan GenericEngine::plan(const Call& call, const Company& company) const {
+  const size_t min = call.min_shared;
+  const size_t warm = std::max(warmthOf(call).length, call.warmed_to);
+  const Plan pass{.verdict = warm + kBlockBytes > min && warm > 0 ? Verdict::Warm : Verdict::Lone};
+  const Prefix shareable = call.shareable();
+  if (shareable.length < warm + min) {
+    return pass;
+  }
+
+  const bool can_join = company.warmer.common >= warm + min;
+  const auto lead = cold_streamed_.nearest(shareable);
+  if (lead.common >= (can_join ? company.warmer.common : warm) + min) {
+    return {.step = Plan::Step::Follow, .length = lead.common, .other = lead.owner};
+  }
+  if (can_join) {
+    return {
+        .step = Plan::Step::Join, .length = company.warmer.common, .warmer = company.warmer.owner};
+  }
+
+  // A streamed call needs no pre-warm: once it is sent, its sharers follow it.
+  const size_t shared =
+      call.request->scan.stream
+          ? 0
+          : std::max(company.shared_with_waiter, cold_unstreamed_.nearest(shareable).common);
+  const size_t wanted = std::max(shared, company.declared);
+  return wanted >= warm + min ? Plan{.step = Plan::Step::Prewarm, .length = wanted} : pass;
+}
+
+Duration GenericEngine::warmingTime(size_t length) const {
+  return site_.rates.prefillTime(length) + release_delay_;
+}
+
+PromptSet<Call>& GenericEngine::coldCallsLike(const Call& call) {
+  return call.request->scan.stream ? cold_streamed_ : cold_unstreamed_;
+}
+
+std::optional<SlotCopy> GenericEngine::onCallSent(Call& call) {
+  if (call.length() < call.min_shared || call.route->prewarm.mode == config::GateMode::Off) {
+    return std::nullopt;
+  }
+  const PrefixIndex::Warmth warmth = warmthOf(call);
+  call.expected_warm = warmth.length;
+  call.warm_last_used = warmth.last_used;
+  if (call.length() >= warmth.length + call.min_shared) {
+    call.cold_seat = coldCallsLike(call).insert(call.whole(), call);
+  }
+  return std::nullopt;
+}
+
+void GenericEngine::onCallAnswered(Call& call) {
+  if (call.cold_seat && call.request->scan.stream) {
+    site_.rates.learnPrefill(call.length() - call.expected_warm, site_.context.now - call.sent_at);
+  }
+  coldCallsLike(call).erase(call.cold_seat);
+}
+
+void GenericEngine::onCallGone(Call& call, const Reply* reply) {
+  if (call.cold_seat) {
+    coldCallsLike(call).erase(call.cold_seat);
+  }
+  if (reply != nullptr && call.expected_warm >= call.min_shared) {
+    learnFromMiss(call, reply->cost.usage);
+  }
+}
+
+void GenericEngine::learnFromMiss(const Call& call, const journal::Usage& usage) {
+  const std::optional<size_t> cached = cachedBytes(call, usage);
+  if (cached && *cached < call.expected_warm / 2) {
+    site_.context.index.recordCold(*call.fingerprint, *cached, site_.endpoint);
+    // A cache that dropped this prefix has dropped whatever was used before it, too.
+    horizon_ = std::max(horizon_, call.warm_last_used);
+  }
+}
+
+std::optional<SlotCopy> GenericEngine::onPrewarmEnded(const Warmer& prewarm, const Reply* reply) {
+  if (reply != nullptr && reply->cost.usage.cache_read_tokens.value_or(0) == 0) {
+    site_.rates.learnPrefill(prewarm.length, site_.context.now - prewarm.started_at);
+  }
+  return std::nullopt;
+}
+
+} // namespace warmgate::router

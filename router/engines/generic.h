@@ -1,0 +1,37 @@
+#pragma once
+
+#include "config/config.h"
+#include "router/engines/engine.h"
+
+namespace warmgate::router {
+
+// Any server whose cache is usable by every call once one has produced output. A streamed call
+// shows that moment, so it can lead the others; unstreamed ones need a pre-warm.
+class GenericEngine final : public Engine {
+public:
+  GenericEngine(EngineSite site, const config::Cache& cache);
+
+  Plan plan(const Call& call, const Company& company) const override;
+  Duration warmingTime(size_t length) const override;
+  Duration releaseDelay() const override { return release_delay_; }
+
+  std::optional<SlotCopy> onCallSent(Call& call) override;
+  void onCallAnswered(Call& call) override;
+  void onCallGone(Call& call, const Reply* reply) override;
+  std::optional<SlotCopy> onPrewarmEnded(const Warmer& prewarm, const Reply* reply) override;
+
+private:
+  PrefixIndex::Warmth warmthOf(const Call& call) const;
+  PromptSet<Call>& coldCallsLike(const Call& call);
+  void learnFromMiss(const Call& call, const journal::Usage& usage);
+
+  EngineSite site_;
+  Duration lifetime_;
+  Duration release_delay_;
+  MonoTime horizon_; // What was last used up to this moment is gone.
+  // Calls that are computing a long cold prompt.
+  PromptSet<Call> cold_streamed_;
+  PromptSet<Call> cold_unstreamed_;
+};
+
+} // namespace warmgate::router

@@ -1,0 +1,236 @@
+// The gate from a call's side: whether it is held, and how its wait begins and ends.
+#include "router/gate.h"
+
+#include <algorithm>
+
+namespace warmgate::router {
+namespace {
+
+using journal::Code;
+using journal::Ending;
+using journal::Verdict;
+using journal::WarmerKind;
+
+constexpr int kMaxFailedWarmers = 2;
+constexpr Duration kMinAutoHold = std::chrono::seconds(30);
+constexpr Duration kMaxAutoHold = std::chrono::minutes(10);
+
+// The verdict on a call that can never be held.
+std::optional<Verdict> exemption(const Call& call) {
+  if (call.route->prewarm.mode == config::GateMode::Off || call.request->hint.off) {
+    return Verdict::Off;
+  }
+  if (!call.fingerprint) {
+    return Verdict::Unreadable;
+  }
+  return call.request->shareable < call.min_shared ? std::optional(Verdict::TooShort)
+                                                   : std::nullopt;
+}
+
+// That a call was held says most about it, so that verdict stays.
+void judge(Call& call, Verdict verdict) {
+  if (call.orders.gate != Verdict::Held) {
+    call.orders.gate = verdict;
+  }
+}
+
+} // namespace
+
+Plan Gate::plan(Call& call, bool has_permit) {
+  if (const std::optional<Verdict> verdict = context_.draining ? Verdict::Off : exemption(call)) {
+    judge(call, *verdict);
+    call.gate_closed = true;
+  }
+  if (call.gate_closed || !engine_) {
+    return {};
+  }
+  const bool always = call.route->prewarm.mode == config::GateMode::Always;
+  const Company company{.warmer = joinable_.nearest(call.shareable()),
+                        .shared_with_waiter = waiting_.nearest(call.shareable(), &call).common,
+                        .declared = always ? call.request->declared : 0,
+                        .has_permit = has_permit};
+  Plan plan = engine_->plan(call, company);
+  if (plan.step != Plan::Step::Pass && !room_.canHold(call, plan.withdraws())) {
+    plan = {.verdict = Verdict::Full};
+  }
+  if (plan.step == Plan::Step::Pass) {
+    judge(call, plan.verdict);
+  }
+  return plan;
+}
+
+void Gate::list(Call& call) {
+  if (call.gate_closed) {
+    unlist(call);
+  } else if (!call.waiting_seat) {
+    call.waiting_seat = waiting_.insert(call.shareable(), call);
+  }
+}
+
+void Gate::hold(Call& call, const Plan& plan) {
+  Warmer& warmer = warmerFor(call, plan);
+  const Duration predicted = engine_->warmingTime(std::max(plan.length, warmer.length));
+  for (Call* waiter : {plan.withdraws(), &call}) {
+    if (waiter != nullptr) {
+      waiter->hold_max = waiter->route->prewarm.hold_max.value_or(
+          std::max(waiter->hold_max, std::clamp(2 * predicted, kMinAutoHold, kMaxAutoHold)));
+      attach(*waiter, warmer, plan.length);
+    }
+  }
+}
+
+Warmer& Gate::warmerFor(Call& call, const Plan& plan) {
+  if (plan.step == Plan::Step::Join) {
+    return *plan.warmer;
+  }
+  if (plan.step == Plan::Step::Restore) {
+    Warmer& copy = orderCopy(engine_->beginRestore(call), call.id, call.worker);
+    call.restored = true;
+    return copy;
+  }
+  if (plan.step != Plan::Step::Prewarm) {
+    return leadBy(*plan.other, plan);
+  }
+  Warmer& prewarm = create(WarmerKind::Prewarm, call.id, call.worker);
+  prewarm.stage = Warmer::Stage::NeedsPermit;
+  prewarm.route = call.route;
+  prewarm.discovered =
+      plan.length != call.request->declared || call.route->prewarm.mode != config::GateMode::Always;
+  if (plan.other != nullptr) {
+    prewarm.slot = plan.other->slot;
+  }
+  offer(prewarm, call.request, call.prompt().cutAt(plan.length));
+  needing_permit_.push_back(&prewarm);
+  return prewarm;
+}
+
+Warmer& Gate::leadBy(Call& lead, const Plan& plan) {
+  if (lead.leads == nullptr) {
+    Warmer& warmer = create(WarmerKind::Lead, lead.id, lead.worker);
+    warmer.lead = &lead;
+    lead.leads = &warmer;
+    warmer.until_lead_ends = plan.step == Plan::Step::TakeTurn;
+    if (!warmer.until_lead_ends) {
+      offer(warmer, lead.request, lead.length());
+    }
+    if (plan.patience) {
+      setDeadline(warmer, context_.now + *plan.patience);
+    }
+  }
+  return *lead.leads;
+}
+
+void Gate::attach(Call& call, Warmer& warmer, size_t length) {
+  if (Call* lead = warmer.lead; lead != nullptr && lead->orders.gate != Verdict::Lead) {
+    judge(*lead, Verdict::Lead);
+    context_.wake(*lead);
+  }
+  judge(call, Verdict::Held);
+  const Fingerprint& fingerprint = *call.fingerprint;
+  call.hold = {.endpoint = site_.endpoint,
+               .warmer = warmer.kind,
+               .warm_id = warmer.id,
+               .warmer_call = warmer.sender,
+               .prefix = fingerprint.marks()[fingerprint.marksWithin(length) - 1].hash,
+               .prefix_tokens = site_.rates.tokensIn(length, &call.prompt())};
+  call.awaits = &warmer;
+  call.awaited_length = length;
+  warmer.waiters.emplace(call.id, &call);
+  ++held_;
+  room_.enter(call, Code::PrefixHeld);
+  list(call);
+}
+
+void Gate::detach(Call& call, Ending ending) {
+  std::exchange(call.awaits, nullptr)->waiters.erase(call.id);
+  --held_;
+  call.hold.waited = room_.leave(call);
+  call.hold.ended = ending;
+  call.orders.holds.push_back(std::move(call.hold));
+  context_.wake(call);
+}
+
+void Gate::release(Warmer& warmer, Ending ending) {
+  joinable_.erase(warmer.seat);
+  while (!warmer.waiters.empty()) {
+    Call& call = *warmer.waiters.begin()->second;
+    detach(call, ending);
+    if (ending != Ending::Answered) {
+      call.warmed_to = 0;
+      call.gate_closed = ++call.failed_warmers >= kMaxFailedWarmers;
+    } else if (!warmer.until_lead_ends) {
+      call.warmed_to = std::max(call.warmed_to, call.awaited_length);
+    }
+    list(call);
+    released_.emplace(call.id, &call);
+  }
+}
+
+Call* Gate::takeReleased(const Call* rival) {
+  if (released_.empty() || (rival != nullptr && rival->id < released_.begin()->first)) {
+    return nullptr;
+  }
+  return released_.extract(released_.begin()).mapped();
+}
+
+void Gate::onHeldCallGone(Call& call, bool client_left) {
+  Warmer& warmer = *call.awaits;
+  call.hold.left = client_left;
+  detach(call, Ending::Abandoned);
+  dropIfUnwanted(warmer);
+}
+
+void Gate::onHoldExpired(Call& call) {
+  Warmer& warmer = *call.awaits;
+  warmer.outlives_waiters = true;
+  detach(call, Ending::TimedOut);
+  call.gate_closed = true;
+  unlist(call);
+  released_.emplace(call.id, &call);
+  dropIfUnwanted(warmer);
+}
+
+void Gate::onCallSent(Call& call) {
+  unlist(call);
+  call.engine_epoch = epoch_;
+  call.sent_at = context_.now;
+  if (std::optional<SlotCopy> rescue = engine_->onCallSent(call)) {
+    orderCopy(std::move(*rescue), call.id, call.worker);
+  }
+}
+
+void Gate::onCallAnswered(Call& call) {
+  call.answered = true;
+  if (Engine* engine = engineOf(call.engine_epoch)) {
+    // Until the cache can be read, a newcomer has this call to wait for.
+    if (call.cold_seat && engine->releaseDelay() > Duration::zero()) {
+      leadBy(call, {});
+    }
+    engine->onCallAnswered(call);
+    if (call.leads != nullptr && !call.leads->until_lead_ends) {
+      settle(*call.leads);
+    } else if (call.length() >= call.min_shared) {
+      context_.index.recordWarm(*call.fingerprint, call.length(), site_.endpoint, context_.now);
+    }
+  }
+  call.request.reset();
+}
+
+void Gate::onCallGone(Call& call, const Outcome& outcome) {
+  if (!call.answered && !outcome.reason) {
+    onCallAnswered(call);
+  }
+  if (Engine* engine = engineOf(call.engine_epoch)) {
+    engine->onCallGone(call, outcome.reply);
+  }
+  call.cold_seat.reset();
+  if (Warmer* warmer = call.leads) {
+    const bool failed =
+        outcome.reason && journal::info(*outcome.reason).terminal == journal::Terminal::Failed;
+    const Ending unanswered = failed ? Ending::Refused : Ending::Abandoned;
+    release(*warmer, call.answered ? Ending::Answered : unanswered);
+    erase(*warmer);
+  }
+}
+
+} // namespace warmgate::router

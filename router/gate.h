@@ -1,0 +1,88 @@
+#pragma once
+
+#include <deque>
+#include <map>
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include "router/context.h"
+#include "router/engines/engine.h"
+#include "router/waiting_room.h"
+
+namespace warmgate::router {
+
+// One endpoint's warmers, and the calls held behind them. The engine says who should wait for
+// what; the gate keeps the promises about waiting. Calls that it lets go are kept for the
+// endpoint to admit again.
+class Gate {
+public:
+  Gate(EngineSite site, WaitingRoom& room) : site_(site), context_(site.context), room_(room) {}
+
+  // A new engine knows nothing of the old one's warmers, so their waiters are released.
+  void replaceEngine(std::unique_ptr<Engine> engine);
+  Engine* engine() const { return engine_.get(); }
+  // Null if the engine was replaced since then.
+  Engine* engineOf(uint64_t epoch) const { return epoch == epoch_ ? engine_.get() : nullptr; }
+
+  // Never a step that holds, unless there is room and time for it.
+  Plan plan(Call& call, bool has_permit);
+  // The call, and one that the plan withdraws, must be loose.
+  void hold(Call& call, const Plan& plan);
+  // Whether others can find the call as a sharer while it waits.
+  void list(Call& call);
+  void unlist(Call& call) { waiting_.erase(call.waiting_seat); }
+
+  void onCallSent(Call& call);
+  void onCallAnswered(Call& call);
+  // A call that was sent has ended or is withdrawn.
+  void onCallGone(Call& call, const Outcome& outcome);
+  void onHeldCallGone(Call& call, bool client_left);
+  void onHoldExpired(Call& call);
+  void onWarmerDeadline(WarmerId id);
+  void releaseAll();
+
+  bool prewarmNeedsPermit() const { return !needing_permit_.empty(); }
+  void grantPrewarmPermit();
+  // Null if it was called off before the gateway came to start it.
+  const Warmer* begin(WarmerId id);
+  // Whether the sender's wait took what the pre-warm cost.
+  bool onPrewarmEnded(WarmerId id, const PrewarmResult& result);
+  void onCopyEnded(WarmerId id, const SlotCopy& copy);
+
+  // The released call that arrived first, unless `rival` arrived before it.
+  Call* takeReleased(const Call* rival);
+  size_t held() const { return held_; }
+  size_t prewarmsInFlight() const { return prewarms_in_flight_; }
+
+private:
+  Warmer& create(journal::WarmerKind kind, CallId sender, WorkerId worker);
+  void offer(Warmer& warmer, std::shared_ptr<const Request> request, size_t length);
+  Warmer& warmerFor(Call& call, const Plan& plan);
+  Warmer& leadBy(Call& lead, const Plan& plan);
+  Warmer& orderCopy(SlotCopy copy, CallId sender, WorkerId worker);
+  void attach(Call& call, Warmer& warmer, size_t length);
+  void detach(Call& call, journal::Ending ending);
+  void release(Warmer& warmer, journal::Ending ending);
+  void settle(Warmer& warmer);
+  void handOverToCopy(Warmer& prewarm, SlotCopy copy);
+  void dropIfUnwanted(Warmer& warmer);
+  void setDeadline(Warmer& warmer, std::optional<MonoTime> at);
+  void erase(Warmer& warmer);
+
+  EngineSite site_;
+  Context& context_;
+  WaitingRoom& room_;
+  std::unique_ptr<Engine> engine_;
+  uint64_t epoch_ = 0;
+
+  std::map<WarmerId, Warmer> warmers_;
+  PromptSet<Warmer> joinable_;
+  PromptSet<Call> waiting_;
+  std::deque<Warmer*> needing_permit_;
+  std::map<CallId, Call*> released_;
+  size_t held_ = 0;
+  size_t prewarms_in_flight_ = 0;
+};
+
+} // namespace warmgate::router

@@ -1,0 +1,42 @@
+#include "router/load.h"
+
+#include <algorithm>
+
+namespace warmgate::router {
+
+void Histogram::add(Duration sample) {
+  ++counts[std::ranges::lower_bound(kBoundsMicros, sample.count()) - kBoundsMicros.begin()];
+  sum += sample;
+}
+
+void Counters::countCall(const Outcome& outcome, const Orders& orders) {
+  auto terminal = journal::Terminal::Ok;
+  if (outcome.reason) {
+    ++reasons[static_cast<size_t>(*outcome.reason)];
+    terminal = journal::info(*outcome.reason).terminal.value_or(journal::Terminal::Failed);
+  }
+  ++terminals[static_cast<size_t>(terminal)];
+  duration.add(outcome.total);
+  if (outcome.ttft) {
+    ttft.add(*outcome.ttft);
+  }
+  if (orders.gate) {
+    ++verdicts[static_cast<size_t>(*orders.gate)];
+  }
+  if (orders.gate == journal::Verdict::Held) {
+    held.add(Duration(orders.waits[static_cast<size_t>(journal::Code::PrefixHeld)]));
+  }
+  if (outcome.reply != nullptr) {
+    const journal::Usage& usage = outcome.reply->cost.usage;
+    input_tokens += usage.input_tokens.value_or(0);
+    output_tokens += usage.output_tokens.value_or(0);
+    cache_read_tokens += usage.cache_read_tokens.value_or(0);
+  }
+}
+
+void Counters::countPrewarm(const PrewarmResult& result) {
+  ++prewarms[static_cast<size_t>(result.ended)];
+  prewarm_input_tokens += result.reply.cost.usage.input_tokens.value_or(0);
+}
+
+} // namespace warmgate::router

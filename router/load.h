@@ -1,0 +1,61 @@
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "router/orders.h"
+
+namespace warmgate::router {
+
+struct Histogram {
+  static constexpr std::array<int64_t, 14> kBoundsMicros = {
+      1'000,   5'000,     10'000,    25'000,    50'000,     100'000,    250'000,
+      500'000, 1'000'000, 2'500'000, 5'000'000, 10'000'000, 60'000'000, 600'000'000};
+
+  std::array<uint64_t, kBoundsMicros.size() + 1> counts{}; // Not cumulative.
+  Duration sum{};
+
+  void add(Duration sample);
+};
+
+// Totals since the start.
+struct Counters {
+  std::array<uint64_t, journal::kTerminalCount> terminals{};
+  std::array<uint64_t, journal::kCodeCount> reasons{};
+  std::array<uint64_t, journal::kVerdictCount> verdicts{};
+  std::array<uint64_t, journal::kEndingCount> prewarms{};
+  uint64_t restore_fallbacks = 0;
+  uint64_t input_tokens = 0;
+  uint64_t output_tokens = 0;
+  uint64_t cache_read_tokens = 0;
+  uint64_t prewarm_input_tokens = 0;
+  Histogram duration;
+  Histogram ttft;
+  Histogram held;
+
+  void countCall(const Outcome& outcome, const Orders& orders);
+  void countPrewarm(const PrewarmResult& result);
+};
+
+struct EndpointLoad {
+  std::string name;
+  journal::EndpointState state = journal::EndpointState::Loading;
+  config::EngineKind engine = config::EngineKind::Auto;
+  size_t running = 0;
+  size_t waiting = 0;
+  size_t prewarms = 0; // In flight.
+};
+
+// One consistent snapshot.
+struct Load {
+  size_t running = 0;
+  size_t waiting = 0;
+  std::array<size_t, journal::kWaitCodeCount> waiting_by_reason{};
+  Counters counters;
+  std::vector<EndpointLoad> endpoints;
+};
+
+} // namespace warmgate::router

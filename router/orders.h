@@ -1,0 +1,127 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "config/config.h"
+#include "journal/codes.h"
+#include "journal/records.h"
+#include "router/api/hash.h"
+#include "router/api/reply.h"
+
+// What passes between the router and the gateway.
+namespace warmgate::router {
+
+struct Request;
+
+using CallId = uint64_t; // Rises in the order of arrival.
+using WarmerId = uint64_t;
+using EndpointId = size_t;
+using WorkerId = size_t;
+
+struct Arrival {
+  CallId id = 0;
+  WorkerId worker = 0;
+  std::shared_ptr<const config::Route> route;
+  std::shared_ptr<const Request> request;
+};
+
+// A wait at the gate that has ended.
+struct Hold {
+  EndpointId endpoint = 0;
+  Duration waited{};
+  journal::Ending ended = journal::Ending::Answered;
+  journal::WarmerKind warmer = journal::WarmerKind::Prewarm;
+  WarmerId warm_id = 0;
+  CallId warmer_call = 0;
+  Hash prefix;
+  int64_t prefix_tokens = 0;
+  bool left = false;
+  std::optional<journal::Sent> sent;
+};
+
+// What a call should be doing now. A call fetches its orders when it is woken, so wake-ups that
+// come late, twice or out of order do no harm.
+struct Orders {
+  enum class Action : uint8_t { Wait, Send, Refuse };
+
+  Action action = Action::Wait;
+  // Names one order to send. A call whose attempt has an older one must withdraw that attempt.
+  uint32_t generation = 0;
+  std::optional<EndpointId> endpoint;
+  std::optional<size_t> slot;
+  bool withdrawable = false; // If so, the client must see nothing before the first output.
+  bool keep_alive = true;
+  journal::Code refusal = journal::Code::Internal;
+  std::optional<journal::Verdict> gate;
+  journal::WaitTimes waits{};
+  std::vector<Hold> holds; // Those that ended since the last orders.
+};
+
+// How a call ended.
+struct Outcome {
+  std::optional<journal::Code> reason; // Absent is `ok`.
+  const Reply* reply = nullptr;        // Of its last attempt, if that had one.
+  Duration total{};
+  std::optional<Duration> ttft;
+};
+
+struct PrewarmOrder {
+  std::shared_ptr<const config::Route> route;
+  std::shared_ptr<const Request> request; // The sender's.
+  size_t length = 0;
+  std::optional<size_t> slot;
+  bool keep_alive = true;
+};
+
+struct PrewarmResult {
+  journal::Ending ended = journal::Ending::Answered;
+  journal::Sent sent;
+  Reply reply;
+};
+
+// A save of a llama.cpp slot to a file, or a restore from one.
+struct SlotTransfer {
+  size_t slot = 0;
+  size_t file = 0;
+  int64_t tokens = 0;           // Another count means that the state is not the one we meant.
+  std::optional<Duration> took; // Filled in if it succeeded.
+};
+
+// First `save`; if that succeeds, all targets at once, each its `evict` and then its `restore`.
+struct SlotCopy {
+  struct Target {
+    std::optional<SlotTransfer> evict;
+    SlotTransfer restore;
+  };
+
+  std::optional<SlotTransfer> save;
+  std::vector<Target> targets;
+  bool reserves_source = false; // No call is sent to the saved slot until the copy ends.
+};
+
+// What a probe learned of an endpoint.
+struct Observation {
+  journal::EndpointState state = journal::EndpointState::Up;
+  config::EngineKind engine = config::EngineKind::Generic;
+  size_t slots = 0;
+  bool saves_slots = false;
+  bool restarted = false;
+};
+
+// Work for the gateway, to be done outside the router's lock on the loop of `worker`.
+struct Effect {
+  enum class Kind : uint8_t { WakeCall, StartPrewarm, CancelPrewarm, StartCopy, Advise };
+
+  Kind kind = Kind::WakeCall;
+  WorkerId worker = 0;
+  uint64_t id = 0; // Of the call or the warmer.
+  EndpointId endpoint = 0;
+  std::string_view advice; // A literal, for the operator's log.
+};
+
+} // namespace warmgate::router

@@ -1,0 +1,48 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+
+#include "config/units.h"
+#include "router/api/prompt.h"
+#include "router/api/reply.h"
+
+namespace warmgate::router {
+
+// The time that one token takes. Other work on the engine can only inflate a sample, so the
+// estimate falls fast and rises slowly.
+class TokenTime {
+public:
+  void observe(Work work);
+  std::optional<double> micros() const { return micros_; }
+
+private:
+  std::optional<double> micros_;
+};
+
+// What an endpoint's replies have taught about its tokenizer and its speed.
+class Rates {
+public:
+  // `prompt_bytes` is 0 if the prompt was not plain text.
+  void learn(const Reply& reply, size_t prompt_bytes);
+  // For engines that do not report their own timings.
+  void learnPrefill(size_t bytes, Duration took);
+
+  int64_t tokensIn(size_t bytes, const Prompt* prompt = nullptr) const;
+  size_t bytesOf(size_t tokens, const Prompt& prompt) const;
+  Duration prefillTime(size_t bytes) const;
+  Duration decodeTime(size_t tokens) const;
+  std::optional<size_t> usualOutputTokens() const;
+
+private:
+  double bytesPerToken(const Prompt* prompt) const;
+  double prefillMicros() const;
+
+  std::optional<double> bytes_per_token_;
+  std::optional<double> output_tokens_;
+  TokenTime prefill_;
+  TokenTime decode_;
+};
+
+} // namespace warmgate::router

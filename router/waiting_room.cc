@@ -1,0 +1,89 @@
+#include "router/waiting_room.h"
+
+#include <numeric>
+
+namespace warmgate::router {
+namespace {
+
+using journal::Code;
+
+Deadline deadlineOf(const Call& call) {
+  return {call.deadline, Deadline::Of::Call, call.id, call.orders.endpoint.value_or(0)};
+}
+
+Duration timeLeft(const Call& call, Code reason) {
+  const journal::WaitTimes& waits = call.orders.waits;
+  const Duration held(waits[static_cast<size_t>(Code::PrefixHeld)]);
+  if (reason == Code::PrefixHeld) {
+    return call.hold_max - held;
+  }
+  const Duration all(std::accumulate(waits.begin(), waits.end(), int64_t{0}));
+  return call.route->queue.max_wait - (all - held);
+}
+
+} // namespace
+
+WaitingRoom::RouteCounts WaitingRoom::countsOf(const Call& call) const {
+  const auto found = routes_.find(call.route->model);
+  return found == routes_.end() ? RouteCounts() : found->second;
+}
+
+bool WaitingRoom::canQueue(const Call& call) const {
+  return call.admitted || countsOf(call).waiting < call.route->queue.max_waiting;
+}
+
+bool WaitingRoom::canHold(const Call& call, const Call* also) const {
+  size_t bytes = held_bytes_;
+  for (const Call* next : {&call, also}) {
+    if (next == nullptr) {
+      continue;
+    }
+    const size_t ahead = next == also && also->route->model == call.route->model ? 1 : 0;
+    const RouteCounts counts = countsOf(*next);
+    const size_t max_waiting = next->route->queue.max_waiting;
+    const bool has_place = next->admitted && next->stage != Call::Stage::Sent;
+    bytes += next->request->body.size();
+    if (counts.held + ahead >= max_waiting / 2 || bytes > max_held_bytes_ ||
+        (!has_place && counts.waiting + ahead >= max_waiting)) {
+      return false;
+    }
+  }
+  return true;
+}
+
+void WaitingRoom::enter(Call& call, Code reason) {
+  const bool held = reason == Code::PrefixHeld;
+  call.stage = held ? Call::Stage::Held : Call::Stage::Queued;
+  call.orders.action = Orders::Action::Wait;
+  call.admitted = true;
+  call.wait_reason = reason;
+  call.waiting_since = context_.now;
+  call.deadline = context_.now + std::max(timeLeft(call, reason), Duration::zero());
+  context_.deadlines.insert(deadlineOf(call));
+
+  RouteCounts& counts = routes_[call.route->model];
+  ++counts.waiting;
+  ++by_reason_[static_cast<size_t>(reason)];
+  if (held) {
+    ++counts.held;
+    held_bytes_ += call.request->body.size();
+  }
+}
+
+Duration WaitingRoom::leave(Call& call) {
+  RouteCounts& counts = routes_[call.route->model];
+  --counts.waiting;
+  --by_reason_[static_cast<size_t>(call.wait_reason)];
+  if (call.stage == Call::Stage::Held) {
+    --counts.held;
+    held_bytes_ -= call.request->body.size();
+  }
+
+  context_.deadlines.erase(deadlineOf(call));
+  call.stage = Call::Stage::Loose;
+  const Duration waited = context_.now - call.waiting_since;
+  call.orders.waits[static_cast<size_t>(call.wait_reason)] += waited.count();
+  return waited;
+}
+
+} // namespace warmgate::router

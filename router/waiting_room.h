@@ -1,0 +1,43 @@
+#pragma once
+
+#include <array>
+#include <map>
+#include <string>
+
+#include "router/context.h"
+
+namespace warmgate::router {
+
+// The books on waiting calls, held or queued: their reasons, deadlines, and the room left.
+class WaitingRoom {
+public:
+  WaitingRoom(Context& context, size_t max_buffered)
+      : context_(context), max_held_bytes_(max_buffered / 2) {}
+
+  bool canQueue(const Call& call) const;
+  // `also` would be held with it.
+  bool canHold(const Call& call, const Call* also) const;
+
+  // The deadline follows from what is left of the call's `hold_max` or `max_wait`.
+  void enter(Call& call, journal::Code reason);
+  // Gives the time that this wait took.
+  Duration leave(Call& call);
+
+  const std::array<size_t, journal::kWaitCodeCount>& byReason() const { return by_reason_; }
+
+private:
+  struct RouteCounts {
+    size_t waiting = 0;
+    size_t held = 0;
+  };
+
+  RouteCounts countsOf(const Call& call) const;
+
+  Context& context_;
+  std::map<std::string, RouteCounts> routes_;
+  std::array<size_t, journal::kWaitCodeCount> by_reason_{};
+  size_t held_bytes_ = 0;
+  size_t max_held_bytes_;
+};
+
+} // namespace warmgate::router
