@@ -1,0 +1,89 @@
+"""Servers that run as child processes, on loopback."""
+
+import os
+import re
+import subprocess
+import time
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager
+from dataclasses import dataclass
+from http.client import HTTPConnection
+from pathlib import Path
+from typing import TypeVar
+
+from command import BenchError
+
+HOST = "127.0.0.1"
+START_LIMIT_S = 120
+STOP_LIMIT_S = 10
+LOG_TAIL = 2000
+
+T = TypeVar("T")
+
+
+def get(port: int, path: str) -> str | None:
+    """The body, if the status is 200."""
+    with closing(HTTPConnection(HOST, port, timeout=30)) as connection:
+        connection.request("GET", path)
+        response = connection.getresponse()
+        return response.read().decode() if response.status == 200 else None
+
+
+@dataclass(frozen=True)
+class Process:
+    child: subprocess.Popen[bytes]
+    log_path: Path
+
+    def log(self) -> str:
+        return self.log_path.read_text(errors="replace")
+
+    def wait_for(self, condition: Callable[[], T | None], what: str) -> T:
+        deadline = time.monotonic() + START_LIMIT_S
+        while not (value := condition()):
+            if self.child.poll() is not None or time.monotonic() > deadline:
+                raise BenchError(f"gave up waiting for {what}")
+            time.sleep(0.02)
+        return value
+
+    def logged_port(self, label: str) -> int:
+        pattern = re.compile(rf"{label} http://[\d.]+:(\d+)\D")
+        return int(self.wait_for(lambda: pattern.search(self.log()), f'"{label}" in the log')[1])
+
+    def cpu_seconds(self) -> float:
+        """User and system time of all its threads, ended ones too, not rounded to ticks."""
+        # This is the clock that clock_getcpuclockid() returns on Linux; Python lacks that call.
+        return time.clock_gettime(~self.child.pid << 3 | 2)
+
+
+def on_cpus(cpus: Sequence[int]) -> list[str]:
+    """The start of a command line that keeps its program to these CPUs, if any are named."""
+    return ["taskset", "--cpu-list", ",".join(map(str, cpus))] if cpus else []
+
+
+@contextmanager
+def running(
+    command: Sequence[str | Path], log_path: Path, env: Mapping[str, str] | None = None
+) -> Iterator[Process]:
+    """A BenchError that passes through gains the end of the server's log."""
+    with log_path.open("wb") as log:
+        child = subprocess.Popen(
+            command,
+            stdin=subprocess.DEVNULL,
+            stdout=log,
+            stderr=log,
+            env={**os.environ, **(env or {})},
+        )
+    process = Process(child, log_path)
+    try:
+        yield process
+    except BenchError as error:
+        if tail := process.log()[-LOG_TAIL:].rstrip():
+            raise BenchError(f"{error}\n--- {log_path.name}\n{tail}") from error
+        raise
+    finally:
+        child.terminate()
+        try:
+            child.wait(STOP_LIMIT_S)
+        except subprocess.TimeoutExpired:
+            child.kill()
+            child.wait()

@@ -1,0 +1,63 @@
+"""`warmgate serve` in front of one endpoint, and what it wrote in its journal."""
+
+import json
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from command import BenchError
+from servers import HOST, Process, get, on_cpus, running
+
+
+@dataclass(frozen=True)
+class Gateway:
+    process: Process
+    port: int
+    admin_port: int
+
+    def check_journal(self, calls: int) -> None:
+        """Fails unless the journal has kept up with at least this many calls."""
+        load = get(self.admin_port, "/v1/load")
+        if load is None:
+            raise BenchError("/v1/load failed")
+        journal = json.loads(load)["journal"]
+        if journal["rows_dropped"] > 0 or journal["rows_written"] < 2 * calls:
+            raise BenchError(f"the journal lacks rows after {calls} calls: {journal}")
+
+
+@contextmanager
+def serve(
+    binary: Path,
+    folder: Path,
+    endpoint_port: int,
+    *,
+    settings: Mapping[str, object] | None = None,
+    route: Mapping[str, object] | None = None,
+    cpus: Sequence[int] = (),
+) -> Iterator[Gateway]:
+    """All that `settings` and `route` leave out has its default value."""
+    config = {
+        "listen": f"{HOST}:0",
+        "admin": {"listen": f"{HOST}:0"},
+        "endpoints": [{"name": "engine", "url": f"http://{HOST}:{endpoint_port}"}],
+        "routes": [{"model": "*", "endpoints": ["engine"], **(route or {})}],
+        **(settings or {}),
+    }
+    config_path = folder / "warmgate.yaml"
+    config_path.write_text(json.dumps(config))
+    command = [*on_cpus(cpus), str(binary.absolute()), "serve", "-c", str(config_path)]
+    with running(command, folder / "warmgate.log") as process:
+        port, admin_port = process.logged_port("listening on"), process.logged_port("admin on")
+        process.wait_for(lambda: get(admin_port, "/readyz") is not None, "/readyz to pass")
+        yield Gateway(process, port, admin_port)
+    if process.child.returncode != 0:
+        raise BenchError(f"warmgate ended with {process.child.returncode}:\n{process.log()}")
+
+
+def journal_records(folder: Path) -> Iterator[dict[str, Any]]:
+    """The records of a gateway that served from this folder, and has stopped."""
+    for path in sorted(folder.glob("journal/*.jsonl")):
+        with path.open("rb") as lines:
+            yield from map(json.loads, lines)

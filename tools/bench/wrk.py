@@ -1,0 +1,36 @@
+"""Load from wrk."""
+
+import json
+import subprocess
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from command import BenchError
+from servers import HOST, on_cpus
+
+CONNECTIONS = 16
+SCRIPT = Path(__file__).with_name("calls.lua")
+
+
+@dataclass(frozen=True)
+class Load:
+    bodies: Sequence[Path]
+    cpus: Sequence[int]
+
+    def send(self, port: int, seconds: int, first_serial: int) -> int:
+        """Returns the number of calls, all of which were answered with 200."""
+        command = [
+            *on_cpus(self.cpus),
+            *("wrk", "--threads", "1", "--connections", str(CONNECTIONS), "--timeout", "10s"),
+            *("--duration", f"{seconds}s", "--script", str(SCRIPT)),
+            f"http://{HOST}:{port}/v1/chat/completions",
+            *("--", str(first_serial), *map(str, self.bodies)),
+        ]
+        result = subprocess.run(command, capture_output=True, text=True, check=False)
+        if result.returncode != 0 or result.stderr:
+            raise BenchError(f"wrk failed:\n{result.stdout}{result.stderr}")
+        counts: dict[str, int] = json.loads(result.stdout.splitlines()[-1])
+        if counts["calls"] == 0 or counts["not_200"] > 0 or counts["socket_errors"] > 0:
+            raise BenchError(f"not every call was answered with 200: {counts}")
+        return counts["calls"]
