@@ -92,7 +92,8 @@ bool JsonWalker::walk(Value value, std::string* out) {
   }
   if (is(value, Type::object)) {
     const auto visit = [&](Member& member) {
-      return emit("\"", member.key, "\":") && walk(member.value, out);
+      return member.isCacheMarker() ? skip(member.value)
+                                    : emit("\"", member.key, "\":") && walk(member.value, out);
     };
     return emit("{") && members(value, visit) && emit("},");
   }

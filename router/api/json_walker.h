@@ -24,6 +24,10 @@ public:
     std::string_view key; // Canonical text.
     size_t begin;         // Of the key's opening quote.
     Value value;
+
+    bool isCacheMarker() const {
+      return key == "cache_control" || key == "prompt_cache_breakpoint";
+    }
   };
 
   JsonWalker(std::string_view body, simdjson::ondemand::document& document, TextStore& store)
@@ -61,7 +65,7 @@ public:
   // A number, true, false or null, as written.
   bool literal(Value value, std::string_view& token);
   bool skip(Value value) { return walk(value, nullptr); }
-  // Appends a form of the value that does not depend on spacing or escapes.
+  // Appends a form of the value that does not depend on spacing, escapes or cache markers.
   bool flatten(Value value, std::string& out) { return walk(value, &out); }
 
   static bool is(Value& value, Type type);

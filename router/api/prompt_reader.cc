@@ -15,10 +15,6 @@ constexpr size_t kUsualMessages = 8;
 // The cost of a picture or a sound does not follow its size in base64.
 constexpr size_t kMediaWeight = 2048;
 
-bool isCacheMarker(std::string_view key) {
-  return key == "cache_control" || key == "prompt_cache_breakpoint";
-}
-
 } // namespace
 
 bool PromptReader::readMessages(Value value) {
@@ -171,15 +167,8 @@ bool PromptReader::readTools(JsonWalker::Member& member) {
   }
   // A template renders a tool's keys in their order, so here the order counts.
   flattened_.clear();
-  const auto flatten_field = [this](JsonWalker::Member& field) {
-    return isCacheMarker(field.key) ? json_.skip(field.value)
-                                    : json_.flatten(field.value, flattened_.append(field.key));
-  };
-  const bool good = json_.elements(member.value, [&](Value tool) {
-    flattened_ += '\n';
-    return JsonWalker::is(tool, Type::object) ? json_.members(tool, flatten_field)
-                                              : json_.flatten(tool, flattened_);
-  });
+  const bool good =
+      json_.elements(member.value, [this](Value tool) { return json_.flatten(tool, flattened_); });
   if (!flattened_.empty()) {
     addFlattened(tools_);
   }
@@ -194,7 +183,7 @@ bool PromptReader::digestMember(JsonWalker::Member& member, Hash& digest) {
 }
 
 bool PromptReader::digestMember(JsonWalker::Member& member, Digest& digest) {
-  if (isCacheMarker(member.key) || JsonWalker::is(member.value, Type::null)) {
+  if (member.isCacheMarker() || JsonWalker::is(member.value, Type::null)) {
     return json_.skip(member.value);
   }
   const bool good = json_.flatten(member.value, flattened_.assign(member.key).append("\""));
