@@ -99,7 +99,7 @@ Warmer& Gate::warmerFor(Call& call, const Plan& plan) {
   if (plan.other != nullptr) {
     prewarm.slot = plan.other->slot;
   }
-  offer(prewarm, call.request, call.prompt().cutAt(plan.length));
+  offer(prewarm, call.request, plan.length);
   needing_permit_.push_back(&prewarm);
   return prewarm;
 }

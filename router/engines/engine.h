@@ -31,7 +31,7 @@ struct Plan {
 
   Step step = Step::Pass;
   journal::Verdict verdict = journal::Verdict::Lone; // For Pass.
-  size_t length = 0;                                 // The part to wait for.
+  size_t length = 0;                                 // The part to wait for; for Prewarm, a cut.
   Call* other = nullptr;
   std::optional<Duration> patience; // For TakeTurn, if the other's end is only a guess.
   Warmer* warmer = nullptr;         // For Join.

@@ -46,7 +46,8 @@ Plan GenericEngine::plan(const Call& call, const Company& company) const {
       call.request->scan.stream
           ? 0
           : std::max(company.shared_with_waiter, cold_unstreamed_.nearest(shareable).common);
-  const size_t wanted = std::max(shared, company.declared);
+  // Cut first: a pre-warm that came out too short to join would be sent again by each sharer.
+  const size_t wanted = call.prompt().cutAt(std::max(shared, company.declared));
   return wanted >= warm + min ? Plan{.step = Plan::Step::Prewarm, .length = wanted} : pass;
 }
 

@@ -69,7 +69,7 @@ std::optional<Plan> LlamaCppEngine::planRegroup(const Call& call, size_t have) c
         (!other->request->scan.stream && site_.context.now > slot.prefill_ends)) {
       continue;
     }
-    const size_t shared = compare(call.shareable(), other->shareable()).common;
+    const size_t shared = call.prompt().cutAt(compare(call.shareable(), other->shareable()).common);
     if (shared < covered + call.min_shared || (best && shared <= best->length)) {
       continue;
     }
@@ -126,10 +126,11 @@ std::optional<Plan> LlamaCppEngine::planPrewarm(const Call& call, const Company&
   const auto adds_to = [&](size_t length, size_t covered) {
     return length >= std::max(covered, call.warmed_to) + call.min_shared;
   };
-  // Waiting sharers need a file even if this call has a warm slot.
+  // Waiting sharers need a file even if this call has a warm slot, unless one is on its way.
   const size_t filed = slots_.bestFile(*call.fingerprint, call.length()).length;
-  const size_t shared = company.shared_with_waiter;
-  if (copier_.inUse() && adds_to(shared, filed) && have < 2 * shared) {
+  const size_t shared = call.prompt().cutAt(company.shared_with_waiter);
+  if (copier_.inUse() && adds_to(shared, std::max(filed, company.warmer.common)) &&
+      have < 2 * shared) {
     return Plan{.step = Plan::Step::Prewarm, .length = shared};
   }
   if (adds_to(company.declared, have)) {
