@@ -36,7 +36,7 @@ struct Call {
   journal::Code wait_reason = journal::Code::EngineBusy;
   MonoTime waiting_since;
   MonoTime deadline;
-  bool admitted = false; // It has waited before, so a full queue does not refuse it.
+  bool has_place = false; // Within `max_waiting`; it keeps that from one wait to the next.
   PromptSet<Call>::Seat waiting_seat;
 
   // At the gate.

@@ -73,6 +73,7 @@ void Endpoint::hold(Call& call, const Plan& plan) {
 
 void Endpoint::send(Call& call) {
   ++running_;
+  room_.freePlace(call);
   call.stage = Call::Stage::Sent;
   call.orders.action = Orders::Action::Send;
   ++call.orders.generation;
@@ -96,6 +97,7 @@ void Endpoint::dequeue(Call& call) {
 
 void Endpoint::refuse(Call& call, Code code) {
   gate_.unlist(call);
+  room_.freePlace(call);
   context_.refuse(call, code);
 }
 
@@ -130,6 +132,7 @@ void Endpoint::remove(Call& call, const Outcome& outcome) {
     gate_.onCallGone(call, outcome);
   }
   gate_.unlist(call);
+  room_.freePlace(call);
 }
 
 void Endpoint::onDeadline(Call& call) {

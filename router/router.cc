@@ -50,6 +50,7 @@ struct Router::State {
   void placeAndAdmit(Call& call) {
     const auto endpoint = place(call, endpoints, context.index, room.canQueue(call));
     if (!endpoint) {
+      room.freePlace(call);
       context.refuse(call, endpoint.error());
       return;
     }

@@ -1,6 +1,7 @@
 #include "router/waiting_room.h"
 
 #include <numeric>
+#include <utility>
 
 namespace warmgate::router {
 namespace {
@@ -29,7 +30,7 @@ WaitingRoom::RouteCounts WaitingRoom::countsOf(const Call& call) const {
 }
 
 bool WaitingRoom::canQueue(const Call& call) const {
-  return call.admitted || countsOf(call).waiting < call.route->queue.max_waiting;
+  return call.has_place || countsOf(call).places < call.route->queue.max_waiting;
 }
 
 bool WaitingRoom::canHold(const Call& call, const Call* also) const {
@@ -38,13 +39,15 @@ bool WaitingRoom::canHold(const Call& call, const Call* also) const {
     if (next == nullptr) {
       continue;
     }
-    const size_t ahead = next == also && also->route->model == call.route->model ? 1 : 0;
-    const RouteCounts counts = countsOf(*next);
+    RouteCounts counts = countsOf(*next);
+    if (next == also && also->route->model == call.route->model) {
+      ++counts.held;
+      counts.places += call.has_place ? 0 : 1;
+    }
     const size_t max_waiting = next->route->queue.max_waiting;
-    const bool has_place = next->admitted && next->stage != Call::Stage::Sent;
     bytes += next->request->body.size();
-    if (counts.held + ahead >= max_waiting / 2 || bytes > max_held_bytes_ ||
-        (!has_place && counts.waiting + ahead >= max_waiting)) {
+    if (counts.held >= max_waiting / 2 || bytes > max_held_bytes_ ||
+        (!next->has_place && counts.places >= max_waiting)) {
       return false;
     }
   }
@@ -55,14 +58,13 @@ void WaitingRoom::enter(Call& call, Code reason) {
   const bool held = reason == Code::PrefixHeld;
   call.stage = held ? Call::Stage::Held : Call::Stage::Queued;
   call.orders.action = Orders::Action::Wait;
-  call.admitted = true;
   call.wait_reason = reason;
   call.waiting_since = context_.now;
   call.deadline = context_.now + std::max(timeLeft(call, reason), Duration::zero());
   context_.deadlines.insert(deadlineOf(call));
 
   RouteCounts& counts = routes_[call.route->model];
-  ++counts.waiting;
+  counts.places += std::exchange(call.has_place, true) ? 0 : 1;
   ++by_reason_[static_cast<size_t>(reason)];
   if (held) {
     ++counts.held;
@@ -71,11 +73,9 @@ void WaitingRoom::enter(Call& call, Code reason) {
 }
 
 Duration WaitingRoom::leave(Call& call) {
-  RouteCounts& counts = routes_[call.route->model];
-  --counts.waiting;
   --by_reason_[static_cast<size_t>(call.wait_reason)];
   if (call.stage == Call::Stage::Held) {
-    --counts.held;
+    --routes_[call.route->model].held;
     held_bytes_ -= call.request->body.size();
   }
 
@@ -84,6 +84,12 @@ Duration WaitingRoom::leave(Call& call) {
   const Duration waited = context_.now - call.waiting_since;
   call.orders.waits[static_cast<size_t>(call.wait_reason)] += waited.count();
   return waited;
+}
+
+void WaitingRoom::freePlace(Call& call) {
+  if (std::exchange(call.has_place, false)) {
+    --routes_[call.route->model].places;
+  }
 }
 
 } // namespace warmgate::router

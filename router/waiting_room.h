@@ -20,14 +20,16 @@ public:
 
   // The deadline follows from what is left of the call's `hold_max` or `max_wait`.
   void enter(Call& call, journal::Code reason);
-  // Gives the time that this wait took.
+  // Gives the time that this wait took. The call keeps its place, since it may wait again.
   Duration leave(Call& call);
+  // The call is sent, refused or gone.
+  void freePlace(Call& call);
 
   const std::array<size_t, journal::kWaitCodeCount>& byReason() const { return by_reason_; }
 
 private:
   struct RouteCounts {
-    size_t waiting = 0;
+    size_t places = 0;
     size_t held = 0;
   };
 
