@@ -1,0 +1,262 @@
+#pragma once
+
+#include <algorithm>
+#include <map>
+#include <numeric>
+#include <set>
+#include <stdexcept>
+
+#include "router/router.h"
+#include "tests/router/requests.h"
+
+namespace warmgate::router {
+
+inline void require(bool holds, const char* promise) {
+  if (!holds) {
+    throw std::logic_error(promise);
+  }
+}
+
+// Keeps its own books on a router, from what the router says, and throws when a promise is broken.
+class Audit {
+public:
+  Audit(const config::Config& config, Router& router)
+      : config_(config), router_(router), engines_(config.endpoints.size()) {}
+
+  void onEngineReplaced(EndpointId endpoint, const Observation& seen) {
+    engines_[endpoint] = {seen, engines_[endpoint].epoch + 1};
+  }
+
+  void onArrival(CallId id, const config::Route& route, RequestPtr request, MonoTime now) {
+    calls_[id] = {.route = &route, .request = std::move(request), .waiting_since = now};
+  }
+
+  // The client has seen something of this attempt.
+  void onShown(CallId id, bool output) {
+    calls_.at(id).shown = true;
+    if (output) {
+      calls_.at(id).request.reset();
+    }
+  }
+
+  void onOrders(CallId id, const Orders& orders, MonoTime now) {
+    Call& call = calls_.at(id);
+    const bool same_attempt = orders.generation == call.orders.generation;
+    require(same_attempt || !call.shown, "an attempt that the client has seen is not withdrawn");
+    require(same_attempt || call.orders.action != Orders::Action::Send || call.orders.withdrawable,
+            "only a withdrawable attempt is withdrawn");
+    require(orders.generation <= 3, "a call is withdrawn at most once");
+    require(call.orders.action != Orders::Action::Refuse || orders.action == call.orders.action,
+            "a refusal is final");
+    if (!same_attempt) {
+      call.epoch = engines_[orders.endpoint.value_or(0)].epoch;
+      call.waiting_since = now;
+      call.sent_cold = orders.action == Orders::Action::Send &&
+                       orders.gate == journal::Verdict::Lone && call.request->scan.stream;
+    }
+    call.orders = orders;
+    for (const Hold& hold : orders.holds) {
+      call.held += hold.waited;
+      if (hold.sent) {
+        require(hold.warmer_call == id, "a pre-warm's cost goes to its sender");
+        ++cost_records_[hold.warm_id];
+      }
+    }
+    checkWaits(call, now);
+  }
+
+  void onFinished(CallId id, const Orders& orders, MonoTime now) {
+    onOrders(id, orders, now);
+    const Call& call = calls_.at(id);
+    require(orders.action != Orders::Action::Wait || orders.generation > 0 ||
+                totalWait(orders) == now - call.waiting_since,
+            "all of a call's wait is on its record");
+    calls_.erase(id);
+    ++finished_;
+  }
+
+  void onEffect(const Effect& effect) {
+    if (effect.kind == Effect::Kind::StartPrewarm || effect.kind == Effect::Kind::StartCopy) {
+      const Warmer warmer{.endpoint = effect.endpoint, .epoch = engines_[effect.endpoint].epoch};
+      require(warmers_.emplace(effect.id, warmer).second, "a warmer is ordered once");
+    } else if (effect.kind == Effect::Kind::CancelPrewarm) {
+      warmers_.at(effect.id).prewarm.reset();
+    }
+  }
+
+  void onPrewarmBegan(WarmerId id, const PrewarmOrder& order) {
+    Warmer& warmer = warmers_.at(id);
+    for (const auto& [other_id, other] : warmers_) {
+      if (other.prewarm && other.endpoint == warmer.endpoint && other.epoch == warmer.epoch) {
+        require(compare(prefixOf(order), prefixOf(*other.prewarm)).order != 0,
+                "a prefix has one pre-warm on an endpoint");
+      }
+    }
+    warmer.prewarm = order;
+    warmer.has_permit = true;
+    if (order.slot) {
+      warmer.slots = {*order.slot};
+    }
+  }
+
+  void onCopyBegan(WarmerId id, const SlotCopy& copy) {
+    Warmer& warmer = warmers_.at(id);
+    if (copy.save && copy.reserves_source) {
+      warmer.slots = {copy.save->slot};
+    }
+    for (const SlotCopy::Target& target : copy.targets) {
+      warmer.slots.push_back(target.restore.slot);
+    }
+  }
+
+  void onPrewarmEnded(WarmerId id, bool sender_has_cost) {
+    cost_records_[id] += sender_has_cost ? 0 : 1;
+    onWarmerGone(id);
+  }
+
+  void onWarmerGone(WarmerId id) { warmers_.erase(id); }
+
+  // After every event.
+  void check(MonoTime now) {
+    std::map<const config::Route*, size_t> waiting;
+    for (const auto& [id, call] : calls_) {
+      onOrders(id, router_.orders(id), now);
+      waiting[call.route] += call.orders.action == Orders::Action::Wait ? 1 : 0;
+      require(waiting[call.route] <= call.route->queue.max_waiting, "max_waiting holds");
+    }
+    const Load load = router_.load();
+    require(sum(load.waiting_by_reason) == load.waiting, "the waits sum to `waiting`");
+    require(sum(load.counters.terminals) == finished_, "each call ends once");
+    for (EndpointId endpoint = 0; endpoint < engines_.size(); ++endpoint) {
+      checkPermits(endpoint, load.endpoints[endpoint]);
+      checkSlots(endpoint);
+      checkLeads(endpoint);
+    }
+  }
+
+  // Once the gateway has nothing left to do.
+  void checkAtRest() const {
+    for (const EndpointLoad& load : router_.load().endpoints) {
+      require(load.running + load.waiting + load.prewarms == 0, "every permit comes back");
+    }
+    require(!router_.nextDeadline(), "no deadline is left behind");
+    for (const auto& [id, records] : cost_records_) {
+      require(records == 1, "a pre-warm's cost stands on exactly one record");
+    }
+  }
+
+private:
+  struct Engine {
+    Observation seen;
+    uint64_t epoch = 0;
+  };
+
+  struct Call {
+    const config::Route* route = nullptr;
+    RequestPtr request; // Let go at the first output, so that ASan sees a later use.
+    MonoTime waiting_since;
+    Orders orders;
+    uint64_t epoch = 0;
+    Duration held{};
+    bool shown = false;
+    bool sent_cold = false; // Streamed, and judged to have nobody to wait for.
+  };
+
+  struct Warmer {
+    EndpointId endpoint = 0;
+    uint64_t epoch = 0;
+    std::optional<PrewarmOrder> prewarm; // From its beginning until it is cancelled.
+    bool has_permit = false;
+    std::vector<size_t> slots;
+  };
+
+  template <typename Numbers>
+  static typename Numbers::value_type sum(const Numbers& numbers) {
+    return std::reduce(numbers.begin(), numbers.end());
+  }
+
+  static Duration totalWait(const Orders& orders) { return Duration(sum(orders.waits)); }
+
+  static Prefix prefixOf(const PrewarmOrder& order) {
+    return {&order.request->prompt.value(), order.length};
+  }
+
+  static void checkWaits(const Call& call, MonoTime now) {
+    const Duration hold_max = call.route->prewarm.hold_max.value_or(std::chrono::minutes(10));
+    const Duration max_wait = call.route->queue.max_wait;
+    require(call.held.count() == call.orders.waits[static_cast<size_t>(journal::Code::PrefixHeld)],
+            "each hold is reported once");
+    require(call.held <= hold_max && totalWait(call.orders) - call.held <= max_wait &&
+                (call.orders.action != Orders::Action::Wait ||
+                 now - call.waiting_since <= hold_max + max_wait),
+            "no wait outlives its deadline");
+    require(call.route->prewarm.mode != config::GateMode::Off || call.orders.holds.empty(),
+            "`off` holds nothing");
+  }
+
+  bool runsOnThisEngine(const Call& call, EndpointId endpoint) const {
+    return call.orders.action == Orders::Action::Send && call.orders.endpoint == endpoint &&
+           call.epoch == engines_[endpoint].epoch;
+  }
+
+  void checkPermits(EndpointId endpoint, const EndpointLoad& load) const {
+    std::map<Orders::Action, size_t> calls;
+    for (const auto& [id, call] : calls_) {
+      calls[call.orders.action] += call.orders.endpoint == endpoint ? 1 : 0;
+    }
+    size_t prewarms = 0;
+    for (const auto& [id, warmer] : warmers_) {
+      prewarms += warmer.endpoint == endpoint && warmer.has_permit ? 1 : 0;
+    }
+    require(calls[Orders::Action::Send] == load.running &&
+                calls[Orders::Action::Wait] == load.waiting && prewarms <= load.prewarms,
+            "the load agrees with the orders");
+    require(load.running + load.prewarms <= config_.endpoints[endpoint].max_in_flight,
+            "permits are never exceeded");
+  }
+
+  void checkSlots(EndpointId endpoint) const {
+    std::set<size_t> taken;
+    const auto take = [&](size_t slot) {
+      require(slot < engines_[endpoint].seen.slots && taken.insert(slot).second,
+              "a slot has one user");
+    };
+    for (const auto& [id, call] : calls_) {
+      if (call.orders.slot && runsOnThisEngine(call, endpoint)) {
+        take(*call.orders.slot);
+      }
+    }
+    for (const auto& [id, warmer] : warmers_) {
+      if (warmer.endpoint == endpoint && warmer.epoch == engines_[endpoint].epoch) {
+        std::ranges::for_each(warmer.slots, take);
+      }
+    }
+  }
+
+  void checkLeads(EndpointId endpoint) const {
+    if (engines_[endpoint].seen.engine != config::EngineKind::Generic) {
+      return;
+    }
+    std::vector<Prefix> cold;
+    for (const auto& [id, call] : calls_) {
+      if (call.sent_cold && call.request && runsOnThisEngine(call, endpoint)) {
+        const Prefix prefix{&call.request->read(), call.request->shareable};
+        const size_t gated = 4 * call.route->prewarm.min_prefix_tokens + kBlockBytes;
+        for (const Prefix other : cold) {
+          require(compare(prefix, other).common < gated, "a prefix has one lead on an endpoint");
+        }
+        cold.push_back(prefix);
+      }
+    }
+  }
+
+  const config::Config& config_;
+  Router& router_;
+  std::vector<Engine> engines_;
+  std::map<CallId, Call> calls_;
+  std::map<WarmerId, Warmer> warmers_;
+  std::map<WarmerId, int> cost_records_;
+  uint64_t finished_ = 0;
+};
+
+} // namespace warmgate::router

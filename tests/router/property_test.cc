@@ -1,0 +1,378 @@
+// One seed picks the settings, the calls, the faults and the order in which effects are delivered.
+// WARMGATE_SEEDS=N runs N seeds, and WARMGATE_FIRST_SEED=S starts at S.
+#include <algorithm>
+#include <cstdio>
+#include <cstdlib>
+#include <random>
+
+#include <gtest/gtest.h>
+#ifdef __SANITIZE_ADDRESS__
+#include <sanitizer/common_interface_defs.h>
+#endif
+
+#include "tests/router/audit.h"
+
+namespace warmgate::router {
+namespace {
+
+using namespace std::chrono_literals;
+using config::EngineKind;
+using config::GateMode;
+using journal::Code;
+using journal::Ending;
+using journal::EndpointState;
+
+constexpr Duration kReleaseDelay = 50ms;
+
+// The gateway, its clients and its endpoints, around a real router.
+class Simulation {
+public:
+  explicit Simulation(uint32_t seed)
+      : random_(seed), config_(chooseConfig()), router_(config_), audit_(config_, router_) {
+    for (size_t i = 0; i < config_.endpoints.size(); ++i) {
+      servers_.push_back({.state = EndpointState::Warming, // Differs from any first probe.
+                          .engine = oneOf({EngineKind::Generic, EngineKind::LlamaCpp}),
+                          .slots = oneOf<size_t>({1, 2, 4, 8}),
+                          .saves_slots = !chance(20)});
+    }
+  }
+
+  Counters run() {
+    pass(1h);
+    for (EndpointId endpoint = 0; endpoint < servers_.size(); ++endpoint) {
+      if (!chance(10)) {
+        probe(endpoint, EndpointState::Up);
+      }
+    }
+    fault_percent_ = oneOf<size_t>({0, 5, 30});
+    for (int step = 0; step < 400; ++step) {
+      takeRandomStep();
+      settle();
+    }
+    heal();
+    return router_.load().counters;
+  }
+
+private:
+  struct Client {
+    Orders orders; // As last fetched, so perhaps stale.
+    int64_t tokens = 0;
+    bool answered = false;
+  };
+
+  struct Work {
+    EndpointId endpoint = 0;
+    int64_t tokens = 0;
+    std::optional<SlotCopy> copy;
+    bool cancelled = false;
+  };
+
+  bool chance(size_t percent) { return random_() % 100 < percent; }
+  bool fault() { return chance(fault_percent_); }
+
+  template <typename T>
+  T oneOf(std::initializer_list<T> choices) {
+    return choices.begin()[random_() % choices.size()];
+  }
+
+  template <typename Container>
+  typename Container::iterator anyOf(Container& items) {
+    return std::next(items.begin(), static_cast<ptrdiff_t>(random_() % items.size()));
+  }
+
+  config::Config chooseConfig() {
+    config::Config config;
+    config.limits.max_buffered = oneOf({32 * kKiB, kGiB, kGiB});
+    config.endpoints.resize(oneOf<size_t>({1, 1, 2, 3}));
+    for (config::Endpoint& endpoint : config.endpoints) {
+      endpoint.max_in_flight = oneOf<size_t>({1, 2, 4, 256});
+      endpoint.cache = {oneOf<Duration>({1s, 5min}), oneOf<Duration>({0s, kReleaseDelay})};
+    }
+    for (const char* model : {"m", "n"}) {
+      config::Route& route = config.routes.emplace_back();
+      route.model = model;
+      route.endpoints.resize(1 + random_() % config.endpoints.size());
+      std::iota(route.endpoints.begin(), route.endpoints.end(), 0);
+      route.prewarm = {oneOf({GateMode::Auto, GateMode::Auto, GateMode::Always, GateMode::Off}),
+                       oneOf<size_t>({128, 256}), oneOf<std::optional<Duration>>({{}, 200ms, 5s})};
+      route.queue = {oneOf<size_t>({0, 2, 5, 12, 4096}), oneOf<Duration>({300ms, 60s})};
+    }
+    return config;
+  }
+
+  // Prompts form a small tree, so that they nest, part inside a message, and come back.
+  RequestPtr chooseRequest(const config::Route& route) {
+    const char topic = static_cast<char>('a' + topic_ % 5);
+    std::string messages = message("system", std::string(oneOf<size_t>({20, 1800, 1800}), topic));
+    for (size_t turns = oneOf<size_t>({1, 1, 1, 2, 3}); turns > 0; --turns) {
+      messages += "," + message("user", std::string(oneOf<size_t>({0, 1200, 2400}), topic) +
+                                            oneOf({"", "é", "è", "?"}));
+    }
+    std::string settings = chance(50) ? kStreamed : "";
+    settings += oneOf({"", R"("max_tokens":2,)", R"("max_tokens":900,)"});
+    settings += chance(3) ? R"("n":2,)" : "";
+    std::string body = chat(chance(3) ? "7" : messages, settings);
+    body.replace(body.find("\"m\"") + 1, 1, route.model);
+    const PrefixHint hint =
+        chance(90) ? PrefixHint() : PrefixHint::parse(oneOf({"off", "0", "1+600"})).value();
+    return readRequest(body, Api::Chat, hint);
+  }
+
+  Reply replyOf(int64_t tokens) {
+    Reply reply{.prefill = {tokens, tokens * 500us}, .decode = {8, 8ms}};
+    reply.cost.usage = {tokens, 8, fault() ? 0 : tokens};
+    return reply;
+  }
+
+  void takeRandomStep() {
+    const size_t roll = random_() % 100;
+    if (roll < 20) {
+      arrive();
+    } else if (roll < 50) {
+      deliverOne();
+    } else if (roll < 78) {
+      advanceOneCall();
+    } else if (roll < 90) {
+      endOneWarmer();
+    } else if (roll < 95) {
+      pass(chance(2) ? 11min : oneOf<Duration>({1us, 20ms, 100ms, 2s}));
+    } else if (roll < 98 && fault() && !clients_.empty()) {
+      finish(anyOf(clients_)->first, {oneOf({Code::ClientLeft, Code::ClientLeft, Code::Shutdown})});
+    } else if (roll >= 98) {
+      probe(random_() % servers_.size(),
+            fault() ? oneOf({EndpointState::Down, EndpointState::Loading}) : EndpointState::Up);
+    } else if (fault() && chance(10)) {
+      router_.drain();
+    }
+  }
+
+  // Ends every event.
+  void settle() {
+    for (const Effect& effect : router_.takeEffects()) {
+      audit_.onEffect(effect);
+      mailbox_.push_back(effect);
+    }
+    audit_.check(now_);
+  }
+
+  void pass(Duration time) { router_.advanceTo(now_ += time); }
+
+  void probe(EndpointId endpoint, EndpointState state) {
+    Observation& server = servers_[endpoint];
+    server.restarted = fault();
+    if (std::exchange(server.state, state) != state || server.restarted) {
+      audit_.onEngineReplaced(endpoint, server);
+    }
+    router_.observe(endpoint, server);
+    settle();
+  }
+
+  void arrive() {
+    topic_ += chance(10) ? 1 : 0;
+    const config::Route& route = config_.routes[chance(85) ? 0 : 1];
+    arrive(route, chooseRequest(route));
+  }
+
+  void arrive(const config::Route& route, const RequestPtr& request) {
+    // Workers race for the lock, so ids do not always arrive in order.
+    const CallId id = 10 * ++arrivals_ - (chance(10) ? 15 : 0) + 100;
+    clients_[id].tokens = request->prompt ? static_cast<int64_t>(request->whole().length / 4) : 0;
+    audit_.onArrival(id, route, request, now_);
+    obey(id, router_.arrive({id, 0, std::make_shared<config::Route>(route), request}));
+  }
+
+  // False if these orders are for another attempt than the client's.
+  bool obey(CallId id, const Orders& orders) {
+    audit_.onOrders(id, orders, now_);
+    return std::exchange(clients_.at(id).orders, orders).generation == orders.generation;
+  }
+
+  void finish(CallId id, const Outcome& outcome) {
+    audit_.onFinished(id, router_.finish(id, outcome), now_);
+    clients_.erase(id);
+  }
+
+  void deliverOne() {
+    if (mailbox_.empty()) {
+      return;
+    }
+    const auto chosen = anyOf(mailbox_);
+    const Effect effect = *chosen;
+    mailbox_.erase(chosen);
+    if (effect.kind == Effect::Kind::WakeCall && clients_.contains(effect.id)) {
+      obey(effect.id, router_.orders(effect.id));
+    } else if (effect.kind == Effect::Kind::StartPrewarm) {
+      beginPrewarm(effect);
+    } else if (effect.kind == Effect::Kind::CancelPrewarm && work_.contains(effect.id)) {
+      work_[effect.id].cancelled = true;
+    } else if (effect.kind == Effect::Kind::StartCopy) {
+      const SlotCopy copy = router_.beginCopy(effect.endpoint, effect.id);
+      audit_.onCopyBegan(effect.id, copy);
+      work_[effect.id] = {.endpoint = effect.endpoint, .copy = copy};
+    }
+  }
+
+  void beginPrewarm(const Effect& effect) {
+    if (const auto order = router_.beginPrewarm(effect.endpoint, effect.id)) {
+      audit_.onPrewarmBegan(effect.id, *order);
+      work_[effect.id] = {effect.endpoint, static_cast<int64_t>(order->length / 4)};
+    } else {
+      audit_.onWarmerGone(effect.id);
+    }
+  }
+
+  std::vector<CallId> activeCalls() const {
+    std::vector<CallId> active;
+    for (const auto& [id, client] : clients_) {
+      if (client.orders.action != Orders::Action::Wait) {
+        active.push_back(id);
+      }
+    }
+    return active;
+  }
+
+  void advanceOneCall() {
+    std::vector<CallId> active = activeCalls();
+    if (active.empty()) {
+      return;
+    }
+    const CallId id = *anyOf(active);
+    Client& client = clients_.at(id);
+    const uint32_t attempt = client.orders.generation;
+    if (client.orders.action == Orders::Action::Refuse) {
+      finish(id, {client.orders.refusal});
+    } else if (fault()) {
+      if (obey(id, router_.committed(id, attempt))) {
+        audit_.onShown(id, false);
+        finish(id, {oneOf({Code::UpstreamError, Code::UpstreamRejected, Code::UpstreamTimeout})});
+      }
+    } else if (client.answered) {
+      const Reply reply = replyOf(client.tokens);
+      finish(id, {.reply = &reply});
+    } else if (obey(id, router_.answered(id, attempt))) {
+      audit_.onShown(id, true);
+      client.answered = true;
+    }
+  }
+
+  void endOneWarmer() {
+    if (work_.empty()) {
+      return;
+    }
+    auto chosen = work_.extract(anyOf(work_));
+    const WarmerId id = chosen.key();
+    Work& work = chosen.mapped();
+    if (work.copy) {
+      transfer(*work.copy);
+      router_.endCopy(work.endpoint, id, *work.copy);
+      audit_.onWarmerGone(id);
+      return;
+    }
+    PrewarmResult result{.reply = replyOf(work.tokens)};
+    if (work.cancelled || fault()) {
+      result = {work.cancelled ? Ending::Abandoned : oneOf({Ending::Refused, Ending::TimedOut})};
+    }
+    audit_.onPrewarmEnded(id, router_.endPrewarm(work.endpoint, id, result));
+  }
+
+  void transfer(SlotCopy& copy) {
+    const auto succeeds = [this](SlotTransfer& step) {
+      step.took = fault() ? oneOf<std::optional<Duration>>({{}, {}, 1min}) : 1ms;
+      return step.took.has_value();
+    };
+    if (copy.save && !succeeds(*copy.save)) {
+      return;
+    }
+    for (SlotCopy::Target& target : copy.targets) {
+      if (target.evict) {
+        succeeds(*target.evict);
+      }
+      succeeds(target.restore);
+    }
+  }
+
+  // Time all but stands still, so a call that only a time-out would free counts as stuck.
+  void finishEverything() {
+    for (int pauses = 0, steps = 0; !clients_.empty() || !mailbox_.empty() || !work_.empty();) {
+      require(pauses < 2 && ++steps < 20'000, "calls make progress once faults stop");
+      if (mailbox_.empty() && work_.empty() && activeCalls().empty()) {
+        ++pauses;
+        pass(kReleaseDelay);
+        settle();
+        continue;
+      }
+      pauses = 0;
+      for (const auto step :
+           {&Simulation::deliverOne, &Simulation::advanceOneCall, &Simulation::endOneWarmer}) {
+        (this->*step)();
+        settle();
+      }
+    }
+    pass(kReleaseDelay);
+    audit_.checkAtRest();
+  }
+
+  void heal() {
+    fault_percent_ = 0;
+    for (EndpointId endpoint = 0; endpoint < servers_.size(); ++endpoint) {
+      probe(endpoint, EndpointState::Up);
+    }
+    finishEverything();
+
+    // The load does not show a slot that was never given back; filling the endpoint does.
+    config::Route probing = config_.routes[0];
+    for (EndpointId endpoint = 0; endpoint < servers_.size(); ++endpoint) {
+      probing.endpoints = {endpoint};
+      const size_t room =
+          std::min(config_.endpoints[endpoint].max_in_flight, servers_[endpoint].slots);
+      for (size_t i = 0; i < room; ++i) {
+        arrive(probing, readRequest(ask("short", "q")));
+      }
+      require(router_.load().running == room, "an idle endpoint takes as many calls as ever");
+      finishEverything();
+    }
+  }
+
+  std::mt19937 random_;
+  config::Config config_;
+  Router router_;
+  Audit audit_;
+  MonoTime now_;
+  size_t fault_percent_ = 0;
+  size_t topic_ = 0;
+  CallId arrivals_ = 0;
+  std::vector<Observation> servers_;
+  std::map<CallId, Client> clients_;
+  std::map<WarmerId, Work> work_;
+  std::vector<Effect> mailbox_;
+};
+
+uint32_t setting(const char* variable, uint32_t otherwise) {
+  const char* text = std::getenv(variable);
+  return text != nullptr ? static_cast<uint32_t>(std::stoul(text)) : otherwise;
+}
+
+TEST(Router, KeepsItsPromisesUnderFaults) {
+  constexpr uint32_t kUsualSeeds = 100;
+  const uint32_t first = setting("WARMGATE_FIRST_SEED", 0);
+  const uint32_t seeds = setting("WARMGATE_SEEDS", kUsualSeeds);
+  std::array<uint64_t, journal::kEndingCount> prewarms{};
+  static uint32_t seed = 0;
+#ifdef __SANITIZE_ADDRESS__
+  __sanitizer_set_death_callback([] { std::fprintf(stderr, "WARMGATE_FIRST_SEED=%u\n", seed); });
+#endif
+  for (seed = first; seed < first + seeds; ++seed) {
+    try {
+      const Counters counters = Simulation(seed).run();
+      std::ranges::transform(prewarms, counters.prewarms, prewarms.begin(), std::plus());
+    } catch (const std::exception& broken) {
+      FAIL() << "WARMGATE_FIRST_SEED=" << seed << " breaks this: " << broken.what();
+    }
+  }
+  if (seeds >= kUsualSeeds) {
+    EXPECT_GT(std::ranges::min(prewarms), 0U) << "some ending of a pre-warm was never reached";
+  }
+}
+
+} // namespace
+} // namespace warmgate::router

@@ -1,0 +1,63 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <string_view>
+
+#include "router/request.h"
+
+namespace warmgate::router {
+
+inline const Hasher& testHasher() {
+  static const Hasher hasher("a seed for tests");
+  return hasher;
+}
+
+// A request that owns its body, as the gateway's does.
+struct OwnedRequest : Request {
+  std::string padded;
+
+  const Prompt& read() const { return prompt.value(); }
+  Prefix whole() const { return {&read(), read().length()}; }
+};
+
+using RequestPtr = std::shared_ptr<const OwnedRequest>;
+
+inline Result<RequestPtr> tryRead(std::string_view body, Api api = Api::Chat, PrefixHint hint = {},
+                                  Hash credential = {}) {
+  auto request = std::make_shared<OwnedRequest>();
+  request->padded.reserve(body.size() + kScanPadding); // No slack, so that ASan sees an overrun.
+  request->padded.append(body).append(kScanPadding, '\0');
+  request->api = api;
+  request->body = std::string_view(request->padded).substr(0, body.size());
+  request->hint = hint;
+  Result<ScannedBody> scan = scanBody(api, request->body, testHasher());
+  if (!scan) {
+    return fail(scan.error());
+  }
+  request->scan = std::move(*scan);
+  request->readPrompt(request->scan.model, credential, testHasher());
+  return request;
+}
+
+inline RequestPtr readRequest(std::string_view body, Api api = Api::Chat, PrefixHint hint = {}) {
+  return tryRead(body, api, hint).value();
+}
+
+inline std::string message(const std::string& role, const std::string& text) {
+  return R"({"role":")" + role + R"(","content":")" + text + "\"}";
+}
+
+// `settings` are further members, each followed by a comma.
+inline std::string chat(const std::string& messages, const std::string& settings = "") {
+  return R"({"model":"m",)" + settings + R"("messages":[)" + messages + "]}";
+}
+
+inline std::string ask(const std::string& system, const std::string& question,
+                       const std::string& settings = "") {
+  return chat(message("system", system) + "," + message("user", question), settings);
+}
+
+constexpr const char* kStreamed = R"("stream":true,)";
+
+} // namespace warmgate::router

@@ -1,0 +1,125 @@
+#pragma once
+
+#include <algorithm>
+#include <map>
+#include <vector>
+
+#include <gtest/gtest.h>
+
+#include "router/router.h"
+#include "tests/router/requests.h"
+
+namespace warmgate::router {
+
+// Plays the gateway's part step by step. A call learns its orders only as the gateway's would,
+// from an event's result or when it is woken, so a lost wake-up fails the test.
+class Scenario : public testing::Test {
+protected:
+  struct Seen {
+    Orders orders;
+    std::vector<Hold> holds;
+  };
+
+  Scenario() {
+    config_.endpoints.resize(1);
+    config_.routes.push_back({.model = "m", .endpoints = {0}});
+  }
+
+  config::Route& route() { return config_.routes[0]; }
+
+  void start(const Observation& seen = {}) {
+    router_ = std::make_unique<Router>(config_);
+    pass(std::chrono::hours(1));
+    for (EndpointId endpoint = 0; endpoint < config_.endpoints.size(); ++endpoint) {
+      observe(endpoint, seen);
+    }
+  }
+
+  void pass(Duration time) {
+    router_->advanceTo(now_ += time);
+    deliver();
+  }
+
+  void observe(EndpointId endpoint, const Observation& seen) {
+    router_->observe(endpoint, seen);
+    deliver();
+  }
+
+  CallId arrive(const std::string& body, PrefixHint hint = {}) {
+    const CallId id = ++last_call_;
+    note(id, router_->arrive({id, 0, std::make_shared<config::Route>(route()),
+                              readRequest(body, Api::Chat, hint)}));
+    deliver();
+    return id;
+  }
+
+  // One more call that shares `kShared` bytes of system text with those of the same letter.
+  CallId sharer(const std::string& settings = "", char letter = 's') {
+    const char question = static_cast<char>('a' + last_call_ % 26);
+    return arrive(ask(std::string(kShared, letter), std::string(1, question), settings));
+  }
+
+  void answer(CallId id) {
+    note(id, router_->answered(id, orders(id).generation));
+    deliver();
+  }
+
+  void finish(CallId id, const Outcome& outcome = {}) {
+    note(id, router_->finish(id, outcome));
+    deliver();
+  }
+
+  // The warmers of the effects of this kind since the last look.
+  std::vector<WarmerId> take(Effect::Kind kind) { return std::exchange(effects_[kind], {}); }
+
+  // Begins the one pre-warm that has been ordered.
+  PrewarmOrder beginPrewarm() {
+    const std::vector<WarmerId> ordered = take(Effect::Kind::StartPrewarm);
+    EXPECT_EQ(ordered.size(), 1U);
+    prewarm_ = ordered.at(0);
+    return router_->beginPrewarm(0, prewarm_).value();
+  }
+
+  bool endPrewarm(journal::Ending ended = journal::Ending::Answered, const Reply& reply = {}) {
+    const bool sender_has_cost = router_->endPrewarm(0, prewarm_, {ended, reply.cost, reply});
+    deliver();
+    return sender_has_cost;
+  }
+
+  const Orders& orders(CallId id) const { return seen_.at(id).orders; }
+  const std::vector<Hold>& holds(CallId id) const { return seen_.at(id).holds; }
+  bool isSent(CallId id) const { return orders(id).action == Orders::Action::Send; }
+  bool waits(CallId id) const { return orders(id).action == Orders::Action::Wait; }
+
+  void deliver() {
+    for (const Effect& effect : router_->takeEffects()) {
+      if (effect.kind == Effect::Kind::WakeCall) {
+        note(effect.id, router_->orders(effect.id));
+      } else {
+        effects_[effect.kind].push_back(effect.id);
+      }
+      advice_ += effect.advice;
+    }
+  }
+
+  static constexpr size_t kShared = 8000;
+
+  config::Config config_;
+  std::unique_ptr<Router> router_;
+  std::string advice_;
+
+private:
+  void note(CallId id, const Orders& orders) {
+    Seen& seen = seen_[id];
+    seen.orders = orders;
+    seen.holds.insert(seen.holds.end(), orders.holds.begin(), orders.holds.end());
+  }
+
+  MonoTime now_;
+  CallId last_call_ = 0;
+  WarmerId prewarm_ = 0;
+  std::map<CallId, Seen> seen_;
+  std::map<Effect::Kind, std::vector<WarmerId>> effects_;
+};
+
+} // namespace warmgate::router
