@@ -16,3 +16,25 @@ add_library(warmgate_transport STATIC
   http/sse_reader.cc)
 target_link_libraries(warmgate_transport PUBLIC warmgate_config PkgConfig::libevent Threads::Threads
                       PRIVATE Boost::headers)
+
+add_library(warmgate_gateway STATIC
+  admin/admin_handler.cc
+  admin/load_json.cc
+  admin/metrics.cc
+  admin/model_catalog.cc
+  admin/pages.cc
+  call/attempt.cc
+  call/buffer_budget.cc
+  call/call.cc
+  call/call_record.cc
+  call/inbound.cc
+  engines/prewarm_job.cc
+  engines/prober.cc
+  engines/slot_copy_job.cc
+  gateway.cc
+  services.cc
+  shared_router.cc
+  upstream.cc
+  worker.cc)
+target_link_libraries(warmgate_gateway PUBLIC warmgate_router warmgate_transport
+                      PRIVATE rapidjson spdlog::spdlog)

@@ -87,7 +87,7 @@ bool Headers::lists(std::string_view name, std::string_view token) const {
   return false;
 }
 
-Headers endToEnd(const Headers& headers, bool (*drop)(std::string_view name)) {
+Headers endToEnd(const Headers& headers, const std::function<bool(std::string_view name)>& drop) {
   const bool names_more = headers.find("connection").has_value();
   Headers kept;
   for (size_t i = 0; i < headers.size(); ++i) {

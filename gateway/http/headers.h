@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -42,7 +43,7 @@ private:
 
 // The fields that a proxy passes on: without those that belong to one connection or to its
 // framing, and without those that `drop` picks.
-Headers endToEnd(const Headers& headers, bool (*drop)(std::string_view name));
+Headers endToEnd(const Headers& headers, const std::function<bool(std::string_view name)>& drop);
 
 bool equalsIgnoringCase(std::string_view left, std::string_view right);
 

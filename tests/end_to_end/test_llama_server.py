@@ -41,12 +41,16 @@ def burst(gateway, name, stream=False, size=BURST):
 def test_a_cold_burst_pays_for_its_prefix_once(start, llama_that_can_copy, stream):
     llama = llama_that_can_copy
     gateway = start(llama.url, workers="auto", endpoint=DEFAULT_PROBES)
+
+    def computed():
+        return llama.prompt_tokens_computed() + llama.tokens_of_cut_prefills(PREFIX_TOKENS)
+
     # The second burst finds every slot taken by the first.
     for name in ("first", "second"):
-        before = llama.prompt_tokens_computed()
+        before = computed()
         tails = burst(gateway, name, stream)
-        computed = llama.prompt_tokens_computed() - before
-        assert PREFIX_TOKENS <= computed <= 1.3 * PREFIX_TOKENS + tails, f"the {name} burst"
+        spent = computed() - before
+        assert PREFIX_TOKENS <= spent <= 1.3 * PREFIX_TOKENS + tails, f"the {name} burst"
     assert gateway.journal.records("prefix_held", ended="answered")
     assert "--slot-save-path" not in gateway.log()
 

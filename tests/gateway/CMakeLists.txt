@@ -1,1 +1,3 @@
 add_subdirectory(transport)
+
+warmgate_test(call warmgate_gateway call_test.cc)

@@ -1,6 +1,7 @@
 """The engines that answer by themselves: the simulator and llama-server."""
 
 import os
+import re
 from pathlib import Path
 
 from harness import client
@@ -28,6 +29,13 @@ class LlamaServer(Engine):
 
     def prompt_tokens_computed(self):
         return client.metrics(self.address)["llamacpp:prompt_tokens_total"]
+
+    def tokens_of_cut_prefills(self, prompt_tokens):
+        """The counter leaves out a prefill that was cancelled midway; the log has it."""
+        log = self.log()
+        cancelled = re.findall(r"cancel task, id_task = (\d+)", log)
+        released = re.findall(r"task (\d+) \| stop processing: n_tokens = (\d+)", log)
+        return sum(int(n) for task, n in released if task in cancelled and int(n) < prompt_tokens)
 
 
 def find_llama_server():

@@ -1,0 +1,128 @@
+#include <functional>
+#include <iterator>
+#include <span>
+
+#include <fmt/format.h>
+
+#include "gateway/admin/snapshot.h"
+
+namespace warmgate::gateway {
+namespace {
+
+// Label values are codes and endpoint names, neither of which needs escaping.
+class Exposition {
+public:
+  void family(std::string_view type, std::string_view name, std::string_view help) {
+    name_ = name;
+    fmt::format_to(out(), "# HELP warmgate_{0} {1}\n# TYPE warmgate_{0} {2}\n", name, help, type);
+  }
+
+  void sample(uint64_t value) { fmt::format_to(out(), "warmgate_{} {}\n", name_, value); }
+
+  void sample(std::string_view label, std::string_view label_value, uint64_t value) {
+    fmt::format_to(out(), "warmgate_{}{{{}=\"{}\"}} {}\n", name_, label, label_value, value);
+  }
+
+  template <typename Enum, typename Count, size_t kSize>
+  void samplesBy(std::string_view label, const std::array<Count, kSize>& values) {
+    for (size_t i = 0; i < kSize; ++i) {
+      sample(label, journal::name(static_cast<Enum>(i)), values[i]);
+    }
+  }
+
+  void histogram(std::string_view name, std::string_view help, const router::Histogram& values) {
+    family("histogram", name, help);
+    const auto& bounds = router::Histogram::kBoundsMicros;
+    uint64_t count = 0;
+    for (size_t i = 0; i < values.counts.size(); ++i) {
+      count += values.counts[i];
+      const std::string bound = i < bounds.size() ? fmt::to_string(seconds(bounds[i])) : "+Inf";
+      fmt::format_to(out(), "warmgate_{}_bucket{{le=\"{}\"}} {}\n", name, bound, count);
+    }
+    fmt::format_to(out(), "warmgate_{0}_sum {1}\nwarmgate_{0}_count {2}\n", name,
+                   seconds(values.sum.count()), count);
+  }
+
+  std::string take() { return std::move(text_); }
+
+private:
+  static double seconds(int64_t micros) { return static_cast<double>(micros) / 1e6; }
+  std::back_insert_iterator<std::string> out() { return std::back_inserter(text_); }
+
+  std::string text_;
+  std::string_view name_;
+};
+
+void writeReasons(Exposition& out, const router::Counters& counters,
+                  bool (*belongs)(const journal::CodeInfo&)) {
+  for (const journal::CodeInfo& code : journal::codes()) {
+    if (belongs(code)) {
+      out.sample("reason", code.name, counters.reasons[static_cast<size_t>(code.code)]);
+    }
+  }
+}
+
+void writeCalls(Exposition& out, const router::Load& load) {
+  const router::Counters& counters = load.counters;
+  out.family("gauge", "requests_running", "Calls that an endpoint is working on.");
+  out.sample(load.running);
+  out.family("gauge", "requests_waiting_by_reason", "Calls that are waiting.");
+  out.samplesBy<journal::Code>("reason", load.waiting_by_reason);
+  out.family("counter", "requests_total", "Calls that have ended.");
+  out.samplesBy<journal::Terminal>("terminal", counters.terminals);
+  out.family("counter", "request_refusals_total", "Calls that Warmgate turned away.");
+  writeReasons(out, counters, isRefusal);
+  out.family("counter", "request_failures_total", "Calls that failed.");
+  writeReasons(out, counters, isFailure);
+  out.histogram("request_duration_seconds", "From a call's first byte to its end.",
+                counters.duration);
+  out.histogram("ttft_seconds", "From a streamed call's first byte to its first output.",
+                counters.ttft);
+  out.family("counter", "tokens_total", "Tokens that endpoints reported for calls.");
+  out.sample("kind", "input", counters.input_tokens);
+  out.sample("kind", "cache_read", counters.cache_read_tokens);
+  out.sample("kind", "output", counters.output_tokens);
+}
+
+void writeGate(Exposition& out, const router::Counters& counters) {
+  out.family("counter", "gate_verdicts_total", "Ended calls, by the gate's verdict.");
+  out.samplesBy<journal::Verdict>("gate", counters.verdicts);
+  out.histogram("held_seconds", "Time at the gate, of the calls that it held.", counters.held);
+  out.family("counter", "prewarms_total", "Pre-warms that have ended.");
+  out.samplesBy<journal::Ending>("ended", counters.prewarms);
+  out.family("counter", "prewarm_input_tokens_total", "Prompt tokens of answered pre-warms.");
+  out.sample(counters.prewarm_input_tokens);
+  out.family("counter", "restore_fallbacks_total", "Calls that went on after a failed slot copy.");
+  out.sample(counters.restore_fallbacks);
+}
+
+void writeEndpoints(Exposition& out, std::span<const router::EndpointLoad> endpoints) {
+  const auto gauge = [&](std::string_view name, std::string_view help, auto value_of) {
+    out.family("gauge", name, help);
+    for (const router::EndpointLoad& endpoint : endpoints) {
+      out.sample("endpoint", endpoint.name, std::invoke(value_of, endpoint));
+    }
+  };
+  gauge("endpoint_up", "Whether the endpoint takes calls.",
+        [](const auto& endpoint) { return endpoint.state == journal::EndpointState::Up; });
+  gauge("endpoint_running", "Calls running at the endpoint.", &router::EndpointLoad::running);
+  gauge("endpoint_waiting", "Calls waiting for the endpoint.", &router::EndpointLoad::waiting);
+}
+
+} // namespace
+
+std::string metricsText(const Snapshot& snapshot) {
+  Exposition out;
+  writeCalls(out, snapshot.load);
+  writeGate(out, snapshot.load.counters);
+  writeEndpoints(out, snapshot.load.endpoints);
+  out.family("gauge", "buffered_bytes", "Memory granted to request bodies.");
+  out.sample(snapshot.buffered_bytes);
+  out.family("counter", "journal_rows_written_total", "Records that this run has written.");
+  out.sample(snapshot.journal.rows_written);
+  out.family("counter", "journal_rows_dropped_total", "Records that this run could not write.");
+  out.sample(snapshot.journal.rows_dropped);
+  return out.take();
+}
+
+} // namespace warmgate::gateway

@@ -1,0 +1,45 @@
+#include "gateway/admin/model_catalog.h"
+
+#include <algorithm>
+
+#include "router/api/json_reader.h"
+
+namespace warmgate::gateway {
+namespace {
+
+constexpr size_t kMaxModelsOfAnEndpoint = 1024;
+constexpr size_t kMaxNameBytes = 512;
+
+} // namespace
+
+void ModelCatalog::learn(router::EndpointId endpoint, std::string_view json) {
+  std::vector<std::string> listed;
+  router::readJson(json, [&listed](const router::JsonField& field) {
+    if (field.path == "data.id" && field.text.size() <= kMaxNameBytes &&
+        listed.size() < kMaxModelsOfAnEndpoint) {
+      listed.emplace_back(field.text);
+    }
+  });
+  const std::lock_guard lock(mutex_);
+  listed_[endpoint] = std::move(listed);
+}
+
+std::set<std::string> ModelCatalog::names(const config::Config& config) const {
+  std::set<std::string> names;
+  const std::lock_guard lock(mutex_);
+  for (const config::Route& route : config.routes) {
+    if (!route.isGlob()) {
+      names.insert(route.model);
+      continue;
+    }
+    for (const size_t endpoint : route.endpoints) {
+      if (const auto listed = listed_.find(endpoint); listed != listed_.end()) {
+        std::ranges::copy_if(listed->second, std::inserter(names, names.end()),
+                             [&route](const std::string& name) { return route.matches(name); });
+      }
+    }
+  }
+  return names;
+}
+
+} // namespace warmgate::gateway

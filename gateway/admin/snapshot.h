@@ -1,0 +1,33 @@
+#pragma once
+
+#include <string>
+
+#include "journal/writer.h"
+#include "router/load.h"
+
+namespace warmgate::gateway {
+
+// The numbers behind the operator's views.
+struct Snapshot {
+  router::Load load;
+  size_t buffered_bytes = 0;
+  journal::WriterStats journal;
+};
+
+// Whether calls that end with this code count as refusals, or as failures.
+inline bool isRefusal(const journal::CodeInfo& code) {
+  return code.terminal == journal::Terminal::Refused ||
+         code.terminal == journal::Terminal::Expired ||
+         code.terminal == journal::Terminal::Preempted;
+}
+
+inline bool isFailure(const journal::CodeInfo& code) {
+  return code.terminal == journal::Terminal::Failed;
+}
+
+// For /v1/load.
+std::string loadJson(const Snapshot& snapshot);
+// For /metrics, in Prometheus's text format.
+std::string metricsText(const Snapshot& snapshot);
+
+} // namespace warmgate::gateway

@@ -1,0 +1,163 @@
+#include "gateway/call/attempt.h"
+
+namespace warmgate::gateway {
+namespace {
+
+using journal::Code;
+
+constexpr size_t kMaxWithheldBytes = 64 * kKiB;
+// A longer body is relayed all the same, but its usage stays unknown.
+constexpr size_t kMaxReadBodyBytes = 8 * kMiB;
+
+bool isEventStream(const http::Headers& headers) {
+  constexpr std::string_view kType = "text/event-stream";
+  const std::string_view type = headers.find("content-type").value_or("");
+  return http::equalsIgnoringCase(type.substr(0, kType.size()), kType);
+}
+
+bool isOurs(std::string_view header) {
+  return header == "x-request-id" || header == "x-trace-id" || header == "x-accel-buffering" ||
+         header == "alt-svc" || header.starts_with("x-warmgate-");
+}
+
+} // namespace
+
+Attempt::Attempt(Owner& owner, CallRecord& record, http::ServerStream& client, Upstream& upstream,
+                 http::Request request, const router::Orders& orders)
+    : owner_(owner), record_(record), client_(client), generation_(orders.generation),
+      withdrawable_(orders.withdrawable) {
+  http::ResponseHandler& handler = *this;
+  exchange_.emplace(upstream.pool, std::move(request), handler);
+}
+
+void Attempt::onResponseHead(http::ResponseHead head) {
+  head_ = std::move(head);
+  record_.onResponseHead(head_.headers);
+  const bool readable = head_.headers.find("content-encoding").value_or("identity") == "identity";
+  relays_events_ = readable && head_.succeeded() && isEventStream(head_.headers);
+  reads_body_ = readable && !relays_events_;
+  if (!withdrawable_) {
+    sendHead();
+  } else if (!relays_events_) {
+    commit();
+  }
+}
+
+bool Attempt::commit() {
+  if (!std::exchange(withdrawable_, false)) {
+    return true;
+  }
+  owner_.onAttemptCommits();
+  if (closed()) {
+    return false;
+  }
+  sendHead();
+  client_.sendData(std::exchange(kept_, {}));
+  return true;
+}
+
+void Attempt::sendHead() {
+  http::Headers headers = http::endToEnd(head_.headers, isOurs);
+  if (isEventStream(head_.headers)) {
+    headers.add("x-accel-buffering", "no");
+  }
+  record_.respond(head_.status, headers);
+  // A stream may need an event of ours at its end, so it promises no length.
+  client_.sendHead(head_.status, headers, relays_events_ ? std::nullopt : head_.body_length);
+  head_.headers = {};
+  if (!relays_events_) {
+    record_.enter(&journal::Phases::relay);
+  }
+}
+
+void Attempt::onResponseBody(std::string_view bytes) {
+  if (relays_events_) {
+    events_.feed(bytes);
+    for (http::SseReader::Event event; !closed() && events_.next(event);) {
+      relayEvent(event);
+    }
+  } else {
+    client_.sendData(bytes);
+    observeBody(bytes);
+  }
+  if (!closed() && client_.congested()) {
+    exchange_->pause();
+  }
+}
+
+void Attempt::relayEvent(const http::SseReader::Event& event) {
+  const bool had_output = reply_.has_output;
+  reply_.observeEvent(event.data);
+  if (reply_.has_output && !had_output) {
+    owner_.onAttemptOutput();
+    if (closed()) {
+      return;
+    }
+    record_.onFirstOutput();
+  }
+  if (withdrawable_ && !reply_.has_output && kept_.size() + event.raw.size() < kMaxWithheldBytes) {
+    kept_.append(event.raw);
+  } else if (commit()) {
+    client_.sendData(event.raw);
+  }
+}
+
+void Attempt::observeBody(std::string_view bytes) {
+  if (!reads_body_) {
+    return;
+  }
+  if (bytes.size() == head_.body_length) {
+    reply_.observeBody(bytes);
+  } else if (kept_.size() + bytes.size() <= kMaxReadBodyBytes) {
+    kept_.append(bytes);
+  } else {
+    reads_body_ = false;
+    kept_ = {};
+  }
+}
+
+std::optional<Code> Attempt::verdict() const {
+  if (head_.status >= 300) {
+    return codeOfStatus(head_.status);
+  }
+  return reply_.is_error ? std::optional(Code::UpstreamError) : std::nullopt;
+}
+
+void Attempt::onResponseEnd() {
+  if (!commit()) {
+    return;
+  }
+  if (!relays_events_) {
+    if (!kept_.empty()) {
+      reply_.observeBody(kept_);
+    }
+  } else if (reply_.finished || reply_.done || reply_.is_error) {
+    client_.sendData(events_.unfinished());
+  } else {
+    owner_.onAttemptBroke(Code::UpstreamTruncated, "its stream ended before the answer did");
+    return;
+  }
+  owner_.onAttemptRelayed(verdict());
+}
+
+void Attempt::onFailure(const http::Failure& failure) {
+  const bool has_last_word = relays_events_ && (reply_.done || reply_.is_error);
+  if (has_last_word) {
+    onResponseEnd();
+    return;
+  }
+  if (withdrawable_) {
+    owner_.onAttemptCommits();
+  }
+  if (!closed()) {
+    owner_.onAttemptBroke(codeOf(failure), failure.cause);
+  }
+}
+
+void Attempt::onClientWritable() {
+  if (!closed()) {
+    exchange_->resume();
+  }
+}
+
+} // namespace warmgate::gateway

@@ -1,0 +1,72 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "gateway/call/call_record.h"
+#include "gateway/http/exchange.h"
+#include "gateway/http/sse_reader.h"
+#include "gateway/http/stream.h"
+#include "gateway/upstream.h"
+#include "router/api/reply.h"
+
+namespace warmgate::gateway {
+
+// One try of a call at one endpoint. It relays the response, and reads it in passing.
+class Attempt final : public net::Disposable, private http::ResponseHandler {
+public:
+  // Any of these may close the attempt.
+  class Owner {
+  public:
+    virtual ~Owner() = default;
+    virtual void onAttemptOutput() = 0;
+    // A withdrawable attempt is about to show the client something other than output.
+    virtual void onAttemptCommits() = 0;
+    // The endpoint's whole response has been relayed.
+    virtual void onAttemptRelayed(std::optional<journal::Code> reason) = 0;
+    // It has no response, or only part of one.
+    virtual void onAttemptBroke(journal::Code reason, std::string_view cause) = 0;
+  };
+
+  Attempt(Owner& owner, CallRecord& record, http::ServerStream& client, Upstream& upstream,
+          http::Request request, const router::Orders& orders);
+
+  uint32_t generation() const { return generation_; }
+  const router::Reply& reply() const { return reply_; }
+  // Whether the response is a stream, to which an event can be added.
+  bool relaysEvents() const { return relays_events_ && !events_.midEvent(); }
+  void onClientWritable();
+  // Cancels the upstream request at once. No callback follows.
+  void close() { exchange_.reset(); }
+
+private:
+  void onConnected() override { record_.onConnected(); }
+  void onResponseHead(http::ResponseHead head) override;
+  void onResponseBody(std::string_view bytes) override;
+  void onResponseEnd() override;
+  void onFailure(const http::Failure& failure) override;
+
+  bool closed() const { return !exchange_; }
+  // False if the attempt turns out to have been withdrawn.
+  bool commit();
+  void sendHead();
+  void relayEvent(const http::SseReader::Event& event);
+  void observeBody(std::string_view bytes);
+  std::optional<journal::Code> verdict() const;
+
+  Owner& owner_;
+  CallRecord& record_;
+  http::ServerStream& client_;
+  const uint32_t generation_;
+  bool withdrawable_;
+  bool relays_events_ = false;
+  bool reads_body_ = false;
+  http::ResponseHead head_;
+  http::SseReader events_;
+  std::string kept_; // Events that the client may not see yet, or a body that is to be read.
+  router::Reply reply_;
+  std::optional<http::Exchange> exchange_;
+};
+
+} // namespace warmgate::gateway

@@ -1,0 +1,60 @@
+#pragma once
+
+#include <cstddef>
+#include <functional>
+#include <list>
+#include <mutex>
+#include <optional>
+
+namespace warmgate::gateway {
+
+// The memory that all request bodies share, granted in the order in which it was asked for.
+class BufferBudget {
+  struct Claim;
+
+public:
+  // One body's share, returned when it is destroyed, on whichever thread.
+  class Lease {
+  public:
+    explicit Lease(BufferBudget& budget) : budget_(budget) {}
+    Lease(const Lease&) = delete;
+    Lease& operator=(const Lease&) = delete;
+    ~Lease();
+
+    bool tryGrowTo(size_t bytes);
+    // `on_granted` runs under the budget's lock, perhaps at once, so it should only post a task.
+    void waitToGrowTo(size_t bytes, std::function<void()> on_granted);
+
+  private:
+    friend class BufferBudget;
+
+    BufferBudget& budget_;
+    size_t bytes_ = 0;
+    std::optional<std::list<Claim>::iterator> claim_;
+  };
+
+  explicit BufferBudget(size_t capacity) : capacity_(capacity) {}
+
+  struct Use {
+    size_t bytes = 0;
+    size_t waiting = 0;
+  };
+  Use use() const;
+
+private:
+  struct Claim {
+    Lease* lease;
+    size_t bytes;
+    std::function<void()> on_granted;
+  };
+
+  bool grant(Lease& lease, size_t bytes);
+  void grantClaims();
+
+  mutable std::mutex mutex_;
+  size_t capacity_;
+  size_t used_ = 0;
+  std::list<Claim> claims_;
+};
+
+} // namespace warmgate::gateway

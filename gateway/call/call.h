@@ -1,0 +1,71 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string_view>
+
+#include "gateway/call/attempt.h"
+#include "gateway/call/call_record.h"
+#include "gateway/call/inbound.h"
+#include "gateway/http/stream.h"
+
+namespace warmgate::gateway {
+
+class Worker;
+
+// One request on the applications' port: receive, scan, follow the router's orders, relay, and
+// write one ending.
+class Call final : public http::RequestHandler, private Attempt::Owner {
+public:
+  Call(Worker& worker, http::ServerStream& client, MonoTime first_byte);
+  // A call that nothing ended ends here, as `internal`.
+  ~Call() override;
+
+  void onHead(http::RequestHead head) override;
+  std::span<char> bodyWindow() override { return inbound_->freeSpace(); }
+  void onBody(std::string_view bytes) override;
+  void onEnd() override;
+  void onMalformed(const http::ProtocolError& error) override;
+  void onWritable() override;
+  void onInterrupted(http::Interruption cause) override;
+
+  // It has been granted memory, or the router has new orders for it.
+  void wake();
+
+private:
+  enum class Stage : uint8_t { New, Receiving, Routed, Ended };
+
+  // Receive.
+  bool acceptHead(http::RequestHead& head);
+  void makeRoom(size_t bytes);
+  void waitForMemory();
+  void endMemoryWait();
+  void refuseAsTooLarge();
+
+  // Scan, place, wait and forward.
+  std::shared_ptr<const config::Route> scan();
+  void follow(const router::Orders& orders);
+  void closeAttempt();
+  void onAttemptOutput() override;
+  void onAttemptCommits() override;
+  void onAttemptRelayed(std::optional<journal::Code> reason) override;
+  void onAttemptBroke(journal::Code reason, std::string_view cause) override;
+
+  // End.
+  void endInError(journal::Code code, std::string_view message, int status = 0);
+  router::Outcome leaveRouter(std::optional<journal::Code> reason);
+  void finish(std::optional<journal::Code> reason);
+
+  Worker& worker_;
+  Services& services_;
+  http::ServerStream& client_;
+  CallRecord record_;
+  Stage stage_ = Stage::New;
+  std::shared_ptr<Inbound> inbound_; // Let go once no further attempt can need it.
+  size_t room_ = 0;                  // For the body: granted, or being waited for.
+  MonoTime memory_wait_began_;
+  std::unique_ptr<net::Event> memory_deadline_;
+  std::unique_ptr<Attempt> attempt_;
+};
+
+} // namespace warmgate::gateway

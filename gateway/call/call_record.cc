@@ -1,0 +1,194 @@
+#include "gateway/call/call_record.h"
+
+#include <fmt/format.h>
+
+#include "gateway/net/clock.h"
+#include "journal/text.h"
+
+namespace warmgate::gateway {
+namespace {
+
+using journal::Code;
+using journal::Phases;
+
+constexpr size_t kMaxIdBytes = 512;
+
+bool isUsableId(std::string_view id) {
+  return id.size() <= kMaxIdBytes && journal::isValidUtf8(id);
+}
+
+// The second field of "VERSION-TRACE-PARENT-FLAGS".
+std::string_view traceIdIn(std::string_view traceparent) {
+  constexpr size_t kStart = 3;
+  constexpr size_t kLength = 32;
+  if (traceparent.size() <= kStart + kLength || traceparent[kStart - 1] != '-' ||
+      traceparent.find_first_not_of("0123456789abcdef", kStart) != kStart + kLength) {
+    return {};
+  }
+  return traceparent.substr(kStart, kLength);
+}
+
+} // namespace
+
+CallRecord::CallRecord(Services& services, MonoTime first_byte)
+    : services_(services), first_byte_(first_byte), phase_began_(first_byte) {}
+
+Result<void> CallRecord::identify(const http::Headers& headers) {
+  id_ = ++services_.last_call;
+  rid_ = services_.ridOf(id_);
+  const std::string_view trace_id = headers.find("x-trace-id").value_or("");
+  echoes_trace_id_ = !trace_id.empty() && isUsableId(trace_id);
+  trace_id_ = echoes_trace_id_ ? trace_id : traceIdIn(headers.find("traceparent").value_or(""));
+
+  for (const std::string_view name : {"x-request-id", "x-client-request-id", "x-trace-id"}) {
+    const std::string_view value = headers.find(name).value_or("");
+    if (!isUsableId(value)) {
+      return fail(fmt::format("{} must be UTF-8 of at most {} bytes", name, kMaxIdBytes));
+    }
+    if (!value.empty()) {
+      client_rid_ = value;
+      break;
+    }
+  }
+  return {};
+}
+
+void CallRecord::describe(const router::ScannedBody& scan) {
+  model_ = scan.model;
+  stream_ = scan.stream;
+}
+
+void CallRecord::enter(Phase phase) {
+  const MonoTime now = net::now();
+  phases_.*phase_ += (now - phase_began_).count();
+  phase_ = phase;
+  phase_began_ = now;
+}
+
+journal::CallBegan CallRecord::began() const {
+  return {.ids = ids(),
+          .arrival_ts_us = arrival_ts_us_,
+          .api = api_,
+          .model = model_,
+          .trace_id = trace_id_};
+}
+
+void CallRecord::begin() {
+  if (!reservation_) {
+    arrival_ts_us_ = net::wallMicros(first_byte_);
+    reservation_ = services_.journal.append(began());
+  }
+}
+
+void CallRecord::note(const router::Orders& orders) {
+  gate_ = orders.gate;
+  waits_ = orders.waits;
+  for (const router::Hold& hold : orders.holds) {
+    write(hold);
+  }
+}
+
+void CallRecord::write(const router::Hold& hold) {
+  services_.journal.append(
+      journal::PrefixHeld{.ids = ids(),
+                          .endpoint = services_.config->endpoints[hold.endpoint].name,
+                          .attempt = attempts_ + 1,
+                          .waited_us = hold.waited.count(),
+                          .ended = hold.ended,
+                          .warmer = hold.warmer,
+                          .warm_id = services_.warmIdOf(hold.warm_id),
+                          .warmer_rid = services_.ridOf(hold.warmer_call),
+                          .prefix = hold.prefix.hex(),
+                          .prefix_tokens = hold.prefix_tokens,
+                          .left = hold.left,
+                          .sent = hold.sent});
+}
+
+std::string CallRecord::beginAttempt(std::string_view endpoint) {
+  enter(&Phases::upstream);
+  endpoint_ = endpoint;
+  return rid_ + "-" + fmt::format_int(++attempts_).c_str();
+}
+
+void CallRecord::onConnected() {
+  enter(&Phases::upstream);
+  phases_.connect += std::exchange(phases_.upstream, 0);
+}
+
+void CallRecord::onResponseHead(const http::Headers& headers) {
+  const std::string_view id =
+      headers.find("x-request-id").value_or(headers.find("request-id").value_or(""));
+  upstream_rid_ = isUsableId(id) ? id : "";
+}
+
+void CallRecord::onFirstOutput() {
+  enter(&Phases::relay);
+  ttft_ = phase_began_ - first_byte_;
+}
+
+void CallRecord::onAttemptFailed(Code reason, std::optional<int> status) {
+  enter(&Phases::wait);
+  const int64_t took = std::exchange(phases_.connect, 0) + std::exchange(phases_.upstream, 0) +
+                       std::exchange(phases_.relay, 0);
+  phases_.failed_attempts += took;
+  upstream_rid_.clear();
+  services_.journal.append(
+      journal::AttemptFailed{ids(), endpoint_, attempts_, reason, status, took});
+}
+
+void CallRecord::respond(int status, http::Headers& headers) {
+  status_ = status;
+  const auto add = [&headers](std::string_view name, std::string_view value) {
+    if (!value.empty()) {
+      headers.add(name, value);
+    }
+  };
+  add("x-request-id", ids().client_rid);
+  add("x-trace-id", echoes_trace_id_ ? std::string_view(trace_id_) : "");
+  add("x-warmgate-rid", rid_);
+  add("x-warmgate-upstream-rid", upstream_rid_);
+  add("x-warmgate-endpoint", endpoint_);
+  if (gate_) {
+    add("x-warmgate-gate", name(*gate_));
+    add("x-warmgate-held-us",
+        fmt::format_int(waits_[static_cast<size_t>(Code::PrefixHeld)]).c_str());
+  }
+}
+
+router::Outcome CallRecord::conclude(std::optional<Code> reason, const router::Reply* reply) {
+  enter(phase_);
+  begin();
+  return {reason, reply, phase_began_ - first_byte_, ttft_};
+}
+
+void CallRecord::end(const router::Outcome& outcome) {
+  journal::CallEnded record{.began = began(),
+                            .reason = outcome.reason,
+                            .status = status_,
+                            .endpoint = endpoint_,
+                            .upstream_rid = upstream_rid_,
+                            .stream = stream_,
+                            .gate = gate_,
+                            .attempts = attempts_,
+                            .total_us = outcome.total.count(),
+                            .waits_us = waits_,
+                            .phases_us = phases_};
+  record.waits_us[static_cast<size_t>(Code::MemoryPressure)] += memory_wait_.count();
+  if (route_) {
+    record.route = route_->model;
+    record.upstream_model = route_->upstream_model.empty() ? model_ : route_->upstream_model;
+  }
+  if (outcome.reply != nullptr) {
+    record.cost = outcome.reply->cost;
+    record.upstream_rid = upstream_rid_.empty() ? outcome.reply->id : upstream_rid_;
+  }
+  if (ttft_) {
+    record.ttft_us = ttft_->count();
+    if (const int64_t tokens = record.cost.usage.output_tokens.value_or(0); tokens > 1) {
+      record.tpot_us = (outcome.total - *ttft_).count() / (tokens - 1);
+    }
+  }
+  services_.journal.append(record, reservation_.value_or(journal::Writer::Reservation()));
+}
+
+} // namespace warmgate::gateway

@@ -1,0 +1,86 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "gateway/http/headers.h"
+#include "gateway/services.h"
+#include "router/api/scan.h"
+
+namespace warmgate::gateway {
+
+// What is known of one call, as the journal and the response's headers tell it.
+class CallRecord {
+public:
+  using Phase = int64_t journal::Phases::*;
+
+  CallRecord(Services& services, MonoTime first_byte);
+
+  router::CallId id() const { return id_; }
+  const std::string& rid() const { return rid_; }
+  // Takes the call's id. A client's unusable id is an error, and is replaced by ours.
+  Result<void> identify(const http::Headers& headers);
+  void describe(router::Api api) { api_ = name(api); }
+  void describe(const router::ScannedBody& scan);
+  void describe(std::shared_ptr<const config::Route> route) { route_ = std::move(route); }
+  const config::Route& route() const { return *route_; }
+
+  // From now on, time counts towards this phase.
+  void enter(Phase phase);
+  void addMemoryWait(Duration waited) { memory_wait_ += waited; }
+  // Writes `call_began`, unless that has been done.
+  void begin();
+  // Keeps the verdict and the waits, and writes the holds that have ended.
+  void note(const router::Orders& orders);
+
+  // Gives an id that is unique to the attempt.
+  std::string beginAttempt(std::string_view endpoint);
+  void onConnected();
+  void onResponseHead(const http::Headers& headers);
+  void onFirstOutput();
+  void onAttemptFailed(journal::Code reason, std::optional<int> status);
+  // The status that the client is sent, and Warmgate's own headers to go with it.
+  void respond(int status, http::Headers& headers);
+  bool responded() const { return status_.has_value(); }
+
+  // Stops the clock.
+  router::Outcome conclude(std::optional<journal::Code> reason, const router::Reply* reply);
+  // Writes `call_ended`.
+  void end(const router::Outcome& outcome);
+  std::string_view endpoint() const { return endpoint_; }
+
+private:
+  journal::CallIds ids() const { return {client_rid_.empty() ? rid_ : client_rid_, rid_}; }
+  journal::CallBegan began() const;
+  void write(const router::Hold& hold);
+
+  Services& services_;
+  router::CallId id_ = 0;
+  std::string rid_;
+  std::string client_rid_;
+  std::string trace_id_;
+  bool echoes_trace_id_ = false;
+  std::string_view api_;
+  std::string model_;
+  std::optional<bool> stream_;
+  std::shared_ptr<const config::Route> route_;
+
+  std::optional<journal::Writer::Reservation> reservation_;
+  std::optional<journal::Verdict> gate_;
+  journal::WaitTimes waits_{};
+  Duration memory_wait_{};
+  int attempts_ = 0;
+  std::string endpoint_;
+  std::string upstream_rid_;
+  std::optional<int> status_;
+
+  const MonoTime first_byte_;
+  int64_t arrival_ts_us_ = 0;
+  std::optional<Duration> ttft_;
+  journal::Phases phases_;
+  Phase phase_ = &journal::Phases::receive;
+  MonoTime phase_began_;
+};
+
+} // namespace warmgate::gateway

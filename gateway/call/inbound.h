@@ -1,0 +1,51 @@
+#pragma once
+
+#include <cstdlib>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string_view>
+
+#include "gateway/call/buffer_budget.h"
+#include "gateway/http/exchange.h"
+#include "gateway/upstream.h"
+#include "router/request.h"
+
+namespace warmgate::gateway {
+
+// A client's request, and the upstream requests that are made from it. Its attempts and a pre-warm
+// share it, and its memory returns when the last of them lets go.
+class Inbound final : public router::Request, public std::enable_shared_from_this<Inbound> {
+public:
+  Inbound(http::RequestHead head, BufferBudget& budget) : head_(std::move(head)), lease_(budget) {}
+
+  std::optional<uint64_t> declaredLength() const { return head_.body_length; }
+  BufferBudget::Lease& lease() { return lease_; }
+  // False if the system has no memory for it.
+  bool allocate(size_t capacity);
+  std::span<char> freeSpace() { return {buffer_.get() + body.size(), capacity_ - body.size()}; }
+  // The bytes must fit. They may have been read straight into `freeSpace`.
+  void append(std::string_view bytes);
+  Result<void> scanBody(const router::Hasher& hasher);
+  // Of the headers that tell an endpoint whose cache to use.
+  router::Hash credential(const router::Hasher& hasher) const;
+
+  http::Request attemptRequest(const Upstream& upstream, const config::Route& route,
+                               const router::Orders& orders, std::string_view attempt_id) const;
+  http::Request prewarmRequest(const Upstream& upstream, const router::PrewarmOrder& order,
+                               std::string_view warm_id) const;
+
+private:
+  struct Free {
+    void operator()(char* bytes) const { std::free(bytes); }
+  };
+
+  http::Request requestTo(const Upstream& upstream, bool for_prewarm, std::string_view id) const;
+
+  http::RequestHead head_;
+  BufferBudget::Lease lease_;
+  std::unique_ptr<char, Free> buffer_;
+  size_t capacity_ = 0;
+};
+
+} // namespace warmgate::gateway

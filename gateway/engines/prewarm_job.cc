@@ -1,0 +1,58 @@
+#include "gateway/engines/prewarm_job.h"
+
+#include "gateway/call/inbound.h"
+#include "gateway/net/clock.h"
+
+namespace warmgate::gateway {
+namespace {
+
+using journal::Ending;
+
+router::PrewarmResult judge(const Result<http::Response, http::Failure>& response) {
+  if (!response) {
+    return {Ending::Refused, journal::SentRefused{codeOf(response.error())}};
+  }
+  router::Reply reply;
+  reply.observeBody(response->body);
+  if (response->head.succeeded() && !reply.is_error) {
+    return {Ending::Answered, reply.cost, reply};
+  }
+  const int status = response->head.status;
+  return {Ending::Refused, journal::SentRefused{codeOfStatus(status), status, reply.error_code}};
+}
+
+} // namespace
+
+PrewarmJob::PrewarmJob(Worker& worker, Upstream& upstream, router::WarmerId id,
+                       const router::PrewarmOrder& order)
+    : worker_(worker), endpoint_(upstream.id), id_(id), warm_id_(worker.services().warmIdOf(id)),
+      began_(net::now()) {
+  // The router hands back the request that the sender gave it.
+  const auto& sender = static_cast<const Inbound&>(*order.request);
+  const std::string& renamed = order.route->upstream_model;
+  reservation_ = worker.services().journal.append(
+      journal::PrewarmBegan{.warm_id = warm_id_,
+                            .endpoint = upstream.settings.name,
+                            .route = order.route->model,
+                            .upstream_model = renamed.empty() ? sender.scan.model : renamed});
+  fetch_.emplace(upstream.pool, sender.prewarmRequest(upstream, order, warm_id_),
+                 [this](const auto& response) { end(judge(response)); });
+}
+
+void PrewarmJob::cancel() {
+  fetch_.reset();
+  end({Ending::Abandoned, journal::SentUnknown::Cancelled});
+}
+
+void PrewarmJob::end(const router::PrewarmResult& result) {
+  Services& services = worker_.services();
+  journal::PrewarmEnded record{warm_id_, result.ended, (net::now() - began_).count()};
+  const bool sender_has_cost = services.router->endPrewarm(endpoint_, id_, result);
+  if (!sender_has_cost) {
+    record.sent = result.sent;
+  }
+  services.journal.append(record, reservation_);
+  worker_.onJobEnded(id_);
+}
+
+} // namespace warmgate::gateway

@@ -1,0 +1,31 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "gateway/http/fetch.h"
+#include "gateway/worker.h"
+
+namespace warmgate::gateway {
+
+// Sends one pre-warm, and writes its two records. It belongs to the gate, not to its sender.
+class PrewarmJob final : public WarmerJob {
+public:
+  PrewarmJob(Worker& worker, Upstream& upstream, router::WarmerId id,
+             const router::PrewarmOrder& order);
+
+  void cancel() override;
+
+private:
+  void end(const router::PrewarmResult& result);
+
+  Worker& worker_;
+  const router::EndpointId endpoint_;
+  const router::WarmerId id_;
+  const std::string warm_id_;
+  const MonoTime began_;
+  journal::Writer::Reservation reservation_;
+  std::optional<http::Fetch> fetch_;
+};
+
+} // namespace warmgate::gateway

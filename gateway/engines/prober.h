@@ -1,0 +1,45 @@
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <string>
+
+#include "gateway/http/fetch.h"
+#include "gateway/services.h"
+#include "gateway/upstream.h"
+
+namespace warmgate::gateway {
+
+// Finds out what engine an endpoint runs and whether it is up, and keeps the router informed.
+class Prober {
+public:
+  Prober(net::EventLoop& loop, Services& services, router::EndpointId endpoint, http::Origin origin,
+         std::function<void()> on_first_result);
+
+private:
+  using Step = void (Prober::*)(const http::Response&);
+
+  void probe();
+  // `next` gets any response but "still loading".
+  void ask(http::Request request, Step next);
+  void askForModels();
+  void onProps(const http::Response& response);
+  void onSlotAction(const http::Response& response);
+  void onModels(const http::Response& response);
+  void onFailure(std::string_view cause);
+  void report(journal::EndpointState state, std::string_view cause = {});
+
+  Services& services_;
+  Upstream upstream_;
+  std::function<void()> on_first_result_;
+  net::Event next_probe_;
+  std::optional<http::Fetch> fetch_;
+
+  router::Observation seen_;
+  std::optional<journal::EndpointState> reported_;
+  std::string process_marker_; // It differs after each restart of llama-server.
+  int failures_in_a_row_ = 0;
+  bool warned_of_key_ = false;
+};
+
+} // namespace warmgate::gateway

@@ -1,0 +1,32 @@
+#pragma once
+
+#include <functional>
+#include <list>
+#include <string_view>
+
+#include "gateway/http/fetch.h"
+#include "gateway/worker.h"
+
+namespace warmgate::gateway {
+
+// Saves and restores llama-server's slots, as one `SlotCopy` says.
+class SlotCopyJob final : public WarmerJob {
+public:
+  SlotCopyJob(Worker& worker, Upstream& upstream, router::WarmerId id, router::SlotCopy copy);
+
+  void cancel() override;
+
+private:
+  void fillTargets();
+  void transfer(std::string_view action, router::SlotTransfer& order, std::function<void()> then);
+  void end();
+
+  Worker& worker_;
+  Upstream& upstream_;
+  const router::WarmerId id_;
+  router::SlotCopy copy_;
+  std::list<http::Fetch> fetches_;
+  size_t unanswered_ = 0;
+};
+
+} // namespace warmgate::gateway

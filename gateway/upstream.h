@@ -1,0 +1,31 @@
+#pragma once
+
+#include <string_view>
+
+#include "config/config.h"
+#include "gateway/http/exchange.h"
+#include "gateway/http/pool.h"
+#include "router/orders.h"
+
+namespace warmgate::gateway {
+
+// One loop's way to one endpoint.
+struct Upstream {
+  Upstream(net::EventLoop& loop, router::EndpointId endpoint, config::Endpoint endpoint_settings,
+           http::Origin origin);
+
+  // A request of Warmgate's own, with the endpoint's key if it has one.
+  http::Request get(std::string target) const;
+  http::Request post(std::string target, std::string json) const;
+  void authorize(http::Headers& headers) const;
+
+  const router::EndpointId id;
+  const config::Endpoint settings;
+  http::Pool pool;
+};
+
+// How a request that the endpoint failed ends.
+journal::Code codeOf(const http::Failure& failure);
+journal::Code codeOfStatus(int status);
+
+} // namespace warmgate::gateway

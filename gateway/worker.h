@@ -1,0 +1,63 @@
+#pragma once
+
+#include <array>
+#include <deque>
+#include <functional>
+#include <memory>
+#include <unordered_map>
+#include <vector>
+
+#include "gateway/http/server.h"
+#include "gateway/services.h"
+#include "gateway/upstream.h"
+
+namespace warmgate::gateway {
+
+class Call;
+
+// Work that the router ordered, and that needs no client.
+class WarmerJob : public net::Disposable {
+public:
+  // Stops it, and reports its end.
+  virtual void cancel() = 0;
+};
+
+// One event loop, with the client connections, calls and upstream pools that live on it. Other
+// threads reach it through `loop().post`.
+class Worker {
+public:
+  Worker(router::WorkerId id, Services& services, const std::vector<http::Origin>& origins);
+
+  router::WorkerId id() const { return id_; }
+  net::EventLoop& loop() { return loop_; }
+  Services& services() { return services_; }
+  http::Server& server() { return server_; }
+  Upstream& upstream(router::EndpointId endpoint) { return upstreams_[endpoint]; }
+
+  void perform(const router::Effect& effect);
+  // Ends every call and job, and the loop.
+  void stop();
+
+  // A call can be woken by its id while it is enrolled.
+  void enroll(router::CallId id, Call& call) { calls_.emplace(id, &call); }
+  void forget(router::CallId id) { calls_.erase(id); }
+  void wake(router::CallId id);
+  void onJobEnded(router::WarmerId id);
+  // At most once a second for each code, so that a failing endpoint does not flood the log.
+  bool mayLog(journal::Code code);
+
+private:
+  void startJob(const router::Effect& effect);
+
+  const router::WorkerId id_;
+  Services& services_;
+  net::EventLoop loop_;
+  std::deque<Upstream> upstreams_;
+  std::unordered_map<router::CallId, Call*> calls_;
+  std::unordered_map<router::WarmerId, std::unique_ptr<WarmerJob>> jobs_;
+  std::array<MonoTime, journal::kCodeCount> quiet_until_{};
+  bool stopped_ = false;
+  http::Server server_;
+};
+
+} // namespace warmgate::gateway

@@ -1,0 +1,174 @@
+#include "tools/cli/demo_command.h"
+
+#include <algorithm>
+#include <cstdlib>
+#include <thread>
+
+#include <spdlog/spdlog.h>
+
+#include "config/load.h"
+#include "gateway/gateway.h"
+#include "journal/lookup.h"
+#include "journal/story.h"
+#include "tools/cli/demo_burst.h"
+#include "tools/cli/exit_status.h"
+#include "tools/sim/simulator.h"
+
+namespace warmgate::cli {
+namespace {
+
+namespace fs = std::filesystem;
+using config::GateMode;
+
+constexpr size_t kCalls = 16;
+constexpr size_t kSharedBytes = 24'000;
+
+struct Round {
+  GateMode mode = GateMode::Off;
+  uint64_t tokens_computed = 0;
+  std::vector<DemoCall> calls; // By rising TTFT.
+
+  const DemoCall& median() const { return calls[calls.size() / 2]; }
+  const DemoCall& longestHeld() const {
+    return *std::ranges::max_element(calls, {}, &DemoCall::held);
+  }
+  auto held() const {
+    return std::ranges::count_if(calls, [](const DemoCall& call) { return call.held.count() > 0; });
+  }
+};
+
+class ScratchFolder {
+public:
+  ScratchFolder() {
+    std::string name = fs::temp_directory_path() / "warmgate-demo-XXXXXX";
+    if (mkdtemp(name.data()) == nullptr) {
+      throw std::system_error(errno, std::generic_category(), "cannot create " + name);
+    }
+    path_ = name;
+  }
+  ScratchFolder(const ScratchFolder&) = delete;
+  ScratchFolder& operator=(const ScratchFolder&) = delete;
+  ~ScratchFolder() {
+    std::error_code ignored;
+    fs::remove_all(path_, ignored);
+  }
+
+  const fs::path& path() const { return path_; }
+
+private:
+  fs::path path_;
+};
+
+// Each round has an engine of its own, so that both start cold.
+Result<Round> runRound(GateMode mode, const fs::path& journal_dir) {
+  const config::HostPort any_port{"127.0.0.1", 0};
+  const auto engine = sim::Simulator::start({.listen = any_port});
+  if (!engine) {
+    return fail(engine.error());
+  }
+  auto config = config::fromEndpointUrls({"http://" + (*engine)->address().text()});
+  if (!config) {
+    return fail(config.error());
+  }
+  config->listen = config->admin_listen = any_port;
+  config->journal_dir = journal_dir;
+  config->endpoints[0].name = "sim";
+  config->routes[0].prewarm.mode = mode;
+  const auto gateway = gateway::Gateway::open(std::move(*config), WARMGATE_VERSION);
+  if (!gateway) {
+    return fail(gateway.error());
+  }
+
+  const config::HostPort address = (*gateway)->address();
+  const std::jthread serving([&gateway] { (*gateway)->run(); });
+  (*gateway)->waitUntilStarted();
+  auto calls = sendBurst(address, kCalls, kSharedBytes);
+  (*gateway)->stop();
+  if (!calls) {
+    return fail(calls.error());
+  }
+  std::ranges::sort(*calls, {}, &DemoCall::ttft);
+  return Round{mode, (*engine)->counters().prompt_tokens_computed, std::move(*calls)};
+}
+
+void printTable(const std::vector<Round>& rounds) {
+  fmt::print(
+      "{} calls arrive together. They share a system prompt of {} bytes that is not cached.\n"
+      "The gateway is real. The engine is simulated, and so are these figures: like a hosted\n"
+      "provider, it shares a prefix only once one call has computed it.\n\n",
+      kCalls, kSharedBytes);
+  constexpr std::string_view kRow = "  {:<8}{:>17}{:>13}{:>13}{:>12}{:>14}\n";
+  fmt::print(kRow, "gate", "tokens computed", "TTFT median", "TTFT max", "calls held",
+             "longest wait");
+  for (const Round& round : rounds) {
+    fmt::print(kRow, name(round.mode), round.tokens_computed, describeDuration(round.median().ttft),
+               describeDuration(round.calls.back().ttft), round.held(),
+               round.held() > 0 ? describeDuration(round.longestHeld().held) : "-");
+  }
+  fmt::print(
+      "\nIn auto, the default, the others wait for the first call. In always, all wait for a "
+      "pre-warm.\n");
+}
+
+void printJson(const std::vector<Round>& rounds) {
+  std::string list;
+  for (const Round& round : rounds) {
+    list += fmt::format(R"({}{{"mode":"{}","tokens_computed":{},"ttft_median_us":{},)"
+                        R"("ttft_max_us":{},"calls_held":{},"longest_wait_us":{}}})",
+                        list.empty() ? "" : ",", name(round.mode), round.tokens_computed,
+                        round.median().ttft.count(), round.calls.back().ttft.count(), round.held(),
+                        round.longestHeld().held.count());
+  }
+  fmt::print("{{\"simulated\":true,\"calls\":{},\"rounds\":[{}]}}\n", kCalls, list);
+}
+
+Result<void> printStory(const fs::path& journal_dir, const std::string& id) {
+  const auto findings = journal::findCalls(journal_dir, id);
+  if (!findings) {
+    return fail(findings.error());
+  }
+  fmt::print("\nWhat `warmgate journal show DIR {}` tells of one held call:\n\n{}", id,
+             journal::tellStories(*findings));
+  fmt::print(R"(
+To try it by hand:
+
+  warmgate sim &
+  warmgate serve --endpoint http://127.0.0.1:8000 &
+  curl http://127.0.0.1:8080/v1/chat/completions -H 'x-request-id: hello' \
+    -d '{{"model": "sim", "messages": [{{"role": "user", "content": "Hello"}}]}}'
+  warmgate journal show journal hello
+)");
+  return {};
+}
+
+Result<void> demonstrate(bool json) {
+  const ScratchFolder folder;
+  std::vector<Round> rounds;
+  for (const GateMode mode : {GateMode::Off, GateMode::Auto, GateMode::Always}) {
+    fmt::print(stderr, "Sending {} calls with the gate's mode at {}...\n", kCalls, name(mode));
+    auto round = runRound(mode, folder.path() / name(mode));
+    if (!round) {
+      return fail(round.error());
+    }
+    rounds.push_back(std::move(*round));
+  }
+  if (json) {
+    printJson(rounds);
+    return {};
+  }
+  printTable(rounds);
+  return printStory(folder.path() / name(rounds.back().mode), rounds.back().median().id);
+}
+
+} // namespace
+
+int runDemo(bool json) {
+  spdlog::set_level(std::max(spdlog::get_level(), spdlog::level::warn));
+  const auto done = demonstrate(json);
+  if (!done) {
+    spdlog::error("{}", done.error());
+  }
+  return done ? kExitGood : kExitFailed;
+}
+
+} // namespace warmgate::cli

@@ -1,0 +1,177 @@
+// The command line. It is the only file that includes CLI11, which is slow to compile.
+#include <functional>
+
+#include <CLI/CLI.hpp>
+#include <spdlog/cfg/env.h>
+#include <spdlog/sinks/stdout_color_sinks.h>
+#include <spdlog/spdlog.h>
+
+#include "config/values.h"
+#include "tools/cli/check_command.h"
+#include "tools/cli/demo_command.h"
+#include "tools/cli/exit_status.h"
+#include "tools/cli/journal_command.h"
+#include "tools/cli/serve_command.h"
+#include "tools/cli/sim_command.h"
+
+namespace warmgate::cli {
+namespace {
+
+// What the flags are read into, and the command that was chosen.
+struct Invocation {
+  ServeOptions serve;
+  sim::Options sim;
+  std::string path;
+  std::string id;
+  bool json = false;
+  std::function<int()> run;
+};
+
+template <typename Parse>
+auto parseFlag(const std::string& flag, const std::string& text, Parse parse) {
+  auto value = parse(text);
+  if (!value) {
+    throw CLI::ValidationError(flag, value.error());
+  }
+  return std::move(*value);
+}
+
+// A flag that is read as the same value in a config file would be.
+template <typename Target, typename Parse>
+CLI::Option* addFlag(CLI::App& command, const std::string& flag, const std::string& value_name,
+                     Target& target, Parse parse, const std::string& help) {
+  const std::function<void(const std::string&)> read = [&target, flag, parse](const auto& text) {
+    target = parseFlag(flag, text, parse);
+  };
+  return command.add_option_function(flag, read, help)->type_name(value_name);
+}
+
+CLI::App& addCommand(CLI::App& parent, const std::string& name, const std::string& help,
+                     Invocation& given, std::function<int()> run) {
+  return *parent.add_subcommand(name, help)->callback([&given, chosen = std::move(run)] {
+    given.run = chosen;
+  });
+}
+
+void addJsonFlag(CLI::App& command, Invocation& given) {
+  command.add_flag("--json", given.json, "Print the result as JSON");
+}
+
+void addServe(CLI::App& app, Invocation& given) {
+  ServeOptions& options = given.serve;
+  CLI::App& serve =
+      addCommand(app, "serve", "Run the gateway", given, [&options] { return runServe(options); });
+  CLI::App& source = *serve.add_option_group("Endpoints")->require_option(1);
+  addFlag(source, "-c,--config", "FILE", options.file, config::parseText, "The YAML config");
+  source.add_option("--endpoint", options.endpoints, "Serve every model from these engines")
+      ->type_name("URL");
+  addFlag(serve, "--listen", "HOST:PORT", options.listen, config::parseHostPort,
+          "Where applications connect [127.0.0.1:8080]");
+  addFlag(serve, "--admin", "HOST:PORT", options.admin, config::parseHostPort,
+          "Where operators connect [127.0.0.1:8081]");
+  addFlag(serve, "--journal", "DIR", options.journal, config::parseText,
+          "The journal's folder [journal]");
+  addFlag(serve, "--workers", "N", options.workers, config::autoOr(config::countFrom(1, 256)),
+          "Event loops [one for each core]");
+}
+
+void addCheck(CLI::App& app, Invocation& given) {
+  CLI::App& check = addCommand(app, "check", "Validate a config offline", given,
+                               [&given] { return runCheck(given.path, given.json); });
+  check.add_option("-c,--config", given.path, "The YAML config")->type_name("FILE")->required();
+  addJsonFlag(check, given);
+}
+
+void addJournal(CLI::App& app, Invocation& given) {
+  CLI::App& journal = *app.add_subcommand("journal", "Read a journal")->require_subcommand(1);
+  CLI::App& show = addCommand(journal, "show", "Tell what became of a call", given, [&given] {
+    return runJournalShow(given.path, given.id, given.json);
+  });
+  CLI::App& verify = addCommand(journal, "verify", "Check that nothing was altered", given,
+                                [&given] { return runJournalVerify(given.path, given.json); });
+  for (CLI::App* command : {&show, &verify}) {
+    command->add_option("DIR", given.path, "The journal's folder")->required();
+    addJsonFlag(*command, given);
+  }
+  show.add_option("ID", given.id, "The call's client_rid or rid")->required();
+}
+
+void addSim(CLI::App& app, Invocation& given) {
+  sim::Options& options = given.sim;
+  CLI::App& sim = addCommand(app, "sim", "Run a simulated engine", given,
+                             [&options] { return runSim(options); });
+  const auto add_count = [&sim](const std::string& flag, size_t& target, const std::string& help) {
+    addFlag(sim, flag, "N", target, config::countFrom(0, SIZE_MAX),
+            fmt::format("{} [{}]", help, target));
+  };
+  addFlag(sim, "--listen", "HOST:PORT", options.listen, config::parseHostPort,
+          "Where to listen [127.0.0.1:8000]");
+  addFlag(sim, "--model", "NAME", options.model, config::parseText, "The model to serve [sim]");
+  addFlag(sim, "--share", "WHEN", options.share, sim::parseShare,
+          "When a prefix can be shared: scheduled or [prefilled]");
+  add_count("--cache-tokens", options.cache_tokens, "Size of the cache");
+  add_count("--block-tokens", options.block_tokens, "Size of a cache block");
+  add_count("--context-tokens", options.context_tokens, "Longest prompt and answer together");
+  add_count("--chunk-tokens", options.chunk_tokens, "Most prompt tokens in one step");
+  add_count("--output-tokens", options.output_tokens, "Length of an answer that has no limit");
+  add_count("--max-running", options.max_running, "Most requests in the batch");
+  add_count("--max-waiting", options.max_waiting, "Most requests waiting");
+  add_count("--prefill-rate", options.prefill_rate, "Prompt tokens computed in a second");
+  add_count("--seed", options.seed, "Decides which requests get a fault");
+  addFlag(sim, "--step-time", "TIME", options.step_time, parseDuration,
+          "Fixed time of a step [10ms]");
+  addFlag(sim, "--decode-time", "TIME", options.decode_time, parseDuration,
+          "What each decoding request adds to a step [100us]");
+  const std::function<void(const std::vector<std::string>&)> read_faults =
+      [&options](const auto& faults) {
+        for (const std::string& fault : faults) {
+          options.faults.push_back(parseFlag("--fault", fault, sim::parseFaultRate));
+        }
+      };
+  sim.add_option_function("--fault", read_faults, "A fault for a share of requests: cut@3=0.05")
+      ->type_name("KIND=RATE");
+}
+
+void startLog() {
+  spdlog::set_default_logger(spdlog::stderr_color_mt("warmgate"));
+  spdlog::set_pattern("%Y-%m-%dT%H:%M:%S.%eZ %^%l%$ %v", spdlog::pattern_time_type::utc);
+  spdlog::cfg::load_env_levels();
+}
+
+int run(int argc, char** argv) {
+  CLI::App app("An LLM gateway that makes a burst of calls pay for a shared prefix once.",
+               "warmgate");
+  app.set_version_flag("--version", "warmgate " WARMGATE_VERSION);
+  app.require_subcommand(0, 1);
+  Invocation given;
+  addServe(app, given);
+  addJsonFlag(addCommand(app, "demo", "Show the gate at work, on a simulated engine", given,
+                         [&given] { return runDemo(given.json); }),
+              given);
+  addCheck(app, given);
+  addJournal(app, given);
+  addSim(app, given);
+  try {
+    app.parse(argc, argv);
+  } catch (const CLI::ParseError& error) {
+    return app.exit(error) == 0 ? kExitGood : kExitUsage;
+  }
+  if (!given.run) {
+    fmt::print(stderr, "{}", app.help());
+    return kExitUsage;
+  }
+  return given.run();
+}
+
+} // namespace
+} // namespace warmgate::cli
+
+int main(int argc, char** argv) {
+  warmgate::cli::startLog();
+  try {
+    return warmgate::cli::run(argc, argv);
+  } catch (const std::exception& error) {
+    spdlog::error("{}", error.what());
+    return warmgate::cli::kExitFailed;
+  }
+}

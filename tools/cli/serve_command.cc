@@ -1,0 +1,78 @@
+#include "tools/cli/serve_command.h"
+
+#include <csignal>
+
+#include <malloc.h>
+#include <spdlog/spdlog.h>
+#include <sys/resource.h>
+
+#include "config/load.h"
+#include "gateway/gateway.h"
+#include "gateway/net/event_loop.h"
+#include "tools/cli/exit_status.h"
+
+namespace warmgate::cli {
+namespace {
+
+Result<config::Config, config::Problems> load(const ServeOptions& options) {
+  auto config = options.endpoints.empty()
+                    ? config::loadFile(options.file)
+                    : config::fromEndpointUrls(options.endpoints).map_error([](std::string text) {
+                        return config::Problems{{std::move(text)}};
+                      });
+  if (config) {
+    config->listen = options.listen.value_or(config->listen);
+    config->admin_listen = options.admin.value_or(config->admin_listen);
+    config->journal_dir = options.journal.value_or(config->journal_dir);
+    config->workers = options.workers ? options.workers : config->workers;
+  }
+  return config;
+}
+
+void tuneProcess() {
+  // Each call needs two descriptors, and the usual soft limit is 1,024.
+  if (rlimit files{}; getrlimit(RLIMIT_NOFILE, &files) == 0) {
+    files.rlim_cur = files.rlim_max;
+    setrlimit(RLIMIT_NOFILE, &files);
+  }
+#ifdef M_MMAP_THRESHOLD
+  // Otherwise each large body is mapped, faulted in page by page, and unmapped.
+  mallopt(M_MMAP_THRESHOLD, 4 * kMiB);
+  mallopt(M_TRIM_THRESHOLD, 32 * kMiB);
+#endif
+  std::signal(SIGPIPE, SIG_IGN);
+}
+
+} // namespace
+
+int runServe(const ServeOptions& options) {
+  auto config = load(options);
+  if (!config) {
+    for (const config::Problem& problem : config.error()) {
+      fmt::print(stderr, "{}\n", problem.text);
+    }
+    return kExitUsage;
+  }
+  for (const std::string& warning : config::warnings(*config)) {
+    spdlog::warn("{}", warning);
+  }
+  tuneProcess();
+  const auto opened = gateway::Gateway::open(std::move(*config), WARMGATE_VERSION);
+  if (!opened) {
+    spdlog::error("{}", opened.error());
+    return kExitFailed;
+  }
+
+  gateway::Gateway& gateway = **opened;
+  const auto stop = [&gateway](short) { gateway.stop(); };
+  net::Event on_terminate(gateway.controlLoop(), stop);
+  net::Event on_interrupt(gateway.controlLoop(), stop);
+  on_terminate.watchSignal(SIGTERM);
+  on_interrupt.watchSignal(SIGINT);
+  spdlog::info("listening on http://{}", gateway.address().text());
+  spdlog::info("admin on http://{}", gateway.adminAddress().text());
+  gateway.run();
+  return kExitGood;
+}
+
+} // namespace warmgate::cli

@@ -1,0 +1,27 @@
+#pragma once
+
+#include <filesystem>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "config/address.h"
+
+namespace warmgate::cli {
+
+struct ServeOptions {
+  // One of these two.
+  std::filesystem::path file;
+  std::vector<std::string> endpoints;
+
+  // These override the file.
+  std::optional<config::HostPort> listen;
+  std::optional<config::HostPort> admin;
+  std::optional<std::filesystem::path> journal;
+  std::optional<size_t> workers;
+};
+
+// `warmgate serve`: runs the gateway until SIGINT or SIGTERM. Returns the exit status.
+int runServe(const ServeOptions& options);
+
+} // namespace warmgate::cli
