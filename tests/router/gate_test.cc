@@ -122,6 +122,13 @@ TEST_F(GateTest, APrewarmIsCancelledOnlyWhenEveryWaiterHasLeft) {
   EXPECT_FALSE(endPrewarm(Ending::Abandoned));
 }
 
+TEST_F(GateTest, APrewarmThatNobodyAwaitsNeverBegins) {
+  startAlways();
+  finish(sharer(), {Code::ClientLeft});
+  EXPECT_FALSE(router_->beginPrewarm(0, take(Kind::StartPrewarm).at(0)));
+  EXPECT_EQ(router_->load().endpoints[0].prewarms, 0U);
+}
+
 TEST_F(GateTest, ADeeperWarmerStartsWhenItsAncestorHasAnswered) {
   startAlways();
   const CallId shallow = sharer();

@@ -130,19 +130,21 @@ private:
       arrive();
     } else if (roll < 50) {
       deliverOne();
-    } else if (roll < 78) {
+    } else if (roll < 75) {
       advanceOneCall();
-    } else if (roll < 90) {
+    } else if (roll < 85) {
       endOneWarmer();
-    } else if (roll < 95) {
+    } else if (roll < 90) {
       pass(chance(2) ? 11min : oneOf<Duration>({1us, 20ms, 100ms, 2s}));
-    } else if (roll < 98 && fault() && !clients_.empty()) {
-      finish(anyOf(clients_)->first, {oneOf({Code::ClientLeft, Code::ClientLeft, Code::Shutdown})});
-    } else if (roll >= 98) {
+    } else if (roll < 92) {
       probe(random_() % servers_.size(),
             fault() ? oneOf({EndpointState::Down, EndpointState::Loading}) : EndpointState::Up);
-    } else if (fault() && chance(10)) {
+    } else if (fault() && chance(3)) {
       router_.drain();
+    } else if (fault_percent_ > 0 && !clients_.empty()) {
+      // The newest call is the likeliest to have a warmer that has yet to begin.
+      const CallId id = chance(50) ? clients_.rbegin()->first : anyOf(clients_)->first;
+      finish(id, {chance(90) ? Code::ClientLeft : Code::Shutdown});
     }
   }
 
