@@ -1,8 +1,12 @@
 #include "router/api/json_text.h"
 
 #include <algorithm>
+#include <array>
 #include <charconv>
 #include <cstdint>
+#include <cstring>
+#include <functional>
+#include <numeric>
 
 #include <rapidjson/encodings.h>
 
@@ -16,33 +20,42 @@ constexpr size_t kUnicodeEscapeLength = 6;
 constexpr std::string_view kShortEscapes = "\"\\bfnrt";
 constexpr std::string_view kShortEscaped = "\"\\\b\f\n\r\t";
 
-// A backslash that is not followed by one of the everyday escapes. Free of branches, so that a
-// loop over it becomes vector code.
-[[gnu::always_inline]] inline uint8_t unusualAt(const char* at) {
-  const auto is = [](char c, char wanted) { return static_cast<uint8_t>(c == wanted); };
+// A backslash that is not followed by one of the everyday escapes.
+bool unusualAt(const char* at) {
   const char next = at[1];
-  const int everyday =
-      is(next, 'n') | is(next, '"') | is(next, '\\') | is(next, 't') | is(next, 'r');
-  return static_cast<uint8_t>(is(at[0], '\\') & (everyday ^ 1));
+  return at[0] == '\\' && next != 'n' && next != '"' && next != '\\' && next != 't' && next != 'r';
 }
 
-template <size_t kStride>
-[[gnu::always_inline]] inline size_t skipUsual(std::string_view text, size_t at) {
-  for (; at + kStride < text.size(); at += kStride) {
-    uint8_t found = 0;
-    for (size_t i = 0; i < kStride; ++i) {
-      found |= unusualAt(text.data() + at + i);
+using Bytes16 [[gnu::vector_size(16)]] = char;
+using Bytes32 [[gnu::vector_size(32)]] = char;
+
+// The same for a vector's worth of places at once.
+template <typename Bytes>
+[[gnu::always_inline]] inline bool anyUnusualFrom(const char* at) {
+  Bytes first;
+  Bytes next;
+  std::memcpy(&first, at, sizeof first);
+  std::memcpy(&next, at + 1, sizeof next);
+  const auto unusual = (first == '\\') & ~((next == 'n') | (next == '"') | (next == '\\') |
+                                           (next == 't') | (next == 'r'));
+  std::array<uint64_t, sizeof(Bytes) / sizeof(uint64_t)> words{};
+  std::memcpy(words.data(), &unusual, sizeof unusual);
+  return std::reduce(words.begin(), words.end(), uint64_t{0}, std::bit_or()) != 0;
+}
+
+template <typename Bytes>
+[[gnu::always_inline]] inline size_t searchUnusual(std::string_view text, size_t at) {
+  if (text.size() > sizeof(Bytes)) {
+    const size_t last = text.size() - sizeof(Bytes) - 1;
+    while (at < last && !anyUnusualFrom<Bytes>(text.data() + at)) {
+      at += sizeof(Bytes);
     }
-    if (found != 0) {
-      break;
+    if (at >= last && !anyUnusualFrom<Bytes>(text.data() + last)) {
+      return kNone;
     }
   }
-  return at;
-}
-
-[[gnu::always_inline]] inline size_t searchUnusual(std::string_view text, size_t at) {
-  for (at = skipUsual<32>(text, skipUsual<256>(text, at)); at + 1 < text.size(); ++at) {
-    if (unusualAt(text.data() + at) != 0) {
+  for (; at + 1 < text.size(); ++at) {
+    if (unusualAt(text.data() + at)) {
       return at;
     }
   }
@@ -51,14 +64,14 @@ template <size_t kStride>
 
 #if defined(__x86_64__)
 [[gnu::target("avx2")]] size_t searchUnusualAvx2(std::string_view text, size_t from) {
-  return searchUnusual(text, from);
+  return searchUnusual<Bytes32>(text, from);
 }
 #endif
 
 size_t findUnusualEscape(std::string_view text, size_t from) {
   // Text that escapes all but ASCII has its next one at hand.
   for (const size_t near = std::min(from + 8, text.size()); from + 1 < near; ++from) {
-    if (unusualAt(text.data() + from) != 0) {
+    if (unusualAt(text.data() + from)) {
       return from;
     }
   }
@@ -67,7 +80,7 @@ size_t findUnusualEscape(std::string_view text, size_t from) {
     return searchUnusualAvx2(text, from);
   }
 #endif
-  return searchUnusual(text, from);
+  return searchUnusual<Bytes16>(text, from);
 }
 
 // A backslash begins an escape unless it is the second of a pair.

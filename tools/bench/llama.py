@@ -17,13 +17,21 @@ COPYING_FLAGS = ("-np", "8", "--no-kv-unified", "-c", "65536")
 @dataclass(frozen=True)
 class Engine:
     port: int
+    log: Path
 
     def prompt_tokens_computed(self) -> int:
         metrics = get(self.port, "/metrics") or ""
         match = re.search(r"^llamacpp:prompt_tokens_total (\S+)$", metrics, re.MULTILINE)
         if match is None:
             raise BenchError("llama-server's /metrics has no prompt_tokens_total")
-        return round(float(match[1]))
+        return round(float(match[1])) + self._tokens_of_cut_prefills()
+
+    def _tokens_of_cut_prefills(self) -> int:
+        """The counter leaves these out. A slot's earlier content counts too, so it errs high."""
+        log = self.log.read_text(errors="replace")
+        cancelled = re.findall(r"cancel task, id_task = (\d+)", log)
+        released = dict(re.findall(r"task (\d+) \| stop processing: n_tokens = (\d+)", log))
+        return sum(int(released.get(task, 0)) for task in cancelled)
 
 
 @contextmanager
@@ -40,7 +48,7 @@ def serve(model: Path, threads: int, folder: Path, *, can_copy: bool) -> Iterato
     ) as process:
         port = process.logged_port("listening on")
         process.wait_for(lambda: get(port, "/health"), "llama-server to load the model")
-        yield Engine(port)
+        yield Engine(port, folder / "llama-server.log")
 
 
 def slot_file_sizes(folder: Path) -> list[int]:
