@@ -16,7 +16,7 @@ Endpoint::Endpoint(EndpointId id, const config::Endpoint& settings, bool gated, 
       gate_({id, context, rates_}, room), engine_kind_(settings.engine) {}
 
 bool Endpoint::hasPermit() const {
-  return gate_.engine() != nullptr && gate_.engine()->hasRoom() &&
+  return state_ == EndpointState::Up && gate_.engine()->hasRoom() &&
          running_ + gate_.prewarmsInFlight() < settings_.max_in_flight;
 }
 
@@ -148,10 +148,18 @@ std::vector<Call*> Endpoint::observe(const Observation& seen) {
   if (probed_ && seen.state == state_ && !seen.restarted) {
     return {};
   }
+  // Calls that outlast an outage of the same llama-server still occupy their slots.
+  const bool same_slots = gate_.engine() != nullptr && !seen.restarted &&
+                          seen.engine == config::EngineKind::LlamaCpp &&
+                          seen.engine == engine_kind_;
   probed_ = true;
   state_ = seen.state;
-  engine_kind_ = seen.engine;
-  gate_.replaceEngine(state_ == EndpointState::Up ? makeEngine(seen) : nullptr);
+  if (state_ != EndpointState::Up || same_slots) {
+    gate_.releaseAll();
+  } else {
+    engine_kind_ = seen.engine;
+    gate_.replaceEngine(makeEngine(seen));
+  }
 
   std::vector<Call*> displaced;
   while (Call* call = gate_.takeReleased(nullptr)) {

@@ -17,7 +17,8 @@ constexpr Duration kMaxAutoHold = std::chrono::minutes(10);
 
 // The verdict on a call that can never be held.
 std::optional<Verdict> exemption(const Call& call) {
-  if (call.route->prewarm.mode == config::GateMode::Off || call.request->hint.off) {
+  if (call.route->prewarm.mode == config::GateMode::Off || call.request->hint.off ||
+      call.request->scan.skips_cache) {
     return Verdict::Off;
   }
   if (!call.fingerprint) {

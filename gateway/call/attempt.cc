@@ -15,6 +15,12 @@ bool isEventStream(const http::Headers& headers) {
   return http::equalsIgnoringCase(type.substr(0, kType.size()), kType);
 }
 
+// Some servers leave out the blank line after their last event.
+bool isDone(std::string_view unfinished_event) {
+  return unfinished_event.starts_with("data: [DONE]") ||
+         unfinished_event.starts_with("data:[DONE]");
+}
+
 bool isOurs(std::string_view header) {
   return header == "x-request-id" || header == "x-trace-id" || header == "x-accel-buffering" ||
          header == "alt-svc" || header.starts_with("x-warmgate-");
@@ -23,9 +29,9 @@ bool isOurs(std::string_view header) {
 } // namespace
 
 Attempt::Attempt(Owner& owner, CallRecord& record, http::ServerStream& client, Upstream& upstream,
-                 http::Request request, const router::Orders& orders)
+                 http::Request request, const router::Orders& orders, size_t choices)
     : owner_(owner), record_(record), client_(client), generation_(orders.generation),
-      withdrawable_(orders.withdrawable) {
+      choices_(std::max<size_t>(choices, 1)), withdrawable_(orders.withdrawable) {
   http::ResponseHandler& handler = *this;
   exchange_.emplace(upstream.pool, std::move(request), handler);
 }
@@ -131,7 +137,7 @@ void Attempt::onResponseEnd() {
     if (!kept_.empty()) {
       reply_.observeBody(kept_);
     }
-  } else if (reply_.finished || reply_.done || reply_.is_error) {
+  } else if (reply_.finished >= choices_ || hasSaidAll() || isDone(events_.unfinished())) {
     client_.sendData(events_.unfinished());
   } else {
     owner_.onAttemptBroke(Code::UpstreamTruncated, "its stream ended before the answer did");
@@ -141,8 +147,7 @@ void Attempt::onResponseEnd() {
 }
 
 void Attempt::onFailure(const http::Failure& failure) {
-  const bool has_last_word = relays_events_ && (reply_.done || reply_.is_error);
-  if (has_last_word) {
+  if (hasSaidAll()) {
     onResponseEnd();
     return;
   }

@@ -30,12 +30,13 @@ public:
   };
 
   Attempt(Owner& owner, CallRecord& record, http::ServerStream& client, Upstream& upstream,
-          http::Request request, const router::Orders& orders);
+          http::Request request, const router::Orders& orders, size_t choices);
 
   uint32_t generation() const { return generation_; }
   const router::Reply& reply() const { return reply_; }
   // Whether the response is a stream, to which an event can be added.
   bool relaysEvents() const { return relays_events_ && !events_.midEvent(); }
+  bool hasSaidAll() const { return relays_events_ && (reply_.done || reply_.is_error); }
   void onClientWritable();
   // Cancels the upstream request at once. No callback follows.
   void close() { exchange_.reset(); }
@@ -59,6 +60,7 @@ private:
   CallRecord& record_;
   http::ServerStream& client_;
   const uint32_t generation_;
+  const size_t choices_;
   bool withdrawable_;
   bool relays_events_ = false;
   bool reads_body_ = false;

@@ -8,7 +8,8 @@
 
 namespace warmgate::gateway {
 
-// The memory that all request bodies share, granted in the order in which it was asked for.
+// The memory that all request bodies share, granted in the order in which it was asked for. If it
+// is all held by bodies that need more, one of them may overdraw, so that they cannot deadlock.
 class BufferBudget {
   struct Claim;
 
@@ -22,6 +23,7 @@ public:
     ~Lease();
 
     bool tryGrowTo(size_t bytes);
+    void shrinkTo(size_t bytes);
     // `on_granted` runs under the budget's lock, perhaps at once, so it should only post a task.
     void waitToGrowTo(size_t bytes, std::function<void()> on_granted);
 
@@ -48,12 +50,14 @@ private:
     std::function<void()> on_granted;
   };
 
-  bool grant(Lease& lease, size_t bytes);
+  bool fits(const Lease& lease, size_t bytes) const;
+  void resize(Lease& lease, size_t bytes);
   void grantClaims();
 
   mutable std::mutex mutex_;
   size_t capacity_;
   size_t used_ = 0;
+  size_t used_by_waiting_ = 0;
   std::list<Claim> claims_;
 };
 

@@ -15,7 +15,9 @@ using journal::Code;
 using journal::Phases;
 using Action = router::Orders::Action;
 
-constexpr size_t kFirstRoomForChunks = 64 * kKiB;
+// Memory is granted as a body arrives, so that a head alone cannot claim much of it.
+constexpr size_t kFirstRoom = 64 * kKiB;
+constexpr size_t kRoomGrowth = 4;
 constexpr size_t kMaxQuotedBytes = 200;
 
 size_t bodyLimit(const config::Config& config) {
@@ -54,12 +56,15 @@ void Call::onHead(http::RequestHead head) {
   if (answerPublicPage(services_, head, client_) || !acceptHead(head)) {
     return;
   }
-  const std::optional<uint64_t> length = inbound_->declaredLength();
-  if (length > bodyLimit(*services_.config)) {
+  if (longestBody() > bodyLimit(*services_.config)) {
     refuseAsTooLarge();
   } else {
-    makeRoom(length.value_or(std::min(kFirstRoomForChunks, bodyLimit(*services_.config))));
+    makeRoom(kFirstRoom);
   }
+}
+
+size_t Call::longestBody() const {
+  return inbound_->declaredLength().value_or(bodyLimit(*services_.config));
 }
 
 bool Call::acceptHead(http::RequestHead& head) {
@@ -90,10 +95,10 @@ bool Call::acceptHead(http::RequestHead& head) {
 }
 
 void Call::makeRoom(size_t bytes) {
-  room_ = bytes;
-  if (!inbound_->allocate(bytes)) {
+  room_ = std::min(bytes, longestBody());
+  if (!inbound_->allocate(inbound_->declaredLength().value_or(room_))) {
     endInError(Code::MemoryPressure, "the system has no memory for this body");
-  } else if (!inbound_->lease().tryGrowTo(bytes)) {
+  } else if (!inbound_->lease().tryGrowTo(room_)) {
     waitForMemory();
   }
 }
@@ -118,17 +123,25 @@ void Call::endMemoryWait() {
   record_.enter(&Phases::receive);
 }
 
+std::span<char> Call::bodyWindow() {
+  return inbound_->freeSpace().first(room_ - inbound_->body.size());
+}
+
 void Call::onBody(std::string_view bytes) {
   const size_t size = inbound_->body.size() + bytes.size();
-  const size_t limit = bodyLimit(*services_.config);
-  if (size > limit) {
+  if (size > longestBody()) {
     refuseAsTooLarge();
     return;
   }
-  if (size > room_) {
-    makeRoom(std::min(2 * size, limit));
+  // Bytes that were read in place must be taken before the buffer can move.
+  const bool fits = size <= room_;
+  if (fits) {
+    inbound_->append(bytes);
   }
-  if (stage_ != Stage::Ended) {
+  if (size >= room_ && room_ < longestBody()) {
+    makeRoom(kRoomGrowth * size);
+  }
+  if (!fits && stage_ != Stage::Ended) {
     inbound_->append(bytes);
   }
 }
@@ -152,6 +165,9 @@ void Call::onMalformed(const http::ProtocolError& error) {
 
 void Call::onEnd() {
   record_.enter(&Phases::scan);
+  if (const size_t size = inbound_->body.size(); size < room_ && inbound_->allocate(size)) {
+    inbound_->lease().shrinkTo(size);
+  }
   std::shared_ptr<const config::Route> route = scan();
   if (!route) {
     return;
@@ -206,11 +222,12 @@ void Call::follow(const router::Orders& orders) {
     endInError(orders.refusal, journal::info(orders.refusal).meaning);
   } else if (orders.action == Action::Send && !attempt_) {
     Upstream& upstream = worker_.upstream(orders.endpoint.value_or(0));
-    const std::string attempt_id = record_.beginAttempt(upstream.settings.name);
+    const std::string attempt_id = record_.beginAttempt();
     Attempt::Owner& owner = *this;
     attempt_ = std::make_unique<Attempt>(
         owner, record_, client_, upstream,
-        inbound_->attemptRequest(upstream, record_.route(), orders, attempt_id), orders);
+        inbound_->attemptRequest(upstream, record_.route(), orders, attempt_id), orders,
+        inbound_->scan.choices);
   }
 }
 
@@ -254,8 +271,8 @@ void Call::onWritable() {
 }
 
 void Call::onInterrupted(http::Interruption cause) {
-  if (attempt_ && attempt_->reply().done && record_.responded()) {
-    // Clients hang up on `[DONE]`, without waiting for the end of the HTTP message.
+  if (attempt_ && attempt_->hasSaidAll() && record_.responded()) {
+    // Clients hang up on the last event, without waiting for the end of the HTTP message.
     finish(attempt_->reply().is_error ? std::optional(Code::UpstreamError) : std::nullopt);
   } else if (cause == http::Interruption::ServerStopping) {
     endInError(Code::Shutdown, journal::info(Code::Shutdown).meaning);

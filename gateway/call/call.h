@@ -22,7 +22,7 @@ public:
   ~Call() override;
 
   void onHead(http::RequestHead head) override;
-  std::span<char> bodyWindow() override { return inbound_->freeSpace(); }
+  std::span<char> bodyWindow() override;
   void onBody(std::string_view bytes) override;
   void onEnd() override;
   void onMalformed(const http::ProtocolError& error) override;
@@ -37,6 +37,7 @@ private:
 
   // Receive.
   bool acceptHead(http::RequestHead& head);
+  size_t longestBody() const;
   void makeRoom(size_t bytes);
   void waitForMemory();
   void endMemoryWait();

@@ -83,6 +83,9 @@ void CallRecord::begin() {
 void CallRecord::note(const router::Orders& orders) {
   gate_ = orders.gate;
   waits_ = orders.waits;
+  if (orders.endpoint) {
+    endpoint_ = services_.config->endpoints[*orders.endpoint].name;
+  }
   for (const router::Hold& hold : orders.holds) {
     write(hold);
   }
@@ -104,9 +107,8 @@ void CallRecord::write(const router::Hold& hold) {
                           .sent = hold.sent});
 }
 
-std::string CallRecord::beginAttempt(std::string_view endpoint) {
+std::string CallRecord::beginAttempt() {
   enter(&Phases::upstream);
-  endpoint_ = endpoint;
   return rid_ + "-" + fmt::format_int(++attempts_).c_str();
 }
 

@@ -31,11 +31,11 @@ public:
   void addMemoryWait(Duration waited) { memory_wait_ += waited; }
   // Writes `call_began`, unless that has been done.
   void begin();
-  // Keeps the verdict and the waits, and writes the holds that have ended.
+  // Keeps the endpoint, the verdict and the waits, and writes the holds that have ended.
   void note(const router::Orders& orders);
 
   // Gives an id that is unique to the attempt.
-  std::string beginAttempt(std::string_view endpoint);
+  std::string beginAttempt();
   void onConnected();
   void onResponseHead(const http::Headers& headers);
   void onFirstOutput();

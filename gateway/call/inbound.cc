@@ -31,6 +31,9 @@ struct EditedBody {
 } // namespace
 
 bool Inbound::allocate(size_t capacity) {
+  if (buffer_ && capacity == capacity_) {
+    return true;
+  }
   // Unlike a string, `realloc` touches no page before the body fills it.
   char* grown = static_cast<char*>(std::realloc(buffer_.get(), capacity + router::kScanPadding));
   if (grown == nullptr) {

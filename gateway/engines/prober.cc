@@ -49,12 +49,15 @@ void Prober::probe() {
 
 void Prober::ask(http::Request request, Step next) {
   fetch_.emplace(upstream_.pool, std::move(request), [this, next](const auto& response) {
-    if (!response) {
-      onFailure(response.error().cause);
-    } else if (saysLoading(*response)) {
+    if (response && saysLoading(*response)) {
       report(EndpointState::Loading);
-    } else {
+    } else if (response) {
       (this->*next)(*response);
+    } else if (next == &Prober::onProps && seen_.engine != EngineKind::LlamaCpp &&
+               response.error().kind != http::Failure::Kind::TimedOut) {
+      onProps({}); // Some servers hang up on a path that they do not know.
+    } else {
+      onFailure(response.error().cause);
     }
   });
 }
@@ -73,6 +76,10 @@ void Prober::onProps(const http::Response& response) {
       marker = field.text;
     }
   });
+  if (response.head.status >= 500 && seen_.slots > 0) {
+    onFailure(fmt::format("/props got status {}", response.head.status));
+    return;
+  }
   if (!response.head.succeeded() || slots == 0) {
     const bool is_llama = response.head.headers.find("server") == "llama.cpp";
     if (is_llama && response.head.status == 401 && !std::exchange(warned_of_key_, true)) {
@@ -81,13 +88,17 @@ void Prober::onProps(const http::Response& response) {
                    upstream_.settings.name);
     }
     const bool declared = upstream_.settings.engine == EngineKind::LlamaCpp;
-    seen_ = {.engine = declared ? EngineKind::LlamaCpp : EngineKind::Generic};
+    seen_ = {.engine = declared ? EngineKind::LlamaCpp : EngineKind::Generic,
+             .restarted = seen_.restarted || seen_.slots > 0};
     askForModels();
     return;
   }
 
-  const bool same_process = marker == process_marker_ && static_cast<size_t>(slots) == seen_.slots;
-  if (same_process && reported_ == EndpointState::Up && !seen_.restarted) {
+  // Without a marker, any outage may have been a restart.
+  const bool same_process = marker == process_marker_ &&
+                            static_cast<size_t>(slots) == seen_.slots &&
+                            (!marker.empty() || reported_ == EndpointState::Up);
+  if (same_process && !seen_.restarted) {
     report(EndpointState::Up);
     return;
   }
@@ -142,7 +153,7 @@ void Prober::report(EndpointState state, std::string_view cause) {
   }
   seen_.state = state;
   services_.router->observe(upstream_.id, seen_);
-  seen_.restarted = false;
+  seen_.restarted = seen_.restarted && !up;
   if (!std::exchange(reported_, state)) {
     on_first_result_();
   }

@@ -12,6 +12,9 @@
 namespace warmgate::gateway {
 namespace {
 
+// A copy keeps its slots from every call, so one that hangs is given up before calls would be.
+constexpr Duration kMaxCopyTime = std::chrono::seconds(45);
+
 // Engines may share a folder, so the name holds the endpoint's. The server refuses ':' and "..".
 std::string fileName(std::string_view endpoint, size_t file) {
   std::string name = "warmgate-";
@@ -44,7 +47,9 @@ std::optional<Duration> timeTaken(const http::Response& response, int64_t tokens
 
 SlotCopyJob::SlotCopyJob(Worker& worker, Upstream& upstream, router::WarmerId id,
                          router::SlotCopy copy)
-    : worker_(worker), upstream_(upstream), id_(id), copy_(std::move(copy)) {
+    : worker_(worker), upstream_(upstream), id_(id), copy_(std::move(copy)),
+      deadline_(worker.loop(), [this](short) { cancel(); }) {
+  deadline_.runAfter(std::min(upstream.settings.timeouts.first_byte, kMaxCopyTime));
   if (!copy_.save) {
     fillTargets();
     return;
@@ -95,6 +100,7 @@ void SlotCopyJob::cancel() {
 }
 
 void SlotCopyJob::end() {
+  deadline_.cancel();
   worker_.services().router->endCopy(upstream_.id, id_, copy_);
   worker_.onJobEnded(id_);
 }

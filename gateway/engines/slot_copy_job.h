@@ -27,6 +27,7 @@ private:
   router::SlotCopy copy_;
   std::list<http::Fetch> fetches_;
   size_t unanswered_ = 0;
+  net::Event deadline_;
 };
 
 } // namespace warmgate::gateway

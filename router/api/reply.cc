@@ -77,7 +77,7 @@ private:
       return;
     }
     if (path == "finish_reason") {
-      reply_.finished = true;
+      ++reply_.finished;
     } else if (takePrefix(path, "delta.")) {
       reply_.has_output = reply_.has_output || path == "content" || path == "refusal" ||
                           path.starts_with("reasoning") || path.starts_with("tool_calls") ||

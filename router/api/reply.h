@@ -18,7 +18,7 @@ struct Work {
 // What an endpoint's reply has shown so far.
 struct Reply {
   bool has_output = false; // Text, reasoning, a tool call or a token id; not a bare role.
-  bool finished = false;   // A choice has its finish reason.
+  size_t finished = 0;     // Choices that have their finish reason.
   bool done = false;       // `[DONE]` has come.
   bool is_error = false;
   std::string error_code; // Kept only if it looks like a code, so that it cannot carry a message.

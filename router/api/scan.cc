@@ -32,6 +32,7 @@ enum class Role : uint8_t {
   OutputLimit,
   Choices,
   Slot,
+  CacheSwitch,
   OutputOption,
 };
 
@@ -54,6 +55,7 @@ constexpr auto kKnownKeys = std::to_array<KnownKey>({
     {"n_cmpl", Role::Choices},
     {"best_of", Role::Choices},
     {"id_slot", Role::Slot},
+    {"cache_prompt", Role::CacheSwitch},
     {"add_special_tokens", Role::CacheOption},
     {"cache_salt", Role::CacheOption},
     {"chat_template", Role::CacheOption},
@@ -139,7 +141,12 @@ private:
       out_.layout.limits_completion_tokens |= count && member.key == "max_completion_tokens";
       break;
     case Role::Choices:
-      out_.several_sequences |= countIn(value) > 1U;
+      count = countIn(value);
+      out_.several_sequences |= count > 1U;
+      out_.choices = member.key == "n" ? count.value_or(1) : out_.choices;
+      break;
+    case Role::CacheSwitch:
+      out_.skips_cache = value.raw_json_token().starts_with("false");
       break;
     case Role::Slot:
       return readSlot(value);

@@ -37,6 +37,8 @@ struct ScannedBody {
   std::string model;
   bool stream = false;
   std::optional<size_t> max_output_tokens;
+  size_t choices = 1;
+  bool skips_cache = false;       // It tells llama-server to compute its whole prompt.
   bool several_sequences = false; // Several choices, or a batch of prompts.
 
   bool readable = true; // If not, there are no pieces and the call passes ungated.

@@ -195,7 +195,7 @@ std::optional<SlotCopy> LlamaCppEngine::onCallSent(Call& call) {
   slot.call = &call;
   slot.max_output_tokens = call.request->scan.max_output_tokens;
   call.slot = place.index;
-  call.expected_warm = place.length;
+  call.expected_warm = call.request->scan.skips_cache ? 0 : place.length;
   if (call.request->scan.several_sequences) {
     slots_.forgetIdle(); // The server gives the others whatever slots it likes.
   } else if (copier_.inUse()) {

@@ -164,7 +164,7 @@ void SlotCopier::observeLookup(bool hit) {
   suspicion_ = hit ? std::max(suspicion_ - kHitRelief, 0.0) : suspicion_ + 1;
   if (in_use_ && suspicion_ >= kMaxSuspicion) {
     stop(kSlotsForget);
-    retry_at_.reset();
+    retry_at_ = site_.context.now + kRetryAfter;
   }
 }
 
@@ -174,6 +174,7 @@ void SlotCopier::review() {
     in_use_ = true;
     transfer_ = {};
     failures_in_a_row_ = 0;
+    suspicion_ = 0;
     slots_.forgetIdle(); // Unpinned calls went where the server chose.
   }
 }

@@ -59,7 +59,9 @@ def test_a_call_expires_after_max_wait(start, fake):
     call = gateway.send(short())
     assert_error(call.response(), 503, "queue_timeout")
     assert gateway.journal.ending(call) == ("expired", "queue_timeout")
-    assert gateway.journal.ended(call)["total_us"] >= 200_000
+    record = gateway.journal.ended(call)
+    assert record["total_us"] >= 200_000
+    assert record["endpoint"] == "e0"
 
 
 def test_a_body_waits_unread_until_an_earlier_reply_has_begun(start, fake):
@@ -77,6 +79,28 @@ def test_a_body_that_finds_no_room_in_time_is_refused(start, fake):
     call = gateway.send(large("second"))
     assert_error(call.response(), 503, "memory_pressure")
     assert gateway.journal.ending(call) == ("refused", "memory_pressure")
+
+
+def test_heads_alone_cannot_claim_the_memory(start, fake):
+    gateway = start(fake.url, limits={"max_body": "1MiB", "max_buffered": "1MiB"})
+    for _ in range(4):
+        call = gateway.send(b"", headers={"Content-Length": 1 << 20, "Expect": "100-continue"})
+        assert call.connection.read_response().status == 100
+    fake.serve(gateway.send(short()))
+
+
+def test_bodies_in_chunks_that_fill_the_memory_do_not_deadlock(start, fake):
+    gateway = start(fake.url, limits={"max_body": "256KiB", "max_buffered": "256KiB"})
+    body = wire.encode(short()).ljust(100 << 10)
+    headers = {"Transfer-Encoding": "chunked", "Content-Length": None}
+    calls = [gateway.send(wire.chunk(body[:100]), headers=headers) for _ in range(4)]
+    gateway.wait_for(lambda: gateway.load()["buffered_bytes"] == 256 << 10, "the memory to fill")
+    for call in calls:
+        call.connection.write(wire.chunk(body[100:]) + wire.chunk(b""))
+    for _ in calls:
+        request = fake.take()
+        assert request.body == body
+        request.answer()
 
 
 def test_a_client_is_seen_to_leave_while_its_body_waits_unread(start, fake):

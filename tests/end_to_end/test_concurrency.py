@@ -44,7 +44,7 @@ def test_an_unstreamed_burst_across_workers_has_one_prewarm(start, fake):
     prewarm.answer()
     fake.serve(*(call for call in calls if call.body != lone.body))
     lone.answer()
-    gateway.wait_for_idle()
+    assert Counter(gateway.journal.verdicts(*calls)) == {"lone": 1, "held": BURST - 1}
     assert {hold["warm_id"] for hold in gateway.journal.records("prefix_held")} == {prewarm.warm_id}
 
 

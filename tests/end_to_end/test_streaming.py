@@ -3,6 +3,8 @@
 import contextlib
 from concurrent.futures import ThreadPoolExecutor
 
+import pytest
+
 from harness import wire
 from harness.bodies import COMMENT, DONE, FINISH, ROLE, delta, error, short, usage
 from harness.client import Connection
@@ -128,3 +130,26 @@ def test_a_client_that_never_reads_is_dropped(start, fake):
     request.flood(wire.chunk(LARGE_DELTA), MORE_THAN_ANY_BUFFER, patience_s=5)
     request.wait_closed()
     assert gateway.journal.ending(call) == ("cancelled", "client_stalled")
+
+
+def test_a_stream_is_truncated_unless_every_choice_has_finished(gateway, fake):
+    call = gateway.send(short(stream=True, n=2))
+    fake.take(call).end_stream(delta(), FINISH)
+    assert assert_stream_error(call.response(), "upstream_truncated") == [delta(), FINISH]
+
+
+def test_done_needs_no_blank_line_after_it(gateway, fake):
+    call = gateway.send(short(stream=True))
+    fake.take(call).end_stream(delta(), DONE.rstrip())
+    assert call.response().read() == delta() + DONE.rstrip()
+    assert gateway.journal.ending(call) == ("ok", None)
+
+
+@pytest.mark.parametrize(
+    ("last", "ending"), [(DONE, ("ok", None)), (wire.event(error()), ("failed", "upstream_error"))]
+)
+def test_hanging_up_on_the_last_event_is_not_leaving(gateway, fake, last, ending):
+    call = gateway.send(short(stream=True))
+    relay_in_step(call, fake.take(call), [delta(), last])
+    call.leave()
+    assert gateway.journal.ending(call) == ending

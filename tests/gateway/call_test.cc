@@ -77,6 +77,21 @@ TEST(BufferBudgetTest, GrantsInOrderButABodyThatIsPartlyReadGoesFirst) {
   EXPECT_EQ(budget.use().bytes, 95U);
 }
 
+TEST(BufferBudgetTest, HalfReadBodiesThatFillItFinishOneAtATime) {
+  BufferBudget budget(100);
+  std::array<std::optional<BufferBudget::Lease>, 2> leases;
+  std::vector<size_t> granted;
+  for (auto& lease : leases) {
+    ASSERT_TRUE(lease.emplace(budget).tryGrowTo(50));
+  }
+  for (size_t i = 0; i < leases.size(); ++i) {
+    leases[i]->waitToGrowTo(80, [&granted, i] { granted.push_back(i); });
+  }
+  EXPECT_THAT(granted, ElementsAre(1));
+  leases[1].reset();
+  EXPECT_THAT(granted, ElementsAre(1, 0));
+}
+
 TEST(BufferBudgetTest, AWaiterThatLeavesLetsThoseBehindItIn) {
   BufferBudget budget(100);
   BufferBudget::Lease holder(budget);

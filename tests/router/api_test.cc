@@ -322,11 +322,11 @@ TEST(Reply, MergesUsageThatComesLate) {
   Reply reply;
   reply.observeEvent(R"({"id":"r","choices":[{"text":"a"}],"usage":{"prompt_tokens":100}})");
   reply.observeEvent(R"({"choices":[{"text":"\"usage\":1","finish_reason":null}],"usage":null})");
-  EXPECT_FALSE(reply.finished);
+  EXPECT_EQ(reply.finished, 0U);
   reply.observeEvent(R"({"choices":[{"finish_reason" : "stop"}]})");
   reply.observeEvent(
       R"({"usage":{"completion_tokens":2,"prompt_tokens_details":{"cached_tokens":64}}})");
-  EXPECT_TRUE(reply.finished && !reply.done && !reply.is_error);
+  EXPECT_TRUE(reply.finished == 1 && !reply.done && !reply.is_error);
   reply.observeEvent("[DONE]");
   EXPECT_TRUE(reply.done);
   EXPECT_EQ(reply.id, "r");

@@ -224,7 +224,22 @@ TEST_F(LlamaCppTest, SlotsThatForgetTurnCopiesOff) {
   }
   EXPECT_EQ(take(Kind::Advise).size(), 1U);
   EXPECT_NE(advice_.find("--no-kv-unified"), std::string::npos) << advice_;
-  EXPECT_FALSE(orders(sharer()).slot);
+  const CallId unpinned = sharer();
+  EXPECT_FALSE(orders(unpinned).slot);
+  finish(unpinned);
+  pass(std::chrono::minutes(10));
+  EXPECT_TRUE(orders(sharer()).slot);
+}
+
+TEST_F(LlamaCppTest, CallsThatSwitchTheCacheOffAreNotHeldAndTheirMissesProveNothing) {
+  startServer(4);
+  const Reply miss{.cost = {{2000, 1, 0}}};
+  for (int i = 0; i < 4; ++i) {
+    const CallId call = sharer(R"("cache_prompt":false,)");
+    EXPECT_EQ(orders(call).gate, journal::Verdict::Off);
+    finish(call, {.reply = &miss});
+  }
+  EXPECT_EQ(advice_, "");
 }
 
 } // namespace

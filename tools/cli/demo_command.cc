@@ -1,6 +1,7 @@
 #include "tools/cli/demo_command.h"
 
 #include <algorithm>
+#include <cerrno>
 #include <cstdlib>
 #include <thread>
 
@@ -132,12 +133,13 @@ Result<void> printStory(const fs::path& journal_dir, const std::string& id) {
   fmt::print(R"(
 To try it by hand:
 
-  warmgate sim &
-  warmgate serve --endpoint http://127.0.0.1:8000 &
-  curl http://127.0.0.1:8080/v1/chat/completions -H 'x-request-id: hello' \
-    -d '{{"model": "sim", "messages": [{{"role": "user", "content": "Hello"}}]}}'
-  warmgate journal show journal hello
-)");
+  {0} sim &
+  {0} serve --endpoint http://127.0.0.1:8000 &
+  curl --retry 5 --retry-connrefused http://127.0.0.1:8080/v1/chat/completions \
+    -H 'x-request-id: hello' -d '{{"model": "sim", "messages": [{{"role": "user", "content": "Hi"}}]}}'
+  sleep 1; {0} journal show journal hello
+)",
+             program_invocation_name);
   return {};
 }
 

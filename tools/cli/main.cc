@@ -41,7 +41,7 @@ template <typename Target, typename Parse>
 CLI::Option* addFlag(CLI::App& command, const std::string& flag, const std::string& value_name,
                      Target& target, Parse parse, const std::string& help) {
   const std::function<void(const std::string&)> read = [&target, flag, parse](const auto& text) {
-    target = parseFlag(flag, text, parse);
+    target = Target(parseFlag(flag, text, parse));
   };
   return command.add_option_function(flag, read, help)->type_name(value_name);
 }

@@ -24,7 +24,7 @@ Result<config::Config, config::Problems> load(const ServeOptions& options) {
     config->listen = options.listen.value_or(config->listen);
     config->admin_listen = options.admin.value_or(config->admin_listen);
     config->journal_dir = options.journal.value_or(config->journal_dir);
-    config->workers = options.workers ? options.workers : config->workers;
+    config->workers = options.workers.value_or(config->workers);
   }
   return config;
 }
@@ -41,6 +41,7 @@ void tuneProcess() {
   mallopt(M_TRIM_THRESHOLD, 32 * kMiB);
 #endif
   std::signal(SIGPIPE, SIG_IGN);
+  std::signal(SIGHUP, SIG_IGN);
 }
 
 } // namespace

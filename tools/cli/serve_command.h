@@ -18,7 +18,7 @@ struct ServeOptions {
   std::optional<config::HostPort> listen;
   std::optional<config::HostPort> admin;
   std::optional<std::filesystem::path> journal;
-  std::optional<size_t> workers;
+  std::optional<std::optional<size_t>> workers; // Given, and perhaps as `auto`.
 };
 
 // `warmgate serve`: runs the gateway until SIGINT or SIGTERM. Returns the exit status.

@@ -177,3 +177,19 @@ class FakeEndpoint:
         if answer := answers[self.health]:
             # The connection is not kept, so a test knows that its first call opens a new one.
             request.reply(*answer, headers={"Connection": "close"})
+
+
+class FakeLlamaServer(FakeEndpoint):
+    """Has four slots that it can save. Saves and restores go to the test."""
+
+    def __init__(self):
+        self.props = (200, {"total_slots": 4, "media_marker": "first process"})
+        super().__init__()
+
+    def _dispatch(self, request):
+        if request.path == "/props" and self.health == "up":
+            request.reply(*self.props)
+        elif request.path.endswith("action=none"):
+            request.reply(400, {})
+        else:
+            super()._dispatch(request)
