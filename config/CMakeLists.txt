@@ -2,6 +2,7 @@ add_library(warmgate_config STATIC
   address.cc
   config.cc
   load.cc
+  proxy.cc
   report.cc
   schema.cc
   setting.cc

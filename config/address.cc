@@ -8,13 +8,13 @@
 #include <fmt/core.h>
 
 #include "config/text.h"
-#include "config/unsupported.h"
 
 namespace warmgate::config {
 namespace {
 
 constexpr size_t kNone = std::string_view::npos;
 constexpr uint16_t kHttpPort = 80;
+constexpr uint16_t kHttpsPort = 443;
 constexpr size_t kMaxHostBytes = 253;
 constexpr std::string_view kClientVersion = "/v1";
 
@@ -102,21 +102,21 @@ std::string join(std::string_view head, std::string_view tail) {
   return joined;
 }
 
-// Returns what follows "http://".
-Result<std::string_view> skipScheme(std::string_view text) {
+// Takes the scheme off `text`.
+Result<bool> isHttps(std::string_view& text) {
   constexpr std::string_view kSeparator = "://";
   const size_t end = text.find(kSeparator);
   if (end == kNone) {
-    return fail("the URL has no scheme; start it with http://, as in http://127.0.0.1:8000");
+    return fail("the URL has no scheme; start it with http:// or https://, as in "
+                "http://127.0.0.1:8000");
   }
   const std::string scheme = lowerCase(text.substr(0, end));
-  if (isUnsupportedValue("endpoints[].url", scheme)) {
-    return fail(notSupportedYet(scheme) + "; use an http:// URL");
+  if (scheme != "http" && scheme != "https") {
+    return fail(
+        fmt::format("the scheme is {}; start the URL with http:// or https://", quote(scheme)));
   }
-  if (scheme != "http") {
-    return fail(fmt::format("the scheme is {}; start the URL with http://", quote(scheme)));
-  }
-  return text.substr(end + kSeparator.size());
+  text.remove_prefix(end + kSeparator.size());
+  return scheme == "https";
 }
 
 Result<std::string> parsePath(std::string_view path) {
@@ -134,19 +134,6 @@ Result<std::string> parsePath(std::string_view path) {
   return std::string(path);
 }
 
-Result<HostPort> parseAuthority(std::string_view authority) {
-  if (!hasPort(authority)) {
-    return parseHost(authority).map([](const std::string& host) {
-      return HostPort{host, kHttpPort};
-    });
-  }
-  auto address = parseHostPort(authority);
-  if (address && address->port == 0) {
-    return fail("an endpoint's port cannot be 0");
-  }
-  return address;
-}
-
 } // namespace
 
 std::string HostPort::text() const {
@@ -159,9 +146,14 @@ bool HostPort::isLoopback() const {
     return ntohl(address->s_addr) >> IN_CLASSA_NSHIFT == IN_LOOPBACKNET;
   }
   if (const auto address = asIpv6(host)) {
-    return std::ranges::equal(address->s6_addr, in6addr_loopback.s6_addr);
+    const bool mapped = IN6_IS_ADDR_V4MAPPED(&*address) && address->s6_addr[12] == IN_LOOPBACKNET;
+    return mapped || IN6_IS_ADDR_LOOPBACK(&*address);
   }
-  return host == "localhost";
+  return host == "localhost" || host == "localhost." || host.ends_with(".localhost");
+}
+
+bool HostPort::isIpAddress() const {
+  return asIpv4(host) || asIpv6(host);
 }
 
 Result<HostPort> parseHostPort(std::string_view text) {
@@ -182,6 +174,17 @@ Result<HostPort> parseHostPort(std::string_view text) {
   });
 }
 
+Result<HostPort> parseHostPortOr(std::string_view text, uint16_t usual_port) {
+  if (!hasPort(text)) {
+    return parseHost(text).map([&](const std::string& host) { return HostPort{host, usual_port}; });
+  }
+  auto address = parseHostPort(text);
+  if (address && address->port == 0) {
+    return fail("a server's port cannot be 0");
+  }
+  return address;
+}
+
 std::string Url::apiTarget(std::string_view client_target) const {
   if (versioned && startsWithSegment(client_target, kClientVersion)) {
     client_target.remove_prefix(kClientVersion.size());
@@ -194,7 +197,7 @@ std::string Url::rootTarget(std::string_view root_path) const {
 }
 
 std::string Url::origin() const {
-  return join("http://", authority);
+  return join(https ? "https://" : "http://", authority);
 }
 
 bool Url::sameBase(const Url& other) const {
@@ -209,20 +212,21 @@ Result<Url> parseUrl(std::string_view text) {
   if (text.find_first_of("?#") != kNone) {
     return fail("the URL must not hold a query or a fragment; remove all from the ? or # on");
   }
-  const auto rest = skipScheme(trim(text));
-  if (!rest) {
-    return fail(rest.error());
+  text = trim(text);
+  const auto https = isHttps(text);
+  if (!https) {
+    return fail(https.error());
   }
-  const std::string_view authority = rest->substr(0, rest->find('/'));
-  const auto address = parseAuthority(authority);
+  const std::string_view authority = text.substr(0, text.find('/'));
+  const auto address = parseHostPortOr(authority, *https ? kHttpsPort : kHttpPort);
   if (!address) {
     return fail(address.error());
   }
-  const auto path = parsePath(rest->substr(authority.size()));
+  const auto path = parsePath(text.substr(authority.size()));
   if (!path) {
     return fail(path.error());
   }
-  return Url{.address = *address,
+  return Url{.https = *https, .address = *address,
              .authority = lowerCase(trim(authority)),
              .path = *path,
              .versioned = findVersion(*path) != kNone};

@@ -16,14 +16,19 @@ struct HostPort {
   std::string text() const;
   // Whether only this machine can reach it. No name is resolved: only "localhost" counts.
   bool isLoopback() const;
+  bool isIpAddress() const;
   bool operator==(const HostPort&) const = default;
 };
 
 // Reads "127.0.0.1:8080" or "[::1]:8080". Port 0 asks for any free port.
 Result<HostPort> parseHostPort(std::string_view text);
 
+// The same, where the port may be left out.
+Result<HostPort> parseHostPortOr(std::string_view text, uint16_t usual_port);
+
 // Where an endpoint is served.
 struct Url {
+  bool https = false;
   HostPort address;
   std::string authority;  // The Host header.
   std::string path;       // Without a trailing slash; may be empty.
@@ -34,13 +39,14 @@ struct Url {
   // The target for a path that stands beside the API, such as "/props": the version segment and
   // what follows it are left out.
   std::string rootTarget(std::string_view root_path) const;
-  // "http://authority", to print before a target.
+  // "https://authority", to print before a target.
   std::string origin() const;
   // Whether a call goes to the same place through both, as with "http://a" and "http://a:80/v1".
   bool sameBase(const Url& other) const;
+  bool operator==(const Url&) const = default;
 };
 
-// Reads "http://host[:port][/path]". No error repeats a credential, query or fragment.
+// Reads "http[s]://host[:port][/path]". No error repeats a credential, query or fragment.
 Result<Url> parseUrl(std::string_view text);
 
 } // namespace warmgate::config

@@ -70,6 +70,19 @@ bool Route::matches(std::string_view model_name) const {
   return globMatches(model, model_name);
 }
 
+std::vector<size_t> Route::allEndpoints() const {
+  std::vector<size_t> all = endpoints;
+  for (const Fallback& entry : fallback) {
+    all.push_back(entry.endpoint);
+  }
+  return all;
+}
+
+const std::string& Route::modelAt(size_t endpoint) const {
+  const auto entry = std::ranges::find(fallback, endpoint, &Fallback::endpoint);
+  return entry == fallback.end() || entry->model.empty() ? upstream_model : entry->model;
+}
+
 bool Route::isGlob() const {
   return model.find_first_of("*?") != std::string::npos;
 }

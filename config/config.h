@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "config/address.h"
+#include "config/proxy.h"
 #include "config/units.h"
 
 namespace warmgate::config {
@@ -23,12 +24,34 @@ struct Timeouts {
   Duration connect = std::chrono::seconds(5);
   Duration first_byte = std::chrono::minutes(10);
   Duration idle = std::chrono::minutes(5);
+
+  bool operator==(const Timeouts&) const = default;
 };
 
 // What is absent is left to the engine kind.
 struct Cache {
   std::optional<Duration> lifetime;
   std::optional<Duration> release_delay;
+
+  bool operator==(const Cache&) const = default;
+};
+
+// A PEM file, read along with the config so that a reload takes both or neither.
+struct PemFile {
+  std::filesystem::path path; // Empty if there is none.
+  std::string text;           // Never print it.
+
+  explicit operator bool() const { return !path.empty(); }
+  bool operator==(const PemFile&) const = default;
+};
+
+// One side of a TLS connection.
+struct Tls {
+  PemFile cert; // What it presents, with `key`.
+  PemFile key;
+  PemFile ca; // Whom it trusts.
+
+  bool operator==(const Tls&) const = default;
 };
 
 struct Endpoint {
@@ -41,6 +64,10 @@ struct Endpoint {
   Duration health_interval = std::chrono::seconds(2);
   Timeouts timeouts;
   Cache cache;
+  Tls tls;
+  std::optional<Proxy> proxy;
+
+  bool operator==(const Endpoint&) const = default;
 };
 
 struct Prewarm {
@@ -54,27 +81,55 @@ struct Queue {
   Duration max_wait = std::chrono::seconds(60);
 };
 
+struct Fallback {
+  size_t endpoint = 0;
+  std::string model;             // Empty is as for the route's own endpoints.
+  std::optional<Duration> after; // The time in the queue at which a call moves here.
+};
+
 struct Route {
   std::string model;             // An exact name, or a glob with * and ?.
   std::string upstream_model;    // Empty keeps the client's.
   std::vector<size_t> endpoints; // Positions in Config::endpoints.
+  std::vector<Fallback> fallback;
+  size_t retries = 1;
   Prewarm prewarm;
   Queue queue;
 
   bool matches(std::string_view model_name) const;
   bool isGlob() const;
+  bool hasAlternatives() const { return endpoints.size() + fallback.size() > 1; }
+  // Its own endpoints, then those of `fallback`.
+  std::vector<size_t> allEndpoints() const;
+  // The name to send to this endpoint. Empty keeps the client's.
+  const std::string& modelAt(size_t endpoint) const;
 };
 
 struct Limits {
   size_t max_body = 64 * kMiB;
   size_t max_buffered = 2 * kGiB;
+  size_t max_head = 64 * kKiB;
+  size_t max_connections = 16'384;
+  size_t max_streams = 256;
+  Duration sender_timeout = std::chrono::seconds(60);
+  Duration reader_timeout = std::chrono::seconds(60);
+};
+
+// Who may use the admin port.
+struct AdminAccess {
+  std::string token; // Never print these two.
+  std::string read_token;
+  std::vector<std::string> hosts; // Names that it may be reached by.
 };
 
 // A validated configuration. It is shared as a pointer to const and never changes.
 struct Config {
   HostPort listen{"127.0.0.1", 8080};
+  Tls tls; // On if it has a certificate.
   HostPort admin_listen{"127.0.0.1", 8081};
-  std::optional<size_t> workers; // Absent is `auto`: one for each core.
+  AdminAccess admin;
+  std::vector<HostPort> resolvers; // Empty is the system's.
+  std::optional<size_t> workers;   // Absent is `auto`: one for each core.
   Duration drain = std::chrono::seconds(60);
   std::filesystem::path journal_dir = "journal";
   Limits limits;

@@ -90,13 +90,27 @@ Result<Config> fromEndpointUrls(const std::vector<std::string>& urls) {
       return fail(
           fmt::format("endpoint {}: {}{} is given twice", number, url->origin(), url->path));
     }
+    const auto proxy = proxyFor(*url, processEnvironment);
+    if (!proxy) {
+      return fail(proxy.error());
+    }
     route.endpoints.push_back(config.endpoints.size());
-    config.endpoints.push_back({.name = nameFor(*url, config.endpoints), .url = *url});
+    config.endpoints.push_back(
+        {.name = nameFor(*url, config.endpoints), .url = *url, .proxy = *proxy});
     all_urls.append(text).push_back('\n');
   }
   config.routes.push_back(std::move(route));
   config.digest = digestOf(all_urls);
   return config;
+}
+
+Result<void> checkAdminIsGuarded(const Config& config) {
+  if (config.admin_listen.isLoopback() || !config.admin.token.empty()) {
+    return {};
+  }
+  return fail(fmt::format("the admin port ({}) is not on loopback, so it needs a token: set "
+                          "admin.token_env",
+                          config.admin_listen.text()));
 }
 
 } // namespace warmgate::config

@@ -2,12 +2,12 @@
 
 #include <filesystem>
 #include <functional>
-#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include "config/config.h"
+#include "config/environment.h"
 #include "config/result.h"
 
 namespace warmgate::config {
@@ -22,8 +22,8 @@ struct Problem {
 // In the order of the file.
 using Problems = std::vector<Problem>;
 
-// The value of an environment variable, if it is set.
-using Environment = std::function<std::optional<std::string>(const std::string& name)>;
+// Gives the config as it stands now.
+using Loader = std::function<Result<Config, Problems>()>;
 
 Result<Config, Problems> loadFile(const std::filesystem::path& file);
 
@@ -33,6 +33,9 @@ Result<Config, Problems> loadText(std::string_view text, const std::filesystem::
 
 // One endpoint for each URL, named "host:port", and one route that sends every model to them all.
 Result<Config> fromEndpointUrls(const std::vector<std::string>& urls);
+
+// Flags can move the admin port too, so this is checked once they have been applied.
+Result<void> checkAdminIsGuarded(const Config& config);
 
 // Settings that are valid, but defeat each other or are likely mistakes.
 std::vector<std::string> warnings(const Config& config);

@@ -5,6 +5,8 @@
 
 #include <fmt/core.h>
 
+#include "config/source.h"
+
 namespace warmgate::config {
 namespace {
 
@@ -33,12 +35,12 @@ Parser<size_t> countFrom(size_t least, size_t most) {
   };
 }
 
-Parser<size_t> sizeUpTo(size_t most) {
-  return [most](std::string_view text) -> Result<size_t> {
+Parser<size_t> sizeUpTo(size_t most, size_t least) {
+  return [most, least](std::string_view text) -> Result<size_t> {
     auto size = parseSize(text);
-    if (size && (*size == 0 || *size > most)) {
-      return fail(fmt::format("expected a size above 0 and up to {}, not {}", describeSize(most),
-                              quote(text)));
+    if (size && (*size < least || *size > most)) {
+      return fail(fmt::format("expected a size from {} up to {}, not {}", describeSize(least),
+                              describeSize(most), quote(text)));
     }
     return size;
   };
@@ -72,6 +74,37 @@ Parser<std::filesystem::path> pathFrom(const std::filesystem::path& folder) {
     }
     return folder / text;
   };
+}
+
+Parser<PemFile> pemFileFrom(const std::filesystem::path& folder) {
+  return [folder](std::string_view text) -> Result<PemFile> {
+    if (text.find("-----") != std::string_view::npos) {
+      return fail("expected the path of a PEM file, not its content");
+    }
+    const auto path = pathFrom(folder)(text);
+    if (!path) {
+      return fail(path.error());
+    }
+    auto content = readSource(*path);
+    if (content && content->size() > kMaxSourceBytes) {
+      content = fail("the file is larger than " + describeSize(kMaxSourceBytes));
+    } else if (content && content->find("-----BEGIN ") == std::string::npos) {
+      content = fail("the file is not PEM: it has no line that starts with -----BEGIN");
+    }
+    if (!content) {
+      return fail(fmt::format("{}: {}", printable(path->native()), content.error()));
+    }
+    return PemFile{*path, std::move(*content)};
+  };
+}
+
+Result<HostPort> parseResolver(std::string_view text) {
+  constexpr uint16_t kDnsPort = 53;
+  auto address = parseHostPortOr(text, kDnsPort);
+  if (address && !address->isIpAddress()) {
+    return fail(fmt::format("expected a DNS server's IP address, not {}", quote(text)));
+  }
+  return address;
 }
 
 Parser<std::string> secretFrom(const Environment& environment) {

@@ -39,11 +39,6 @@ void checkPorts(const Config& config, Warnings& found) {
     found.push_back(fmt::format("listen and admin.listen both use port {}, so one cannot open",
                                 config.listen.port));
   }
-  if (!config.admin_listen.isLoopback()) {
-    found.push_back(fmt::format("admin.listen ({}) is not on loopback, and has no token: anyone "
-                                "who can reach it can use it",
-                                config.admin_listen.text()));
-  }
 }
 
 void checkLimits(const Limits& limits, Warnings& found) {
@@ -64,7 +59,7 @@ void checkEndpoint(const Config& config, size_t position, Warnings& found) {
     found.push_back(fmt::format("endpoint {}: {}", quote(endpoint.name), text));
   };
   if (std::ranges::none_of(config.routes, [position](const Route& route) {
-        return std::ranges::count(route.endpoints, position) > 0;
+        return std::ranges::count(route.allEndpoints(), position) > 0;
       })) {
     warn("it is in no route, so it gets no calls");
   }
@@ -97,6 +92,13 @@ void checkRoute(const Config& config, const Route& route, Warnings& found) {
   if (&*first != &route) {
     warn(fmt::format("it is never used, because the earlier route {} takes all its models",
                      quote(first->model)));
+  }
+  for (const Fallback& fallback : route.fallback) {
+    if (fallback.after >= route.queue.max_wait) {
+      warn(fmt::format("its fallback to {} has an `after` of at least queue.max_wait, so queued "
+                       "calls expire first",
+                       quote(config.endpoints[fallback.endpoint].name)));
+    }
   }
   if (route.prewarm.mode == GateMode::Off) {
     return;

@@ -1,23 +1,36 @@
 # The transport stands alone, so that the simulated engine can use it without the router.
 add_library(warmgate_transport STATIC
+  net/address_book.cc
   net/connection.cc
+  net/dns_lookup.cc
   net/event_loop.cc
   net/listener.cc
   net/send_queue.cc
   net/socket.cc
+  net/tls_context.cc
+  net/tls_session.cc
+  http/dialer.cc
   http/exchange.cc
   http/fetch.cc
+  http/greeter.cc
   http/headers.cc
   http/http1_client_connection.cc
   http/http1_parser.cc
   http/http1_server_connection.cc
+  http/http2_client_connection.cc
+  http/http2_server_connection.cc
+  http/http2_server_stream.cc
+  http/http2_session.cc
   http/pool.cc
+  http/retry_after.cc
   http/server.cc
   http/sse_reader.cc)
-target_link_libraries(warmgate_transport PUBLIC warmgate_config PkgConfig::libevent Threads::Threads
-                      PRIVATE Boost::headers)
+target_link_libraries(warmgate_transport
+  PUBLIC warmgate_config PkgConfig::libevent Threads::Threads
+  PRIVATE Boost::headers OpenSSL::SSL PkgConfig::cares PkgConfig::nghttp2)
 
 add_library(warmgate_gateway STATIC
+  admin/access.cc
   admin/admin_handler.cc
   admin/load_json.cc
   admin/metrics.cc
@@ -28,13 +41,18 @@ add_library(warmgate_gateway STATIC
   call/call.cc
   call/call_record.cc
   call/inbound.cc
+  call/intake.cc
   engines/prewarm_job.cc
   engines/prober.cc
+  engines/roster.cc
   engines/slot_copy_job.cc
+  entrance.cc
   gateway.cc
+  reloader.cc
   services.cc
+  setup.cc
   shared_router.cc
   upstream.cc
   worker.cc)
 target_link_libraries(warmgate_gateway PUBLIC warmgate_router warmgate_transport
-                      PRIVATE rapidjson spdlog::spdlog)
+                      PRIVATE OpenSSL::Crypto rapidjson spdlog::spdlog)

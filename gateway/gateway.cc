@@ -7,7 +7,6 @@
 #include <spdlog/spdlog.h>
 
 #include "gateway/admin/admin_handler.h"
-#include "gateway/engines/prober.h"
 #include "gateway/net/listener.h"
 #include "gateway/worker.h"
 
@@ -20,16 +19,13 @@ size_t usableCores() {
   return known ? CPU_COUNT(&allowed) : std::max(std::thread::hardware_concurrency(), 1U);
 }
 
-Result<std::vector<http::Origin>> resolveOrigins(const config::Config& config) {
-  std::vector<http::Origin> origins;
-  for (const config::Endpoint& endpoint : config.endpoints) {
-    auto origin = http::Origin::resolve(endpoint.url, endpoint.timeouts);
-    if (!origin) {
-      return fail(fmt::format("endpoint {}: {}", endpoint.name, origin.error()));
-    }
-    origins.push_back(std::move(*origin));
+void warnIfShortOfDescriptors(const config::Limits& limits) {
+  if (const size_t possible = Entrance::forApplications(limits).served;
+      possible < limits.max_connections) {
+    spdlog::warn("the limit on open files allows {} connections, fewer than "
+                 "limits.max_connections; raise it with ulimit -n or LimitNOFILE",
+                 possible);
   }
-  return origins;
 }
 
 } // namespace
@@ -37,32 +33,30 @@ Result<std::vector<http::Origin>> resolveOrigins(const config::Config& config) {
 // The control loop accepts, probes, keeps the router's deadlines and serves the admin port.
 class Gateway::Impl {
 public:
-  Result<void> open(std::shared_ptr<const config::Config> config, std::string version) {
-    const auto origins = resolveOrigins(*config);
-    if (!origins) {
-      return fail(origins.error());
-    }
-    if (auto listening = listen(*config); !listening) {
+  Result<void> open(const std::shared_ptr<const Setup>& setup, config::Loader load,
+                    std::string version) {
+    const config::Config& config = setup->config;
+    if (auto listening = listen(config); !listening) {
       return listening;
     }
     auto writer =
-        journal::Writer::open({.dir = config->journal_dir,
+        journal::Writer::open({.dir = config.journal_dir,
                                .version = std::move(version),
                                .warn = [](std::string_view text) { spdlog::warn("{}", text); }});
     if (!writer) {
       return fail(writer.error());
     }
     journal_ = std::move(*writer);
-    journal_->append(journal::ConfigLoaded{config->digest});
+    journal_->append(journal::ConfigLoaded{config.digest});
 
-    services_.emplace(config, *journal_, control_,
+    services_.emplace(setup, *journal_, control_,
                       [this](const router::Effect& effect) { dispatch(effect); });
-    for (size_t i = 0; i < config->workers.value_or(usableCores()); ++i) {
-      workers_.emplace_back(i, *services_, *origins);
+    for (size_t i = 0; i < config.workers.value_or(usableCores()); ++i) {
+      workers_.emplace_back(i, *services_);
     }
-    for (size_t i = 0; i < origins->size(); ++i) {
-      probers_.emplace_back(control_, *services_, i, (*origins)[i], [this] { countProbed(); });
-    }
+    roster_.emplace(control_, *services_);
+    reloader_.emplace(*services_, *roster_, std::move(load), [this] { refreshWorkers(); });
+    warnIfShortOfDescriptors(config.limits);
     return {};
   }
 
@@ -79,15 +73,18 @@ public:
       finish();
       return;
     }
-    spdlog::info("draining for up to {}", describeDuration(services_->config->drain));
+    const Duration drain = services_->setup.current()->config.drain;
+    spdlog::info("draining for up to {}", describeDuration(drain));
     services_->router->drain();
-    drain_deadline_.runAfter(services_->config->drain);
+    drain_deadline_.runAfter(drain);
     for (Worker& worker : workers_) {
       worker.loop().post([this, &worker] {
         worker.server().drain([this] { control_.post([this] { countQuiet(); }); });
       });
     }
   }
+
+  void reload() { std::ignore = reloader_->reload(); }
 
   net::EventLoop& control() { return control_; }
   const Services& services() const { return *services_; }
@@ -102,7 +99,7 @@ private:
       return fail(listener.error());
     }
     auto admin = net::Listener::open(control_, config.admin_listen,
-                                     [this](net::Fd socket) { admin_.adopt(std::move(socket)); });
+                                     [this](net::Fd socket) { adoptAdmin(std::move(socket)); });
     if (!admin) {
       return fail(admin.error());
     }
@@ -113,25 +110,47 @@ private:
 
   // In turn, since the kernel's own choice can pile a few long-lived connections on one worker.
   void handOver(net::Fd socket) {
+    const std::shared_ptr<const Setup> setup = services_->setup.current();
+    const config::Limits& limits = setup->config.limits;
+    auto admission = services_->entrance.admit(Entrance::forApplications(limits), limits);
+    if (!admission) {
+      return;
+    }
+    admission->tls = setup->tls;
     Worker& worker = workers_[accepted_++ % workers_.size()];
-    worker.loop().post([&worker, shared = std::make_shared<net::Fd>(std::move(socket))] {
-      worker.server().adopt(std::move(*shared));
+    worker.loop().post([&worker, terms = std::move(*admission),
+                        shared = std::make_shared<net::Fd>(std::move(socket))]() mutable {
+      worker.server().adopt(std::move(*shared), std::move(terms));
     });
   }
 
-  void dispatch(const router::Effect& effect) {
-    if (effect.kind == router::Effect::Kind::Advise) {
-      spdlog::warn("endpoint {}: {}", services_->config->endpoints[effect.endpoint].name,
-                   effect.advice);
-      return;
+  void adoptAdmin(net::Fd socket) {
+    const config::Limits limits = services_->setup.current()->config.limits;
+    if (auto admission = admin_entrance_.admit(Entrance::forAdmin(), limits)) {
+      admin_.adopt(std::move(socket), std::move(*admission));
     }
-    Worker& worker = workers_[effect.worker];
-    worker.loop().post([&worker, effect] { worker.perform(effect); });
   }
 
-  void countProbed() {
-    services_->started = ++probed_ == probers_.size();
-    services_->started.notify_all();
+  void dispatch(const router::Effect& effect) {
+    using enum router::Effect::Kind;
+    if (effect.kind == Advise) {
+      if (const auto site = services_->setup.site(effect.endpoint)) {
+        spdlog::warn("endpoint {}: {}", site->settings.name, effect.advice);
+      }
+    } else if (effect.kind == Ejected || effect.kind == Returned) {
+      control_.post(
+          [this, effect] { roster_->reportEjection(effect.endpoint, effect.kind == Ejected); });
+    } else {
+      Worker& worker = workers_[effect.worker];
+      worker.loop().post([&worker, effect] { worker.perform(effect); });
+    }
+  }
+
+  // An idle worker would otherwise keep the last setup, and its connections.
+  void refreshWorkers() {
+    for (Worker& worker : workers_) {
+      worker.loop().post([&worker] { worker.setup(); });
+    }
   }
 
   void countQuiet() {
@@ -153,25 +172,26 @@ private:
   }
 
   std::unique_ptr<journal::Writer> journal_;
+  Entrance admin_entrance_;
   net::EventLoop control_{net::EventLoop::Timers::Precise};
   std::optional<Services> services_;
   std::deque<Worker> workers_;
-  std::deque<Prober> probers_;
+  std::optional<Roster> roster_;
+  std::optional<Reloader> reloader_;
   http::Server admin_{control_, [this](http::ServerStream& stream, MonoTime) {
-                        return std::make_unique<AdminHandler>(*services_, stream);
+                        return std::make_unique<AdminHandler>(*services_, *reloader_, stream);
                       }};
   std::unique_ptr<net::Listener> listener_;
   std::unique_ptr<net::Listener> admin_listener_;
   net::Event drain_deadline_{control_, [this](short) { finish(); }};
   size_t accepted_ = 0;
-  size_t probed_ = 0;
   size_t quiet_ = 0;
 };
 
-Result<std::unique_ptr<Gateway>> Gateway::open(config::Config config, std::string version) {
+Result<std::unique_ptr<Gateway>> Gateway::open(std::shared_ptr<const Setup> setup,
+                                               config::Loader load, std::string version) {
   auto impl = std::make_unique<Impl>();
-  const auto opened =
-      impl->open(std::make_shared<const config::Config>(std::move(config)), std::move(version));
+  const auto opened = impl->open(setup, std::move(load), std::move(version));
   if (!opened) {
     return fail(opened.error());
   }
@@ -204,6 +224,10 @@ void Gateway::waitUntilStarted() const {
 
 void Gateway::stop() {
   impl_->control().post([this] { impl_->stop(); });
+}
+
+void Gateway::reload() {
+  impl_->control().post([this] { impl_->reload(); });
 }
 
 } // namespace warmgate::gateway

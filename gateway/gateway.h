@@ -3,8 +3,8 @@
 #include <memory>
 #include <string>
 
-#include "config/config.h"
-#include "config/result.h"
+#include "config/load.h"
+#include "gateway/setup.h"
 
 namespace warmgate::net {
 class EventLoop;
@@ -15,8 +15,9 @@ namespace warmgate::gateway {
 // The whole server: its ports, workers, probes and journal.
 class Gateway {
 public:
-  // Binds both ports and opens the journal. `version` goes into the journal.
-  static Result<std::unique_ptr<Gateway>> open(config::Config config, std::string version);
+  // Binds both ports and opens the journal. `load` is for reloads, and `version` for the journal.
+  static Result<std::unique_ptr<Gateway>> open(std::shared_ptr<const Setup> setup,
+                                               config::Loader load, std::string version);
   Gateway(const Gateway&) = delete;
   Gateway& operator=(const Gateway&) = delete;
   // Closes the journal.
@@ -35,6 +36,8 @@ public:
   // From any thread. The first call lets running calls finish, for up to `drain`; a second cuts
   // them off.
   void stop();
+  // From any thread. The outcome goes to the log.
+  void reload();
 
 private:
   class Impl;

@@ -26,10 +26,11 @@ std::string idIn(std::string_view run, std::string_view separator, uint64_t seri
 
 } // namespace
 
-Services::Services(std::shared_ptr<const config::Config> settings, journal::Writer& writer,
+Services::Services(const std::shared_ptr<const Setup>& first_setup, journal::Writer& writer,
                    net::EventLoop& timer_loop, SharedRouter::OnEffect on_effect)
-    : config(std::move(settings)), journal(writer), hasher(randomSeed()),
-      buffers(config->limits.max_buffered), router(*config, timer_loop, std::move(on_effect)) {}
+    : setup(first_setup), journal(writer), hasher(randomSeed()),
+      buffers(first_setup->config.limits.max_buffered),
+      router(first_setup->config, timer_loop, std::move(on_effect)) {}
 
 std::string Services::ridOf(router::CallId call) const {
   return idIn(journal.run(), "-", call);

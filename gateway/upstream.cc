@@ -1,12 +1,13 @@
 #include "gateway/upstream.h"
 
+#include "gateway/http/retry_after.h"
+
 namespace warmgate::gateway {
 
 using journal::Code;
 
-Upstream::Upstream(net::EventLoop& loop, router::EndpointId endpoint,
-                   config::Endpoint endpoint_settings, http::Origin origin)
-    : id(endpoint), settings(std::move(endpoint_settings)), pool(loop, std::move(origin)) {}
+Upstream::Upstream(net::EventLoop& loop, const Site& site)
+    : id(site.id), settings(site.settings), vitals(site.vitals), pool(loop, site.origin) {}
 
 http::Request Upstream::get(std::string target) const {
   http::Request request{.method = "GET", .target = std::move(target), .keep_alive = false};
@@ -36,14 +37,22 @@ Code codeOf(const http::Failure& failure) {
     return Code::UpstreamTimeout;
   case http::Failure::Kind::Truncated:
     return Code::UpstreamTruncated;
-  case http::Failure::Kind::PausedTooLong:
-    return Code::ClientStalled;
+  case http::Failure::Kind::Exhausted:
+    return Code::MemoryPressure;
   }
   return Code::Internal;
 }
 
 Code codeOfStatus(int status) {
   return status >= 400 && status < 500 ? Code::UpstreamRejected : Code::UpstreamError;
+}
+
+router::Fault faultOf(const http::ResponseHead& head) {
+  router::Fault fault{.status = head.status};
+  if (!head.succeeded()) {
+    fault.retry_after = http::retryAfter(head.headers, std::time(nullptr));
+  }
+  return fault;
 }
 
 } // namespace warmgate::gateway

@@ -2,17 +2,15 @@
 
 #include <string_view>
 
-#include "config/config.h"
 #include "gateway/http/exchange.h"
 #include "gateway/http/pool.h"
-#include "router/orders.h"
+#include "gateway/setup.h"
 
 namespace warmgate::gateway {
 
 // One loop's way to one endpoint.
 struct Upstream {
-  Upstream(net::EventLoop& loop, router::EndpointId endpoint, config::Endpoint endpoint_settings,
-           http::Origin origin);
+  Upstream(net::EventLoop& loop, const Site& site);
 
   // A request of Warmgate's own, with the endpoint's key if it has one.
   http::Request get(std::string target) const;
@@ -21,11 +19,13 @@ struct Upstream {
 
   const router::EndpointId id;
   const config::Endpoint settings;
+  const std::shared_ptr<Vitals> vitals;
   http::Pool pool;
 };
 
 // How a request that the endpoint failed ends.
 journal::Code codeOf(const http::Failure& failure);
 journal::Code codeOfStatus(int status);
+router::Fault faultOf(const http::ResponseHead& head);
 
 } // namespace warmgate::gateway

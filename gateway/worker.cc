@@ -1,5 +1,7 @@
 #include "gateway/worker.h"
 
+#include <spdlog/spdlog.h>
+
 #include "gateway/call/call.h"
 #include "gateway/engines/prewarm_job.h"
 #include "gateway/engines/slot_copy_job.h"
@@ -9,14 +11,43 @@ namespace warmgate::gateway {
 
 using Kind = router::Effect::Kind;
 
-Worker::Worker(router::WorkerId id, Services& services, const std::vector<http::Origin>& origins)
-    : id_(id), services_(services),
-      server_(loop_, [this](http::ServerStream& stream, MonoTime first_byte) {
-        return std::make_unique<Call>(*this, stream, first_byte);
-      }) {
-  for (size_t i = 0; i < origins.size(); ++i) {
-    upstreams_.emplace_back(loop_, i, services.config->endpoints[i], origins[i]);
+Worker::Worker(router::WorkerId id, Services& services)
+    : id_(id), services_(services), server_(
+                                        loop_,
+                                        [this](http::ServerStream& stream, MonoTime first_byte) {
+                                          return std::make_unique<Call>(*this, stream, first_byte);
+                                        },
+                                        [this](std::string_view failed_handshake) {
+                                          if (mayLog(journal::Code::Unauthorized)) {
+                                            spdlog::warn("{}", failed_handshake);
+                                          }
+                                        }) {}
+
+const std::shared_ptr<const Setup>& Worker::setup() {
+  const uint64_t version = services_.setup.version();
+  if (std::exchange(setup_version_, version) == version) {
+    return setup_;
   }
+  // Calls count their references here, and not on a cache line that all workers share.
+  const auto own = std::make_shared<std::shared_ptr<const Setup>>(services_.setup.current());
+  std::map<const Site*, std::shared_ptr<Upstream>> kept;
+  for (const auto& [id, site] : (*own)->sites) {
+    kept[site.get()] = std::move(upstreams_[site.get()]);
+  }
+  upstreams_ = std::move(kept);
+  setup_ = {own, own->get()};
+  return setup_;
+}
+
+std::shared_ptr<Upstream> Worker::upstream(const Site& site) {
+  const auto found = upstreams_.find(&site);
+  if (found == upstreams_.end()) {
+    return std::make_shared<Upstream>(loop_, site);
+  }
+  if (!found->second) {
+    found->second = std::make_shared<Upstream>(loop_, site);
+  }
+  return found->second;
 }
 
 void Worker::perform(const router::Effect& effect) {
@@ -33,12 +64,12 @@ void Worker::startJob(const router::Effect& effect) {
   if (stopped_) {
     return;
   }
-  Upstream& at = upstream(effect.endpoint);
   if (effect.kind == Kind::StartCopy) {
+    const std::shared_ptr<const Site> site = services_.setup.site(effect.endpoint);
     jobs_[effect.id] = std::make_unique<SlotCopyJob>(
-        *this, at, effect.id, services_.router->beginCopy(effect.endpoint, effect.id));
+        *this, upstream(*site), effect.id, services_.router->beginCopy(effect.endpoint, effect.id));
   } else if (const auto order = services_.router->beginPrewarm(effect.endpoint, effect.id)) {
-    jobs_[effect.id] = std::make_unique<PrewarmJob>(*this, at, effect.id, *order);
+    jobs_[effect.id] = std::make_unique<PrewarmJob>(*this, effect.endpoint, effect.id, *order);
   }
 }
 

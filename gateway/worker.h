@@ -1,11 +1,9 @@
 #pragma once
 
 #include <array>
-#include <deque>
-#include <functional>
+#include <map>
 #include <memory>
 #include <unordered_map>
-#include <vector>
 
 #include "gateway/http/server.h"
 #include "gateway/services.h"
@@ -26,13 +24,16 @@ public:
 // threads reach it through `loop().post`.
 class Worker {
 public:
-  Worker(router::WorkerId id, Services& services, const std::vector<http::Origin>& origins);
+  Worker(router::WorkerId id, Services& services);
 
   router::WorkerId id() const { return id_; }
   net::EventLoop& loop() { return loop_; }
   Services& services() { return services_; }
   http::Server& server() { return server_; }
-  Upstream& upstream(router::EndpointId endpoint) { return upstreams_[endpoint]; }
+  // The latest. Looking also lets go of what only an earlier one needed.
+  const std::shared_ptr<const Setup>& setup();
+  // Keep it for as long as its pool is used, and let go of it outside that pool's callbacks.
+  std::shared_ptr<Upstream> upstream(const Site& site);
 
   void perform(const router::Effect& effect);
   // Ends every call and job, and the loop.
@@ -52,7 +53,9 @@ private:
   const router::WorkerId id_;
   Services& services_;
   net::EventLoop loop_;
-  std::deque<Upstream> upstreams_;
+  std::shared_ptr<const Setup> setup_;
+  uint64_t setup_version_ = 0;
+  std::map<const Site*, std::shared_ptr<Upstream>> upstreams_; // Only for sites of `setup_`.
   std::unordered_map<router::CallId, Call*> calls_;
   std::unordered_map<router::WarmerId, std::unique_ptr<WarmerJob>> jobs_;
   std::array<MonoTime, journal::kCodeCount> quiet_until_{};

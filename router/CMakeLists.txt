@@ -14,14 +14,19 @@ add_library(warmgate_router STATIC
   engines/slot_copier.cc
   engines/slots.cc
   endpoint.cc
+  endpoint_state.cc
+  failover.cc
+  fleet.cc
   gate.cc
   gate_warmers.cc
+  health.cc
   load.cc
   placement.cc
   prefix_index.cc
   rates.cc
   request.cc
   router.cc
+  throttle.cc
   waiting_room.cc)
 target_link_libraries(warmgate_router PUBLIC warmgate_journal
                       PRIVATE PkgConfig::xxhash rapidjson simdjson::simdjson)

@@ -4,6 +4,7 @@
 #include <map>
 #include <memory>
 #include <optional>
+#include <vector>
 
 #include "router/orders.h"
 #include "router/prompt_set.h"
@@ -12,6 +13,14 @@
 namespace warmgate::router {
 
 struct Warmer;
+
+// A failure that may have been the body's fault, until another endpoint shows otherwise.
+struct Suspicion {
+  EndpointId endpoint = 0;
+  Hash body;
+  MonoTime sent_at;
+  MonoTime failed_at;
+};
 
 // The router's own record of a call.
 struct Call {
@@ -31,6 +40,11 @@ struct Call {
   size_t plain_text_bytes = 0;                    // 0 unless the prompt is all text.
   Stage stage = Stage::Loose;
   Orders orders;
+
+  // Across its attempts.
+  std::vector<EndpointId> failed_at;
+  std::vector<Suspicion> suspicions;
+  size_t next_overflow = 0; // The first fallback whose `after` has not yet come up.
 
   // While it waits.
   journal::Code wait_reason = journal::Code::EngineBusy;
@@ -55,12 +69,21 @@ struct Call {
   Warmer* leads = nullptr;
   uint64_t engine_epoch = 0;
   MonoTime sent_at;
+  uint64_t throttle_round = 0;
   bool answered = false;
   bool outlasted_waiters = false; // It ran longer than they were told; nobody waits for it again.
   size_t expected_warm = 0;
   MonoTime warm_last_used;
   PromptSet<Call>::Seat cold_seat; // Taken while it computes a long cold prompt.
   size_t slot = 0;
+
+  // Leaves it loose, with nothing that held only at the last endpoint.
+  void forgetAttempt() {
+    stage = Stage::Loose;
+    ++orders.generation;
+    warmed_to = expected_warm = 0;
+    restored = outlasted_waiters = false;
+  }
 
   size_t length() const { return fingerprint ? fingerprint->length() : 0; }
   // These need a readable request that has not been let go.

@@ -12,7 +12,7 @@
 namespace warmgate::router {
 
 struct Deadline {
-  enum class Of : uint8_t { Warmer, Call }; // At a tie, an answer beats a time-out.
+  enum class Of : uint8_t { Warmer, Endpoint, Call }; // At a tie, an answer beats a time-out.
 
   MonoTime at;
   Of of = Of::Call;
@@ -29,6 +29,7 @@ struct Context {
   Counters counters;
   std::set<Deadline> deadlines;
   std::vector<Effect> effects;
+  std::vector<EndpointId> displacing; // Those whose waiting calls must be placed again.
   WarmerId last_warmer = 0;
   bool draining = false;
   const Call* asking = nullptr; // It gets its orders as the event's result, and needs no waking.

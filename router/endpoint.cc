@@ -1,23 +1,29 @@
+// An endpoint from its calls' side: how they are admitted, queued, sent and removed.
 #include "router/endpoint.h"
 
 #include <algorithm>
-
-#include "router/engines/generic.h"
-#include "router/engines/llama_cpp.h"
 
 namespace warmgate::router {
 
 using journal::Code;
 using journal::EndpointState;
 
-Endpoint::Endpoint(EndpointId id, const config::Endpoint& settings, bool gated, Context& context,
-                   WaitingRoom& room)
-    : id_(id), settings_(settings), gated_(gated), context_(context), room_(room),
-      gate_({id, context, rates_}, room), engine_kind_(settings.engine) {}
+constexpr int kTooManyRequests = 429;
+
+Endpoint::Endpoint(EndpointId id, Context& context, WaitingRoom& room)
+    : id_(id), context_(context), room_(room), gate_({id, context, rates_}, room) {}
 
 bool Endpoint::hasPermit() const {
-  return state_ == EndpointState::Up && gate_.engine()->hasRoom() &&
-         running_ + gate_.prewarmsInFlight() < settings_.max_in_flight;
+  return seen_.state == EndpointState::Up && gate_.engine()->hasRoom() &&
+         running_ + gate_.prewarmsInFlight() < throttle_.permits(settings_.max_in_flight);
+}
+
+Code Endpoint::waitReason() const {
+  if (!probed_) {
+    return Code::EngineLoading;
+  }
+  const size_t usual = settings_.max_in_flight;
+  return throttle_.permits(usual) < usual ? Code::UpstreamRateLimit : Code::EngineBusy;
 }
 
 size_t Endpoint::minShared(const Call& call) const {
@@ -29,11 +35,13 @@ size_t Endpoint::minShared(const Call& call) const {
 
 EndpointLoad Endpoint::load() const {
   return {.name = settings_.name,
-          .state = state_,
+          .state = health_.isEjected() ? EndpointState::Down : seen_.state,
           .engine = engine_kind_,
           .running = running_,
           .waiting = queue_.size() + gate_.held(),
-          .prewarms = gate_.prewarmsInFlight()};
+          .prewarms = gate_.prewarmsInFlight(),
+          .permits = throttle_.permits(settings_.max_in_flight),
+          .id = id_};
 }
 
 Call* Endpoint::firstQueued() const {
@@ -47,6 +55,13 @@ bool Endpoint::canSendNow(const Call& call) const {
 void Endpoint::admit(Call& call) {
   call.orders.endpoint = id_;
   call.min_shared = minShared(call);
+  if (settings_.api_key.empty()) {
+    throttle_.onCaller(context_.now, call.request->caller);
+  }
+  if (throttle_.isPaused() && throttle_.pauseLeft(context_.now) > queueTimeLeft(call)) {
+    refuse(call, Code::EngineBusy);
+    return;
+  }
   const bool has_permit = canSendNow(call);
   const Plan plan = gate_.plan(call, has_permit);
   if (plan.step != Plan::Step::Pass) {
@@ -79,14 +94,16 @@ void Endpoint::send(Call& call) {
   ++call.orders.generation;
   call.orders.slot.reset();
   call.orders.withdrawable = false;
+  call.orders.retriable = call.route->retries > 0 && call.route->hasAlternatives();
   call.orders.keep_alive = keepsAlive();
+  call.throttle_round = throttle_.round();
   gate_.onCallSent(call);
   context_.wake(call);
 }
 
 void Endpoint::enqueue(Call& call) {
   queue_.emplace(call.id, &call);
-  room_.enter(call, probed_ ? Code::EngineBusy : Code::EngineLoading);
+  room_.enter(call, queued_for_);
   gate_.list(call);
 }
 
@@ -98,10 +115,27 @@ void Endpoint::dequeue(Call& call) {
 void Endpoint::refuse(Call& call, Code code) {
   gate_.unlist(call);
   room_.freePlace(call);
+  call.orders.come_back_after = throttle_.pauseLeft(context_.now);
   context_.refuse(call, code);
 }
 
 void Endpoint::advance() {
+  if (seen_.state == EndpointState::Up && manages_slots_ != wantsSlots() && gate_.isIdle()) {
+    replaceEngine();
+  }
+  if (const Code reason = waitReason(); std::exchange(queued_for_, reason) != reason) {
+    for (const auto& [id, call] : queue_) {
+      room_.leave(*call);
+      room_.enter(*call, reason);
+    }
+  }
+  const std::optional<MonoTime> throttled = throttle_.nextChange();
+  const std::optional<MonoTime> ejected = health_.returnsAt();
+  setDeadline(throttled && ejected ? std::min(throttled, ejected) : std::max(throttled, ejected));
+  handOutPermits();
+}
+
+void Endpoint::handOutPermits() {
   while (true) {
     const bool has_permit = hasPermit();
     Call* queued = has_permit ? firstQueued() : nullptr;
@@ -125,42 +159,37 @@ void Endpoint::remove(Call& call, const Outcome& outcome) {
   } else if (call.stage == Call::Stage::Queued) {
     dequeue(call);
   } else if (call.stage == Call::Stage::Sent) {
-    --running_;
-    if (outcome.reply != nullptr) {
-      rates_.learn(*outcome.reply, call.plain_text_bytes);
-    }
-    gate_.onCallGone(call, outcome);
+    onAttemptEnded(call, outcome);
   }
   gate_.unlist(call);
   room_.freePlace(call);
 }
 
-void Endpoint::onDeadline(Call& call) {
-  if (call.stage == Call::Stage::Held) {
-    gate_.onHoldExpired(call);
-  } else {
-    dequeue(call);
-    refuse(call, Code::QueueTimeout);
+void Endpoint::onAttemptEnded(Call& call, const Outcome& outcome) {
+  if (!outcome.reason) {
+    throttle_.onSuccess(call.throttle_round, settings_.max_in_flight);
+    if (health_.wasEjectedBefore(call.sent_at)) {
+      readmit();
+    }
+    health_.onSuccess(context_.now);
+  } else if (outcome.fault.status == kTooManyRequests) {
+    onRateLimited(call.throttle_round, outcome.fault);
   }
+  --running_;
+  if (outcome.reply != nullptr) {
+    rates_.learn(*outcome.reply, call.plain_text_bytes);
+  }
+  gate_.onCallGone(call, outcome);
 }
 
-std::vector<Call*> Endpoint::observe(const Observation& seen) {
-  if (probed_ && seen.state == state_ && !seen.restarted) {
-    return {};
+bool Endpoint::onPrewarmEnded(WarmerId id, const PrewarmResult& result) {
+  if (result.fault.status == kTooManyRequests) {
+    onRateLimited(throttle_.round(), result.fault);
   }
-  // Calls that outlast an outage of the same llama-server still occupy their slots.
-  const bool same_slots = gate_.engine() != nullptr && !seen.restarted &&
-                          seen.engine == config::EngineKind::LlamaCpp &&
-                          seen.engine == engine_kind_;
-  probed_ = true;
-  state_ = seen.state;
-  if (state_ != EndpointState::Up || same_slots) {
-    gate_.releaseAll();
-  } else {
-    engine_kind_ = seen.engine;
-    gate_.replaceEngine(makeEngine(seen));
-  }
+  return gate_.onPrewarmEnded(id, result);
+}
 
+std::vector<Call*> Endpoint::takeDisplaced() {
   std::vector<Call*> displaced;
   while (Call* call = gate_.takeReleased(nullptr)) {
     displaced.push_back(call);
@@ -175,14 +204,6 @@ std::vector<Call*> Endpoint::observe(const Observation& seen) {
   }
   std::ranges::sort(displaced, {}, &Call::id);
   return displaced;
-}
-
-std::unique_ptr<Engine> Endpoint::makeEngine(const Observation& seen) {
-  const EngineSite site{id_, context_, rates_};
-  if (seen.engine == config::EngineKind::LlamaCpp && seen.slots > 0 && gated_) {
-    return std::make_unique<LlamaCppEngine>(site, seen.slots, seen.saves_slots);
-  }
-  return std::make_unique<GenericEngine>(site, settings_.cache);
 }
 
 } // namespace warmgate::router

@@ -1,11 +1,14 @@
 #pragma once
 
 #include <map>
+#include <optional>
 #include <vector>
 
 #include "config/config.h"
 #include "router/context.h"
 #include "router/gate.h"
+#include "router/health.h"
+#include "router/throttle.h"
 #include "router/waiting_room.h"
 
 namespace warmgate::router {
@@ -13,14 +16,22 @@ namespace warmgate::router {
 // One endpoint's state, its permits and its queue, with the gate in front of them.
 class Endpoint {
 public:
+  Endpoint(EndpointId id, Context& context, WaitingRoom& room);
+  Endpoint(const Endpoint&) = delete;
+  Endpoint& operator=(const Endpoint&) = delete;
+  ~Endpoint() { setDeadline(std::nullopt); }
+
   // If no route gates its calls, its slots are left to the engine.
-  Endpoint(EndpointId id, const config::Endpoint& settings, bool gated, Context& context,
-           WaitingRoom& room);
+  void configure(const config::Endpoint& settings, bool gated);
 
   EndpointId id() const { return id_; }
-  journal::EndpointState state() const { return state_; }
+  journal::EndpointState probedState() const { return seen_.state; }
   // Before its first probe an endpoint takes calls, and they wait.
   bool probed() const { return probed_; }
+  bool takesCalls() const { return !probed_ || seen_.state == journal::EndpointState::Up; }
+  // It takes calls, and is neither ejected nor paused.
+  bool isFit() const { return takesCalls() && !health_.isEjected() && !throttle_.isPaused(); }
+  bool isIdle() const { return calls() == 0 && gate_.isIdle(); }
   // An idle connection would tie up one of llama-server's few threads.
   bool keepsAlive() const { return engine_kind_ != config::EngineKind::LlamaCpp; }
   bool canSendNow(const Call& call) const;
@@ -28,38 +39,59 @@ public:
   EndpointLoad load() const;
   size_t calls() const { return running_ + queue_.size() + gate_.held(); }
   Gate& gate() { return gate_; }
+  Health& health() { return health_; }
+  const Health& health() const { return health_; }
+  const Throttle& throttle() const { return throttle_; }
 
   // Holds, sends, queues or refuses a loose call.
   void admit(Call& call);
+  // The call has ended, or its attempt here has.
   void remove(Call& call, const Outcome& outcome);
-  void onDeadline(Call& call);
-  // Gives the calls that waited here and must be placed again, if its state has changed.
-  std::vector<Call*> observe(const Observation& seen);
+  // Makes a queued call loose.
+  void dequeue(Call& call);
+  void refuse(Call& call, journal::Code code);
+  // Whether the sender's wait took what the pre-warm cost.
+  bool onPrewarmEnded(WarmerId id, const PrewarmResult& result);
+  void onDeadline();
+  void observe(const Observation& seen);
+  void eject();
+  // Makes loose the calls that wait here for anything but a warmer.
+  std::vector<Call*> takeDisplaced();
   // Admits what the gate has released, and hands out free permits. It ends every event.
   void advance();
 
 private:
   bool hasPermit() const;
+  journal::Code waitReason() const;
   Call* firstQueued() const;
   void hold(Call& call, const Plan& plan);
   void send(Call& call);
   void enqueue(Call& call);
-  void dequeue(Call& call);
-  void refuse(Call& call, journal::Code code);
-  std::unique_ptr<Engine> makeEngine(const Observation& seen);
+  void handOutPermits();
+  void onAttemptEnded(Call& call, const Outcome& outcome);
+  void onRateLimited(uint64_t round, const Fault& fault);
+  void readmit();
+  void setDeadline(std::optional<MonoTime> at);
+  bool wantsSlots() const;
+  void replaceEngine();
 
   EndpointId id_;
   config::Endpoint settings_;
-  bool gated_;
+  bool gated_ = false;
   Context& context_;
   WaitingRoom& room_;
   Rates rates_;
   Gate gate_;
-  journal::EndpointState state_ = journal::EndpointState::Loading;
-  config::EngineKind engine_kind_;
+  Health health_;
+  Throttle throttle_;
+  Observation seen_{.state = journal::EndpointState::Loading};
+  config::EngineKind engine_kind_ = config::EngineKind::Auto;
   bool probed_ = false;
+  bool manages_slots_ = false;
   size_t running_ = 0;
   std::map<CallId, Call*> queue_; // In the order of arrival, which a hold does not change.
+  journal::Code queued_for_ = journal::Code::EngineLoading;
+  std::optional<MonoTime> deadline_;
 };
 
 } // namespace warmgate::router

@@ -52,6 +52,7 @@ public:
 
   // The released call that arrived first, unless `rival` arrived before it.
   Call* takeReleased(const Call* rival);
+  bool isIdle() const { return warmers_.empty(); }
   size_t held() const { return held_; }
   size_t prewarmsInFlight() const { return prewarms_in_flight_; }
 

@@ -28,6 +28,9 @@ struct Counters {
   std::array<uint64_t, journal::kVerdictCount> verdicts{};
   std::array<uint64_t, journal::kEndingCount> prewarms{};
   uint64_t restore_fallbacks = 0;
+  uint64_t retries = 0;
+  uint64_t retries_denied = 0; // By the budget.
+  uint64_t ejections = 0;
   uint64_t input_tokens = 0;
   uint64_t output_tokens = 0;
   uint64_t cache_read_tokens = 0;
@@ -47,6 +50,8 @@ struct EndpointLoad {
   size_t running = 0;
   size_t waiting = 0;
   size_t prewarms = 0; // In flight.
+  size_t permits = 0;  // `max_in_flight`, or fewer after a 429.
+  EndpointId id = 0;
 };
 
 // One consistent snapshot.

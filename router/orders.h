@@ -55,19 +55,30 @@ struct Orders {
   std::optional<EndpointId> endpoint;
   std::optional<size_t> slot;
   bool withdrawable = false; // If so, the client must see nothing before the first output.
+  bool retriable = false; // If so, another endpoint might take over until the client sees a byte.
   bool keep_alive = true;
   journal::Code refusal = journal::Code::Internal;
+  Duration come_back_after{}; // With a refusal, if that is known.
   std::optional<journal::Verdict> gate;
   journal::WaitTimes waits{};
   std::vector<Hold> holds; // Those that ended since the last orders.
 };
 
-// How a call ended.
+// What else is known of a request that its endpoint failed.
+struct Fault {
+  int status = 0; // Of the response, if one began.
+  std::optional<Duration> retry_after;
+  bool sent = true; // If not, the endpoint cannot have seen it.
+  Hash body;        // Tells one bad body that comes again from many bodies.
+};
+
+// How a call or one of its attempts ended.
 struct Outcome {
   std::optional<journal::Code> reason; // Absent is `ok`.
   const Reply* reply = nullptr;        // Of its last attempt, if that had one.
   Duration total{};
   std::optional<Duration> ttft;
+  Fault fault;
 };
 
 struct PrewarmOrder {
@@ -82,6 +93,7 @@ struct PrewarmResult {
   journal::Ending ended = journal::Ending::Answered;
   journal::Sent sent;
   Reply reply;
+  Fault fault;
 };
 
 // A save of a llama.cpp slot to a file, or a restore from one.
@@ -115,7 +127,15 @@ struct Observation {
 
 // Work for the gateway, to be done outside the router's lock on the loop of `worker`.
 struct Effect {
-  enum class Kind : uint8_t { WakeCall, StartPrewarm, CancelPrewarm, StartCopy, Advise };
+  enum class Kind : uint8_t {
+    WakeCall,
+    StartPrewarm,
+    CancelPrewarm,
+    StartCopy,
+    Advise,
+    Ejected,
+    Returned
+  };
 
   Kind kind = Kind::WakeCall;
   WorkerId worker = 0;

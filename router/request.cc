@@ -22,11 +22,12 @@ Result<PrefixHint> PrefixHint::parse(std::string_view header) {
 }
 
 void Request::readPrompt(std::string_view upstream_model, Hash credential, const Hasher& hasher) {
+  caller = credential;
   if (!scan.readable) {
     return;
   }
-  const Hash caller = hasher.chain(hasher.of(upstream_model), credential);
-  const Hash scope = hasher.chain(caller, scan.options, static_cast<uint64_t>(api));
+  const Hash account = hasher.chain(hasher.of(upstream_model), credential);
+  const Hash scope = hasher.chain(account, scan.options, static_cast<uint64_t>(api));
   const Prompt& read = prompt.emplace(std::move(scan.pieces), scope, hasher);
   declared = read.lengthThrough(hint.messages.value_or(scan.system_messages), hint.bytes);
   shareable = hint.messages ? declared : read.length();

@@ -28,11 +28,12 @@ struct Request {
   ScannedBody scan;
   PrefixHint hint;
 
+  Hash caller;                  // Of the client's credential, if that goes upstream.
   std::optional<Prompt> prompt; // Absent if it is unreadable.
   size_t declared = 0;          // The part that `always` pre-warms.
   size_t shareable = 0;         // The part that may be waited for.
 
-  // Sets the three fields above. `credential` is the client's, if it goes upstream.
+  // Sets the four fields above. `credential` is the client's, if it goes upstream.
   void readPrompt(std::string_view upstream_model, Hash credential, const Hasher& hasher);
 };
 

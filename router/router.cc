@@ -1,34 +1,15 @@
 #include "router/router.h"
 
 #include <algorithm>
-#include <deque>
+#include <numeric>
 #include <unordered_map>
 
 #include "router/context.h"
-#include "router/endpoint.h"
-#include "router/placement.h"
-#include "router/waiting_room.h"
+#include "router/failover.h"
 
 namespace warmgate::router {
-namespace {
-
-bool isGated(const config::Config& config, EndpointId endpoint) {
-  return std::ranges::any_of(config.routes, [endpoint](const config::Route& route) {
-    return route.prewarm.mode != config::GateMode::Off &&
-           std::ranges::count(route.endpoints, endpoint) > 0;
-  });
-}
-
-} // namespace
 
 struct Router::State {
-  explicit State(const config::Config& config) : room(context, config.limits.max_buffered) {
-    for (const config::Endpoint& settings : config.endpoints) {
-      const EndpointId id = endpoints.size();
-      endpoints.emplace_back(id, settings, isGated(config, id), context, room);
-    }
-  }
-
   Call& ask(CallId id) {
     Call& call = calls.at(id);
     context.asking = &call;
@@ -47,26 +28,78 @@ struct Router::State {
     return call.orders.endpoint ? &endpoints[*call.orders.endpoint] : nullptr;
   }
 
-  void placeAndAdmit(Call& call) {
-    const auto endpoint = place(call, endpoints, context.index, room.canQueue(call));
-    if (!endpoint) {
+  void admit(Call& call, Endpoint& endpoint) {
+    placement.record(call, endpoint);
+    endpoint.admit(call);
+    endpoint.advance();
+  }
+
+  void place(Call& call) {
+    if (const auto endpoint = placement.choose(call)) {
+      admit(call, **endpoint);
+    } else {
       room.freePlace(call);
       context.refuse(call, endpoint.error());
+    }
+  }
+
+  // Ends each event that may have made an endpoint unfit.
+  void settle(Endpoint& concerned) {
+    // All are made loose first, or placing one could send out another where it no longer belongs.
+    std::vector<Call*> displaced;
+    const std::vector<EndpointId> unfit = std::exchange(context.displacing, {});
+    for (const EndpointId id : unfit) {
+      std::ranges::copy(endpoints[id].takeDisplaced(), std::back_inserter(displaced));
+      endpoints[id].advance();
+    }
+    concerned.advance();
+    for (Call* call : displaced) {
+      place(*call);
+    }
+  }
+
+  void onDeadline(Call& call, Endpoint& endpoint) {
+    if (call.stage == Call::Stage::Held) {
+      endpoint.gate().onHoldExpired(call);
       return;
     }
-    (*endpoint)->admit(call);
-    (*endpoint)->advance();
+    endpoint.dequeue(call);
+    if (queueTimeLeft(call) <= Duration::zero()) {
+      endpoint.refuse(call, journal::Code::QueueTimeout);
+    } else if (Endpoint* spare = placement.takeOverflow(call)) {
+      endpoint.gate().unlist(call);
+      call.warmed_to = 0;
+      admit(call, *spare);
+    } else {
+      endpoint.admit(call);
+    }
   }
 
   Context context;
-  WaitingRoom room;
+  WaitingRoom room{context};
   std::unordered_map<CallId, Call> calls;
-  std::deque<Endpoint> endpoints;
+  Fleet endpoints{context, room};
+  Placement placement{endpoints, context, room};
+  Failover failover{endpoints, placement, context};
 };
 
-Router::Router(const config::Config& config) : state_(std::make_unique<State>(config)) {}
+Router::Router(const config::Config& config) : state_(std::make_unique<State>()) {
+  std::vector<EndpointId> positions(config.endpoints.size());
+  std::iota(positions.begin(), positions.end(), 0);
+  configure(config, positions);
+}
 
 Router::~Router() = default;
+
+void Router::configure(const config::Config& config, std::span<const EndpointId> ids) {
+  state_->room.configure(config);
+  state_->failover.configure(config);
+  state_->endpoints.configure(config, ids);
+}
+
+bool Router::forget(EndpointId endpoint) {
+  return state_->endpoints.forget(endpoint);
+}
 
 void Router::advanceTo(MonoTime now) {
   Context& context = state_->context;
@@ -76,7 +109,9 @@ void Router::advanceTo(MonoTime now) {
     context.now = std::max(context.now, due.at);
     Endpoint& endpoint = state_->endpoints[due.endpoint];
     if (due.of == Deadline::Of::Call) {
-      endpoint.onDeadline(state_->calls.at(due.id));
+      state_->onDeadline(state_->calls.at(due.id), endpoint);
+    } else if (due.of == Deadline::Of::Endpoint) {
+      endpoint.onDeadline();
     } else {
       endpoint.gate().onWarmerDeadline(due.id);
     }
@@ -105,7 +140,8 @@ Orders Router::arrive(Arrival arrival) {
     call.fingerprint = prompt->fingerprint();
     call.plain_text_bytes = prompt->isPlainText() ? prompt->length() : 0;
   }
-  state_->placeAndAdmit(call);
+  state_->failover.onArrival(call);
+  state_->place(call);
   return state_->answer(call);
 }
 
@@ -131,6 +167,23 @@ Orders Router::committed(CallId id, uint32_t generation) {
   return state_->answer(call);
 }
 
+Orders Router::retry(CallId id, uint32_t generation, const Outcome& outcome) {
+  Call& call = state_->ask(id);
+  if (call.orders.generation != generation) {
+    return state_->answer(call);
+  }
+  call.orders.withdrawable = false;
+  if (Endpoint* next = state_->failover.chooseRetry(call, outcome)) {
+    Endpoint& failed = *state_->endpointOf(call);
+    failed.remove(call, outcome);
+    state_->failover.judge(call, failed, outcome, true);
+    call.forgetAttempt();
+    state_->admit(call, *next);
+    state_->settle(failed);
+  }
+  return state_->answer(call);
+}
+
 Orders Router::finish(CallId id, const Outcome& outcome) {
   Orders orders;
   if (const auto found = state_->calls.find(id); found != state_->calls.end()) {
@@ -140,10 +193,13 @@ Orders Router::finish(CallId id, const Outcome& outcome) {
     if (endpoint != nullptr) {
       endpoint->remove(call, outcome);
     }
+    if (endpoint != nullptr && call.stage == Call::Stage::Sent) {
+      state_->failover.judge(call, *endpoint, outcome, false);
+    }
     orders = state_->answer(call);
     state_->calls.erase(found);
     if (endpoint != nullptr) {
-      endpoint->advance();
+      state_->settle(*endpoint);
     }
   }
   state_->context.counters.countCall(outcome, orders);
@@ -151,18 +207,18 @@ Orders Router::finish(CallId id, const Outcome& outcome) {
 }
 
 std::optional<PrewarmOrder> Router::beginPrewarm(EndpointId endpoint, WarmerId id) {
-  Endpoint& at = state_->endpoints[endpoint];
-  const Warmer* prewarm = at.gate().begin(id);
+  Endpoint* at = state_->endpoints.find(endpoint);
+  const Warmer* prewarm = at != nullptr ? at->gate().begin(id) : nullptr;
   if (prewarm == nullptr) {
     return std::nullopt;
   }
   return PrewarmOrder{prewarm->route, prewarm->request, prewarm->length,
-                      prewarm->pinned ? prewarm->slot : std::nullopt, at.keepsAlive()};
+                      prewarm->pinned ? prewarm->slot : std::nullopt, at->keepsAlive()};
 }
 
 bool Router::endPrewarm(EndpointId endpoint, WarmerId id, const PrewarmResult& result) {
-  const bool sender_has_cost = state_->endpoints[endpoint].gate().onPrewarmEnded(id, result);
-  state_->endpoints[endpoint].advance();
+  const bool sender_has_cost = state_->endpoints[endpoint].onPrewarmEnded(id, result);
+  state_->settle(state_->endpoints[endpoint]);
   return sender_has_cost;
 }
 
@@ -176,25 +232,25 @@ void Router::endCopy(EndpointId endpoint, WarmerId id, const SlotCopy& copy) {
 }
 
 void Router::observe(EndpointId endpoint, const Observation& seen) {
-  for (Call* call : state_->endpoints[endpoint].observe(seen)) {
-    state_->placeAndAdmit(*call);
-  }
+  state_->endpoints[endpoint].observe(seen);
+  state_->settle(state_->endpoints[endpoint]);
 }
 
 void Router::drain() {
   state_->context.draining = true;
-  for (Endpoint& endpoint : state_->endpoints) {
-    endpoint.gate().releaseAll();
-    endpoint.advance();
+  for (Endpoint* endpoint : state_->endpoints.all()) {
+    endpoint->gate().releaseAll();
+    endpoint->advance();
   }
 }
 
 Load Router::load() const {
-  Load load{.waiting_by_reason = state_->room.byReason(), .counters = state_->context.counters};
-  for (const Endpoint& endpoint : state_->endpoints) {
-    const EndpointLoad& added = load.endpoints.emplace_back(endpoint.load());
-    load.running += added.running;
-    load.waiting += added.waiting;
+  Load load{.waiting_by_reason = state_->room.byReason(),
+            .counters = state_->context.counters,
+            .endpoints = state_->endpoints.load()};
+  for (const EndpointLoad& endpoint : load.endpoints) {
+    load.running += endpoint.running;
+    load.waiting += endpoint.waiting;
   }
   return load;
 }

@@ -2,6 +2,7 @@
 
 #include <memory>
 #include <optional>
+#include <span>
 #include <vector>
 
 #include "config/config.h"
@@ -14,8 +15,15 @@ namespace warmgate::router {
 // out. It has no socket, thread, clock or randomness of its own, and takes one event at a time.
 class Router {
 public:
+  // Each endpoint's id is its position.
   explicit Router(const config::Config& config);
   ~Router();
+
+  // Gives each of the config's endpoints one of `ids`, by which the routes of arrivals name them.
+  // An id that is known keeps its calls and its warmth, and so does one that is left out.
+  void configure(const config::Config& config, std::span<const EndpointId> ids);
+  // Frees the id of an endpoint that no route names any more. False while it still has work.
+  bool forget(EndpointId endpoint);
 
   // Sets the time for the events that follow, and ends the waits that are due by then.
   void advanceTo(MonoTime now);
@@ -28,6 +36,9 @@ public:
   Orders answered(CallId id, uint32_t generation);
   // The attempt is about to show the client something else, such as an error.
   Orders committed(CallId id, uint32_t generation);
+  // The attempt has failed, and the client has seen nothing of it. If the orders have another
+  // generation the call goes on without it; otherwise it is committed.
+  Orders retry(CallId id, uint32_t generation, const Outcome& outcome);
   // Once for each call, even one that ended before it arrived here.
   Orders finish(CallId id, const Outcome& outcome);
 

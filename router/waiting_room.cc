@@ -1,6 +1,8 @@
 #include "router/waiting_room.h"
 
+#include <algorithm>
 #include <numeric>
+#include <span>
 #include <utility>
 
 namespace warmgate::router {
@@ -12,17 +14,41 @@ Deadline deadlineOf(const Call& call) {
   return {call.deadline, Deadline::Of::Call, call.id, call.orders.endpoint.value_or(0)};
 }
 
-Duration timeLeft(const Call& call, Code reason) {
+Duration timeHeld(const Call& call) {
+  return Duration(call.orders.waits[static_cast<size_t>(Code::PrefixHeld)]);
+}
+
+Duration timeQueued(const Call& call) {
   const journal::WaitTimes& waits = call.orders.waits;
-  const Duration held(waits[static_cast<size_t>(Code::PrefixHeld)]);
+  return Duration(std::accumulate(waits.begin(), waits.end(), int64_t{0})) - timeHeld(call);
+}
+
+Duration timeLeft(const Call& call, Code reason) {
   if (reason == Code::PrefixHeld) {
-    return call.hold_max - held;
+    return call.hold_max - timeHeld(call);
   }
-  const Duration all(std::accumulate(waits.begin(), waits.end(), int64_t{0}));
-  return call.route->queue.max_wait - (all - held);
+  const config::Fallback* overflow = nextOverflow(call);
+  const Duration max_wait = call.route->queue.max_wait;
+  return std::min(max_wait, overflow != nullptr ? *overflow->after : max_wait) - timeQueued(call);
 }
 
 } // namespace
+
+Duration queueTimeLeft(const Call& call) {
+  return call.route->queue.max_wait - timeQueued(call);
+}
+
+const config::Fallback* nextOverflow(const Call& call) {
+  const auto ahead = std::span(call.route->fallback).subspan(call.next_overflow);
+  const auto found =
+      std::ranges::find_if(ahead, [](const auto& fallback) { return fallback.after.has_value(); });
+  return found != ahead.end() ? &*found : nullptr;
+}
+
+void WaitingRoom::configure(const config::Config& config) {
+  max_held_bytes_ = config.limits.max_buffered / 2;
+  std::erase_if(routes_, [](const auto& route) { return route.second.places == 0; });
+}
 
 WaitingRoom::RouteCounts WaitingRoom::countsOf(const Call& call) const {
   const auto found = routes_.find(call.route->model);

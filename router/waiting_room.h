@@ -8,17 +8,24 @@
 
 namespace warmgate::router {
 
+// What is left of a loose call's `max_wait`.
+Duration queueTimeLeft(const Call& call);
+// The first fallback that a queued call has yet to be offered to, because of its `after`.
+const config::Fallback* nextOverflow(const Call& call);
+
 // The books on waiting calls, held or queued: their reasons, deadlines, and the room left.
 class WaitingRoom {
 public:
-  WaitingRoom(Context& context, size_t max_buffered)
-      : context_(context), max_held_bytes_(max_buffered / 2) {}
+  explicit WaitingRoom(Context& context) : context_(context) {}
+
+  void configure(const config::Config& config);
 
   bool canQueue(const Call& call) const;
   // `also` would be held with it.
   bool canHold(const Call& call, const Call* also) const;
 
-  // The deadline follows from what is left of the call's `hold_max` or `max_wait`.
+  // The deadline follows from what is left of the call's `hold_max` or `max_wait`, or from a
+  // fallback's `after`.
   void enter(Call& call, journal::Code reason);
   // Gives the time that this wait took. The call keeps its place, since it may wait again.
   Duration leave(Call& call);
@@ -39,7 +46,7 @@ private:
   std::map<std::string, RouteCounts> routes_;
   std::array<size_t, journal::kWaitCodeCount> by_reason_{};
   size_t held_bytes_ = 0;
-  size_t max_held_bytes_;
+  size_t max_held_bytes_ = 0;
 };
 
 } // namespace warmgate::router

@@ -1,7 +1,13 @@
-# Every key, at its default unless a comment says otherwise. docs/configuration.md explains them.
+# Every key, at its default unless a comment says otherwise. Those that are commented out are off
+# by default. docs/configuration.md explains them.
 listen: 127.0.0.1:8080
+# tls: {cert: chain.pem, key: key.pem, client_ca: clients.pem}
 admin:
   listen: 127.0.0.1:8081
+  # token_env: ADMIN_TOKEN
+  # read_token_env: SCRAPE_TOKEN
+  # hosts: [warmgate.internal]
+# resolvers: [10.0.0.2]
 workers: auto
 drain: 60s
 journal:
@@ -10,6 +16,11 @@ journal:
 limits:
   max_body: 64MiB
   max_buffered: 2GiB
+  max_head: 64KiB
+  max_connections: 16384
+  max_streams: 256
+  sender_timeout: 60s
+  reader_timeout: 60s
 
 # A top-level key that starts with x- is a home for anchors.
 x-engine: &engine
@@ -26,7 +37,10 @@ endpoints:
     name: gpu-b
     url: http://[::1]:8001/v1
   - name: hosted
-    url: http://127.0.0.1:9000/team/v4
+    url: https://localhost:9000/team/v4
+    # ca: private-ca.pem
+    # cert: gateway.pem
+    # key: gateway.key
     engine: generic # The default is auto.
     api_key_env: HOSTED_KEY # No default. The variable must be set.
     cache:
@@ -37,6 +51,9 @@ routes:
   - model: llama-3-8b
     upstream_model: meta/llama-3 # The default is the client's name.
     endpoints: [gpu-a, gpu-b]
+    retries: 1
+    fallback: # The default is none.
+      - {endpoint: hosted, model: their-name, after: 2s}
     policy: prefix
     prewarm:
       mode: auto

@@ -1,7 +1,11 @@
 #include "gateway/admin/admin_handler.h"
 
+#include <fmt/core.h>
+
+#include "gateway/admin/access.h"
 #include "gateway/admin/pages.h"
 #include "gateway/admin/snapshot.h"
+#include "router/api/json_text.h"
 
 namespace warmgate::gateway {
 namespace {
@@ -9,8 +13,16 @@ namespace {
 using journal::Code;
 
 Snapshot takeSnapshot(Services& services) {
-  Snapshot snapshot{.journal = services.journal.stats()};
+  Snapshot snapshot{.connections = services.entrance.served(),
+                    .connections_refused = services.entrance.turnedAway(),
+                    .reloads_applied = services.reloads_applied,
+                    .reloads_rejected = services.reloads_rejected,
+                    .config_digest = services.setup.current()->config.digest,
+                    .journal = services.journal.stats()};
   snapshot.load = services.router->load();
+  for (const router::EndpointLoad& endpoint : snapshot.load.endpoints) {
+    snapshot.troubles.push_back(services.setup.site(endpoint.id)->vitals->trouble());
+  }
   // Bodies that wait unread have not reached the router.
   const BufferBudget::Use buffers = services.buffers.use();
   snapshot.buffered_bytes = buffers.bytes;
@@ -25,19 +37,47 @@ void AdminHandler::onHead(http::RequestHead head) {
   if (answerProbe(services_, head, client_)) {
     return;
   }
-  if (isRead(head) && head.path() == "/v1/load") {
+  if (const auto allowed = checkAdminAccess(services_.setup.current()->config, head); !allowed) {
+    const Refusal& refusal = allowed.error();
+    http::Headers headers;
+    if (refusal.code == Code::Unauthorized) {
+      headers.add("www-authenticate", "Bearer");
+    }
+    sendError(client_, info(refusal.code).status, headers, refusal.code, refusal.message);
+  } else if (head.method == "POST" && head.path() == "/reload") {
+    reload();
+  } else if (isRead(head) && head.path() == "/v1/load") {
     sendPage(client_, 200, "application/json", loadJson(takeSnapshot(services_)));
   } else if (isRead(head) && head.path() == "/metrics") {
     sendPage(client_, 200, "text/plain; version=0.0.4; charset=utf-8",
              metricsText(takeSnapshot(services_)));
   } else {
-    sendError(client_, 404, {}, Code::NotFound,
-              "the admin port serves GET /v1/load, /metrics, /healthz and /readyz");
+    sendError(
+        client_, 404, {}, Code::NotFound,
+        "the admin port serves GET /v1/load, /metrics, /healthz and /readyz, and POST /reload");
   }
 }
 
-void AdminHandler::onMalformed(const http::ProtocolError& error) {
-  sendError(client_, error.status, {}, Code::InvalidRequest, error.cause);
+void AdminHandler::reload() {
+  const auto applied = reloader_.reload();
+  if (!applied) {
+    std::string message = "nothing has changed:";
+    for (const config::Problem& problem : applied.error()) {
+      message += "\n" + problem.text;
+    }
+    sendError(client_, 400, {}, Code::InvalidRequest, message);
+    return;
+  }
+  std::string warnings;
+  for (const std::string& warning : applied->warnings) {
+    warnings += (warnings.empty() ? "" : ",") + router::quoteJson(warning);
+  }
+  sendPage(client_, 200, "application/json",
+           fmt::format("{{\"digest\":\"{}\",\"warnings\":[{}]}}\n", applied->digest, warnings));
+}
+
+void AdminHandler::onRejected(const http::ProtocolError& error) {
+  sendError(client_, error.status, {}, codeOf(error), error.cause);
 }
 
 } // namespace warmgate::gateway

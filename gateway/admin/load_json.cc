@@ -34,15 +34,20 @@ void writeReasons(JsonWriter& json, std::string_view key, const router::Counters
   json.EndObject();
 }
 
-void writeEndpoint(JsonWriter& json, const router::EndpointLoad& endpoint) {
+void writeEndpoint(JsonWriter& json, const router::EndpointLoad& endpoint,
+                   std::string_view trouble) {
   json.StartObject();
   writeField(json, "name", endpoint.name);
   writeField(json, "state", name(endpoint.state));
+  if (!trouble.empty()) {
+    writeField(json, "cause", trouble);
+  }
   writeField(json, "role", "both");
   writeField(json, "engine", name(endpoint.engine));
   writeField(json, "running", endpoint.running);
   writeField(json, "waiting", endpoint.waiting);
   writeField(json, "prewarms", endpoint.prewarms);
+  writeField(json, "permits", endpoint.permits);
   json.EndObject();
 }
 
@@ -64,6 +69,8 @@ std::string loadJson(const Snapshot& snapshot) {
   writeReasons(json, "refusals", load.counters, isRefusal);
   writeReasons(json, "failures", load.counters, isFailure);
   writeField(json, "buffered_bytes", snapshot.buffered_bytes);
+  writeField(json, "connections", snapshot.connections);
+  writeField(json, "config_digest", snapshot.config_digest);
 
   writeString(json, "journal");
   json.StartObject();
@@ -74,8 +81,8 @@ std::string loadJson(const Snapshot& snapshot) {
 
   writeString(json, "endpoints");
   json.StartArray();
-  for (const router::EndpointLoad& endpoint : load.endpoints) {
-    writeEndpoint(json, endpoint);
+  for (size_t i = 0; i < load.endpoints.size(); ++i) {
+    writeEndpoint(json, load.endpoints[i], snapshot.troubles[i]);
   }
   json.EndArray();
   json.EndObject();

@@ -74,6 +74,9 @@ void writeCalls(Exposition& out, const router::Load& load) {
   writeReasons(out, counters, isRefusal);
   out.family("counter", "request_failures_total", "Calls that failed.");
   writeReasons(out, counters, isFailure);
+  out.family("counter", "retries_total", "Failed attempts that another endpoint could take over.");
+  out.sample("outcome", "made", counters.retries);
+  out.sample("outcome", "over_budget", counters.retries_denied);
   out.histogram("request_duration_seconds", "From a call's first byte to its end.",
                 counters.duration);
   out.histogram("ttft_seconds", "From a streamed call's first byte to its first output.",
@@ -107,6 +110,8 @@ void writeEndpoints(Exposition& out, std::span<const router::EndpointLoad> endpo
         [](const auto& endpoint) { return endpoint.state == journal::EndpointState::Up; });
   gauge("endpoint_running", "Calls running at the endpoint.", &router::EndpointLoad::running);
   gauge("endpoint_waiting", "Calls waiting for the endpoint.", &router::EndpointLoad::waiting);
+  gauge("endpoint_permits", "Requests that the endpoint may have open: fewer after a 429.",
+        &router::EndpointLoad::permits);
 }
 
 } // namespace
@@ -116,6 +121,15 @@ std::string metricsText(const Snapshot& snapshot) {
   writeCalls(out, snapshot.load);
   writeGate(out, snapshot.load.counters);
   writeEndpoints(out, snapshot.load.endpoints);
+  out.family("counter", "endpoint_ejections_total", "Endpoints taken out for failing calls.");
+  out.sample(snapshot.load.counters.ejections);
+  out.family("gauge", "connections", "Open connections of applications.");
+  out.sample(snapshot.connections);
+  out.family("counter", "connections_refused_total", "Connections past the limit.");
+  out.sample(snapshot.connections_refused);
+  out.family("counter", "reloads_total", "Reloads of the config.");
+  out.sample("outcome", "applied", snapshot.reloads_applied);
+  out.sample("outcome", "rejected", snapshot.reloads_rejected);
   out.family("gauge", "buffered_bytes", "Memory granted to request bodies.");
   out.sample(snapshot.buffered_bytes);
   out.family("counter", "journal_rows_written_total", "Records that this run has written.");

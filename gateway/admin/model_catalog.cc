@@ -24,10 +24,15 @@ void ModelCatalog::learn(router::EndpointId endpoint, std::string_view json) {
   listed_[endpoint] = std::move(listed);
 }
 
-std::set<std::string> ModelCatalog::names(const config::Config& config) const {
+void ModelCatalog::forget(router::EndpointId endpoint) {
+  const std::lock_guard lock(mutex_);
+  listed_.erase(endpoint);
+}
+
+std::set<std::string> ModelCatalog::names(const Setup& setup) const {
   std::set<std::string> names;
   const std::lock_guard lock(mutex_);
-  for (const config::Route& route : config.routes) {
+  for (const config::Route& route : setup.routes) {
     if (!route.isGlob()) {
       names.insert(route.model);
       continue;

@@ -7,8 +7,7 @@
 #include <string_view>
 #include <vector>
 
-#include "config/config.h"
-#include "router/orders.h"
+#include "gateway/setup.h"
 
 namespace warmgate::gateway {
 
@@ -18,7 +17,8 @@ class ModelCatalog {
 public:
   // From the endpoint's answer to `GET /v1/models`.
   void learn(router::EndpointId endpoint, std::string_view json);
-  std::set<std::string> names(const config::Config& config) const;
+  void forget(router::EndpointId endpoint);
+  std::set<std::string> names(const Setup& setup) const;
 
 private:
   mutable std::mutex mutex_;

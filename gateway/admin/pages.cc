@@ -19,7 +19,7 @@ std::string modelJson(std::string_view name) {
 
 void listModels(const Services& services, http::ServerStream& client) {
   std::string list;
-  for (const std::string& name : services.models.names(*services.config)) {
+  for (const std::string& name : services.models.names(*services.setup.current())) {
     list += (list.empty() ? "" : ",") + modelJson(name);
   }
   sendPage(client, 200, kJson, fmt::format(R"({{"object":"list","data":[{}]}})", list));
@@ -57,6 +57,20 @@ bool answerPublicPage(const Services& services, const http::RequestHead& head,
   return answerProbe(services, head, client);
 }
 
+journal::Code codeOf(const http::ProtocolError& error) {
+  switch (error.status) {
+  case 408:
+    return journal::Code::ClientStalled;
+  case 413:
+  case 431:
+    return journal::Code::RequestTooLarge;
+  case 503:
+    return journal::Code::MemoryPressure;
+  default:
+    return journal::Code::InvalidRequest;
+  }
+}
+
 void sendPage(http::ServerStream& client, int status, std::string_view type,
               std::string_view body) {
   http::Headers headers;
@@ -67,7 +81,7 @@ void sendPage(http::ServerStream& client, int status, std::string_view type,
 void sendError(http::ServerStream& client, int status, http::Headers headers, journal::Code code,
                std::string_view message) {
   headers.add("content-type", kJson);
-  if (status == 429 || status == 503) {
+  if ((status == 429 || status == 503) && !headers.find("retry-after")) {
     headers.add("retry-after", "1");
   }
   client.respond(status, headers, router::errorBody(code, message));

@@ -17,6 +17,7 @@ bool answerPublicPage(const Services& services, const http::RequestHead& head,
                       http::ServerStream& client);
 
 bool isRead(const http::RequestHead& head);
+journal::Code codeOf(const http::ProtocolError& error);
 void sendPage(http::ServerStream& client, int status, std::string_view type, std::string_view body);
 void sendError(http::ServerStream& client, int status, http::Headers headers, journal::Code code,
                std::string_view message);

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <string>
+#include <vector>
 
 #include "journal/writer.h"
 #include "router/load.h"
@@ -10,7 +11,13 @@ namespace warmgate::gateway {
 // The numbers behind the operator's views.
 struct Snapshot {
   router::Load load;
+  std::vector<std::string> troubles; // One for each of `load.endpoints`.
   size_t buffered_bytes = 0;
+  size_t connections = 0;
+  uint64_t connections_refused = 0;
+  uint64_t reloads_applied = 0;
+  uint64_t reloads_rejected = 0;
+  std::string config_digest;
   journal::WriterStats journal;
 };
 

@@ -1,5 +1,7 @@
 #include "gateway/call/attempt.h"
 
+#include <fmt/core.h>
+
 namespace warmgate::gateway {
 namespace {
 
@@ -21,6 +23,12 @@ bool isDone(std::string_view unfinished_event) {
          unfinished_event.starts_with("data:[DONE]");
 }
 
+// Any other 4xx is the request's own fault, wherever it goes.
+bool isWorthRetrying(const http::ResponseHead& head) {
+  return (head.status == 408 || head.status == 429 || head.status >= 500) &&
+         head.headers.find("x-should-retry") != "false";
+}
+
 bool isOurs(std::string_view header) {
   return header == "x-request-id" || header == "x-trace-id" || header == "x-accel-buffering" ||
          header == "alt-svc" || header.starts_with("x-warmgate-");
@@ -28,38 +36,69 @@ bool isOurs(std::string_view header) {
 
 } // namespace
 
-Attempt::Attempt(Owner& owner, CallRecord& record, http::ServerStream& client, Upstream& upstream,
-                 http::Request request, const router::Orders& orders, size_t choices)
-    : owner_(owner), record_(record), client_(client), generation_(orders.generation),
-      choices_(std::max<size_t>(choices, 1)), withdrawable_(orders.withdrawable) {
+Attempt::Attempt(Owner& owner, CallRecord& record, http::ServerStream& client,
+                 std::shared_ptr<Upstream> upstream, http::Request request,
+                 const router::Orders& orders, size_t choices)
+    : owner_(owner), record_(record), client_(client), upstream_(std::move(upstream)),
+      generation_(orders.generation), choices_(std::max<size_t>(choices, 1)),
+      withdrawable_(orders.withdrawable), retriable_(orders.retriable) {
   http::ResponseHandler& handler = *this;
-  exchange_.emplace(upstream.pool, std::move(request), handler);
+  exchange_.emplace(upstream_->pool, std::move(request), handler);
 }
 
 void Attempt::onResponseHead(http::ResponseHead head) {
   head_ = std::move(head);
+  fault_ = faultOf(head_);
   record_.onResponseHead(head_.headers);
+  if (isWorthRetrying(head_) &&
+      offerRetry(codeOfStatus(head_.status), fmt::format("status {}", head_.status))) {
+    return;
+  }
   const bool readable = head_.headers.find("content-encoding").value_or("identity") == "identity";
   relays_events_ = readable && head_.succeeded() && isEventStream(head_.headers);
   reads_body_ = readable && !relays_events_;
-  if (!withdrawable_) {
-    sendHead();
-  } else if (!relays_events_) {
+  // Engines send their head before the prefill, so it is kept back while they might yet fail.
+  const bool keeps_head = withdrawable_ ? relays_events_ : retriable_ && head_.succeeded();
+  if (!keeps_head) {
     commit();
   }
 }
 
 bool Attempt::commit() {
-  if (!std::exchange(withdrawable_, false)) {
+  if (std::exchange(committed_, true)) {
     return true;
   }
-  owner_.onAttemptCommits();
+  retriable_ = false;
+  if (std::exchange(withdrawable_, false)) {
+    owner_.onAttemptCommits();
+  }
   if (closed()) {
     return false;
   }
   sendHead();
   client_.sendData(std::exchange(kept_, {}));
   return true;
+}
+
+bool Attempt::offerRetry(Code reason, std::string_view cause) {
+  if (std::exchange(retriable_, false)) {
+    withdrawable_ = false;
+    owner_.onAttemptFails(reason, cause);
+  }
+  return closed();
+}
+
+void Attempt::breakOff(Code reason, std::string_view cause) {
+  // Our own shortage would follow the call anywhere.
+  if (reason != Code::MemoryPressure && offerRetry(reason, cause)) {
+    return;
+  }
+  if (withdrawable_) {
+    owner_.onAttemptCommits();
+  }
+  if (!closed()) {
+    owner_.onAttemptBroke(reason, cause);
+  }
 }
 
 void Attempt::sendHead() {
@@ -77,12 +116,13 @@ void Attempt::sendHead() {
 }
 
 void Attempt::onResponseBody(std::string_view bytes) {
+  upstream_->vitals->noteHeard();
   if (relays_events_) {
     events_.feed(bytes);
     for (http::SseReader::Event event; !closed() && events_.next(event);) {
       relayEvent(event);
     }
-  } else {
+  } else if (commit()) {
     client_.sendData(bytes);
     observeBody(bytes);
   }
@@ -94,6 +134,9 @@ void Attempt::onResponseBody(std::string_view bytes) {
 void Attempt::relayEvent(const http::SseReader::Event& event) {
   const bool had_output = reply_.has_output;
   reply_.observeEvent(event.data);
+  if (reply_.is_error && !reply_.has_output && offerRetry(Code::UpstreamError, "an error event")) {
+    return;
+  }
   if (reply_.has_output && !had_output) {
     owner_.onAttemptOutput();
     if (closed()) {
@@ -130,18 +173,18 @@ std::optional<Code> Attempt::verdict() const {
 }
 
 void Attempt::onResponseEnd() {
+  if (relays_events_ && reply_.finished < choices_ && !hasSaidAll() &&
+      !isDone(events_.unfinished())) {
+    breakOff(Code::UpstreamTruncated, "its stream ended before the answer did");
+    return;
+  }
   if (!commit()) {
     return;
   }
-  if (!relays_events_) {
-    if (!kept_.empty()) {
-      reply_.observeBody(kept_);
-    }
-  } else if (reply_.finished >= choices_ || hasSaidAll() || isDone(events_.unfinished())) {
+  if (relays_events_) {
     client_.sendData(events_.unfinished());
-  } else {
-    owner_.onAttemptBroke(Code::UpstreamTruncated, "its stream ended before the answer did");
-    return;
+  } else if (!kept_.empty()) {
+    reply_.observeBody(kept_);
   }
   owner_.onAttemptRelayed(verdict());
 }
@@ -149,13 +192,9 @@ void Attempt::onResponseEnd() {
 void Attempt::onFailure(const http::Failure& failure) {
   if (hasSaidAll()) {
     onResponseEnd();
-    return;
-  }
-  if (withdrawable_) {
-    owner_.onAttemptCommits();
-  }
-  if (!closed()) {
-    owner_.onAttemptBroke(codeOf(failure), failure.cause);
+  } else {
+    fault_.sent = failure.sent;
+    breakOff(codeOf(failure), failure.cause);
   }
 }
 

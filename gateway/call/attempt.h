@@ -23,17 +23,22 @@ public:
     virtual void onAttemptOutput() = 0;
     // A withdrawable attempt is about to show the client something other than output.
     virtual void onAttemptCommits() = 0;
+    // It has failed before the client saw anything. Unless it is closed for another, it goes on
+    // to tell of that failure.
+    virtual void onAttemptFails(journal::Code reason, std::string_view cause) = 0;
     // The endpoint's whole response has been relayed.
     virtual void onAttemptRelayed(std::optional<journal::Code> reason) = 0;
     // It has no response, or only part of one.
     virtual void onAttemptBroke(journal::Code reason, std::string_view cause) = 0;
   };
 
-  Attempt(Owner& owner, CallRecord& record, http::ServerStream& client, Upstream& upstream,
-          http::Request request, const router::Orders& orders, size_t choices);
+  Attempt(Owner& owner, CallRecord& record, http::ServerStream& client,
+          std::shared_ptr<Upstream> upstream, http::Request request, const router::Orders& orders,
+          size_t choices);
 
   uint32_t generation() const { return generation_; }
   const router::Reply& reply() const { return reply_; }
+  const router::Fault& fault() const { return fault_; }
   // Whether the response is a stream, to which an event can be added.
   bool relaysEvents() const { return relays_events_ && !events_.midEvent(); }
   bool hasSaidAll() const { return relays_events_ && (reply_.done || reply_.is_error); }
@@ -51,6 +56,9 @@ private:
   bool closed() const { return !exchange_; }
   // False if the attempt turns out to have been withdrawn.
   bool commit();
+  // Whether the call goes on without this attempt.
+  bool offerRetry(journal::Code reason, std::string_view cause);
+  void breakOff(journal::Code reason, std::string_view cause);
   void sendHead();
   void relayEvent(const http::SseReader::Event& event);
   void observeBody(std::string_view bytes);
@@ -59,15 +67,19 @@ private:
   Owner& owner_;
   CallRecord& record_;
   http::ServerStream& client_;
+  const std::shared_ptr<Upstream> upstream_;
   const uint32_t generation_;
   const size_t choices_;
   bool withdrawable_;
+  bool retriable_;
+  bool committed_ = false;
   bool relays_events_ = false;
   bool reads_body_ = false;
   http::ResponseHead head_;
   http::SseReader events_;
   std::string kept_; // Events that the client may not see yet, or a body that is to be read.
   router::Reply reply_;
+  router::Fault fault_;
   std::optional<http::Exchange> exchange_;
 };
 

@@ -37,6 +37,12 @@ void BufferBudget::Lease::waitToGrowTo(size_t bytes, std::function<void()> on_gr
   budget_.grantClaims();
 }
 
+void BufferBudget::setCapacity(size_t capacity) {
+  const std::lock_guard lock(mutex_);
+  capacity_ = capacity;
+  grantClaims();
+}
+
 BufferBudget::Use BufferBudget::use() const {
   const std::lock_guard lock(mutex_);
   return {used_, claims_.size()};

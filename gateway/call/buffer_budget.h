@@ -37,6 +37,8 @@ public:
 
   explicit BufferBudget(size_t capacity) : capacity_(capacity) {}
 
+  void setCapacity(size_t capacity);
+
   struct Use {
     size_t bytes = 0;
     size_t waiting = 0;

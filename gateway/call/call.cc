@@ -5,7 +5,6 @@
 #include <spdlog/spdlog.h>
 
 #include "gateway/admin/pages.h"
-#include "gateway/net/clock.h"
 #include "gateway/worker.h"
 
 namespace warmgate::gateway {
@@ -15,35 +14,35 @@ using journal::Code;
 using journal::Phases;
 using Action = router::Orders::Action;
 
-// Memory is granted as a body arrives, so that a head alone cannot claim much of it.
-constexpr size_t kFirstRoom = 64 * kKiB;
-constexpr size_t kRoomGrowth = 4;
 constexpr size_t kMaxQuotedBytes = 200;
+constexpr size_t kMaxQuotedTroubles = 3;
+constexpr std::chrono::seconds kMaxRetryAfter(60);
 
-size_t bodyLimit(const config::Config& config) {
-  return std::min(config.limits.max_body, config.limits.max_buffered);
+bool forwardsCredential(const Setup& setup, const config::Route& route) {
+  const auto has_no_key = [&setup](size_t id) { return setup.site(id).settings.api_key.empty(); };
+  return std::ranges::any_of(route.endpoints, has_no_key) ||
+         std::ranges::any_of(route.fallback, has_no_key, &config::Fallback::endpoint);
 }
 
-// An unread body has no route yet, so it waits no longer than any route allows.
-Duration shortestMaxWait(const config::Config& config) {
-  Duration shortest = Duration::max();
-  for (const config::Route& route : config.routes) {
-    shortest = std::min(shortest, route.queue.max_wait);
+// Why the route's endpoints are down, each cause after a semicolon.
+std::string troublesOf(const Setup& setup, const config::Route& route) {
+  std::string text;
+  size_t quoted = 0;
+  for (const router::EndpointId id : route.allEndpoints()) {
+    const Site& site = setup.site(id);
+    const std::string trouble = site.vitals->trouble();
+    if (!trouble.empty() && ++quoted <= kMaxQuotedTroubles) {
+      text += fmt::format("; {}: {}", site.settings.name, trouble);
+    }
   }
-  return shortest;
-}
-
-bool forwardsCredential(const config::Config& config, const config::Route& route) {
-  return std::ranges::any_of(route.endpoints, [&config](size_t endpoint) {
-    return config.endpoints[endpoint].api_key.empty();
-  });
+  return text;
 }
 
 } // namespace
 
 Call::Call(Worker& worker, http::ServerStream& client, MonoTime first_byte)
-    : worker_(worker), services_(worker.services()), client_(client),
-      record_(services_, first_byte) {}
+    : worker_(worker), services_(worker.services()), client_(client), setup_(worker.setup()),
+      record_(services_, *setup_, first_byte) {}
 
 Call::~Call() {
   if (stage_ == Stage::Receiving || stage_ == Stage::Routed) {
@@ -56,15 +55,9 @@ void Call::onHead(http::RequestHead head) {
   if (answerPublicPage(services_, head, client_) || !acceptHead(head)) {
     return;
   }
-  if (longestBody() > bodyLimit(*services_.config)) {
-    refuseAsTooLarge();
-  } else {
-    makeRoom(kFirstRoom);
-  }
-}
-
-size_t Call::longestBody() const {
-  return inbound_->declaredLength().value_or(bodyLimit(*services_.config));
+  worker_.enroll(record_.id(), *this);
+  Intake::Owner& owner = *this;
+  intake_.emplace(owner, worker_, client_, record_, *inbound_).begin();
 }
 
 bool Call::acceptHead(http::RequestHead& head) {
@@ -86,7 +79,7 @@ bool Call::acceptHead(http::RequestHead& head) {
   } else if (services_.draining) {
     endInError(Code::ServerRestarting, journal::info(Code::ServerRestarting).meaning);
   } else {
-    inbound_ = std::make_shared<Inbound>(std::move(head), services_.buffers);
+    inbound_ = std::make_shared<Inbound>(std::move(head), setup_, services_.buffers);
     inbound_->api = *api;
     inbound_->hint = *hint;
     return true;
@@ -94,111 +87,59 @@ bool Call::acceptHead(http::RequestHead& head) {
   return false;
 }
 
-void Call::makeRoom(size_t bytes) {
-  room_ = std::min(bytes, longestBody());
-  if (!inbound_->allocate(inbound_->declaredLength().value_or(room_))) {
-    endInError(Code::MemoryPressure, "the system has no memory for this body");
-  } else if (!inbound_->lease().tryGrowTo(room_)) {
-    waitForMemory();
-  }
-}
-
-void Call::waitForMemory() {
-  client_.pauseReceiving();
-  record_.enter(&Phases::wait);
-  memory_wait_began_ = net::now();
-  memory_deadline_ = std::make_unique<net::Event>(worker_.loop(), [this](short) {
-    endInError(Code::MemoryPressure, "other bodies fill limits.max_buffered");
-  });
-  memory_deadline_->runAfter(shortestMaxWait(*services_.config));
-  worker_.enroll(record_.id(), *this);
-  inbound_->lease().waitToGrowTo(room_, [&worker = worker_, id = record_.id()] {
-    worker.loop().post([&worker, id] { worker.wake(id); });
-  });
-}
-
-void Call::endMemoryWait() {
-  memory_deadline_->cancel();
-  record_.addMemoryWait(net::now() - std::exchange(memory_wait_began_, {}));
-  record_.enter(&Phases::receive);
-}
-
 std::span<char> Call::bodyWindow() {
-  return inbound_->freeSpace().first(room_ - inbound_->body.size());
+  return intake_->window();
 }
 
 void Call::onBody(std::string_view bytes) {
-  const size_t size = inbound_->body.size() + bytes.size();
-  if (size > longestBody()) {
-    refuseAsTooLarge();
-    return;
-  }
-  // Bytes that were read in place must be taken before the buffer can move.
-  const bool fits = size <= room_;
-  if (fits) {
-    inbound_->append(bytes);
-  }
-  if (size >= room_ && room_ < longestBody()) {
-    makeRoom(kRoomGrowth * size);
-  }
-  if (!fits && stage_ != Stage::Ended) {
-    inbound_->append(bytes);
-  }
+  intake_->take(bytes);
 }
 
-void Call::refuseAsTooLarge() {
-  const config::Limits& limits = services_.config->limits;
-  endInError(Code::RequestTooLarge,
-             fmt::format("the body is larger than limits.{}, which is {}",
-                         limits.max_body <= limits.max_buffered ? "max_body" : "max_buffered",
-                         describeSize(bodyLimit(*services_.config))));
+void Call::onBodyRefused(const Refusal& refusal) {
+  endInError(refusal.code, refusal.message);
 }
 
-void Call::onMalformed(const http::ProtocolError& error) {
+void Call::onRejected(const http::ProtocolError& error) {
   if (stage_ == Stage::New) {
     stage_ = Stage::Receiving;
-    std::ignore = record_.identify({});
+    std::ignore = record_.identify(error.headers);
   }
-  const bool too_large = error.status == 413 || error.status == 431;
-  endInError(too_large ? Code::RequestTooLarge : Code::InvalidRequest, error.cause, error.status);
+  endInError(codeOf(error), error.cause, error.status);
 }
 
 void Call::onEnd() {
   record_.enter(&Phases::scan);
-  if (const size_t size = inbound_->body.size(); size < room_ && inbound_->allocate(size)) {
-    inbound_->lease().shrinkTo(size);
-  }
-  std::shared_ptr<const config::Route> route = scan();
-  if (!route) {
+  intake_->end();
+  intake_.reset();
+  const config::Route* route = scan();
+  if (route == nullptr) {
     return;
   }
   record_.begin();
   record_.enter(&Phases::wait);
   stage_ = Stage::Routed;
-  worker_.enroll(record_.id(), *this);
   const router::Orders orders =
-      services_.router->arrive({record_.id(), worker_.id(), std::move(route), inbound_});
+      services_.router->arrive({record_.id(), worker_.id(), {setup_, route}, inbound_});
   follow(orders);
 }
 
-std::shared_ptr<const config::Route> Call::scan() {
+const config::Route* Call::scan() {
   if (const auto scanned = inbound_->scanBody(services_.hasher); !scanned) {
     endInError(Code::InvalidRequest, scanned.error());
     return nullptr;
   }
   const std::string& model = inbound_->scan.model;
   record_.describe(inbound_->scan);
-  const config::Config& config = *services_.config;
-  const std::shared_ptr<const config::Route> route(services_.config, config.findRoute(model));
-  if (!route) {
+  const config::Route* route = setup_->findRoute(model);
+  if (route == nullptr) {
     endInError(Code::ModelNotFound, fmt::format("no route serves the model \"{}\"", model));
     return nullptr;
   }
-  record_.describe(route);
+  record_.describe(*route);
   const router::Hasher& hasher = services_.hasher;
   inbound_->readPrompt(
       route->upstream_model.empty() ? model : route->upstream_model,
-      forwardsCredential(config, *route) ? inbound_->credential(hasher) : router::Hash(), hasher);
+      forwardsCredential(*setup_, *route) ? inbound_->credential(hasher) : router::Hash(), hasher);
   return route;
 }
 
@@ -207,8 +148,7 @@ void Call::wake() {
     const router::Orders orders = services_.router->orders(record_.id());
     follow(orders);
   } else {
-    endMemoryWait();
-    client_.resumeReceiving();
+    intake_->onMemoryGranted();
   }
 }
 
@@ -219,16 +159,35 @@ void Call::follow(const router::Orders& orders) {
   }
   record_.note(orders);
   if (orders.action == Action::Refuse) {
-    endInError(orders.refusal, journal::info(orders.refusal).meaning);
+    refuse(orders);
   } else if (orders.action == Action::Send && !attempt_) {
-    Upstream& upstream = worker_.upstream(orders.endpoint.value_or(0));
-    const std::string attempt_id = record_.beginAttempt();
+    std::shared_ptr<Upstream> upstream =
+        worker_.upstream(setup_->site(orders.endpoint.value_or(0)));
+    http::Request request =
+        inbound_->attemptRequest(*upstream, record_.route(), orders, record_.beginAttempt());
     Attempt::Owner& owner = *this;
-    attempt_ = std::make_unique<Attempt>(
-        owner, record_, client_, upstream,
-        inbound_->attemptRequest(upstream, record_.route(), orders, attempt_id), orders,
-        inbound_->scan.choices);
+    attempt_ = std::make_unique<Attempt>(owner, record_, client_, std::move(upstream),
+                                         std::move(request), orders, inbound_->scan.choices);
   }
+}
+
+void Call::refuse(const router::Orders& orders) {
+  std::string message(journal::info(orders.refusal).meaning);
+  http::Headers headers;
+  if (orders.refusal == Code::EngineUnavailable) {
+    message += troublesOf(*setup_, record_.route());
+  } else if (orders.come_back_after > Duration::zero()) {
+    const auto seconds = std::chrono::ceil<std::chrono::seconds>(orders.come_back_after);
+    message += fmt::format("; it has asked for a pause of {} s more", seconds.count());
+    headers.add("retry-after", std::to_string(std::min(seconds, kMaxRetryAfter).count()));
+  }
+  endInError(orders.refusal, message, 0, std::move(headers));
+}
+
+router::Fault Call::attemptFault() const {
+  router::Fault fault = attempt_->fault();
+  fault.body = services_.hasher.of(inbound_ ? inbound_->body : record_.rid());
+  return fault;
 }
 
 void Call::closeAttempt() {
@@ -250,17 +209,28 @@ void Call::onAttemptCommits() {
   follow(orders);
 }
 
+void Call::onAttemptFails(Code reason, std::string_view cause) {
+  const uint32_t generation = attempt_->generation();
+  const router::Fault fault = attemptFault();
+  const router::Orders orders =
+      services_.router->retry(record_.id(), generation, {.reason = reason, .fault = fault});
+  if (orders.generation != generation) {
+    if (worker_.mayLog(reason)) {
+      spdlog::warn("call {} tries again after {}: endpoint {}: {}", record_.rid(), name(reason),
+                   record_.endpoint(), cause);
+    }
+    closeAttempt();
+    record_.onAttemptFailed(reason, fault.status != 0 ? std::optional(fault.status) : std::nullopt);
+  }
+  follow(orders);
+}
+
 void Call::onAttemptRelayed(std::optional<Code> reason) {
   finish(reason);
   client_.sendEnd();
 }
 
 void Call::onAttemptBroke(Code reason, std::string_view cause) {
-  if (reason == Code::ClientStalled) {
-    finish(reason);
-    client_.abort();
-    return;
-  }
   endInError(reason, fmt::format("endpoint {}: {}", record_.endpoint(), cause));
 }
 
@@ -281,14 +251,13 @@ void Call::onInterrupted(http::Interruption cause) {
   }
 }
 
-void Call::endInError(Code code, std::string_view message, int status) {
+void Call::endInError(Code code, std::string_view message, int status, http::Headers headers) {
   const router::Outcome outcome = leaveRouter(code);
   if (journal::info(code).terminal == journal::Terminal::Failed && worker_.mayLog(code)) {
     spdlog::warn("call {} failed: {}: {}", record_.rid(), name(code), message);
   }
   if (!record_.responded()) {
     status = status != 0 ? status : journal::info(code).status;
-    http::Headers headers;
     record_.respond(status, headers);
     sendError(client_, status, std::move(headers), code, message);
   } else if (attempt_->relaysEvents()) {
@@ -303,13 +272,16 @@ void Call::endInError(Code code, std::string_view message, int status) {
 router::Outcome Call::leaveRouter(std::optional<Code> reason) {
   stage_ = Stage::Ended;
   worker_.forget(record_.id());
-  if (memory_wait_began_ != MonoTime()) {
-    endMemoryWait();
+  if (intake_) {
+    intake_->stopWaiting();
   }
   if (attempt_) {
     attempt_->close();
   }
-  const router::Outcome outcome = record_.conclude(reason, attempt_ ? &attempt_->reply() : nullptr);
+  router::Outcome outcome = record_.conclude(reason, attempt_ ? &attempt_->reply() : nullptr);
+  if (attempt_ && reason && journal::info(*reason).terminal == journal::Terminal::Failed) {
+    outcome.fault = attemptFault();
+  }
   const router::Orders orders = services_.router->finish(record_.id(), outcome);
   record_.note(orders);
   spdlog::debug("call {} ended: {}", record_.rid(), reason ? name(*reason) : "ok");

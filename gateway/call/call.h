@@ -7,6 +7,7 @@
 #include "gateway/call/attempt.h"
 #include "gateway/call/call_record.h"
 #include "gateway/call/inbound.h"
+#include "gateway/call/intake.h"
 #include "gateway/http/stream.h"
 
 namespace warmgate::gateway {
@@ -15,7 +16,7 @@ class Worker;
 
 // One request on the applications' port: receive, scan, follow the router's orders, relay, and
 // write one ending.
-class Call final : public http::RequestHandler, private Attempt::Owner {
+class Call final : public http::RequestHandler, private Intake::Owner, private Attempt::Owner {
 public:
   Call(Worker& worker, http::ServerStream& client, MonoTime first_byte);
   // A call that nothing ended ends here, as `internal`.
@@ -25,7 +26,7 @@ public:
   std::span<char> bodyWindow() override;
   void onBody(std::string_view bytes) override;
   void onEnd() override;
-  void onMalformed(const http::ProtocolError& error) override;
+  void onRejected(const http::ProtocolError& error) override;
   void onWritable() override;
   void onInterrupted(http::Interruption cause) override;
 
@@ -37,35 +38,34 @@ private:
 
   // Receive.
   bool acceptHead(http::RequestHead& head);
-  size_t longestBody() const;
-  void makeRoom(size_t bytes);
-  void waitForMemory();
-  void endMemoryWait();
-  void refuseAsTooLarge();
+  void onBodyRefused(const Refusal& refusal) override;
 
   // Scan, place, wait and forward.
-  std::shared_ptr<const config::Route> scan();
+  const config::Route* scan();
   void follow(const router::Orders& orders);
+  void refuse(const router::Orders& orders);
   void closeAttempt();
+  router::Fault attemptFault() const;
   void onAttemptOutput() override;
   void onAttemptCommits() override;
+  void onAttemptFails(journal::Code reason, std::string_view cause) override;
   void onAttemptRelayed(std::optional<journal::Code> reason) override;
   void onAttemptBroke(journal::Code reason, std::string_view cause) override;
 
   // End.
-  void endInError(journal::Code code, std::string_view message, int status = 0);
+  void endInError(journal::Code code, std::string_view message, int status = 0,
+                  http::Headers headers = {});
   router::Outcome leaveRouter(std::optional<journal::Code> reason);
   void finish(std::optional<journal::Code> reason);
 
   Worker& worker_;
   Services& services_;
   http::ServerStream& client_;
+  const std::shared_ptr<const Setup> setup_;
   CallRecord record_;
   Stage stage_ = Stage::New;
   std::shared_ptr<Inbound> inbound_; // Let go once no further attempt can need it.
-  size_t room_ = 0;                  // For the body: granted, or being waited for.
-  MonoTime memory_wait_began_;
-  std::unique_ptr<net::Event> memory_deadline_;
+  std::optional<Intake> intake_;     // Until the body is whole.
   std::unique_ptr<Attempt> attempt_;
 };
 

@@ -30,8 +30,8 @@ std::string_view traceIdIn(std::string_view traceparent) {
 
 } // namespace
 
-CallRecord::CallRecord(Services& services, MonoTime first_byte)
-    : services_(services), first_byte_(first_byte), phase_began_(first_byte) {}
+CallRecord::CallRecord(Services& services, const Setup& setup, MonoTime first_byte)
+    : services_(services), setup_(setup), first_byte_(first_byte), phase_began_(first_byte) {}
 
 Result<void> CallRecord::identify(const http::Headers& headers) {
   id_ = ++services_.last_call;
@@ -84,27 +84,30 @@ void CallRecord::note(const router::Orders& orders) {
   gate_ = orders.gate;
   waits_ = orders.waits;
   if (orders.endpoint) {
-    endpoint_ = services_.config->endpoints[*orders.endpoint].name;
+    site_ = &setup_.site(*orders.endpoint);
   }
   for (const router::Hold& hold : orders.holds) {
     write(hold);
   }
 }
 
+std::string_view CallRecord::endpoint() const {
+  return site_ != nullptr ? std::string_view(site_->settings.name) : "";
+}
+
 void CallRecord::write(const router::Hold& hold) {
-  services_.journal.append(
-      journal::PrefixHeld{.ids = ids(),
-                          .endpoint = services_.config->endpoints[hold.endpoint].name,
-                          .attempt = attempts_ + 1,
-                          .waited_us = hold.waited.count(),
-                          .ended = hold.ended,
-                          .warmer = hold.warmer,
-                          .warm_id = services_.warmIdOf(hold.warm_id),
-                          .warmer_rid = services_.ridOf(hold.warmer_call),
-                          .prefix = hold.prefix.hex(),
-                          .prefix_tokens = hold.prefix_tokens,
-                          .left = hold.left,
-                          .sent = hold.sent});
+  services_.journal.append(journal::PrefixHeld{.ids = ids(),
+                                               .endpoint = setup_.site(hold.endpoint).settings.name,
+                                               .attempt = attempts_ + 1,
+                                               .waited_us = hold.waited.count(),
+                                               .ended = hold.ended,
+                                               .warmer = hold.warmer,
+                                               .warm_id = services_.warmIdOf(hold.warm_id),
+                                               .warmer_rid = services_.ridOf(hold.warmer_call),
+                                               .prefix = hold.prefix.hex(),
+                                               .prefix_tokens = hold.prefix_tokens,
+                                               .left = hold.left,
+                                               .sent = hold.sent});
 }
 
 std::string CallRecord::beginAttempt() {
@@ -135,7 +138,7 @@ void CallRecord::onAttemptFailed(Code reason, std::optional<int> status) {
   phases_.failed_attempts += took;
   upstream_rid_.clear();
   services_.journal.append(
-      journal::AttemptFailed{ids(), endpoint_, attempts_, reason, status, took});
+      journal::AttemptFailed{ids(), endpoint(), attempts_, reason, status, took});
 }
 
 void CallRecord::respond(int status, http::Headers& headers) {
@@ -149,7 +152,7 @@ void CallRecord::respond(int status, http::Headers& headers) {
   add("x-trace-id", echoes_trace_id_ ? std::string_view(trace_id_) : "");
   add("x-warmgate-rid", rid_);
   add("x-warmgate-upstream-rid", upstream_rid_);
-  add("x-warmgate-endpoint", endpoint_);
+  add("x-warmgate-endpoint", endpoint());
   if (gate_) {
     add("x-warmgate-gate", name(*gate_));
     add("x-warmgate-held-us",
@@ -167,7 +170,7 @@ void CallRecord::end(const router::Outcome& outcome) {
   journal::CallEnded record{.began = began(),
                             .reason = outcome.reason,
                             .status = status_,
-                            .endpoint = endpoint_,
+                            .endpoint = endpoint(),
                             .upstream_rid = upstream_rid_,
                             .stream = stream_,
                             .gate = gate_,
@@ -176,9 +179,11 @@ void CallRecord::end(const router::Outcome& outcome) {
                             .waits_us = waits_,
                             .phases_us = phases_};
   record.waits_us[static_cast<size_t>(Code::MemoryPressure)] += memory_wait_.count();
-  if (route_) {
+  if (route_ != nullptr) {
+    const std::string& renamed =
+        site_ != nullptr ? route_->modelAt(site_->id) : route_->upstream_model;
     record.route = route_->model;
-    record.upstream_model = route_->upstream_model.empty() ? model_ : route_->upstream_model;
+    record.upstream_model = renamed.empty() ? model_ : renamed;
   }
   if (outcome.reply != nullptr) {
     record.cost = outcome.reply->cost;

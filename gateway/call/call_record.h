@@ -15,7 +15,7 @@ class CallRecord {
 public:
   using Phase = int64_t journal::Phases::*;
 
-  CallRecord(Services& services, MonoTime first_byte);
+  CallRecord(Services& services, const Setup& setup, MonoTime first_byte);
 
   router::CallId id() const { return id_; }
   const std::string& rid() const { return rid_; }
@@ -23,7 +23,7 @@ public:
   Result<void> identify(const http::Headers& headers);
   void describe(router::Api api) { api_ = name(api); }
   void describe(const router::ScannedBody& scan);
-  void describe(std::shared_ptr<const config::Route> route) { route_ = std::move(route); }
+  void describe(const config::Route& route) { route_ = &route; }
   const config::Route& route() const { return *route_; }
 
   // From now on, time counts towards this phase.
@@ -48,7 +48,8 @@ public:
   router::Outcome conclude(std::optional<journal::Code> reason, const router::Reply* reply);
   // Writes `call_ended`.
   void end(const router::Outcome& outcome);
-  std::string_view endpoint() const { return endpoint_; }
+  // Empty until it has been placed.
+  std::string_view endpoint() const;
 
 private:
   journal::CallIds ids() const { return {client_rid_.empty() ? rid_ : client_rid_, rid_}; }
@@ -56,6 +57,7 @@ private:
   void write(const router::Hold& hold);
 
   Services& services_;
+  const Setup& setup_;
   router::CallId id_ = 0;
   std::string rid_;
   std::string client_rid_;
@@ -64,14 +66,14 @@ private:
   std::string_view api_;
   std::string model_;
   std::optional<bool> stream_;
-  std::shared_ptr<const config::Route> route_;
+  const config::Route* route_ = nullptr;
 
   std::optional<journal::Writer::Reservation> reservation_;
   std::optional<journal::Verdict> gate_;
   journal::WaitTimes waits_{};
   Duration memory_wait_{};
   int attempts_ = 0;
-  std::string endpoint_;
+  const Site* site_ = nullptr;
   std::string upstream_rid_;
   std::optional<int> status_;
 

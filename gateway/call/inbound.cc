@@ -97,7 +97,7 @@ http::Request Inbound::attemptRequest(const Upstream& upstream, const config::Ro
                                       std::string_view attempt_id) const {
   http::Request request = requestTo(upstream, false, attempt_id);
   request.keep_alive = orders.keep_alive;
-  const router::Edits edits{route.upstream_model, orders.slot};
+  const router::Edits edits{route.modelAt(upstream.id), orders.slot};
   if (edits.empty()) {
     request.body = {{body}, shared_from_this()};
   } else {
@@ -114,8 +114,9 @@ http::Request Inbound::prewarmRequest(const Upstream& upstream, const router::Pr
   http::Request request = requestTo(upstream, true, warm_id);
   request.keep_alive = order.keep_alive;
   request.headers.add("x-warmgate-prewarm", warm_id);
-  request.body = http::Body::of(router::prewarmBody(
-      api, body, scan.layout, {&*prompt, order.length}, {order.route->upstream_model, order.slot}));
+  request.body =
+      http::Body::of(router::prewarmBody(api, body, scan.layout, {&*prompt, order.length},
+                                         {order.route->modelAt(upstream.id), order.slot}));
   return request;
 }
 

@@ -17,8 +17,10 @@ namespace warmgate::gateway {
 // share it, and its memory returns when the last of them lets go.
 class Inbound final : public router::Request, public std::enable_shared_from_this<Inbound> {
 public:
-  Inbound(http::RequestHead head, BufferBudget& budget) : head_(std::move(head)), lease_(budget) {}
+  Inbound(http::RequestHead head, std::shared_ptr<const Setup> setup, BufferBudget& budget)
+      : head_(std::move(head)), setup_(std::move(setup)), lease_(budget) {}
 
+  const Setup& setup() const { return *setup_; }
   std::optional<uint64_t> declaredLength() const { return head_.body_length; }
   BufferBudget::Lease& lease() { return lease_; }
   // False if the system has no memory for it.
@@ -43,6 +45,7 @@ private:
   http::Request requestTo(const Upstream& upstream, bool for_prewarm, std::string_view id) const;
 
   http::RequestHead head_;
+  std::shared_ptr<const Setup> setup_;
   BufferBudget::Lease lease_;
   std::unique_ptr<char, Free> buffer_;
   size_t capacity_ = 0;

@@ -18,24 +18,27 @@ router::PrewarmResult judge(const Result<http::Response, http::Failure>& respons
     return {Ending::Answered, reply.cost, reply};
   }
   const int status = response->head.status;
-  return {Ending::Refused, journal::SentRefused{codeOfStatus(status), status, reply.error_code}};
+  return {.ended = Ending::Refused,
+          .sent = journal::SentRefused{codeOfStatus(status), status, reply.error_code},
+          .fault = faultOf(response->head)};
 }
 
 } // namespace
 
-PrewarmJob::PrewarmJob(Worker& worker, Upstream& upstream, router::WarmerId id,
+PrewarmJob::PrewarmJob(Worker& worker, router::EndpointId endpoint, router::WarmerId id,
                        const router::PrewarmOrder& order)
-    : worker_(worker), endpoint_(upstream.id), id_(id), warm_id_(worker.services().warmIdOf(id)),
+    : worker_(worker), endpoint_(endpoint), id_(id), warm_id_(worker.services().warmIdOf(id)),
       began_(net::now()) {
   // The router hands back the request that the sender gave it.
   const auto& sender = static_cast<const Inbound&>(*order.request);
-  const std::string& renamed = order.route->upstream_model;
+  upstream_ = worker.upstream(sender.setup().site(endpoint));
+  const std::string& renamed = order.route->modelAt(endpoint);
   reservation_ = worker.services().journal.append(
       journal::PrewarmBegan{.warm_id = warm_id_,
-                            .endpoint = upstream.settings.name,
+                            .endpoint = upstream_->settings.name,
                             .route = order.route->model,
                             .upstream_model = renamed.empty() ? sender.scan.model : renamed});
-  fetch_.emplace(upstream.pool, sender.prewarmRequest(upstream, order, warm_id_),
+  fetch_.emplace(upstream_->pool, sender.prewarmRequest(*upstream_, order, warm_id_),
                  [this](const auto& response) { end(judge(response)); });
 }
 

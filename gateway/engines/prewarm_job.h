@@ -11,7 +11,7 @@ namespace warmgate::gateway {
 // Sends one pre-warm, and writes its two records. It belongs to the gate, not to its sender.
 class PrewarmJob final : public WarmerJob {
 public:
-  PrewarmJob(Worker& worker, Upstream& upstream, router::WarmerId id,
+  PrewarmJob(Worker& worker, router::EndpointId endpoint, router::WarmerId id,
              const router::PrewarmOrder& order);
 
   void cancel() override;
@@ -25,6 +25,7 @@ private:
   const std::string warm_id_;
   const MonoTime began_;
   journal::Writer::Reservation reservation_;
+  std::shared_ptr<Upstream> upstream_;
   std::optional<http::Fetch> fetch_;
 };
 

@@ -16,9 +16,10 @@ constexpr int64_t kMaxSlots = 4096;
 constexpr Duration kMaxIntervalUnlessUp = std::chrono::seconds(1);
 
 // A probe's answer needs no work, so it gets no more time than a connection does.
-http::Origin impatient(http::Origin origin) {
-  origin.timeouts.first_byte = origin.timeouts.idle = origin.timeouts.connect;
-  return origin;
+Site impatient(Site site) {
+  config::Timeouts& timeouts = site.origin.timeouts;
+  timeouts.first_byte = timeouts.idle = timeouts.connect;
+  return site;
 }
 
 bool saysLoading(const http::Response& response) {
@@ -27,43 +28,67 @@ bool saysLoading(const http::Response& response) {
 
 } // namespace
 
-Prober::Prober(net::EventLoop& loop, Services& services, router::EndpointId endpoint,
-               http::Origin origin, std::function<void()> on_first_result)
-    : services_(services),
-      upstream_(loop, endpoint, services.config->endpoints[endpoint], impatient(std::move(origin))),
-      on_first_result_(std::move(on_first_result)), next_probe_(loop, [this](short) { probe(); }),
-      seen_{.engine = upstream_.settings.engine} {
+Prober::Prober(net::EventLoop& loop, Services& services, std::shared_ptr<const Site> site,
+               std::function<void()> on_first_result)
+    : loop_(loop), services_(services), on_first_result_(std::move(on_first_result)),
+      next_probe_(loop, [this](short) { probe(); }), seen_{.engine = site->settings.engine} {
+  update(std::move(site));
+}
+
+void Prober::update(std::shared_ptr<const Site> site) {
+  if (site == site_) {
+    return;
+  }
+  site_ = std::move(site);
+  fetch_.reset();
+  upstream_ = std::make_unique<Upstream>(loop_, impatient(*site_));
+  next_probe_.cancel();
   next_probe_.runSoon();
 }
 
 void Prober::probe() {
+  site_->vitals->takeHeard();
   const bool known_generic =
-      upstream_.settings.engine == EngineKind::Generic ||
+      upstream_->settings.engine == EngineKind::Generic ||
       (seen_.engine == EngineKind::Generic && reported_ == EndpointState::Up);
   if (known_generic) {
     askForModels();
   } else {
-    ask(upstream_.get(upstream_.settings.url.rootTarget("/props")), &Prober::onProps);
+    ask(upstream_->get(upstream_->settings.url.rootTarget("/props")), &Prober::onProps);
   }
 }
 
 void Prober::ask(http::Request request, Step next) {
-  fetch_.emplace(upstream_.pool, std::move(request), [this, next](const auto& response) {
+  fetch_.emplace(upstream_->pool, std::move(request), [this, next](const auto& response) {
     if (response && saysLoading(*response)) {
       report(EndpointState::Loading);
     } else if (response) {
       (this->*next)(*response);
-    } else if (next == &Prober::onProps && seen_.engine != EngineKind::LlamaCpp &&
-               response.error().kind != http::Failure::Kind::TimedOut) {
-      onProps({}); // Some servers hang up on a path that they do not know.
     } else {
-      onFailure(response.error().cause);
+      onNoResponse(response.error(), next);
     }
   });
 }
 
+void Prober::onNoResponse(const http::Failure& failure, Step next) {
+  using enum http::Failure::Kind;
+  // A server with few threads may be too busy answering calls to answer a probe.
+  if (failure.kind == Exhausted || (failure.kind == TimedOut && site_->vitals->takeHeard())) {
+    probeAgainSoon();
+  } else if (next == &Prober::onProps && seen_.engine != EngineKind::LlamaCpp && failure.sent &&
+             failure.kind != TimedOut) {
+    onProps({}); // Some servers hang up on a path that they do not know.
+  } else {
+    onFailure(failure.cause);
+  }
+}
+
+void Prober::probeAgainSoon() {
+  next_probe_.runAfter(std::min(site_->settings.health_interval, kMaxIntervalUnlessUp));
+}
+
 void Prober::askForModels() {
-  ask(upstream_.get(upstream_.settings.url.apiTarget("/v1/models")), &Prober::onModels);
+  ask(upstream_->get(upstream_->settings.url.apiTarget("/v1/models")), &Prober::onModels);
 }
 
 void Prober::onProps(const http::Response& response) {
@@ -85,9 +110,9 @@ void Prober::onProps(const http::Response& response) {
     if (is_llama && response.head.status == 401 && !std::exchange(warned_of_key_, true)) {
       spdlog::warn("endpoint {}: llama-server wants a key, so its slots cannot be managed; "
                    "set api_key_env",
-                   upstream_.settings.name);
+                   upstream_->settings.name);
     }
-    const bool declared = upstream_.settings.engine == EngineKind::LlamaCpp;
+    const bool declared = upstream_->settings.engine == EngineKind::LlamaCpp;
     seen_ = {.engine = declared ? EngineKind::LlamaCpp : EngineKind::Generic,
              .restarted = seen_.restarted || seen_.slots > 0};
     askForModels();
@@ -104,7 +129,7 @@ void Prober::onProps(const http::Response& response) {
   }
   process_marker_ = marker;
   seen_ = {.engine = EngineKind::LlamaCpp, .slots = static_cast<size_t>(slots), .restarted = true};
-  ask(upstream_.post(upstream_.settings.url.rootTarget("/slots/0?action=none"), "{}"),
+  ask(upstream_->post(upstream_->settings.url.rootTarget("/slots/0?action=none"), "{}"),
       &Prober::onSlotAction);
 }
 
@@ -120,43 +145,66 @@ void Prober::onModels(const http::Response& response) {
     onFailure(fmt::format("its health check got status {}", response.head.status));
     return;
   }
-  services_.models.learn(upstream_.id, response.body);
+  services_.models.learn(upstream_->id, response.body);
   report(EndpointState::Up);
 }
 
 void Prober::onFailure(std::string_view cause) {
   if (++failures_in_a_row_ < kFailuresToEject && reported_ == EndpointState::Up) {
-    next_probe_.runAfter(std::min(upstream_.settings.health_interval, kMaxIntervalUnlessUp));
+    probeAgainSoon();
   } else {
     report(EndpointState::Down, cause);
   }
 }
 
 void Prober::report(EndpointState state, std::string_view cause) {
-  const config::Endpoint& endpoint = upstream_.settings;
+  const config::Endpoint& endpoint = upstream_->settings;
   const bool up = state == EndpointState::Up;
   failures_in_a_row_ = up ? 0 : failures_in_a_row_;
   next_probe_.runAfter(up ? endpoint.health_interval
                           : std::min(endpoint.health_interval, kMaxIntervalUnlessUp));
+  const bool repeats = state == reported_ && cause == site_->vitals->trouble();
+  if (!up || state != reported_ || seen_.restarted) {
+    site_->vitals->setTrouble(std::string(cause));
+  }
+  if (!up && !repeats) {
+    spdlog::warn("endpoint {} is {}{}{}", endpoint.name, name(state), cause.empty() ? "" : ": ",
+                 cause);
+  }
   if (state == reported_ && !(up && seen_.restarted)) {
     return;
   }
 
-  const std::string_view engine = seen_.engine == EngineKind::Auto ? "" : name(seen_.engine);
-  services_.journal.append(journal::EndpointChanged{endpoint.name, state, engine});
+  record(state);
   if (up) {
-    spdlog::info("endpoint {} is up: {}{}", endpoint.name, engine,
+    spdlog::info("endpoint {} is up: {}{}", endpoint.name, name(seen_.engine),
                  seen_.slots > 0 ? fmt::format(", {} slots", seen_.slots) : "");
-  } else {
-    spdlog::warn("endpoint {} is {}{}{}", endpoint.name, name(state), cause.empty() ? "" : ": ",
-                 cause);
   }
   seen_.state = state;
-  services_.router->observe(upstream_.id, seen_);
+  services_.router->observe(upstream_->id, seen_);
   seen_.restarted = seen_.restarted && !up;
   if (!std::exchange(reported_, state)) {
     on_first_result_();
   }
+}
+
+void Prober::reportEjection(bool ejected) {
+  if (reported_ != EndpointState::Up) {
+    return;
+  }
+  constexpr std::string_view kCause = "it passes its health check, but its calls fail";
+  site_->vitals->setTrouble(std::string(ejected ? kCause : ""));
+  record(ejected ? EndpointState::Down : EndpointState::Up);
+  if (ejected) {
+    spdlog::warn("endpoint {} is down: {}", site_->settings.name, kCause);
+  } else {
+    spdlog::info("endpoint {} is up again, on trial", site_->settings.name);
+  }
+}
+
+void Prober::record(EndpointState state) {
+  const std::string_view engine = seen_.engine == EngineKind::Auto ? "" : name(seen_.engine);
+  services_.journal.append(journal::EndpointChanged{site_->settings.name, state, engine});
 }
 
 } // namespace warmgate::gateway

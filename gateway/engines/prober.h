@@ -13,8 +13,14 @@ namespace warmgate::gateway {
 // Finds out what engine an endpoint runs and whether it is up, and keeps the router informed.
 class Prober {
 public:
-  Prober(net::EventLoop& loop, Services& services, router::EndpointId endpoint, http::Origin origin,
+  Prober(net::EventLoop& loop, Services& services, std::shared_ptr<const Site> site,
          std::function<void()> on_first_result);
+
+  // Goes on with new settings for the same endpoint.
+  void update(std::shared_ptr<const Site> site);
+  bool hasResult() const { return reported_.has_value(); }
+  // The router has ejected it or let it back in, for what it did with calls.
+  void reportEjection(bool ejected);
 
 private:
   using Step = void (Prober::*)(const http::Response&);
@@ -26,11 +32,16 @@ private:
   void onProps(const http::Response& response);
   void onSlotAction(const http::Response& response);
   void onModels(const http::Response& response);
+  void onNoResponse(const http::Failure& failure, Step next);
   void onFailure(std::string_view cause);
+  void probeAgainSoon();
+  void record(journal::EndpointState state);
   void report(journal::EndpointState state, std::string_view cause = {});
 
+  net::EventLoop& loop_;
   Services& services_;
-  Upstream upstream_;
+  std::shared_ptr<const Site> site_;
+  std::unique_ptr<Upstream> upstream_;
   std::function<void()> on_first_result_;
   net::Event next_probe_;
   std::optional<http::Fetch> fetch_;

@@ -45,11 +45,11 @@ std::optional<Duration> timeTaken(const http::Response& response, int64_t tokens
 
 } // namespace
 
-SlotCopyJob::SlotCopyJob(Worker& worker, Upstream& upstream, router::WarmerId id,
+SlotCopyJob::SlotCopyJob(Worker& worker, std::shared_ptr<Upstream> upstream, router::WarmerId id,
                          router::SlotCopy copy)
-    : worker_(worker), upstream_(upstream), id_(id), copy_(std::move(copy)),
+    : worker_(worker), upstream_(std::move(upstream)), id_(id), copy_(std::move(copy)),
       deadline_(worker.loop(), [this](short) { cancel(); }) {
-  deadline_.runAfter(std::min(upstream.settings.timeouts.first_byte, kMaxCopyTime));
+  deadline_.runAfter(std::min(upstream_->settings.timeouts.first_byte, kMaxCopyTime));
   if (!copy_.save) {
     fillTargets();
     return;
@@ -74,17 +74,17 @@ void SlotCopyJob::fillTargets() {
 
 void SlotCopyJob::transfer(std::string_view action, router::SlotTransfer& order,
                            std::function<void()> then) {
-  const config::Endpoint& endpoint = upstream_.settings;
-  http::Request request = upstream_.post(
+  const config::Endpoint& endpoint = upstream_->settings;
+  http::Request request = upstream_->post(
       endpoint.url.rootTarget(fmt::format("/slots/{}?action={}", order.slot, action)),
       fmt::format(R"({{"filename":"{}"}})", fileName(endpoint.name, order.file)));
   ++unanswered_;
   fetches_.emplace_back(
-      upstream_.pool, std::move(request),
+      upstream_->pool, std::move(request),
       [this, action, &order, then = std::move(then), began = net::now()](const auto& response) {
         order.took =
             response ? timeTaken(*response, order.tokens, net::now() - began) : std::nullopt;
-        spdlog::debug("endpoint {}: {} of slot {}, {} tokens: {}", upstream_.settings.name, action,
+        spdlog::debug("endpoint {}: {} of slot {}, {} tokens: {}", upstream_->settings.name, action,
                       order.slot, order.tokens,
                       order.took ? describeDuration(*order.took) : "failed");
         then();
@@ -101,7 +101,7 @@ void SlotCopyJob::cancel() {
 
 void SlotCopyJob::end() {
   deadline_.cancel();
-  worker_.services().router->endCopy(upstream_.id, id_, copy_);
+  worker_.services().router->endCopy(upstream_->id, id_, copy_);
   worker_.onJobEnded(id_);
 }
 

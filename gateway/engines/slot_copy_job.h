@@ -12,7 +12,8 @@ namespace warmgate::gateway {
 // Saves and restores llama-server's slots, as one `SlotCopy` says.
 class SlotCopyJob final : public WarmerJob {
 public:
-  SlotCopyJob(Worker& worker, Upstream& upstream, router::WarmerId id, router::SlotCopy copy);
+  SlotCopyJob(Worker& worker, std::shared_ptr<Upstream> upstream, router::WarmerId id,
+              router::SlotCopy copy);
 
   void cancel() override;
 
@@ -22,7 +23,7 @@ private:
   void end();
 
   Worker& worker_;
-  Upstream& upstream_;
+  const std::shared_ptr<Upstream> upstream_;
   const router::WarmerId id_;
   router::SlotCopy copy_;
   std::list<http::Fetch> fetches_;

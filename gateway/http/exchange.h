@@ -2,15 +2,17 @@
 
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include "gateway/http/message.h"
+#include "gateway/net/event_loop.h"
 
 namespace warmgate::http {
 
-class Http1ClientConnection;
+class Exchange;
 class Pool;
 
 // Slices of immutable bytes, which `owner` keeps alive.
@@ -35,11 +37,12 @@ struct Failure {
     Unreachable, // No response began.
     TimedOut,
     Truncated,
-    PausedTooLong, // The handler left it paused for the whole idle timeout.
+    Exhausted, // We are out of descriptors or memory; the server is not at fault.
   };
 
   Kind kind;
   std::string cause;
+  bool sent = true; // If not, the server cannot have seen the request.
 };
 
 // A handler may destroy its exchange from any callback. None comes from inside a call to it.
@@ -55,6 +58,15 @@ public:
   virtual void onFailure(const Failure& failure) = 0;
 };
 
+// Whatever has an exchange in its care: the pool, an HTTP/1.1 connection or an HTTP/2 stream.
+class Carrier {
+public:
+  virtual ~Carrier() = default;
+  // The exchange is going away.
+  virtual void cancel(Exchange& exchange) = 0;
+  virtual void onPauseChanged(bool /*paused*/) {}
+};
+
 // One upstream request. It needs no client, and destroying it cancels it at once.
 class Exchange {
 public:
@@ -63,15 +75,41 @@ public:
   Exchange& operator=(const Exchange&) = delete;
   ~Exchange();
 
-  void pause();
-  void resume();
+  // Asks the server to hold back. What is on its way may still come, and no timeout runs.
+  void pause() { setPaused(true); }
+  void resume() { setPaused(false); }
 
 private:
+  friend class Pool;
   friend class Http1ClientConnection;
+  friend class Http2ClientConnection;
 
+  // The carrier's side. Each `deliver` may destroy the exchange.
+  void board(Carrier& carrier, bool reused_connection);
+  void deliverHead(ResponseHead head);
+  void deliverBody(std::string_view bytes);
+  // The carrier has let go before each of these.
+  void deliverEnd();
+  void deliverFailure(Failure failure);
+  void onConnectionLost(std::string_view how, bool unanswered);
+  void onRefusedUnread();
+
+  void setPaused(bool paused);
+  void restartTimeout();
+  void onTimeout();
+  void sendAgain();
+
+  Pool& pool_;
   Request request_;
   ResponseHandler& handler_;
-  Http1ClientConnection* connection_ = nullptr; // Null once it has ended.
+  Carrier* carrier_ = nullptr; // Null once it has ended.
+  net::Event timeout_;
+  std::optional<MonoTime> reused_at_;
+  int resends_ = 0;
+  bool boarded_ = false;
+  bool has_head_ = false;
+  bool has_body_ = false;
+  bool paused_ = false;
 };
 
 } // namespace warmgate::http

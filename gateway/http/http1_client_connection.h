@@ -1,8 +1,9 @@
 #pragma once
 
-#include <cstdint>
-#include <optional>
+#include <memory>
 
+#include "gateway/http/client_connection.h"
+#include "gateway/http/dialer.h"
 #include "gateway/http/exchange.h"
 #include "gateway/http/http1_parser.h"
 #include "gateway/net/connection.h"
@@ -10,43 +11,33 @@
 namespace warmgate::http {
 
 // An HTTP/1.1 connection to an origin, carrying one exchange at a time.
-class Http1ClientConnection final : public net::Disposable, private net::Connection::Handler {
+class Http1ClientConnection final : public ClientConnection,
+                                    private Carrier,
+                                    private net::Connection::Handler {
 public:
-  explicit Http1ClientConnection(Pool& pool);
+  Http1ClientConnection(Pool& pool, Dialer::Dialed dialed);
 
-  void start(Exchange& exchange);
-  void pause();
-  void resume();
-  // Lets go of the exchange without telling it.
-  void close();
+  void carry(Exchange& exchange) override;
+  void retire() override;
 
 private:
-  enum class State : uint8_t { New, Connecting, AwaitingHead, AwaitingBody, Reading, Idle, Closed };
-
-  void onConnected() override;
+  void cancel(Exchange& /*exchange*/) override { close(); }
+  void onPauseChanged(bool paused) override;
   void onData(std::string_view bytes) override;
-  void onClosed(int error) override;
+  void onClosed(const std::string& failure) override;
 
-  void connectNext();
-  void writeRequest();
-  void restartTimeout();
-  void onTimeout();
-  void retryOnNewConnection();
+  void writeRequest(const Request& request);
   void endResponse(bool reusable);
-  void failWith(Failure::Kind kind, std::string cause);
-  Exchange* detach();
+  // Lets go of the exchange without telling it.
+  Exchange* close();
 
   Pool& pool_;
-  std::optional<net::Connection> connection_;
+  std::unique_ptr<net::Connection> connection_;
   Http1Parser parser_{Http1Parser::Reads::Responses};
-  net::Event timeout_;
-  net::Event connect_soon_;
+  net::Event idle_timeout_;
   Exchange* exchange_ = nullptr;
-  State state_ = State::New;
-  size_t next_address_ = 0;
-  int connect_error_ = 0;
   bool reused_ = false;
-  bool paused_ = false;
+  bool keep_alive_ = true;
 };
 
 } // namespace warmgate::http

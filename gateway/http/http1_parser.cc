@@ -6,7 +6,7 @@
 // Beast asserts wrongly on an empty chunked body that is split after its fourth byte.
 #define BOOST_DISABLE_ASSERTS
 #include <boost/beast/http/basic_parser.hpp>
-#include <fmt/core.h>
+
 
 namespace warmgate::http {
 namespace {
@@ -37,8 +37,8 @@ struct Parsed {
 template <bool kIsRequest>
 class Adapter final : public beast::http::basic_parser<kIsRequest> {
 public:
-  explicit Adapter(Parsed& parsed) : parsed_(parsed) {
-    this->header_limit(kMaxHeadBytes);
+  Adapter(Parsed& parsed, size_t max_head) : parsed_(parsed) {
+    this->header_limit(static_cast<uint32_t>(max_head));
     this->body_limit(std::numeric_limits<uint64_t>::max());
   }
 
@@ -129,12 +129,12 @@ public:
 
   bool open() const { return request_ || response_; }
 
-  void begin(Reads reads) {
+  void begin(Reads reads, size_t max_head) {
     parsed = {};
     if (reads == Reads::Requests) {
-      request_.emplace(parsed);
+      request_.emplace(parsed, max_head);
     } else {
-      response_.emplace(parsed);
+      response_.emplace(parsed, max_head);
     }
   }
 
@@ -156,7 +156,7 @@ private:
   std::optional<Adapter<false>> response_;
 };
 
-Http1Parser::Http1Parser(Reads reads) : reads_(reads), message_(std::make_unique<Message>()) {}
+Http1Parser::Http1Parser(Reads reads, size_t max_head) : reads_(reads), max_head_(max_head), message_(std::make_unique<Message>()) {}
 
 Http1Parser::~Http1Parser() = default;
 
@@ -201,9 +201,8 @@ Http1Parser::Step Http1Parser::next() {
     const size_t used = message_->parse(input_, error);
     input_.remove_prefix(used);
     head_bytes_ += in_head ? used : 0;
-    if (error == BeastError::header_limit || head_bytes_ > kMaxHeadBytes) {
-      return failWith(431, fmt::format("the headers exceed {} or {} fields",
-                                       describeSize(kMaxHeadBytes), kMaxHeaderFields));
+    if (error == BeastError::header_limit || head_bytes_ > max_head_) {
+      return failWith(431, ProtocolError::headTooLarge(max_head_).cause);
     }
     if (error == BeastError::need_more) {
       return needMore();
@@ -225,7 +224,7 @@ bool Http1Parser::beginMessage() {
   if (input_.empty()) {
     return false;
   }
-  message_->begin(reads_);
+  message_->begin(reads_, max_head_);
   head_bytes_ = 0;
   return true;
 }
@@ -242,7 +241,7 @@ Http1Parser::Step Http1Parser::endHead() {
 }
 
 Http1Parser::Step Http1Parser::needMore() {
-  if (input_.size() > kMaxHeadBytes) {
+  if (input_.size() > max_head_) {
     return failWith(400, "malformed HTTP: a chunk's size line or trailer is too long");
   }
   // Beast would wait for ever for the CR of these line ends.

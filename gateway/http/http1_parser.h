@@ -10,16 +10,13 @@
 
 namespace warmgate::http {
 
-constexpr size_t kMaxHeadBytes = 64 * kKiB;
-constexpr size_t kMaxHeaderFields = 256;
-
 // Turns the bytes of one HTTP/1.1 connection into messages, a step at a time.
 class Http1Parser {
 public:
   enum class Reads : uint8_t { Requests, Responses };
   enum class Step : uint8_t { NeedMore, Head, Body, End, Error };
 
-  explicit Http1Parser(Reads reads);
+  explicit Http1Parser(Reads reads, size_t max_head = kUsualHeadBytes);
   ~Http1Parser();
 
   // The bytes are borrowed until `next` returns NeedMore, or until `keepUnread`.
@@ -51,6 +48,7 @@ private:
   Step failWith(int status, std::string cause);
 
   Reads reads_;
+  size_t max_head_;
   std::unique_ptr<Message> message_;
   std::string_view input_;
   std::string kept_; // Backs `input_` when it is not empty.

@@ -50,17 +50,20 @@ std::string_view reasonPhrase(int status) {
 
 } // namespace
 
-Http1ServerConnection::Http1ServerConnection(Server& server, net::Fd socket)
-    : server_(server),
-      connection_(server.loop_, std::move(socket), net::Connection::Origin::Accepted, *this),
-      timeout_(server.loop_, [this](short) { interrupt(Interruption::ClientStalled); }),
+Http1ServerConnection::Http1ServerConnection(Server& server,
+                                             std::unique_ptr<net::Connection> connection,
+                                             Admission admission)
+    : server_(server), admission_(std::move(admission)), connection_(std::move(connection)),
+      parser_(Http1Parser::Reads::Requests, admission_.limits.max_head),
+      pace_(admission_.limits.sender), timeout_(server.loop_, [this](short) { onTimeout(); }),
       continue_soon_(server.loop_, [this](short) {
-        if (state_ == State::Finishing && connection_.unsent() == 0) {
+        if (state_ == State::Finishing && connection_->unsent() == 0) {
           afterResponse();
         }
         parse();
       }) {
-  timeout_.runAfter(server_.timeouts_.idle);
+  connection_->setHandler(*this);
+  timeout_.runAfter(admission_.limits.idle);
 }
 
 std::span<char> Http1ServerConnection::readWindow() {
@@ -91,7 +94,7 @@ void Http1ServerConnection::parse() {
   if (state_ == State::Idle && parser_.unread() > 0) {
     state_ = State::ReadingHead;
     first_byte_ = net::now();
-    timeout_.runAfter(server_.timeouts_.stall);
+    timeout_.runAfter(admission_.limits.sender);
   }
   while (reading()) {
     switch (parser_.next()) {
@@ -112,13 +115,13 @@ void Http1ServerConnection::parse() {
       endRequest();
       break;
     case Http1Parser::Step::Error:
-      rejectRequest();
+      rejectRequest(parser_.error());
       break;
     }
   }
   parser_.keepUnread();
   if (keep_alive_ && parser_.unread() > kMaxPipelinedBytes) {
-    connection_.pauseReading(net::Connection::Hangup::AtOnce);
+    connection_->pauseReading(net::Connection::Hangup::AtOnce);
   }
 }
 
@@ -130,6 +133,11 @@ void Http1ServerConnection::createHandler() {
 
 void Http1ServerConnection::beginRequest() {
   RequestHead head = parser_.takeRequest();
+  if (admission_.refusal) {
+    admission_.refusal->headers = std::move(head.headers);
+    rejectRequest(*admission_.refusal);
+    return;
+  }
   keep_alive_ = parser_.keepAlive() && !parser_.isHttp10();
   head_only_ = head.method == "HEAD";
   body_left_ = head.body_length.value_or(0);
@@ -138,6 +146,7 @@ void Http1ServerConnection::beginRequest() {
   createHandler();
   if (has_body) {
     state_ = State::ReadingBody;
+    pace_.start(net::now());
     handler_->onHead(std::move(head));
     return;
   }
@@ -153,14 +162,15 @@ void Http1ServerConnection::beginRequest() {
 
 void Http1ServerConnection::inviteBody() {
   if (std::exchange(owes_continue_, false)) {
-    connection_.write("HTTP/1.1 100 Continue\r\n\r\n");
+    connection_->write("HTTP/1.1 100 Continue\r\n\r\n");
   }
-  timeout_.runAfter(server_.timeouts_.stall);
+  timeout_.runAfter(pace_.left(net::now()));
 }
 
 void Http1ServerConnection::deliverBody() {
   const std::string_view bytes = parser_.body();
   body_left_ -= std::min<uint64_t>(bytes.size(), body_left_);
+  pace_.count(bytes.size());
   handler_->onBody(bytes);
 }
 
@@ -170,27 +180,36 @@ void Http1ServerConnection::endRequest() {
   handler_->onEnd();
 }
 
-void Http1ServerConnection::rejectRequest() {
+void Http1ServerConnection::onTimeout() {
+  if (state_ == State::ReadingHead || state_ == State::ReadingBody) {
+    rejectRequest(pace_.tooSlow());
+  } else {
+    interrupt(Interruption::ClientStalled);
+  }
+}
+
+void Http1ServerConnection::rejectRequest(const ProtocolError& error) {
   keep_alive_ = false;
   if (!handler_) {
     head_only_ = false;
     createHandler();
   }
   state_ = State::Responding;
-  handler_->onMalformed(parser_.error());
+  handler_->onRejected(error);
 }
 
 void Http1ServerConnection::pauseReceiving() {
   if (state_ == State::ReadingBody) {
     paused_ = true;
     timeout_.cancel();
-    connection_.pauseReading(net::Connection::Hangup::AtOnce);
+    connection_->pauseReading(net::Connection::Hangup::AtOnce);
   }
 }
 
 void Http1ServerConnection::resumeReceiving() {
   if (std::exchange(paused_, false)) {
-    connection_.resumeReading();
+    pace_.start(net::now());
+    connection_->resumeReading();
     continue_soon_.runSoon();
   }
 }
@@ -212,7 +231,7 @@ void Http1ServerConnection::sendHead(int status, const Headers& headers,
     append("content-length: ", fmt::format_int(*length).c_str(), "\r\n");
   }
   append(keep_alive_ ? "\r\n" : "connection: close\r\n\r\n");
-  connection_.write({head.data(), head.size()});
+  connection_->write({head.data(), head.size()});
 }
 
 void Http1ServerConnection::sendData(std::string_view bytes) {
@@ -220,21 +239,21 @@ void Http1ServerConnection::sendData(std::string_view bytes) {
     return;
   }
   if (!chunked_) {
-    connection_.write(bytes);
+    connection_->write(bytes);
     return;
   }
   std::array<char, 18> size_line{};
   char* end = std::to_chars(size_line.data(), size_line.data() + 16, bytes.size(), 16).ptr;
   *end++ = '\r';
   *end++ = '\n';
-  connection_.write({size_line.data(), end});
-  connection_.write(bytes);
-  connection_.write("\r\n");
+  connection_->write({size_line.data(), end});
+  connection_->write(bytes);
+  connection_->write("\r\n");
 }
 
 void Http1ServerConnection::sendEnd() {
   if (chunked_ && !head_only_) {
-    connection_.write("0\r\n\r\n");
+    connection_->write("0\r\n\r\n");
   }
   finishResponse();
 }
@@ -245,7 +264,7 @@ void Http1ServerConnection::abort() {
 }
 
 bool Http1ServerConnection::congested() const {
-  return connection_.unsent() > kCongestedBytes;
+  return connection_->unsent() > kCongestedBytes;
 }
 
 void Http1ServerConnection::finishResponse() {
@@ -253,10 +272,10 @@ void Http1ServerConnection::finishResponse() {
   state_ = State::Finishing;
   paused_ = false;
   if (!keep_alive_) {
-    connection_.resumeReading();
+    connection_->resumeReading();
   }
-  timeout_.runAfter(server_.timeouts_.idle);
-  if (connection_.unsent() == 0) {
+  timeout_.cancel();
+  if (connection_->unsent() == 0) {
     continue_soon_.runSoon();
   }
 }
@@ -272,20 +291,21 @@ void Http1ServerConnection::onDrained() {
 
 void Http1ServerConnection::afterResponse() {
   keep_alive_ = keep_alive_ && !server_.draining_;
-  connection_.resumeReading();
+  connection_->resumeReading();
   if (keep_alive_) {
     state_ = State::Idle;
+    timeout_.runAfter(admission_.limits.idle);
   } else {
     state_ = State::Lingering;
-    connection_.shutdownWrites();
-    timeout_.runAfter(server_.timeouts_.linger);
+    connection_->shutdownWrites();
+    timeout_.runAfter(admission_.limits.linger);
   }
   busy_ = false;
   server_.countBusy(false);
 }
 
-void Http1ServerConnection::onClosed(int /*error*/) {
-  interrupt(Interruption::ClientLeft);
+void Http1ServerConnection::onClosed(const std::string& /*failure*/) {
+  interrupt(connection_->stalled() ? Interruption::ClientStalled : Interruption::ClientLeft);
 }
 
 void Http1ServerConnection::interrupt(Interruption cause) {
@@ -296,13 +316,13 @@ void Http1ServerConnection::interrupt(Interruption cause) {
   if (handler_) {
     handler_->onInterrupted(cause);
   }
-  connection_.flush();
+  connection_->flush();
   close();
 }
 
 void Http1ServerConnection::close() {
   state_ = State::Closed;
-  connection_.close();
+  connection_->close();
   timeout_.cancel();
   continue_soon_.cancel();
   if (handler_) {

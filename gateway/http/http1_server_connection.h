@@ -6,19 +6,21 @@
 #include "gateway/http/http1_parser.h"
 #include "gateway/http/server.h"
 #include "gateway/http/stream.h"
+#include "gateway/http/upload_pace.h"
 #include "gateway/net/connection.h"
 
 namespace warmgate::http {
 
 // A client's HTTP/1.1 connection: one request at a time, pipelined ones in order.
-class Http1ServerConnection final : public net::Disposable,
+class Http1ServerConnection final : public ServerConnection,
                                     private net::Connection::Handler,
                                     private ServerStream {
 public:
-  Http1ServerConnection(Server& server, net::Fd socket);
+  Http1ServerConnection(Server& server, std::unique_ptr<net::Connection> connection,
+                        Admission admission);
 
-  // Tells the handler, if there is one, and closes.
-  void interrupt(Interruption cause);
+  void interrupt(Interruption cause) override;
+  void onData(std::string_view bytes) override;
 
 private:
   enum class State : uint8_t {
@@ -32,9 +34,8 @@ private:
   };
 
   std::span<char> readWindow() override;
-  void onData(std::string_view bytes) override;
   void onDrained() override;
-  void onClosed(int error) override;
+  void onClosed(const std::string& failure) override;
 
   void sendHead(int status, const Headers& headers, std::optional<uint64_t> length) override;
   void sendData(std::string_view bytes) override;
@@ -49,7 +50,8 @@ private:
   void beginRequest();
   void deliverBody();
   void endRequest();
-  void rejectRequest();
+  void rejectRequest(const ProtocolError& error);
+  void onTimeout();
   void createHandler();
   void inviteBody();
   void finishResponse();
@@ -57,8 +59,10 @@ private:
   void close();
 
   Server& server_;
-  net::Connection connection_;
-  Http1Parser parser_{Http1Parser::Reads::Requests};
+  Admission admission_;
+  std::unique_ptr<net::Connection> connection_;
+  Http1Parser parser_;
+  UploadPace pace_;
   std::unique_ptr<RequestHandler> handler_;
   net::Event timeout_;
   net::Event continue_soon_;

@@ -1,6 +1,9 @@
 #include "gateway/http/pool.h"
 
+#include <algorithm>
+
 #include "gateway/http/http1_client_connection.h"
+#include "gateway/http/http2_client_connection.h"
 
 namespace warmgate::http {
 namespace {
@@ -9,42 +12,136 @@ constexpr size_t kMaxIdleConnections = 1024;
 
 } // namespace
 
-Result<Origin> Origin::resolve(const config::Url& url, config::Timeouts timeouts) {
-  auto addresses = net::resolve(url.address);
-  if (!addresses) {
-    return fail(addresses.error());
-  }
-  return Origin{url.authority, std::move(*addresses), timeouts};
-}
-
 Pool::Pool(net::EventLoop& loop, Origin origin)
-    : loop_(loop), origin_(std::move(origin)), connections_(loop) {}
+    : loop_(loop), origin_(std::move(origin)),
+      addresses_(loop, origin_.proxy ? origin_.proxy->address : origin_.address, origin_.resolvers,
+                 [this] { onAddressesRefreshed(); }),
+      connections_(loop), serve_soon_(loop, [this](short) { serveWaiting(); }),
+      expects_http2_(origin_.tls != nullptr) {}
 
 Pool::~Pool() = default;
 
-Http1ClientConnection& Pool::acquire() {
-  if (idle_.empty()) {
-    return create();
+void Pool::dispatch(Exchange& exchange) {
+  if (ClientConnection* connection = addresses_.ensureFresh() ? takeConnection() : nullptr) {
+    connection->carry(exchange);
+    return;
   }
-  Http1ClientConnection& connection = *idle_.back();
+  exchange.carrier_ = this;
+  waiting_.push_back(&exchange);
+  serve_soon_.runSoon();
+}
+
+void Pool::cancel(Exchange& exchange) {
+  std::erase(waiting_, &exchange);
+  serve_soon_.runSoon();
+}
+
+ClientConnection* Pool::takeConnection() {
+  const auto with_room = std::ranges::find_if(multiplexed_, &Http2ClientConnection::hasRoom);
+  if (with_room != multiplexed_.end()) {
+    return *with_room;
+  }
+  if (idle_.empty()) {
+    return nullptr;
+  }
+  ClientConnection* connection = idle_.back();
   idle_.pop_back();
   return connection;
 }
 
-Http1ClientConnection& Pool::create() {
-  return connections_.emplace(*this);
+void Pool::serveWaiting() {
+  if (!waiting_.empty() && !addresses_.ensureFresh()) {
+    return;
+  }
+  if (addresses_.addresses().empty()) {
+    failWaiting(waiting_.size(), {Failure::Kind::Unreachable, addresses_.failure()});
+    return;
+  }
+  while (ClientConnection* connection = waiting_.empty() ? nullptr : takeConnection()) {
+    Exchange& exchange = *waiting_.front();
+    waiting_.pop_front();
+    connection->carry(exchange);
+    exchange.handler_.onConnected();
+  }
+  adjustDialers();
+}
+
+void Pool::adjustDialers() {
+  const size_t wanted = expects_http2_ ? std::min<size_t>(waiting_.size(), 1) : waiting_.size();
+  while (dialers_.size() > wanted) {
+    dialers_.back()->cancel();
+    loop_.dispose(std::move(dialers_.back()));
+    dialers_.pop_back();
+  }
+  while (dialers_.size() < wanted) {
+    dialers_.push_back(std::make_unique<Dialer>(
+        loop_, origin_, addresses_.addresses(),
+        [this](Dialer& dialer, auto dialed) { onDialed(dialer, std::move(dialed)); }));
+  }
+}
+
+void Pool::onDialed(Dialer& dialer, Result<Dialer::Dialed, Failure> dialed) {
+  const auto owned = std::ranges::find(dialers_, &dialer, &std::unique_ptr<Dialer>::get);
+  loop_.dispose(std::move(*owned));
+  dialers_.erase(owned);
+  if (!dialed) {
+    addresses_.doubt();
+    serve_soon_.runSoon();
+    failWaiting(expects_http2_ ? waiting_.size() : 1, dialed.error());
+    return;
+  }
+  expects_http2_ = dialed->connection->choseHttp2();
+  if (expects_http2_) {
+    multiplexed_.push_back(&connections_.emplace<Http2ClientConnection>(*this, std::move(*dialed)));
+  } else {
+    idle_.push_back(&connections_.emplace<Http1ClientConnection>(*this, std::move(*dialed)));
+  }
+  serveWaiting();
+}
+
+// A handler may cancel others that wait, or add to them.
+void Pool::failWaiting(size_t count, const Failure& failure) {
+  for (; count > 0 && !waiting_.empty(); --count) {
+    Exchange& exchange = *waiting_.front();
+    waiting_.pop_front();
+    exchange.deliverFailure(failure);
+  }
+}
+
+void Pool::onAddressesRefreshed() {
+  for (ClientConnection* connection : connections_.snapshot()) {
+    if (std::ranges::count(addresses_.addresses(), connection->address()) == 0) {
+      connection->retire();
+    }
+  }
+  serveWaiting();
 }
 
 bool Pool::keepIdle(Http1ClientConnection& connection) {
-  if (idle_.size() == kMaxIdleConnections) {
+  if (idle_.size() >= kMaxIdleConnections) {
     return false;
   }
   idle_.push_back(&connection);
   return true;
 }
 
-void Pool::forgetIdle(Http1ClientConnection& connection) {
+void Pool::closeIdle() {
+  while (!idle_.empty()) {
+    idle_.back()->retire();
+  }
+}
+
+// A connection that has died without a word would otherwise swallow every new stream.
+void Pool::retireSilent() {
+  for (Http2ClientConnection* connection : std::vector(multiplexed_)) {
+    connection->checkAlive();
+  }
+}
+
+void Pool::remove(ClientConnection& connection) {
   std::erase(idle_, &connection);
+  std::erase(multiplexed_, &connection);
+  connections_.dispose(connection);
 }
 
 } // namespace warmgate::http

@@ -1,50 +1,59 @@
 #pragma once
 
-#include <string>
+#include <deque>
 #include <vector>
 
-#include "config/config.h"
-#include "gateway/net/event_loop.h"
+#include "gateway/http/client_connection.h"
+#include "gateway/http/dialer.h"
+#include "gateway/http/exchange.h"
+#include "gateway/http/origin.h"
+#include "gateway/net/address_book.h"
 #include "gateway/net/owned_set.h"
-#include "gateway/net/socket.h"
 
 namespace warmgate::http {
 
 class Http1ClientConnection;
+class Http2ClientConnection;
 
-// A server that we send requests to.
-struct Origin {
-  std::string authority;
-  std::vector<net::SocketAddress> addresses; // Tried in order.
-  config::Timeouts timeouts;
-
-  // Blocks to resolve the host.
-  static Result<Origin> resolve(const config::Url& url, config::Timeouts timeouts);
-};
-
-// One loop's connections to one origin. It must outlive its exchanges.
-class Pool {
+// One loop's connections to one origin, and the exchanges that wait for one. It must outlive its
+// exchanges, and must not be destroyed from one of their callbacks.
+class Pool final : private Carrier {
 public:
   Pool(net::EventLoop& loop, Origin origin);
   Pool(const Pool&) = delete;
   Pool& operator=(const Pool&) = delete;
-  ~Pool();
+  ~Pool() override;
 
 private:
   friend class Exchange;
   friend class Http1ClientConnection;
+  friend class Http2ClientConnection;
 
-  // The idle connection that was used last, else a new one.
-  Http1ClientConnection& acquire();
-  Http1ClientConnection& create();
+  void dispatch(Exchange& exchange);
+  void cancel(Exchange& exchange) override;
+  ClientConnection* takeConnection();
+  void serveWaiting();
+  void adjustDialers();
+  void onDialed(Dialer& dialer, Result<Dialer::Dialed, Failure> dialed);
+  void failWaiting(size_t count, const Failure& failure);
+  void onAddressesRefreshed();
+
   // False if there is no room for it.
   bool keepIdle(Http1ClientConnection& connection);
-  void forgetIdle(Http1ClientConnection& connection);
+  void closeIdle();
+  void retireSilent();
+  void remove(ClientConnection& connection);
 
   net::EventLoop& loop_;
   Origin origin_;
-  net::OwnedSet<Http1ClientConnection> connections_;
-  std::vector<Http1ClientConnection*> idle_;
+  net::AddressBook addresses_;
+  net::OwnedSet<ClientConnection> connections_;
+  std::vector<ClientConnection*> idle_; // HTTP/1.1, the last used at the back.
+  std::vector<Http2ClientConnection*> multiplexed_;
+  std::vector<std::unique_ptr<Dialer>> dialers_;
+  std::deque<Exchange*> waiting_;
+  net::Event serve_soon_;
+  bool expects_http2_; // If so, one new connection is enough for all who wait.
 };
 
 } // namespace warmgate::http

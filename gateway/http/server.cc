@@ -2,21 +2,25 @@
 
 #include <utility>
 
-#include "gateway/http/http1_server_connection.h"
+#include "gateway/http/greeter.h"
 
 namespace warmgate::http {
 
-Server::Server(net::EventLoop& loop, HandlerFactory factory, ServerTimeouts timeouts)
-    : loop_(loop), factory_(std::move(factory)), timeouts_(timeouts), connections_(loop) {}
+Server::Server(net::EventLoop& loop, HandlerFactory factory, OnFailedHandshake on_failed_handshake)
+    : loop_(loop), factory_(std::move(factory)),
+      on_failed_handshake_(std::move(on_failed_handshake)), connections_(loop) {}
 
 Server::~Server() = default;
 
-void Server::adopt(net::Fd socket) {
-  connections_.emplace(*this, std::move(socket));
+void Server::adopt(net::Fd socket, Admission admission) {
+  connections_.emplace<Greeter>(*this, std::move(socket), std::move(admission));
 }
 
 void Server::drain(std::function<void()> on_quiet) {
   draining_ = true;
+  for (ServerConnection* connection : connections_.snapshot()) {
+    connection->drain();
+  }
   if (busy_ == 0) {
     on_quiet();
   } else {
@@ -25,7 +29,7 @@ void Server::drain(std::function<void()> on_quiet) {
 }
 
 void Server::closeAll() {
-  for (Http1ServerConnection* connection : connections_.snapshot()) {
+  for (ServerConnection* connection : connections_.snapshot()) {
     connection->interrupt(Interruption::ServerStopping);
   }
 }

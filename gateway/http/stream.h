@@ -52,7 +52,7 @@ public:
   virtual void onBody(std::string_view bytes) = 0;
   virtual void onEnd() = 0;
   // In place of any of the above. The handler must respond before it returns.
-  virtual void onMalformed(const ProtocolError& error) = 0;
+  virtual void onRejected(const ProtocolError& error) = 0;
   virtual void onWritable() {}
   // The last callback. The handler may still respond, in case the client can read it.
   virtual void onInterrupted(Interruption /*cause*/) {}

@@ -2,16 +2,21 @@
 
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <span>
+#include <string>
 #include <string_view>
 
+#include "config/address.h"
 #include "gateway/net/event_loop.h"
 #include "gateway/net/fd.h"
 #include "gateway/net/send_queue.h"
 
 namespace warmgate::net {
 
-// A TCP connection on one loop. Writes are gathered and sent when the current callback returns,
+class TlsContext;
+
+// A TCP connection on one loop, with or without TLS. Writes are gathered and sent when the current callback returns,
 // so no method here calls back into the handler.
 class Connection {
 public:
@@ -19,13 +24,14 @@ public:
   public:
     virtual ~Handler() = default;
     virtual void onConnected() {}
+    virtual void onSecured() {}
     // Where the next read should land, to save a copy. Empty leaves it to the loop's scratch.
     virtual std::span<char> readWindow() { return {}; }
     virtual void onData(std::string_view bytes) = 0;
     // All that was written has been sent.
     virtual void onDrained() {}
-    // The peer closed (0) or the connection failed (`errno`). The last callback.
-    virtual void onClosed(int error) = 0;
+    // The last callback. `failure` is for people, and empty if the peer simply closed.
+    virtual void onClosed(const std::string& failure) = 0;
   };
 
   enum class Origin : uint8_t { Accepted, Connecting };
@@ -33,11 +39,21 @@ public:
   enum class Hangup : uint8_t { AtOnce, AfterData };
 
   Connection(EventLoop& loop, Fd socket, Origin origin, Handler& handler);
+  ~Connection();
+
+  void setHandler(Handler& handler) { handler_ = &handler; }
+  // All further bytes are encrypted. A client names the server that it expects.
+  void startTls(const TlsContext& context, const config::HostPort& server = {});
+  bool choseHttp2() const;
+  // The connection fails if the peer takes none of what is unsent for this long.
+  void setStallTimeout(Duration timeout) { stall_timeout_ = timeout; }
+  bool stalled() const { return stalled_; }
+  config::HostPort peer() const;
 
   void write(std::string_view bytes);
   // Without a copy: `owner` keeps the bytes alive.
   void write(std::string_view bytes, std::shared_ptr<const void> owner);
-  size_t unsent() const { return queue_.size(); }
+  size_t unsent() const;
   // Sends what the socket takes right now.
   void flush();
 
@@ -48,26 +64,36 @@ public:
   void close();
 
 private:
+  struct Tls;
+
   void onReady(short what);
   void finishConnecting();
   void send();
+  int sendEncrypted();
+  void dropUnsent();
+  void watchForStall(bool progressed);
   void receive();
+  void decrypt(std::string_view bytes);
   void checkHangup();
-  void closeAndReport(int error);
+  void closeAndReport(const std::string& failure);
   void updateInterest();
 
   EventLoop& loop_;
   Fd socket_;
-  Handler& handler_;
+  Handler* handler_;
   SendQueue queue_;
+  std::unique_ptr<Tls> tls_;
   Event ready_;
   Event send_soon_;
+  std::unique_ptr<Event> stall_timer_; // While the socket is full.
+  std::optional<Duration> stall_timeout_;
   short interest_ = 0;
   bool connecting_;
   bool paused_ = false;
   Hangup hangup_ = Hangup::AtOnce;
   bool socket_full_ = false;
   bool send_failed_ = false;
+  bool stalled_ = false;
 };
 
 } // namespace warmgate::net

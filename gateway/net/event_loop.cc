@@ -88,6 +88,11 @@ EventLoop::~EventLoop() {
   destroyDisposed();
 }
 
+std::span<char> EventLoop::plainScratch() {
+  plain_scratch_.resize(2 * kScratchBytes);
+  return plain_scratch_;
+}
+
 void EventLoop::run() {
   event_base_dispatch(base_.get());
   destroyDisposed();

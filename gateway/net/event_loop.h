@@ -70,6 +70,8 @@ public:
 
   // Room for one read, valid until the callback returns.
   std::span<char> scratch() { return scratch_; }
+  // The same for what a read decrypts to, which may include an earlier read's unfinished record.
+  std::span<char> plainScratch();
 
 private:
   friend class Event;
@@ -82,6 +84,7 @@ private:
 
   std::unique_ptr<event_base, BaseDeleter> base_;
   std::vector<char> scratch_;
+  std::vector<char> plain_scratch_;
   Fd wake_fd_;
   Event wake_event_;
   Event dispose_event_;

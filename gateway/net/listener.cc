@@ -47,8 +47,7 @@ void Listener::acceptWaiting() {
       on_accept_(std::move(*accepted));
       continue;
     }
-    const int error = accepted.error();
-    if (error == EMFILE || error == ENFILE || error == ENOBUFS || error == ENOMEM) {
+    if (isExhaustion(accepted.error())) {
       // The socket stays readable, so watching it would spin.
       readable_.cancel();
       retry_.runAfter(kExhaustedPause);

@@ -15,10 +15,10 @@ class OwnedSet {
 public:
   explicit OwnedSet(EventLoop& loop) : loop_(loop) {}
 
-  template <typename... Args>
-  T& emplace(Args&&... args) {
-    auto object = std::make_unique<T>(std::forward<Args>(args)...);
-    T& added = *object;
+  template <typename Kind = T, typename... Args>
+  Kind& emplace(Args&&... args) {
+    auto object = std::make_unique<Kind>(std::forward<Args>(args)...);
+    Kind& added = *object;
     objects_.emplace(&added, std::move(object));
     return added;
   }

@@ -61,6 +61,21 @@ int SendQueue::sendTo(const Fd& socket) {
   return 0;
 }
 
+std::string_view SendQueue::takeInto(std::span<char> buffer) {
+  size_t taken = 0;
+  const char* next_copied = copied_.data();
+  for (auto segment = segments_.begin(); segment != segments_.end() && taken < buffer.size();
+       ++segment) {
+    const char* start = segment->borrowed;
+    if (start == nullptr) {
+      start = std::exchange(next_copied, next_copied + segment->length);
+    }
+    taken += std::string_view(start, segment->length).copy(&buffer[taken], buffer.size() - taken);
+  }
+  consume(taken);
+  return {buffer.data(), taken};
+}
+
 void SendQueue::consume(size_t bytes) {
   if (bytes == size_) {
     clear();

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -19,6 +20,8 @@ public:
 
   // Sends until the queue is empty or the socket is full. Returns 0, or `errno` on a failure.
   int sendTo(const Fd& socket);
+  // Moves the first bytes into `buffer`, and gives that part of it.
+  std::string_view takeInto(std::span<char> buffer);
   void clear();
 
 private:

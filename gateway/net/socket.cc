@@ -30,7 +30,21 @@ const sockaddr* generic(const SocketAddress& address) {
   return reinterpret_cast<const sockaddr*>(&address.storage);
 }
 
+config::HostPort addressOf(const Fd& socket, int (*ask)(int, sockaddr*, socklen_t*)) {
+  SocketAddress address{.length = sizeof(sockaddr_storage)};
+  ask(socket.get(), reinterpret_cast<sockaddr*>(&address.storage), &address.length);
+  std::array<char, NI_MAXHOST> host{};
+  getnameinfo(generic(address), address.length, host.data(), host.size(), nullptr, 0,
+              NI_NUMERICHOST);
+  // The port stands at the same place in both families.
+  return {host.data(), ntohs(reinterpret_cast<const sockaddr_in*>(&address.storage)->sin_port)};
+}
+
 } // namespace
+
+bool SocketAddress::operator==(const SocketAddress& other) const {
+  return length == other.length && std::memcmp(&storage, &other.storage, length) == 0;
+}
 
 Result<std::vector<SocketAddress>> resolve(const config::HostPort& address) {
   addrinfo hints{};
@@ -83,13 +97,15 @@ Result<Fd, int> startConnect(const SocketAddress& address) {
 }
 
 config::HostPort localAddress(const Fd& socket) {
-  SocketAddress address{.length = sizeof(sockaddr_storage)};
-  getsockname(socket.get(), reinterpret_cast<sockaddr*>(&address.storage), &address.length);
-  std::array<char, NI_MAXHOST> host{};
-  getnameinfo(generic(address), address.length, host.data(), host.size(), nullptr, 0,
-              NI_NUMERICHOST);
-  // The port stands at the same place in both families.
-  return {host.data(), ntohs(reinterpret_cast<const sockaddr_in*>(&address.storage)->sin_port)};
+  return addressOf(socket, getsockname);
+}
+
+config::HostPort peerAddress(const Fd& socket) {
+  return addressOf(socket, getpeername);
+}
+
+bool isExhaustion(int error) {
+  return error == EMFILE || error == ENFILE || error == ENOBUFS || error == ENOMEM;
 }
 
 std::string describeError(int error) {

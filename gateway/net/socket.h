@@ -14,9 +14,11 @@ namespace warmgate::net {
 struct SocketAddress {
   sockaddr_storage storage{};
   socklen_t length = 0;
+
+  bool operator==(const SocketAddress& other) const;
 };
 
-// Blocks, so it belongs to start-up and never to a loop.
+// For a name it blocks, so that belongs to start-up and never to a loop.
 Result<std::vector<SocketAddress>> resolve(const config::HostPort& address);
 
 // All sockets are non-blocking, and send without delay. Failures give `errno`.
@@ -26,6 +28,9 @@ Result<Fd, int> acceptFrom(const Fd& listener);
 Result<Fd, int> startConnect(const SocketAddress& address);
 
 config::HostPort localAddress(const Fd& socket);
+config::HostPort peerAddress(const Fd& socket);
 std::string describeError(int error);
+// Whether the error means that this process or machine has run out of something.
+bool isExhaustion(int error);
 
 } // namespace warmgate::net

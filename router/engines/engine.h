@@ -45,6 +45,8 @@ class Engine {
 public:
   virtual ~Engine() = default;
 
+  virtual void configure(const config::Cache& /*cache*/) {}
+
   // For a readable call that is long enough to be gated. It changes nothing.
   virtual Plan plan(const Call& call, const Company& company) const = 0;
   virtual bool hasRoom() const { return true; }

@@ -13,9 +13,14 @@ constexpr Duration kDefaultLifetime = std::chrono::minutes(5);
 } // namespace
 
 GenericEngine::GenericEngine(EngineSite site, const config::Cache& cache)
-    : site_(site), lifetime_(cache.lifetime.value_or(kDefaultLifetime)),
-      release_delay_(cache.release_delay.value_or(Duration::zero())),
-      horizon_(site.context.now - Duration(1)) {}
+    : site_(site), horizon_(site.context.now - Duration(1)) {
+  configure(cache);
+}
+
+void GenericEngine::configure(const config::Cache& cache) {
+  lifetime_ = cache.lifetime.value_or(kDefaultLifetime);
+  release_delay_ = cache.release_delay.value_or(Duration::zero());
+}
 
 PrefixIndex::Warmth GenericEngine::warmthOf(const Call& call) const {
   const MonoTime horizon = std::max(horizon_, site_.context.now - lifetime_);

@@ -11,6 +11,7 @@ class GenericEngine final : public Engine {
 public:
   GenericEngine(EngineSite site, const config::Cache& cache);
 
+  void configure(const config::Cache& cache) override;
   Plan plan(const Call& call, const Company& company) const override;
   Duration warmingTime(size_t length) const override;
   Duration releaseDelay() const override { return release_delay_; }
@@ -26,8 +27,8 @@ private:
   void learnFromMiss(const Call& call, const journal::Usage& usage);
 
   EngineSite site_;
-  Duration lifetime_;
-  Duration release_delay_;
+  Duration lifetime_{};
+  Duration release_delay_{};
   MonoTime horizon_; // What was last used up to this moment is gone.
   // Calls that are computing a long cold prompt.
   PromptSet<Call> cold_streamed_;

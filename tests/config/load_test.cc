@@ -226,18 +226,17 @@ TEST(Load, NamesWhatIsWrongWithTheFile) {
 TEST(Load, RefusesWhatIsNotBuiltByName) {
   const std::string refusal = "this version does not support";
   for (const char* top :
-       {"tls: {cert: c}", "keys: []", "cluster:", "admin: {token_env: T}",
-        "admin: {read_token_env: T}", "journal: {sync: Strict}", "journal: {rotate: 1MiB}",
+       {"keys: []", "cluster:", "journal: {sync: Strict}", "journal: {rotate: 1MiB}",
         "journal: {compress: false}", "journal: {retain: 9d}"}) {
     expectProblem(with(top), refusal);
   }
-  for (const char* key : {"engine: vllm", "engine: sglang", "engine: openai", "engine: anthropic",
-                          "ca: c", "role: both", "discover: dns", "ask_usage: false",
-                          "strip_attribution: auto", "prices: {}"}) {
+  for (const char* key :
+       {"engine: vllm", "engine: sglang", "engine: openai", "engine: anthropic", "role: both",
+        "discover: dns", "ask_usage: false", "strip_attribution: auto", "prices: {}"}) {
     expectProblem(with("", key), refusal);
   }
-  for (const char* key : {"policy: least_load", "policy: round_robin", "fallback: []", "pinned: []",
-                          "slo: {}", "retries: 1", "prewarm: {share: key}", "prewarm: {rewarm: 1}",
+  for (const char* key : {"policy: least_load", "policy: round_robin", "pinned: []", "slo: {}",
+                          "prewarm: {share: key}", "prewarm: {rewarm: 1}",
                           "prewarm: {renew: false}", "prewarm: {mark: false}"}) {
     expectProblem(with("", "", key), refusal);
   }
@@ -283,7 +282,6 @@ TEST(Load, DamagedFilesGiveAUsableConfigOrPrintableProblems) {
 
 TEST(Warnings, NameSettingsThatDefeatEachOther) {
   expectWarning(with("listen: 0.0.0.0:8081"), "both use port 8081");
-  expectWarning(with("admin: {listen: '0.0.0.0:9'}"), "not on loopback");
   expectWarning(with("listen: a:1"), "Warmgate itself listens on a:1");
   expectWarning(with("limits: {max_buffered: 1MiB}"), "above limits.max_buffered (1 MiB)");
   expectWarning(with("limits: {max_body: 64}"), "unit missing");

@@ -129,7 +129,7 @@ TEST(Url, RefusesWithoutRepeatingSecrets) {
                            {"http://user:secret", "port"},
                            {"http://a/v1?key=secret", "query"},
                            {"http://a#secret", "fragment"},
-                           {"https://a", "does not support https yet"},
+
                            {"ftp://a", "scheme"},
                            {"http://", "host is missing"},
                            {"http://a:0", "cannot be 0"},

@@ -7,9 +7,11 @@ import pytest
 
 pytest.register_assert_rewrite("harness")
 
+from harness.certificates import Authority  # noqa: E402
 from harness.engines import LlamaServer, Simulator, find_llama_server  # noqa: E402
 from harness.fake_endpoint import FakeEndpoint  # noqa: E402
 from harness.gateway import Gateway, configuration  # noqa: E402
+from harness.nghttpx import Nghttpx  # noqa: E402
 from harness.programs import ROOT  # noqa: E402
 
 PASSED = pytest.StashKey[bool]()
@@ -56,11 +58,11 @@ def after_a_pass(request, cleanup):
 def new_fake(cleanup, after_a_pass):
     """Starts a fake endpoint. A request that the test did not take fails the test."""
 
-    def new_fake(host="127.0.0.1"):
+    def new_fake(host="127.0.0.1", port=0):
         def check_nothing_else_came():
             assert fake.untaken() == []
 
-        fake = cleanup.enter_context(contextlib.closing(FakeEndpoint(host)))
+        fake = cleanup.enter_context(contextlib.closing(FakeEndpoint(host, port)))
         after_a_pass(check_nothing_else_came)
         return fake
 
@@ -77,9 +79,9 @@ def start(tmp_path, launch, cleanup, after_a_pass):
     """Starts a gateway with a `configuration`. After the test it is stopped and audited."""
     numbers = itertools.count()
 
-    def start(*urls, env=None, **settings):
+    def start(*urls, env=None, launcher=(), **settings):
         folder = tmp_path / f"gateway-{next(numbers)}"
-        gateway = launch(Gateway(folder, configuration(*urls, **settings), env))
+        gateway = launch(Gateway(folder, configuration(*urls, **settings), env, launcher))
         cleanup.callback(gateway.hang_up)
         after_a_pass(gateway.stop_and_audit)
         return gateway
@@ -102,6 +104,32 @@ def always(start, fake):
 @pytest.fixture
 def sim(tmp_path, launch):
     return launch(Simulator(tmp_path / "sim.log"))
+
+
+@pytest.fixture(scope="session")
+def ca(tmp_path_factory):
+    return Authority(tmp_path_factory.mktemp("tls") / "ours")
+
+
+@pytest.fixture(scope="session")
+def other_ca(tmp_path_factory):
+    return Authority(tmp_path_factory.mktemp("tls") / "theirs")
+
+
+@pytest.fixture(scope="session")
+def identity(ca):
+    return ca.issue("127.0.0.1", "localhost", "engine.test")
+
+
+@pytest.fixture
+def behind_nghttpx(tmp_path, launch, identity):
+    numbers = itertools.count()
+
+    def behind_nghttpx(endpoint, *flags, presents=identity):
+        log_path = tmp_path / f"nghttpx-{next(numbers)}.log"
+        return launch(Nghttpx(log_path, endpoint.address, presents, *flags))
+
+    return behind_nghttpx
 
 
 @pytest.fixture(scope="session")

@@ -50,9 +50,9 @@ def test_every_mistake_is_listed_with_its_place(with_config, command):
 
 
 def test_a_key_that_is_not_built_is_an_error(with_config):
-    result = with_config("check", CONFIG + "tls: {cert: c.pem, key: k.pem}\n")
+    result = with_config("check", CONFIG + "cluster: {redis: here}\n")
     assert result.returncode == 2
-    assert "tls" in result.stderr
+    assert "cluster" in result.stderr
 
 
 @pytest.mark.parametrize("arguments", ["nonsense", "serve", "check -c no-such-file.yaml"])

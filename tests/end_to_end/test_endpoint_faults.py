@@ -132,4 +132,4 @@ def test_the_waiting_calls_of_a_lost_endpoint_move_to_another(start, fake, new_f
     for call in (held, queued):
         record = gateway.journal.ended(call)
         assert (record["terminal"], record["endpoint"]) == ("ok", "e1")
-    lead.close()
+    lead.answer()

@@ -123,7 +123,7 @@ def test_a_slow_client_slows_the_endpoint_and_loses_nothing(gateway, fake):
 
 
 def test_a_client_that_never_reads_is_dropped(start, fake):
-    gateway = start(fake.url, endpoint={"timeouts": {"idle": "2s"}})
+    gateway = start(fake.url, limits={"reader_timeout": "1s"})
     call = gateway.send(short(stream=True))
     request = fake.take(call)
     request.stream()

@@ -30,12 +30,11 @@ using CallTest = journal::JournalFixture;
 TEST_F(CallTest, OneThatIsDroppedEndsAsInternalAndReturnsItsPermitAndMemory) {
   const auto writer = open();
   // The loop never turns, so nothing is sent to this address.
-  const auto config = std::make_shared<const config::Config>(
-      config::fromEndpointUrls({"http://127.0.0.1:1"}).value());
+  const auto setup = Setup::make(config::fromEndpointUrls({"http://127.0.0.1:1"}).value()).value();
   net::EventLoop control;
-  Services services(config, *writer, control, [](const router::Effect&) {});
+  Services services(setup, *writer, control, [](const router::Effect&) {});
   services.router->observe(0, {});
-  Worker worker(0, services, {http::Origin{}});
+  Worker worker(0, services);
   SilentClient client;
   {
     constexpr std::string_view kBody = R"({"model":"m","prompt":"hello"})";

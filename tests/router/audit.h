@@ -39,13 +39,28 @@ public:
     }
   }
 
+  // Comes before `onOrders` for the same orders.
+  void onRetryOffered(CallId id, uint32_t attempt, const Orders& orders) {
+    Call& call = calls_.at(id);
+    if (call.orders.generation != attempt || orders.generation == attempt) {
+      return;
+    }
+    call.failed_at.insert(call.orders.endpoint.value_or(0));
+    call.orders.withdrawable = true;
+    require(call.route->retries > 0 &&
+                call.failed_at.size() <= call.route->retries + call.route->fallback.size(),
+            "`retries` holds");
+  }
+
   void onOrders(CallId id, const Orders& orders, MonoTime now) {
     Call& call = calls_.at(id);
     const bool same_attempt = orders.generation == call.orders.generation;
     require(same_attempt || !call.shown, "an attempt that the client has seen is not withdrawn");
     require(same_attempt || call.orders.action != Orders::Action::Send || call.orders.withdrawable,
             "only a withdrawable attempt is withdrawn");
-    require(orders.generation <= 3, "a call is withdrawn at most once");
+    require(orders.generation <= 3 + 2 * call.failed_at.size(), "a call is withdrawn at most once");
+    require(!orders.endpoint || !call.failed_at.contains(*orders.endpoint),
+            "a call does not go back to where it failed");
     require(call.orders.action != Orders::Action::Refuse || orders.action == call.orders.action,
             "a refusal is final");
     if (!same_attempt) {
@@ -158,6 +173,7 @@ private:
     Orders orders;
     uint64_t epoch = 0;
     Duration held{};
+    std::set<EndpointId> failed_at;
     bool shown = false;
     bool sent_cold = false; // Streamed, and judged to have nobody to wait for.
   };

@@ -45,6 +45,7 @@ public:
       }
     }
     fault_percent_ = oneOf<size_t>({0, 5, 30});
+    broken_ = random_() % 4;
     for (int step = 0; step < 400; ++step) {
       takeRandomStep();
       settle();
@@ -93,6 +94,10 @@ private:
       route.model = model;
       route.endpoints.resize(1 + random_() % config.endpoints.size());
       std::iota(route.endpoints.begin(), route.endpoints.end(), 0);
+      for (size_t spare = route.endpoints.size(); spare < config.endpoints.size(); ++spare) {
+        route.fallback.push_back({spare, "", oneOf<std::optional<Duration>>({{}, 100ms})});
+      }
+      route.retries = oneOf<size_t>({0, 1, 2});
       route.prewarm = {oneOf({GateMode::Auto, GateMode::Auto, GateMode::Always, GateMode::Off}),
                        oneOf<size_t>({128, 256}), oneOf<std::optional<Duration>>({{}, 200ms, 5s})};
       route.queue = {oneOf<size_t>({0, 2, 5, 12, 4096}), oneOf<Duration>({300ms, 60s})};
@@ -139,6 +144,8 @@ private:
     } else if (roll < 92) {
       probe(random_() % servers_.size(),
             fault() ? oneOf({EndpointState::Down, EndpointState::Loading}) : EndpointState::Up);
+    } else if (roll < 93) {
+      reload();
     } else if (fault() && chance(3)) {
       router_.drain();
     } else if (fault_percent_ > 0 && !clients_.empty()) {
@@ -167,6 +174,36 @@ private:
     }
     router_.observe(endpoint, server);
     settle();
+  }
+
+  void reload() {
+    anyOf(config_.endpoints)->max_in_flight += random_() % 2;
+    std::vector<EndpointId> ids(config_.endpoints.size());
+    std::iota(ids.begin(), ids.end(), 0);
+    router_.configure(config_, ids);
+  }
+
+  Fault chooseFault() {
+    return {oneOf({0, 400, 429, 500, 503}), oneOf<std::optional<Duration>>({{}, 100ms, 2s}),
+            chance(80), testHasher().of(std::to_string(random_() % 8))};
+  }
+
+  void failAttempt(CallId id) {
+    const Client& client = clients_.at(id);
+    const uint32_t attempt = client.orders.generation;
+    const Outcome outcome{
+        .reason = oneOf({Code::UpstreamError, Code::UpstreamRejected, Code::UpstreamTimeout}),
+        .fault = chooseFault()};
+    const bool may_retry = client.orders.retriable && !client.answered;
+    const Orders orders =
+        may_retry ? router_.retry(id, attempt, outcome) : router_.committed(id, attempt);
+    if (may_retry) {
+      audit_.onRetryOffered(id, attempt, orders);
+    }
+    if (obey(id, orders)) {
+      audit_.onShown(id, false);
+      finish(id, outcome);
+    }
   }
 
   void arrive() {
@@ -243,11 +280,8 @@ private:
     const uint32_t attempt = client.orders.generation;
     if (client.orders.action == Orders::Action::Refuse) {
       finish(id, {client.orders.refusal});
-    } else if (fault()) {
-      if (obey(id, router_.committed(id, attempt))) {
-        audit_.onShown(id, false);
-        finish(id, {oneOf({Code::UpstreamError, Code::UpstreamRejected, Code::UpstreamTimeout})});
-      }
+    } else if (fault() || (fault_percent_ > 0 && client.orders.endpoint == broken_)) {
+      failAttempt(id);
     } else if (client.answered) {
       const Reply reply = replyOf(client.tokens);
       finish(id, {.reply = &reply});
@@ -273,6 +307,7 @@ private:
     PrewarmResult result{.reply = replyOf(work.tokens)};
     if (work.cancelled || fault()) {
       result = {work.cancelled ? Ending::Abandoned : oneOf({Ending::Refused, Ending::TimedOut})};
+      result.fault = work.cancelled ? Fault() : chooseFault();
     }
     audit_.onPrewarmEnded(id, router_.endPrewarm(work.endpoint, id, result));
   }
@@ -310,8 +345,19 @@ private:
         settle();
       }
     }
-    pass(kReleaseDelay);
+    pass(3min);
     audit_.checkAtRest();
+  }
+
+  // Pauses and ejections end only with time, which would hide a stuck call if it passed always.
+  void outlastPenalties() {
+    if (std::ranges::any_of(router_.load().endpoints, [this](const EndpointLoad& endpoint) {
+          return endpoint.state == EndpointState::Down ||
+                 endpoint.permits < config_.endpoints[endpoint.id].max_in_flight;
+        })) {
+      pass(3min);
+      settle();
+    }
   }
 
   void heal() {
@@ -319,12 +365,14 @@ private:
     for (EndpointId endpoint = 0; endpoint < servers_.size(); ++endpoint) {
       probe(endpoint, EndpointState::Up);
     }
+    outlastPenalties();
     finishEverything();
 
     // The load does not show a slot that was never given back; filling the endpoint does.
     config::Route probing = config_.routes[0];
     for (EndpointId endpoint = 0; endpoint < servers_.size(); ++endpoint) {
       probing.endpoints = {endpoint};
+      probing.fallback.clear();
       const size_t room =
           std::min(config_.endpoints[endpoint].max_in_flight, servers_[endpoint].slots);
       for (size_t i = 0; i < room; ++i) {
@@ -341,6 +389,7 @@ private:
   Audit audit_;
   MonoTime now_;
   size_t fault_percent_ = 0;
+  EndpointId broken_ = 0; // It fails every call, if it exists.
   size_t topic_ = 0;
   CallId arrivals_ = 0;
   std::vector<Observation> servers_;
@@ -359,6 +408,7 @@ TEST(Router, KeepsItsPromisesUnderFaults) {
   const uint32_t first = setting("WARMGATE_FIRST_SEED", 0);
   const uint32_t seeds = setting("WARMGATE_SEEDS", kUsualSeeds);
   std::array<uint64_t, journal::kEndingCount> prewarms{};
+  uint64_t ejections = 0;
   static uint32_t seed = 0;
 #ifdef __SANITIZE_ADDRESS__
   __sanitizer_set_death_callback([] { std::fprintf(stderr, "WARMGATE_FIRST_SEED=%u\n", seed); });
@@ -367,12 +417,14 @@ TEST(Router, KeepsItsPromisesUnderFaults) {
     try {
       const Counters counters = Simulation(seed).run();
       std::ranges::transform(prewarms, counters.prewarms, prewarms.begin(), std::plus());
+      ejections += counters.ejections;
     } catch (const std::exception& broken) {
       FAIL() << "WARMGATE_FIRST_SEED=" << seed << " breaks this: " << broken.what();
     }
   }
   if (seeds >= kUsualSeeds) {
     EXPECT_GT(std::ranges::min(prewarms), 0U) << "some ending of a pre-warm was never reached";
+    EXPECT_GT(ejections, 0U);
   }
 }
 

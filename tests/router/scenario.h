@@ -69,6 +69,18 @@ protected:
     deliver();
   }
 
+  // Whether the call goes on. If not, it has ended.
+  bool failAttempt(CallId id, const Outcome& outcome) {
+    const uint32_t generation = orders(id).generation;
+    note(id, router_->retry(id, generation, outcome));
+    deliver();
+    const bool goes_on = orders(id).generation != generation;
+    if (!goes_on) {
+      finish(id, outcome);
+    }
+    return goes_on;
+  }
+
   // The warmers of the effects of this kind since the last look.
   std::vector<WarmerId> take(Effect::Kind kind) { return std::exchange(effects_[kind], {}); }
 

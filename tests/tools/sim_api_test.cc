@@ -72,7 +72,7 @@ protected:
              const http::Headers& headers = {}) {
     if (!simulator_) {
       simulator_ = Simulator::start(options_).value();
-      pool_.emplace(loop_, http::Origin{"sim", net::resolve(simulator_->address()).value()});
+      pool_.emplace(loop_, http::Origin{simulator_->address(), "sim"});
     }
     reply_ = {};
     http::ResponseHandler& handler = *this;

@@ -11,6 +11,7 @@
 
 #include "config/load.h"
 #include "config/text.h"
+#include "gateway/setup.h"
 #include "tools/cli/exit_status.h"
 
 namespace warmgate::cli {
@@ -30,14 +31,38 @@ std::string completionsUrl(const Endpoint& endpoint) {
   return endpoint.url.origin() + endpoint.url.apiTarget("/v1/completions");
 }
 
+// The certificates and the admin port's guard are checked as `serve` would check them.
+Loaded load(const std::filesystem::path& file) {
+  return config::loadFile(file).and_then([&file](const Config& config) -> Loaded {
+    if (const auto setup = gateway::Setup::make(config); !setup) {
+      return fail(config::Problems{{config::printable(file.native()) + ": " + setup.error()}});
+    }
+    return config;
+  });
+}
+
+std::string sentAs(const std::string& model) {
+  return model.empty() ? "" : ", sent as " + model;
+}
+
+void printEndpoint(const Endpoint& endpoint, std::string_view remarks) {
+  fmt::print("  {} (engine {}{})\n    chat         {}\n    completions  {}\n", endpoint.name,
+             name(endpoint.engine), remarks, chatUrl(endpoint), completionsUrl(endpoint));
+  if (endpoint.proxy) {
+    fmt::print("    proxy        {}\n", endpoint.proxy->address.text());
+  }
+}
+
 void printRoute(const Config& config, const Route& route) {
-  const std::string renamed =
-      route.upstream_model.empty() ? "" : fmt::format(", sent as {}", route.upstream_model);
-  fmt::print("route {} (gate {}{})\n", route.model, name(route.prewarm.mode), renamed);
+  fmt::print("route {} (gate {}{})\n", route.model, name(route.prewarm.mode),
+             sentAs(route.upstream_model));
   for (const size_t position : route.endpoints) {
-    const Endpoint& endpoint = config.endpoints[position];
-    fmt::print("  {} (engine {})\n    chat         {}\n    completions  {}\n", endpoint.name,
-               name(endpoint.engine), chatUrl(endpoint), completionsUrl(endpoint));
+    printEndpoint(config.endpoints[position], "");
+  }
+  for (const config::Fallback& fallback : route.fallback) {
+    const std::string after = fallback.after ? " after " + describeDuration(*fallback.after) : "";
+    printEndpoint(config.endpoints[fallback.endpoint],
+                  ", fallback" + after + sentAs(fallback.model));
   }
 }
 
@@ -52,8 +77,8 @@ void printText(const std::filesystem::path& file, const Loaded& loaded) {
   for (const std::string& warning : config::warnings(*loaded)) {
     fmt::print(stderr, "{}: warning: {}\n", file_name, warning);
   }
-  fmt::print("{} is valid\nlisten   {}\nadmin    {}\njournal  {}\n", file_name,
-             loaded->listen.text(), loaded->admin_listen.text(),
+  fmt::print("{} is valid\nlisten   {}{}\nadmin    {}\njournal  {}\n", file_name,
+             loaded->listen.text(), loaded->tls.cert ? " (TLS)" : "", loaded->admin_listen.text(),
              config::printable(loaded->journal_dir.native()));
   for (const Route& route : loaded->routes) {
     printRoute(*loaded, route);
@@ -97,6 +122,9 @@ void writeEndpoint(JsonWriter& json, const Endpoint& endpoint) {
   writeField(json, "engine", name(endpoint.engine));
   writeField(json, "chat_url", chatUrl(endpoint));
   writeField(json, "completions_url", completionsUrl(endpoint));
+  if (endpoint.proxy) {
+    writeField(json, "proxy", endpoint.proxy->address.text());
+  }
   json.EndObject();
 }
 
@@ -109,6 +137,9 @@ void writeRoute(JsonWriter& json, const Config& config, const Route& route) {
   writeField(json, "gate", name(route.prewarm.mode));
   writeArray(json, "endpoints", route.endpoints, [&config](JsonWriter& out, size_t position) {
     writeEndpoint(out, config.endpoints[position]);
+  });
+  writeArray(json, "fallback", route.fallback, [&config](JsonWriter& out, const auto& fallback) {
+    writeEndpoint(out, config.endpoints[fallback.endpoint]);
   });
   json.EndObject();
 }
@@ -141,7 +172,7 @@ void printJson(const Loaded& loaded) {
 } // namespace
 
 int runCheck(const std::filesystem::path& file, bool json) {
-  const Loaded loaded = config::loadFile(file);
+  const Loaded loaded = load(file);
   if (json) {
     printJson(loaded);
   } else {

@@ -93,12 +93,8 @@ private:
 
 Result<std::vector<DemoCall>> sendBurst(const config::HostPort& gateway, size_t calls,
                                         size_t shared_bytes) {
-  auto origin = http::Origin::resolve({.address = gateway, .authority = gateway.text()}, {});
-  if (!origin) {
-    return fail(origin.error());
-  }
   net::EventLoop loop;
-  http::Pool pool(loop, std::move(*origin));
+  http::Pool pool(loop, {.address = gateway, .authority = gateway.text()});
   const std::string system = handbook(shared_bytes);
   std::deque<Client> clients;
   size_t ended = 0;

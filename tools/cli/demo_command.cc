@@ -75,7 +75,10 @@ Result<Round> runRound(GateMode mode, const fs::path& journal_dir) {
   config->journal_dir = journal_dir;
   config->endpoints[0].name = "sim";
   config->routes[0].prewarm.mode = mode;
-  const auto gateway = gateway::Gateway::open(std::move(*config), WARMGATE_VERSION);
+  const auto gateway = gateway::Setup::make(*config).and_then([&config](auto setup) {
+    return gateway::Gateway::open(
+        std::move(setup), [&config] { return *config; }, WARMGATE_VERSION);
+  });
   if (!gateway) {
     return fail(gateway.error());
   }

@@ -41,7 +41,7 @@ void tuneProcess() {
   mallopt(M_TRIM_THRESHOLD, 32 * kMiB);
 #endif
   std::signal(SIGPIPE, SIG_IGN);
-  std::signal(SIGHUP, SIG_IGN);
+  std::signal(SIGHUP, SIG_IGN); // Until there is a gateway to reload, and again afterwards.
 }
 
 } // namespace
@@ -57,8 +57,15 @@ int runServe(const ServeOptions& options) {
   for (const std::string& warning : config::warnings(*config)) {
     spdlog::warn("{}", warning);
   }
+  auto setup = gateway::Setup::make(std::move(*config));
+  if (!setup) {
+    fmt::print(stderr, "{}\n", setup.error());
+    return kExitUsage;
+  }
+  const std::string_view scheme = (*setup)->tls ? "https" : "http";
   tuneProcess();
-  const auto opened = gateway::Gateway::open(std::move(*config), WARMGATE_VERSION);
+  const auto opened = gateway::Gateway::open(
+      std::move(*setup), [&options] { return load(options); }, WARMGATE_VERSION);
   if (!opened) {
     spdlog::error("{}", opened.error());
     return kExitFailed;
@@ -68,9 +75,11 @@ int runServe(const ServeOptions& options) {
   const auto stop = [&gateway](short) { gateway.stop(); };
   net::Event on_terminate(gateway.controlLoop(), stop);
   net::Event on_interrupt(gateway.controlLoop(), stop);
+  net::Event on_hangup(gateway.controlLoop(), [&gateway](short) { gateway.reload(); });
+  on_hangup.watchSignal(SIGHUP);
   on_terminate.watchSignal(SIGTERM);
   on_interrupt.watchSignal(SIGINT);
-  spdlog::info("listening on http://{}", gateway.address().text());
+  spdlog::info("listening on {}://{}", scheme, gateway.address().text());
   spdlog::info("admin on http://{}", gateway.adminAddress().text());
   gateway.run();
   return kExitGood;

@@ -21,7 +21,8 @@ struct ServeOptions {
   std::optional<std::optional<size_t>> workers; // Given, and perhaps as `auto`.
 };
 
-// `warmgate serve`: runs the gateway until SIGINT or SIGTERM. Returns the exit status.
+// `warmgate serve`: runs the gateway until SIGINT or SIGTERM, and reloads on SIGHUP. Returns the
+// exit status.
 int runServe(const ServeOptions& options);
 
 } // namespace warmgate::cli

@@ -14,10 +14,12 @@ build_needs=(
   "make program make"
   "pkgconf program pkg-config"
   "libboost-dev header boost/beast/version.hpp"
+  "libc-ares-dev header ares.h"
   "libcli11-dev header CLI/CLI.hpp"
   "libevent-dev header event2/event.h"
   "libexpected-dev header tl/expected.hpp"
   "libfmt-dev header fmt/core.h"
+  "libnghttp2-dev header nghttp2/nghttp2.h"
   "libsimdjson-dev header simdjson.h"
   "libspdlog-dev header spdlog/spdlog.h"
   "libssl-dev header openssl/evp.h"
@@ -33,7 +35,17 @@ test_needs=(
   "libgmock-dev header gmock/gmock.h"
   "libgtest-dev header gtest/gtest.h"
   "librapidcheck-dev header rapidcheck.h"
+  "openssl program openssl"
   "python3-venv module ensurepip"
+  "util-linux program prlimit"
+)
+# Real peers for the tests, which skip what they cannot find.
+# shellcheck disable=SC2034
+peer_needs=(
+  "curl program curl"
+  "nghttp2-client program h2load"
+  "nghttp2-proxy program nghttpx"
+  "nginx-light program nginx"
 )
 
 say() {
@@ -59,6 +71,7 @@ is_present() {
   local kind=$1 name=$2
   case $kind in
     program) PATH=$PATH:/usr/sbin command -v "$name" ;;
+    path) test -e "$name" ;;
     module) python3 -c "import $name" ;;
     header) printf '#if !__has_include(<%s>)\n#error\n#endif\n' "$name" | c++ -E -x c++ - ;;
   esac >/dev/null 2>&1
@@ -119,5 +132,6 @@ unit_tests() {
 
 # end_to_end_tests PRESET [PYTEST_ARGUMENT...]
 end_to_end_tests() {
-  (cd "$root" && WARMGATE_BIN=$root/build-$1/warmgate "$venv/bin/python" -m pytest "${@:2}")
+  local folder=build-$1
+  (cd "$root" && WARMGATE_BIN=$root/${folder%-release}/warmgate "$venv/bin/python" -m pytest "${@:2}")
 }

@@ -58,7 +58,7 @@ void Handler::onEnd() {
   }
 }
 
-void Handler::onMalformed(const http::ProtocolError& error) {
+void Handler::onRejected(const http::ProtocolError& error) {
   refuse({error.status, error.cause});
 }
 

@@ -30,7 +30,7 @@ private:
   void onHead(http::RequestHead head) override;
   void onBody(std::string_view bytes) override;
   void onEnd() override;
-  void onMalformed(const http::ProtocolError& error) override;
+  void onRejected(const http::ProtocolError& error) override;
   void onWritable() override;
   void onInterrupted(http::Interruption cause) override;
 

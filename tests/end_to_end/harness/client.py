@@ -71,10 +71,15 @@ class Call:
 
 
 class Connection:
-    def __init__(self, address):
+    def __init__(self, address, tls=None):
         self._socket = socket.create_connection(address, timeout=DEADLINE_S)
         self._socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        if tls:
+            self._socket = tls.wrap_socket(self._socket, server_hostname=address[0])
         self._reader = self._socket.makefile("rb")
+
+    def fileno(self):
+        return self._socket.fileno()
 
     def write(self, data):
         # A server may refuse a request, and close, before all of it is sent.
@@ -102,9 +107,15 @@ class Connection:
         self._socket.close()
 
 
-def get(address, path):
+def get(address, path, headers=None):
+    return ask(address, "GET", path, headers)
+
+
+def ask(address, method, path, headers=None):
+    """A request without a body."""
+    headers = {"Host": url_of(address).removeprefix("http://"), **(headers or {})}
     with contextlib.closing(Connection(address)) as connection:
-        connection.write(wire.head(f"GET {path} HTTP/1.1", {"Host": "warmgate.test"}))
+        connection.write(wire.head(f"{method} {path} HTTP/1.1", headers))
         response = connection.read_response()
         response.read()
         return response

@@ -85,13 +85,14 @@ class Request:
 class FakeEndpoint:
     """`health` says how probes are answered: "up", "down", "loading" or "frozen"."""
 
-    def __init__(self, host="127.0.0.1"):
+    def __init__(self, host="127.0.0.1", port=0):
         self.health = "up"
+        self.probes = 0
         self._arrived = threading.Condition()
         self._requests = []
         self._connections = set()
         family = socket.AF_INET6 if ":" in host else socket.AF_INET
-        self._listener = socket.create_server((host, 0), family=family, backlog=256)
+        self._listener = socket.create_server((host, port), family=family, backlog=256)
         self.address = self._listener.getsockname()[:2]
         self.url = url_of(self.address)
         self._acceptor = threading.Thread(target=self._accept, daemon=True)
@@ -172,6 +173,7 @@ class FakeEndpoint:
             self._arrived.notify_all()
 
     def _answer_probe(self, request):
+        self.probes += 1
         models = (200, {"data": []}) if request.path.endswith("/models") else (404, {})
         answers = {"up": models, "down": (500, {}), "loading": (503, LOADING), "frozen": None}
         if answer := answers[self.health]:

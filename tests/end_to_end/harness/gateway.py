@@ -2,7 +2,7 @@
 
 import yaml
 
-from harness import client
+from harness import client, http2
 from harness.bodies import CHAT, MODEL, PRIVATE
 from harness.journal import Journal
 from harness.programs import WARMGATE, Server
@@ -29,14 +29,27 @@ def configuration(*urls, endpoint=None, route=None, **settings):
 
 
 class Gateway(Server):
-    def __init__(self, folder, config, env=None):
+    def __init__(self, folder, config, env=None, launcher=()):
+        """`launcher` is a command that runs the rest of its arguments, such as prlimit."""
         folder.mkdir()
         config = {"journal": {"dir": "journal"}, **config}
         self.config_path = folder / "warmgate.yaml"
-        self.config_path.write_text(yaml.safe_dump(config))
+        self.write_config(config)
         self.journal = Journal(folder / config["journal"]["dir"])
         self._connections = []
-        super().__init__([WARMGATE, "serve", "-c", self.config_path], folder / "log", env)
+        super().__init__(
+            [*launcher, WARMGATE, "serve", "-c", self.config_path], folder / "log", env
+        )
+
+    def write_config(self, config):
+        self.config_path.write_text(yaml.safe_dump(config))
+
+    def reload(self, *urls, **settings):
+        """Switches to another `configuration`."""
+        self.write_config(configuration(*urls, **settings))
+        response = client.ask(self.admin, "POST", "/reload")
+        assert response.status == 200, response.read()
+        return response.json()
 
     def wait_ready(self):
         self.address = self.logged_address("listening on")
@@ -46,8 +59,13 @@ class Gateway(Server):
     def is_ready(self):
         return client.get(self.admin, "/readyz").status == 200
 
-    def connect(self):
-        connection = client.Connection(self.address)
+    def connect_http2(self, tls=None):
+        connection = http2.Client(self.address, tls)
+        self._connections.append(connection)
+        return connection
+
+    def connect(self, tls=None):
+        connection = client.Connection(self.address, tls)
         self._connections.append(connection)
         return connection
 
@@ -85,8 +103,11 @@ class Gateway(Server):
 
         self.wait_for(is_idle, "nothing to run or wait")
 
+    def endpoints(self):
+        return {endpoint["name"]: endpoint for endpoint in self.load()["endpoints"]}
+
     def state(self, name="e0"):
-        return {endpoint["name"]: endpoint["state"] for endpoint in self.load()["endpoints"]}[name]
+        return self.endpoints()[name]["state"]
 
     def wait_for_state(self, state, name="e0"):
         self.wait_for(lambda: self.state(name) == state, f"{name} to be {state}")

@@ -43,6 +43,11 @@ class Journal:
     def verdicts(self, *calls):
         return [self.ended(call)["gate"] for call in calls]
 
+    def failed_attempts(self, call):
+        """The endpoint and the reason of each, once the call has ended."""
+        records = self.records("attempt_failed", rid=self.ended(call)["rid"])
+        return [(record["endpoint"], record["reason"]) for record in records]
+
     def holds(self, call):
         """The call's prefix_held records, once it has ended."""
         return self.records("prefix_held", rid=self.ended(call)["rid"])

@@ -1,9 +1,7 @@
 """An nginx that proxies to one address, with buffering on as it is by default."""
 
-import socket
-
 from harness import client
-from harness.programs import Server, find_program
+from harness.programs import Server, find_program, reserve_port
 
 CONFIG = """
 daemon off;
@@ -30,10 +28,7 @@ class Nginx(Server):
         program = find_program(
             "nginx", "/usr/sbin/nginx", otherwise="no nginx: on Debian, install nginx-light"
         )
-        # nginx cannot pick a port. This one stays bound, but not listening, until nginx has it.
-        self._reservation = socket.socket()
-        self._reservation.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
-        self._reservation.bind(("127.0.0.1", 0))
+        self._reservation = reserve_port()
         self.address = self._reservation.getsockname()
         self._pid_path = folder / "nginx.pid"
         folder.mkdir()

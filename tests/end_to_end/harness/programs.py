@@ -4,6 +4,7 @@ import os
 import re
 import shutil
 import signal
+import socket
 import subprocess
 from pathlib import Path
 
@@ -27,6 +28,22 @@ def find_program(*candidates, otherwise):
         if path := shutil.which(candidate):
             return path
     return skip_unless_in_ci(otherwise)
+
+
+def run(package, program, *arguments):
+    """Runs a program that Debian has in `package` to its end, past any proxy."""
+    path = find_program(program, otherwise=f"no {program}: on Debian, install {package}")
+    return subprocess.run(
+        [path, *map(str, arguments)], capture_output=True, timeout=DEADLINE_S, env={}
+    )
+
+
+def reserve_port():
+    """A socket that is bound but not listening, for a server that cannot pick its own port."""
+    reservation = socket.socket()
+    reservation.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+    reservation.bind(("127.0.0.1", 0))
+    return reservation
 
 
 def warmgate(*arguments, timeout_s=DEADLINE_S, cwd=None):
@@ -70,9 +87,20 @@ class Server:
 
     def logged_address(self, label):
         """The host and port of the log line "LABEL http://HOST:PORT"."""
-        pattern = re.compile(rf"{label} http://\[?([\d.]+|[\d:]+)\]?:(\d+)\D")
+        pattern = re.compile(rf"{label} https?://\[?([\d.]+|[\d:]+)\]?:(\d+)\D")
         match = self.wait_for(lambda: pattern.search(self.log()), f'"{label}" in the log')
         return match[1], int(match[2])
+
+    @property
+    def pid(self):
+        return self._process.pid
+
+    def wait_for_log(self, text, count=1):
+        self.wait_for(lambda: self.log().count(text) >= count, f'"{text}" in the log')
+
+    def kill(self):
+        self._process.kill()
+        self._process.wait()
 
     def terminate(self):
         """Sends SIGTERM, once."""

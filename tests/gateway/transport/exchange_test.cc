@@ -75,7 +75,7 @@ protected:
                   }
                   loop_.wake();
                 }).value();
-    origin_.addresses = net::resolve(listener_->address()).value();
+    origin_.address = listener_->address();
   }
 
   // The port stays bound, so that nobody else takes it, but nothing listens there.
@@ -170,18 +170,24 @@ TEST_F(ExchangeTest, DoesNotSendAgainIfANewConnectionCloses) {
 }
 
 TEST_F(ExchangeTest, ReportsARefusedConnection) {
-  origin_.addresses = {refusingAddress()};
+  refusingAddress();
+  origin_.address = net::localAddress(unlistening_);
   Attempt& attempt = start();
   EXPECT_FALSE(attempt.failure);
   ASSERT_EQ(attempt.failsAs(), Failure::Kind::Unreachable);
   EXPECT_EQ(attempt.failure->cause, "cannot connect: Connection refused");
+  EXPECT_FALSE(attempt.failure->sent);
 }
 
 TEST_F(ExchangeTest, TriesTheNextAddress) {
-  origin_.addresses.insert(origin_.addresses.begin(), refusingAddress());
-  Attempt& attempt = start();
-  reply(0, kOk);
-  EXPECT_TRUE(attempt.succeeds());
+  const net::SocketAddress listening = net::resolve(listener_->address())->front();
+  std::optional<Result<Dialer::Dialed, Failure>> dialed;
+  const Dialer dialer(loop_, origin_, {refusingAddress(), listening}, [&](Dialer&, auto given) {
+    dialed = std::move(given);
+    loop_.wake();
+  });
+  loop_.runUntil([&] { return dialed.has_value(); });
+  EXPECT_TRUE(dialed->value().address == listening);
 }
 
 TEST_F(ExchangeTest, TellsAProperCloseFromACut) {
@@ -295,9 +301,6 @@ TEST_F(ExchangeTest, TheIdleTimeoutStartsWithTheBodyAndNotTheHead) {
   ASSERT_EQ(silent.failsAs(), Failure::Kind::TimedOut);
   EXPECT_TRUE(silent.failure->cause.starts_with("silent for "));
   EXPECT_FALSE(prefilling.failure);
-
-  prefilling.exchange->pause();
-  EXPECT_EQ(prefilling.failsAs(), Failure::Kind::PausedTooLong);
 }
 
 TEST_F(ExchangeTest, FetchGathersAResponseUpToItsLimit) {

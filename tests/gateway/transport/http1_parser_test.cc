@@ -182,9 +182,9 @@ TEST(Http1Parser, LimitsTheBytesOfAHead) {
   const auto head_of = [](size_t bytes) {
     return kPost + "A: " + std::string(bytes - kPost.size() - 7, 'a') + "\r\n\r\n";
   };
-  EXPECT_EQ(parseLargeRequest(head_of(kMaxHeadBytes)), "<POST / host a 0>$");
-  EXPECT_EQ(parseLargeRequest(head_of(kMaxHeadBytes + 1)), "error 431");
-  EXPECT_EQ(parseLargeRequest("GET /" + std::string(kMaxHeadBytes, 'a')), "error 431");
+  EXPECT_EQ(parseLargeRequest(head_of(kUsualHeadBytes)), "<POST / host a 0>$");
+  EXPECT_EQ(parseLargeRequest(head_of(kUsualHeadBytes + 1)), "error 431");
+  EXPECT_EQ(parseLargeRequest("GET /" + std::string(kUsualHeadBytes, 'a')), "error 431");
 }
 
 TEST(Http1Parser, LimitsTheNumberOfFields) {

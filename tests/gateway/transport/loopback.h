@@ -69,7 +69,7 @@ private:
     loop_.wake();
   }
   void onDrained() override { loop_.wake(); }
-  void onClosed(int /*error*/) override {
+  void onClosed(const std::string& /*failure*/) override {
     closed = true;
     loop_.wake();
   }

@@ -59,7 +59,7 @@ protected:
       call_.ended = true;
       test_.loop_.wake();
     }
-    void onMalformed(const ProtocolError& error) override {
+    void onRejected(const ProtocolError& error) override {
       call_.stream->respond(error.status, {}, error.cause);
     }
     void onWritable() override {
@@ -83,9 +83,9 @@ protected:
         calls_.push_back({.stream = &stream});
         return std::make_unique<Recorder>(*this, calls_.back());
       };
-      server_.emplace(loop_, factory, timeouts_);
+      server_.emplace(loop_, factory);
       listener_ = net::Listener::open(loop_, {"127.0.0.1", 0}, [this](net::Fd socket) {
-                    server_->adopt(std::move(socket));
+                    server_->adopt(std::move(socket), {.limits = limits_});
                   }).value();
     }
     auto socket = net::startConnect(net::resolve(listener_->address())->front());
@@ -119,7 +119,7 @@ protected:
   }
 
   test::TestLoop loop_;
-  ServerTimeouts timeouts_{.idle = 1h, .stall = 1h, .linger = 1h};
+  ServerLimits limits_{.sender = 1h, .reader = 1h, .idle = 1h, .linger = 1h};
   std::function<void(Call&)> on_head_ = [](Call&) {};
   std::deque<Call> calls_;
   std::optional<Server> server_;
@@ -332,24 +332,28 @@ TEST_F(ServerTest, CloseAllStillSendsLastWords) {
 }
 
 TEST_F(ServerTest, ClosesAnIdleConnection) {
-  timeouts_.idle = 1ms;
+  limits_.idle = 1ms;
   Peer& client = connect();
   client.awaitClose();
   EXPECT_EQ(client.received, "");
 }
 
 TEST_F(ServerTest, GivesUpOnAStalledHeadOrBodyButNotOnItsOwnDelays) {
-  timeouts_.stall = 1ms;
+  limits_.sender = 200ms;
   send(kGet);
   ended(0);
   pauseAtHead();
   send(post(2));
   begun(1);
-  send("GET / HT").awaitClose();
+  Peer& half_a_head = send("GET / HT");
+  half_a_head.awaitClose();
+  EXPECT_TRUE(half_a_head.received.starts_with("HTTP/1.1 408 "));
   EXPECT_FALSE(calls_[0].interruption);
   EXPECT_FALSE(calls_[1].interruption);
+  EXPECT_EQ(clients_[0].received + clients_[1].received, "");
   calls_[1].stream->resumeReceiving();
-  EXPECT_EQ(interruption(1), Interruption::ClientStalled);
+  clients_[1].awaitClose();
+  EXPECT_TRUE(clients_[1].received.starts_with("HTTP/1.1 408 "));
 }
 
 } // namespace

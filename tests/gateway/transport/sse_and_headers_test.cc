@@ -5,6 +5,7 @@
 #include <gtest/gtest.h>
 
 #include "gateway/http/headers.h"
+#include "gateway/http/retry_after.h"
 #include "gateway/http/sse_reader.h"
 
 namespace warmgate::http {
@@ -144,6 +145,28 @@ TEST(Headers, EndToEndLeavesOutWhatBelongsToOneConnection) {
   headers.add("Accept", "b");
   EXPECT_EQ(endToEnd(headers, [](std::string_view name) { return name == "x-dropped"; }).lines(),
             "accept: a\r\naccept: b\r\n");
+}
+
+TEST(RetryAfter, IsInSecondsMillisecondsOrADate) {
+  using namespace std::chrono_literals;
+  const auto asked = [](std::initializer_list<Headers::Field> fields) {
+    Headers headers;
+    for (const auto& [name, value] : fields) {
+      headers.add(name, value);
+    }
+    return retryAfter(headers, 0);
+  };
+  constexpr std::string_view kMinuteOne = "Thu, 01 Jan 1970 00:01:00 GMT";
+  EXPECT_EQ(asked({{"retry-after", "45"}}), 45s);
+  EXPECT_EQ(asked({{"retry-after", "0.5"}}), 500ms);
+  EXPECT_EQ(asked({{"retry-after", "2"}, {"retry-after-ms", "1200"}}), 1200ms);
+  EXPECT_EQ(asked({{"retry-after", kMinuteOne}}), 60s);
+  EXPECT_EQ(asked({{"retry-after", kMinuteOne}, {"date", "Thu, 01 Jan 1970 00:00:50 GMT"}}), 10s);
+  EXPECT_EQ(asked({{"retry-after", "-3"}}), 0s);
+  EXPECT_EQ(asked({{"retry-after", "99999999999999999999999"}}), 24h);
+  for (const char* unusable : {"", "soon", "nan", "inf", "1, 2"}) {
+    EXPECT_EQ(asked({{"retry-after", unusable}}), std::nullopt) << unusable;
+  }
 }
 
 } // namespace

@@ -1,0 +1,12 @@
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <string>
+
+namespace warmgate::config {
+
+// The value of an environment variable, if it is set.
+using Environment = std::function<std::optional<std::string>(const std::string& name)>;
+
+} // namespace warmgate::config

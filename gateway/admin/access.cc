@@ -1,0 +1,91 @@
+#include "gateway/admin/access.h"
+
+#include <algorithm>
+#include <array>
+
+#include <openssl/crypto.h>
+#include <openssl/sha.h>
+
+#include "gateway/admin/pages.h"
+
+namespace warmgate::gateway {
+namespace {
+
+using journal::Code;
+
+// Comparing digests gives away neither the token's bytes nor its length.
+bool isToken(std::string_view given, std::string_view token) {
+  const auto digest = [](std::string_view text) {
+    std::array<unsigned char, SHA256_DIGEST_LENGTH> bytes{};
+    SHA256(reinterpret_cast<const unsigned char*>(text.data()), text.size(), bytes.data());
+    return bytes;
+  };
+  return !token.empty() &&
+         CRYPTO_memcmp(digest(given).data(), digest(token).data(), SHA256_DIGEST_LENGTH) == 0;
+}
+
+std::string_view bearerToken(const http::Headers& headers) {
+  constexpr std::string_view kScheme = "Bearer ";
+  const std::string_view value = headers.find("authorization").value_or("");
+  return http::equalsIgnoringCase(value.substr(0, kScheme.size()), kScheme)
+             ? value.substr(kScheme.size())
+             : "";
+}
+
+// A page's own name can be made to resolve to this machine; an address cannot.
+bool isOwnHost(const config::Config& config, std::string_view authority) {
+  const auto named = config::parseHostPortOr(authority, 1);
+  if (!named) {
+    return false;
+  }
+  const auto is_named = [&named](std::string_view host) {
+    return http::equalsIgnoringCase(named->host, host);
+  };
+  return named->isLoopback() || is_named(config.admin_listen.host) ||
+         (named->isIpAddress() && !config.admin_listen.isLoopback()) ||
+         std::ranges::any_of(config.admin.hosts, is_named);
+}
+
+bool isFromAnotherSite(const http::RequestHead& head, std::string_view host) {
+  if (const auto origin = head.headers.find("origin")) {
+    const size_t scheme_end = origin->find("://");
+    return scheme_end == std::string_view::npos ||
+           !http::equalsIgnoringCase(origin->substr(scheme_end + 3), host);
+  }
+  // Browsers send no `origin` for images and scripts. Following a link shows a page nothing.
+  const std::string_view site = head.headers.find("sec-fetch-site").value_or("none");
+  const bool follows_link = isRead(head) && head.headers.find("sec-fetch-dest") == "document";
+  return site != "none" && site != "same-origin" && !follows_link;
+}
+
+Result<void, Refusal> checkToken(const config::AdminAccess& access, const http::RequestHead& head) {
+  const std::string_view given = bearerToken(head.headers);
+  if ((access.token.empty() && access.read_token.empty()) || isToken(given, access.token)) {
+    return {};
+  }
+  if (!isToken(given, access.read_token)) {
+    return fail(Refusal{Code::Unauthorized,
+                        "the admin port needs its token, as Authorization: Bearer TOKEN"});
+  }
+  if (!isRead(head)) {
+    return fail(Refusal{Code::Forbidden, "this token only reads; use that of admin.token_env"});
+  }
+  return {};
+}
+
+} // namespace
+
+Result<void, Refusal> checkAdminAccess(const config::Config& config,
+                                       const http::RequestHead& head) {
+  const auto host = head.headers.find("host");
+  if (host && !isOwnHost(config, *host)) {
+    return fail(Refusal{Code::Forbidden,
+                        "the admin port does not go by this Host; list its names in admin.hosts"});
+  }
+  if (isFromAnotherSite(head, host.value_or(""))) {
+    return fail(Refusal{Code::Forbidden, "the admin port refuses requests from another origin"});
+  }
+  return checkToken(config.admin, head);
+}
+
+} // namespace warmgate::gateway

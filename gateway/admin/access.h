@@ -1,0 +1,13 @@
+#pragma once
+
+#include "config/config.h"
+#include "gateway/http/message.h"
+#include "gateway/refusal.h"
+
+namespace warmgate::gateway {
+
+// Whether a request may use the admin port. Even on loopback, a web page could otherwise reach it
+// through the operator's browser.
+Result<void, Refusal> checkAdminAccess(const config::Config& config, const http::RequestHead& head);
+
+} // namespace warmgate::gateway

@@ -1,0 +1,25 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include "config/config.h"
+
+namespace warmgate::net {
+class TlsContext;
+}
+
+namespace warmgate::http {
+
+// A server that we send requests to, and the way there.
+struct Origin {
+  config::HostPort address;
+  std::string authority;
+  config::Timeouts timeouts;
+  std::shared_ptr<const net::TlsContext> tls; // Null for plain HTTP.
+  std::optional<config::Proxy> proxy;
+  std::vector<config::HostPort> resolvers;
+};
+
+} // namespace warmgate::http

@@ -1,0 +1,71 @@
+#include "gateway/reloader.h"
+
+#include <spdlog/spdlog.h>
+
+namespace warmgate::gateway {
+namespace {
+
+config::Problems changesThatNeedARestart(const config::Config& running,
+                                         const config::Config& wanted) {
+  config::Problems problems;
+  const auto check = [&problems](bool same, std::string_view key) {
+    if (!same) {
+      problems.push_back({fmt::format("{} has changed, and that needs a restart", key)});
+    }
+  };
+  check(running.listen == wanted.listen, "listen");
+  check(running.admin_listen == wanted.admin_listen, "admin.listen");
+  check(running.workers == wanted.workers, "workers");
+  check(running.journal_dir == wanted.journal_dir, "journal.dir");
+  return problems;
+}
+
+} // namespace
+
+Result<Reloader::Applied, config::Problems> Reloader::reload() {
+  const auto setup = prepare();
+  if (!setup) {
+    ++services_.reloads_rejected;
+    for (const config::Problem& problem : setup.error()) {
+      spdlog::error("{}", problem.text);
+    }
+    spdlog::error("the reload was rejected, and nothing has changed");
+    return fail(setup.error());
+  }
+  apply(*setup);
+  const Applied applied{(*setup)->config.digest, config::warnings((*setup)->config)};
+  for (const std::string& warning : applied.warnings) {
+    spdlog::warn("{}", warning);
+  }
+  spdlog::info("reloaded: the config's digest is {}", applied.digest);
+  return applied;
+}
+
+Result<std::shared_ptr<const Setup>, config::Problems> Reloader::prepare() const {
+  auto config = load_();
+  if (!config) {
+    return fail(std::move(config.error()));
+  }
+  config::Problems problems = changesThatNeedARestart(services_.setup.current()->config, *config);
+  auto setup = Setup::make(std::move(*config), services_.setup.sites());
+  if (!setup) {
+    problems.push_back({setup.error()});
+  }
+  if (!problems.empty()) {
+    return fail(std::move(problems));
+  }
+  return std::move(*setup);
+}
+
+// The router must know every endpoint before a call can name it.
+void Reloader::apply(const std::shared_ptr<const Setup>& setup) {
+  services_.journal.append(journal::ConfigLoaded{setup->config.digest});
+  services_.router->configure(setup->config, setup->ids);
+  services_.buffers.setCapacity(setup->config.limits.max_buffered);
+  services_.setup.publish(setup);
+  roster_.adopt(setup);
+  ++services_.reloads_applied;
+  on_applied_();
+}
+
+} // namespace warmgate::gateway

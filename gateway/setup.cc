@@ -1,0 +1,123 @@
+#include "gateway/setup.h"
+
+#include <algorithm>
+
+#include <fmt/core.h>
+
+#include "config/load.h"
+#include "gateway/net/tls_context.h"
+
+namespace warmgate::gateway {
+namespace {
+
+using net::TlsContext;
+using SitePtr = std::shared_ptr<const Site>;
+
+template <typename Matches>
+SitePtr findSite(const Sites& sites, Matches matches) {
+  const auto found =
+      std::ranges::find_if(sites, [&](const auto& entry) { return matches(*entry.second); });
+  return found != sites.end() ? found->second : nullptr;
+}
+
+// Another key is another account, with another cache.
+bool isSameServer(const config::Endpoint& a, const config::Endpoint& b) {
+  return a.name == b.name && a.url.sameBase(b.url) && a.api_key == b.api_key &&
+         a.engine == b.engine;
+}
+
+router::EndpointId freeId(const Sites& taken) {
+  router::EndpointId id = 0;
+  for (auto next = taken.begin(); next != taken.end() && next->first == id; ++next) {
+    ++id;
+  }
+  return id;
+}
+
+// Contexts are shared, since reading the system's CAs is slow.
+Result<std::shared_ptr<const TlsContext>> tlsFor(const config::Endpoint& endpoint,
+                                                 const Sites& known) {
+  if (!endpoint.url.https) {
+    return nullptr;
+  }
+  const SitePtr alike = findSite(known, [&endpoint](const Site& site) {
+    return site.origin.tls && site.settings.tls == endpoint.tls;
+  });
+  return alike ? alike->origin.tls : TlsContext::make(TlsContext::Role::Client, endpoint.tls);
+}
+
+Result<SitePtr> siteFor(const config::Endpoint& endpoint, const config::Config& config,
+                        const Sites& known) {
+  const SitePtr earlier = findSite(
+      known, [&endpoint](const Site& site) { return isSameServer(site.settings, endpoint); });
+  if (earlier && earlier->settings == endpoint && earlier->origin.resolvers == config.resolvers) {
+    return earlier;
+  }
+  auto tls = tlsFor(endpoint, known);
+  if (!tls) {
+    return fail(fmt::format("endpoint {}: {}", endpoint.name, tls.error()));
+  }
+  return std::make_shared<const Site>(
+      Site{.id = earlier ? earlier->id : freeId(known),
+           .settings = endpoint,
+           .origin = {endpoint.url.address, endpoint.url.authority, endpoint.timeouts,
+                      std::move(*tls), endpoint.proxy, config.resolvers},
+           .vitals = earlier ? earlier->vitals : std::make_shared<Vitals>()});
+}
+
+config::Route withIds(config::Route route, const std::vector<router::EndpointId>& ids) {
+  for (size_t& endpoint : route.endpoints) {
+    endpoint = ids[endpoint];
+  }
+  for (config::Fallback& fallback : route.fallback) {
+    fallback.endpoint = ids[fallback.endpoint];
+  }
+  return route;
+}
+
+} // namespace
+
+std::string Vitals::trouble() const {
+  const std::lock_guard lock(mutex_);
+  return trouble_;
+}
+
+void Vitals::setTrouble(std::string cause) {
+  const std::lock_guard lock(mutex_);
+  trouble_ = std::move(cause);
+}
+
+Result<std::shared_ptr<const Setup>> Setup::make(config::Config config, const Sites& known) {
+  if (const auto guarded = config::checkAdminIsGuarded(config); !guarded) {
+    return fail(guarded.error());
+  }
+  auto setup = std::make_shared<Setup>();
+  if (config.tls.cert) {
+    auto tls = TlsContext::make(TlsContext::Role::Server, config.tls);
+    if (!tls) {
+      return fail("tls: " + tls.error());
+    }
+    setup->tls = std::move(*tls);
+  }
+  Sites all = known;
+  for (const config::Endpoint& endpoint : config.endpoints) {
+    const auto site = siteFor(endpoint, config, all);
+    if (!site) {
+      return fail(site.error());
+    }
+    const router::EndpointId id = setup->ids.emplace_back((*site)->id);
+    setup->sites[id] = all[id] = *site;
+  }
+  for (const config::Route& route : config.routes) {
+    setup->routes.push_back(withIds(route, setup->ids));
+  }
+  setup->config = std::move(config);
+  return setup;
+}
+
+const config::Route* Setup::findRoute(std::string_view model) const {
+  const config::Route* route = config.findRoute(model);
+  return route != nullptr ? &routes[route - config.routes.data()] : nullptr;
+}
+
+} // namespace warmgate::gateway

@@ -1,0 +1,65 @@
+#pragma once
+
+#include <atomic>
+#include <map>
+#include <memory>
+#include <mutex>
+#include <string>
+#include <vector>
+
+#include "config/config.h"
+#include "config/result.h"
+#include "gateway/http/origin.h"
+#include "router/orders.h"
+
+namespace warmgate::gateway {
+
+// What calls and probes tell each other of one endpoint, from any thread.
+class Vitals {
+public:
+  void noteHeard() {
+    if (!heard_.load(std::memory_order_relaxed)) {
+      heard_ = true;
+    }
+  }
+  // Whether it has sent a call anything since this was last asked.
+  bool takeHeard() { return heard_.exchange(false); }
+
+  // Why it is not up. Empty if it is.
+  std::string trouble() const;
+  void setTrouble(std::string cause);
+
+private:
+  std::atomic<bool> heard_{false};
+  mutable std::mutex mutex_;
+  std::string trouble_;
+};
+
+// An endpoint as one config describes it. Its id and its vitals outlast reloads.
+struct Site {
+  router::EndpointId id = 0;
+  config::Endpoint settings;
+  http::Origin origin;
+  std::shared_ptr<Vitals> vitals;
+};
+
+using Sites = std::map<router::EndpointId, std::shared_ptr<const Site>>;
+
+// A config made ready to serve. It never changes, and a call keeps the one that it began with.
+struct Setup {
+  // A site of `known` is taken over if its name, URL, key and engine are the same. The error names
+  // the setting at fault.
+  static Result<std::shared_ptr<const Setup>> make(config::Config config, const Sites& known = {});
+
+  // The first route that matches, or null.
+  const config::Route* findRoute(std::string_view model) const;
+  const Site& site(router::EndpointId id) const { return *sites.at(id); }
+
+  config::Config config;
+  std::shared_ptr<const net::TlsContext> tls;
+  std::vector<router::EndpointId> ids; // Of `config.endpoints`.
+  std::vector<config::Route> routes;   // Those of `config`, with ids in place of positions.
+  Sites sites;
+};
+
+} // namespace warmgate::gateway

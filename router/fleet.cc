@@ -1,0 +1,71 @@
+#include "router/fleet.h"
+
+#include <algorithm>
+
+namespace warmgate::router {
+
+void Fleet::configure(const config::Config& config, std::span<const EndpointId> ids) {
+  std::vector<bool> gated(ids.size());
+  for (const config::Route& route : config.routes) {
+    for (const size_t position : route.allEndpoints()) {
+      gated[position] = gated[position] || route.prewarm.mode != config::GateMode::Off;
+    }
+  }
+  removed_.insert(removed_.end(), configured_.begin(), configured_.end());
+  configured_.assign(ids.begin(), ids.end());
+  for (size_t position = 0; position < ids.size(); ++position) {
+    const EndpointId id = ids[position];
+    std::erase(removed_, id);
+    endpoints_.resize(std::max(endpoints_.size(), id + 1));
+    if (!endpoints_[id]) {
+      endpoints_[id] = std::make_unique<Endpoint>(id, context_, room_);
+    }
+    endpoints_[id]->configure(config.endpoints[position], gated[position]);
+    endpoints_[id]->advance();
+  }
+}
+
+bool Fleet::forget(EndpointId id) {
+  if (!endpoints_[id]->isIdle()) {
+    return false;
+  }
+  endpoints_[id].reset();
+  std::erase(removed_, id);
+  return true;
+}
+
+Endpoint* Fleet::find(EndpointId id) const {
+  return id < endpoints_.size() ? endpoints_[id].get() : nullptr;
+}
+
+std::vector<Endpoint*> Fleet::all() const {
+  std::vector<Endpoint*> all;
+  for (const std::unique_ptr<Endpoint>& endpoint : endpoints_) {
+    if (endpoint) {
+      all.push_back(endpoint.get());
+    }
+  }
+  return all;
+}
+
+std::vector<EndpointLoad> Fleet::load() const {
+  std::vector<EndpointLoad> loads;
+  for (const EndpointId id : configured_) {
+    loads.push_back(endpoints_[id]->load());
+  }
+  for (const EndpointId id : removed_) {
+    EndpointLoad removed = endpoints_[id]->load();
+    const auto namesake = std::ranges::find(loads, removed.name, &EndpointLoad::name);
+    if (namesake != loads.end()) {
+      namesake->running += removed.running;
+      namesake->waiting += removed.waiting;
+      namesake->prewarms += removed.prewarms;
+    } else if (removed.running + removed.waiting + removed.prewarms > 0) {
+      removed.state = journal::EndpointState::Draining;
+      loads.push_back(std::move(removed));
+    }
+  }
+  return loads;
+}
+
+} // namespace warmgate::router

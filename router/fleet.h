@@ -1,0 +1,35 @@
+#pragma once
+
+#include <memory>
+#include <span>
+#include <vector>
+
+#include "router/endpoint.h"
+
+namespace warmgate::router {
+
+// The endpoints, by id. One that a reload has removed stays for the calls that still know it.
+class Fleet {
+public:
+  Fleet(Context& context, WaitingRoom& room) : context_(context), room_(room) {}
+
+  // `ids` has one for each of the config's endpoints.
+  void configure(const config::Config& config, std::span<const EndpointId> ids);
+  // False while it still has work.
+  bool forget(EndpointId id);
+
+  Endpoint& operator[](EndpointId id) const { return *endpoints_[id]; }
+  Endpoint* find(EndpointId id) const;
+  std::vector<Endpoint*> all() const;
+  // In the config's order, and then the removed ones. Each name stands once.
+  std::vector<EndpointLoad> load() const;
+
+private:
+  Context& context_;
+  WaitingRoom& room_;
+  std::vector<std::unique_ptr<Endpoint>> endpoints_;
+  std::vector<EndpointId> configured_;
+  std::vector<EndpointId> removed_;
+};
+
+} // namespace warmgate::router

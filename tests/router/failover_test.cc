@@ -1,0 +1,235 @@
+#include "tests/router/scenario.h"
+
+namespace warmgate::router {
+namespace {
+
+using namespace std::chrono_literals;
+using journal::Code;
+using journal::EndpointState;
+
+const Outcome kUnavailable{.reason = Code::UpstreamError, .fault = {.status = 503}};
+const Outcome kNeverSent{.reason = Code::UpstreamUnreachable, .fault = {.sent = false}};
+
+Outcome crashedOn(int body) {
+  return {.reason = Code::UpstreamError,
+          .fault = {.status = 500, .body = testHasher().of(std::to_string(body))}};
+}
+
+Outcome rateLimited(std::optional<Duration> retry_after = {}) {
+  return {.reason = Code::UpstreamRejected, .fault = {.status = 429, .retry_after = retry_after}};
+}
+
+// Endpoint 0 is the route's own, and 1 its fallback.
+class FailoverTest : public Scenario {
+protected:
+  FailoverTest() {
+    config_.endpoints.resize(2);
+    config_.endpoints[1].name = "spare";
+    route().fallback = {{.endpoint = 1}};
+  }
+
+  CallId call() {
+    pass(1us);
+    return arrive(ask("short", "q"));
+  }
+  EndpointLoad load(EndpointId endpoint = 0) { return router_->load().endpoints[endpoint]; }
+  bool isEjected() { return load().state == EndpointState::Down; }
+  size_t waiting(Code reason) {
+    return router_->load().waiting_by_reason[static_cast<size_t>(reason)];
+  }
+
+  void failOver(const Outcome& outcome) {
+    const CallId id = call();
+    ASSERT_EQ(orders(id).endpoint, 0U);
+    if (failAttempt(id, outcome)) {
+      finish(id);
+    }
+  }
+
+  void eject() {
+    for (int i = 0; i < 3; ++i) {
+      failOver(kUnavailable);
+    }
+    ASSERT_TRUE(isEjected());
+  }
+};
+
+TEST_F(FailoverTest, OnlyFailuresInARowEject) {
+  start();
+  for (int round = 0; round < 5; ++round) {
+    failOver(kUnavailable);
+    failOver(kNeverSent);
+    finish(call());
+  }
+  EXPECT_FALSE(isEjected());
+  eject();
+  EXPECT_EQ(orders(call()).endpoint, 1U);
+}
+
+TEST_F(FailoverTest, AnEndpointThatFailsItsTrialStaysOutTwiceAsLongUntilItAnswers) {
+  start();
+  eject();
+  for (const Duration out : {5s, 10s, 20s}) {
+    pass(out - 1ms);
+    EXPECT_TRUE(isEjected());
+    pass(1ms);
+    failOver(kUnavailable);
+  }
+  pass(40s);
+  finish(call());
+  eject();
+  pass(5s);
+  EXPECT_FALSE(isEjected());
+}
+
+TEST_F(FailoverTest, A500CountsOnlyForBodiesThatDifferAndThatOthersAnswer) {
+  start();
+  for (int body = 0; body < 10; ++body) {
+    failOver(crashedOn(-1));
+    const CallId bad_everywhere = call();
+    ASSERT_TRUE(failAttempt(bad_everywhere, crashedOn(body)));
+    ASSERT_FALSE(failAttempt(bad_everywhere, crashedOn(body)));
+  }
+  failOver(crashedOn(1));
+  EXPECT_EQ(router_->load().counters.ejections, 0U);
+  failOver(crashedOn(2));
+  EXPECT_TRUE(isEjected());
+}
+
+TEST_F(FailoverTest, WithoutRetriesItTakesEightBodies) {
+  route().retries = 0;
+  start();
+  for (int body = 0; body < 8; ++body) {
+    EXPECT_FALSE(isEjected());
+    failOver(crashedOn(body));
+  }
+  EXPECT_TRUE(isEjected());
+}
+
+TEST_F(FailoverTest, TheLastEndpointIsNotEjectedAndAnEjectedOneIsTheLastResort) {
+  start();
+  eject();
+  for (int i = 0; i < 10; ++i) {
+    ASSERT_FALSE(failAttempt(call(), kUnavailable));
+  }
+  EXPECT_EQ(load(1).state, EndpointState::Up);
+
+  observe(1, {.state = EndpointState::Down});
+  const CallId last_hope = call();
+  EXPECT_TRUE(isSent(last_hope));
+  finish(last_hope);
+  EXPECT_FALSE(isEjected());
+}
+
+TEST_F(FailoverTest, EjectionMovesTheCallsThatWaitThere) {
+  start();
+  const CallId lead = sharer(kStreamed);
+  const CallId held = sharer(kStreamed);
+  eject();
+  EXPECT_TRUE(isSent(held));
+  EXPECT_EQ(orders(held).endpoint, 1U);
+  EXPECT_EQ(orders(lead).endpoint, 0U);
+}
+
+TEST_F(FailoverTest, ABurstThatIsRetriedIsGatedAgain) {
+  start();
+  const CallId lead = sharer(kStreamed);
+  const CallId follower = sharer(kStreamed);
+  ASSERT_TRUE(failAttempt(lead, kNeverSent));
+  ASSERT_TRUE(failAttempt(follower, kNeverSent));
+  EXPECT_TRUE(waits(follower));
+  answer(lead);
+  EXPECT_TRUE(isSent(follower));
+  EXPECT_EQ(holds(follower).back().endpoint, 1U);
+}
+
+TEST_F(FailoverTest, RetriesAddAtMostAFifthToAStormBeyondTheReserve) {
+  start();
+  int retries = 0;
+  for (int i = 0; i < 1000; ++i) {
+    const CallId id = call();
+    if (failAttempt(id, crashedOn(0))) {
+      ++retries;
+      finish(id, crashedOn(0));
+    }
+  }
+  EXPECT_NEAR(retries, 32 + 1000 / 5, 1);
+  EXPECT_EQ(router_->load().counters.retries_denied, 1000 - retries);
+  EXPECT_TRUE(failAttempt(call(), kNeverSent));
+}
+
+TEST_F(FailoverTest, AQueuedCallStaysIfItsFallbackIsDownAndThenExpiresOnTime) {
+  config_.endpoints[0].max_in_flight = 1;
+  route().fallback[0].after = 2s;
+  start();
+  observe(1, {.state = EndpointState::Down});
+  call();
+  const CallId queued = call();
+  pass(60s - 1us);
+  EXPECT_TRUE(waits(queued));
+  pass(1us);
+  EXPECT_EQ(orders(queued).refusal, Code::QueueTimeout);
+}
+
+TEST_F(FailoverTest, AFullQueueOverflowsOnlyToAFallbackThatHasAfter) {
+  config_.endpoints[0].max_in_flight = 1;
+  route().queue.max_waiting = 0;
+  start();
+  call();
+  EXPECT_EQ(orders(call()).refusal, Code::EngineBusy);
+  route().fallback[0].after = 2s;
+  const CallId overflow = call();
+  EXPECT_TRUE(isSent(overflow));
+  EXPECT_EQ(orders(overflow).endpoint, 1U);
+}
+
+TEST_F(FailoverTest, APauseSendsCallsToTheFallbackUnlessItIsShorterThanAfter) {
+  route().fallback[0].after = 2s;
+  start();
+  failOver(rateLimited(3s));
+  EXPECT_EQ(orders(call()).endpoint, 1U);
+  pass(2s);
+  const CallId patient = call();
+  EXPECT_EQ(waiting(Code::UpstreamRateLimit), 1U);
+  pass(1s);
+  EXPECT_TRUE(isSent(patient));
+  EXPECT_EQ(orders(patient).endpoint, 0U);
+}
+
+TEST_F(FailoverTest, PermitsHalveOnceForEachRoundAndComeBackWithSuccessesOrTime) {
+  route().fallback.clear();
+  start();
+  std::vector<CallId> burst(16);
+  std::ranges::generate(burst, [this] { return call(); });
+  for (size_t i = 0; i < burst.size(); ++i) {
+    finish(burst[i], i < 10 ? rateLimited() : Outcome());
+  }
+  EXPECT_EQ(load().permits, 8U);
+  finish(call());
+  EXPECT_EQ(load().permits, 9U);
+  finish(call(), rateLimited());
+  EXPECT_EQ(load().permits, 1U);
+
+  call();
+  const CallId queued = call();
+  EXPECT_EQ(waiting(Code::UpstreamRateLimit), 1U);
+  pass(1min - 2us);
+  EXPECT_TRUE(isSent(queued));
+  EXPECT_EQ(load().permits, 256U);
+}
+
+TEST_F(FailoverTest, ARemovedEndpointIsForgottenOnlyWhenItHasNoWork) {
+  start();
+  const CallId running = call();
+  config::Config smaller;
+  smaller.endpoints = {config_.endpoints[1]};
+  router_->configure(smaller, std::array<EndpointId, 1>{1});
+  EXPECT_EQ(load(1).state, EndpointState::Draining);
+  EXPECT_FALSE(router_->forget(0));
+  finish(running, rateLimited(1s));
+  EXPECT_TRUE(router_->forget(0));
+  EXPECT_FALSE(router_->nextDeadline());
+}
+
+} // namespace
+} // namespace warmgate::router
