@@ -5,6 +5,7 @@ if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
 endif()
 option(WARMGATE_TESTS "Build the tests" OFF)
+option(WARMGATE_FUZZ "Build the fuzz targets with libFuzzer; it needs Clang" OFF)
 set(WARMGATE_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")
 
 include(cmake/compiler.cmake)
