@@ -5,6 +5,7 @@
 #include <fmt/core.h>
 
 #include "config/load.h"
+#include "gateway/net/address_book.h"
 #include "gateway/net/tls_context.h"
 
 namespace warmgate::gateway {
@@ -57,12 +58,13 @@ Result<SitePtr> siteFor(const config::Endpoint& endpoint, const config::Config& 
   if (!tls) {
     return fail(fmt::format("endpoint {}: {}", endpoint.name, tls.error()));
   }
-  return std::make_shared<const Site>(
-      Site{.id = earlier ? earlier->id : freeId(known),
-           .settings = endpoint,
-           .origin = {endpoint.url.address, endpoint.url.authority, endpoint.timeouts,
-                      std::move(*tls), endpoint.proxy, config.resolvers},
-           .vitals = earlier ? earlier->vitals : std::make_shared<Vitals>()});
+  return std::make_shared<const Site>(Site{
+      .id = earlier ? earlier->id : freeId(known),
+      .settings = endpoint,
+      .origin = {endpoint.url.address, endpoint.url.authority, endpoint.timeouts, std::move(*tls),
+                 endpoint.proxy, config.resolvers,
+                 earlier ? earlier->origin.last_addresses : std::make_shared<net::LastAddresses>()},
+      .vitals = earlier ? earlier->vitals : std::make_shared<Vitals>()});
 }
 
 config::Route withIds(config::Route route, const std::vector<router::EndpointId>& ids) {

@@ -87,6 +87,9 @@ void Failover::judge(Call& call, Endpoint& endpoint, const Outcome& outcome, boo
     }
     return;
   }
+  if (outcome.fault.repeated) {
+    return;
+  }
   const Culprit culprit = culpritOf(*outcome.reason, outcome.fault.status);
   if (culprit == Culprit::Endpoint) {
     blame(call, endpoint, {Weight::Strong, std::nullopt, call.sent_at, context_.now});

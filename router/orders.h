@@ -68,8 +68,9 @@ struct Orders {
 struct Fault {
   int status = 0; // Of the response, if one began.
   std::optional<Duration> retry_after;
-  bool sent = true; // If not, the endpoint cannot have seen it.
-  Hash body;        // Tells one bad body that comes again from many bodies.
+  bool sent = true;      // If not, the endpoint cannot have seen it.
+  bool repeated = false; // It shared its connection with a request that has reported this.
+  Hash body;             // Tells one bad body that comes again from many bodies.
 };
 
 // How a call or one of its attempts ended.

@@ -61,7 +61,7 @@ Endpoint* Placement::bestOwn(const Call& call) const {
   }
   const bool can_queue = room_.canQueue(call);
   Endpoint* best = nullptr;
-  std::tuple<bool, bool, bool, size_t, ptrdiff_t> best_rank;
+  std::tuple<bool, Duration, bool, bool, size_t, ptrdiff_t> best_rank;
   for (size_t i = 0; i < own.size(); ++i) {
     // The first of equals wins, so the start rotates.
     Endpoint& endpoint = fleet_[own[(call.id + i) % own.size()]];
@@ -72,7 +72,8 @@ Endpoint* Placement::bestOwn(const Call& call) const {
         call.fingerprint ? context_.index.placedLength(*call.fingerprint, endpoint.id()) : 0;
     const bool worth_queueing = can_queue && !endpoint.throttle().isNarrowed();
     const std::tuple rank(
-        endpoint.isFit(), endpoint.probed(), worth_queueing || endpoint.canSendNow(call),
+        !endpoint.health().isEjected(), -endpoint.throttle().pauseLeft(context_.now),
+        endpoint.probed(), worth_queueing || endpoint.canSendNow(call),
         longEnough(placed, call, endpoint) ? placed : 0, -static_cast<ptrdiff_t>(endpoint.calls()));
     if (best == nullptr || rank > best_rank) {
       best = &endpoint;

@@ -194,6 +194,7 @@ void Attempt::onFailure(const http::Failure& failure) {
     onResponseEnd();
   } else {
     fault_.sent = failure.sent;
+    fault_.repeated = failure.repeated;
     breakOff(codeOf(failure), failure.cause);
   }
 }

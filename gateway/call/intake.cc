@@ -15,6 +15,7 @@ using journal::Phases;
 
 constexpr size_t kFirstRoom = 64 * kKiB;
 constexpr size_t kRoomGrowth = 4;
+constexpr size_t kMinWaitingBodies = 256;
 
 // An unread body has no route yet, so it waits no longer than any route allows.
 Duration shortestMaxWait(const config::Config& config) {
@@ -49,9 +50,16 @@ bool Intake::makeRoom(size_t bytes) {
     owner_.onBodyRefused({Code::MemoryPressure, "the system has no memory for this body"});
     return false;
   }
-  if (!inbound_.lease().tryGrowTo(room_)) {
-    waitForMemory();
+  if (inbound_.lease().tryGrowTo(room_)) {
+    return true;
   }
+  // On HTTP/2 even a body that is not read arrives as far as its stream's first window.
+  const size_t max_waiting = std::max(limits().max_buffered / 4 / kFirstRoom, kMinWaitingBodies);
+  if (inbound_.body.empty() && worker_.services().buffers.use().waiting >= max_waiting) {
+    owner_.onBodyRefused({Code::MemoryPressure, "too many bodies wait for limits.max_buffered"});
+    return false;
+  }
+  waitForMemory();
   return true;
 }
 

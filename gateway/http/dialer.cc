@@ -26,8 +26,8 @@ void Dialer::connectNext() {
     auto socket = net::startConnect(addresses_[tried_++]);
     if (socket) {
       net::Connection::Handler& handler = *this;
-      connection_ = std::make_unique<net::Connection>(
-          loop_, std::move(*socket), net::Connection::Origin::Connecting, handler);
+      connection_ = std::make_unique<net::Connection>(loop_, std::move(*socket),
+                                                      net::Connection::Origin::Connecting, handler);
       // A long list still leaves each address a fair chance.
       constexpr size_t kMaxShares = 4;
       timeout_.runAfter(origin_.timeouts.connect / std::min(addresses_.size(), kMaxShares));
@@ -74,7 +74,7 @@ void Dialer::onData(std::string_view bytes) {
 void Dialer::secure() {
   if (origin_.tls) {
     step_ = Step::Securing;
-    connection_->startTls(*origin_.tls, origin_.address);
+    connection_->startTls(*origin_.tls, {origin_.address, origin_.http1_only});
   } else {
     succeed();
   }

@@ -30,9 +30,9 @@ size_t Body::size() const {
 }
 
 Exchange::Exchange(Pool& pool, Request request, ResponseHandler& handler)
-    : pool_(pool), request_(std::move(request)), handler_(handler),
+    : pool_(pool.poolFor(request)), request_(std::move(request)), handler_(handler),
       timeout_(pool.loop_, [this](short) { onTimeout(); }) {
-  pool.dispatch(*this);
+  pool_.dispatch(*this);
 }
 
 Exchange::~Exchange() {
@@ -74,6 +74,7 @@ void Exchange::deliverFailure(Failure failure) {
   carrier_ = nullptr;
   timeout_.cancel();
   failure.sent = boarded_ || resends_ > 0;
+  failure.repeated = lost_with_another_;
   handler_.onFailure(failure);
 }
 
@@ -98,7 +99,7 @@ void Exchange::onRefusedUnread() {
 
 void Exchange::sendAgain() {
   ++resends_;
-  boarded_ = false;
+  boarded_ = lost_with_another_ = false;
   timeout_.cancel();
   pool_.dispatch(*this);
 }

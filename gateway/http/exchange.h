@@ -42,7 +42,8 @@ struct Failure {
 
   Kind kind;
   std::string cause;
-  bool sent = true; // If not, the server cannot have seen the request.
+  bool sent = true;      // If not, the server cannot have seen the request.
+  bool repeated = false; // Another request on the same connection has reported this very fault.
 };
 
 // A handler may destroy its exchange from any callback. None comes from inside a call to it.
@@ -107,6 +108,7 @@ private:
   std::optional<MonoTime> reused_at_;
   int resends_ = 0;
   bool boarded_ = false;
+  bool lost_with_another_ = false;
   bool has_head_ = false;
   bool has_body_ = false;
   bool paused_ = false;

@@ -94,7 +94,10 @@ void Http1ServerConnection::parse() {
   if (state_ == State::Idle && parser_.unread() > 0) {
     state_ = State::ReadingHead;
     first_byte_ = net::now();
-    timeout_.runAfter(admission_.limits.sender);
+    // Blank lines leave the connection idle, and must not buy it more time.
+    if (!std::exchange(head_is_due_, true)) {
+      timeout_.runAfter(admission_.limits.sender);
+    }
   }
   while (reading()) {
     switch (parser_.next()) {
@@ -294,6 +297,7 @@ void Http1ServerConnection::afterResponse() {
   connection_->resumeReading();
   if (keep_alive_) {
     state_ = State::Idle;
+    head_is_due_ = false;
     timeout_.runAfter(admission_.limits.idle);
   } else {
     state_ = State::Lingering;

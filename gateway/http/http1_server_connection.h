@@ -70,6 +70,7 @@ private:
   MonoTime first_byte_;
   uint64_t body_left_ = 0; // Of a declared length; 0 for a body in chunks.
   bool busy_ = false; // Counted by the server: from a request's head until its response is sent.
+  bool head_is_due_ = false;
   bool paused_ = false;
   bool keep_alive_ = false;
   bool owes_continue_ = false;

@@ -28,11 +28,15 @@ Http2ClientConnection::Http2ClientConnection(Pool& pool, Dialer::Dialed dialed)
     : ClientConnection(dialed.address),
       Http2Session(pool.loop_, std::move(dialed.connection), Role::Client, kSettings), pool_(pool),
       idle_timeout_(pool.loop_, [this](short) { retire(); }),
-      ping_timeout_(pool.loop_, [this](short) { onClosed("no answer to a ping"); }) {}
+      ping_timeout_(pool.loop_, [this](short) { onClosed("it does not answer in HTTP/2"); }) {
+  ping_timeout_.runAfter(pool.origin_.timeouts.connect);
+}
 
 bool Http2ClientConnection::hasRoom() const {
   const size_t allowed =
-      nghttp2_session_get_remote_settings(session(), NGHTTP2_SETTINGS_MAX_CONCURRENT_STREAMS);
+      is_new_
+          ? 1
+          : nghttp2_session_get_remote_settings(session(), NGHTTP2_SETTINGS_MAX_CONCURRENT_STREAMS);
   return !retired_ && !in_doubt_ && streams_.size() < std::min(allowed, kMaxStreams) &&
          nghttp2_session_check_request_allowed(session()) != 0;
 }
@@ -113,8 +117,10 @@ void Http2ClientConnection::onHeader(int32_t id, std::string_view name, std::str
 }
 
 void Http2ClientConnection::onFrame(const nghttp2_frame& frame) {
-  if (std::exchange(in_doubt_, false)) {
+  if (is_new_ || in_doubt_) {
+    is_new_ = in_doubt_ = false;
     ping_timeout_.cancel();
+    pool_.serve_soon_.runSoon();
   }
   const int32_t id = frame.hd.stream_id;
   if (Stream* stream = find(id); stream != nullptr && frame.hd.type == NGHTTP2_HEADERS) {
@@ -211,8 +217,10 @@ void Http2ClientConnection::onClosed(const std::string& failure) {
   idle_timeout_.cancel();
   ping_timeout_.cancel();
   pool_.remove(*this);
+  bool reported = false;
   for (auto& [id, stream] : streams_) {
     if (Exchange* exchange = std::exchange(stream.exchange, nullptr)) {
+      exchange->lost_with_another_ = std::exchange(reported, true);
       exchange->onConnectionLost(describeLoss(failure), true);
     }
   }

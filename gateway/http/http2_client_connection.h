@@ -16,6 +16,8 @@ public:
   Http2ClientConnection(Pool& pool, Dialer::Dialed dialed);
 
   bool hasRoom() const;
+  // Until the server has said how many streams it takes, the connection carries one.
+  bool isNew() const { return is_new_; }
   void carry(Exchange& exchange) override;
   void retire() override;
   // Pings, and takes no new stream until the server is heard from.
@@ -55,6 +57,7 @@ private:
   std::map<int32_t, Stream> streams_;
   net::Event idle_timeout_;
   net::Event ping_timeout_;
+  bool is_new_ = true;
   bool idle_ = false;
   bool reused_ = false;
   bool retired_ = false;

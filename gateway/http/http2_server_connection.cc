@@ -9,6 +9,8 @@
 namespace warmgate::http {
 namespace {
 
+constexpr Duration kDeliveryCheckInterval = std::chrono::milliseconds(50);
+
 std::array<nghttp2_settings_entry, 2> settingsFor(const ServerLimits& limits) {
   return {{{NGHTTP2_SETTINGS_MAX_CONCURRENT_STREAMS, static_cast<uint32_t>(limits.max_streams)},
            {NGHTTP2_SETTINGS_MAX_HEADER_LIST_SIZE, static_cast<uint32_t>(limits.max_head)}}};
@@ -22,7 +24,8 @@ Http2ServerConnection::Http2ServerConnection(Server& server,
     : Http2Session(server.loop_, std::move(connection), Role::Server,
                    settingsFor(admission.limits)),
       server_(server), admission_(std::move(admission)),
-      timeout_(server.loop_, [this](short) { onTimeout(); }) {}
+      timeout_(server.loop_, [this](short) { onTimeout(); }),
+      delivery_check_(server.loop_, [this](short) { checkDelivery(); }) {}
 
 Http2ServerConnection::~Http2ServerConnection() = default;
 
@@ -112,11 +115,25 @@ void Http2ServerConnection::onFlushed() {
   if (finished() && !std::exchange(lingering_, true)) {
     // Closing on unread input could destroy the last response.
     connection().shutdownWrites();
-    timeout_.runAfter(admission_.limits.linger);
+    checkDelivery();
   } else if (streams_.empty() && !lingering_ && !std::exchange(idle_, true)) {
     timeout_.runAfter(admission_.limits.idle);
   }
-  setBusy(!streams_.empty() || connection().unsent() > 0);
+  setBusy(!streams_.empty() || connection().unsent() > 0 || (lingering_ && undelivered_ > 0));
+}
+
+// A client answers what it reads with window updates. Once we have closed, the first of them
+// would draw a reset, and with it the loss of all that the system has yet to deliver.
+void Http2ServerConnection::checkDelivery() {
+  const size_t undelivered = connection().unacknowledged();
+  if (undelivered < std::exchange(undelivered_, undelivered)) {
+    timeout_.runAfter(admission_.limits.linger);
+  }
+  if (undelivered > 0) {
+    delivery_check_.runAfter(kDeliveryCheckInterval);
+  } else {
+    setBusy(false);
+  }
 }
 
 void Http2ServerConnection::drain() {
@@ -124,6 +141,7 @@ void Http2ServerConnection::drain() {
     nghttp2_submit_goaway(session(), NGHTTP2_FLAG_NONE,
                           nghttp2_session_get_last_proc_stream_id(session()), NGHTTP2_NO_ERROR,
                           nullptr, 0);
+    setBusy(true);
     flushSoon();
   }
 }
@@ -158,6 +176,7 @@ void Http2ServerConnection::interrupt(Interruption cause) {
     stream->close(cause);
   }
   timeout_.cancel();
+  delivery_check_.cancel();
   server_.connections_.dispose(*this);
   setBusy(false);
 }

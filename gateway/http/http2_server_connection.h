@@ -37,6 +37,7 @@ private:
 
   Http2ServerStream* find(int32_t id);
   void onTimeout();
+  void checkDelivery();
   void setBusy(bool busy);
 
   Server& server_;
@@ -44,6 +45,8 @@ private:
   std::map<int32_t, std::unique_ptr<Http2ServerStream>> streams_;
   std::vector<int32_t> to_wake_; // Streams with something for their handlers after the flush.
   net::Event timeout_;
+  net::Event delivery_check_;
+  size_t undelivered_ = SIZE_MAX; // At the last check, which runs only while it lingers.
   bool busy_ = false;
   bool idle_ = false; // Its timeout runs.
   bool going_away_ = false;

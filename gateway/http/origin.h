@@ -7,8 +7,9 @@
 #include "config/config.h"
 
 namespace warmgate::net {
+class LastAddresses;
 class TlsContext;
-}
+} // namespace warmgate::net
 
 namespace warmgate::http {
 
@@ -20,6 +21,8 @@ struct Origin {
   std::shared_ptr<const net::TlsContext> tls; // Null for plain HTTP.
   std::optional<config::Proxy> proxy;
   std::vector<config::HostPort> resolvers;
+  std::shared_ptr<net::LastAddresses> last_addresses; // Of its first hop. It may be null.
+  bool http1_only = false;
 };
 
 } // namespace warmgate::http

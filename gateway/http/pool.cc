@@ -9,17 +9,33 @@ namespace warmgate::http {
 namespace {
 
 constexpr size_t kMaxIdleConnections = 1024;
+// Servers commonly take fields of up to 8 KiB.
+constexpr size_t kMaxSharedHeadBytes = 7 * kKiB;
 
 } // namespace
 
 Pool::Pool(net::EventLoop& loop, Origin origin)
     : loop_(loop), origin_(std::move(origin)),
       addresses_(loop, origin_.proxy ? origin_.proxy->address : origin_.address, origin_.resolvers,
-                 [this] { onAddressesRefreshed(); }),
+                 origin_.last_addresses, [this] { onAddressesRefreshed(); }),
       connections_(loop), serve_soon_(loop, [this](short) { serveWaiting(); }),
-      expects_http2_(origin_.tls != nullptr) {}
+      expects_http2_(origin_.tls != nullptr && !origin_.http1_only) {}
 
 Pool::~Pool() = default;
+
+// A server that finds a head too large closes its connection, with every other stream on it.
+Pool& Pool::poolFor(const Request& request) {
+  if (!origin_.tls ||
+      request.target.size() + request.headers.lines().size() <= kMaxSharedHeadBytes) {
+    return *this;
+  }
+  if (!http1_only_) {
+    Origin origin = origin_;
+    origin.http1_only = true;
+    http1_only_ = std::make_unique<Pool>(loop_, std::move(origin));
+  }
+  return *http1_only_;
+}
 
 void Pool::dispatch(Exchange& exchange) {
   if (ClientConnection* connection = addresses_.ensureFresh() ? takeConnection() : nullptr) {
@@ -67,7 +83,9 @@ void Pool::serveWaiting() {
 }
 
 void Pool::adjustDialers() {
-  const size_t wanted = expects_http2_ ? std::min<size_t>(waiting_.size(), 1) : waiting_.size();
+  const bool room_is_coming = std::ranges::any_of(multiplexed_, &Http2ClientConnection::isNew);
+  const size_t most = room_is_coming ? 0 : 1;
+  const size_t wanted = expects_http2_ ? std::min(waiting_.size(), most) : waiting_.size();
   while (dialers_.size() > wanted) {
     dialers_.back()->cancel();
     loop_.dispose(std::move(dialers_.back()));
@@ -142,6 +160,9 @@ void Pool::remove(ClientConnection& connection) {
   std::erase(idle_, &connection);
   std::erase(multiplexed_, &connection);
   connections_.dispose(connection);
+  if (!waiting_.empty()) {
+    serve_soon_.runSoon();
+  }
 }
 
 } // namespace warmgate::http

@@ -29,6 +29,7 @@ private:
   friend class Http1ClientConnection;
   friend class Http2ClientConnection;
 
+  Pool& poolFor(const Request& request);
   void dispatch(Exchange& exchange);
   void cancel(Exchange& exchange) override;
   ClientConnection* takeConnection();
@@ -53,6 +54,7 @@ private:
   std::vector<std::unique_ptr<Dialer>> dialers_;
   std::deque<Exchange*> waiting_;
   net::Event serve_soon_;
+  std::unique_ptr<Pool> http1_only_;
   bool expects_http2_; // If so, one new connection is enough for all who wait.
 };
 

@@ -18,8 +18,10 @@ constexpr Duration kStaleTtl = 5s;
 } // namespace
 
 AddressBook::AddressBook(EventLoop& loop, config::HostPort host,
-                         std::vector<config::HostPort> servers, std::function<void()> on_refreshed)
+                         std::vector<config::HostPort> servers, std::shared_ptr<LastAddresses> last,
+                         std::function<void()> on_refreshed)
     : loop_(loop), host_(std::move(host)), servers_(std::move(servers)),
+      last_(last ? std::move(last) : std::make_shared<LastAddresses>()),
       on_refreshed_(std::move(on_refreshed)),
       out_of_patience_(loop, [this](short) { keepFor(kStaleTtl); }) {
   if (host_.isIpAddress()) {
@@ -33,6 +35,7 @@ bool AddressBook::ensureFresh() {
     return true;
   }
   if (!lookup_) {
+    addresses_ = last_->get();
     lookup_.emplace(loop_, host_, servers_, [this](auto answer) { onAnswer(std::move(answer)); });
     if (!addresses_.empty()) {
       out_of_patience_.runAfter(kPatience);
@@ -52,6 +55,7 @@ void AddressBook::onAnswer(Result<DnsLookup::Answer> answer) {
   out_of_patience_.cancel();
   if (answer) {
     addresses_ = std::move(answer->addresses);
+    last_->set(addresses_);
     keepFor(std::clamp(answer->ttl, kMinTtl, kMaxTtl));
   } else {
     failure_ = std::move(answer.error());

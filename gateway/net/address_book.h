@@ -1,6 +1,8 @@
 #pragma once
 
 #include <functional>
+#include <memory>
+#include <mutex>
 #include <optional>
 #include <string>
 #include <vector>
@@ -9,11 +11,28 @@
 
 namespace warmgate::net {
 
+// The last good answer for one host, so that any thread's book has something while DNS is down.
+class LastAddresses {
+public:
+  std::vector<SocketAddress> get() const {
+    const std::lock_guard lock(mutex_);
+    return addresses_;
+  }
+  void set(std::vector<SocketAddress> addresses) {
+    const std::lock_guard lock(mutex_);
+    addresses_ = std::move(addresses);
+  }
+
+private:
+  mutable std::mutex mutex_;
+  std::vector<SocketAddress> addresses_;
+};
+
 // The addresses of one host, for as long as DNS says that they hold.
 class AddressBook {
 public:
   AddressBook(EventLoop& loop, config::HostPort host, std::vector<config::HostPort> servers,
-              std::function<void()> on_refreshed);
+              std::shared_ptr<LastAddresses> last, std::function<void()> on_refreshed);
 
   // If not, it has begun a lookup, and `on_refreshed` will run.
   bool ensureFresh();
@@ -30,6 +49,7 @@ private:
   EventLoop& loop_;
   const config::HostPort host_;
   const std::vector<config::HostPort> servers_;
+  const std::shared_ptr<LastAddresses> last_;
   std::function<void()> on_refreshed_;
   std::vector<SocketAddress> addresses_;
   std::string failure_;

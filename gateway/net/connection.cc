@@ -5,6 +5,7 @@
 
 #include <event2/event.h>
 #include <poll.h>
+#include <sys/ioctl.h>
 #include <sys/socket.h>
 
 #include "gateway/net/socket.h"
@@ -17,7 +18,7 @@ struct Connection::Tls {
   static constexpr size_t kBatchBytes = 4 * TlsSession::kMaxRecordBytes;
   static constexpr size_t kMaxWireBytes = 2 * kMiB;
 
-  Tls(const TlsContext& context, const config::HostPort& server) : session(context, server, wire) {}
+  Tls(const TlsContext& context, const TlsServer& server) : session(context, server, wire) {}
 
   SendQueue wire;
   TlsSession session;
@@ -32,7 +33,7 @@ Connection::Connection(EventLoop& loop, Fd socket, Origin origin, Handler& handl
 
 Connection::~Connection() = default;
 
-void Connection::startTls(const TlsContext& context, const config::HostPort& server) {
+void Connection::startTls(const TlsContext& context, const TlsServer& server) {
   tls_ = std::make_unique<Tls>(context, server);
   flush();
 }
@@ -47,6 +48,11 @@ config::HostPort Connection::peer() const {
 
 size_t Connection::unsent() const {
   return queue_.size() + (tls_ ? tls_->wire.size() : 0);
+}
+
+size_t Connection::unacknowledged() const {
+  int bytes = 0;
+  return ioctl(socket_.get(), TIOCOUTQ, &bytes) == 0 ? bytes : 0;
 }
 
 void Connection::write(std::string_view bytes) {

@@ -11,13 +11,14 @@
 #include "gateway/net/event_loop.h"
 #include "gateway/net/fd.h"
 #include "gateway/net/send_queue.h"
+#include "gateway/net/tls_server.h"
 
 namespace warmgate::net {
 
 class TlsContext;
 
-// A TCP connection on one loop, with or without TLS. Writes are gathered and sent when the current callback returns,
-// so no method here calls back into the handler.
+// A TCP connection on one loop, with or without TLS. Writes are gathered and sent when the current
+// callback returns, so no method here calls back into the handler.
 class Connection {
 public:
   class Handler {
@@ -43,7 +44,7 @@ public:
 
   void setHandler(Handler& handler) { handler_ = &handler; }
   // All further bytes are encrypted. A client names the server that it expects.
-  void startTls(const TlsContext& context, const config::HostPort& server = {});
+  void startTls(const TlsContext& context, const TlsServer& server = {});
   bool choseHttp2() const;
   // The connection fails if the peer takes none of what is unsent for this long.
   void setStallTimeout(Duration timeout) { stall_timeout_ = timeout; }
@@ -54,6 +55,8 @@ public:
   // Without a copy: `owner` keeps the bytes alive.
   void write(std::string_view bytes, std::shared_ptr<const void> owner);
   size_t unsent() const;
+  // What the system has taken, and the peer has not.
+  size_t unacknowledged() const;
   // Sends what the socket takes right now.
   void flush();
 

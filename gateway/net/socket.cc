@@ -72,6 +72,11 @@ Result<Fd, int> listenOn(const SocketAddress& address) {
     return fail(errno);
   }
   enable(socket, SOL_SOCKET, SO_REUSEADDR);
+  // Otherwise the system takes megabytes for a client, and a slow reader shows no progress for
+  // minutes. Accepted sockets inherit it.
+  constexpr int kMaxUnsentBytes = 256 * 1024;
+  setsockopt(socket.get(), IPPROTO_TCP, TCP_NOTSENT_LOWAT, &kMaxUnsentBytes,
+             sizeof kMaxUnsentBytes);
   if (bind(socket.get(), generic(address), address.length) != 0 ||
       listen(socket.get(), SOMAXCONN) != 0) {
     return fail(errno);

@@ -9,8 +9,8 @@
 
 namespace warmgate::net {
 
-TlsSession::TlsSession(const TlsContext& context, const config::HostPort& server, SendQueue& wire)
-    : ssl_(SSL_new(context.get())), wire_(wire), server_(server.host) {
+TlsSession::TlsSession(const TlsContext& context, const TlsServer& server, SendQueue& wire)
+    : ssl_(SSL_new(context.get())), wire_(wire), server_(server.address.host) {
   BIO* bio = BIO_new(transport());
   if (ssl_ == nullptr || bio == nullptr) {
     throw std::bad_alloc();
@@ -25,12 +25,16 @@ TlsSession::TlsSession(const TlsContext& context, const config::HostPort& server
   if (server_.ends_with('.')) {
     server_.pop_back();
   }
-  if (server.isIpAddress()) {
+  if (server.address.isIpAddress()) {
     X509_VERIFY_PARAM_set1_ip_asc(SSL_get0_param(ssl_), server_.c_str());
   } else {
     SSL_set_tlsext_host_name(ssl_, server_.c_str());
     SSL_set_hostflags(ssl_, X509_CHECK_FLAG_NO_PARTIAL_WILDCARDS);
     SSL_set1_host(ssl_, server_.c_str());
+  }
+  if (server.http1_only) {
+    constexpr std::string_view kHttp1 = "\x08http/1.1";
+    SSL_set_alpn_protos(ssl_, reinterpret_cast<const unsigned char*>(kHttp1.data()), kHttp1.size());
   }
   SSL_connect(ssl_);
 }

@@ -4,9 +4,9 @@
 #include <string>
 #include <string_view>
 
-#include "config/address.h"
 #include "gateway/net/send_queue.h"
 #include "gateway/net/tls_context.h"
+#include "gateway/net/tls_server.h"
 
 struct ssl_st;
 struct bio_st;
@@ -25,7 +25,7 @@ public:
   };
 
   // A client sends its hello at once, and verifies that it has reached `server`.
-  TlsSession(const TlsContext& context, const config::HostPort& server, SendQueue& wire);
+  TlsSession(const TlsContext& context, const TlsServer& server, SendQueue& wire);
   TlsSession(const TlsSession&) = delete;
   TlsSession& operator=(const TlsSession&) = delete;
   ~TlsSession();

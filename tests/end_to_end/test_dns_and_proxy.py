@@ -81,6 +81,13 @@ def test_a_failure_to_connect_looks_the_name_up_before_its_ttl(start, twins, new
     new.serve(gateway.send(short()))
 
 
+def test_every_worker_uses_the_last_answer_while_dns_fails(start, fake, new_dns):
+    dns = new_dns({"a.test": "127.0.0.1"}, 1)
+    gateway = start(f"http://a.test:{fake.address[1]}", resolvers=[dns.address], workers=2)
+    dns.addresses = {}
+    fake.serve(*(gateway.send(short(number)) for number in range(2)))
+
+
 def test_a_name_that_does_not_resolve_yet_does_not_stop_the_start(start, fake, new_dns):
     dns = new_dns({}, 1)
     gateway = start(f"http://a.test:{fake.address[1]}", resolvers=[dns.address])

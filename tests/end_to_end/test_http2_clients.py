@@ -2,9 +2,11 @@
 
 import json
 import re
+import socket
 
 import pytest
 from h2.errors import ErrorCodes
+from h2.settings import SettingCodes
 
 from harness import wire
 from harness.bodies import CHAT, DONE, FINISH, chat, completion, delta, sharer, short, user
@@ -163,6 +165,18 @@ def test_a_drain_says_goaway_and_lets_streams_finish(gateway, h2, fake):
     request.answer()
     assert call.read().endswith(DONE)
     assert gateway.stop() == 0
+
+
+def test_a_drain_waits_until_the_client_has_the_last_bytes(gateway, h2, fake):
+    h2.socket.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 4096)
+    h2.h2.update_settings({SettingCodes.INITIAL_WINDOW_SIZE: 200_000})
+    call = h2.send(short())
+    request = fake.take(call)
+    gateway.begin_drain()
+    request.reply(200, completion(padding="x" * 150_000))
+    assert gateway.journal.ending(call) == ("ok", None)
+    assert not gateway.is_ready(), "it still answers, so it has not gone"
+    assert call.json() == completion(padding="x" * 150_000)
 
 
 def test_a_stream_that_outlasts_the_drain_is_told(start, fake):

@@ -141,3 +141,21 @@ def test_a_connection_that_has_died_in_silence_is_not_used_again(start_probed, e
     assert_error(lost.response(), 504, "upstream_timeout")
     call = gateway.send(short())
     answer(endpoint.accept(), call)
+
+
+def test_a_burst_is_spread_over_connections_that_take_few_streams(start, fake, behind_nghttpx, ca):
+    front = behind_nghttpx(fake, "--frontend-http2-max-concurrent-streams=4")
+    gateway = start(front.url, endpoint={"ca": ca.cert})
+    calls = [gateway.send(short(number)) for number in range(40)]
+    for request in [fake.take(call) for call in calls]:
+        request.answer()
+    assert {call.response().status for call in calls} == {200}
+    assert len(set(front.served_calls(40))) == 10
+
+
+def test_a_large_head_does_not_share_a_connection(start, fake, behind_nghttpx, ca):
+    front = behind_nghttpx(fake)
+    gateway = start(front.url, endpoint={"ca": ca.cert})
+    fake.serve(gateway.send(short()))
+    fake.serve(gateway.send(short(), headers={"cookie": "x" * 14_000}))
+    assert [served[0] for served in front.served_calls(2)] == ["h2", "http/1.1"]

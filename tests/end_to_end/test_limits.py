@@ -77,6 +77,35 @@ def test_a_stream_past_the_limit_is_refused_for_its_client_to_send_again(start, 
     fake.serve(*calls)
 
 
+def test_a_client_that_ignores_the_stream_limit_loses_its_connection(start, fake):
+    h2 = start(fake.url, limits={"max_streams": 1}).connect_http2()
+    h2.round_trip()
+    h2.round_trip()
+    h2.h2.remote_settings.max_concurrent_streams = 2
+    h2.h2.remote_settings.acknowledge()
+    for _ in range(2):
+        h2.begin(short())
+    h2.wait(lambda: h2.goaway)
+    assert h2.goaway.error_code == ErrorCodes.PROTOCOL_ERROR
+
+
+def test_only_so_many_bodies_may_wait_for_memory(start, fake):
+    gateway = start(fake.url, limits={"max_body": "2KB", "max_buffered": "2KB", "max_streams": 300})
+    h2 = gateway.connect_http2()
+    *_, last = [h2.begin(chat(user("x" * 1500))) for _ in range(1 + 256 + 1)]
+    assert_error(last.response(), 503, "memory_pressure")
+    assert gateway.waiting("memory_pressure") == 256
+
+
+def test_blank_lines_do_not_keep_a_connection_open(start, fake):
+    connection = start(fake.url, limits={"sender_timeout": "300ms"}).connect()
+    for _ in range(1000):
+        connection.write(b"\r\n")
+        if select.select([connection], [], [], 0.02)[0]:
+            return
+    pytest.fail("it is still open")
+
+
 @pytest.mark.parametrize("part", ["head", "body"])
 def test_a_sender_that_trickles_is_refused(start, fake, part):
     gateway = start(fake.url, limits={"sender_timeout": "300ms"})

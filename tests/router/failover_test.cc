@@ -196,6 +196,29 @@ TEST_F(FailoverTest, APauseSendsCallsToTheFallbackUnlessItIsShorterThanAfter) {
   EXPECT_EQ(orders(patient).endpoint, 0U);
 }
 
+TEST_F(FailoverTest, WhenAllArePausedCallsWaitForTheShortestPause) {
+  route().fallback.clear();
+  route().endpoints = {0, 1};
+  start();
+  for (const CallId id : {call(), call()}) {
+    finish(id, rateLimited(orders(id).endpoint == 0U ? 300s : 2s));
+  }
+  const std::array queued{call(), call(), call()};
+  pass(2s);
+  for (const CallId id : queued) {
+    EXPECT_TRUE(isSent(id));
+    finish(id);
+  }
+}
+
+TEST_F(FailoverTest, OneLostConnectionIsOneStrike) {
+  start();
+  for (int stream = 0; stream < 10; ++stream) {
+    failOver({.reason = Code::UpstreamTruncated, .fault = {.repeated = stream > 0}});
+  }
+  EXPECT_FALSE(isEjected());
+}
+
 TEST_F(FailoverTest, PermitsHalveOnceForEachRoundAndComeBackWithSuccessesOrTime) {
   route().fallback.clear();
   start();

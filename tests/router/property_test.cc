@@ -185,7 +185,7 @@ private:
 
   Fault chooseFault() {
     return {oneOf({0, 400, 429, 500, 503}), oneOf<std::optional<Duration>>({{}, 100ms, 2s}),
-            chance(80), testHasher().of(std::to_string(random_() % 8))};
+            chance(80), chance(10), testHasher().of(std::to_string(random_() % 8))};
   }
 
   void failAttempt(CallId id) {
