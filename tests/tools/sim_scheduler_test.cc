@@ -38,7 +38,7 @@ protected:
       Answer& answer = answers_[output.job];
       answer.tokens.push_back(output.token);
       answer.times.push_back(now_.time_since_epoch());
-      answer.cached_tokens = output.cached_tokens;
+      answer.cached_tokens = output.cache.read;
     }
   }
 

@@ -107,6 +107,18 @@ void addSim(CLI::App& app, Invocation& given) {
   addFlag(sim, "--listen", "HOST:PORT", options.listen, config::parseHostPort,
           "Where to listen [127.0.0.1:8000]");
   addFlag(sim, "--model", "NAME", options.model, config::parseText, "The model to serve [sim]");
+  addFlag(sim, "--provider", "NAME", options.provider, sim::parseProvider,
+          "Whose APIs and rules apply: [none], anthropic or openai");
+  addFlag(sim, "--api-key", "KEY", options.api_key, config::parseText,
+          "The key that every /v1 request needs");
+  addFlag(sim, "--cache-lifetime", "TIME", options.cache_lifetime, parseDuration,
+          "Replaces the provider's default cache lifetime");
+  addFlag(sim, "--cache-delay", "TIME", options.cache_delay, parseDuration,
+          "From a provider's cache write until it can be read [0s]");
+  addFlag(sim, "--input-price", "USD", options.input_price, sim::parsePrice,
+          "Price of a million input tokens [3]");
+  addFlag(sim, "--output-price", "USD", options.output_price, sim::parsePrice,
+          "Price of a million output tokens [15]");
   addFlag(sim, "--share", "WHEN", options.share, sim::parseShare,
           "When a prefix can be shared: scheduled or [prefilled]");
   add_count("--cache-tokens", options.cache_tokens, "Size of the cache");

@@ -10,6 +10,12 @@ struct Counters {
   uint64_t prompt_tokens_computed = 0;
   uint64_t prompt_tokens_cached = 0;
   uint64_t output_tokens = 0;
+  uint64_t refusals = 0;     // Answered 4xx, but not by an injected fault.
+  uint64_t cache_writes = 0; // Requests that cached tokens which they had not read.
+  uint64_t cache_write_tokens = 0;
+  uint64_t cache_read_tokens = 0;
+  uint64_t uncached_tokens = 0; // Neither read nor written.
+  double cost_usd_micros = 0;
   uint64_t running = 0;
   uint64_t waiting = 0;
 };

@@ -33,6 +33,11 @@ void Engine::abort(JobId id) {
   publishCounters();
 }
 
+void Engine::countRefusal() {
+  ++refusals_;
+  publishCounters();
+}
+
 void Engine::advance() {
   const std::vector<Output> outputs = scheduler_.advance(net::now());
   publishCounters();
@@ -59,6 +64,7 @@ void Engine::publishCounters() {
   const std::lock_guard lock(published_mutex_);
   published_ = scheduler_.counters();
   published_.aborted = aborted_;
+  published_.refusals = refusals_;
 }
 
 Counters Engine::counters() const {

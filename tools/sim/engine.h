@@ -26,6 +26,7 @@ public:
   void cancel(JobId id);
   // Cancels a job whose client has left, and counts that.
   void abort(JobId id);
+  void countRefusal();
 
   // For any thread.
   Counters counters() const;
@@ -39,6 +40,7 @@ private:
   net::Event timer_;
   std::unordered_map<JobId, Receiver*> receivers_;
   uint64_t aborted_ = 0;
+  uint64_t refusals_ = 0;
   mutable std::mutex published_mutex_;
   Counters published_;
 };

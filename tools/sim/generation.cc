@@ -4,7 +4,7 @@
 
 namespace warmgate::sim {
 
-Generation::Generation(Engine& engine, http::ServerStream& stream, OpenAiReply reply,
+Generation::Generation(Engine& engine, http::ServerStream& stream, std::unique_ptr<Reply> reply,
                        http::Headers headers, Fault fault)
     : engine_(engine), stream_(stream), reply_(std::move(reply)), headers_(std::move(headers)),
       fault_(fault) {}
@@ -16,7 +16,7 @@ Generation::~Generation() {
 bool Generation::start(Job job, bool streamed) {
   streamed_ = streamed;
   usage_ = {.prompt_tokens = job.prompt.size(), .output_tokens = job.output_tokens};
-  fault_.after_tokens = std::min(fault_.after_tokens, job.output_tokens - 1);
+  fault_.after_tokens = std::min(fault_.after_tokens, std::max<size_t>(job.output_tokens, 1) - 1);
   const auto id = engine_.submit(std::move(job), *this);
   if (!id) {
     return false;
@@ -26,7 +26,9 @@ bool Generation::start(Job job, bool streamed) {
   if (streamed_) {
     // Real engines may send both before any work is done, so a client must not take them as a sign.
     stream_.sendHead(200, headers_, std::nullopt);
-    stream_.sendData(reply_.openingEvents());
+    if (const std::string events = reply_->openingEvents(); !events.empty()) {
+      stream_.sendData(events);
+    }
   }
   return true;
 }
@@ -37,8 +39,13 @@ void Generation::onClientLeft() {
 }
 
 void Generation::onOutput(const Output& output) {
-  usage_.cached_tokens = output.cached_tokens;
-  tokens_.push_back(output.token);
+  usage_.cache = output.cache;
+  generated_ = output.last;
+  if (usage_.output_tokens > 0) {
+    tokens_.push_back(output.token);
+  } else {
+    strikeAt(0);
+  }
   pump();
 }
 
@@ -46,20 +53,25 @@ void Generation::pump() {
   while (!stopped_ && next_token_ < tokens_.size() && !stream_.congested()) {
     sendToken(next_token_++);
   }
-  if (!stopped_ && next_token_ == usage_.output_tokens) {
+  if (!stopped_ && generated_ && next_token_ == tokens_.size()) {
     sendEnd();
   }
 }
 
-void Generation::sendToken(size_t index) {
+void Generation::strikeAt(size_t index) {
   if (strikesAt(index, Fault::Kind::Error)) {
     sendError();
   } else if (strikesAt(index, Fault::Kind::Cut)) {
     cut();
   } else if (strikesAt(index, Fault::Kind::Hang)) {
     stop();
-  } else if (streamed_ && !strikesAt(index, Fault::Kind::Drop)) {
-    stream_.sendData(reply_.tokenEvent(tokens_[index]));
+  }
+}
+
+void Generation::sendToken(size_t index) {
+  strikeAt(index);
+  if (!stopped_ && streamed_ && !strikesAt(index, Fault::Kind::Drop)) {
+    stream_.sendData(reply_->tokenEvents(tokens_[index], usage_));
   }
 }
 
@@ -70,31 +82,31 @@ void Generation::sendEnd() {
     ++usage_.output_tokens;
   }
   if (streamed_) {
-    stream_.sendData(reply_.closingEvents(usage_));
+    stream_.sendData(reply_->closingEvents(tokens_, usage_));
     stream_.sendEnd();
     return;
   }
-  if (fault_.kind == Fault::Kind::Drop) {
+  if (fault_.kind == Fault::Kind::Drop && !tokens_.empty()) {
     tokens_.erase(tokens_.begin() + static_cast<ptrdiff_t>(fault_.after_tokens));
   }
-  stream_.respond(200, headers_, reply_.wholeBody(tokens_, usage_));
+  stream_.respond(200, headers_, reply_->wholeBody(tokens_, usage_));
 }
 
 void Generation::sendError() {
   stop();
   const ApiError error{500, "a simulated failure during generation"};
   if (streamed_) {
-    stream_.sendData(OpenAiReply::errorEvents(error));
+    stream_.sendData(reply_->errorEvents(error));
     stream_.sendEnd();
   } else {
-    stream_.respond(200, headers_, errorBody(error));
+    stream_.respond(200, headers_, reply_->failureBody(error));
   }
 }
 
 void Generation::cut() {
   stop();
   if (!streamed_) {
-    const std::string body = reply_.wholeBody(tokens_, usage_);
+    const std::string body = reply_->wholeBody(tokens_, usage_);
     stream_.sendHead(200, headers_, body.size());
     stream_.sendData(std::string_view(body).substr(0, body.size() / 2));
   }

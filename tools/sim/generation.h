@@ -1,11 +1,12 @@
 #pragma once
 
+#include <memory>
 #include <string_view>
 #include <vector>
 
 #include "gateway/http/stream.h"
 #include "tools/sim/engine.h"
-#include "tools/sim/openai_reply.h"
+#include "tools/sim/reply.h"
 
 namespace warmgate::sim {
 
@@ -13,8 +14,8 @@ namespace warmgate::sim {
 class Generation final : private Engine::Receiver {
 public:
   // `headers` are for the response, which adds its content type.
-  Generation(Engine& engine, http::ServerStream& stream, OpenAiReply reply, http::Headers headers,
-             Fault fault);
+  Generation(Engine& engine, http::ServerStream& stream, std::unique_ptr<Reply> reply,
+             http::Headers headers, Fault fault);
   Generation(const Generation&) = delete;
   Generation& operator=(const Generation&) = delete;
   ~Generation() override;
@@ -27,6 +28,7 @@ public:
 
 private:
   void onOutput(const Output& output) override;
+  void strikeAt(size_t index);
   void sendToken(size_t index);
   void sendEnd();
   void sendError();
@@ -36,12 +38,13 @@ private:
 
   Engine& engine_;
   http::ServerStream& stream_;
-  OpenAiReply reply_;
+  std::unique_ptr<Reply> reply_;
   http::Headers headers_;
   Fault fault_;
   JobId job_ = 0;
   bool streamed_ = false;
   bool stopped_ = false;
+  bool generated_ = false;
   Usage usage_;
   std::vector<Token> tokens_;
   size_t next_token_ = 0;

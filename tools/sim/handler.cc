@@ -6,13 +6,49 @@
 #include <fmt/core.h>
 
 #include "config/text.h"
+#include "tools/sim/access.h"
+#include "tools/sim/anthropic_reply.h"
+#include "tools/sim/embeddings.h"
 #include "tools/sim/metrics.h"
+#include "tools/sim/openai_reply.h"
+#include "tools/sim/responses_reply.h"
 
 namespace warmgate::sim {
 namespace {
 
 constexpr size_t kMaxBodyBytes = 64 * kMiB;
 constexpr std::string_view kJson = "application/json";
+constexpr std::string_view kStoredPath = "/v1/responses/";
+
+std::optional<Api> apiAt(std::string_view path, Provider provider) {
+  if (provider != Provider::OpenAi) {
+    if (path == "/v1/messages") {
+      return Api::Messages;
+    }
+    if (path == "/v1/messages/count_tokens") {
+      return Api::CountTokens;
+    }
+  }
+  if (provider != Provider::Anthropic) {
+    if (path == "/v1/chat/completions") {
+      return Api::Chat;
+    }
+    if (path == "/v1/completions") {
+      return Api::Completions;
+    }
+    if (path == "/v1/responses") {
+      return Api::Responses;
+    }
+  }
+  if (provider == Provider::OpenAi && path == "/v1/embeddings") {
+    return Api::Embeddings;
+  }
+  return std::nullopt;
+}
+
+ApiError nothingAt(std::string_view path) {
+  return {404, "nothing is served at " + config::quote(path)};
+}
 
 } // namespace
 
@@ -21,7 +57,8 @@ void Handler::onHead(http::RequestHead head) {
   const auto given_id = head_.headers.find("x-request-id");
   request_id_ =
       given_id ? config::printable(*given_id) : fmt::format("sim-{}", ++service_.ids_issued);
-  response_headers_.add("x-request-id", request_id_);
+  const bool anthropic = service_.options.provider == Provider::Anthropic;
+  response_headers_.add(anthropic ? "request-id" : "x-request-id", request_id_);
   if (head_.body_length.value_or(0) > kMaxBodyBytes) {
     refuseLargeBody();
   }
@@ -37,14 +74,8 @@ void Handler::onBody(std::string_view bytes) {
 
 void Handler::onEnd() {
   const std::string_view path = head_.path();
-  if (path == "/v1/chat/completions" || path == "/v1/completions") {
-    if (requireMethod("POST")) {
-      complete(path == "/v1/completions" ? Api::Completions : Api::Chat);
-    }
-  } else if (path == "/v1/models") {
-    if (requireMethod("GET")) {
-      respond(200, kJson, modelsBody(service_.options.model, std::time(nullptr)));
-    }
+  if (path.starts_with("/v1/")) {
+    serveApi(path);
   } else if (path == "/metrics") {
     if (requireMethod("GET")) {
       respond(200, "text/plain; version=0.0.4", metricsText(service_.engine.counters()));
@@ -54,7 +85,7 @@ void Handler::onEnd() {
       respond(200, "text/plain", "ok\n");
     }
   } else {
-    refuse({404, "nothing is served at " + config::quote(path)});
+    refuse(nothingAt(path));
   }
 }
 
@@ -83,8 +114,44 @@ bool Handler::requireMethod(std::string_view method) {
   return false;
 }
 
+void Handler::serveApi(std::string_view path) {
+  const Options& options = service_.options;
+  auto caller = admitCaller(head_.headers, options);
+  if (!caller) {
+    refuse(caller.error());
+    return;
+  }
+  caller_ = std::move(*caller);
+  if (const auto api = apiAt(path, options.provider)) {
+    if (requireMethod("POST")) {
+      complete(*api);
+    }
+  } else if (path == "/v1/models") {
+    if (requireMethod("GET")) {
+      respond(200, kJson, modelsBody(options, std::time(nullptr)));
+    }
+  } else if (path.starts_with(kStoredPath)) {
+    serveStored(path.substr(kStoredPath.size()));
+  } else {
+    refuse(nothingAt(path));
+  }
+}
+
+void Handler::serveStored(std::string_view id) {
+  const StoredResponse* stored = service_.responses.find(id, caller_.credential);
+  if (stored == nullptr) {
+    refuse({404, fmt::format("response {} not found", config::quote(id))});
+  } else if (head_.method == "DELETE") {
+    service_.responses.erase(id);
+    respond(200, kJson,
+            fmt::format(R"({{"id":"{}","object":"response.deleted","deleted":true}})", id));
+  } else if (requireMethod("GET")) {
+    respond(200, kJson, stored->body);
+  }
+}
+
 void Handler::complete(Api api) {
-  auto request = readOpenAiRequest(api, body_, service_.options);
+  auto request = readRequest(api, body_, caller_, service_.options, service_.responses);
   std::string().swap(body_);
   if (!request) {
     refuse(request.error());
@@ -92,23 +159,57 @@ void Handler::complete(Api api) {
   }
   const auto fault = pickFault();
   if (!fault) {
-    refuse({400, "x-sim-fault: " + fault.error()});
     return;
   }
-  if (fault->kind == Fault::Kind::Status) {
-    refuse({fault->status, "a simulated refusal"});
+  if (api == Api::CountTokens) {
+    respond(200, kJson, fmt::format(R"({{"input_tokens":{}}})", request->job.prompt.size()));
     return;
   }
-  OpenAiReply reply(*request, service_.options.model, request_id_, std::time(nullptr));
-  generation_.emplace(service_.engine, stream_, std::move(reply), response_headers_, *fault);
+  generation_.emplace(service_.engine, stream_, makeReply(*request), response_headers_, *fault);
   if (!generation_->start(std::move(request->job), request->stream)) {
-    refuse({503, "the engine's queue is full"});
+    const bool anthropic = service_.options.provider == Provider::Anthropic;
+    refuse({anthropic ? 529 : 503, "the engine's queue is full"});
   }
 }
 
-Result<Fault> Handler::pickFault() {
+std::unique_ptr<Reply> Handler::makeReply(Request& request) {
+  std::random_device& entropy = service_.entropy;
+  ReplyLabel label{.request_id = request_id_,
+                   .unique = fmt::format("{:08x}{:08x}{:08x}", entropy(), entropy(), entropy()),
+                   .created = std::time(nullptr),
+                   .error_shape = errorShape()};
+  switch (request.api) {
+  case Api::Messages:
+    return makeAnthropicReply(request, std::move(label));
+  case Api::Responses:
+    return makeResponsesReply(request, std::move(label), service_.responses);
+  case Api::Embeddings:
+    return makeEmbeddingsReply(request, std::move(label));
+  default:
+    return makeOpenAiReply(request, std::move(label));
+  }
+}
+
+std::optional<Fault> Handler::pickFault() {
   const auto asked = head_.headers.find("x-sim-fault");
-  return asked ? parseFault(*asked) : service_.faults.next();
+  const Result<Fault> fault = asked ? parseFault(*asked) : service_.faults.next();
+  if (!fault) {
+    refuse({400, "x-sim-fault: " + fault.error()});
+    return std::nullopt;
+  }
+  if (fault->kind == Fault::Kind::Status) {
+    sendError({fault->status, "a simulated refusal"});
+    return std::nullopt;
+  }
+  return *fault;
+}
+
+ErrorShape Handler::errorShape() const {
+  const Provider provider = service_.options.provider;
+  if (provider == Provider::None) {
+    return head_.path().starts_with("/v1/messages") ? ErrorShape::Anthropic : ErrorShape::Vllm;
+  }
+  return provider == Provider::Anthropic ? ErrorShape::Anthropic : ErrorShape::OpenAi;
 }
 
 void Handler::refuseLargeBody() {
@@ -116,10 +217,17 @@ void Handler::refuseLargeBody() {
 }
 
 void Handler::refuse(const ApiError& error) {
+  if (error.status < 500) {
+    service_.engine.countRefusal();
+  }
+  sendError(error);
+}
+
+void Handler::sendError(const ApiError& error) {
   if (error.status == 429 || error.status == 503) {
     response_headers_.add("retry-after", "1");
   }
-  respond(error.status, kJson, errorBody(error));
+  respond(error.status, kJson, errorBody(errorShape(), error, request_id_));
 }
 
 void Handler::respond(int status, std::string_view content_type, std::string_view body) {

@@ -1,24 +1,30 @@
 #pragma once
 
 #include <optional>
+#include <random>
 #include <string>
 
 #include "gateway/http/stream.h"
 #include "tools/sim/engine.h"
 #include "tools/sim/fault_picker.h"
 #include "tools/sim/generation.h"
+#include "tools/sim/request.h"
 
 namespace warmgate::sim {
 
 // What all the requests of one simulator share.
 struct Service {
+  static constexpr size_t kStoreBytes = 256 * kMiB;
+
   Service(net::EventLoop& loop, Options settings)
       : options(std::move(settings)), engine(loop, options), faults(options.faults, options.seed) {}
 
   const Options options;
   Engine engine;
   FaultPicker faults;
+  ResponseStore responses{kStoreBytes};
   uint64_t ids_issued = 0;
+  std::random_device entropy; // Not from the seed, which simulators may share.
 };
 
 // Reads one request and answers it according to its path.
@@ -35,10 +41,16 @@ private:
   void onInterrupted(http::Interruption cause) override;
 
   bool requireMethod(std::string_view method);
+  void serveApi(std::string_view path);
+  void serveStored(std::string_view id);
   void complete(Api api);
-  Result<Fault> pickFault();
+  std::unique_ptr<Reply> makeReply(Request& request);
+  // Nothing if the fault was to refuse the request, which is then done.
+  std::optional<Fault> pickFault();
+  ErrorShape errorShape() const;
   void refuseLargeBody();
   void refuse(const ApiError& error);
+  void sendError(const ApiError& error);
   void respond(int status, std::string_view content_type, std::string_view body);
 
   Service& service_;
@@ -46,6 +58,7 @@ private:
   http::RequestHead head_;
   std::string body_;
   std::string request_id_;
+  Caller caller_;
   http::Headers response_headers_;
   std::optional<Generation> generation_;
 };

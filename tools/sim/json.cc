@@ -135,6 +135,12 @@ std::optional<uint64_t> Json::count() const {
   return number;
 }
 
+Json Json::without(std::string_view name) const {
+  Json copy = *this;
+  std::erase_if(copy.items, [name](const Json& member) { return member.key == name; });
+  return copy;
+}
+
 std::string Json::compact() const {
   rapidjson::StringBuffer buffer;
   rapidjson::Writer<rapidjson::StringBuffer> writer(buffer);

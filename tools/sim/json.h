@@ -28,6 +28,8 @@ struct Json {
   bool is(Kind wanted) const { return kind == wanted; }
   // Nothing unless it is a whole number, 0 or more.
   std::optional<uint64_t> count() const;
+  // A copy that lacks the members of this name.
+  Json without(std::string_view name) const;
   // Without spaces, and with one way to escape each character.
   std::string compact() const;
 };

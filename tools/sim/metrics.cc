@@ -1,5 +1,6 @@
 #include "tools/sim/metrics.h"
 
+#include <cmath>
 #include <string_view>
 
 #include <fmt/core.h>
@@ -18,6 +19,14 @@ std::string metricsText(const Counters& counters) {
   add("prompt_tokens_cached_total", counters.prompt_tokens_cached,
       "Prompt tokens found in the cache.");
   add("output_tokens_total", counters.output_tokens, "Tokens generated.");
+  add("refusals_total", counters.refusals, "Requests answered 4xx, but not by an injected fault.");
+  add("cache_writes_total", counters.cache_writes,
+      "Requests that cached tokens they had not read.");
+  add("cache_write_tokens_total", counters.cache_write_tokens, "Prompt tokens billed as written.");
+  add("cache_read_tokens_total", counters.cache_read_tokens, "Prompt tokens billed as read.");
+  add("uncached_tokens_total", counters.uncached_tokens, "Prompt tokens neither read nor written.");
+  add("cost_usd_micros_total", std::llround(counters.cost_usd_micros),
+      "The bill, in millionths of a dollar.");
   add("requests_running", counters.running, "Requests in the batch.");
   add("requests_waiting", counters.waiting, "Requests waiting to join the batch.");
   return text;

@@ -1,202 +1,170 @@
 #include "tools/sim/openai_reply.h"
 
-#include <rapidjson/stringbuffer.h>
-#include <rapidjson/writer.h>
+#include <optional>
+#include <utility>
+
+#include "tools/sim/object_writer.h"
 
 namespace warmgate::sim {
 namespace {
 
 constexpr const char* kDoneEvent = "data: [DONE]\n\n";
 
-// Writes one JSON object.
-class ObjectWriter {
+class OpenAiReply final : public Reply {
 public:
-  ObjectWriter() { writer_.StartObject(); }
-
-  void text(const char* key, std::string_view value) {
-    writer_.Key(key);
-    writer_.String(value.data(), static_cast<rapidjson::SizeType>(value.size()));
-  }
-  void number(const char* key, uint64_t value) {
-    writer_.Key(key);
-    writer_.Uint64(value);
-  }
-  void null(const char* key) {
-    writer_.Key(key);
-    writer_.Null();
-  }
-  void ids(const char* key, std::span<const Token> tokens) {
-    array(key, [&] {
-      for (const Token token : tokens) {
-        writer_.Uint(token);
-      }
-    });
-  }
-  void array(const char* key, const auto& write_items) {
-    writer_.Key(key);
-    writer_.StartArray();
-    write_items();
-    writer_.EndArray();
-  }
-  void object(const char* key, const auto& write_members) {
-    writer_.Key(key);
-    item(write_members);
-  }
-  void item(const auto& write_members) {
-    writer_.StartObject();
-    write_members();
-    writer_.EndObject();
+  OpenAiReply(const Request& request, ReplyLabel label)
+      : Reply(std::move(label)), chat_(request.api == Api::Chat), stream_(request.stream),
+        include_usage_(request.include_usage), return_token_ids_(request.return_token_ids),
+        reports_writes_(request.model.caching == Caching::Breakpoints),
+        ends_at_limit_(request.ends_at_limit), model_(request.model_name),
+        tool_(request.forced_tool) {
+    if (return_token_ids_) {
+      unsent_prompt_ids_ = request.job.prompt;
+    }
   }
 
-  std::string finish() {
-    writer_.EndObject();
-    return {buffer_.GetString(), buffer_.GetSize()};
+  std::string wholeBody(std::span<const Token> tokens, const Usage& usage) override {
+    return object(Choice{.tokens = tokens, .opens = true, .closes = true}, usage);
+  }
+
+  std::string openingEvents() override { return chat_ ? event({.opens = true}) : ""; }
+
+  std::string tokenEvents(Token token, const Usage& /*usage*/) override {
+    return event({.tokens = {&token, 1}});
+  }
+
+  std::string closingEvents(std::span<const Token> /*tokens*/, const Usage& usage) override {
+    std::string events = event({.closes = true});
+    if (include_usage_) {
+      events += sseEvent({}, object(std::nullopt, usage));
+    }
+    return events + kDoneEvent;
+  }
+
+  std::string errorEvents(const ApiError& error) override {
+    return sseEvent({}, failureBody(error)) + kDoneEvent;
   }
 
 private:
-  rapidjson::StringBuffer buffer_;
-  rapidjson::Writer<rapidjson::StringBuffer> writer_{buffer_};
-};
+  struct Choice {
+    std::span<const Token> tokens;
+    bool opens = false;
+    bool closes = false;
+  };
 
-std::string event(const std::string& data) {
-  return "data: " + data + "\n\n";
-}
+  std::string event(const Choice& choice) { return sseEvent({}, object(choice, std::nullopt)); }
 
-std::string_view errorType(int status) {
-  if (status == 429) {
-    return "rate_limit_error";
-  }
-  return status < 500 ? "invalid_request_error" : "server_error";
-}
-
-void writeUsage(ObjectWriter& writer, const Usage& usage) {
-  writer.object("usage", [&] {
-    writer.number("prompt_tokens", usage.prompt_tokens);
-    writer.number("completion_tokens", usage.output_tokens);
-    writer.number("total_tokens", usage.prompt_tokens + usage.output_tokens);
-    writer.object("prompt_tokens_details",
-                  [&] { writer.number("cached_tokens", usage.cached_tokens); });
-  });
-}
-
-} // namespace
-
-// Keeps RapidJSON out of the header.
-class OpenAiReply::Writer : public ObjectWriter {};
-
-std::string errorBody(const ApiError& error) {
-  ObjectWriter writer;
-  writer.object("error", [&] {
-    writer.text("message", error.message);
-    writer.text("type", errorType(error.status));
-    writer.null("param");
-    writer.number("code", error.status);
-  });
-  return writer.finish();
-}
-
-std::string modelsBody(std::string_view model, int64_t created) {
-  ObjectWriter writer;
-  writer.text("object", "list");
-  writer.array("data", [&] {
-    writer.item([&] {
-      writer.text("id", model);
-      writer.text("object", "model");
-      writer.number("created", created);
-      writer.text("owned_by", "warmgate-sim");
-    });
-  });
-  return writer.finish();
-}
-
-OpenAiReply::OpenAiReply(const OpenAiRequest& request, std::string_view model,
-                         std::string_view request_id, int64_t created)
-    : chat_(request.api == Api::Chat), stream_(request.stream),
-      include_usage_(request.include_usage), return_token_ids_(request.return_token_ids),
-      finish_reason_(request.ends_at_limit ? "length" : "stop"), model_(model),
-      id_(std::string(chat_ ? "chatcmpl-" : "cmpl-").append(request_id)), created_(created) {
-  if (return_token_ids_) {
-    unsent_prompt_ids_ = request.job.prompt;
-  }
-}
-
-std::string OpenAiReply::wholeBody(std::span<const Token> tokens, const Usage& usage) {
-  return object(Choice{.tokens = tokens, .opens = true, .closes = true}, usage);
-}
-
-std::string OpenAiReply::openingEvents() {
-  return chat_ ? event(object(Choice{.opens = true}, std::nullopt)) : "";
-}
-
-std::string OpenAiReply::tokenEvent(Token token) {
-  return event(object(Choice{.tokens = {&token, 1}}, std::nullopt));
-}
-
-std::string OpenAiReply::closingEvents(const Usage& usage) {
-  std::string events = event(object(Choice{.closes = true}, std::nullopt));
-  if (include_usage_) {
-    events += event(object(std::nullopt, usage));
-  }
-  return events + kDoneEvent;
-}
-
-std::string OpenAiReply::errorEvents(const ApiError& error) {
-  return event(errorBody(error)) + kDoneEvent;
-}
-
-std::string OpenAiReply::object(const std::optional<Choice>& choice,
-                                const std::optional<Usage>& usage) {
-  const std::string_view chat_type = stream_ ? "chat.completion.chunk" : "chat.completion";
-  Writer writer;
-  writer.text("id", id_);
-  writer.text("object", chat_ ? chat_type : "text_completion");
-  writer.number("created", created_);
-  writer.text("model", model_);
-  writer.array("choices", [&] {
-    if (choice) {
-      writer.item([&] { writeChoice(writer, *choice); });
-    }
-  });
-  if (chat_) {
-    writePromptIdsOnce(writer);
-  }
-  if (usage) {
-    writeUsage(writer, *usage);
-  }
-  return writer.finish();
-}
-
-void OpenAiReply::writeChoice(Writer& writer, const Choice& choice) {
-  writer.number("index", 0);
-  if (chat_) {
-    writer.object(stream_ ? "delta" : "message", [&] {
-      if (choice.opens) {
-        writer.text("role", "assistant");
+  std::string object(const std::optional<Choice>& choice, const std::optional<Usage>& usage) {
+    const std::string_view chat_type = stream_ ? "chat.completion.chunk" : "chat.completion";
+    ObjectWriter writer;
+    writer.text("id", (chat_ ? "chatcmpl-" : "cmpl-") + label_.request_id);
+    writer.text("object", chat_ ? chat_type : "text_completion");
+    writer.number("created", label_.created);
+    writer.text("model", model_);
+    writer.array("choices", [&] {
+      if (choice) {
+        writer.item([&] { writeChoice(writer, *choice); });
       }
+    });
+    if (chat_) {
+      writePromptIdsOnce(writer);
+    }
+    if (usage) {
+      writer.object("usage", [&] { writeUsage(writer, *usage); });
+    }
+    return writer.finish();
+  }
+
+  void writeChoice(ObjectWriter& writer, const Choice& choice) {
+    writer.number("index", 0);
+    if (chat_) {
+      writer.object(stream_ ? "delta" : "message", [&] { writeMessage(writer, choice); });
+    } else {
+      writer.text("text", textOf(choice.tokens));
+      writePromptIdsOnce(writer);
+    }
+    if (return_token_ids_ && !choice.tokens.empty()) {
+      writer.ids("token_ids", choice.tokens);
+    }
+    writer.null("logprobs");
+    const std::string_view text_reason = ends_at_limit_ ? "length" : "stop";
+    const std::string_view reason = tool_.empty() ? text_reason : "tool_calls";
+    writer.textOrNull("finish_reason", choice.closes ? reason : "");
+  }
+
+  void writeMessage(ObjectWriter& writer, const Choice& choice) {
+    if (choice.opens) {
+      writer.text("role", "assistant");
+    }
+    if (tool_.empty()) {
       if (choice.opens || !choice.tokens.empty()) {
         writer.text("content", textOf(choice.tokens));
       }
-    });
-  } else {
-    writer.text("text", textOf(choice.tokens));
-    writePromptIdsOnce(writer);
+      return;
+    }
+    if (choice.opens) {
+      writer.null("content");
+    }
+    // The role event precedes the prefill, so it must not show any of the answer.
+    if (choice.closes || !choice.tokens.empty()) {
+      writer.array("tool_calls", [&] { writer.item([&] { writeCall(writer, choice); }); });
+    }
   }
-  if (return_token_ids_ && !choice.tokens.empty()) {
-    writer.ids("token_ids", choice.tokens);
-  }
-  writer.null("logprobs");
-  if (choice.closes) {
-    writer.text("finish_reason", finish_reason_);
-  } else {
-    writer.null("finish_reason");
-  }
-}
 
-void OpenAiReply::writePromptIdsOnce(Writer& writer) {
-  if (!unsent_prompt_ids_.empty()) {
-    writer.ids("prompt_token_ids", unsent_prompt_ids_);
-    unsent_prompt_ids_.clear();
+  void writeCall(ObjectWriter& writer, const Choice& choice) {
+    const bool first = !std::exchange(call_begun_, true);
+    if (stream_) {
+      writer.number("index", 0);
+    }
+    if (first) {
+      writer.text("id", "call_" + label_.unique);
+      writer.text("type", "function");
+    }
+    writer.object("function", [&] {
+      if (first) {
+        writer.text("name", tool_);
+      }
+      writer.text("arguments", std::string(first ? kToolInputStart : "")
+                                   .append(textOf(choice.tokens))
+                                   .append(choice.closes ? kToolInputEnd : ""));
+    });
   }
+
+  void writeUsage(ObjectWriter& writer, const Usage& usage) const {
+    writer.number("prompt_tokens", usage.prompt_tokens);
+    writer.number("completion_tokens", usage.output_tokens);
+    writer.number("total_tokens", usage.prompt_tokens + usage.output_tokens);
+    writer.object("prompt_tokens_details", [&] {
+      writer.number("cached_tokens", usage.cache.read);
+      if (reports_writes_) {
+        writer.number("cache_write_tokens", usage.cache.written);
+      }
+    });
+  }
+
+  void writePromptIdsOnce(ObjectWriter& writer) {
+    if (!unsent_prompt_ids_.empty()) {
+      writer.ids("prompt_token_ids", unsent_prompt_ids_);
+      unsent_prompt_ids_.clear();
+    }
+  }
+
+  bool chat_;
+  bool stream_;
+  bool include_usage_;
+  bool return_token_ids_;
+  bool reports_writes_;
+  bool ends_at_limit_;
+  bool call_begun_ = false;
+  std::string model_;
+  std::string tool_;
+  std::vector<Token> unsent_prompt_ids_;
+};
+
+} // namespace
+
+std::unique_ptr<Reply> makeOpenAiReply(const Request& request, ReplyLabel label) {
+  return std::make_unique<OpenAiReply>(request, std::move(label));
 }
 
 } // namespace warmgate::sim

@@ -1,98 +1,100 @@
 #include "tools/sim/openai_request.h"
 
-#include <algorithm>
 #include <limits>
 
 #include <fmt/core.h>
 
-#include "config/text.h"
-#include "tools/sim/json.h"
-#include "tools/sim/scheduler.h"
+#include "tools/sim/fields.h"
+#include "tools/sim/openai_prompt.h"
 
 namespace warmgate::sim {
 namespace {
 
 using Kind = Json::Kind;
-using Tokens = std::vector<Token>;
 
-void openTurn(std::string_view role, Tokens& tokens) {
-  tokens.push_back(kTurnStart);
-  appendTokens(role, tokens);
-  tokens.push_back(kRoleEnd);
-}
+constexpr uint64_t kLeastReasoningOutput = 16;
 
-void appendTurn(std::string_view role, std::string_view text, Tokens& tokens) {
-  openTurn(role, tokens);
-  appendTokens(text, tokens);
-  tokens.push_back(kTurnEnd);
-}
+const Names kSharedFields = {"frequency_penalty",
+                             "logit_bias",
+                             "logprobs",
+                             "max_tokens",
+                             "model",
+                             "n",
+                             "presence_penalty",
+                             "seed",
+                             "stop",
+                             "stream",
+                             "stream_options",
+                             "temperature",
+                             "top_p",
+                             "user"};
+const Names kChatFields = {"audio",
+                           "function_call",
+                           "functions",
+                           "max_completion_tokens",
+                           "messages",
+                           "metadata",
+                           "modalities",
+                           "moderation",
+                           "parallel_tool_calls",
+                           "prediction",
+                           "prompt_cache_key",
+                           "prompt_cache_options",
+                           "prompt_cache_retention",
+                           "reasoning_effort",
+                           "response_format",
+                           "safety_identifier",
+                           "service_tier",
+                           "store",
+                           "tool_choice",
+                           "tools",
+                           "top_logprobs",
+                           "verbosity",
+                           "web_search_options"};
+const Names kCompletionFields = {"best_of", "echo", "prompt", "suffix"};
 
-// Text parts are joined. Any other part, such as an image, counts as its JSON.
-Result<std::string> contentText(const Json& content) {
-  if (content.is(Kind::String) || content.is(Kind::Null)) {
-    return content.text;
-  }
-  if (!content.is(Kind::Array)) {
-    return fail("content must be a string or an array of parts");
-  }
-  std::string text;
-  for (const Json& part : content.items) {
-    if (!part["type"].is(Kind::String)) {
-      return fail("content has a part without a type");
-    }
-    if (part["type"].text != "text") {
-      text += part.compact();
-    } else if (part["text"].is(Kind::String)) {
-      text += part["text"].text;
-    } else {
-      return fail("content has a text part whose text is not a string");
-    }
-  }
-  return text;
-}
-
-Result<void> appendMessage(const Json& message, Tokens& tokens) {
-  if (!message["role"].is(Kind::String)) {
+Result<void> addMessage(const Json& message, OpenAiPrompt& prompt) {
+  const Json& role = message["role"];
+  const Json& calls = message["tool_calls"];
+  if (!role.is(Kind::String)) {
     return fail("role must be a string");
   }
-  auto text = contentText(message["content"]);
-  if (!text) {
-    return fail(text.error());
+  if (role.text == "tool") {
+    return prompt.addResult(message["tool_call_id"].text, message["content"]);
   }
-  if (const Json& calls = message["tool_calls"]; !calls.items.empty()) {
-    *text += calls.compact();
+  if (const auto answered = prompt.checkAllAnswered(); !answered) {
+    return fail("role must be tool: " + answered.error());
   }
-  appendTurn(message["role"].text, *text, tokens);
-  return {};
+  for (const Json& call : calls.items) {
+    prompt.expectResult(call["id"].text);
+  }
+  return prompt.addMessage(role.text, message["content"],
+                           calls.items.empty() ? "" : calls.compact());
 }
 
-Result<Tokens> renderChat(const Json& body) {
-  const Json& tools = body["tools"];
-  const Json& messages = body["messages"];
-  if (!tools.is(Kind::Null) && !tools.is(Kind::Array)) {
-    return fail("tools must be an array");
+Result<void> renderChat(const Json& body, Request& request) {
+  OpenAiPrompt prompt(body, request);
+  if (auto added = prompt.addTools(); !added) {
+    return added;
   }
+  const Json& messages = body["messages"];
   if (!messages.is(Kind::Array) || messages.items.empty()) {
     return fail("messages must be an array of at least one message");
   }
-  Tokens tokens;
-  if (!tools.items.empty()) {
-    appendTurn("tools", tools.compact(), tokens);
-  }
   for (size_t i = 0; i < messages.items.size(); ++i) {
-    if (const auto appended = appendMessage(messages.items[i], tokens); !appended) {
-      return fail(fmt::format("messages[{}].{}", i, appended.error()));
+    if (const auto added = addMessage(messages.items[i], prompt); !added) {
+      return fail(fmt::format("messages[{}].{}", i, added.error()));
     }
   }
-  openTurn("assistant", tokens);
-  return tokens;
+  return prompt.finish();
 }
 
-Result<Tokens> renderPrompt(const Json& given) {
+Result<void> renderCompletion(const Json& body, Request& request) {
+  const Json& given = body["prompt"];
   const bool batch_of_one =
       given.is(Kind::Array) && given.items.size() == 1 && !given.items[0].is(Kind::Number);
   const Json& prompt = batch_of_one ? given.items[0] : given;
-  Tokens tokens;
+  std::vector<Token>& tokens = request.job.prompt;
   if (prompt.is(Kind::String)) {
     appendTokens(prompt.text, tokens);
   } else if (prompt.is(Kind::Array)) {
@@ -107,10 +109,10 @@ Result<Tokens> renderPrompt(const Json& given) {
   if (tokens.empty()) {
     return fail("prompt must be a string or an array of token ids, and not empty");
   }
-  return tokens;
+  return planOpenAiCache(body, {}, request);
 }
 
-Result<void> readSwitches(const Json& body, OpenAiRequest& request) {
+Result<void> readSwitches(const Json& body, Request& request) {
   const Json& stream_options = body["stream_options"];
   if (!stream_options.is(Kind::Null) && !stream_options.is(Kind::Object)) {
     return fail("stream_options must be an object");
@@ -119,13 +121,14 @@ Result<void> readSwitches(const Json& body, OpenAiRequest& request) {
        {std::pair(&body["stream"], &request.stream),
         std::pair(&stream_options["include_usage"], &request.include_usage),
         std::pair(&body["return_token_ids"], &request.return_token_ids)}) {
-    if (!value->is(Kind::Null) && !value->is(Kind::Bool)) {
-      return fail(value->key + " must be true or false");
+    if (auto read = readSwitch(*value, *on); !read) {
+      return read;
     }
-    *on = value->text == "true";
   }
   // vLLM and OpenAI both refuse this, so a client that sends it should find out here.
-  if (!stream_options.items.empty() && !request.stream) {
+  const bool has_options =
+      request.model.hosted() ? stream_options.is(Kind::Object) : !stream_options.items.empty();
+  if (has_options && !request.stream) {
     return fail("stream_options is allowed only when stream is true");
   }
   if (!body["n"].is(Kind::Null) && body["n"].count() != 1U) {
@@ -134,69 +137,42 @@ Result<void> readSwitches(const Json& body, OpenAiRequest& request) {
   return {};
 }
 
-Result<void> readOutputLength(const Json& body, const Options& options, OpenAiRequest& request) {
-  const Json& newer = body["max_completion_tokens"];
-  const Json& limit =
-      request.api == Api::Chat && !newer.is(Kind::Null) ? newer : body["max_tokens"];
-  const bool limited = !limit.is(Kind::Null);
-  const uint64_t needed = limited ? limit.count().value_or(0) : 1;
-  if (needed == 0) {
-    return fail(limit.key + " must be a whole number, at least 1");
+Result<void> readToolChoice(const Json& body, Request& request) {
+  const Json& choice = body["tool_choice"];
+  const Json& allowed = choice["allowed_tools"];
+  if (allowed["mode"].text == "required") {
+    return forceTool(allowed["tools"], {}, request);
   }
-  const size_t context = contextLimit(options);
-  const size_t prompt_tokens = request.job.prompt.size();
-  const size_t room = context - std::min(context, prompt_tokens);
-  if (needed > room) {
-    return fail(fmt::format("the context holds {} tokens, but the prompt has {} and the output "
-                            "needs {} more",
-                            context, prompt_tokens, needed));
+  if (choice.text == "required" || choice["type"].text == "function") {
+    return forceTool(body["tools"], choice["function"]["name"].text, request);
   }
-  request.job.output_tokens = limited ? needed : std::min(options.output_tokens, room);
-  request.ends_at_limit = limited || room < options.output_tokens;
   return {};
 }
 
-Result<OpenAiRequest> readFields(Api api, const Json& body, const Options& options) {
-  auto prompt = api == Api::Chat ? renderChat(body) : renderPrompt(body["prompt"]);
-  if (!prompt) {
-    return fail(prompt.error());
+Result<void> readLimit(const Json& body, const Options& options, Request& request) {
+  const Json& older = body["max_tokens"];
+  const Json& newer = body["max_completion_tokens"];
+  if (request.api == Api::Completions) {
+    return readOutputLength(older, request.model.hosted() ? 0 : 1, options, request);
   }
-  OpenAiRequest request{.api = api};
-  request.job.prompt = std::move(*prompt);
-  if (const Json& salt = body["cache_salt"]; !salt.is(Kind::Null)) {
-    request.job.salt = std::hash<std::string>()(salt.compact());
+  if (request.model.reasons && !older.is(Kind::Null)) {
+    return fail("max_tokens is not supported with this model; use max_completion_tokens");
   }
-  if (const auto read = readSwitches(body, request); !read) {
-    return fail(read.error());
-  }
-  if (const auto read = readOutputLength(body, options, request); !read) {
-    return fail(read.error());
-  }
-  return request;
+  return readOutputLength(newer.is(Kind::Null) ? older : newer,
+                          request.model.reasons ? kLeastReasoningOutput : 1, options, request);
 }
 
 } // namespace
 
-Result<OpenAiRequest, ApiError> readOpenAiRequest(Api api, std::string_view body,
-                                                  const Options& options) {
-  const auto json = Json::parse(body);
-  if (!json) {
-    return fail(ApiError{400, json.error()});
-  }
-  const Json& model = (*json)["model"];
-  if (!model.is(Kind::String)) {
-    return fail(ApiError{400, "the body must be a JSON object whose model is a string"});
-  }
-  if (model.text != options.model) {
-    return fail(
-        ApiError{404, fmt::format("there is no model {}; this engine serves {}",
-                                  config::quote(model.text), config::quote(options.model))});
-  }
-  auto request = readFields(api, *json, options);
-  if (!request) {
-    return fail(ApiError{400, request.error()});
-  }
-  return std::move(*request);
+Result<void> readOpenAiRequest(const Json& body, const Options& options, Request& request) {
+  const bool chat = request.api == Api::Chat;
+  const Names& own_fields = chat ? kChatFields : kCompletionFields;
+  return (request.model.hosted() ? checkKnownFields(body, kSharedFields, own_fields)
+                                 : Result<void>())
+      .and_then([&] { return chat ? renderChat(body, request) : renderCompletion(body, request); })
+      .and_then([&] { return readSwitches(body, request); })
+      .and_then([&] { return chat ? readToolChoice(body, request) : Result<void>(); })
+      .and_then([&] { return readLimit(body, options, request); });
 }
 
 } // namespace warmgate::sim

@@ -15,6 +15,8 @@ namespace {
 // Far above any real engine's figures, and low enough that no sum or product of them overflows.
 constexpr size_t kMaxCount = 1'000'000'000;
 constexpr Duration kMaxTime = std::chrono::hours(1);
+constexpr Duration kMaxLifetime = std::chrono::hours(24);
+constexpr double kMaxPrice = 10'000;
 
 struct FaultName {
   std::string_view name;
@@ -71,6 +73,27 @@ Result<Share> parseShare(std::string_view text) {
   return fail(config::quote(text) + " is neither scheduled nor prefilled");
 }
 
+Result<Provider> parseProvider(std::string_view text) {
+  if (text == "none") {
+    return Provider::None;
+  }
+  if (text == "anthropic") {
+    return Provider::Anthropic;
+  }
+  if (text == "openai") {
+    return Provider::OpenAi;
+  }
+  return fail(config::quote(text) + " is not none, anthropic or openai");
+}
+
+Result<double> parsePrice(std::string_view text) {
+  const auto price = parseNumber<double>(text);
+  if (!price || !(*price >= 0 && *price <= kMaxPrice)) {
+    return fail(config::quote(text) + " is not a price from 0 to 10000");
+  }
+  return *price;
+}
+
 Result<Fault> parseFault(std::string_view text) {
   if (const auto status = parseNumber<int>(text); status && *status >= 400 && *status <= 599) {
     return Fault{.kind = Fault::Kind::Status, .status = *status};
@@ -111,6 +134,15 @@ Result<void> validate(const Options& options) {
   if (std::min(options.step_time, options.decode_time) < Duration::zero() ||
       std::max(options.step_time, options.decode_time) > kMaxTime) {
     return fail("--step-time and --decode-time must be from 0 to 1h");
+  }
+  const Duration lifetime = options.cache_lifetime.value_or(Duration::zero());
+  if (std::min(lifetime, options.cache_delay) < Duration::zero() ||
+      std::max(lifetime, options.cache_delay) > kMaxLifetime) {
+    return fail("--cache-lifetime and --cache-delay must be from 0 to 24h");
+  }
+  if (options.provider == Provider::None &&
+      (options.cache_lifetime || options.cache_delay > Duration::zero())) {
+    return fail("--cache-lifetime and --cache-delay need a --provider");
   }
   double total_rate = 0;
   for (const FaultRate& fault : options.faults) {

@@ -3,6 +3,7 @@
 #include <chrono>
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -18,6 +19,9 @@ enum class Share : uint8_t {
   Scheduled, // As soon as they are part of a step, as in vLLM.
   Prefilled, // Once the whole prompt has been computed, as at the hosted providers.
 };
+
+// Whose APIs, caching rules and refusals apply. With none, it is a self-hosted engine.
+enum class Provider : uint8_t { None, Anthropic, OpenAi };
 
 struct Fault {
   enum class Kind : uint8_t { None, Status, Error, Cut, Hang, Drop, Usage };
@@ -37,7 +41,7 @@ struct FaultRate {
 struct Options {
   // Where to listen; port 0 picks a free one.
   config::HostPort listen{"127.0.0.1", 8000};
-  // The one model name that is served.
+  // The one model name that is served without a provider.
   std::string model = "sim";
   // When a prefix becomes shareable: scheduled or prefilled.
   Share share = Share::Prefilled;
@@ -65,10 +69,24 @@ struct Options {
   std::vector<FaultRate> faults;
   // Decides which requests get a fault.
   uint64_t seed = 1;
+  Provider provider = Provider::None;
+  // The key that every /v1 request needs, unless it is empty.
+  std::string api_key;
+  // Replaces the provider's default lifetime of a cache entry.
+  std::optional<Duration> cache_lifetime;
+  // How long after its write a provider's cache entry becomes readable.
+  Duration cache_delay{};
+  // In USD for a million tokens.
+  double input_price = 3;
+  double output_price = 15;
 };
 
 // Reads "scheduled" or "prefilled".
 Result<Share> parseShare(std::string_view text);
+// Reads "none", "anthropic" or "openai".
+Result<Provider> parseProvider(std::string_view text);
+// Reads a number from 0 to 10000, such as "2.5".
+Result<double> parsePrice(std::string_view text);
 // Reads "503", "usage", "none", or "error", "cut", "hang" or "drop" with an optional "@TOKENS".
 Result<Fault> parseFault(std::string_view text);
 // Reads the value of --fault, such as "cut@3=0.05".

@@ -4,29 +4,43 @@
 #include <cassert>
 
 namespace warmgate::sim {
+namespace {
+
+constexpr size_t kProviderCacheEntries = 500'000;
+
+} // namespace
 
 size_t contextLimit(const Options& options) {
+  if (options.provider != Provider::None) {
+    return options.context_tokens;
+  }
   const size_t whole_blocks = options.cache_tokens - options.cache_tokens % options.block_tokens;
   return std::min(options.context_tokens, whole_blocks);
 }
 
 Scheduler::Scheduler(Options options)
-    : options_(std::move(options)), cache_(options_.cache_tokens / options_.block_tokens) {}
+    : options_(std::move(options)), cache_(options_.cache_tokens / options_.block_tokens),
+      provider_cache_(kProviderCacheEntries, options_.cache_delay) {}
 
 std::optional<JobId> Scheduler::submit(Job job, MonoTime now) {
-  assert(!job.prompt.empty() && job.output_tokens > 0);
+  assert(!job.prompt.empty());
   assert(job.prompt.size() + job.output_tokens <= contextLimit(options_));
   if (by_id_.size() >= options_.max_running + options_.max_waiting) {
     return std::nullopt;
   }
   Sequence& sequence = waiting_.emplace_back();
-  sequence.id = ++counters_.requests;
+  sequence.id = ++last_id_;
+  counters_.requests += job.is_embedding ? 0 : 1;
   sequence.arrival = now;
   sequence.prompt_tokens = job.prompt.size();
   sequence.final_tokens = job.prompt.size() + job.output_tokens;
   sequence.salt = job.salt;
   sequence.prompt_hash = hashTokens(job.prompt, 0);
   sequence.tokens = std::move(job.prompt);
+  sequence.prices = job.prices;
+  sequence.cache_plan = std::move(job.cache_plan);
+  // On arrival, so that time spent in this queue never turns a miss into a hit.
+  sequence.cache = provider_cache_.read(sequence.cache_plan, now);
   extendChain(sequence);
   by_id_.emplace(sequence.id, std::prev(waiting_.end()));
   return sequence.id;
@@ -38,6 +52,10 @@ void Scheduler::cancel(JobId id) {
     return;
   }
   const auto sequence = entry.mapped();
+  if (sequence->running && !sequence->prefilled) {
+    // Leaving early caches nothing at a provider, but the work so far is not free.
+    billPrompt(sequence->computed_tokens, {.read = sequence->cache.read}, sequence->prices);
+  }
   cache_.release(std::span(sequence->chain).first(sequence->shared_blocks),
                  sequence->private_blocks);
   (sequence->running ? running_ : waiting_).erase(sequence);
@@ -78,7 +96,7 @@ void Scheduler::beginStep(MonoTime start) {
   }
   // vLLM looks in its cache when a job's turn to compute comes. A provider looks when the job
   // comes in, so a burst misses however long its prefills then take.
-  while ((budget > 0 || options_.share == Share::Prefilled) && admitNext(start)) {
+  while ((budget > 0 || hosted() || options_.share == Share::Prefilled) && admitNext(start)) {
     budget -= schedulePrefill(running_.back(), budget);
   }
   const auto prefill_tokens = static_cast<int64_t>(options_.chunk_tokens - budget);
@@ -89,13 +107,24 @@ void Scheduler::beginStep(MonoTime start) {
   in_step_ = true;
 }
 
-// A job takes all the blocks that it will ever need, so none is preempted later.
 bool Scheduler::admitNext(MonoTime start) {
   if (waiting_.empty() || waiting_.front().arrival > start ||
       running_.size() == options_.max_running) {
     return false;
   }
   Sequence& sequence = waiting_.front();
+  if (!hosted() && !takeBlocks(sequence)) {
+    return false;
+  }
+  sequence.computed_tokens = sequence.cache.read;
+  sequence.running = true;
+  counters_.prompt_tokens_cached += sequence.cache.read;
+  running_.splice(running_.end(), waiting_, waiting_.begin());
+  return true;
+}
+
+// A job takes all the blocks that it will ever need, so none is preempted later.
+bool Scheduler::takeBlocks(Sequence& sequence) {
   const size_t block = options_.block_tokens;
   const std::span<const BlockHash> chain = sequence.chain;
   // The last prompt token is always computed, since it yields the first output.
@@ -106,11 +135,8 @@ bool Scheduler::admitNext(MonoTime start) {
   }
   sequence.shared_blocks = hits;
   sequence.private_blocks = fresh;
-  sequence.cached_tokens = hits * block;
-  sequence.computed_tokens = sequence.cached_tokens;
-  sequence.running = true;
-  counters_.prompt_tokens_cached += sequence.cached_tokens;
-  running_.splice(running_.end(), waiting_, waiting_.begin());
+  sequence.cache = {.read = hits * block,
+                    .written = ((sequence.prompt_tokens - 1) / block - hits) * block};
   return true;
 }
 
@@ -132,6 +158,9 @@ void Scheduler::endStep(std::vector<Output>& outputs) {
       continue;
     }
     publishComputed(sequence);
+    if (!sequence.prefilled) {
+      endPrefill(sequence);
+    }
     outputs.push_back(generate(sequence));
     if (outputs.back().last) {
       cancel(sequence.id);
@@ -139,28 +168,52 @@ void Scheduler::endStep(std::vector<Output>& outputs) {
   }
 }
 
+void Scheduler::endPrefill(Sequence& sequence) {
+  sequence.prefilled = true;
+  provider_cache_.write(sequence.cache_plan, sequence.cache, sequence.arrival, step_end_);
+  billPrompt(sequence.prompt_tokens, sequence.cache, sequence.prices);
+}
+
+void Scheduler::billPrompt(size_t tokens, const CacheUse& use, const CachePrices& prices) {
+  const size_t uncached = tokens - use.read - use.written;
+  counters_.cache_writes += use.written > 0 ? 1 : 0;
+  counters_.cache_write_tokens += use.written;
+  counters_.cache_read_tokens += use.read;
+  counters_.uncached_tokens += uncached;
+  const auto cost = [this](size_t count, double ratio) {
+    return static_cast<double>(count) * ratio * options_.input_price;
+  };
+  counters_.cost_usd_micros += cost(uncached, 1) + cost(use.read, prices.read) +
+                               cost(use.written - use.written_long, prices.write) +
+                               cost(use.written_long, prices.long_write);
+}
+
 Output Scheduler::generate(Sequence& sequence) {
+  if (sequence.final_tokens == sequence.prompt_tokens) {
+    return {.job = sequence.id, .cache = sequence.cache, .last = true};
+  }
   const size_t index = sequence.tokens.size() - sequence.prompt_tokens;
   sequence.tokens.push_back(answerToken(sequence.prompt_hash, index));
   extendChain(sequence);
   ++counters_.output_tokens;
+  counters_.cost_usd_micros += options_.output_price;
   return {.job = sequence.id,
           .token = sequence.tokens.back(),
-          .cached_tokens = sequence.cached_tokens,
+          .cache = sequence.cache,
           .last = sequence.tokens.size() == sequence.final_tokens};
 }
 
 void Scheduler::extendChain(Sequence& sequence) const {
   const size_t block = options_.block_tokens;
   std::vector<BlockHash>& chain = sequence.chain;
-  while (chain.size() < sequence.tokens.size() / block) {
+  while (!hosted() && chain.size() < sequence.tokens.size() / block) {
     const auto tokens = std::span(sequence.tokens).subspan(chain.size() * block, block);
     chain.push_back(hashTokens(tokens, chain.empty() ? sequence.salt : chain.back()));
   }
 }
 
 void Scheduler::publishComputed(Sequence& sequence) {
-  while (sequence.shared_blocks < sequence.computed_tokens / options_.block_tokens) {
+  while (!hosted() && sequence.shared_blocks < sequence.computed_tokens / options_.block_tokens) {
     cache_.publish(sequence.chain[sequence.shared_blocks++]);
     --sequence.private_blocks;
   }

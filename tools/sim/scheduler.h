@@ -9,6 +9,7 @@
 #include "tools/sim/counters.h"
 #include "tools/sim/job.h"
 #include "tools/sim/options.h"
+#include "tools/sim/provider_cache.h"
 
 namespace warmgate::sim {
 
@@ -17,6 +18,7 @@ size_t contextLimit(const Options& options);
 
 // Continuous batching, first come first served. Each step computes a chunk of prompt tokens and
 // one output token for every job that is past its prompt. It is handed its time and does no I/O.
+// With a provider, that provider's cache takes the place of the blocks, and memory sets no limit.
 class Scheduler {
 public:
   explicit Scheduler(Options options);
@@ -31,7 +33,7 @@ public:
   // When `advance` next has something to do. Nothing while idle.
   std::optional<MonoTime> nextDue() const;
 
-  // All but `aborted`.
+  // All but `aborted` and `refusals`.
   Counters counters() const;
 
 private:
@@ -46,22 +48,31 @@ private:
     std::vector<BlockHash> chain; // Of every whole block of `tokens`.
     size_t shared_blocks = 0;     // The start of `chain` that it holds in the cache.
     size_t private_blocks = 0;
-    size_t cached_tokens = 0;
+    CachePlan cache_plan;
+    CacheUse cache;
+    CachePrices prices;
     size_t computed_tokens = 0; // Including the cached ones, and those of the step under way.
     bool running = false;
+    bool prefilled = false;
   };
   using Sequences = std::list<Sequence>;
 
   void beginStep(MonoTime start);
   bool admitNext(MonoTime start);
+  bool takeBlocks(Sequence& sequence);
   size_t schedulePrefill(Sequence& sequence, size_t budget);
   void endStep(std::vector<Output>& outputs);
+  void endPrefill(Sequence& sequence);
+  void billPrompt(size_t tokens, const CacheUse& use, const CachePrices& prices);
   Output generate(Sequence& sequence);
   void extendChain(Sequence& sequence) const;
   void publishComputed(Sequence& sequence);
+  bool hosted() const { return options_.provider != Provider::None; }
 
   Options options_;
   BlockCache cache_;
+  ProviderCache provider_cache_;
+  JobId last_id_ = 0;
   Sequences waiting_;
   Sequences running_;
   std::unordered_map<JobId, Sequences::iterator> by_id_;

@@ -45,6 +45,10 @@ uint64_t hashTokens(std::span<const Token> tokens, uint64_t seed) {
   return XXH3_64bits_withSeed(tokens.data(), tokens.size_bytes(), seed);
 }
 
+uint64_t hashText(std::string_view text, uint64_t seed) {
+  return XXH3_64bits_withSeed(text.data(), text.size(), seed);
+}
+
 Token answerToken(uint64_t prompt_hash, size_t index) {
   const uint64_t choice = XXH3_64bits_withSeed(&index, sizeof index, prompt_hash);
   return tokenOf(kWords[choice % kWords.size()]);

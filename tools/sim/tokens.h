@@ -21,6 +21,7 @@ void appendTokens(std::string_view text, std::vector<Token>& tokens);
 std::string textOf(std::span<const Token> tokens);
 
 uint64_t hashTokens(std::span<const Token> tokens, uint64_t seed);
+uint64_t hashText(std::string_view text, uint64_t seed);
 // The token at `index` of the answer to the prompt with this hash.
 Token answerToken(uint64_t prompt_hash, size_t index);
 
