@@ -5,6 +5,7 @@ add_library(warmgate_config STATIC
   proxy.cc
   report.cc
   schema.cc
+  schema_endpoints.cc
   setting.cc
   source.cc
   text.cc

@@ -226,7 +226,8 @@ Result<Url> parseUrl(std::string_view text) {
   if (!path) {
     return fail(path.error());
   }
-  return Url{.https = *https, .address = *address,
+  return Url{.https = *https,
+             .address = *address,
              .authority = lowerCase(trim(authority)),
              .path = *path,
              .versioned = findVersion(*path) != kNone};

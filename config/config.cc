@@ -11,6 +11,8 @@ size_t characterLength(std::string_view text) {
   return std::max<size_t>(1, utf8Length(text));
 }
 
+} // namespace
+
 // Only the latest star is ever retried, so a client's name costs at most pattern x name steps.
 bool globMatches(std::string_view pattern, std::string_view text) {
   std::optional<std::string_view> after_star;
@@ -40,8 +42,6 @@ bool globMatches(std::string_view pattern, std::string_view text) {
   return pattern.find_first_not_of('*') == std::string_view::npos;
 }
 
-} // namespace
-
 std::string_view name(EngineKind kind) {
   switch (kind) {
   case EngineKind::Auto:
@@ -50,6 +50,10 @@ std::string_view name(EngineKind kind) {
     return "llama.cpp";
   case EngineKind::Generic:
     return "generic";
+  case EngineKind::OpenAi:
+    return "openai";
+  case EngineKind::Anthropic:
+    return "anthropic";
   }
   return {};
 }
@@ -64,6 +68,23 @@ std::string_view name(GateMode mode) {
     return "off";
   }
   return {};
+}
+
+void Endpoint::applyProviderDefaults() {
+  if (engine == EngineKind::Auto && url.address.host == "api.anthropic.com") {
+    engine = EngineKind::Anthropic;
+  } else if (engine == EngineKind::Auto && ("." + url.address.host).ends_with(".api.openai.com")) {
+    engine = EngineKind::OpenAi;
+  }
+  if (isHosted(engine)) {
+    health_interval = std::chrono::seconds(30);
+  }
+}
+
+bool ClientKey::allows(std::string_view model) const {
+  return models.empty() || std::ranges::any_of(models, [model](const std::string& pattern) {
+           return globMatches(pattern, model);
+         });
 }
 
 bool Route::matches(std::string_view model_name) const {

@@ -5,6 +5,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "config/address.h"
@@ -13,12 +14,45 @@
 
 namespace warmgate::config {
 
-enum class EngineKind : uint8_t { Auto, LlamaCpp, Generic };
+enum class EngineKind : uint8_t { Auto, LlamaCpp, Generic, OpenAi, Anthropic };
 enum class GateMode : uint8_t { Auto, Always, Off };
 
 // As written in the file: "llama.cpp", "always".
 std::string_view name(EngineKind kind);
 std::string_view name(GateMode mode);
+
+inline bool isHosted(EngineKind kind) {
+  return kind == EngineKind::OpenAi || kind == EngineKind::Anthropic;
+}
+
+// `pattern` is an exact name, or a glob with * and ?.
+bool globMatches(std::string_view pattern, std::string_view text);
+
+// A setting that depends on the model. The first pattern that matches counts.
+template <typename T>
+struct ByModel {
+  std::vector<std::pair<std::string, T>> entries;
+
+  std::optional<T> find(std::string_view model) const {
+    for (const auto& [pattern, value] : entries) {
+      if (globMatches(pattern, model)) {
+        return value;
+      }
+    }
+    return std::nullopt;
+  }
+  bool operator==(const ByModel&) const = default;
+};
+
+// In millionths of a dollar for a million tokens.
+struct Prices {
+  int64_t input = 0;
+  int64_t output = 0;
+  std::optional<int64_t> cache_read;
+  std::optional<int64_t> cache_write;
+
+  bool operator==(const Prices&) const = default;
+};
 
 struct Timeouts {
   Duration connect = std::chrono::seconds(5);
@@ -32,6 +66,8 @@ struct Timeouts {
 struct Cache {
   std::optional<Duration> lifetime;
   std::optional<Duration> release_delay;
+  ByModel<size_t> min_tokens;
+  std::optional<bool> breakpoints;
 
   bool operator==(const Cache&) const = default;
 };
@@ -66,7 +102,12 @@ struct Endpoint {
   Cache cache;
   Tls tls;
   std::optional<Proxy> proxy;
+  std::optional<bool> strip_attribution; // Absent is `auto`.
+  ByModel<Prices> prices;
 
+  // Knows the hosted providers by their URLs, and probes them less often.
+  void applyProviderDefaults();
+  bool isPriced() const { return isHosted(engine) || !prices.entries.empty(); }
   bool operator==(const Endpoint&) const = default;
 };
 
@@ -74,6 +115,9 @@ struct Prewarm {
   GateMode mode = GateMode::Auto;
   size_t min_prefix_tokens = 1024;
   std::optional<Duration> hold_max; // Absent is `auto`.
+  bool shared_by_keys = false;
+  bool renew = false;
+  bool mark = false;
 };
 
 struct Queue {
@@ -115,6 +159,17 @@ struct Limits {
   Duration reader_timeout = std::chrono::seconds(60);
 };
 
+// What an application must present, and what it may then do.
+struct ClientKey {
+  std::string name;
+  std::string secret;              // Never print it.
+  std::vector<std::string> models; // Patterns. Empty allows all.
+  std::optional<size_t> max_in_flight;
+  std::optional<double> requests_per_second;
+
+  bool allows(std::string_view model) const;
+};
+
 // Who may use the admin port.
 struct AdminAccess {
   std::string token; // Never print these two.
@@ -133,6 +188,7 @@ struct Config {
   Duration drain = std::chrono::seconds(60);
   std::filesystem::path journal_dir = "journal";
   Limits limits;
+  std::vector<ClientKey> keys; // If there are none, calls need none.
   std::vector<Endpoint> endpoints;
   std::vector<Route> routes;
   std::string digest; // Hex SHA-256 of the text that this was read from.

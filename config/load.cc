@@ -97,6 +97,7 @@ Result<Config> fromEndpointUrls(const std::vector<std::string>& urls) {
     route.endpoints.push_back(config.endpoints.size());
     config.endpoints.push_back(
         {.name = nameFor(*url, config.endpoints), .url = *url, .proxy = *proxy});
+    config.endpoints.back().applyProviderDefaults();
     all_urls.append(text).push_back('\n');
   }
   config.routes.push_back(std::move(route));

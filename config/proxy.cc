@@ -73,19 +73,6 @@ bool isExempt(const HostPort& target, std::string_view list) {
   return false;
 }
 
-std::string percentDecoded(std::string_view text) {
-  std::string decoded;
-  for (size_t i = 0; i < text.size(); ++i) {
-    uint8_t byte = 0;
-    const char* digits = text.data() + i + 1;
-    const bool escaped = text[i] == '%' && i + 2 < text.size() &&
-                         std::from_chars(digits, digits + 2, byte, 16).ptr == digits + 2;
-    decoded += escaped ? static_cast<char>(byte) : text[i];
-    i += escaped ? 2 : 0;
-  }
-  return decoded;
-}
-
 std::string basicAuthorization(std::string_view user_info) {
   const std::string plain = percentDecoded(user_info) + (user_info.find(':') == kNone ? ":" : "");
   std::string encoded(4 * (plain.size() / 3 + 1) + 1, '\0');

@@ -5,123 +5,25 @@
 
 #include <fmt/core.h>
 
-#include "config/text.h"
-#include "config/values.h"
+#include "config/schema_parts.h"
 
 namespace warmgate::config {
 namespace {
 
 constexpr size_t kMaxWorkers = 256;
-constexpr size_t kMaxEndpoints = 1024;
 constexpr size_t kMaxRoutes = 1024;
-constexpr size_t kMaxCalls = 1'000'000;
-constexpr size_t kMaxPrefixTokens = 100'000'000;
 constexpr size_t kMaxBody = 2 * kGiB;
 constexpr size_t kMaxBuffered = 1024 * kGiB;
 constexpr size_t kMinHead = 4 * kKiB;
 constexpr size_t kMaxHead = kMiB;
 constexpr size_t kMaxStreams = 65'536;
 constexpr size_t kMaxRetries = 10;
-constexpr size_t kMaxShortList = 16;
-constexpr bool kRequired = true;
-
-template <typename Enum>
-Reader oneOf(Enum& target, std::vector<Enum> values) {
-  return [&target, values](const Setting& setting) {
-    std::vector<std::string_view> names(values.size());
-    std::ranges::transform(values, names.begin(), [](Enum value) { return name(value); });
-    if (const auto chosen = setting.choice(names)) {
-      target = values[*chosen];
-    }
-  };
-}
+constexpr size_t kMaxKeys = 4096;
+constexpr size_t kMaxModelPatterns = 256;
 
 // For a key with one valid value, which leaves nothing to store.
 Reader only(std::string_view value) {
   return [value](const Setting& setting) { setting.choice(std::array{value}); };
-}
-
-template <typename T, typename Parse>
-Reader listInto(std::vector<T>& targets, Parse parse) {
-  return [&targets, parse](const Setting& list) {
-    list.readList(kMaxShortList,
-                  [&](const Setting& item) { into(targets.emplace_back(), parse)(item); });
-  };
-}
-
-// What the settings of one file refer to.
-struct Surroundings {
-  const std::filesystem::path& folder;
-  const Environment& environment;
-};
-
-void checkTransport(const Setting& item, const Environment& environment, Endpoint& endpoint) {
-  const Tls& tls = endpoint.tls;
-  if (endpoint.url.authority.empty()) {
-    return; // That is reported already.
-  }
-  if (!endpoint.url.https && (tls.ca || tls.cert || tls.key)) {
-    item.complain("ca, cert and key need an https:// URL");
-  }
-  if (const auto proxy = proxyFor(endpoint.url, environment)) {
-    endpoint.proxy = *proxy;
-  } else {
-    item.complain(proxy.error());
-  }
-}
-
-Endpoint readEndpoint(const Setting& item, const Surroundings& around) {
-  using enum EngineKind;
-  Endpoint endpoint;
-  const auto read_api_key = [&](std::string_view variable) {
-    endpoint.api_key_env = variable;
-    return secretFrom(around.environment)(variable);
-  };
-  int identity_keys = 0;
-  const auto read_identity = [&](std::string_view path) {
-    ++identity_keys;
-    return pemFileFrom(around.folder)(path);
-  };
-  item.readMap({
-      {"name", into(endpoint.name, parseEndpointName), kRequired},
-      {"url", into(endpoint.url, parseUrl), kRequired},
-      {"engine", oneOf(endpoint.engine, {Auto, LlamaCpp, Generic})},
-      {"api_key_env", into(endpoint.api_key, read_api_key)},
-      {"ca", into(endpoint.tls.ca, pemFileFrom(around.folder))},
-      {"cert", into(endpoint.tls.cert, read_identity)},
-      {"key", into(endpoint.tls.key, read_identity)},
-      {"max_in_flight", into(endpoint.max_in_flight, countFrom(1, kMaxCalls))},
-      {"health", section({{"interval", into(endpoint.health_interval, parsePositiveDuration)}})},
-      {"timeouts", section({
-                       {"connect", into(endpoint.timeouts.connect, parsePositiveDuration)},
-                       {"first_byte", into(endpoint.timeouts.first_byte, parsePositiveDuration)},
-                       {"idle", into(endpoint.timeouts.idle, parsePositiveDuration)},
-                   })},
-      {"cache", section({
-                    {"lifetime", into(endpoint.cache.lifetime, parsePositiveDuration)},
-                    {"release_delay", into(endpoint.cache.release_delay, parseDuration)},
-                })},
-  });
-  if (identity_keys == 1) {
-    item.complain("cert and key go together; one of them is missing");
-  }
-  checkTransport(item, around.environment, endpoint);
-  return endpoint;
-}
-
-void readEndpoints(const Setting& list, const Surroundings& around,
-                   std::vector<Endpoint>& endpoints) {
-  std::vector<size_t> lines;
-  list.readList(kMaxEndpoints, [&](const Setting& item) {
-    Endpoint endpoint = readEndpoint(item, around);
-    const auto first = std::ranges::find(endpoints, endpoint.name, &Endpoint::name);
-    if (first != endpoints.end() && !endpoint.name.empty()) {
-      item.complain(fmt::format("repeated name {}; the first is on line {}", quote(endpoint.name),
-                                lines[first - endpoints.begin()]));
-    }
-    endpoints.push_back(std::move(endpoint));
-    lines.push_back(item.line());
-  });
 }
 
 // The position of the endpoint that `item` names, which the route must not have yet.
@@ -171,6 +73,13 @@ Reader prewarmSection(Prewarm& prewarm) {
       {"mode", oneOf(prewarm.mode, {Auto, Always, Off})},
       {"min_prefix_tokens", into(prewarm.min_prefix_tokens, countFrom(1, kMaxPrefixTokens))},
       {"hold_max", into(prewarm.hold_max, autoOr<Duration>(parsePositiveDuration))},
+      {"share",
+       [&prewarm](const Setting& setting) {
+         prewarm.shared_by_keys =
+             setting.choice(std::array<std::string_view, 2>{"key", "route"}) == 1U;
+       }},
+      {"renew", into(prewarm.renew, parseSwitch)},
+      {"mark", into(prewarm.mark, parseSwitch)},
   });
 }
 
@@ -184,7 +93,8 @@ Route readRoute(const Setting& item, const std::vector<Endpoint>& endpoints) {
     });
   };
   const auto read_fallback = [&](const Setting& list) {
-    list.readList(kMaxShortList, [&](const Setting& entry) { readFallback(entry, endpoints, route); });
+    list.readList(kMaxShortList,
+                  [&](const Setting& entry) { readFallback(entry, endpoints, route); });
   };
   item.readMap({
       {"model", into(route.model, parseText), kRequired},
@@ -200,6 +110,26 @@ Route readRoute(const Setting& item, const std::vector<Endpoint>& endpoints) {
                 })},
   });
   return route;
+}
+
+void readKey(const Setting& item, const Environment& environment, std::vector<ClientKey>& keys) {
+  ClientKey key;
+  item.readMap({
+      {"name", into(key.name, parseEndpointName), kRequired},
+      {"key_env", into(key.secret, secretFrom(environment)), kRequired},
+      {"models", listInto(key.models, parseText, kMaxModelPatterns)},
+      {"max_in_flight", into(key.max_in_flight, countFrom(1, kMaxCalls))},
+      {"requests_per_second", into(key.requests_per_second, numberFrom(0.001, kMaxCalls))},
+  });
+  key.secret = std::string(trim(key.secret)); // As a header's value would be.
+  for (const ClientKey& earlier : keys) {
+    if (!key.name.empty() && earlier.name == key.name) {
+      item.complain(fmt::format("repeated name {}", quote(key.name)));
+    } else if (!key.secret.empty() && earlier.secret == key.secret) {
+      item.complain(fmt::format("its key is the same as that of {}", quote(earlier.name)));
+    }
+  }
+  keys.push_back(std::move(key));
 }
 
 Reader tlsSection(Tls& tls, const std::filesystem::path& folder) {
@@ -248,6 +178,9 @@ Config readConfig(const Setting& top, const std::filesystem::path& folder,
       config.routes.push_back(readRoute(item, config.endpoints));
     });
   };
+  const auto read_keys = [&](const Setting& list) {
+    list.readList(kMaxKeys, [&](const Setting& item) { readKey(item, environment, config.keys); });
+  };
   top.readMap({
       {"listen", into(config.listen, parseHostPort)},
       {"tls", tlsSection(config.tls, folder)},
@@ -260,6 +193,7 @@ Config readConfig(const Setting& top, const std::filesystem::path& folder,
                       {"sync", only("interval")},
                   })},
       {"limits", limitsSection(config.limits)},
+      {"keys", read_keys},
       {"endpoints", read_endpoints, kRequired}, // Ahead of the routes, which name them.
       {"routes", read_routes, kRequired},
   });

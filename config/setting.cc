@@ -83,6 +83,23 @@ void Setting::readList(size_t max_items, const Reader& read_item) const {
   }
 }
 
+void Setting::readEntries(size_t max_entries,
+                          const std::function<void(std::string_view, const Setting&)>& read) const {
+  if (!isMap()) {
+    complainOfKind("keys with values");
+    return;
+  }
+  if (node_.entries.empty() || node_.entries.size() > max_entries) {
+    complain(fmt::format("it has {} keys; it needs 1 to {}", node_.entries.size(), max_entries));
+    return;
+  }
+  for (const auto& [key, value] : node_.entries) {
+    if (const auto name = Setting(*key, key->position, path_, report_).text()) {
+      read(*name, Setting(*value, placeOf(*value, key->position), pathOf(quote(*name)), report_));
+    }
+  }
+}
+
 std::optional<std::string_view> Setting::text() const {
   if (node_.kind == Kind::List || node_.kind == Kind::Map) {
     complainOfKind("a single value");

@@ -32,6 +32,10 @@ public:
   void readMap(const std::vector<Key>& keys) const;
   // The list must have from one to `max_items` items.
   void readList(size_t max_items, const Reader& read_item) const;
+  // For a map whose keys are the user's own. It must have from one to `max_entries`.
+  void readEntries(size_t max_entries,
+                   const std::function<void(std::string_view key, const Setting&)>& read) const;
+  bool isMap() const { return node_.kind == Node::Kind::Map; }
   // Never empty, and safe to print.
   std::optional<std::string_view> text() const;
   // The position in `choices` of the text, whatever its case.

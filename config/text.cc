@@ -1,6 +1,7 @@
 #include "config/text.h"
 
 #include <algorithm>
+#include <charconv>
 #include <numeric>
 #include <vector>
 
@@ -139,6 +140,19 @@ std::string suggest(std::string_view word, std::span<const std::string_view> cho
     list += (i == 0 ? "" : ", ") + printable(choices[i]);
   }
   return choices.size() > kMaxListedChoices ? list + ", ..." : list;
+}
+
+std::string percentDecoded(std::string_view text) {
+  std::string decoded;
+  for (size_t i = 0; i < text.size(); ++i) {
+    uint8_t byte = 0;
+    const char* digits = text.data() + i + 1;
+    const bool escaped = text[i] == '%' && i + 2 < text.size() &&
+                         std::from_chars(digits, digits + 2, byte, 16).ptr == digits + 2;
+    decoded += escaped ? static_cast<char>(byte) : text[i];
+    i += escaped ? 2 : 0;
+  }
+  return decoded;
 }
 
 } // namespace warmgate::config

@@ -38,4 +38,6 @@ std::optional<std::string_view> nearest(std::string_view word,
 // "did you mean ...?" if a choice is close to `word`, and otherwise a list of the choices.
 std::string suggest(std::string_view word, std::span<const std::string_view> choices);
 
+std::string percentDecoded(std::string_view text);
+
 } // namespace warmgate::config

@@ -18,28 +18,22 @@ struct Unsupported {
 // Remove a row in the change that builds its feature.
 constexpr auto kUnsupported = std::to_array<Unsupported>({
     {"cluster"},
-    {"keys"},
+    {"keys[].priority"},
+    {"keys[].max_wait"},
     {"journal.sync", "strict"},
     {"journal.rotate"},
     {"journal.compress"},
     {"journal.retain"},
     {"endpoints[].engine", "vllm"},
     {"endpoints[].engine", "sglang"},
-    {"endpoints[].engine", "openai"},
-    {"endpoints[].engine", "anthropic"},
     {"endpoints[].role"},
     {"endpoints[].discover"},
     {"endpoints[].ask_usage"},
-    {"endpoints[].strip_attribution"},
-    {"endpoints[].prices"},
     {"routes[].policy", "least_load"},
     {"routes[].policy", "round_robin"},
     {"routes[].pinned"},
     {"routes[].slo"},
-    {"routes[].prewarm.share"},
     {"routes[].prewarm.rewarm"},
-    {"routes[].prewarm.renew"},
-    {"routes[].prewarm.mark"},
 });
 
 bool isListed(const Unsupported& row) {

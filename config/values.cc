@@ -46,6 +46,29 @@ Parser<size_t> sizeUpTo(size_t most, size_t least) {
   };
 }
 
+Parser<double> numberFrom(double least, double most) {
+  return [least, most](std::string_view text) -> Result<double> {
+    double number = 0;
+    const auto read = std::from_chars(text.begin(), text.end(), number, std::chars_format::fixed);
+    if (read.ec != std::errc() || read.ptr != text.end() || !(number >= least && number <= most)) {
+      return fail(fmt::format("expected a number from {} to {}, such as 2.5, not {}", least, most,
+                              quote(text)));
+    }
+    return number;
+  };
+}
+
+Result<bool> parseSwitch(std::string_view text) {
+  const std::string word = lowerCase(text);
+  if (word == "true" || word == "on" || word == "yes") {
+    return true;
+  }
+  if (word == "false" || word == "off" || word == "no") {
+    return false;
+  }
+  return fail(fmt::format("expected true or false, not {}", quote(text)));
+}
+
 Result<Duration> parsePositiveDuration(std::string_view text) {
   auto duration = parseDuration(text);
   if (duration && *duration < std::chrono::milliseconds(1)) {

@@ -19,6 +19,8 @@ using Parser = std::function<Result<T>(std::string_view text)>;
 
 Parser<size_t> countFrom(size_t least, size_t most);
 Parser<size_t> sizeUpTo(size_t most, size_t least = 1);
+Parser<double> numberFrom(double least, double most);
+Result<bool> parseSwitch(std::string_view text);
 Result<Duration> parsePositiveDuration(std::string_view text);
 Result<std::string> parseText(std::string_view text);
 Result<std::string> parseEndpointName(std::string_view text);

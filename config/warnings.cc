@@ -75,6 +75,16 @@ void checkEndpoint(const Config& config, size_t position, Warnings& found) {
     warn(fmt::format("it has the same URL as {}, and neither will know what the other has cached",
                      quote(first->name)));
   }
+  if (isHosted(endpoint.engine) && endpoint.api_key.empty() && !config.keys.empty()) {
+    warn("it has no api_key_env, and with `keys` no client's credential reaches it");
+  }
+  if (!endpoint.api_key.empty() && config.keys.empty() && !config.tls.ca &&
+      !config.listen.isLoopback()) {
+    warn(fmt::format("whoever can reach {} can spend its key; add `keys`", config.listen.text()));
+  }
+  if (endpoint.engine == EngineKind::Anthropic && endpoint.strip_attribution == true) {
+    warn("strip_attribution removes a block that Anthropic needs");
+  }
   const Cache& cache = endpoint.cache;
   if (cache.lifetime && cache.release_delay && *cache.lifetime <= *cache.release_delay) {
     warn(fmt::format("cache.lifetime ({}) is not above cache.release_delay ({}), so a prefix is "
@@ -100,7 +110,15 @@ void checkRoute(const Config& config, const Route& route, Warnings& found) {
                        quote(config.endpoints[fallback.endpoint].name)));
     }
   }
+  if (route.prewarm.mark && std::ranges::none_of(route.allEndpoints(), [&config](size_t at) {
+        return isHosted(config.endpoints[at].engine);
+      })) {
+    warn("prewarm.mark does nothing, because none of its engines is openai or anthropic");
+  }
   if (route.prewarm.mode == GateMode::Off) {
+    if (route.prewarm.mark || route.prewarm.renew) {
+      warn("prewarm.mark and prewarm.renew do nothing with mode: off");
+    }
     return;
   }
   if (route.queue.max_waiting < 2) {

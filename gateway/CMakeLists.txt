@@ -42,12 +42,15 @@ add_library(warmgate_gateway STATIC
   call/call_record.cc
   call/inbound.cc
   call/intake.cc
+  call/routing.cc
+  call/stored_responses.cc
   engines/prewarm_job.cc
   engines/prober.cc
   engines/roster.cc
   engines/slot_copy_job.cc
   entrance.cc
   gateway.cc
+  key_ring.cc
   reloader.cc
   services.cc
   setup.cc

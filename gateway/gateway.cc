@@ -47,7 +47,7 @@ public:
       return fail(writer.error());
     }
     journal_ = std::move(*writer);
-    journal_->append(journal::ConfigLoaded{config.digest});
+    journal_->append(journal::ConfigLoaded{config.digest, config.endpoints});
 
     services_.emplace(setup, *journal_, control_,
                       [this](const router::Effect& effect) { dispatch(effect); });

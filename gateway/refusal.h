@@ -2,6 +2,7 @@
 
 #include <string>
 
+#include "config/units.h"
 #include "journal/codes.h"
 
 namespace warmgate::gateway {
@@ -10,6 +11,8 @@ namespace warmgate::gateway {
 struct Refusal {
   journal::Code code;
   std::string message;
+  Duration retry_after{}; // If it is known.
+  int status = 0;         // If it is not the code's usual one.
 };
 
 } // namespace warmgate::gateway

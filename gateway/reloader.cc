@@ -46,8 +46,9 @@ Result<std::shared_ptr<const Setup>, config::Problems> Reloader::prepare() const
   if (!config) {
     return fail(std::move(config.error()));
   }
-  config::Problems problems = changesThatNeedARestart(services_.setup.current()->config, *config);
-  auto setup = Setup::make(std::move(*config), services_.setup.sites());
+  const std::shared_ptr<const Setup> running = services_.setup.current();
+  config::Problems problems = changesThatNeedARestart(running->config, *config);
+  auto setup = Setup::make(std::move(*config), services_.setup.sites(), running->keys);
   if (!setup) {
     problems.push_back({setup.error()});
   }
@@ -59,7 +60,7 @@ Result<std::shared_ptr<const Setup>, config::Problems> Reloader::prepare() const
 
 // The router must know every endpoint before a call can name it.
 void Reloader::apply(const std::shared_ptr<const Setup>& setup) {
-  services_.journal.append(journal::ConfigLoaded{setup->config.digest});
+  services_.journal.append(journal::ConfigLoaded{setup->config.digest, setup->config.endpoints});
   services_.router->configure(setup->config, setup->ids);
   services_.buffers.setCapacity(setup->config.limits.max_buffered);
   services_.setup.publish(setup);

@@ -6,6 +6,7 @@
 
 #include "gateway/admin/model_catalog.h"
 #include "gateway/call/buffer_budget.h"
+#include "gateway/call/stored_responses.h"
 #include "gateway/entrance.h"
 #include "gateway/live_setup.h"
 #include "gateway/shared_router.h"
@@ -29,6 +30,7 @@ struct Services {
   BufferBudget buffers; // Before the router, which holds bodies.
   SharedRouter router;
   ModelCatalog models;
+  StoredResponses stored;
   Entrance entrance; // Of the applications' port.
   std::atomic<router::CallId> last_call{0};
   std::atomic<uint64_t> reloads_applied{0};

@@ -89,7 +89,8 @@ void Vitals::setTrouble(std::string cause) {
   trouble_ = std::move(cause);
 }
 
-Result<std::shared_ptr<const Setup>> Setup::make(config::Config config, const Sites& known) {
+Result<std::shared_ptr<const Setup>> Setup::make(config::Config config, const Sites& known,
+                                                 const KeyRing& earlier_keys) {
   if (const auto guarded = config::checkAdminIsGuarded(config); !guarded) {
     return fail(guarded.error());
   }
@@ -113,6 +114,7 @@ Result<std::shared_ptr<const Setup>> Setup::make(config::Config config, const Si
   for (const config::Route& route : config.routes) {
     setup->routes.push_back(withIds(route, setup->ids));
   }
+  setup->keys = KeyRing(config.keys, earlier_keys);
   setup->config = std::move(config);
   return setup;
 }

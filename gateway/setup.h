@@ -10,6 +10,7 @@
 #include "config/config.h"
 #include "config/result.h"
 #include "gateway/http/origin.h"
+#include "gateway/key_ring.h"
 #include "router/orders.h"
 
 namespace warmgate::gateway {
@@ -49,7 +50,8 @@ using Sites = std::map<router::EndpointId, std::shared_ptr<const Site>>;
 struct Setup {
   // A site of `known` is taken over if its name, URL, key and engine are the same. The error names
   // the setting at fault.
-  static Result<std::shared_ptr<const Setup>> make(config::Config config, const Sites& known = {});
+  static Result<std::shared_ptr<const Setup>> make(config::Config config, const Sites& known = {},
+                                                   const KeyRing& earlier_keys = {});
 
   // The first route that matches, or null.
   const config::Route* findRoute(std::string_view model) const;
@@ -60,6 +62,7 @@ struct Setup {
   std::vector<router::EndpointId> ids; // Of `config.endpoints`.
   std::vector<config::Route> routes;   // Those of `config`, with ids in place of positions.
   Sites sites;
+  KeyRing keys;
 };
 
 } // namespace warmgate::gateway

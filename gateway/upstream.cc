@@ -11,7 +11,11 @@ Upstream::Upstream(net::EventLoop& loop, const Site& site)
 
 http::Request Upstream::get(std::string target) const {
   http::Request request{.method = "GET", .target = std::move(target), .keep_alive = false};
-  authorize(request.headers);
+  const bool is_anthropic = settings.engine == config::EngineKind::Anthropic;
+  authorize(request.headers, is_anthropic);
+  if (is_anthropic) {
+    request.headers.add("anthropic-version", "2023-06-01");
+  }
   return request;
 }
 
@@ -23,8 +27,15 @@ http::Request Upstream::post(std::string target, std::string json) const {
   return request;
 }
 
-void Upstream::authorize(http::Headers& headers) const {
-  if (!settings.api_key.empty()) {
+// Other servers of Anthropic's API differ in which of the two headers they read.
+void Upstream::authorize(http::Headers& headers, bool for_anthropic_api) const {
+  if (settings.api_key.empty()) {
+    return;
+  }
+  if (for_anthropic_api) {
+    headers.add("x-api-key", settings.api_key);
+  }
+  if (settings.engine != config::EngineKind::Anthropic) {
     headers.add("authorization", "Bearer " + settings.api_key);
   }
 }

@@ -15,7 +15,7 @@ struct Upstream {
   // A request of Warmgate's own, with the endpoint's key if it has one.
   http::Request get(std::string target) const;
   http::Request post(std::string target, std::string json) const;
-  void authorize(http::Headers& headers) const;
+  void authorize(http::Headers& headers, bool for_anthropic_api) const;
 
   const router::EndpointId id;
   const config::Endpoint settings;

@@ -70,6 +70,10 @@ void Worker::startJob(const router::Effect& effect) {
         *this, upstream(*site), effect.id, services_.router->beginCopy(effect.endpoint, effect.id));
   } else if (const auto order = services_.router->beginPrewarm(effect.endpoint, effect.id)) {
     jobs_[effect.id] = std::make_unique<PrewarmJob>(*this, effect.endpoint, effect.id, *order);
+    if (order->cause == journal::PrewarmCause::Renew &&
+        !setup()->keys.stillAdmits(static_cast<const Inbound&>(*order->request).key)) {
+      jobs_[effect.id]->cancel(); // Nothing has left yet.
+    }
   }
 }
 

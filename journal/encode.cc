@@ -61,6 +61,13 @@ public:
 
   void close() { json_.EndObject(); }
 
+  void openList(std::string_view name) {
+    key(name);
+    json_.StartArray();
+  }
+  void openItem() { json_.StartObject(); }
+  void closeList() { json_.EndArray(); }
+
   std::string_view finish() {
     json_.EndObject();
     buffer_.Put('\n');
@@ -125,9 +132,30 @@ void add(Draft& draft, const Cost& cost) {
     draft.integer("output_tokens", cost.usage.output_tokens);
     draft.integer("cache_read_tokens", cost.usage.cache_read_tokens);
     draft.integer("cache_write_tokens", cost.usage.cache_write_tokens);
+    if (cost.usage.cache_write_tokens_5m || cost.usage.cache_write_tokens_1h) {
+      draft.open("cache_write_tokens_by_ttl");
+      draft.integer("5m", cost.usage.cache_write_tokens_5m);
+      draft.integer("1h", cost.usage.cache_write_tokens_1h);
+      draft.close();
+    }
     draft.close();
   }
   draft.integer("billed_usd_micros", cost.billed_usd_micros);
+}
+
+void addPrices(Draft& draft, const config::Endpoint& endpoint) {
+  for (const auto& [model, prices] : endpoint.prices.entries) {
+    draft.openItem();
+    draft.text("endpoint", endpoint.name);
+    draft.text("model", model);
+    draft.open("usd_micros_per_million");
+    draft.integer("input", prices.input);
+    draft.integer("output", prices.output);
+    draft.integer("cache_read", prices.cache_read);
+    draft.integer("cache_write", prices.cache_write);
+    draft.close();
+    draft.close();
+  }
 }
 
 void add(Draft& draft, const SentRefused& refused) {
@@ -259,6 +287,14 @@ std::string_view encode(const PrewarmEnded& record) {
 std::string_view encode(const ConfigLoaded& record) {
   Draft& draft = Draft::begin("config_loaded");
   draft.text("digest", record.digest);
+  if (std::ranges::any_of(record.endpoints,
+                          [](const auto& at) { return !at.prices.entries.empty(); })) {
+    draft.openList("prices");
+    for (const config::Endpoint& endpoint : record.endpoints) {
+      addPrices(draft, endpoint);
+    }
+    draft.closeList();
+  }
   return draft.finish();
 }
 

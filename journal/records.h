@@ -2,10 +2,12 @@
 
 #include <cstdint>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <variant>
 
+#include "config/config.h"
 #include "journal/codes.h"
 
 // The records as their writers fill them in. Text is borrowed until `Writer::append` returns.
@@ -17,6 +19,8 @@ struct Usage {
   std::optional<int64_t> output_tokens;
   std::optional<int64_t> cache_read_tokens;
   std::optional<int64_t> cache_write_tokens;
+  std::optional<int64_t> cache_write_tokens_5m; // The part of those with each lifetime.
+  std::optional<int64_t> cache_write_tokens_1h;
 
   bool operator==(const Usage&) const = default;
 };
@@ -46,7 +50,7 @@ struct CallIds {
 struct CallBegan {
   CallIds ids;
   int64_t arrival_ts_us = 0;
-  std::string_view api; // "chat" or "completions".
+  std::string_view api;
   std::string_view model;
   std::string_view key;
   std::string_view trace_id;
@@ -124,6 +128,7 @@ struct PrewarmEnded {
 
 struct ConfigLoaded {
   std::string_view digest;
+  std::span<const config::Endpoint> endpoints; // For their prices.
 };
 
 struct EndpointChanged {

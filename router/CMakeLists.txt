@@ -1,15 +1,24 @@
 add_library(warmgate_router STATIC
   api/api.cc
+  api/breakpoints.cc
   api/hash.cc
   api/json_reader.cc
   api/json_text.cc
   api/json_walker.cc
+  api/prewarm_body.cc
   api/prompt.cc
   api/prompt_reader.cc
+  api/prompt_reader_content.cc
+  api/provider.cc
   api/reply.cc
-  api/rewrite.cc
   api/scan.cc
+  api/scan_form.cc
+  api/splice.cc
+  engines/breakpoint_engine.cc
+  engines/cache_entries.cc
+  engines/cold_calls.cc
   engines/generic.cc
+  engines/hosted.cc
   engines/llama_cpp.cc
   engines/slot_copier.cc
   engines/slots.cc
@@ -24,6 +33,7 @@ add_library(warmgate_router STATIC
   placement.cc
   prefix_index.cc
   rates.cc
+  renewals.cc
   request.cc
   router.cc
   throttle.cc

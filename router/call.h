@@ -37,7 +37,9 @@ struct Call {
   std::shared_ptr<const config::Route> route;
   std::shared_ptr<const Request> request;         // Let go at the first output, to free the body.
   std::shared_ptr<const Fingerprint> fingerprint; // Null if it is unreadable.
-  size_t plain_text_bytes = 0;                    // 0 unless the prompt is all text.
+  Api api = Api::Chat;
+  std::optional<EndpointId> pinned;
+  size_t plain_text_bytes = 0; // 0 unless the prompt is all text.
   Stage stage = Stage::Loose;
   Orders orders;
 
@@ -76,6 +78,13 @@ struct Call {
   MonoTime warm_last_used;
   PromptSet<Call>::Seat cold_seat; // Taken while it computes a long cold prompt.
   size_t slot = 0;
+  bool at_breakpoints = false;
+  std::optional<Hash> expected_entry; // The cache entry that it should read.
+
+  bool isGated() const {
+    return route->prewarm.mode != config::GateMode::Off && router::isGated(api) &&
+           !request->hint.off && !request->scan.skips_cache && !request->scan.bypasses_gate;
+  }
 
   // Leaves it loose, with nothing that held only at the last endpoint.
   void forgetAttempt() {
@@ -87,7 +96,7 @@ struct Call {
 
   size_t length() const { return fingerprint ? fingerprint->length() : 0; }
   // These need a readable request that has not been let go.
-  const Prompt& prompt() const { return *request->prompt; } // NOLINT(*-unchecked-optional-access)
+  const Prompt& prompt() const { return request->read(); }
   Prefix whole() const { return {&prompt(), length()}; }
   Prefix shareable() const { return {&prompt(), request->shareable}; }
 };
@@ -121,10 +130,12 @@ struct Warmer {
   bool outlives_waiters = false;
   std::optional<size_t> slot;
   bool pinned = false;
+  std::optional<size_t> mark;
+  journal::PrewarmCause cause = journal::PrewarmCause::Burst;
   SlotCopy copy;
 
   // These need `request`.
-  const Prompt& prompt() const { return *request->prompt; } // NOLINT(*-unchecked-optional-access)
+  const Prompt& prompt() const { return request->read(); }
   Prefix prefix() const { return {&prompt(), length}; }
 };
 

@@ -30,6 +30,8 @@ struct Context {
   std::set<Deadline> deadlines;
   std::vector<Effect> effects;
   std::vector<EndpointId> displacing; // Those whose waiting calls must be placed again.
+  size_t renewal_room = 0;            // Bytes of request bodies that may be kept for renewals.
+  size_t renewal_bytes = 0;
   WarmerId last_warmer = 0;
   bool draining = false;
   const Call* asking = nullptr; // It gets its orders as the event's result, and needs no waking.

@@ -92,10 +92,9 @@ void Endpoint::send(Call& call) {
   call.stage = Call::Stage::Sent;
   call.orders.action = Orders::Action::Send;
   ++call.orders.generation;
-  call.orders.slot.reset();
+  call.orders.fitting = {engine_kind_};
   call.orders.withdrawable = false;
-  call.orders.retriable = call.route->retries > 0 && call.route->hasAlternatives();
-  call.orders.keep_alive = keepsAlive();
+  call.orders.retriable = call.route->retries > 0 && call.route->hasAlternatives() && !call.pinned;
   call.throttle_round = throttle_.round();
   gate_.onCallSent(call);
   context_.wake(call);
@@ -129,9 +128,14 @@ void Endpoint::advance() {
       room_.enter(*call, reason);
     }
   }
-  const std::optional<MonoTime> throttled = throttle_.nextChange();
-  const std::optional<MonoTime> ejected = health_.returnsAt();
-  setDeadline(throttled && ejected ? std::min(throttled, ejected) : std::max(throttled, ejected));
+  if (!uses_.renew) {
+    gate_.renewals().clear();
+  }
+  std::optional<MonoTime> next;
+  for (const auto at : {throttle_.nextChange(), health_.returnsAt(), gate_.renewals().nextDue()}) {
+    next = at && (!next || at < next) ? at : next;
+  }
+  setDeadline(next);
   handOutPermits();
 }
 

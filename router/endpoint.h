@@ -21,8 +21,15 @@ public:
   Endpoint& operator=(const Endpoint&) = delete;
   ~Endpoint() { setDeadline(std::nullopt); }
 
-  // If no route gates its calls, its slots are left to the engine.
-  void configure(const config::Endpoint& settings, bool gated);
+  // What the routes that name it ask for.
+  struct Uses {
+    bool gate = false; // If not, its slots are left to the engine.
+    bool renew = false;
+  };
+
+  void configure(const config::Endpoint& settings, Uses uses);
+  // It is no longer in the config.
+  void retire() { uses_.renew = false; }
 
   EndpointId id() const { return id_; }
   journal::EndpointState probedState() const { return seen_.state; }
@@ -32,8 +39,7 @@ public:
   // It takes calls, and is neither ejected nor paused.
   bool isFit() const { return takesCalls() && !health_.isEjected() && !throttle_.isPaused(); }
   bool isIdle() const { return calls() == 0 && gate_.isIdle(); }
-  // An idle connection would tie up one of llama-server's few threads.
-  bool keepsAlive() const { return engine_kind_ != config::EngineKind::LlamaCpp; }
+  config::EngineKind engine() const { return engine_kind_; }
   bool canSendNow(const Call& call) const;
   size_t minShared(const Call& call) const;
   EndpointLoad load() const;
@@ -77,7 +83,7 @@ private:
 
   EndpointId id_;
   config::Endpoint settings_;
-  bool gated_ = false;
+  Uses uses_;
   Context& context_;
   WaitingRoom& room_;
   Rates rates_;

@@ -1,6 +1,6 @@
 // An endpoint's own changes: reloads, probes, ejection and rate limits.
 #include "router/endpoint.h"
-#include "router/engines/generic.h"
+#include "router/engines/hosted.h"
 #include "router/engines/llama_cpp.h"
 
 namespace warmgate::router {
@@ -8,11 +8,12 @@ namespace warmgate::router {
 using config::EngineKind;
 using journal::EndpointState;
 
-void Endpoint::configure(const config::Endpoint& settings, bool gated) {
+void Endpoint::configure(const config::Endpoint& settings, Uses uses) {
   settings_ = settings;
-  gated_ = gated;
+  uses_ = uses;
+  rates_.assumeFast(settings.isPriced());
   if (Engine* engine = gate_.engine()) {
-    engine->configure(settings.cache);
+    engine->configure(settings);
   } else {
     engine_kind_ = settings.engine;
   }
@@ -22,13 +23,14 @@ void Endpoint::observe(const Observation& seen) {
   if (probed_ && seen.state == seen_.state && !seen.restarted) {
     return;
   }
-  // Calls that outlast an outage of the same llama-server still occupy their slots.
-  const bool same_slots = gate_.engine() != nullptr && !seen.restarted &&
-                          seen.engine == EngineKind::LlamaCpp && seen.engine == engine_kind_;
+  // Calls that outlast an outage of the same llama-server still occupy their slots, and a
+  // provider's cache outlasts a break in the way there.
+  const bool same_cache = gate_.engine() != nullptr && !seen.restarted &&
+                          seen.engine != EngineKind::Generic && seen.engine == engine_kind_;
   probed_ = true;
   seen_ = seen;
   health_ = {};
-  if (seen.state != EndpointState::Up || same_slots) {
+  if (seen.state != EndpointState::Up || same_cache) {
     gate_.releaseAll();
   } else {
     replaceEngine();
@@ -37,7 +39,7 @@ void Endpoint::observe(const Observation& seen) {
 }
 
 bool Endpoint::wantsSlots() const {
-  return seen_.engine == EngineKind::LlamaCpp && seen_.slots > 0 && gated_;
+  return seen_.engine == EngineKind::LlamaCpp && seen_.slots > 0 && uses_.gate;
 }
 
 void Endpoint::replaceEngine() {
@@ -46,8 +48,10 @@ void Endpoint::replaceEngine() {
   manages_slots_ = wantsSlots();
   if (manages_slots_) {
     gate_.replaceEngine(std::make_unique<LlamaCppEngine>(site, seen_.slots, seen_.saves_slots));
+  } else if (config::isHosted(engine_kind_)) {
+    gate_.replaceEngine(std::make_unique<HostedEngine>(site, settings_));
   } else {
-    gate_.replaceEngine(std::make_unique<GenericEngine>(site, settings_.cache));
+    gate_.replaceEngine(std::make_unique<GenericEngine>(site, settings_));
   }
 }
 
@@ -76,6 +80,12 @@ void Endpoint::onDeadline() {
   throttle_.advanceTo(context_.now);
   if (health_.returnsAt().value_or(MonoTime::max()) <= context_.now) {
     readmit();
+  }
+  // A renewal that waited could come after the lapse, and pay for the whole prefix.
+  while (auto renewal = gate_.renewals().takeDue()) {
+    if (hasPermit()) {
+      gate_.renew(std::move(*renewal));
+    }
   }
 }
 

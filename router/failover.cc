@@ -106,7 +106,8 @@ void Failover::blame(const Call& call, Endpoint& endpoint, const Health::Strike&
     return;
   }
   if (std::ranges::any_of(call.route->allEndpoints(), [&](EndpointId other) {
-        return other != endpoint.id() && fleet_[other].isFit();
+        return other != endpoint.id() && fleet_[other].isFit() &&
+               serves(fleet_[other].engine(), call.api);
       })) {
     ++context_.counters.ejections;
     endpoint.eject();

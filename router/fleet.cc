@@ -5,10 +5,11 @@
 namespace warmgate::router {
 
 void Fleet::configure(const config::Config& config, std::span<const EndpointId> ids) {
-  std::vector<bool> gated(ids.size());
+  std::vector<Endpoint::Uses> uses(ids.size());
   for (const config::Route& route : config.routes) {
     for (const size_t position : route.allEndpoints()) {
-      gated[position] = gated[position] || route.prewarm.mode != config::GateMode::Off;
+      uses[position].gate |= route.prewarm.mode != config::GateMode::Off;
+      uses[position].renew |= route.prewarm.renew;
     }
   }
   removed_.insert(removed_.end(), configured_.begin(), configured_.end());
@@ -20,7 +21,11 @@ void Fleet::configure(const config::Config& config, std::span<const EndpointId> 
     if (!endpoints_[id]) {
       endpoints_[id] = std::make_unique<Endpoint>(id, context_, room_);
     }
-    endpoints_[id]->configure(config.endpoints[position], gated[position]);
+    endpoints_[id]->configure(config.endpoints[position], uses[position]);
+    endpoints_[id]->advance();
+  }
+  for (const EndpointId id : removed_) {
+    endpoints_[id]->retire();
     endpoints_[id]->advance();
   }
 }

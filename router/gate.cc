@@ -17,8 +17,7 @@ constexpr Duration kMaxAutoHold = std::chrono::minutes(10);
 
 // The verdict on a call that can never be held.
 std::optional<Verdict> exemption(const Call& call) {
-  if (call.route->prewarm.mode == config::GateMode::Off || call.request->hint.off ||
-      call.request->scan.skips_cache) {
+  if (!call.isGated()) {
     return Verdict::Off;
   }
   if (!call.fingerprint) {
@@ -38,6 +37,9 @@ void judge(Call& call, Verdict verdict) {
 } // namespace
 
 Plan Gate::plan(Call& call, bool has_permit) {
+  if (engine_) {
+    engine_->onCallArrived(call);
+  }
   if (const std::optional<Verdict> verdict = context_.draining ? Verdict::Off : exemption(call)) {
     judge(call, *verdict);
     call.gate_closed = true;
@@ -46,11 +48,15 @@ Plan Gate::plan(Call& call, bool has_permit) {
     return {};
   }
   const bool always = call.route->prewarm.mode == config::GateMode::Always;
-  const Company company{.warmer = joinable_.nearest(call.shareable()),
-                        .shared_with_waiter = waiting_.nearest(call.shareable(), &call).common,
+  const Company company{.warmers = joinable_,
+                        .warmer = joinable_.nearest(call.shareable()),
+                        .waiter = waiting_.nearest(call.shareable(), &call),
                         .declared = always ? call.request->declared : 0,
                         .has_permit = has_permit};
   Plan plan = engine_->plan(call, company);
+  if (plan.step == Plan::Step::Prewarm && !call.request->canPrewarm(plan.length)) {
+    plan = {.verdict = Verdict::NoGain};
+  }
   if (plan.step != Plan::Step::Pass && !room_.canHold(call, plan.withdraws())) {
     plan = {.verdict = Verdict::Full};
   }
@@ -95,6 +101,7 @@ Warmer& Gate::warmerFor(Call& call, const Plan& plan) {
   Warmer& prewarm = create(WarmerKind::Prewarm, call.id, call.worker);
   prewarm.stage = Warmer::Stage::NeedsPermit;
   prewarm.route = call.route;
+  prewarm.mark = plan.mark;
   prewarm.discovered =
       plan.length != call.request->declared || call.route->prewarm.mode != config::GateMode::Always;
   if (plan.other != nullptr) {
@@ -193,8 +200,11 @@ void Gate::onHoldExpired(Call& call) {
 
 void Gate::onCallSent(Call& call) {
   unlist(call);
-  call.engine_epoch = epoch_;
   call.sent_at = context_.now;
+  if (!isGated(call.api)) {
+    return; // It takes a permit, but no slot and nothing of the cache.
+  }
+  call.engine_epoch = epoch_;
   if (std::optional<SlotCopy> rescue = engine_->onCallSent(call)) {
     orderCopy(std::move(*rescue), call.id, call.worker);
   }
@@ -208,6 +218,12 @@ void Gate::onCallAnswered(Call& call) {
       leadBy(call, {});
     }
     engine->onCallAnswered(call);
+    if (call.route->prewarm.renew && !context_.draining && !exemption(call) &&
+        call.request->isWorthRenewing()) {
+      if (const std::optional<Renewable> entry = engine->renewableOf(call)) {
+        renewals_.add(call, *entry);
+      }
+    }
     if (call.leads != nullptr && !call.leads->until_lead_ends) {
       settle(*call.leads);
     } else if (call.length() >= call.min_shared) {

@@ -8,6 +8,7 @@
 
 #include "router/context.h"
 #include "router/engines/engine.h"
+#include "router/renewals.h"
 #include "router/waiting_room.h"
 
 namespace warmgate::router {
@@ -17,7 +18,8 @@ namespace warmgate::router {
 // endpoint to admit again.
 class Gate {
 public:
-  Gate(EngineSite site, WaitingRoom& room) : site_(site), context_(site.context), room_(room) {}
+  Gate(EngineSite site, WaitingRoom& room)
+      : site_(site), context_(site.context), room_(room), renewals_(site.context) {}
 
   // A new engine knows nothing of the old one's warmers, so their waiters are released.
   void replaceEngine(std::unique_ptr<Engine> engine);
@@ -41,6 +43,9 @@ public:
   void onHoldExpired(Call& call);
   void onWarmerDeadline(WarmerId id);
   void releaseAll();
+
+  Renewals& renewals() { return renewals_; }
+  void renew(Renewals::Renewal renewal);
 
   bool prewarmNeedsPermit() const { return !needing_permit_.empty(); }
   void grantPrewarmPermit();
@@ -75,7 +80,8 @@ private:
   Context& context_;
   WaitingRoom& room_;
   std::unique_ptr<Engine> engine_;
-  uint64_t epoch_ = 0;
+  uint64_t epoch_ = 1; // No engine has 0.
+  Renewals renewals_;
 
   std::map<WarmerId, Warmer> warmers_;
   PromptSet<Warmer> joinable_;

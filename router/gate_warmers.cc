@@ -28,6 +28,22 @@ Warmer& Gate::orderCopy(SlotCopy copy, CallId sender, WorkerId worker) {
   return warmer;
 }
 
+void Gate::renew(Renewals::Renewal renewal) {
+  const Prefix prefix{&renewal.request->read(), renewal.entry.length};
+  if (joinable_.nearest(prefix).common == prefix.length) {
+    return; // A warmer that is on its way will refresh it.
+  }
+  Warmer& prewarm = create(WarmerKind::Prewarm, renewal.sender, renewal.worker);
+  prewarm.stage = Warmer::Stage::NeedsPermit;
+  prewarm.cause = journal::PrewarmCause::Renew;
+  prewarm.outlives_waiters = true;
+  prewarm.route = std::move(renewal.route);
+  prewarm.mark = renewal.entry.mark;
+  offer(prewarm, std::move(renewal.request), renewal.entry.length);
+  needing_permit_.push_front(&prewarm);
+  grantPrewarmPermit();
+}
+
 void Gate::grantPrewarmPermit() {
   Warmer& prewarm = *needing_permit_.front();
   needing_permit_.pop_front();
@@ -154,6 +170,7 @@ void Gate::dropIfUnwanted(Warmer& warmer) {
 
 void Gate::releaseAll() {
   needing_permit_.clear();
+  renewals_.clear();
   for (auto next = warmers_.begin(); next != warmers_.end();) {
     Warmer& warmer = next++->second;
     release(warmer, Ending::Abandoned);

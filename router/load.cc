@@ -31,6 +31,7 @@ void Counters::countCall(const Outcome& outcome, const Orders& orders) {
     input_tokens += usage.input_tokens.value_or(0);
     output_tokens += usage.output_tokens.value_or(0);
     cache_read_tokens += usage.cache_read_tokens.value_or(0);
+    cache_write_tokens += usage.cache_write_tokens.value_or(0);
   }
 }
 

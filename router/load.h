@@ -34,6 +34,7 @@ struct Counters {
   uint64_t input_tokens = 0;
   uint64_t output_tokens = 0;
   uint64_t cache_read_tokens = 0;
+  uint64_t cache_write_tokens = 0;
   uint64_t prewarm_input_tokens = 0;
   Histogram duration;
   Histogram ttft;

@@ -28,6 +28,14 @@ struct Arrival {
   WorkerId worker = 0;
   std::shared_ptr<const config::Route> route;
   std::shared_ptr<const Request> request;
+  std::optional<EndpointId> pinned; // It holds the stored state that the call needs.
+};
+
+// How a request must be fitted to the endpoint that it goes to.
+struct Fitting {
+  config::EngineKind engine = config::EngineKind::Generic;
+  std::optional<size_t> slot;
+  std::optional<size_t> mark; // The place in the prompt for a cache marker of ours.
 };
 
 // A wait at the gate that has ended.
@@ -53,10 +61,9 @@ struct Orders {
   // Names one order to send. A call whose attempt has an older one must withdraw that attempt.
   uint32_t generation = 0;
   std::optional<EndpointId> endpoint;
-  std::optional<size_t> slot;
+  Fitting fitting;
   bool withdrawable = false; // If so, the client must see nothing before the first output.
   bool retriable = false; // If so, another endpoint might take over until the client sees a byte.
-  bool keep_alive = true;
   journal::Code refusal = journal::Code::Internal;
   Duration come_back_after{}; // With a refusal, if that is known.
   std::optional<journal::Verdict> gate;
@@ -86,8 +93,8 @@ struct PrewarmOrder {
   std::shared_ptr<const config::Route> route;
   std::shared_ptr<const Request> request; // The sender's.
   size_t length = 0;
-  std::optional<size_t> slot;
-  bool keep_alive = true;
+  Fitting fitting;
+  journal::PrewarmCause cause = journal::PrewarmCause::Burst;
 };
 
 struct PrewarmResult {

@@ -42,7 +42,10 @@ Result<Endpoint*, journal::Code> Placement::choose(const Call& call) const {
 }
 
 bool Placement::isCandidate(const Call& call, EndpointId endpoint) const {
-  return fleet_[endpoint].takesCalls() && std::ranges::count(call.failed_at, endpoint) == 0;
+  const Endpoint& at = fleet_[endpoint];
+  return at.takesCalls() && serves(at.engine(), call.api) &&
+         call.pinned.value_or(endpoint) == endpoint &&
+         std::ranges::count(call.failed_at, endpoint) == 0;
 }
 
 bool Placement::hasRoom(const Endpoint& endpoint, const Call& call) const {

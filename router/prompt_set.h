@@ -51,6 +51,29 @@ public:
     return best;
   }
 
+  // Among the nearest that share at least `least`, the one of which most is usable.
+  // `usable(owner, common)` says how much that is, and is never more than `common`.
+  template <typename Usable>
+  Match mostUsable(Prefix prefix, size_t least, Usable usable) const {
+    constexpr size_t kMaxNeighbours = 32;
+    Match best;
+    const auto consider = [&](auto from, auto to) {
+      for (size_t seen = 0; from != to && seen < kMaxNeighbours; ++from, ++seen) {
+        const size_t common = compare(prefix, from->first).common;
+        if (common < least || common <= best.common) {
+          return;
+        }
+        if (const size_t length = usable(*from->second, common); length > best.common) {
+          best = {from->second, length};
+        }
+      }
+    };
+    const auto place = entries_.lower_bound(prefix);
+    consider(place, entries_.end());
+    consider(std::make_reverse_iterator(place), entries_.rend());
+    return best;
+  }
+
 private:
   Entries entries_;
 };

@@ -9,6 +9,7 @@ namespace {
 constexpr double kAssumedBytesPerToken = 4;
 // A small model on a CPU. Guessing slow makes the gate patient until it has measured.
 constexpr double kAssumedPrefillMicros = 5000;
+constexpr double kAssumedFastPrefillMicros = 100;
 constexpr double kAssumedDecodeToPrefill = 20;
 // Below these, fixed costs and the chat template drown the sample.
 constexpr int64_t kMinPrefillSample = 128;
@@ -75,7 +76,7 @@ size_t Rates::bytesOf(size_t tokens, const Prompt& prompt) const {
 }
 
 double Rates::prefillMicros() const {
-  return prefill_.micros().value_or(kAssumedPrefillMicros);
+  return prefill_.micros().value_or(fast_ ? kAssumedFastPrefillMicros : kAssumedPrefillMicros);
 }
 
 Duration Rates::prefillTime(size_t bytes) const {

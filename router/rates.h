@@ -29,6 +29,9 @@ public:
   // For engines that do not report their own timings.
   void learnPrefill(size_t bytes, Duration took);
 
+  // A paid service is far quicker than what is otherwise assumed, until it has been measured.
+  void assumeFast(bool fast) { fast_ = fast; }
+
   int64_t tokensIn(size_t bytes, const Prompt* prompt = nullptr) const;
   size_t bytesOf(size_t tokens, const Prompt& prompt) const;
   Duration prefillTime(size_t bytes) const;
@@ -41,6 +44,7 @@ private:
 
   std::optional<double> bytes_per_token_;
   std::optional<double> output_tokens_;
+  bool fast_ = false;
   TokenTime prefill_;
   TokenTime decode_;
 };

@@ -1,5 +1,6 @@
 #include "router/request.h"
 
+#include <algorithm>
 #include <charconv>
 #include <cstdint>
 
@@ -21,16 +22,39 @@ Result<PrefixHint> PrefixHint::parse(std::string_view header) {
   return PrefixHint{.messages = messages, .bytes = bytes};
 }
 
-void Request::readPrompt(std::string_view upstream_model, Hash credential, const Hasher& hasher) {
-  caller = credential;
-  if (!scan.readable) {
+void Request::readPrompt(const Scope& scope, const Hasher& hasher) {
+  caller = scope.credential;
+  if (!scan.readable || scan.bypasses_gate || !isGated(api)) {
     return;
   }
-  const Hash account = hasher.chain(hasher.of(upstream_model), credential);
-  const Hash scope = hasher.chain(account, scan.options, static_cast<uint64_t>(api));
-  const Prompt& read = prompt.emplace(std::move(scan.pieces), scope, hasher);
-  declared = read.lengthThrough(hint.messages.value_or(scan.system_messages), hint.bytes);
-  shareable = hint.messages ? declared : read.length();
+  const size_t preamble = scan.layout.has_preamble ? 1 : 0;
+  Hash root = hasher.chain(hasher.chain(hasher.of(scope.model), scope.credential), scope.tenant);
+  root = hasher.chain(root, scan.options, static_cast<uint64_t>(api));
+  if (scope.hosted) {
+    root = hasher.chain(root, scan.hosted_options);
+    const auto first_turn = std::ranges::find_if(scan.pieces, [preamble](const Piece& piece) {
+      return piece.kind == Piece::Kind::MessageStart && piece.message == preamble;
+    });
+    if (first_turn != scan.pieces.end()) {
+      first_turn->digest = hasher.chain(first_turn->digest, scan.tool_choice);
+    }
+  }
+  const Prompt& whole = prompt.emplace(std::move(scan.pieces), root, hasher);
+  declared = whole.lengthThrough(hint.messages ? preamble + *hint.messages : scan.system_messages,
+                                 hint.bytes);
+  declared = hint.messages || scan.continues.empty() ? declared : 0;
+  shareable = hint.messages ? declared : whole.length();
+  if (scope.hosted) {
+    breakpoints = breakpointsOf(whole, scan.layout);
+  }
+}
+
+bool Request::canReadAt(size_t position) const {
+  return prompt && router::canReadAt(position, *prompt, scan.layout, breakpoints);
+}
+
+bool Request::canAddMarker(size_t position) const {
+  return prompt && router::canAddMarker(position, *prompt, scan.layout);
 }
 
 } // namespace warmgate::router

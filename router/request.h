@@ -6,6 +6,7 @@
 
 #include "config/result.h"
 #include "router/api/api.h"
+#include "router/api/breakpoints.h"
 #include "router/api/prompt.h"
 #include "router/api/scan.h"
 
@@ -18,6 +19,14 @@ struct PrefixHint {
   size_t bytes = 0;
 
   static Result<PrefixHint> parse(std::string_view header);
+};
+
+// All beside the body that decides whose cache a call may use.
+struct Scope {
+  std::string_view model; // As the endpoint will see it.
+  Hash credential;        // The client's, if that goes upstream.
+  Hash tenant;            // Its key, unless keys share the route.
+  bool hosted = false;    // The route has a hosted provider, whose cache more settings split.
 };
 
 // A call's body, read. The gateway extends it with what it needs to send the call or a pre-warm,
@@ -33,8 +42,21 @@ struct Request {
   size_t declared = 0;          // The part that `always` pre-warms.
   size_t shareable = 0;         // The part that may be waited for.
 
-  // Sets the four fields above. `credential` is the client's, if it goes upstream.
-  void readPrompt(std::string_view upstream_model, Hash credential, const Hasher& hasher);
+  std::vector<Breakpoint> breakpoints; // Only if the scope is hosted.
+
+  // Sets the fields from `caller` on.
+  void readPrompt(const Scope& scope, const Hasher& hasher);
+  // It needs a prompt.
+  const Prompt& read() const { return *prompt; } // NOLINT(*-unchecked-optional-access)
+  // A pre-warm that must be allowed to think could also act, so it gets no server-side tools and
+  // never the whole request.
+  bool canPrewarm(size_t length) const {
+    return scan.layout.least_output <= 1 || (!scan.has_server_tools && length < read().length());
+  }
+  // Each turn of a chain of stored responses has a prefix of its own, which is not used again.
+  bool isWorthRenewing() const { return scan.layout.least_output <= 1 && scan.continues.empty(); }
+  bool canReadAt(size_t position) const;
+  bool canAddMarker(size_t position) const;
 };
 
 } // namespace warmgate::router

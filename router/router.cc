@@ -92,6 +92,7 @@ Router::Router(const config::Config& config) : state_(std::make_unique<State>())
 Router::~Router() = default;
 
 void Router::configure(const config::Config& config, std::span<const EndpointId> ids) {
+  state_->context.renewal_room = config.limits.max_buffered / 8;
   state_->room.configure(config);
   state_->failover.configure(config);
   state_->endpoints.configure(config, ids);
@@ -136,6 +137,8 @@ Orders Router::arrive(Arrival arrival) {
   call.worker = arrival.worker;
   call.route = std::move(arrival.route);
   call.request = std::move(arrival.request);
+  call.api = call.request->api;
+  call.pinned = arrival.pinned;
   if (const std::optional<Prompt>& prompt = call.request->prompt) {
     call.fingerprint = prompt->fingerprint();
     call.plain_text_bytes = prompt->isPlainText() ? prompt->length() : 0;
@@ -212,8 +215,11 @@ std::optional<PrewarmOrder> Router::beginPrewarm(EndpointId endpoint, WarmerId i
   if (prewarm == nullptr) {
     return std::nullopt;
   }
-  return PrewarmOrder{prewarm->route, prewarm->request, prewarm->length,
-                      prewarm->pinned ? prewarm->slot : std::nullopt, at->keepsAlive()};
+  return PrewarmOrder{prewarm->route,
+                      prewarm->request,
+                      prewarm->length,
+                      {at->engine(), prewarm->pinned ? prewarm->slot : std::nullopt, prewarm->mark},
+                      prewarm->cause};
 }
 
 bool Router::endPrewarm(EndpointId endpoint, WarmerId id, const PrewarmResult& result) {

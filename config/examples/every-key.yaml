@@ -21,6 +21,8 @@ limits:
   max_streams: 256
   sender_timeout: 60s
   reader_timeout: 60s
+# keys:
+#   - {name: batch, key_env: BATCH_KEY, models: ["llama-*"], max_in_flight: 64, requests_per_second: 50}
 
 # A top-level key that starts with x- is a home for anchors.
 x-engine: &engine
@@ -41,11 +43,16 @@ endpoints:
     # ca: private-ca.pem
     # cert: gateway.pem
     # key: gateway.key
-    engine: generic # The default is auto.
+    engine: openai # The default is auto.
     api_key_env: HOSTED_KEY # No default. The variable must be set.
     cache:
       lifetime: 5m
       release_delay: 300ms # The default is 0.
+      min_tokens: {"their-*": 2048} # The default is the model's.
+      breakpoints: auto
+    strip_attribution: auto
+    prices: # The default is none.
+      "their-*": {input: 3, output: 15, cache_read: 0.3, cache_write: 3.75}
 
 routes:
   - model: llama-3-8b
@@ -59,6 +66,9 @@ routes:
       mode: auto
       min_prefix_tokens: 1024
       hold_max: auto
+      share: key
+      mark: false
+      renew: false
     queue:
       max_waiting: 4096
       max_wait: 60s

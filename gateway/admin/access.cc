@@ -1,35 +1,17 @@
 #include "gateway/admin/access.h"
 
 #include <algorithm>
-#include <array>
-
-#include <openssl/crypto.h>
-#include <openssl/sha.h>
 
 #include "gateway/admin/pages.h"
+#include "gateway/key_ring.h"
 
 namespace warmgate::gateway {
 namespace {
 
 using journal::Code;
 
-// Comparing digests gives away neither the token's bytes nor its length.
 bool isToken(std::string_view given, std::string_view token) {
-  const auto digest = [](std::string_view text) {
-    std::array<unsigned char, SHA256_DIGEST_LENGTH> bytes{};
-    SHA256(reinterpret_cast<const unsigned char*>(text.data()), text.size(), bytes.data());
-    return bytes;
-  };
-  return !token.empty() &&
-         CRYPTO_memcmp(digest(given).data(), digest(token).data(), SHA256_DIGEST_LENGTH) == 0;
-}
-
-std::string_view bearerToken(const http::Headers& headers) {
-  constexpr std::string_view kScheme = "Bearer ";
-  const std::string_view value = headers.find("authorization").value_or("");
-  return http::equalsIgnoringCase(value.substr(0, kScheme.size()), kScheme)
-             ? value.substr(kScheme.size())
-             : "";
+  return !token.empty() && SecretDigest(given) == SecretDigest(token);
 }
 
 // A page's own name can be made to resolve to this machine; an address cannot.

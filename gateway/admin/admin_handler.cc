@@ -38,12 +38,7 @@ void AdminHandler::onHead(http::RequestHead head) {
     return;
   }
   if (const auto allowed = checkAdminAccess(services_.setup.current()->config, head); !allowed) {
-    const Refusal& refusal = allowed.error();
-    http::Headers headers;
-    if (refusal.code == Code::Unauthorized) {
-      headers.add("www-authenticate", "Bearer");
-    }
-    sendError(client_, info(refusal.code).status, headers, refusal.code, refusal.message);
+    sendError(client_, allowed.error());
   } else if (head.method == "POST" && head.path() == "/reload") {
     reload();
   } else if (isRead(head) && head.path() == "/v1/load") {
@@ -53,8 +48,9 @@ void AdminHandler::onHead(http::RequestHead head) {
              metricsText(takeSnapshot(services_)));
   } else {
     sendError(
-        client_, 404, {}, Code::NotFound,
-        "the admin port serves GET /v1/load, /metrics, /healthz and /readyz, and POST /reload");
+        client_,
+        {Code::NotFound,
+         "the admin port serves GET /v1/load, /metrics, /healthz and /readyz, and POST /reload"});
   }
 }
 
@@ -65,7 +61,7 @@ void AdminHandler::reload() {
     for (const config::Problem& problem : applied.error()) {
       message += "\n" + problem.text;
     }
-    sendError(client_, 400, {}, Code::InvalidRequest, message);
+    sendError(client_, {Code::InvalidRequest, message});
     return;
   }
   std::string warnings;
@@ -77,7 +73,7 @@ void AdminHandler::reload() {
 }
 
 void AdminHandler::onRejected(const http::ProtocolError& error) {
-  sendError(client_, error.status, {}, codeOf(error), error.cause);
+  sendError(client_, refusalOf(error));
 }
 
 } // namespace warmgate::gateway

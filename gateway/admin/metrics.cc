@@ -84,6 +84,7 @@ void writeCalls(Exposition& out, const router::Load& load) {
   out.family("counter", "tokens_total", "Tokens that endpoints reported for calls.");
   out.sample("kind", "input", counters.input_tokens);
   out.sample("kind", "cache_read", counters.cache_read_tokens);
+  out.sample("kind", "cache_write", counters.cache_write_tokens);
   out.sample("kind", "output", counters.output_tokens);
 }
 

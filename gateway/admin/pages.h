@@ -3,6 +3,7 @@
 #include <string_view>
 
 #include "gateway/http/stream.h"
+#include "gateway/refusal.h"
 #include "gateway/services.h"
 
 // What Warmgate answers by itself.
@@ -12,14 +13,17 @@ namespace warmgate::gateway {
 // /healthz and /readyz.
 bool answerProbe(const Services& services, const http::RequestHead& head,
                  http::ServerStream& client);
-// Those, and /v1/models.
-bool answerPublicPage(const Services& services, const http::RequestHead& head,
-                      http::ServerStream& client);
+// The models that the key may use, or one of them. `key` is null if calls need none.
+bool answerModels(const Services& services, const Setup& setup, const KeyRing::Key* key,
+                  const http::RequestHead& head, http::ServerStream& client);
 
 bool isRead(const http::RequestHead& head);
-journal::Code codeOf(const http::ProtocolError& error);
+// The API in whose shape a request that is not for a model should get its errors.
+router::Api apiOfSender(const http::Headers& headers);
+Refusal refusalOf(const http::ProtocolError& error);
+int statusOf(const Refusal& refusal);
 void sendPage(http::ServerStream& client, int status, std::string_view type, std::string_view body);
-void sendError(http::ServerStream& client, int status, http::Headers headers, journal::Code code,
-               std::string_view message);
+void sendError(http::ServerStream& client, const Refusal& refusal,
+               router::Api api = router::Api::OtherOpenAi, http::Headers headers = {});
 
 } // namespace warmgate::gateway

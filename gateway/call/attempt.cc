@@ -38,10 +38,11 @@ bool isOurs(std::string_view header) {
 
 Attempt::Attempt(Owner& owner, CallRecord& record, http::ServerStream& client,
                  std::shared_ptr<Upstream> upstream, http::Request request,
-                 const router::Orders& orders, size_t choices)
+                 const router::Orders& orders, const router::Request& asked)
     : owner_(owner), record_(record), client_(client), upstream_(std::move(upstream)),
-      generation_(orders.generation), choices_(std::max<size_t>(choices, 1)),
-      withdrawable_(orders.withdrawable), retriable_(orders.retriable) {
+      generation_(orders.generation), choices_(std::max<size_t>(asked.scan.choices, 1)),
+      awaits_name_(asked.scan.layout.stores), withdrawable_(orders.withdrawable),
+      retriable_(orders.retriable), reply_{.api = asked.api} {
   http::ResponseHandler& handler = *this;
   exchange_.emplace(upstream_->pool, std::move(request), handler);
 }
@@ -132,19 +133,27 @@ void Attempt::onResponseBody(std::string_view bytes) {
 }
 
 void Attempt::relayEvent(const http::SseReader::Event& event) {
+  const bool had_begun = reply_.has_begun;
   const bool had_output = reply_.has_output;
   reply_.observeEvent(event.data);
-  if (reply_.is_error && !reply_.has_output && offerRetry(Code::UpstreamError, "an error event")) {
+  if (event.data.empty()) {
+    reply_.observeUnreadEvent(event.raw);
+  }
+  if (reply_.is_error && !reply_.has_begun && offerRetry(Code::UpstreamError, "an error event")) {
     return;
   }
-  if (reply_.has_output && !had_output) {
+  reportName();
+  if (reply_.has_begun && !had_begun) {
     owner_.onAttemptOutput();
     if (closed()) {
       return;
     }
+  }
+  if (reply_.has_output && !had_output) {
     record_.onFirstOutput();
   }
-  if (withdrawable_ && !reply_.has_output && kept_.size() + event.raw.size() < kMaxWithheldBytes) {
+  events_relayed_ += event.data.empty() ? 0 : 1;
+  if (withdrawable_ && !reply_.has_begun && kept_.size() + event.raw.size() < kMaxWithheldBytes) {
     kept_.append(event.raw);
   } else if (commit()) {
     client_.sendData(event.raw);
@@ -160,8 +169,18 @@ void Attempt::observeBody(std::string_view bytes) {
   } else if (kept_.size() + bytes.size() <= kMaxReadBodyBytes) {
     kept_.append(bytes);
   } else {
+    // Its id comes early, and is needed to find it again.
+    router::Reply start{.api = reply_.api};
+    start.observeBody(std::exchange(kept_, {}));
+    reply_.id = std::move(start.id);
     reads_body_ = false;
-    kept_ = {};
+  }
+}
+
+void Attempt::reportName() {
+  if (awaits_name_ && !reply_.id.empty() && head_.succeeded()) {
+    awaits_name_ = false;
+    owner_.onAttemptNamed(reply_.id);
   }
 }
 
@@ -173,8 +192,7 @@ std::optional<Code> Attempt::verdict() const {
 }
 
 void Attempt::onResponseEnd() {
-  if (relays_events_ && reply_.finished < choices_ && !hasSaidAll() &&
-      !isDone(events_.unfinished())) {
+  if (relays_events_ && !reply_.isWhole(choices_) && !isDone(events_.unfinished())) {
     breakOff(Code::UpstreamTruncated, "its stream ended before the answer did");
     return;
   }
@@ -186,6 +204,7 @@ void Attempt::onResponseEnd() {
   } else if (!kept_.empty()) {
     reply_.observeBody(kept_);
   }
+  reportName();
   owner_.onAttemptRelayed(verdict());
 }
 

@@ -10,6 +10,7 @@
 #include "gateway/http/stream.h"
 #include "gateway/upstream.h"
 #include "router/api/reply.h"
+#include "router/request.h"
 
 namespace warmgate::gateway {
 
@@ -20,6 +21,9 @@ public:
   class Owner {
   public:
     virtual ~Owner() = default;
+    // The response will be stored under this id. The client has not yet seen it.
+    virtual void onAttemptNamed(std::string_view id) = 0;
+    // Its prefill is done.
     virtual void onAttemptOutput() = 0;
     // A withdrawable attempt is about to show the client something other than output.
     virtual void onAttemptCommits() = 0;
@@ -34,14 +38,15 @@ public:
 
   Attempt(Owner& owner, CallRecord& record, http::ServerStream& client,
           std::shared_ptr<Upstream> upstream, http::Request request, const router::Orders& orders,
-          size_t choices);
+          const router::Request& asked);
 
   uint32_t generation() const { return generation_; }
   const router::Reply& reply() const { return reply_; }
   const router::Fault& fault() const { return fault_; }
   // Whether the response is a stream, to which an event can be added.
   bool relaysEvents() const { return relays_events_ && !events_.midEvent(); }
-  bool hasSaidAll() const { return relays_events_ && (reply_.done || reply_.is_error); }
+  bool hasSaidAll() const { return relaysEvents() && (reply_.done || reply_.is_error); }
+  size_t eventsRelayed() const { return events_relayed_; }
   void onClientWritable();
   // Cancels the upstream request at once. No callback follows.
   void close() { exchange_.reset(); }
@@ -62,6 +67,7 @@ private:
   void sendHead();
   void relayEvent(const http::SseReader::Event& event);
   void observeBody(std::string_view bytes);
+  void reportName();
   std::optional<journal::Code> verdict() const;
 
   Owner& owner_;
@@ -70,6 +76,7 @@ private:
   const std::shared_ptr<Upstream> upstream_;
   const uint32_t generation_;
   const size_t choices_;
+  bool awaits_name_;
   bool withdrawable_;
   bool retriable_;
   bool committed_ = false;
@@ -77,6 +84,7 @@ private:
   bool reads_body_ = false;
   http::ResponseHead head_;
   http::SseReader events_;
+  size_t events_relayed_ = 0;
   std::string kept_; // Events that the client may not see yet, or a body that is to be read.
   router::Reply reply_;
   router::Fault fault_;

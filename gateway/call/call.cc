@@ -1,10 +1,10 @@
 #include "gateway/call/call.h"
 
-#include <algorithm>
-
 #include <spdlog/spdlog.h>
 
 #include "gateway/admin/pages.h"
+#include "gateway/call/routing.h"
+#include "gateway/net/clock.h"
 #include "gateway/worker.h"
 
 namespace warmgate::gateway {
@@ -15,28 +15,6 @@ using journal::Phases;
 using Action = router::Orders::Action;
 
 constexpr size_t kMaxQuotedBytes = 200;
-constexpr size_t kMaxQuotedTroubles = 3;
-constexpr std::chrono::seconds kMaxRetryAfter(60);
-
-bool forwardsCredential(const Setup& setup, const config::Route& route) {
-  const auto has_no_key = [&setup](size_t id) { return setup.site(id).settings.api_key.empty(); };
-  return std::ranges::any_of(route.endpoints, has_no_key) ||
-         std::ranges::any_of(route.fallback, has_no_key, &config::Fallback::endpoint);
-}
-
-// Why the route's endpoints are down, each cause after a semicolon.
-std::string troublesOf(const Setup& setup, const config::Route& route) {
-  std::string text;
-  size_t quoted = 0;
-  for (const router::EndpointId id : route.allEndpoints()) {
-    const Site& site = setup.site(id);
-    const std::string trouble = site.vitals->trouble();
-    if (!trouble.empty() && ++quoted <= kMaxQuotedTroubles) {
-      text += fmt::format("; {}: {}", site.settings.name, trouble);
-    }
-  }
-  return text;
-}
 
 } // namespace
 
@@ -52,7 +30,16 @@ Call::~Call() {
 }
 
 void Call::onHead(http::RequestHead head) {
-  if (answerPublicPage(services_, head, client_) || !acceptHead(head)) {
+  if (answerProbe(services_, head, client_)) {
+    return;
+  }
+  const auto key = setup_->keys.authenticate(head.headers);
+  if (key && answerModels(services_, *setup_, *key, head, client_)) {
+    return;
+  }
+  stage_ = Stage::Receiving;
+  if (const auto accepted = accept(head, key); !accepted) {
+    endInError(accepted.error());
     return;
   }
   worker_.enroll(record_.id(), *this);
@@ -60,31 +47,49 @@ void Call::onHead(http::RequestHead head) {
   intake_.emplace(owner, worker_, client_, record_, *inbound_).begin();
 }
 
-bool Call::acceptHead(http::RequestHead& head) {
-  stage_ = Stage::Receiving;
+Result<void, Refusal> Call::accept(http::RequestHead& head,
+                                   const Result<const KeyRing::Key*, Refusal>& key) {
   const auto identified = record_.identify(head.headers);
-  const auto api = head.method == "POST" ? router::apiAt(head.path()) : std::nullopt;
-  if (!api) {
-    endInError(Code::NotFound, fmt::format("Warmgate does not serve {} {}", head.method,
-                                           head.path().substr(0, kMaxQuotedBytes)));
-    return false;
+  const auto target = router::targetOf(head.method, head.path());
+  api_ = target ? target->api : apiOfSender(head.headers);
+  if (target) {
+    record_.describe(api_);
   }
-  record_.describe(*api);
+  if (!key) {
+    return fail(key.error());
+  }
+  record_.describe(*key);
+  if (!target) {
+    return fail(Refusal{Code::NotFound, fmt::format("Warmgate does not serve {} {}", head.method,
+                                                    head.path().substr(0, kMaxQuotedBytes))});
+  }
   const auto hint_text = head.headers.find("x-warmgate-prefix");
   const auto hint = hint_text ? router::PrefixHint::parse(*hint_text) : router::PrefixHint();
   if (!identified || !hint) {
-    endInError(Code::InvalidRequest, identified ? hint.error() : identified.error());
-  } else if (head.headers.find("content-encoding").value_or("identity") != "identity") {
-    endInError(Code::InvalidRequest, "content-encoding is not supported; send the body as it is");
-  } else if (services_.draining) {
-    endInError(Code::ServerRestarting, journal::info(Code::ServerRestarting).meaning);
-  } else {
-    inbound_ = std::make_shared<Inbound>(std::move(head), setup_, services_.buffers);
-    inbound_->api = *api;
-    inbound_->hint = *hint;
-    return true;
+    return fail(Refusal{Code::InvalidRequest, identified ? hint.error() : identified.error()});
   }
-  return false;
+  if (head.headers.find("content-encoding").value_or("identity") != "identity") {
+    return fail(
+        Refusal{Code::InvalidRequest, "content-encoding is not supported; send the body as it is"});
+  }
+  if (services_.draining) {
+    return fail(Refusal{Code::ServerRestarting, std::string(info(Code::ServerRestarting).meaning)});
+  }
+  if (*key != nullptr) {
+    auto seat = (*key)->usage->admit((*key)->settings, net::now());
+    if (!seat) {
+      return fail(seat.error());
+    }
+    seat_ = std::move(*seat);
+  }
+  std::string stored_id(target->stored_id);
+  inbound_ = std::make_shared<Inbound>(std::move(head), setup_, services_.buffers);
+  inbound_->api = api_;
+  inbound_->hint = *hint;
+  inbound_->key = *key;
+  inbound_->seat = seat_;
+  inbound_->stored_id = std::move(stored_id);
+  return {};
 }
 
 std::span<char> Call::bodyWindow() {
@@ -96,51 +101,45 @@ void Call::onBody(std::string_view bytes) {
 }
 
 void Call::onBodyRefused(const Refusal& refusal) {
-  endInError(refusal.code, refusal.message);
+  endInError(refusal);
 }
 
 void Call::onRejected(const http::ProtocolError& error) {
   if (stage_ == Stage::New) {
     stage_ = Stage::Receiving;
     std::ignore = record_.identify(error.headers);
+    api_ = apiOfSender(error.headers);
   }
-  endInError(codeOf(error), error.cause, error.status);
+  endInError(refusalOf(error));
 }
 
 void Call::onEnd() {
   record_.enter(&Phases::scan);
   intake_->end();
   intake_.reset();
-  const config::Route* route = scan();
-  if (route == nullptr) {
+  Result<router::Arrival, Refusal> arrival = scan();
+  if (!arrival) {
+    endInError(arrival.error());
     return;
   }
   record_.begin();
   record_.enter(&Phases::wait);
   stage_ = Stage::Routed;
-  const router::Orders orders =
-      services_.router->arrive({record_.id(), worker_.id(), {setup_, route}, inbound_});
+  const router::Orders orders = services_.router->arrive(std::move(*arrival));
   follow(orders);
 }
 
-const config::Route* Call::scan() {
-  if (const auto scanned = inbound_->scanBody(services_.hasher); !scanned) {
-    endInError(Code::InvalidRequest, scanned.error());
-    return nullptr;
-  }
-  const std::string& model = inbound_->scan.model;
-  record_.describe(inbound_->scan);
-  const config::Route* route = setup_->findRoute(model);
-  if (route == nullptr) {
-    endInError(Code::ModelNotFound, fmt::format("no route serves the model \"{}\"", model));
-    return nullptr;
-  }
-  record_.describe(*route);
+Result<router::Arrival, Refusal> Call::scan() {
   const router::Hasher& hasher = services_.hasher;
-  inbound_->readPrompt(
-      route->upstream_model.empty() ? model : route->upstream_model,
-      forwardsCredential(*setup_, *route) ? inbound_->credential(hasher) : router::Hash(), hasher);
-  return route;
+  if (const auto scanned = inbound_->scanBody(hasher); !scanned) {
+    return fail(Refusal{Code::InvalidRequest, scanned.error()});
+  }
+  record_.describe(inbound_->scan);
+  return destinationOf(*inbound_, services_).map([&](const Destination& to) {
+    record_.describe(*to.route);
+    inbound_->readPrompt(scopeOf(*inbound_, *to.route, hasher), hasher);
+    return router::Arrival{record_.id(), worker_.id(), {setup_, to.route}, inbound_, to.pinned};
+  });
 }
 
 void Call::wake() {
@@ -159,29 +158,16 @@ void Call::follow(const router::Orders& orders) {
   }
   record_.note(orders);
   if (orders.action == Action::Refuse) {
-    refuse(orders);
+    endInError(explain(orders, *setup_, record_.route()));
   } else if (orders.action == Action::Send && !attempt_) {
     std::shared_ptr<Upstream> upstream =
         worker_.upstream(setup_->site(orders.endpoint.value_or(0)));
-    http::Request request =
-        inbound_->attemptRequest(*upstream, record_.route(), orders, record_.beginAttempt());
+    http::Request request = inbound_->attemptRequest(*upstream, record_.route(), orders.fitting,
+                                                     record_.beginAttempt());
     Attempt::Owner& owner = *this;
     attempt_ = std::make_unique<Attempt>(owner, record_, client_, std::move(upstream),
-                                         std::move(request), orders, inbound_->scan.choices);
+                                         std::move(request), orders, *inbound_);
   }
-}
-
-void Call::refuse(const router::Orders& orders) {
-  std::string message(journal::info(orders.refusal).meaning);
-  http::Headers headers;
-  if (orders.refusal == Code::EngineUnavailable) {
-    message += troublesOf(*setup_, record_.route());
-  } else if (orders.come_back_after > Duration::zero()) {
-    const auto seconds = std::chrono::ceil<std::chrono::seconds>(orders.come_back_after);
-    message += fmt::format("; it has asked for a pause of {} s more", seconds.count());
-    headers.add("retry-after", std::to_string(std::min(seconds, kMaxRetryAfter).count()));
-  }
-  endInError(orders.refusal, message, 0, std::move(headers));
 }
 
 router::Fault Call::attemptFault() const {
@@ -193,6 +179,12 @@ router::Fault Call::attemptFault() const {
 void Call::closeAttempt() {
   attempt_->close();
   worker_.loop().dispose(std::move(attempt_));
+}
+
+void Call::onAttemptNamed(std::string_view id) {
+  const router::Hasher& hasher = services_.hasher;
+  services_.stored.remember(hasher.of(id),
+                            {hasher.of(record_.endpoint()), hasher.of(record_.key())});
 }
 
 void Call::onAttemptOutput() {
@@ -231,7 +223,7 @@ void Call::onAttemptRelayed(std::optional<Code> reason) {
 }
 
 void Call::onAttemptBroke(Code reason, std::string_view cause) {
-  endInError(reason, fmt::format("endpoint {}: {}", record_.endpoint(), cause));
+  endInError({reason, fmt::format("endpoint {}: {}", record_.endpoint(), cause)});
 }
 
 void Call::onWritable() {
@@ -245,23 +237,24 @@ void Call::onInterrupted(http::Interruption cause) {
     // Clients hang up on the last event, without waiting for the end of the HTTP message.
     finish(attempt_->reply().is_error ? std::optional(Code::UpstreamError) : std::nullopt);
   } else if (cause == http::Interruption::ServerStopping) {
-    endInError(Code::Shutdown, journal::info(Code::Shutdown).meaning);
+    endInError({Code::Shutdown, std::string(info(Code::Shutdown).meaning)});
   } else {
     finish(cause == http::Interruption::ClientLeft ? Code::ClientLeft : Code::ClientStalled);
   }
 }
 
-void Call::endInError(Code code, std::string_view message, int status, http::Headers headers) {
-  const router::Outcome outcome = leaveRouter(code);
-  if (journal::info(code).terminal == journal::Terminal::Failed && worker_.mayLog(code)) {
-    spdlog::warn("call {} failed: {}: {}", record_.rid(), name(code), message);
+void Call::endInError(const Refusal& error) {
+  const router::Outcome outcome = leaveRouter(error.code);
+  if (info(error.code).terminal == journal::Terminal::Failed && worker_.mayLog(error.code)) {
+    spdlog::warn("call {} failed: {}: {}", record_.rid(), name(error.code), error.message);
   }
   if (!record_.responded()) {
-    status = status != 0 ? status : journal::info(code).status;
-    record_.respond(status, headers);
-    sendError(client_, status, std::move(headers), code, message);
+    http::Headers headers;
+    record_.respond(statusOf(error), headers);
+    sendError(client_, error, api_, std::move(headers));
   } else if (attempt_->relaysEvents()) {
-    client_.sendData(router::errorEvent(code, message));
+    client_.sendData(
+        router::errorEvent(api_, error.code, error.message, attempt_->eventsRelayed()));
     client_.sendEnd();
   } else {
     client_.abort();
@@ -271,6 +264,7 @@ void Call::endInError(Code code, std::string_view message, int status, http::Hea
 
 router::Outcome Call::leaveRouter(std::optional<Code> reason) {
   stage_ = Stage::Ended;
+  seat_.reset();
   worker_.forget(record_.id());
   if (intake_) {
     intake_->stopWaiting();

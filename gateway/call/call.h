@@ -37,15 +37,16 @@ private:
   enum class Stage : uint8_t { New, Receiving, Routed, Ended };
 
   // Receive.
-  bool acceptHead(http::RequestHead& head);
+  Result<void, Refusal> accept(http::RequestHead& head,
+                               const Result<const KeyRing::Key*, Refusal>& key);
   void onBodyRefused(const Refusal& refusal) override;
 
   // Scan, place, wait and forward.
-  const config::Route* scan();
+  Result<router::Arrival, Refusal> scan();
   void follow(const router::Orders& orders);
-  void refuse(const router::Orders& orders);
   void closeAttempt();
   router::Fault attemptFault() const;
+  void onAttemptNamed(std::string_view id) override;
   void onAttemptOutput() override;
   void onAttemptCommits() override;
   void onAttemptFails(journal::Code reason, std::string_view cause) override;
@@ -53,8 +54,7 @@ private:
   void onAttemptBroke(journal::Code reason, std::string_view cause) override;
 
   // End.
-  void endInError(journal::Code code, std::string_view message, int status = 0,
-                  http::Headers headers = {});
+  void endInError(const Refusal& error);
   router::Outcome leaveRouter(std::optional<journal::Code> reason);
   void finish(std::optional<journal::Code> reason);
 
@@ -64,6 +64,8 @@ private:
   const std::shared_ptr<const Setup> setup_;
   CallRecord record_;
   Stage stage_ = Stage::New;
+  router::Api api_ = router::Api::OtherOpenAi;
+  KeyUsage::Seat seat_;
   std::shared_ptr<Inbound> inbound_; // Let go once no further attempt can need it.
   std::optional<Intake> intake_;     // Until the body is whole.
   std::unique_ptr<Attempt> attempt_;

@@ -70,6 +70,7 @@ journal::CallBegan CallRecord::began() const {
           .arrival_ts_us = arrival_ts_us_,
           .api = api_,
           .model = model_,
+          .key = key_,
           .trace_id = trace_id_};
 }
 

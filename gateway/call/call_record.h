@@ -22,6 +22,9 @@ public:
   // Takes the call's id. A client's unusable id is an error, and is replaced by ours.
   Result<void> identify(const http::Headers& headers);
   void describe(router::Api api) { api_ = name(api); }
+  void describe(const KeyRing::Key* key) {
+    key_ = key != nullptr ? std::string_view(key->settings.name) : "";
+  }
   void describe(const router::ScannedBody& scan);
   void describe(const config::Route& route) { route_ = &route; }
   const config::Route& route() const { return *route_; }
@@ -48,6 +51,7 @@ public:
   router::Outcome conclude(std::optional<journal::Code> reason, const router::Reply* reply);
   // Writes `call_ended`.
   void end(const router::Outcome& outcome);
+  std::string_view key() const { return key_; }
   // Empty until it has been placed.
   std::string_view endpoint() const;
 
@@ -64,6 +68,7 @@ private:
   std::string trace_id_;
   bool echoes_trace_id_ = false;
   std::string_view api_;
+  std::string_view key_;
   std::string model_;
   std::optional<bool> stream_;
   const config::Route* route_ = nullptr;

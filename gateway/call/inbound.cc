@@ -4,15 +4,13 @@
 #include <array>
 #include <cstring>
 
-#include "router/api/rewrite.h"
-
 namespace warmgate::gateway {
 namespace {
 
-constexpr std::array<std::string_view, 4> kCredentials = {"authorization", "x-api-key", "api-key",
-                                                          "x-goog-api-key"};
-constexpr std::array<std::string_view, 2> kAccountScopes = {"openai-organization",
-                                                            "openai-project"};
+// The last three choose an account, and so who pays.
+constexpr std::array<std::string_view, 7> kCredentials = {
+    "authorization",          "x-api-key",           "api-key",       "x-goog-api-key",
+    "anthropic-workspace-id", "openai-organization", "openai-project"};
 // They describe the client's own request, and would be false of a pre-warm.
 constexpr std::array<std::string_view, 9> kOfOneRequest = {
     "accept",      "content-digest",  "content-md5",
@@ -55,7 +53,15 @@ void Inbound::append(std::string_view bytes) {
 
 Result<void> Inbound::scanBody(const router::Hasher& hasher) {
   std::memset(freeSpace().data(), 0, router::kScanPadding);
-  auto scanned = router::scanBody(api, body, hasher);
+  if (api == router::Api::Stored || (!router::isGated(api) && body.empty())) {
+    return {}; // It names no model.
+  }
+  constexpr std::string_view kForm = "multipart/form-data";
+  const std::string_view type =
+      router::isGated(api) ? "" : head_.headers.find("content-type").value_or("");
+  auto scanned = http::equalsIgnoringCase(type.substr(0, kForm.size()), kForm)
+                     ? router::scanForm(type, body)
+                     : router::scanBody(api, body, hasher);
   if (!scanned) {
     return fail(std::move(scanned.error()));
   }
@@ -65,39 +71,51 @@ Result<void> Inbound::scanBody(const router::Hasher& hasher) {
 
 router::Hash Inbound::credential(const router::Hasher& hasher) const {
   router::Hash all;
-  uint64_t place = 0;
-  for (const auto names : {std::span<const std::string_view>(kCredentials), {kAccountScopes}}) {
-    for (const std::string_view name : names) {
-      ++place;
-      if (const auto value = head_.headers.find(name)) {
-        all = hasher.chain(all, hasher.of(*value), place);
-      }
+  for (size_t place = 0; place < kCredentials.size(); ++place) {
+    if (const auto value = head_.headers.find(kCredentials[place])) {
+      all = hasher.chain(all, hasher.of(*value), place);
     }
   }
   return all;
 }
 
-http::Request Inbound::requestTo(const Upstream& upstream, bool for_prewarm,
-                                 std::string_view id) const {
-  const bool has_own_key = !upstream.settings.api_key.empty();
-  http::Request request{.target = upstream.settings.url.apiTarget(head_.target)};
+http::Request Inbound::requestTo(const Upstream& upstream, const router::Fitting& fitting,
+                                 bool for_prewarm, std::string_view id) const {
+  const bool keeps_credential = key != nullptr || !upstream.settings.api_key.empty();
+  // An idle connection would tie up one of llama-server's few threads.
+  http::Request request{.target = upstream.settings.url.apiTarget(head_.target),
+                        .keep_alive = fitting.engine != config::EngineKind::LlamaCpp};
   request.headers = http::endToEnd(head_.headers, [&](std::string_view name) {
     return name == "x-request-id" || name == "accept-encoding" || name.starts_with("x-warmgate-") ||
-           (has_own_key && isAmong(name, kCredentials)) ||
+           (keeps_credential && isAmong(name, kCredentials)) ||
            (for_prewarm && isAmong(name, kOfOneRequest));
   });
-  upstream.authorize(request.headers);
+  upstream.authorize(request.headers, router::isAnthropic(api));
   request.headers.add("x-request-id", id);
   request.headers.add("accept-encoding", "identity"); // So that the reply can be observed.
   return request;
 }
 
+router::Edits Inbound::editsFor(const Upstream& upstream, const config::Route& route,
+                                const router::Fitting& fitting) const {
+  const bool is_self_hosted = fitting.engine == config::EngineKind::LlamaCpp;
+  router::Edits edits{.model = route.modelAt(upstream.id),
+                      .slot = fitting.slot,
+                      .strips_attribution =
+                          !scan.layout.attribution.empty() &&
+                          upstream.settings.strip_attribution.value_or(is_self_hosted)};
+  if (fitting.mark) {
+    edits.mark = {&read(), *fitting.mark};
+  }
+  return edits;
+}
+
 http::Request Inbound::attemptRequest(const Upstream& upstream, const config::Route& route,
-                                      const router::Orders& orders,
+                                      const router::Fitting& fitting,
                                       std::string_view attempt_id) const {
-  http::Request request = requestTo(upstream, false, attempt_id);
-  request.keep_alive = orders.keep_alive;
-  const router::Edits edits{route.modelAt(upstream.id), orders.slot};
+  http::Request request = requestTo(upstream, fitting, false, attempt_id);
+  request.method = head_.method;
+  const router::Edits edits = editsFor(upstream, route, fitting);
   if (edits.empty()) {
     request.body = {{body}, shared_from_this()};
   } else {
@@ -111,12 +129,14 @@ http::Request Inbound::attemptRequest(const Upstream& upstream, const config::Ro
 
 http::Request Inbound::prewarmRequest(const Upstream& upstream, const router::PrewarmOrder& order,
                                       std::string_view warm_id) const {
-  http::Request request = requestTo(upstream, true, warm_id);
-  request.keep_alive = order.keep_alive;
+  http::Request request = requestTo(upstream, order.fitting, true, warm_id);
   request.headers.add("x-warmgate-prewarm", warm_id);
-  request.body =
-      http::Body::of(router::prewarmBody(api, body, scan.layout, {&*prompt, order.length},
-                                         {order.route->modelAt(upstream.id), order.slot}));
+  const router::Edits edits = editsFor(upstream, *order.route, order.fitting);
+  const router::Recipient recipient{
+      order.fitting.engine,
+      router::rulesFor(upstream.settings, edits.model.empty() ? scan.model : edits.model)};
+  request.body = http::Body::of(
+      router::prewarmBody(body, scan.layout, {&read(), order.length}, edits, recipient));
   return request;
 }
 

@@ -9,6 +9,7 @@
 #include "gateway/call/buffer_budget.h"
 #include "gateway/http/exchange.h"
 #include "gateway/upstream.h"
+#include "router/api/rewrite.h"
 #include "router/request.h"
 
 namespace warmgate::gateway {
@@ -21,6 +22,10 @@ public:
       : head_(std::move(head)), setup_(std::move(setup)), lease_(budget) {}
 
   const Setup& setup() const { return *setup_; }
+  std::string_view path() const { return head_.path(); }
+  std::string_view keyName() const {
+    return key != nullptr ? std::string_view(key->settings.name) : "";
+  }
   std::optional<uint64_t> declaredLength() const { return head_.body_length; }
   BufferBudget::Lease& lease() { return lease_; }
   // False if the system has no memory for it.
@@ -33,16 +38,23 @@ public:
   router::Hash credential(const router::Hasher& hasher) const;
 
   http::Request attemptRequest(const Upstream& upstream, const config::Route& route,
-                               const router::Orders& orders, std::string_view attempt_id) const;
+                               const router::Fitting& fitting, std::string_view attempt_id) const;
   http::Request prewarmRequest(const Upstream& upstream, const router::PrewarmOrder& order,
                                std::string_view warm_id) const;
+
+  const KeyRing::Key* key = nullptr; // Null if calls need none.
+  std::weak_ptr<const void> seat;    // The call's, within its key's limit.
+  std::string stored_id;
 
 private:
   struct Free {
     void operator()(char* bytes) const { std::free(bytes); }
   };
 
-  http::Request requestTo(const Upstream& upstream, bool for_prewarm, std::string_view id) const;
+  http::Request requestTo(const Upstream& upstream, const router::Fitting& fitting,
+                          bool for_prewarm, std::string_view id) const;
+  router::Edits editsFor(const Upstream& upstream, const config::Route& route,
+                         const router::Fitting& fitting) const;
 
   http::RequestHead head_;
   std::shared_ptr<const Setup> setup_;

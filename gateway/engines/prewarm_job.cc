@@ -8,11 +8,12 @@ namespace {
 
 using journal::Ending;
 
-router::PrewarmResult judge(const Result<http::Response, http::Failure>& response) {
+router::PrewarmResult judge(router::Api api,
+                            const Result<http::Response, http::Failure>& response) {
   if (!response) {
     return {Ending::Refused, journal::SentRefused{codeOf(response.error())}};
   }
-  router::Reply reply;
+  router::Reply reply{.api = api};
   reply.observeBody(response->body);
   if (response->head.succeeded() && !reply.is_error) {
     return {Ending::Answered, reply.cost, reply};
@@ -37,9 +38,14 @@ PrewarmJob::PrewarmJob(Worker& worker, router::EndpointId endpoint, router::Warm
       journal::PrewarmBegan{.warm_id = warm_id_,
                             .endpoint = upstream_->settings.name,
                             .route = order.route->model,
-                            .upstream_model = renamed.empty() ? sender.scan.model : renamed});
+                            .upstream_model = renamed.empty() ? sender.scan.model : renamed,
+                            .key = sender.keyName(),
+                            .cause = order.cause});
+  if (const KeyRing::Key* key = sender.key) {
+    seat_ = key->usage->chargePrewarm(key->settings, sender.seat.lock(), began_);
+  }
   fetch_.emplace(upstream_->pool, sender.prewarmRequest(*upstream_, order, warm_id_),
-                 [this](const auto& response) { end(judge(response)); });
+                 [this, api = sender.api](const auto& response) { end(judge(api, response)); });
 }
 
 void PrewarmJob::cancel() {
@@ -48,6 +54,7 @@ void PrewarmJob::cancel() {
 }
 
 void PrewarmJob::end(const router::PrewarmResult& result) {
+  seat_.reset();
   Services& services = worker_.services();
   journal::PrewarmEnded record{warm_id_, result.ended, (net::now() - began_).count()};
   const bool sender_has_cost = services.router->endPrewarm(endpoint_, id_, result);

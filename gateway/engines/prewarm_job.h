@@ -25,6 +25,7 @@ private:
   const std::string warm_id_;
   const MonoTime began_;
   journal::Writer::Reservation reservation_;
+  KeyUsage::Seat seat_;
   std::shared_ptr<Upstream> upstream_;
   std::optional<http::Fetch> fetch_;
 };

@@ -48,10 +48,10 @@ void Prober::update(std::shared_ptr<const Site> site) {
 
 void Prober::probe() {
   site_->vitals->takeHeard();
-  const bool known_generic =
-      upstream_->settings.engine == EngineKind::Generic ||
-      (seen_.engine == EngineKind::Generic && reported_ == EndpointState::Up);
-  if (known_generic) {
+  const EngineKind declared = upstream_->settings.engine;
+  const bool has_no_slots = (declared != EngineKind::Auto && declared != EngineKind::LlamaCpp) ||
+                            (seen_.engine == EngineKind::Generic && reported_ == EndpointState::Up);
+  if (has_no_slots) {
     askForModels();
   } else {
     ask(upstream_->get(upstream_->settings.url.rootTarget("/props")), &Prober::onProps);
@@ -144,6 +144,11 @@ void Prober::onModels(const http::Response& response) {
   if (response.head.status >= 500) {
     onFailure(fmt::format("its health check got status {}", response.head.status));
     return;
+  }
+  const bool key_refused = response.head.status == 401 && !upstream_->settings.api_key.empty();
+  if (key_refused && !std::exchange(warned_of_key_, true)) {
+    spdlog::warn("endpoint {}: it refuses the key in {}", upstream_->settings.name,
+                 upstream_->settings.api_key_env);
   }
   services_.models.learn(upstream_->id, response.body);
   report(EndpointState::Up);

@@ -25,7 +25,7 @@ struct Body {
 };
 
 struct Request {
-  std::string_view method = "POST"; // A literal.
+  std::string_view method = "POST"; // A literal, or kept alive by the body's owner.
   std::string target;
   Headers headers; // The connection adds the host and the framing.
   Body body;

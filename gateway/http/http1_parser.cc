@@ -7,7 +7,6 @@
 #define BOOST_DISABLE_ASSERTS
 #include <boost/beast/http/basic_parser.hpp>
 
-
 namespace warmgate::http {
 namespace {
 
@@ -156,7 +155,8 @@ private:
   std::optional<Adapter<false>> response_;
 };
 
-Http1Parser::Http1Parser(Reads reads, size_t max_head) : reads_(reads), max_head_(max_head), message_(std::make_unique<Message>()) {}
+Http1Parser::Http1Parser(Reads reads, size_t max_head)
+    : reads_(reads), max_head_(max_head), message_(std::make_unique<Message>()) {}
 
 Http1Parser::~Http1Parser() = default;
 

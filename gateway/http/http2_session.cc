@@ -65,9 +65,9 @@ const nghttp2_session_callbacks* Http2Session::callbacks() {
           return kTell(self, [&](Http2Session& to) { to.onHeadersBegin(frame->hd.stream_id); });
         });
     nghttp2_session_callbacks_set_on_header_callback(
-        table, [](nghttp2_session*, const nghttp2_frame* frame, const uint8_t* name,
-                  size_t name_length, const uint8_t* value, size_t value_length, uint8_t,
-                  void* self) {
+        table,
+        [](nghttp2_session*, const nghttp2_frame* frame, const uint8_t* name, size_t name_length,
+           const uint8_t* value, size_t value_length, uint8_t, void* self) {
           return kTell(self, [&](Http2Session& to) {
             to.onHeader(frame->hd.stream_id, text(name, name_length), text(value, value_length));
           });
@@ -86,13 +86,13 @@ const nghttp2_session_callbacks* Http2Session::callbacks() {
             to.onInvalidFrame(frame->hd.stream_id, nghttp2_strerror(error));
           });
         });
-    nghttp2_session_callbacks_set_on_data_chunk_recv_callback(
-        table, [](nghttp2_session* session, uint8_t, int32_t stream, const uint8_t* bytes,
-                  size_t length, void* self) {
-          nghttp2_session_consume_connection(session, length);
-          return kTell(self,
-                       [&](Http2Session& to) { to.onStreamData(stream, text(bytes, length)); });
-        });
+    nghttp2_session_callbacks_set_on_data_chunk_recv_callback(table, [](nghttp2_session* session,
+                                                                        uint8_t, int32_t stream,
+                                                                        const uint8_t* bytes,
+                                                                        size_t length, void* self) {
+      nghttp2_session_consume_connection(session, length);
+      return kTell(self, [&](Http2Session& to) { to.onStreamData(stream, text(bytes, length)); });
+    });
     nghttp2_session_callbacks_set_on_stream_close_callback(
         table, [](nghttp2_session*, int32_t stream, uint32_t error, void* self) {
           return kTell(self, [&](Http2Session& to) { to.onStreamClosed(stream, error); });

@@ -19,7 +19,8 @@ public:
   // When the body is first wanted, and again after a pause of ours.
   void start(MonoTime now) { deadline_ = now + timeout_; }
   void count(size_t bytes) {
-    deadline_ += Duration(std::chrono::seconds(1)) * static_cast<int64_t>(bytes) / kMinBytesPerSecond;
+    deadline_ +=
+        Duration(std::chrono::seconds(1)) * static_cast<int64_t>(bytes) / kMinBytesPerSecond;
   }
   Duration left(MonoTime now) {
     deadline_ = std::min(deadline_, now + timeout_);

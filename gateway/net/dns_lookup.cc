@@ -73,11 +73,11 @@ int DnsLookup::open(const std::vector<config::HostPort>& servers) {
   options.sock_state_cb = [](void* self, int fd, int readable, int writable) {
     static_cast<DnsLookup*>(self)->watch(fd, readable != 0, writable != 0);
   };
-  const int status = library != ARES_SUCCESS
-                         ? library
-                         : ares_init_options(&channel_, &options,
-                                             ARES_OPT_TIMEOUTMS | ARES_OPT_TRIES |
-                                                 ARES_OPT_SOCK_STATE_CB);
+  const int status =
+      library != ARES_SUCCESS
+          ? library
+          : ares_init_options(&channel_, &options,
+                              ARES_OPT_TIMEOUTMS | ARES_OPT_TRIES | ARES_OPT_SOCK_STATE_CB);
   if (status != ARES_SUCCESS || servers.empty()) {
     return status;
   }

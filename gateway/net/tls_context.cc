@@ -90,9 +90,9 @@ Result<void> trust(SSL_CTX* context, const config::PemFile& file) {
 
 int chooseProtocol(SSL* /*ssl*/, const unsigned char** chosen, unsigned char* length,
                    const unsigned char* offered, unsigned offered_length, void* /*data*/) {
-  const int outcome = SSL_select_next_proto(const_cast<unsigned char**>(chosen), length,
-                                            kProtocols.data(), kProtocols.size(), offered,
-                                            offered_length);
+  const int outcome =
+      SSL_select_next_proto(const_cast<unsigned char**>(chosen), length, kProtocols.data(),
+                            kProtocols.size(), offered, offered_length);
   return outcome == OPENSSL_NPN_NEGOTIATED ? SSL_TLSEXT_ERR_OK : SSL_TLSEXT_ERR_NOACK;
 }
 

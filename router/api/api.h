@@ -5,19 +5,44 @@
 #include <string>
 #include <string_view>
 
+#include "config/config.h"
 #include "journal/codes.h"
 
 namespace warmgate::router {
 
-// The APIs whose calls are gated.
-enum class Api : uint8_t { Chat, Completions };
+enum class Api : uint8_t {
+  Chat,
+  Completions,
+  Responses,
+  Messages,
+  // These are routed, and not gated.
+  OtherOpenAi,
+  OtherAnthropic,
+  Stored, // It names an earlier response, and no model.
+};
 
-std::optional<Api> apiAt(std::string_view path);
+struct Target {
+  Api api = Api::Chat;
+  std::string_view stored_id; // A part of the path.
+};
+
+std::optional<Target> targetOf(std::string_view method, std::string_view path);
 std::string_view name(Api api);
+std::string_view pathOf(Api gated);
 
-// Warmgate's own error, in the shape that the API's clients read.
-std::string errorBody(journal::Code code, std::string_view message);
-// The same once a stream has begun.
-std::string errorEvent(journal::Code code, std::string_view message);
+inline bool isGated(Api api) {
+  return api <= Api::Messages;
+}
+
+inline bool isAnthropic(Api api) {
+  return api == Api::Messages || api == Api::OtherAnthropic;
+}
+
+// False only where that is known.
+bool serves(config::EngineKind engine, Api api);
+
+// Warmgate's own errors, in the API's shape: as a response's body, and as a stream's last event.
+std::string errorBody(Api api, journal::Code code, std::string_view message);
+std::string errorEvent(Api api, journal::Code code, std::string_view message, size_t events_before);
 
 } // namespace warmgate::router

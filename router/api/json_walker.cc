@@ -92,7 +92,7 @@ bool JsonWalker::walk(Value value, std::string* out) {
   }
   if (is(value, Type::object)) {
     const auto visit = [&](Member& member) {
-      return member.isCacheMarker() ? skip(member.value)
+      return member.isCacheMarker() ? readMarker(member)
                                     : emit("\"", member.key, "\":") && walk(member.value, out);
     };
     return emit("{") && members(value, visit) && emit("},");
@@ -102,6 +102,19 @@ bool JsonWalker::walk(Value value, std::string* out) {
     return emit("[") && elements(value, visit) && emit("],");
   }
   return literal(value, token) && emit(token, ",");
+}
+
+// A tool's schema or input may use the same name for something else.
+bool JsonWalker::readMarker(Member& member) {
+  ++marker_keys_seen_;
+  std::string flat;
+  const bool good = flatten(member.value, flat);
+  const auto has = [&flat](std::string_view text) { return flat.find(text) != std::string::npos; };
+  if (member.key == marker_key_ && (has(R"("type":"ephemeral")") || has(R"("mode":"explicit")"))) {
+    ++markers_seen_;
+    marker_ = std::max(marker_, has(R"("ttl":"1h")") ? Marker::Hour : Marker::Usual);
+  }
+  return good;
 }
 // NOLINTEND(misc-no-recursion)
 

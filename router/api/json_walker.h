@@ -3,6 +3,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <utility>
 
 #include <simdjson.h>
 
@@ -30,8 +31,10 @@ public:
     }
   };
 
-  JsonWalker(std::string_view body, simdjson::ondemand::document& document, TextStore& store)
-      : body_(body), document_(document), store_(store) {}
+  // Of the two kinds of cache marker, only `marker_key` means anything to the body's API.
+  JsonWalker(std::string_view body, simdjson::ondemand::document& document, TextStore& store,
+             std::string_view marker_key)
+      : body_(body), document_(document), store_(store), marker_key_(marker_key) {}
 
   template <typename Visit>
   bool rootMembers(Visit visit) {
@@ -67,6 +70,13 @@ public:
   bool skip(Value value) { return walk(value, nullptr); }
   // Appends a form of the value that does not depend on spacing, escapes or cache markers.
   bool flatten(Value value, std::string& out) { return walk(value, &out); }
+
+  bool readMarker(Member& member);
+  // The longest-lived of the markers that were read or walked over since this was last asked.
+  Marker takeMarker() { return std::exchange(marker_, Marker::None); }
+  // Counts those that are null too.
+  size_t markerKeysSeen() const { return marker_keys_seen_; }
+  size_t markersSeen() const { return markers_seen_; }
 
   static bool is(Value& value, Type type);
   size_t beginOf(Value& value) const { return value.raw_json_token().data() - body_.data(); }
@@ -111,6 +121,10 @@ private:
   std::string_view body_;
   simdjson::ondemand::document& document_;
   TextStore& store_;
+  std::string_view marker_key_;
+  Marker marker_ = Marker::None;
+  size_t markers_seen_ = 0;
+  size_t marker_keys_seen_ = 0;
   size_t depth_ = 0;
   size_t last_end_ = 0;
   bool broken_escape_ = false;

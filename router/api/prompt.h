@@ -24,19 +24,27 @@ struct Span {
   std::string_view in(std::string_view body) const { return body.substr(begin, end - begin); }
 };
 
+// A cache marker, by the lifetime that it asks for.
+enum class Marker : uint8_t { None, Usual, Hour, HalfDay };
+
 struct Piece {
-  // Only text and token ids can be shared in part.
-  enum class Kind : uint8_t { Text, TokenIds, Tools, MessageStart, Media, ToolCalls };
+  // Only text and token ids can be shared in part. A Block is any other part of a message's
+  // content. ToolCalls end their message, or are a whole item of a Responses input.
+  enum class Kind : uint8_t { Text, TokenIds, Tools, MessageStart, Media, Block, ToolCalls };
 
   Kind kind = Kind::Text;
-  size_t message = 0;    // Its message's place in the list.
-  std::string_view text; // Canonical text, or token ids of kTokenIdBytes each.
-  Hash digest;           // For the other kinds.
-  size_t length = 0;     // Never 0.
-  Span source;           // The inside of its string.
-  size_t part_end = 0;   // Where its part ends in the body, if the content is a list of parts.
-  size_t start = 0;      // Its position; set by Prompt.
+  Marker marker = Marker::None; // The client's, at its end.
+  bool markable = false;        // The provider would take a marker in it.
+  bool has_marker_key = false;  // Even with a null, which another must not repeat.
+  size_t message = 0;           // Its message's place in the list.
+  std::string_view text;        // Canonical text, or token ids of kTokenIdBytes each.
+  Hash digest;                  // For the other kinds.
+  size_t length = 0;            // Never 0.
+  Span source;                  // The inside of its string.
+  Span part;        // Empty unless the content is a list of parts. For Tools, the last of them.
+  size_t start = 0; // Its position; set by Prompt.
 
+  size_t end() const { return start + length; }
   bool divisible() const { return kind == Kind::Text || kind == Kind::TokenIds; }
 };
 

@@ -1,6 +1,7 @@
+// A prompt's outline: its messages, tools and settings.
 #include "router/api/prompt_reader.h"
 
-#include <charconv>
+#include <algorithm>
 
 #include <fmt/core.h>
 
@@ -8,12 +9,20 @@ namespace warmgate::router {
 namespace {
 
 using Type = JsonWalker::Type;
+using Speaker = MessageLayout::Speaker;
 
-// Bounds what a body of tiny messages can make us allocate.
-constexpr size_t kMaxPieces = 65536;
 constexpr size_t kUsualMessages = 8;
-// The cost of a picture or a sound does not follow its size in base64.
-constexpr size_t kMediaWeight = 2048;
+
+// An item of a Responses input has a type in place of a role.
+Speaker speakerOf(std::string_view role, std::string_view type) {
+  if (role == "system" || role == "developer") {
+    return Speaker::System;
+  }
+  if (role == "tool" || type.ends_with("_output")) {
+    return Speaker::Tool;
+  }
+  return role == "user" ? Speaker::User : Speaker::Assistant;
+}
 
 } // namespace
 
@@ -37,7 +46,9 @@ bool PromptReader::readMessage(Value value) {
   Digest start;
   Digest tool_calls;
   std::string_view role;
+  std::string_view type;
   bool has_role = false;
+  bool has_type = false;
   bool has_content = false;
   const bool good = json_.members(value, [&](JsonWalker::Member& member) {
     if (member.key == "content") {
@@ -49,126 +60,90 @@ bool PromptReader::readMessage(Value value) {
     if (member.key == "role" && JsonWalker::is(member.value, Type::string)) {
       return firstOfItsName(has_role, member.key) && json_.text(member.value, role);
     }
+    if (api_ == Api::Responses && member.key == "type" &&
+        JsonWalker::is(member.value, Type::string)) {
+      return firstOfItsName(has_type, member.key) && json_.text(member.value, type);
+    }
     return digestMember(member, member.key == "tool_calls" ? tool_calls : start);
   });
   if (!good) {
     return false;
   }
-  const Hash role_hash = hasher_.of(role);
-  out_.pieces[start_piece].digest =
-      start.bytes == 0 ? role_hash : hasher_.chain(role_hash, start.hash);
-  out_.pieces[start_piece].length += role.size() + start.bytes;
-  add({.kind = Piece::Kind::ToolCalls, .digest = tool_calls.hash, .length = tool_calls.bytes});
-  if (out_.system_messages == out_.layout.messages.size() &&
-      (role == "system" || role == "developer")) {
-    ++out_.system_messages;
+  const std::string_view label = has_role ? role : type;
+  Piece& first = out_.pieces[start_piece];
+  first.digest =
+      start.bytes == 0 ? hasher_.of(label) : hasher_.chain(hasher_.of(label), start.hash);
+  first.length += label.size() + start.bytes;
+  if (!has_role && has_type && out_.pieces.size() == start_piece + 1) {
+    first.kind = Piece::Kind::ToolCalls;
   }
-  layout.whole.end = json_.lastEnd();
-  layout.from_user = role == "user";
-  out_.layout.messages.push_back(layout);
+  add({.kind = Piece::Kind::ToolCalls, .digest = tool_calls.hash, .length = tool_calls.bytes});
+  layout.speaker = speakerOf(role, type);
+  endMessage(layout, start_piece);
   return true;
 }
 
-bool PromptReader::readContent(Value value) {
-  if (JsonWalker::is(value, Type::string)) {
-    Piece piece;
-    const bool good = readText(value, piece);
-    add(piece);
-    return good;
+void PromptReader::endMessage(MessageLayout layout, size_t first_piece) {
+  markLastPiece();
+  const bool is_instructions = api_ == Api::Responses && preamble_ == out_.layout.messages.size();
+  if (api_ != Api::Messages && (is_instructions || layout.speaker == Speaker::Assistant)) {
+    for (size_t i = first_piece; i < out_.pieces.size(); ++i) {
+      out_.pieces[i].markable = false;
+    }
   }
-  if (JsonWalker::is(value, Type::array)) {
-    return json_.elements(value, [this](Value part) { return readPart(part); });
-  }
-  return JsonWalker::is(value, Type::null) ? json_.skip(value) : giveUp(value);
+  layout.whole.end = json_.lastEnd();
+  out_.layout.messages.push_back(layout);
 }
 
-bool PromptReader::readPart(Value value) {
-  if (!JsonWalker::is(value, Type::object) || out_.pieces.size() >= kMaxPieces) {
-    return giveUp(value);
+bool PromptReader::readPreamble(JsonWalker::Member& member) {
+  if (JsonWalker::is(member.value, Type::null)) {
+    return json_.skip(member.value);
   }
-  Piece piece;
-  Digest rest;
-  std::string_view type;
-  bool has_type = false;
-  bool has_text = false;
-  const bool good = json_.members(value, [&](JsonWalker::Member& member) {
-    const bool is_string = JsonWalker::is(member.value, Type::string);
-    if (is_string && member.key == "text") {
-      return firstOfItsName(has_text, member.key) && readText(member.value, piece);
-    }
-    if (is_string && member.key == "type") {
-      return firstOfItsName(has_type, member.key) && json_.text(member.value, type);
-    }
-    return digestMember(member, rest);
-  });
-  if (type != "text") {
-    const Hash named = hasher_.chain(hasher_.of(type), hasher_.of(piece.text));
-    piece = {.kind = Piece::Kind::Media,
-             .digest = hasher_.chain(named, rest.hash),
-             .length = kMediaWeight};
-  }
-  piece.part_end = json_.lastEnd();
-  add(piece);
-  return good;
+  preamble_ = out_.layout.messages.size();
+  return readLoneContent(member.value, {.whole = {member.begin}, .speaker = Speaker::System},
+                         "system");
 }
 
-bool PromptReader::readText(Value value, Piece& piece) {
-  const size_t begin = json_.beginOf(value);
-  const bool good = json_.text(value, piece.text);
-  piece.length = piece.text.size();
-  piece.source = {begin + 1, json_.lastEnd() - 1};
-  return good;
-}
-
-bool PromptReader::readCompletionPrompt(Value value) {
-  if (JsonWalker::is(value, Type::string)) {
-    return readContent(value);
+bool PromptReader::readInput(Value value) {
+  if (!JsonWalker::is(value, Type::string)) {
+    return readMessages(value);
   }
-  return JsonWalker::is(value, Type::array) ? readTokenIds(value) : giveUp(value);
+  out_.layout.bare_input = true;
+  return readLoneContent(value, {.whole = {json_.beginOf(value)}, .speaker = Speaker::User},
+                         "user");
 }
 
-// The list holds token ids, or else a batch of prompts. A batch of one is read as that prompt.
-bool PromptReader::readTokenIds(Value value) {
-  std::string& ids = out_.store.emplace_front();
-  const auto read_id = [&](Value element) {
-    std::string_view token;
-    if (!JsonWalker::is(element, Type::number)) {
-      return giveUp(element);
-    }
-    const bool good = json_.literal(element, token);
-    uint32_t id = 0;
-    const auto [end, error] = std::from_chars(token.begin(), token.end(), id);
-    out_.readable = out_.readable && error == std::errc() && end == token.end();
-    ids.append(reinterpret_cast<const char*>(&id), kTokenIdBytes);
-    return good;
-  };
-  size_t elements = 0;
-  size_t prompts = 0;
-  const bool good = json_.elements(value, [&](Value element) {
-    const bool is_text = JsonWalker::is(element, Type::string);
-    const bool is_prompt = is_text || JsonWalker::is(element, Type::array);
-    prompts += is_prompt ? 1 : 0;
-    if (++elements > 1 && prompts > 0) {
-      return giveUp(element);
-    }
-    if (!is_prompt) {
-      return read_id(element);
-    }
-    return is_text ? readContent(element) : json_.elements(element, read_id);
-  });
-  out_.several_sequences = out_.several_sequences || prompts > 1;
-  add({.kind = Piece::Kind::TokenIds, .text = ids, .length = ids.size()});
+// Content that stands for a whole message.
+bool PromptReader::readLoneContent(Value value, MessageLayout layout, std::string_view role) {
+  const size_t first_piece = out_.pieces.size();
+  add({.kind = Piece::Kind::MessageStart, .digest = hasher_.of(role), .length = 1 + role.size()});
+  layout.content.begin = json_.beginOf(value);
+  const bool good = readContent(value);
+  layout.content.end = json_.lastEnd();
+  endMessage(layout, first_piece);
   return good;
 }
 
 bool PromptReader::readTools(JsonWalker::Member& member) {
+  flattened_.clear();
   if (!JsonWalker::is(member.value, Type::array)) {
     return json_.skip(member.value);
   }
   // A template renders a tool's keys in their order, so here the order counts.
-  flattened_.clear();
-  const bool good =
-      json_.elements(member.value, [this](Value tool) { return json_.flatten(tool, flattened_); });
+  const bool good = json_.elements(member.value, [this](Value tool) {
+    const size_t begin = json_.beginOf(tool);
+    const bool is_object = JsonWalker::is(tool, Type::object);
+    const size_t length_before = flattened_.size();
+    const size_t keys_before = json_.markerKeysSeen();
+    const bool read = json_.flatten(tool, flattened_);
+    const std::string_view flat = std::string_view(flattened_).substr(length_before);
+    tools_piece_.markable = api_ == Api::Messages && is_object && flat != "{}," &&
+                            flat.find(R"("defer_loading":true)") == std::string_view::npos;
+    tools_piece_.has_marker_key = json_.markerKeysSeen() > keys_before;
+    tools_piece_.part = {begin, json_.lastEnd()};
+    return read;
+  });
+  tools_piece_.marker = std::max(tools_piece_.marker, json_.takeMarker());
   if (!flattened_.empty()) {
     addFlattened(tools_);
   }
@@ -183,7 +158,11 @@ bool PromptReader::digestMember(JsonWalker::Member& member, Hash& digest) {
 }
 
 bool PromptReader::digestMember(JsonWalker::Member& member, Digest& digest) {
-  if (member.isCacheMarker() || JsonWalker::is(member.value, Type::null)) {
+  flattened_.clear();
+  if (member.isCacheMarker()) {
+    return json_.readMarker(member);
+  }
+  if (JsonWalker::is(member.value, Type::null)) {
     return json_.skip(member.value);
   }
   const bool good = json_.flatten(member.value, flattened_.assign(member.key).append("\""));
@@ -197,20 +176,62 @@ void PromptReader::addFlattened(Digest& digest) const {
             digest.bytes + flattened_.size()};
 }
 
+void PromptReader::splitBy(std::string_view text) {
+  Digest sum{out_.options};
+  flattened_ = text;
+  addFlattened(sum);
+  out_.options = sum.hash;
+}
+
 void PromptReader::finish() {
+  const std::vector<MessageLayout>& messages = out_.layout.messages;
   if (!out_.readable || json_.sawBrokenEscape() || out_.pieces.empty()) {
     out_.readable = false;
     out_.pieces = {};
-  } else if (tools_.bytes > 0) {
-    out_.pieces.insert(out_.pieces.begin(),
-                       {.kind = Piece::Kind::Tools, .digest = tools_.hash, .length = tools_.bytes});
+    return;
+  }
+  if (preamble_) {
+    movePreambleFirst(*preamble_);
+  }
+  while (out_.system_messages < messages.size() &&
+         messages[out_.system_messages].speaker == Speaker::System) {
+    ++out_.system_messages;
+  }
+  if (tools_.bytes > 0) {
+    tools_piece_.digest = tools_.hash;
+    tools_piece_.length = tools_.bytes;
+    out_.pieces.insert(out_.pieces.begin(), tools_piece_);
+  }
+}
+
+// It was read either before all the messages or after them.
+void PromptReader::movePreambleFirst(size_t position) {
+  out_.layout.has_preamble = true;
+  if (position == 0) {
+    return;
+  }
+  std::vector<Piece>& pieces = out_.pieces;
+  std::ranges::rotate(pieces, std::ranges::find(pieces, position, &Piece::message));
+  std::ranges::rotate(out_.layout.messages, std::prev(out_.layout.messages.end()));
+  for (Piece& piece : pieces) {
+    piece.message = piece.message == position ? 0 : piece.message + 1;
+  }
+}
+
+// A message without content has nothing that a pre-warm could end with.
+void PromptReader::markLastPiece() {
+  const Marker marker = json_.takeMarker();
+  if (!out_.pieces.empty() && out_.pieces.back().kind != Piece::Kind::MessageStart) {
+    out_.pieces.back().marker = std::max(out_.pieces.back().marker, marker);
   }
 }
 
 bool PromptReader::firstOfItsName(bool& seen, std::string_view key) {
   return !std::exchange(seen, true) ||
-         json_.reject(
-             fmt::format("`{}` appears twice in messages[{}]", key, out_.layout.messages.size()));
+         json_.reject(fmt::format("`{}` appears twice in {}[{}]", key,
+                                  api_ == Api::Responses ? "input" : "messages",
+                                  out_.layout.messages.size() -
+                                      (preamble_ == 0U && !out_.layout.messages.empty() ? 1 : 0)));
 }
 
 // The endpoint may well understand it, so the call goes on, ungated.

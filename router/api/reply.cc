@@ -14,6 +14,7 @@ using Kind = JsonField::Kind;
 
 constexpr size_t kMaxCodeBytes = 64;
 constexpr size_t kMaxIdBytes = 256;
+constexpr size_t kTypeWithinBytes = 64;
 
 bool looksLikeCode(std::string_view text) {
   return text.size() <= kMaxCodeBytes && std::all_of(text.begin(), text.end(), [](char c) {
@@ -41,12 +42,35 @@ bool hasMember(std::string_view json, std::string_view quoted_key) {
   return false;
 }
 
+bool mayBeMoreThanADelta(Api api, std::string_view data) {
+  if (api == Api::Messages || api == Api::Responses) {
+    // A delta's type comes first, or soon after.
+    const std::string_view start = data.substr(0, kTypeWithinBytes);
+    return start.find(api == Api::Messages ? R"("content_block_delta")" : R"(.delta")") ==
+           start.npos;
+  }
+  return hasMember(data, "\"finish_reason\"") || hasMember(data, "\"usage\"") ||
+         hasMember(data, "\"error\"");
+}
+
 class ReplyReader {
 public:
   explicit ReplyReader(Reply& reply) : reply_(reply) {}
 
   void read(const JsonField& field) {
     std::string_view path = field.path;
+    if (path == "type") {
+      readEventType(field.text);
+    } else if (reply_.api == Api::Messages) {
+      takePrefix(path, "message.");
+      readMessageField(path, field.text);
+    } else if (reply_.api == Api::Responses) {
+      takePrefix(path, "response.");
+      // Reasoning and tool calls can go on for long before their first delta.
+      reply_.has_output =
+          reply_.has_output ||
+          (path == "item.type" && (field.text == "reasoning" || field.text.ends_with("_call")));
+    }
     if (takePrefix(path, "choices.")) {
       readChoice(path, field);
     } else if (takePrefix(path, "usage.")) {
@@ -61,9 +85,14 @@ public:
     }
   }
 
-  // llama-server reports timings even where it was not asked for usage.
-  void fillUsageFromTimings() {
+  void finish() {
     journal::Usage& usage = reply_.cost.usage;
+    reply_.has_begun = reply_.has_begun || reply_.has_output;
+    if (reply_.uncached_tokens) {
+      usage.input_tokens = *reply_.uncached_tokens + usage.cache_read_tokens.value_or(0) +
+                           usage.cache_write_tokens.value_or(0);
+    }
+    // llama-server reports timings even where it was not asked for usage.
     if (cached_by_timings_ && !has_usage_) {
       usage.cache_read_tokens = cached_by_timings_;
       usage.input_tokens = *cached_by_timings_ + reply_.prefill.tokens;
@@ -72,6 +101,27 @@ public:
   }
 
 private:
+  void readEventType(std::string_view type) {
+    if (type == "error" || type == "response.failed") {
+      reply_.is_error = true;
+    } else if (type == "message_stop" || type == "response.completed" ||
+               type == "response.incomplete") {
+      reply_.done = true;
+    } else if (type == "message_start") {
+      reply_.has_begun = true;
+    } else if (type == "content_block_delta" || type.ends_with(".delta")) {
+      reply_.has_output = true;
+    }
+  }
+
+  void readMessageField(std::string_view path, std::string_view text) {
+    if (path == "delta.stop_reason") {
+      reply_.finished = 1;
+    } else if (path == "content_block.type" && text.ends_with("tool_use")) {
+      reply_.has_output = true;
+    }
+  }
+
   void readChoice(std::string_view path, const JsonField& field) {
     if (field.text.empty()) {
       return;
@@ -90,14 +140,22 @@ private:
   void readUsage(std::string_view path, const JsonField& field) {
     journal::Usage& usage = reply_.cost.usage;
     has_usage_ = true;
-    if (path == "prompt_tokens") {
+    if (path == "input_tokens" && isAnthropic(reply_.api)) {
+      reply_.uncached_tokens = field.count();
+    } else if (path == "prompt_tokens" || path == "input_tokens") {
       usage.input_tokens = field.count();
-    } else if (path == "completion_tokens") {
+    } else if (path == "completion_tokens" || path == "output_tokens") {
       usage.output_tokens = field.count();
-    } else if (path == "prompt_tokens_details.cached_tokens") {
+    } else if (path == "prompt_tokens_details.cached_tokens" ||
+               path == "input_tokens_details.cached_tokens" || path == "cache_read_input_tokens") {
       usage.cache_read_tokens = field.count();
-    } else if (path == "prompt_tokens_details.cache_write_tokens") {
+    } else if (path.ends_with("_tokens_details.cache_write_tokens") ||
+               path == "cache_creation_input_tokens") {
       usage.cache_write_tokens = field.count();
+    } else if (path == "cache_creation.ephemeral_5m_input_tokens") {
+      usage.cache_write_tokens_5m = field.count();
+    } else if (path == "cache_creation.ephemeral_1h_input_tokens") {
+      usage.cache_write_tokens_1h = field.count();
     } else if (const auto dollars = path == "cost" ? field.amount() : std::nullopt) {
       reply_.cost.billed_usd_micros = std::llround(*dollars * 1e6);
     }
@@ -122,8 +180,10 @@ private:
     if (path == "id" && reply_.id.empty() && text.size() <= kMaxIdBytes) {
       reply_.id = text;
     }
-    takePrefix(path, "error.");
-    if ((path == "code" || (path == "type" && reply_.error_code.empty())) && looksLikeCode(text)) {
+    // Outside an error, Anthropic and Responses use `type` for the kind of event.
+    const bool names_error = takePrefix(path, "error.") || reply_.api <= Api::Completions;
+    if ((path == "code" || (path == "type" && names_error && reply_.error_code.empty())) &&
+        looksLikeCode(text)) {
       reply_.error_code = text;
     }
   }
@@ -136,16 +196,25 @@ private:
 } // namespace
 
 void Reply::observeBody(std::string_view json) {
+  if (api == Api::Stored) {
+    return; // Its usage and its errors are those of the call that made it.
+  }
   ReplyReader reader(*this);
   readJson(json, [&reader](const JsonField& field) { reader.read(field); });
-  reader.fillUsageFromTimings();
+  reader.finish();
+}
+
+void Reply::observeUnreadEvent(std::string_view raw) {
+  if (takePrefix(raw, "event: response.")) {
+    done = done || raw.starts_with("completed") || raw.starts_with("incomplete");
+    is_error = is_error || (api != Api::Stored && raw.starts_with("failed"));
+  }
 }
 
 void Reply::observeEvent(std::string_view data) {
   if (data.starts_with("[DONE]")) {
     done = true;
-  } else if (!data.empty() && (!has_output || hasMember(data, "\"finish_reason\"") ||
-                               hasMember(data, "\"usage\"") || hasMember(data, "\"error\""))) {
+  } else if (!data.empty() && (!has_output || mayBeMoreThanADelta(api, data))) {
     observeBody(data);
   }
 }

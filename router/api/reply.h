@@ -6,6 +6,7 @@
 
 #include "config/units.h"
 #include "journal/records.h"
+#include "router/api/api.h"
 
 namespace warmgate::router {
 
@@ -17,19 +18,28 @@ struct Work {
 
 // What an endpoint's reply has shown so far.
 struct Reply {
+  Api api = Api::Chat;
   bool has_output = false; // Text, reasoning, a tool call or a token id; not a bare role.
+  bool has_begun = false;  // It has output, or has said in another way that its prefill is done.
   size_t finished = 0;     // Choices that have their finish reason.
-  bool done = false;       // `[DONE]` has come.
+  bool done = false;       // The stream's last event has come.
   bool is_error = false;
   std::string error_code; // Kept only if it looks like a code, so that it cannot carry a message.
   std::string id;
   journal::Cost cost;
   Work prefill;
   Work decode;
+  std::optional<int64_t> uncached_tokens; // Anthropic counts the prompt in three parts.
 
   void observeBody(std::string_view json);
   // The data of one stream event. An ordinary delta after the first is not parsed.
   void observeEvent(std::string_view data);
+  // The start of one that is too long to read, as a last event that repeats the response can be.
+  void observeUnreadEvent(std::string_view raw);
+  // Whether a stream that ends here has lost nothing.
+  bool isWhole(size_t choices) const {
+    return done || is_error || finished >= choices || !isGated(api);
+  }
 };
 
 } // namespace warmgate::router

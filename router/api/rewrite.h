@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "router/api/prompt.h"
+#include "router/api/provider.h"
 #include "router/api/scan.h"
 
 // Upstream bodies that are made from a client's.
@@ -15,17 +16,26 @@ namespace warmgate::router {
 struct Edits {
   std::string_view model; // Empty keeps the client's.
   std::optional<size_t> slot;
+  std::optional<Prefix> mark; // A cache marker goes at its end, where `canAddMarker` allows one.
+  bool strips_attribution = false;
 
-  bool empty() const { return model.empty() && !slot; }
+  bool empty() const { return model.empty() && !slot && !mark && !strips_attribution; }
 };
 
-// The body with only the edited parts changed, as slices of it and of text added to `store`.
+// The body with only the edited parts changed, as slices of it, of its prompt, and of text added
+// to `store`.
 std::vector<std::string_view> splice(std::string_view body, const BodyLayout& layout,
                                      const Edits& edits, TextStore& store);
 
-// An unstreamed request for `prefix` of this body's prompt and one token of output. The prefix
-// must end where `Prompt::cutAt` allows.
-std::string prewarmBody(Api api, std::string_view body, const BodyLayout& layout, Prefix prefix,
-                        const Edits& edits);
+// Who is to get a pre-warm.
+struct Recipient {
+  config::EngineKind engine = config::EngineKind::Generic;
+  ModelRules rules;
+};
+
+// An unstreamed request for `prefix` of this body's prompt, and the least output that the
+// recipient allows. The prefix must end where `Prompt::cutAt` allows.
+std::string prewarmBody(std::string_view body, const BodyLayout& layout, Prefix prefix,
+                        const Edits& edits, const Recipient& recipient = {});
 
 } // namespace warmgate::router

@@ -1,14 +1,15 @@
 #include "router/api/scan.h"
 
 #include <algorithm>
-#include <array>
 #include <bitset>
 #include <charconv>
 
 #include <fmt/core.h>
 
+#include "config/text.h"
 #include "config/units.h"
 #include "router/api/json_walker.h"
+#include "router/api/known_keys.h"
 #include "router/api/prompt_reader.h"
 
 namespace warmgate::router {
@@ -16,96 +17,77 @@ namespace {
 
 static_assert(kScanPadding >= simdjson::SIMDJSON_PADDING);
 
-constexpr size_t kMaxModelBytes = 512;
 constexpr size_t kMaxSettings = 1024;
 // A parser's buffers grow to several times its largest body, so a huge one is not kept.
 constexpr size_t kKeptParserCapacity = 4 * kMiB;
 
-// What a top-level member means to us. A pre-warm keeps Tools, CacheOption and unknown members.
-enum class Role : uint8_t {
-  Model,
-  Messages,
-  Prompt,
-  Tools,
-  CacheOption,
-  Stream,
-  OutputLimit,
-  Choices,
-  Slot,
-  CacheSwitch,
-  OutputOption,
-};
+bool contains(std::string_view text, std::string_view part) {
+  return text.find(part) != std::string_view::npos;
+}
 
-struct KnownKey {
-  std::string_view key;
-  Role role;
-};
+// Anthropic takes `max_tokens: 0` only from a request that demands no output.
+size_t leastOutputWith(std::string_view key, std::string_view flattened) {
+  constexpr std::string_view kBudget = R"("budget_tokens":)";
+  if (key == "thinking" && contains(flattened, R"("type":"enabled")")) {
+    const size_t at = std::min(flattened.find(kBudget), flattened.size() - kBudget.size());
+    uint32_t budget = 0;
+    std::from_chars(flattened.begin() + at + kBudget.size(), flattened.end(), budget);
+    return size_t{budget} + 1;
+  }
+  const bool forces_tool = key == "tool_choice" && (contains(flattened, R"("type":"any")") ||
+                                                    contains(flattened, R"("type":"tool")"));
+  return forces_tool || (key == "output_config" && contains(flattened, R"("format":{)")) ? 1 : 0;
+}
 
-constexpr auto kKnownKeys = std::to_array<KnownKey>({
-    {"model", Role::Model},
-    {"messages", Role::Messages},
-    {"prompt", Role::Prompt},
-    {"stream", Role::Stream},
-    {"max_tokens", Role::OutputLimit},
-    {"max_completion_tokens", Role::OutputLimit},
-    {"n_predict", Role::OutputLimit},
-    {"tools", Role::Tools},
-    {"functions", Role::Tools},
-    {"n", Role::Choices},
-    {"n_cmpl", Role::Choices},
-    {"best_of", Role::Choices},
-    {"id_slot", Role::Slot},
-    {"cache_prompt", Role::CacheSwitch},
-    {"add_special_tokens", Role::CacheOption},
-    {"cache_salt", Role::CacheOption},
-    {"chat_template", Role::CacheOption},
-    {"chat_template_kwargs", Role::CacheOption},
-    {"documents", Role::CacheOption},
-    {"enable_thinking", Role::CacheOption},
-    {"extra_key", Role::CacheOption},
-    {"lora", Role::CacheOption},
-    {"lora_path", Role::CacheOption},
-    {"mm_processor_kwargs", Role::CacheOption},
-    {"prompt_cache_key", Role::CacheOption},
-    {"reasoning_effort", Role::CacheOption},
-    {"suffix", Role::CacheOption},
-    {"thinking", Role::CacheOption},
-    {"add_generation_prompt", Role::OutputOption},
-    {"continue_final_message", Role::OutputOption},
-    {"echo", Role::OutputOption},
-    {"kv_transfer_params", Role::OutputOption},
-    {"logprobs", Role::OutputOption},
-    {"min_tokens", Role::OutputOption},
-    {"n_probs", Role::OutputOption},
-    {"prediction", Role::OutputOption},
-    {"prompt_logprobs", Role::OutputOption},
-    {"request_id", Role::OutputOption},
-    {"return_token_ids", Role::OutputOption},
-    {"rid", Role::OutputOption},
-    {"stream_options", Role::OutputOption},
-    {"top_logprobs", Role::OutputOption},
-});
+// The types of Anthropic's own tools end in a date. A few of them run at the client, and count too.
+bool namesServerTool(std::string_view flattened) {
+  constexpr std::string_view kType = R"("type":")";
+  for (size_t at = flattened.find(kType); at != flattened.npos; at = flattened.find(kType)) {
+    flattened.remove_prefix(at + kType.size());
+    const std::string_view type = flattened.substr(0, flattened.find('"'));
+    if (type.starts_with("mcp") || contains(type, "_20")) {
+      return true;
+    }
+  }
+  return false;
+}
+
+// Some servers match keys without regard to case, and would act on one that we did not check.
+bool isDisguised(std::string_view key) {
+  return std::ranges::any_of(key, [](char c) { return c >= 'A' && c <= 'Z'; }) &&
+         (config::lowerCase(key) == "model" || config::lowerCase(key) == "previous_response_id");
+}
 
 class BodyScanner {
 public:
   BodyScanner(Api api, JsonWalker& json, const Hasher& hasher, ScannedBody& out)
-      : api_(api), json_(json), prompt_(json, hasher, out), out_(out) {}
+      : api_(api), json_(json), prompt_(api, json, hasher, out), out_(out) {}
 
   bool scan() {
+    BodyLayout& layout = out_.layout;
+    layout.api = api_;
+    layout.stores = api_ == Api::Responses;
+    layout.automatic_marker = api_ == Api::Messages ? Marker::None : Marker::Usual;
     if (!json_.rootMembers([this](JsonWalker::Member& member) { return readMember(member); })) {
       return false;
     }
-    out_.layout.closing_brace = json_.lastEnd() - 1;
+    layout.closing_brace = json_.lastEnd() - 1;
+    const bool implicit = api_ != Api::Messages && layout.automatic_marker != Marker::None;
+    layout.markers = json_.markersSeen() + (implicit ? 1 : 0);
     prompt_.finish();
-    return !out_.layout.model.empty() || json_.reject("the body has no `model`");
+    return !layout.model.empty() || !isGated(api_) || json_.reject("the body has no `model`");
   }
 
 private:
   using Type = JsonWalker::Type;
 
   bool readMember(JsonWalker::Member& member) {
+    json_.takeMarker(); // One that stood in the member before was not part of the prompt.
     const auto named = [&](const KnownKey& known) { return known.key == member.key; };
     const auto* known = std::find_if(kKnownKeys.begin(), kKnownKeys.end(), named);
+    if (known == kKnownKeys.end() && isDisguised(member.key)) {
+      return json_.reject(fmt::format("`{}` must be in lower case", member.key));
+    }
     if (known == kKnownKeys.end()) {
       return json_.skip(member.value) && keepForPrewarm(member);
     }
@@ -115,7 +97,31 @@ private:
       return json_.reject(fmt::format("`{}` appears twice in the body", member.key));
     }
     seen_.set(index);
-    return readKnown(member, known->role);
+    return appliesHere(known->role) ? readKnown(member, known->role)
+                                    : json_.skip(member.value) && keepForPrewarm(member);
+  }
+
+  bool appliesHere(Role role) const {
+    switch (role) {
+    case Role::Model:
+    case Role::Stream:
+    case Role::Continues:
+      return true;
+    case Role::System:
+    case Role::ToolChoice:
+    case Role::AutomaticMarker:
+      return api_ == Api::Messages;
+    case Role::Instructions:
+    case Role::Input:
+    case Role::Conversation:
+    case Role::Background:
+      return api_ == Api::Responses;
+    case Role::MarkerOptions:
+    case Role::Store:
+      return api_ == Api::Responses || api_ == Api::Chat;
+    default:
+      return isGated(api_);
+    }
   }
 
   bool readKnown(JsonWalker::Member& member, Role role) {
@@ -125,13 +131,47 @@ private:
     case Role::Model:
       return readModel(value);
     case Role::Messages:
-      return api_ == Api::Chat ? prompt_.readMessages(value) : json_.skip(value);
+      return api_ == Api::Chat || api_ == Api::Messages ? prompt_.readMessages(value)
+                                                        : json_.skip(value);
     case Role::Prompt:
+      if (api_ == Api::Responses) {
+        return readOption(member, out_.options); // It names a template.
+      }
       return api_ == Api::Completions ? prompt_.readCompletionPrompt(value) : json_.skip(value);
+    case Role::System:
+    case Role::Instructions:
+      return prompt_.readPreamble(member);
+    case Role::Input:
+      return prompt_.readInput(value);
     case Role::Tools:
-      return prompt_.readTools(member) && keepForPrewarm(member);
+      return readTools(member);
+    case Role::ToolServers:
+      out_.has_server_tools = true;
+      return readOption(member, out_.options);
     case Role::CacheOption:
-      return prompt_.digestMember(member, out_.options) && keepForPrewarm(member);
+      return readOption(member, out_.options);
+    case Role::HostedCacheOption:
+      return readOption(member, out_.hosted_options);
+    case Role::ToolChoice:
+      return readOption(member, out_.tool_choice);
+    case Role::AutomaticMarker:
+    case Role::MarkerOptions:
+      return readCacheSetting(member);
+    case Role::Continues:
+      return readContinues(member);
+    case Role::Conversation:
+      out_.bypasses_gate |= !JsonWalker::is(value, Type::null);
+      break;
+    case Role::Background:
+      out_.bypasses_gate |= value.raw_json_token().starts_with("true");
+      break;
+    case Role::Store:
+      out_.layout.stores = JsonWalker::is(value, Type::null)
+                               ? out_.layout.stores
+                               : value.raw_json_token().starts_with("true");
+      break;
+    case Role::Metadata:
+      return skipInto(out_.layout.metadata, member.begin, value);
     case Role::Stream:
       out_.stream = value.raw_json_token().starts_with("true");
       break;
@@ -149,7 +189,7 @@ private:
       out_.skips_cache = value.raw_json_token().starts_with("false");
       break;
     case Role::Slot:
-      return readSlot(value);
+      return skipInto(out_.layout.id_slot, json_.beginOf(value), value);
     case Role::OutputOption:
       break;
     }
@@ -173,11 +213,52 @@ private:
     return true;
   }
 
-  bool readSlot(JsonWalker::Value& value) {
-    const size_t begin = json_.beginOf(value);
+  bool skipInto(Span& span, size_t begin, JsonWalker::Value& value) {
     const bool good = json_.skip(value);
-    out_.layout.id_slot = {begin, json_.lastEnd()};
+    span = {begin, json_.lastEnd()};
     return good;
+  }
+
+  bool readTools(JsonWalker::Member& member) {
+    const bool good = prompt_.readTools(member);
+    out_.has_server_tools |= api_ == Api::Messages && namesServerTool(prompt_.flattened());
+    return good && keepForPrewarm(member);
+  }
+
+  bool readOption(JsonWalker::Member& member, Hash& digest) {
+    if (!prompt_.digestMember(member, digest)) {
+      return false;
+    }
+    size_t& least = out_.layout.least_output;
+    if (api_ == Api::Messages) {
+      least = std::max(least, leastOutputWith(member.key, prompt_.flattened()));
+    }
+    out_.layout.wants_json_object |= contains(prompt_.flattened(), R"("type":"json_object")");
+    return keepForPrewarm(member);
+  }
+
+  bool readCacheSetting(JsonWalker::Member& member) {
+    BodyLayout& layout = out_.layout;
+    std::string flat;
+    const bool good =
+        member.isCacheMarker() ? json_.readMarker(member) : json_.flatten(member.value, flat);
+    layout.cache_setting = {member.begin, json_.lastEnd()};
+    if (member.isCacheMarker() || contains(flat, R"("mode":"explicit")")) {
+      layout.automatic_marker = json_.takeMarker();
+    }
+    layout.least_lifetime = contains(flat, R"("ttl":"12h")") ? Marker::HalfDay : Marker::Usual;
+    return good;
+  }
+
+  bool readContinues(JsonWalker::Member& member) {
+    if (!JsonWalker::is(member.value, Type::string)) {
+      return json_.skip(member.value);
+    }
+    std::string_view id;
+    const bool good = json_.text(member.value, id);
+    out_.continues = decodeText(id);
+    prompt_.splitBy(id);
+    return good && keepForPrewarm(member);
   }
 
   static std::optional<size_t> countIn(JsonWalker::Value& value) {
@@ -248,7 +329,8 @@ Result<ScannedBody> scanWith(simdjson::ondemand::parser& parser, Api api, std::s
   if (error != simdjson::SUCCESS) {
     return fail(describe(error));
   }
-  JsonWalker json(body, document, scanned.store);
+  JsonWalker json(body, document, scanned.store,
+                  api == Api::Messages ? "cache_control" : "prompt_cache_breakpoint");
   if (!BodyScanner(api, json, hasher, scanned).scan()) {
     return fail(json.error());
   }

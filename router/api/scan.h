@@ -13,23 +13,41 @@
 
 namespace warmgate::router {
 
+constexpr size_t kMaxModelBytes = 512;
 // A body to be scanned is followed by this many zero bytes.
 constexpr size_t kScanPadding = 64;
 
 struct MessageLayout {
+  enum class Speaker : uint8_t { System, User, Assistant, Tool };
+
   Span whole;
   Span content;
-  bool from_user = false;
+  Speaker speaker = Speaker::Assistant;
 };
 
-// Where the parts of a body lie, for building requests from it.
+// Where the parts of a body lie, and what else it takes to build requests from it.
 struct BodyLayout {
-  Span model;   // Its value.
-  Span id_slot; // Its value; empty if there is none.
+  Api api = Api::Chat;
+  bool is_form = false; // It is multipart, not JSON.
+  Span model;           // Its value.
+  Span id_slot;         // Its value; empty if there is none.
   size_t closing_brace = 0;
   std::vector<Span> settings; // The members that a pre-warm keeps as they are.
+  Span metadata;              // Members that it keeps only sometimes.
+  Span cache_setting;
+  Span attribution; // A leading system block that differs on each call, with its comma.
+
   std::vector<MessageLayout> messages;
+  bool has_preamble = false; // The first of `messages` is the member `system` or `instructions`.
+  bool bare_input = false;   // The last is a string, which stands for a list of one message.
+
+  bool stores = false;                   // The endpoint keeps the response, under its id.
   bool limits_completion_tokens = false; // It says `max_completion_tokens`.
+  bool wants_json_object = false;
+  size_t least_output = 0;                // The lowest limit that its settings allow at Anthropic.
+  size_t markers = 0;                     // Including the automatic one.
+  Marker automatic_marker = Marker::None; // The provider puts it at the end of the prompt.
+  Marker least_lifetime = Marker::Usual;  // For all of its markers.
 };
 
 // What one pass over a body finds. It borrows from the body.
@@ -38,12 +56,18 @@ struct ScannedBody {
   bool stream = false;
   std::optional<size_t> max_output_tokens;
   size_t choices = 1;
-  bool skips_cache = false;       // It tells llama-server to compute its whole prompt.
+  bool skips_cache = false;   // It tells llama-server to compute its whole prompt.
+  bool bypasses_gate = false; // A pre-warm would have effects, or its answer proves no warmth.
+  bool has_server_tools = false;
   bool several_sequences = false; // Several choices, or a batch of prompts.
+
+  std::string continues; // The id of a stored response.
 
   bool readable = true; // If not, there are no pieces and the call passes ungated.
   std::vector<Piece> pieces;
   Hash options;               // Of the settings that change how the prompt is rendered or cached.
+  Hash hosted_options;        // Of those that split only a hosted provider's cache.
+  Hash tool_choice;           // At Anthropic it splits what comes after the system text.
   size_t system_messages = 0; // How many lead the conversation.
 
   BodyLayout layout;
@@ -52,5 +76,7 @@ struct ScannedBody {
 
 // Checks the body's whole structure and builds no tree. The error names the cause, for the client.
 Result<ScannedBody> scanBody(Api api, std::string_view body, const Hasher& hasher);
+// Finds the model in a multipart/form-data body.
+Result<ScannedBody> scanForm(std::string_view content_type, std::string_view body);
 
 } // namespace warmgate::router

@@ -12,9 +12,11 @@ namespace warmgate::router {
 
 // Who else at this endpoint wants a call's prefix.
 struct Company {
+  const PromptSet<Warmer>& warmers;
   PromptSet<Warmer>::Match warmer; // The one that covers most of it.
-  size_t shared_with_waiter = 0;   // With a held or queued call.
+  PromptSet<Call>::Match waiter;   // The held or queued call that shares most of it.
   size_t declared = 0;             // To be pre-warmed even for a lone call.
+  size_t shortest = 0;             // The endpoint caches no shorter prefix.
   bool has_permit = false;         // The call would be sent now, if not held.
 };
 
@@ -33,10 +35,18 @@ struct Plan {
   journal::Verdict verdict = journal::Verdict::Lone; // For Pass.
   size_t length = 0;                                 // The part to wait for; for Prewarm, a cut.
   Call* other = nullptr;
-  std::optional<Duration> patience; // For TakeTurn, if the other's end is only a guess.
+  std::optional<Duration> patience; // If the other's end or output is only a guess.
+  std::optional<size_t> mark;       // For Prewarm: where a cache marker must be added.
   Warmer* warmer = nullptr;         // For Join.
 
   Call* withdraws() const { return step == Step::Prewarm ? other : nullptr; }
+};
+
+// A cache entry that a call has just used, and that a pre-warm could keep from lapsing.
+struct Renewable {
+  size_t length = 0;
+  std::optional<size_t> mark;
+  Duration lifetime{};
 };
 
 // One engine kind's way of warming, and what it believes of one endpoint's cache. A restart
@@ -45,8 +55,9 @@ class Engine {
 public:
   virtual ~Engine() = default;
 
-  virtual void configure(const config::Cache& /*cache*/) {}
+  virtual void configure(const config::Endpoint& /*settings*/) {}
 
+  virtual void onCallArrived(const Call& /*call*/) {}
   // For a readable call that is long enough to be gated. It changes nothing.
   virtual Plan plan(const Call& call, const Company& company) const = 0;
   virtual bool hasRoom() const { return true; }
@@ -58,6 +69,9 @@ public:
   virtual std::optional<SlotCopy> onCallSent(Call& call) = 0;
   virtual std::optional<SlotCopy> onPrewarmSent(Warmer& /*prewarm*/) { return std::nullopt; }
   virtual void onCallAnswered(Call& call) = 0;
+  virtual std::optional<Renewable> renewableOf(const Call& /*answered*/) const {
+    return std::nullopt;
+  }
   // It ended or was withdrawn. `reply` is null if there was none.
   virtual void onCallGone(Call& call, const Reply* reply) = 0;
   // `reply` is null unless it answered. Gives the copy that its waiters need next, if any.

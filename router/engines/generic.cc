@@ -12,14 +12,15 @@ constexpr Duration kDefaultLifetime = std::chrono::minutes(5);
 
 } // namespace
 
-GenericEngine::GenericEngine(EngineSite site, const config::Cache& cache)
+GenericEngine::GenericEngine(EngineSite site, const config::Endpoint& settings)
     : site_(site), horizon_(site.context.now - Duration(1)) {
-  configure(cache);
+  configure(settings);
 }
 
-void GenericEngine::configure(const config::Cache& cache) {
-  lifetime_ = cache.lifetime.value_or(kDefaultLifetime);
-  release_delay_ = cache.release_delay.value_or(Duration::zero());
+void GenericEngine::configure(const config::Endpoint& settings) {
+  lifetime_ = settings.cache.lifetime.value_or(kDefaultLifetime);
+  release_delay_ = settings.cache.release_delay.value_or(Duration::zero());
+  priced_ = settings.isPriced();
 }
 
 PrefixIndex::Warmth GenericEngine::warmthOf(const Call& call) const {
@@ -32,13 +33,14 @@ Plan GenericEngine::plan(const Call& call, const Company& company) const {
   const size_t warm = std::max(warmthOf(call).length, call.warmed_to);
   const Plan pass{.verdict = warm + kBlockBytes > min && warm > 0 ? Verdict::Warm : Verdict::Lone};
   const Prefix shareable = call.shareable();
-  if (shareable.length < warm + min) {
+  const size_t floor = std::max(warm + min, company.shortest);
+  if (shareable.length < floor) {
     return pass;
   }
 
-  const bool can_join = company.warmer.common >= warm + min;
-  const auto lead = cold_streamed_.nearest(shareable);
-  if (lead.common >= (can_join ? company.warmer.common : warm) + min) {
+  const bool can_join = company.warmer.common >= floor;
+  const auto lead = cold_.streamed().nearest(shareable);
+  if (lead.common >= (can_join ? company.warmer.common + min : floor)) {
     return {.step = Plan::Step::Follow, .length = lead.common, .other = lead.owner};
   }
   if (can_join) {
@@ -46,22 +48,23 @@ Plan GenericEngine::plan(const Call& call, const Company& company) const {
         .step = Plan::Step::Join, .length = company.warmer.common, .warmer = company.warmer.owner};
   }
 
+  const auto unstreamed = cold_.unstreamed().nearest(shareable);
+  if (priced_ && unstreamed.common >= floor) {
+    if (const std::optional<Plan> wait = planPatience(call, unstreamed, site_)) {
+      return *wait;
+    }
+  }
+
   // A streamed call needs no pre-warm: once it is sent, its sharers follow it.
   const size_t shared =
-      call.request->scan.stream
-          ? 0
-          : std::max(company.shared_with_waiter, cold_unstreamed_.nearest(shareable).common);
+      call.request->scan.stream ? 0 : std::max(company.waiter.common, unstreamed.common);
   // Cut first: a pre-warm that came out too short to join would be sent again by each sharer.
   const size_t wanted = call.prompt().cutAt(std::max(shared, company.declared));
-  return wanted >= warm + min ? Plan{.step = Plan::Step::Prewarm, .length = wanted} : pass;
+  return wanted >= floor ? Plan{.step = Plan::Step::Prewarm, .length = wanted} : pass;
 }
 
 Duration GenericEngine::warmingTime(size_t length) const {
   return site_.rates.prefillTime(length) + release_delay_;
-}
-
-PromptSet<Call>& GenericEngine::coldCallsLike(const Call& call) {
-  return call.request->scan.stream ? cold_streamed_ : cold_unstreamed_;
 }
 
 std::optional<SlotCopy> GenericEngine::onCallSent(Call& call) {
@@ -72,7 +75,7 @@ std::optional<SlotCopy> GenericEngine::onCallSent(Call& call) {
   call.expected_warm = warmth.length;
   call.warm_last_used = warmth.last_used;
   if (call.length() >= warmth.length + call.min_shared) {
-    call.cold_seat = coldCallsLike(call).insert(call.whole(), call);
+    cold_.insert(call);
   }
   return std::nullopt;
 }
@@ -81,13 +84,15 @@ void GenericEngine::onCallAnswered(Call& call) {
   if (call.cold_seat && call.request->scan.stream) {
     site_.rates.learnPrefill(call.length() - call.expected_warm, site_.context.now - call.sent_at);
   }
-  coldCallsLike(call).erase(call.cold_seat);
+  cold_.erase(call);
+}
+
+std::optional<Renewable> GenericEngine::renewableOf(const Call& answered) const {
+  return Renewable{.length = answered.request->shareable, .lifetime = lifetime_};
 }
 
 void GenericEngine::onCallGone(Call& call, const Reply* reply) {
-  if (call.cold_seat) {
-    coldCallsLike(call).erase(call.cold_seat);
-  }
+  cold_.erase(call);
   if (reply != nullptr && call.expected_warm >= call.min_shared) {
     learnFromMiss(call, reply->cost.usage);
   }

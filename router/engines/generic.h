@@ -1,7 +1,7 @@
 #pragma once
 
 #include "config/config.h"
-#include "router/engines/engine.h"
+#include "router/engines/cold_calls.h"
 
 namespace warmgate::router {
 
@@ -9,30 +9,29 @@ namespace warmgate::router {
 // shows that moment, so it can lead the others; unstreamed ones need a pre-warm.
 class GenericEngine final : public Engine {
 public:
-  GenericEngine(EngineSite site, const config::Cache& cache);
+  GenericEngine(EngineSite site, const config::Endpoint& settings);
 
-  void configure(const config::Cache& cache) override;
+  void configure(const config::Endpoint& settings) override;
   Plan plan(const Call& call, const Company& company) const override;
   Duration warmingTime(size_t length) const override;
   Duration releaseDelay() const override { return release_delay_; }
 
   std::optional<SlotCopy> onCallSent(Call& call) override;
   void onCallAnswered(Call& call) override;
+  std::optional<Renewable> renewableOf(const Call& answered) const override;
   void onCallGone(Call& call, const Reply* reply) override;
   std::optional<SlotCopy> onPrewarmEnded(const Warmer& prewarm, const Reply* reply) override;
 
 private:
   PrefixIndex::Warmth warmthOf(const Call& call) const;
-  PromptSet<Call>& coldCallsLike(const Call& call);
   void learnFromMiss(const Call& call, const journal::Usage& usage);
 
   EngineSite site_;
   Duration lifetime_{};
   Duration release_delay_{};
   MonoTime horizon_; // What was last used up to this moment is gone.
-  // Calls that are computing a long cold prompt.
-  PromptSet<Call> cold_streamed_;
-  PromptSet<Call> cold_unstreamed_;
+  bool priced_ = false;
+  ColdCalls cold_;
 };
 
 } // namespace warmgate::router

@@ -31,6 +31,13 @@ LlamaCppEngine::Footing LlamaCppEngine::footingOf(const Call& call) const {
   return footing;
 }
 
+// llama-server drops `id_slot` from a Messages call. While those come, no slot is surely ours.
+void LlamaCppEngine::onCallArrived(const Call& call) {
+  if (call.api == Api::Messages) {
+    copier_.observeUnpinnableCall();
+  }
+}
+
 Plan LlamaCppEngine::plan(const Call& call, const Company& company) const {
   const Footing footing = footingOf(call);
   const size_t have = footing.best();
@@ -128,7 +135,7 @@ std::optional<Plan> LlamaCppEngine::planPrewarm(const Call& call, const Company&
   };
   // Waiting sharers need a file even if this call has a warm slot, unless one is on its way.
   const size_t filed = slots_.bestFile(*call.fingerprint, call.length()).length;
-  const size_t shared = call.prompt().cutAt(company.shared_with_waiter);
+  const size_t shared = call.prompt().cutAt(company.waiter.common);
   if (copier_.inUse() && adds_to(shared, std::max(filed, company.warmer.common)) &&
       have < 2 * shared) {
     return Plan{.step = Plan::Step::Prewarm, .length = shared};
@@ -199,7 +206,7 @@ std::optional<SlotCopy> LlamaCppEngine::onCallSent(Call& call) {
   if (call.request->scan.several_sequences) {
     slots_.forgetIdle(); // The server gives the others whatever slots it likes.
   } else if (copier_.inUse()) {
-    call.orders.slot = place.index;
+    call.orders.fitting.slot = place.index;
     call.orders.withdrawable = !call.gate_closed && !call.withdrawn;
   }
   return rescue;
@@ -211,7 +218,7 @@ void LlamaCppEngine::onCallAnswered(Call& call) {
 
 void LlamaCppEngine::onCallGone(Call& call, const Reply* reply) {
   vacate(slots_.slots()[call.slot], reply);
-  if (reply != nullptr && call.orders.slot && call.expected_warm >= call.min_shared) {
+  if (reply != nullptr && call.orders.fitting.slot && call.expected_warm >= call.min_shared) {
     if (const std::optional<size_t> cached = cachedBytes(call, reply->cost.usage)) {
       copier_.observeLookup(*cached >= call.expected_warm / 4);
     }

@@ -12,6 +12,7 @@ class LlamaCppEngine final : public Engine {
 public:
   LlamaCppEngine(EngineSite site, size_t slots, bool saves_slots);
 
+  void onCallArrived(const Call& call) override;
   Plan plan(const Call& call, const Company& company) const override;
   bool hasRoom() const override { return slots_.anyIdle(); }
   Duration warmingTime(size_t length) const override;

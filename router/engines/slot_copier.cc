@@ -20,6 +20,9 @@ constexpr std::string_view kNoSavePath =
 constexpr std::string_view kSlotsForget =
     "llama-server's slots lose what they hold, so copies are off; start it with --no-kv-unified "
     "(and --swa-full for a sliding-window model), and let Warmgate be its only client";
+constexpr std::string_view kUnpinnable =
+    "llama-server cannot pin /v1/messages calls to a slot, so copies are off while those come, "
+    "and calls that share a prefix take turns";
 constexpr std::string_view kCopiesFail =
     "slot copies keep failing, so they are off for now; check that llama-server's "
     "--slot-save-path is writable and has room";
@@ -165,6 +168,13 @@ void SlotCopier::observeLookup(bool hit) {
   if (in_use_ && suspicion_ >= kMaxSuspicion) {
     stop(kSlotsForget);
     retry_at_ = site_.context.now + kRetryAfter;
+  }
+}
+
+void SlotCopier::observeUnpinnableCall() {
+  if (in_use_ || retry_at_) {
+    retry_at_ = site_.context.now + kRetryAfter;
+    stop(kUnpinnable);
   }
 }
 

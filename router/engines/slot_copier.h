@@ -31,6 +31,7 @@ public:
   void observeLookup(bool hit);
   // A prompt came back after its slot had been given away.
   void observeEvictionRegret() { rescues_first_turns_ = true; }
+  void observeUnpinnableCall();
   // Tries copies again once the verdict against them is old.
   void review();
 

@@ -225,19 +225,16 @@ TEST(Load, NamesWhatIsWrongWithTheFile) {
 
 TEST(Load, RefusesWhatIsNotBuiltByName) {
   const std::string refusal = "this version does not support";
-  for (const char* top :
-       {"keys: []", "cluster:", "journal: {sync: Strict}", "journal: {rotate: 1MiB}",
-        "journal: {compress: false}", "journal: {retain: 9d}"}) {
+  for (const char* top : {"cluster:", "journal: {sync: Strict}", "journal: {rotate: 1MiB}",
+                          "journal: {compress: false}", "journal: {retain: 9d}"}) {
     expectProblem(with(top), refusal);
   }
   for (const char* key :
-       {"engine: vllm", "engine: sglang", "engine: openai", "engine: anthropic", "role: both",
-        "discover: dns", "ask_usage: false", "strip_attribution: auto", "prices: {}"}) {
+       {"engine: vllm", "engine: sglang", "role: both", "discover: dns", "ask_usage: false"}) {
     expectProblem(with("", key), refusal);
   }
   for (const char* key : {"policy: least_load", "policy: round_robin", "pinned: []", "slo: {}",
-                          "prewarm: {share: key}", "prewarm: {rewarm: 1}",
-                          "prewarm: {renew: false}", "prewarm: {mark: false}"}) {
+                          "prewarm: {rewarm: 1}"}) {
     expectProblem(with("", "", key), refusal);
   }
 }

@@ -8,7 +8,13 @@ import pytest
 pytest.register_assert_rewrite("harness")
 
 from harness.certificates import Authority  # noqa: E402
-from harness.engines import LlamaServer, Simulator, find_llama_server  # noqa: E402
+from harness.engines import (  # noqa: E402
+    PROVIDER_KEY,
+    LlamaServer,
+    Provider,
+    Simulator,
+    find_llama_server,
+)
 from harness.fake_endpoint import FakeEndpoint  # noqa: E402
 from harness.gateway import Gateway, configuration  # noqa: E402
 from harness.nghttpx import Nghttpx  # noqa: E402
@@ -104,6 +110,33 @@ def always(start, fake):
 @pytest.fixture
 def sim(tmp_path, launch):
     return launch(Simulator(tmp_path / "sim.log"))
+
+
+@pytest.fixture
+def provider(tmp_path, launch):
+    numbers = itertools.count()
+
+    def provider(name, *flags):
+        log_path = tmp_path / f"{name}-{next(numbers)}.log"
+        return launch(Provider(log_path, name, "--step-time", "1ms", *flags))
+
+    return provider
+
+
+@pytest.fixture
+def start_hosted(start):
+    """A gateway that has the key of these simulated providers, and sends them every model."""
+
+    def start_hosted(*providers, prewarm=None, env=None, **settings):
+        endpoints = [
+            {"name": f"e{at}", "url": sim.url, "engine": sim.name, "api_key_env": "PROVIDER_KEY"}
+            for at, sim in enumerate(providers)
+        ]
+        route = {"model": "*", "endpoints": [e["name"] for e in endpoints], "prewarm": prewarm}
+        env = {"PROVIDER_KEY": PROVIDER_KEY, "SPDLOG_LEVEL": "trace", **(env or {})}
+        return start(endpoints=endpoints, routes=[route], env=env, **settings)
+
+    return start_hosted
 
 
 @pytest.fixture(scope="session")

@@ -15,18 +15,9 @@ WORKERS = 4
 BURST = 48
 
 
-def send_together(gateway, bodies):
-    calls = [gateway.connect().prepare(body) for body in bodies]
-    for call in calls:
-        call.connection.write(call.head + call.body[:-1])
-    for call in calls:
-        call.connection.write(call.body[-1:])
-    return calls
-
-
 def test_a_streamed_burst_across_workers_has_one_lead(start, fake):
     gateway = start(fake.url, workers=WORKERS)
-    calls = send_together(gateway, [sharer(number, stream=True) for number in range(BURST)])
+    calls = gateway.send_together([sharer(number, stream=True) for number in range(BURST)])
     gateway.wait_for_waiting("prefix_held", BURST - 1)
     lead = fake.take()
     assert fake.untaken() == []
@@ -37,7 +28,7 @@ def test_a_streamed_burst_across_workers_has_one_lead(start, fake):
 
 def test_an_unstreamed_burst_across_workers_has_one_prewarm(start, fake):
     gateway = start(fake.url, workers=WORKERS)
-    calls = send_together(gateway, [sharer(number) for number in range(BURST)])
+    calls = gateway.send_together([sharer(number) for number in range(BURST)])
     gateway.wait_for_waiting("prefix_held", BURST - 1)
     prewarm, lone = fake.take_prewarm(), fake.take()
     assert fake.untaken() == []

@@ -7,10 +7,9 @@ import openai
 import pytest
 
 from harness import client
-from harness.engines import Simulator
+from harness.engines import PROVIDER_KEY
 from harness.waiting import DEADLINE_S
 
-KEY = "the-key"
 CLAUDE = "claude-sonnet-4-6"
 GPT = "gpt-5.6-sol"
 DOCUMENT = "word " * 1600
@@ -20,27 +19,13 @@ SCHEMA = {"type": "object", "properties": {"text": {"type": "string"}}}
 SDK_SETTINGS = {"max_retries": 0, "timeout": DEADLINE_S, "_strict_response_validation": True}
 
 
-class Provider(Simulator):
-    def wait_ready(self):
-        """Asks for no model, which would take a key."""
-        self.address = self.logged_address("listening on")
-        self.url = client.url_of(self.address)
-
-
-@pytest.fixture
-def provider(tmp_path, launch):
-    def provider(name):
-        flags = ["--provider", name, "--api-key", KEY, "--step-time", "1ms"]
-        return launch(Provider(tmp_path / f"{name}.log", *flags))
-
-    return provider
-
-
 @pytest.fixture
 def connect(cleanup):
     def connect(sim, sdk_class):
         base_url = sim.url + ("/v1" if sdk_class is openai.OpenAI else "")
-        return cleanup.enter_context(sdk_class(base_url=base_url, api_key=KEY, **SDK_SETTINGS))
+        return cleanup.enter_context(
+            sdk_class(base_url=base_url, api_key=PROVIDER_KEY, **SDK_SETTINGS)
+        )
 
     return connect
 
@@ -109,7 +94,7 @@ def test_anthropic_errors(provider, connect):
         with pytest.raises(anthropic.APIStatusError) as raised:
             list(sdk.messages.create(**call | change, stream=True))
         assert (raised.value.status_code, raised.value.body["error"]["type"]) == (status, kind)
-    assert client.get(sim.address, "/v1/models", {"x-api-key": KEY}).status == 400
+    assert client.get(sim.address, "/v1/models", {"x-api-key": PROVIDER_KEY}).status == 400
     assert client.metrics(sim.address)["sim_refusals_total"] == 3
 
 
@@ -186,7 +171,7 @@ def test_openai_errors(gpt):
 
 def test_embeddings_in_both_encodings(provider):
     # Not strict: the SDK validates before it decodes base64.
-    with openai.OpenAI(base_url=provider("openai").url + "/v1", api_key=KEY) as gpt:
+    with openai.OpenAI(base_url=provider("openai").url + "/v1", api_key=PROVIDER_KEY) as gpt:
         call = {"model": "text-embedding-3-small", "input": ["a", "b"], "dimensions": 16}
         packed = gpt.embeddings.create(**call).data
         plain = gpt.embeddings.create(**call, encoding_format="float").data
@@ -206,3 +191,10 @@ def test_a_self_hosted_engine_has_one_cache_for_all_apis(sim, connect):
     assert message.content[0].text == response.output_text == text
     assert message.usage.cache_read_input_tokens == 2000
     assert response.usage.input_tokens_details.cached_tokens == 2000
+
+
+def test_json_object_needs_the_word_in_a_message(gpt):
+    call = {"model": GPT, "text": {"format": {"type": "json_object"}}, "instructions": "In JSON."}
+    with pytest.raises(openai.BadRequestError, match="json"):
+        gpt.responses.create(**call, input="Hello")
+    assert gpt.responses.create(**call, input="Hello, JSON").output_text

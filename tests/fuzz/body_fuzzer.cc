@@ -21,15 +21,38 @@ std::string textOf(const Prompt& prompt, size_t length) {
 }
 
 void checkSplice(const OwnedRequest& request) {
+  const Edits edits{"x", isGated(request.api) ? std::optional<size_t>(3) : std::nullopt, {}, true};
   TextStore store;
   std::string edited;
-  for (const std::string_view slice : splice(request.body, request.scan.layout, {"x", 3}, store)) {
+  for (const std::string_view slice : splice(request.body, request.scan.layout, edits, store)) {
     edited += slice;
   }
   const auto again = tryRead(edited, request.api);
   require(again && (*again)->scan.model == "x", "a spliced body is sound");
-  require(!request.prompt || textOf((*again)->read(), SIZE_MAX) == textOf(request.read(), SIZE_MAX),
+  require(!request.prompt || !request.scan.layout.attribution.empty() ||
+              textOf((*again)->read(), SIZE_MAX) == textOf(request.read(), SIZE_MAX),
           "a splice leaves the prompt alone");
+}
+
+void checkMarker(const OwnedRequest& request, size_t position) {
+  const BodyLayout& layout = request.scan.layout;
+  if (!canAddMarker(position, request.read(), layout)) {
+    return;
+  }
+  const Edits edits{.mark = Prefix{&request.read(), position}};
+  TextStore store;
+  std::string follower;
+  for (const std::string_view slice : splice(request.body, layout, edits, store)) {
+    follower += slice;
+  }
+  const Recipient recipient{config::EngineKind::OpenAi, {.at_breakpoints = true}};
+  for (const std::string& body :
+       {follower, prewarmBody(request.body, layout, *edits.mark, edits, recipient)}) {
+    const auto marked = tryRead(body, request.api);
+    require(marked && (*marked)->prompt, "a marked body is sound");
+    require(textOf((*marked)->read(), SIZE_MAX).starts_with(textOf(request.read(), position)),
+            "a marker leaves the prefix alone");
+  }
 }
 
 void checkPrewarm(const OwnedRequest& request, size_t wanted) {
@@ -38,9 +61,10 @@ void checkPrewarm(const OwnedRequest& request, size_t wanted) {
   if (length == 0) {
     return;
   }
+  checkMarker(request, length);
+  checkMarker(request, placeForMarker(length, request.read(), request.scan.layout));
   const auto prewarm = tryRead(
-      prewarmBody(request.api, request.body, request.scan.layout, {&request.read(), length}, {}),
-      request.api);
+      prewarmBody(request.body, request.scan.layout, {&request.read(), length}, {}), request.api);
   require(prewarm && (*prewarm)->prompt && !(*prewarm)->scan.stream, "a pre-warm is sound");
   // A message of which only the role is shared is left out.
   const Piece& last = request.read().pieceAt(length - 1);
@@ -52,15 +76,26 @@ void checkPrewarm(const OwnedRequest& request, size_t wanted) {
 } // namespace
 
 void testOne(std::string_view input) {
-  for (const Api api : {Api::Chat, Api::Completions}) {
+  std::ignore = scanForm("multipart/form-data; boundary=b", input);
+  for (const Api api :
+       {Api::Chat, Api::Completions, Api::Responses, Api::Messages, Api::OtherOpenAi}) {
     const auto request = tryRead(input, api);
     if (!request) {
       require(!request.error().empty(), "an error has a cause");
       continue;
     }
-    checkSplice(**request);
+    if (!(*request)->scan.model.empty()) {
+      checkSplice(**request);
+    }
     if ((*request)->prompt) {
       const size_t length = (*request)->read().length();
+      const BodyLayout& layout = (*request)->scan.layout;
+      const auto breakpoints = breakpointsOf((*request)->read(), layout);
+      for (const Piece& piece : (*request)->read().pieces()) {
+        require(canReadAt(piece.end(), (*request)->read(), layout, breakpoints) ||
+                    breakpoints.empty() || piece.end() != breakpoints.back().position,
+                "a breakpoint can be read");
+      }
       for (const size_t wanted : {length, length / 2, length - length % (input.size() % 7 + 1)}) {
         checkPrewarm(**request, wanted);
       }

@@ -31,15 +31,17 @@ std::vector<std::string> dataIn(std::string_view input, size_t piece_bytes) {
 void testOne(std::string_view input) {
   const std::vector<std::string> data = dataIn(input, input.size());
   require(data == dataIn(input, smallPieceFor(input)), "splitting changes no event");
-  router::Reply reply;
-  for (const std::string& event : data) {
-    reply.observeEvent(event);
-    router::Reply().observeBody(event);
+  using enum router::Api;
+  for (const router::Api api : {Chat, Responses, Messages}) {
+    router::Reply reply{.api = api};
+    for (const std::string& event : data) {
+      reply.observeEvent(event);
+    }
+    const journal::Usage& usage = reply.cost.usage;
+    require(usage.input_tokens.value_or(0) >= 0 && usage.output_tokens.value_or(0) >= 0 &&
+                reply.cost.billed_usd_micros.value_or(0) >= 0,
+            "no count is negative");
   }
-  const journal::Usage& usage = reply.cost.usage;
-  require(usage.input_tokens.value_or(0) >= 0 && usage.output_tokens.value_or(0) >= 0 &&
-              reply.cost.billed_usd_micros.value_or(0) >= 0,
-          "no count is negative");
 }
 
 } // namespace warmgate::fuzz

@@ -43,7 +43,7 @@ Hash hashOf(std::string_view body) {
 
 std::string prewarmOf(const RequestPtr& request, size_t length, const Edits& edits = {}) {
   const Prefix prefix{&request->read(), request->read().cutAt(length)};
-  return prewarmBody(request->api, request->body, request->scan.layout, prefix, edits);
+  return prewarmBody(request->body, request->scan.layout, prefix, edits);
 }
 
 template <unsigned kFlags>

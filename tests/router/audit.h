@@ -109,8 +109,8 @@ public:
     }
     warmer.prewarm = order;
     warmer.has_permit = true;
-    if (order.slot) {
-      warmer.slots = {*order.slot};
+    if (order.fitting.slot) {
+      warmer.slots = {*order.fitting.slot};
     }
   }
 
@@ -238,8 +238,8 @@ private:
               "a slot has one user");
     };
     for (const auto& [id, call] : calls_) {
-      if (call.orders.slot && runsOnThisEngine(call, endpoint)) {
-        take(*call.orders.slot);
+      if (call.orders.fitting.slot && runsOnThisEngine(call, endpoint)) {
+        take(*call.orders.fitting.slot);
       }
     }
     for (const auto& [id, warmer] : warmers_) {

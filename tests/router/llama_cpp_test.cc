@@ -61,7 +61,7 @@ protected:
     return slots;
   }
 
-  size_t slotOf(CallId call) const { return orders(call).slot.value_or(SIZE_MAX); }
+  size_t slotOf(CallId call) const { return orders(call).fitting.slot.value_or(SIZE_MAX); }
 };
 
 std::set<size_t> targetsOf(const SlotCopy& copy) {
@@ -82,7 +82,7 @@ TEST_F(LlamaCppTest, ASharerRegroupsACallThatIsStillInPrefill) {
   EXPECT_EQ(router_->answered(first, attempt.generation).action, Orders::Action::Wait);
   EXPECT_EQ(router_->load().running, 0U);
 
-  EXPECT_EQ(beginPrewarm().slot, attempt.slot);
+  EXPECT_EQ(beginPrewarm().fitting.slot, attempt.fitting.slot);
   endPrewarm(Ending::Answered, kPrefilled);
   EXPECT_TRUE(waits(first));
   EXPECT_EQ(runCopy().targets.size(), 3U);
@@ -202,7 +202,7 @@ TEST_F(LlamaCppTest, WithoutASavePathShortAnswersTakeTurnsAndTheFlagIsNamedOnce)
   const std::string brief = R"("max_tokens":4,)";
   const CallId first = sharer(brief);
   const CallId second = sharer(brief);
-  EXPECT_FALSE(orders(first).slot);
+  EXPECT_FALSE(orders(first).fitting.slot);
   answer(first);
   EXPECT_TRUE(waits(second));
   finish(first);
@@ -225,10 +225,10 @@ TEST_F(LlamaCppTest, SlotsThatForgetTurnCopiesOff) {
   EXPECT_EQ(take(Kind::Advise).size(), 1U);
   EXPECT_NE(advice_.find("--no-kv-unified"), std::string::npos) << advice_;
   const CallId unpinned = sharer();
-  EXPECT_FALSE(orders(unpinned).slot);
+  EXPECT_FALSE(orders(unpinned).fitting.slot);
   finish(unpinned);
   pass(std::chrono::minutes(10));
-  EXPECT_TRUE(orders(sharer()).slot);
+  EXPECT_TRUE(orders(sharer()).fitting.slot);
 }
 
 TEST_F(LlamaCppTest, CallsThatSwitchTheCacheOffAreNotHeldAndTheirMissesProveNothing) {

@@ -31,7 +31,7 @@ public:
       : random_(seed), config_(chooseConfig()), router_(config_), audit_(config_, router_) {
     for (size_t i = 0; i < config_.endpoints.size(); ++i) {
       servers_.push_back({.state = EndpointState::Warming, // Differs from any first probe.
-                          .engine = oneOf({EngineKind::Generic, EngineKind::LlamaCpp}),
+                          .engine = config_.endpoints[i].engine,
                           .slots = oneOf<size_t>({1, 2, 4, 8}),
                           .saves_slots = !chance(20)});
     }
@@ -86,8 +86,11 @@ private:
     config.limits.max_buffered = oneOf({32 * kKiB, kGiB, kGiB});
     config.endpoints.resize(oneOf<size_t>({1, 1, 2, 3}));
     for (config::Endpoint& endpoint : config.endpoints) {
+      endpoint.engine = oneOf({EngineKind::Generic, EngineKind::LlamaCpp, EngineKind::OpenAi});
       endpoint.max_in_flight = oneOf<size_t>({1, 2, 4, 256});
       endpoint.cache = {oneOf<Duration>({1s, 5min}), oneOf<Duration>({0s, kReleaseDelay})};
+      endpoint.cache.min_tokens.entries = {{"*", 200}};
+      endpoint.cache.breakpoints = chance(70);
     }
     for (const char* model : {"m", "n"}) {
       config::Route& route = config.routes.emplace_back();
@@ -100,6 +103,8 @@ private:
       route.retries = oneOf<size_t>({0, 1, 2});
       route.prewarm = {oneOf({GateMode::Auto, GateMode::Auto, GateMode::Always, GateMode::Off}),
                        oneOf<size_t>({128, 256}), oneOf<std::optional<Duration>>({{}, 200ms, 5s})};
+      route.prewarm.renew = chance(30);
+      route.prewarm.mark = chance(50);
       route.queue = {oneOf<size_t>({0, 2, 5, 12, 4096}), oneOf<Duration>({300ms, 60s})};
     }
     return config;
@@ -120,7 +125,7 @@ private:
     body.replace(body.find("\"m\"") + 1, 1, route.model);
     const PrefixHint hint =
         chance(90) ? PrefixHint() : PrefixHint::parse(oneOf({"off", "0", "1+600"})).value();
-    return readRequest(body, Api::Chat, hint);
+    return tryRead(body, Api::Chat, hint, {}, true).value();
   }
 
   Reply replyOf(int64_t tokens) {
@@ -330,6 +335,15 @@ private:
 
   // Time all but stands still, so a call that only a time-out would free counts as stuck.
   void finishEverything() {
+    finishWork();
+    pass(6min); // Renewals fall due.
+    settle();
+    finishWork();
+    pass(3min);
+    audit_.checkAtRest();
+  }
+
+  void finishWork() {
     for (int pauses = 0, steps = 0; !clients_.empty() || !mailbox_.empty() || !work_.empty();) {
       require(pauses < 2 && ++steps < 20'000, "calls make progress once faults stop");
       if (mailbox_.empty() && work_.empty() && activeCalls().empty()) {
@@ -345,8 +359,6 @@ private:
         settle();
       }
     }
-    pass(3min);
-    audit_.checkAtRest();
   }
 
   // Pauses and ejections end only with time, which would hide a stuck call if it passed always.

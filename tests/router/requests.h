@@ -17,14 +17,13 @@ inline const Hasher& testHasher() {
 struct OwnedRequest : Request {
   std::string padded;
 
-  const Prompt& read() const { return prompt.value(); }
   Prefix whole() const { return {&read(), read().length()}; }
 };
 
 using RequestPtr = std::shared_ptr<const OwnedRequest>;
 
 inline Result<RequestPtr> tryRead(std::string_view body, Api api = Api::Chat, PrefixHint hint = {},
-                                  Hash credential = {}) {
+                                  Hash credential = {}, bool hosted = false) {
   auto request = std::make_shared<OwnedRequest>();
   request->padded.reserve(body.size() + kScanPadding); // No slack, so that ASan sees an overrun.
   request->padded.append(body).append(kScanPadding, '\0');
@@ -36,7 +35,8 @@ inline Result<RequestPtr> tryRead(std::string_view body, Api api = Api::Chat, Pr
     return fail(scan.error());
   }
   request->scan = std::move(*scan);
-  request->readPrompt(request->scan.model, credential, testHasher());
+  request->readPrompt({.model = request->scan.model, .credential = credential, .hosted = hosted},
+                      testHasher());
   return request;
 }
 

@@ -47,8 +47,10 @@ protected:
 
   CallId arrive(const std::string& body, PrefixHint hint = {}) {
     const CallId id = ++last_call_;
-    note(id, router_->arrive({id, 0, std::make_shared<config::Route>(route()),
-                              readRequest(body, Api::Chat, hint)}));
+    note(id, router_->arrive(
+                 {id, 0, std::make_shared<config::Route>(route()),
+                  tryRead(body, api_, hint, {}, config::isHosted(config_.endpoints[0].engine))
+                      .value()}));
     deliver();
     return id;
   }
@@ -116,6 +118,7 @@ protected:
 
   static constexpr size_t kShared = 8000;
 
+  Api api_ = Api::Chat;
   config::Config config_;
   std::unique_ptr<Router> router_;
   std::string advice_;

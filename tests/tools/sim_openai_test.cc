@@ -98,7 +98,7 @@ TEST_F(OpenAiTest, SettingsArePartOfTheKey) {
   run(about('x'));
   for (const char* setting : {R"(,"prompt_cache_key":"k")", R"(,"reasoning_effort":"low")",
                               R"(,"verbosity":"low")", R"(,"parallel_tool_calls":false)",
-                              R"(,"response_format":{"type":"json_object"})", R"(,"tools":[{}])"}) {
+                              R"(,"response_format":{"type":"json_schema"})", R"(,"tools":[{}])"}) {
     EXPECT_EQ(run(about('x') + setting).read, 0U) << setting;
   }
   EXPECT_GT(run(about('x') + R"(,"tool_choice":"none")").read, 0U);

@@ -12,6 +12,7 @@
 #include "config/load.h"
 #include "config/text.h"
 #include "gateway/setup.h"
+#include "router/api/api.h"
 #include "tools/cli/exit_status.h"
 
 namespace warmgate::cli {
@@ -23,12 +24,16 @@ using config::Route;
 using JsonWriter = rapidjson::Writer<rapidjson::StringBuffer>;
 using Loaded = Result<Config, config::Problems>;
 
-std::string chatUrl(const Endpoint& endpoint) {
-  return endpoint.url.origin() + endpoint.url.apiTarget("/v1/chat/completions");
-}
-
-std::string completionsUrl(const Endpoint& endpoint) {
-  return endpoint.url.origin() + endpoint.url.apiTarget("/v1/completions");
+// The name and the URL of each gated API that the endpoint may serve.
+std::vector<std::pair<std::string_view, std::string>> urlsOf(const Endpoint& endpoint) {
+  using enum router::Api;
+  std::vector<std::pair<std::string_view, std::string>> urls;
+  for (const router::Api api : {Chat, Completions, Responses, Messages}) {
+    if (router::serves(endpoint.engine, api)) {
+      urls.emplace_back(name(api), endpoint.url.origin() + endpoint.url.apiTarget(pathOf(api)));
+    }
+  }
+  return urls;
 }
 
 // The certificates and the admin port's guard are checked as `serve` would check them.
@@ -46,8 +51,10 @@ std::string sentAs(const std::string& model) {
 }
 
 void printEndpoint(const Endpoint& endpoint, std::string_view remarks) {
-  fmt::print("  {} (engine {}{})\n    chat         {}\n    completions  {}\n", endpoint.name,
-             name(endpoint.engine), remarks, chatUrl(endpoint), completionsUrl(endpoint));
+  fmt::print("  {} (engine {}{})\n", endpoint.name, name(endpoint.engine), remarks);
+  for (const auto& [api, url] : urlsOf(endpoint)) {
+    fmt::print("    {:<13}{}\n", api, url);
+  }
   if (endpoint.proxy) {
     fmt::print("    proxy        {}\n", endpoint.proxy->address.text());
   }
@@ -120,8 +127,9 @@ void writeEndpoint(JsonWriter& json, const Endpoint& endpoint) {
   json.StartObject();
   writeField(json, "name", endpoint.name);
   writeField(json, "engine", name(endpoint.engine));
-  writeField(json, "chat_url", chatUrl(endpoint));
-  writeField(json, "completions_url", completionsUrl(endpoint));
+  for (const auto& [api, url] : urlsOf(endpoint)) {
+    writeField(json, fmt::format("{}_url", api).c_str(), url);
+  }
   if (endpoint.proxy) {
     writeField(json, "proxy", endpoint.proxy->address.text());
   }

@@ -20,6 +20,15 @@ std::string_view textTypeFor(Api api, std::string_view role) {
   return role == "assistant" ? "output_text" : "input_text";
 }
 
+bool lacksTheWordJson(const Json& body) {
+  if (body["response_format"]["type"].text != "json_object" &&
+      body["text"]["format"]["type"].text != "json_object") {
+    return false;
+  }
+  const std::string said = config::lowerCase(body["messages"].compact() + body["input"].compact());
+  return said.find("json") == std::string::npos;
+}
+
 } // namespace
 
 OpenAiPrompt::OpenAiPrompt(const Json& body, Request& request) : body_(body), request_(request) {
@@ -125,6 +134,9 @@ Result<void> OpenAiPrompt::checkAllAnswered() const {
 }
 
 Result<void> OpenAiPrompt::finish() {
+  if (request_.model.hosted() && lacksTheWordJson(body_)) {
+    return fail("the messages must contain the word 'json' to use the format json_object");
+  }
   request_.job.prompt = prompt_.finish();
   return checkAllAnswered().and_then([&] { return planOpenAiCache(body_, boundaries_, request_); });
 }

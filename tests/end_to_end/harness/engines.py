@@ -5,7 +5,10 @@ import re
 from pathlib import Path
 
 from harness import client
+from harness.bodies import PRIVATE
 from harness.programs import WARMGATE, Server, find_program
+
+PROVIDER_KEY = f"{PRIVATE}-provider"
 
 
 class Engine(Server):
@@ -19,6 +22,21 @@ class Engine(Server):
 class Simulator(Engine):
     def __init__(self, log_path, *flags, port=0):
         super().__init__([WARMGATE, "sim", "--listen", f"127.0.0.1:{port}", *flags], log_path)
+
+
+class Provider(Simulator):
+    """The simulator as "anthropic" or "openai". It takes only PROVIDER_KEY."""
+
+    def __init__(self, log_path, name, *flags):
+        self.name, self.key = name, PROVIDER_KEY
+        super().__init__(log_path, "--provider", name, "--api-key", PROVIDER_KEY, *flags)
+
+    def wait_ready(self):
+        self.address = self.logged_address("listening on")
+        self.url = client.url_of(self.address)
+
+    def count(self, counter):
+        return client.metrics(self.address)[f"sim_{counter}_total"]
 
 
 class LlamaServer(Engine):

@@ -73,6 +73,15 @@ class Gateway(Server):
         """Sends a call on a new connection, and does not wait for the response."""
         return self.connect().send(body, path, headers)
 
+    def send_together(self, bodies, path=CHAT, headers=None):
+        """Every call is on its way before any is whole."""
+        calls = [self.connect().prepare(body, path, headers) for body in bodies]
+        for call in calls:
+            call.connection.write(call.head + call.body[:-1])
+        for call in calls:
+            call.connection.write(call.body[-1:])
+        return calls
+
     def send_waiting(self, reason, body, path=CHAT, headers=None):
         """As `send`, and returns once the call is waiting for this reason."""
         waiting = self.waiting(reason)

@@ -1,0 +1,132 @@
+#include <cmath>
+
+#include <fmt/core.h>
+
+#include "config/schema_parts.h"
+
+namespace warmgate::config {
+namespace {
+
+constexpr size_t kMaxModelEntries = 256;
+constexpr double kMaxPrice = 1'000'000;
+
+Reader pricesInto(ByModel<Prices>& table) {
+  const auto micros = [](std::string_view text) {
+    return numberFrom(0, kMaxPrice)(text).map([](double usd) { return std::llround(usd * 1e6); });
+  };
+  return [&table, micros](const Setting& setting) {
+    setting.readEntries(kMaxModelEntries, [&](std::string_view model, const Setting& entry) {
+      Prices& prices = table.entries.emplace_back(model, Prices()).second;
+      entry.readMap({
+          {"input", into(prices.input, micros), kRequired},
+          {"output", into(prices.output, micros), kRequired},
+          {"cache_read", into(prices.cache_read, micros)},
+          {"cache_write", into(prices.cache_write, micros)},
+      });
+    });
+  };
+}
+
+// One number for all models, or one for each pattern.
+Reader minTokensInto(ByModel<size_t>& table) {
+  return [&table](const Setting& setting) {
+    const auto read = [&table](std::string_view model, const Setting& entry) {
+      into(table.entries.emplace_back(model, 0).second, countFrom(0, kMaxPrefixTokens))(entry);
+    };
+    if (setting.isMap()) {
+      setting.readEntries(kMaxModelEntries, read);
+    } else {
+      read("*", setting);
+    }
+  };
+}
+
+void checkCache(const Setting& item, const Endpoint& endpoint) {
+  if (!isHosted(endpoint.engine) && !endpoint.cache.min_tokens.entries.empty()) {
+    item.complain("cache.min_tokens needs engine: openai or anthropic");
+  }
+  if (endpoint.engine != EngineKind::OpenAi && endpoint.cache.breakpoints) {
+    item.complain("cache.breakpoints needs engine: openai");
+  }
+}
+
+void checkTransport(const Setting& item, const Environment& environment, Endpoint& endpoint) {
+  const Tls& tls = endpoint.tls;
+  if (endpoint.url.authority.empty()) {
+    return; // That is reported already.
+  }
+  if (!endpoint.url.https && (tls.ca || tls.cert || tls.key)) {
+    item.complain("ca, cert and key need an https:// URL");
+  }
+  if (const auto proxy = proxyFor(endpoint.url, environment)) {
+    endpoint.proxy = *proxy;
+  } else {
+    item.complain(proxy.error());
+  }
+}
+
+Endpoint readEndpoint(const Setting& item, const Surroundings& around) {
+  using enum EngineKind;
+  Endpoint endpoint;
+  const auto read_api_key = [&](std::string_view variable) {
+    endpoint.api_key_env = variable;
+    return secretFrom(around.environment)(variable);
+  };
+  std::optional<Duration> health_interval;
+  int identity_keys = 0;
+  const auto read_identity = [&](std::string_view path) {
+    ++identity_keys;
+    return pemFileFrom(around.folder)(path);
+  };
+  item.readMap({
+      {"name", into(endpoint.name, parseEndpointName), kRequired},
+      {"url", into(endpoint.url, parseUrl), kRequired},
+      {"engine", oneOf(endpoint.engine, {Auto, LlamaCpp, OpenAi, Anthropic, Generic})},
+      {"api_key_env", into(endpoint.api_key, read_api_key)},
+      {"ca", into(endpoint.tls.ca, pemFileFrom(around.folder))},
+      {"cert", into(endpoint.tls.cert, read_identity)},
+      {"key", into(endpoint.tls.key, read_identity)},
+      {"max_in_flight", into(endpoint.max_in_flight, countFrom(1, kMaxCalls))},
+      {"health", section({{"interval", into(health_interval, parsePositiveDuration)}})},
+      {"timeouts", section({
+                       {"connect", into(endpoint.timeouts.connect, parsePositiveDuration)},
+                       {"first_byte", into(endpoint.timeouts.first_byte, parsePositiveDuration)},
+                       {"idle", into(endpoint.timeouts.idle, parsePositiveDuration)},
+                   })},
+      {"cache", section({
+                    {"lifetime", into(endpoint.cache.lifetime, parsePositiveDuration)},
+                    {"release_delay", into(endpoint.cache.release_delay, parseDuration)},
+                    {"min_tokens", minTokensInto(endpoint.cache.min_tokens)},
+                    {"breakpoints", into(endpoint.cache.breakpoints, autoOr<bool>(parseSwitch))},
+                })},
+      {"strip_attribution", into(endpoint.strip_attribution, autoOr<bool>(parseSwitch))},
+      {"prices", pricesInto(endpoint.prices)},
+  });
+  endpoint.applyProviderDefaults();
+  endpoint.health_interval = health_interval.value_or(endpoint.health_interval);
+  checkCache(item, endpoint);
+  if (identity_keys == 1) {
+    item.complain("cert and key go together; one of them is missing");
+  }
+  checkTransport(item, around.environment, endpoint);
+  return endpoint;
+}
+
+} // namespace
+
+void readEndpoints(const Setting& list, const Surroundings& around,
+                   std::vector<Endpoint>& endpoints) {
+  std::vector<size_t> lines;
+  list.readList(kMaxEndpoints, [&](const Setting& item) {
+    Endpoint endpoint = readEndpoint(item, around);
+    const auto first = std::ranges::find(endpoints, endpoint.name, &Endpoint::name);
+    if (first != endpoints.end() && !endpoint.name.empty()) {
+      item.complain(fmt::format("repeated name {}; the first is on line {}", quote(endpoint.name),
+                                lines[first - endpoints.begin()]));
+    }
+    endpoints.push_back(std::move(endpoint));
+    lines.push_back(item.line());
+  });
+}
+
+} // namespace warmgate::config

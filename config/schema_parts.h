@@ -1,0 +1,46 @@
+#pragma once
+
+#include <algorithm>
+#include <filesystem>
+#include <vector>
+
+#include "config/setting.h"
+#include "config/values.h"
+
+// What the files of the schema share.
+namespace warmgate::config {
+
+constexpr size_t kMaxEndpoints = 1024;
+constexpr size_t kMaxCalls = 1'000'000;
+constexpr size_t kMaxPrefixTokens = 100'000'000;
+constexpr size_t kMaxShortList = 16;
+constexpr bool kRequired = true;
+
+// What the settings of one file refer to.
+struct Surroundings {
+  const std::filesystem::path& folder;
+  const Environment& environment;
+};
+
+void readEndpoints(const Setting& list, const Surroundings& around,
+                   std::vector<Endpoint>& endpoints);
+
+template <typename Enum>
+Reader oneOf(Enum& target, std::vector<Enum> values) {
+  return [&target, values](const Setting& setting) {
+    std::vector<std::string_view> names(values.size());
+    std::ranges::transform(values, names.begin(), [](Enum value) { return name(value); });
+    if (const auto chosen = setting.choice(names)) {
+      target = values[*chosen];
+    }
+  };
+}
+
+template <typename T, typename Parse>
+Reader listInto(std::vector<T>& targets, Parse parse, size_t most = kMaxShortList) {
+  return [&targets, parse, most](const Setting& list) {
+    list.readList(most, [&](const Setting& item) { into(targets.emplace_back(), parse)(item); });
+  };
+}
+
+} // namespace warmgate::config

@@ -1,0 +1,23 @@
+#pragma once
+
+#include <optional>
+
+#include "gateway/call/inbound.h"
+#include "gateway/refusal.h"
+#include "gateway/services.h"
+
+// What must be settled about a scanned request before the router sees it.
+namespace warmgate::gateway {
+
+struct Destination {
+  const config::Route* route = nullptr;
+  std::optional<router::EndpointId> pinned;
+};
+
+Result<Destination, Refusal> destinationOf(const Inbound& request, Services& services);
+router::Scope scopeOf(const Inbound& request, const config::Route& route,
+                      const router::Hasher& hasher);
+// The router's refusal, with what else is known of its cause.
+Refusal explain(const router::Orders& orders, const Setup& setup, const config::Route& route);
+
+} // namespace warmgate::gateway

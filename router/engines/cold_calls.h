@@ -1,0 +1,29 @@
+#pragma once
+
+#include "router/engines/engine.h"
+
+namespace warmgate::router {
+
+// The calls that are computing a long cold prompt at one endpoint. A streamed one shows when its
+// prefill ends, and an unstreamed one does not.
+class ColdCalls {
+public:
+  using Match = PromptSet<Call>::Match;
+
+  void insert(Call& call) { call.cold_seat = setOf(call).insert(call.whole(), call); }
+  void erase(Call& call);
+  const PromptSet<Call>& streamed() const { return streamed_; }
+  const PromptSet<Call>& unstreamed() const { return unstreamed_; }
+
+private:
+  PromptSet<Call>& setOf(const Call& call);
+
+  PromptSet<Call> streamed_;
+  PromptSet<Call> unstreamed_;
+};
+
+// Where a second cold copy costs money, sharers give an unstreamed call the time that its prefill
+// should take. If it has not ended by then, their pre-warm should find the prefix cached.
+std::optional<Plan> planPatience(const Call& call, ColdCalls::Match first, const EngineSite& site);
+
+} // namespace warmgate::router
