@@ -13,9 +13,13 @@ constexpr int kTooManyRequests = 429;
 Endpoint::Endpoint(EndpointId id, Context& context, WaitingRoom& room)
     : id_(id), context_(context), room_(room), gate_({id, context, rates_}, room) {}
 
-bool Endpoint::hasPermit() const {
-  return seen_.state == EndpointState::Up && gate_.engine()->hasRoom() &&
+bool Endpoint::isBelowItsLimit() const {
+  return seen_.state == EndpointState::Up &&
          running_ + gate_.prewarmsInFlight() < throttle_.permits(settings_.max_in_flight);
+}
+
+bool Endpoint::hasPermit() const {
+  return isBelowItsLimit() && gate_.engine()->hasRoom();
 }
 
 Code Endpoint::waitReason() const {
@@ -49,6 +53,9 @@ Call* Endpoint::firstQueued() const {
 }
 
 bool Endpoint::canSendNow(const Call& call) const {
+  if (manages_slots_ && !isGated(call.api)) {
+    return isBelowItsLimit(); // Counting tokens takes no slot, so it need not queue for one.
+  }
   return (queue_.empty() || call.id < queue_.begin()->first) && hasPermit();
 }
 

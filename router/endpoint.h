@@ -67,6 +67,7 @@ public:
   void advance();
 
 private:
+  bool isBelowItsLimit() const;
   bool hasPermit() const;
   journal::Code waitReason() const;
   Call* firstQueued() const;

@@ -94,3 +94,11 @@ def test_a_restart_between_two_probes_is_noticed(start, fake):
     fake.props = (200, {"total_slots": 4, "media_marker": "second process"})
     changes = gateway.wait_for(lambda: gateway.journal.records("endpoint_changed")[1:], "a change")
     assert [(change["state"], change["engine"]) for change in changes] == [("up", "llama.cpp")]
+
+
+def test_counting_tokens_does_not_wait_for_a_slot(gateway, fake):
+    running = [fake.take(gateway.send(short(number))) for number in range(4)]
+    counting = gateway.send(short(), "/v1/messages/count_tokens")
+    fake.take(counting).reply(200, {"input_tokens": 1})
+    assert counting.response().status == 200
+    assert {request.json()["id_slot"] for request in running} == {0, 1, 2, 3}
