@@ -97,8 +97,9 @@ def test_a_restart_between_two_probes_is_noticed(start, fake):
 
 
 def test_counting_tokens_does_not_wait_for_a_slot(gateway, fake):
-    running = [fake.take(gateway.send(short(number))) for number in range(4)]
+    for number in range(4):
+        gateway.send(short(number))
+    assert {fake.take().json()["id_slot"] for _ in range(4)} == {0, 1, 2, 3}
     counting = gateway.send(short(), "/v1/messages/count_tokens")
     fake.take(counting).reply(200, {"input_tokens": 1})
     assert counting.response().status == 200
-    assert {request.json()["id_slot"] for request in running} == {0, 1, 2, 3}
