@@ -113,13 +113,14 @@ void sendPage(http::ServerStream& client, int status, std::string_view type,
 
 void sendError(http::ServerStream& client, const Refusal& refusal, router::Api api,
                http::Headers headers) {
-  using namespace std::chrono;
+  using std::chrono::seconds;
   const int status = statusOf(refusal);
   headers.add("content-type", kJson);
   if (status == 401) {
     headers.add("www-authenticate", "Bearer");
   } else if (status == 429 || status == 503) {
-    const seconds wait = std::clamp(ceil<seconds>(refusal.retry_after), 1s, kMaxRetryAfter);
+    const seconds wait =
+        std::clamp(std::chrono::ceil<seconds>(refusal.retry_after), seconds(1), kMaxRetryAfter);
     headers.add("retry-after", std::to_string(wait.count()));
   }
   client.respond(status, headers, router::errorBody(api, refusal.code, refusal.message));

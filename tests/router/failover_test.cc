@@ -153,7 +153,7 @@ TEST_F(FailoverTest, RetriesAddAtMostAFifthToAStormBeyondTheReserve) {
       finish(id, crashedOn(0));
     }
   }
-  EXPECT_NEAR(retries, 32 + 1000 / 5, 1);
+  EXPECT_NEAR(retries, 32 + 0.2 * 1000, 1);
   EXPECT_EQ(router_->load().counters.retries_denied, 1000 - retries);
   EXPECT_TRUE(failAttempt(call(), kNeverSent));
 }
