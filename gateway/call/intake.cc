@@ -14,6 +14,7 @@ using journal::Code;
 using journal::Phases;
 
 constexpr size_t kFirstRoom = 64 * kKiB;
+constexpr size_t kLargestReservation = kMiB;
 constexpr size_t kRoomGrowth = 4;
 constexpr size_t kMinWaitingBodies = 256;
 
@@ -46,7 +47,8 @@ void Intake::begin() {
 
 bool Intake::makeRoom(size_t bytes) {
   room_ = std::min(bytes, longestBody());
-  if (!inbound_.allocate(inbound_.declaredLength().value_or(room_))) {
+  // A usual body gets its whole buffer at once and never moves. A larger one has to arrive first.
+  if (!inbound_.allocate(longestBody() <= kLargestReservation ? longestBody() : room_)) {
     owner_.onBodyRefused({Code::MemoryPressure, "the system has no memory for this body"});
     return false;
   }
