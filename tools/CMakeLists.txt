@@ -1,2 +1,3 @@
 add_subdirectory(sim)
+add_subdirectory(trial)
 add_subdirectory(cli)

@@ -1,0 +1,14 @@
+#pragma once
+
+#include <memory>
+
+#include "config/result.h"
+#include "tools/trial/plan.h"
+#include "tools/trial/workload.h"
+
+namespace warmgate::trial {
+
+// The workload Trace: `requests` successive calls of the file, from a line that the seed picks.
+Result<std::unique_ptr<Planner>> planReplay(const WorkloadOptions& options);
+
+} // namespace warmgate::trial
