@@ -106,7 +106,11 @@ void addSim(CLI::App& app, Invocation& given) {
   };
   addFlag(sim, "--listen", "HOST:PORT", options.listen, config::parseHostPort,
           "Where to listen [127.0.0.1:8000]");
-  addFlag(sim, "--model", "NAME", options.model, config::parseText, "The model to serve [sim]");
+  sim.add_option("--model", options.models, "The model to serve [sim]; repeat it to add LoRAs")
+      ->type_name("NAME")
+      ->allow_extra_args(false);
+  addFlag(sim, "--engine", "NAME", options.engine, sim::parseEngineKind,
+          "The engine to look like: [generic], vllm or sglang");
   addFlag(sim, "--provider", "NAME", options.provider, sim::parseProvider,
           "Whose APIs and rules apply: [none], anthropic or openai");
   addFlag(sim, "--api-key", "KEY", options.api_key, config::parseText,
@@ -120,7 +124,7 @@ void addSim(CLI::App& app, Invocation& given) {
   addFlag(sim, "--output-price", "USD", options.output_price, sim::parsePrice,
           "Price of a million output tokens [15]");
   addFlag(sim, "--share", "WHEN", options.share, sim::parseShare,
-          "When a prefix can be shared: scheduled or [prefilled]");
+          "When a prefix can be shared: scheduled [for vllm] or prefilled [otherwise]");
   add_count("--cache-tokens", options.cache_tokens, "Size of the cache");
   add_count("--block-tokens", options.block_tokens, "Size of a cache block");
   add_count("--context-tokens", options.context_tokens, "Longest prompt and answer together");

@@ -9,6 +9,7 @@ add_library(warmgate_sim STATIC
   block_cache.cc
   embeddings.cc
   engine.cc
+  engine_metrics.cc
   fault_picker.cc
   fields.cc
   generation.cc

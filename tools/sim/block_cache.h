@@ -15,7 +15,7 @@ using BlockHash = uint64_t;
 // under its hash. Shared blocks that nobody holds stay until their room is needed, oldest first.
 class BlockCache {
 public:
-  explicit BlockCache(size_t blocks) : free_(blocks) {}
+  explicit BlockCache(size_t blocks) : blocks_(blocks), free_(blocks) {}
 
   // How many of the chain's leading blocks are here.
   size_t match(std::span<const BlockHash> chain) const;
@@ -26,6 +26,8 @@ public:
   void publish(BlockHash hash);
   // Gives back a chain of shared blocks, and the private blocks that remain.
   void release(std::span<const BlockHash> held, size_t fresh);
+  // How many blocks are in use, and so cannot make room for others.
+  size_t held() const { return blocks_ - free_ - unheld_.size(); }
 
 private:
   struct Block {
@@ -35,6 +37,7 @@ private:
 
   void hold(Block& block);
 
+  size_t blocks_;
   size_t free_;
   std::unordered_map<BlockHash, Block> shared_;
   std::list<BlockHash> unheld_; // Least recently used first.

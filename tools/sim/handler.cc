@@ -9,6 +9,7 @@
 #include "tools/sim/access.h"
 #include "tools/sim/anthropic_reply.h"
 #include "tools/sim/embeddings.h"
+#include "tools/sim/engine_metrics.h"
 #include "tools/sim/metrics.h"
 #include "tools/sim/openai_reply.h"
 #include "tools/sim/responses_reply.h"
@@ -78,11 +79,14 @@ void Handler::onEnd() {
     serveApi(path);
   } else if (path == "/metrics") {
     if (requireMethod("GET")) {
-      respond(200, "text/plain; version=0.0.4", metricsText(service_.engine.counters()));
+      const Counters counters = service_.engine.counters();
+      respond(200, "text/plain; version=0.0.4",
+              metricsText(counters) +
+                  engineMetricsText(counters, service_.options, service_.started));
     }
   } else if (path == "/health") {
     if (requireMethod("GET")) {
-      respond(200, "text/plain", "ok\n");
+      respond(200, "text/plain", service_.options.engine == EngineKind::Generic ? "ok\n" : "");
     }
   } else {
     refuse(nothingAt(path));
@@ -177,7 +181,8 @@ std::unique_ptr<Reply> Handler::makeReply(Request& request) {
   ReplyLabel label{.request_id = request_id_,
                    .unique = fmt::format("{:08x}{:08x}{:08x}", entropy(), entropy(), entropy()),
                    .created = std::time(nullptr),
-                   .error_shape = errorShape()};
+                   .error_shape = errorShape(),
+                   .engine = service_.options.engine};
   switch (request.api) {
   case Api::Messages:
     return makeAnthropicReply(request, std::move(label));

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chrono>
 #include <optional>
 #include <random>
 #include <string>
@@ -20,6 +21,7 @@ struct Service {
       : options(std::move(settings)), engine(loop, options), faults(options.faults, options.seed) {}
 
   const Options options;
+  const std::chrono::system_clock::time_point started = std::chrono::system_clock::now();
   Engine engine;
   FaultPicker faults;
   ResponseStore responses{kStoreBytes};

@@ -6,6 +6,7 @@
 
 #include "config/text.h"
 #include "tools/sim/object_writer.h"
+#include "tools/sim/scheduler.h"
 
 namespace warmgate::sim {
 namespace {
@@ -129,11 +130,26 @@ std::string claudesBody() {
   return writer.finish();
 }
 
+// vLLM and SGLang list a LoRA with its base model as the parent, and no length of its own.
+void describeServed(ObjectWriter& writer, std::string_view name, const Options& options) {
+  const std::string& base = options.models.front();
+  writer.text("owned_by", options.engine == EngineKind::Vllm ? "vllm" : "sglang");
+  writer.text("root", name);
+  if (name == base) {
+    writer.null("parent");
+    writer.number("max_model_len", contextLimit(options));
+  } else {
+    writer.text("parent", base);
+    writer.null("max_model_len");
+  }
+}
+
 } // namespace
 
 std::optional<Model> findModel(std::string_view name, const Options& options) {
   if (options.provider == Provider::None) {
-    return name == options.model ? std::optional(Model{}) : std::nullopt;
+    const bool served = std::ranges::find(options.models, name) != options.models.end();
+    return served ? std::optional(Model{}) : std::nullopt;
   }
   if (name.size() > kMaxNameBytes) {
     return std::nullopt;
@@ -155,7 +171,11 @@ std::string modelsBody(const Options& options, int64_t created) {
       writer.text("id", name);
       writer.text("object", "model");
       writer.number("created", created);
-      writer.text("owned_by", "warmgate-sim");
+      if (options.engine == EngineKind::Generic) {
+        writer.text("owned_by", "warmgate-sim");
+      } else {
+        describeServed(writer, name, options);
+      }
     });
   };
   writer.text("object", "list");
@@ -163,7 +183,7 @@ std::string modelsBody(const Options& options, int64_t created) {
     if (options.provider == Provider::OpenAi) {
       std::ranges::for_each(kListedGpts, list);
     } else {
-      list(options.model);
+      std::ranges::for_each(options.models, list);
     }
   });
   return writer.finish();

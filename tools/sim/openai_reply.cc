@@ -134,6 +134,10 @@ private:
     writer.number("prompt_tokens", usage.prompt_tokens);
     writer.number("completion_tokens", usage.output_tokens);
     writer.number("total_tokens", usage.prompt_tokens + usage.output_tokens);
+    if (label_.engine == EngineKind::Sglang && usage.cache.read == 0) {
+      writer.null("prompt_tokens_details");
+      return;
+    }
     writer.object("prompt_tokens_details", [&] {
       writer.number("cached_tokens", usage.cache.read);
       if (reports_writes_) {

@@ -61,7 +61,40 @@ Result<void> validateCounts(const Options& options) {
   return {};
 }
 
+Result<void> validateModels(const std::vector<std::string>& models) {
+  if (models.empty()) {
+    return fail("--model must name at least one model");
+  }
+  for (const std::string& model : models) {
+    if (model.empty() || config::printable(model) != model) {
+      return fail("--model must be printable text, and not empty");
+    }
+    if (std::ranges::count(models, model) > 1) {
+      return fail("--model names " + config::quote(model) + " twice");
+    }
+  }
+  return {};
+}
+
 } // namespace
+
+Share shareOf(const Options& options) {
+  return options.share.value_or(options.engine == EngineKind::Vllm ? Share::Scheduled
+                                                                   : Share::Prefilled);
+}
+
+Result<EngineKind> parseEngineKind(std::string_view text) {
+  if (text == "generic") {
+    return EngineKind::Generic;
+  }
+  if (text == "vllm") {
+    return EngineKind::Vllm;
+  }
+  if (text == "sglang") {
+    return EngineKind::Sglang;
+  }
+  return fail(config::quote(text) + " is not generic, vllm or sglang");
+}
 
 Result<Share> parseShare(std::string_view text) {
   if (text == "scheduled") {
@@ -128,8 +161,11 @@ Result<FaultRate> parseFaultRate(std::string_view text) {
 }
 
 Result<void> validate(const Options& options) {
-  if (options.model.empty() || config::printable(options.model) != options.model) {
-    return fail("--model must be printable text, and not empty");
+  if (auto valid = validateModels(options.models); !valid) {
+    return valid;
+  }
+  if (options.provider != Provider::None && options.engine != EngineKind::Generic) {
+    return fail("--engine and --provider exclude each other");
   }
   if (std::min(options.step_time, options.decode_time) < Duration::zero() ||
       std::max(options.step_time, options.decode_time) > kMaxTime) {

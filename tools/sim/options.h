@@ -23,6 +23,9 @@ enum class Share : uint8_t {
 // Whose APIs, caching rules and refusals apply. With none, it is a self-hosted engine.
 enum class Provider : uint8_t { None, Anthropic, OpenAi };
 
+// Which self-hosted engine a client takes it for, by its model list, metrics and replies.
+enum class EngineKind : uint8_t { Generic, Vllm, Sglang };
+
 struct Fault {
   enum class Kind : uint8_t { None, Status, Error, Cut, Hang, Drop, Usage };
 
@@ -41,10 +44,11 @@ struct FaultRate {
 struct Options {
   // Where to listen; port 0 picks a free one.
   config::HostPort listen{"127.0.0.1", 8000};
-  // The one model name that is served without a provider.
-  std::string model = "sim";
-  // When a prefix becomes shareable: scheduled or prefilled.
-  Share share = Share::Prefilled;
+  // The names that are served without a provider: a base model, then its LoRAs.
+  std::vector<std::string> models = {"sim"};
+  EngineKind engine = EngineKind::Generic;
+  // When a prefix becomes shareable, if not as `engine` has it.
+  std::optional<Share> share;
   // The size of the cache, which running requests use too.
   size_t cache_tokens = 1'048'576;
   // The cache keeps whole blocks of this size.
@@ -81,6 +85,10 @@ struct Options {
   double output_price = 15;
 };
 
+Share shareOf(const Options& options);
+
+// Reads "generic", "vllm" or "sglang".
+Result<EngineKind> parseEngineKind(std::string_view text);
 // Reads "scheduled" or "prefilled".
 Result<Share> parseShare(std::string_view text);
 // Reads "none", "anthropic" or "openai".

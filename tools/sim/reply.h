@@ -7,6 +7,7 @@
 
 #include "tools/sim/api_error.h"
 #include "tools/sim/job.h"
+#include "tools/sim/options.h"
 
 namespace warmgate::sim {
 
@@ -22,6 +23,7 @@ struct ReplyLabel {
   std::string unique;  // For the ids that must not recur in another process.
   int64_t created = 0; // In seconds since the epoch.
   ErrorShape error_shape = ErrorShape::Vllm;
+  EngineKind engine = EngineKind::Generic;
 };
 
 // A tool call's input is the answer's words between these two.

@@ -1,5 +1,7 @@
 #include "tools/sim/request.h"
 
+#include <utility>
+
 #include <fmt/core.h>
 
 #include "config/text.h"
@@ -23,7 +25,10 @@ Result<Model, ApiError> modelFor(Api api, const Json& name, const Options& optio
   if (model) {
     message += " for this API";
   } else if (options.provider == Provider::None) {
-    message += "; this engine serves " + config::quote(options.model);
+    std::string_view lead_in = "; this engine serves ";
+    for (const std::string& served : options.models) {
+      message.append(std::exchange(lead_in, ", ")).append(config::quote(served));
+    }
   }
   return fail(ApiError{404, message, "model_not_found"});
 }
@@ -73,8 +78,10 @@ Result<Request, ApiError> readRequest(Api api, std::string_view body, const Call
   }
   Request request{.api = api, .caller = caller, .model_name = json["model"].text, .model = *model};
   request.job.prices = model->prices;
+  // A LoRA changes the attention state, so it shares no blocks with its base model.
+  request.job.salt = hashText(request.model_name, 0);
   if (const Json& salt = json["cache_salt"]; !salt.is(Json::Kind::Null)) {
-    request.job.salt = hashText(salt.compact(), 0);
+    request.job.salt = hashText(salt.compact(), request.job.salt);
   }
   if (api == Api::Responses) {
     if (const auto found = recallConversation(json["previous_response_id"], store, request);

@@ -96,7 +96,7 @@ void Scheduler::beginStep(MonoTime start) {
   }
   // vLLM looks in its cache when a job's turn to compute comes. A provider looks when the job
   // comes in, so a burst misses however long its prefills then take.
-  while ((budget > 0 || hosted() || options_.share == Share::Prefilled) && admitNext(start)) {
+  while ((budget > 0 || hosted() || shareOf(options_) == Share::Prefilled) && admitNext(start)) {
     budget -= schedulePrefill(running_.back(), budget);
   }
   const auto prefill_tokens = static_cast<int64_t>(options_.chunk_tokens - budget);
@@ -118,6 +118,7 @@ bool Scheduler::admitNext(MonoTime start) {
   }
   sequence.computed_tokens = sequence.cache.read;
   sequence.running = true;
+  counters_.prompt_tokens_admitted += sequence.prompt_tokens;
   counters_.prompt_tokens_cached += sequence.cache.read;
   running_.splice(running_.end(), waiting_, waiting_.begin());
   return true;
@@ -144,7 +145,7 @@ size_t Scheduler::schedulePrefill(Sequence& sequence, size_t budget) {
   const size_t chunk = std::min(budget, sequence.prompt_tokens - sequence.computed_tokens);
   sequence.computed_tokens += chunk;
   counters_.prompt_tokens_computed += chunk;
-  if (options_.share == Share::Scheduled) {
+  if (shareOf(options_) == Share::Scheduled) {
     publishComputed(sequence);
   }
   return chunk;
@@ -163,6 +164,8 @@ void Scheduler::endStep(std::vector<Output>& outputs) {
     }
     outputs.push_back(generate(sequence));
     if (outputs.back().last) {
+      counters_.prompt_tokens_finished += sequence.prompt_tokens;
+      counters_.cached_tokens_finished += sequence.cache.read;
       cancel(sequence.id);
     }
   }
@@ -170,6 +173,7 @@ void Scheduler::endStep(std::vector<Output>& outputs) {
 
 void Scheduler::endPrefill(Sequence& sequence) {
   sequence.prefilled = true;
+  counters_.prompt_tokens_prefilled += sequence.prompt_tokens;
   provider_cache_.write(sequence.cache_plan, sequence.cache, sequence.arrival, step_end_);
   billPrompt(sequence.prompt_tokens, sequence.cache, sequence.prices);
 }
@@ -223,6 +227,7 @@ Counters Scheduler::counters() const {
   Counters counters = counters_;
   counters.running = running_.size();
   counters.waiting = waiting_.size();
+  counters.held_blocks = cache_.held();
   return counters;
 }
 
