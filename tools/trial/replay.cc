@@ -36,17 +36,21 @@ std::vector<double> spreadTimes(std::span<const TracedCall> calls, Random& rando
   return times;
 }
 
+size_t needed(const WorkloadOptions& options) {
+  return options.warmup + options.requests;
+}
+
 class Replay final : public Planner {
 public:
   Replay(std::vector<TracedCall> calls, const WorkloadOptions& options)
       : calls_(std::move(calls)), output_scale_(options.output_scale.value_or(1)) {
     Random random(options.seed);
     salt_ = random.next();
-    next_ = random.between(0, calls_.size() - options.requests);
+    next_ = random.between(0, calls_.size() - needed(options));
     times_ = spreadTimes(calls_, random);
     start_ = times_[next_];
-    const double span = times_[next_ + options.requests - 1] - start_;
-    time_scale_ = span > 0 ? static_cast<double>(options.requests - 1) / span : 0;
+    const double span = times_[next_ + needed(options) - 1] - start_;
+    time_scale_ = span > 0 ? static_cast<double>(needed(options) - 1) / span : 0;
   }
 
   Plan next() override {
@@ -81,9 +85,9 @@ Result<std::unique_ptr<Planner>> planReplay(const WorkloadOptions& options) {
   if (!calls) {
     return fail(calls.error());
   }
-  if (calls->size() < options.requests) {
+  if (calls->size() < needed(options)) {
     return fail(fmt::format("the trace {} has {} calls, and {} are needed", options.trace.string(),
-                            calls->size(), options.requests));
+                            calls->size(), needed(options)));
   }
   return std::make_unique<Replay>(std::move(*calls), options);
 }

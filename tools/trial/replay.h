@@ -8,7 +8,7 @@
 
 namespace warmgate::trial {
 
-// The workload Trace: `requests` successive calls of the file, from a line that the seed picks.
+// The workload Trace: successive calls of the file, from a line that the seed picks.
 Result<std::unique_ptr<Planner>> planReplay(const WorkloadOptions& options);
 
 } // namespace warmgate::trial

@@ -21,22 +21,27 @@ constexpr std::array<std::string_view, 5> kKindNames = {"cold", "prefix", "chat"
 class PlannedWorkload final : public Workload {
 public:
   PlannedWorkload(std::unique_ptr<Planner> planner, const WorkloadOptions& options)
-      : planner_(std::move(planner)), gap_us_(1e6 / options.rate), left_(options.requests) {}
+      : planner_(std::move(planner)), options_(options) {}
 
   std::optional<Offer> next() override {
-    if (left_ == 0) {
+    if (made_ == options_.warmup + options_.requests) {
       return std::nullopt;
     }
-    --left_;
     const Plan plan = planner_->next();
-    return Offer{Duration(std::llround(plan.at * gap_us_)), writePrompt(plan.passages),
+    if (made_++ < options_.warmup) {
+      warmup_end_ = plan.at;
+    }
+    const double seconds = warmup_end_ / options_.warmup_rate.value_or(options_.rate) +
+                           (plan.at - warmup_end_) / options_.rate;
+    return Offer{Duration(std::llround(seconds * 1e6)), writePrompt(plan.passages),
                  plan.output_tokens};
   }
 
 private:
   std::unique_ptr<Planner> planner_;
-  double gap_us_;
-  size_t left_;
+  WorkloadOptions options_;
+  size_t made_ = 0;
+  double warmup_end_ = 0;
 };
 
 template <typename Number>
@@ -58,6 +63,8 @@ Result<void> validate(const WorkloadOptions& options) {
   for (const Flag& flag : {
            Flag{"--rate", options.rate, true, 0.001, 1e6},
            Flag{"--requests", static_cast<double>(options.requests), true, 1, 1e7},
+           Flag{"--warmup", static_cast<double>(options.warmup), true, 0, 1e7},
+           Flag{"--warmup-rate", options.warmup_rate, true, 0.001, 1e6},
            Flag{"--arrivals", asNumber(options.arrivals), !traced && !talks, 0, 1},
            Flag{"--input-tokens", asNumber(options.input_tokens), !traced, 1, talks ? 1e5 : 1e6},
            Flag{"--output-tokens", asNumber(options.output_tokens), !traced, 1, 1e6},

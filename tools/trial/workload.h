@@ -32,12 +32,15 @@ enum class WorkloadKind : uint8_t {
 
 enum class Arrivals : uint8_t { Poisson, Fixed };
 
-// Only the times depend on `rate`: a seed gives the same calls in the same order at any rate.
+// Only the times depend on the rates: a seed gives the same calls in the same order at any.
 struct WorkloadOptions {
   WorkloadKind kind = WorkloadKind::Cold;
   // Offers in a second, on average.
   double rate = 1;
   size_t requests = 0;
+  // Offers that go before those. Cold caches take more work, so they may have a rate of their own.
+  size_t warmup = 0;
+  std::optional<double> warmup_rate;
   uint64_t seed = 1;
   // Poisson for Cold and Prefix. The others keep their own times.
   std::optional<Arrivals> arrivals;
