@@ -13,6 +13,7 @@
 #include "tools/cli/journal_command.h"
 #include "tools/cli/serve_command.h"
 #include "tools/cli/sim_command.h"
+#include "tools/cli/trial_command.h"
 
 namespace warmgate::cli {
 namespace {
@@ -21,6 +22,7 @@ namespace {
 struct Invocation {
   ServeOptions serve;
   sim::Options sim;
+  trial::Options trial;
   std::string path;
   std::string id;
   bool json = false;
@@ -148,6 +150,62 @@ void addSim(CLI::App& app, Invocation& given) {
       ->type_name("KIND=RATE");
 }
 
+// The workload checks the bounds of these flags, since they depend on its kind.
+void addWorkloadFlags(CLI::App& command, trial::WorkloadOptions& options) {
+  const auto count = config::countFrom(0, SIZE_MAX);
+  const auto number = config::numberFrom(0, 1e9);
+  addFlag(command, "--workload", "KIND", options.kind, trial::parseWorkloadKind,
+          "cold, prefix, chat, fanout or trace")
+      ->required();
+  addFlag(command, "--rate", "N", options.rate, number, "Offers in a second")->required();
+  addFlag(command, "--requests", "N", options.requests, count, "Offers to measure")->required();
+  addFlag(command, "--warmup", "N", options.warmup, count,
+          "Offers that go first, and are not measured [0]");
+  addFlag(command, "--warmup-rate", "N", options.warmup_rate, number,
+          "Their rate [the same as --rate]");
+  addFlag(command, "--seed", "N", options.seed, count, "Decides the prompts and their times [1]");
+  addFlag(command, "--arrivals", "KIND", options.arrivals, trial::parseArrivals,
+          "For cold and prefix: [poisson] or fixed");
+  addFlag(command, "--input-tokens", "N", options.input_tokens, count,
+          "New tokens in a call [cold: 8192, prefix: 1200, a turn: 1000]");
+  addFlag(command, "--output-tokens", "N", options.output_tokens, count,
+          "Length of an answer [128]");
+  addFlag(command, "--families", "N", options.families, count,
+          "Prefixes [150] or system prompts [4]");
+  addFlag(command, "--shared-tokens", "N", options.shared_tokens, count,
+          "Length of a prefix [6000] or system prompt [3000]");
+  addFlag(command, "--conversations", "N", options.conversations, count,
+          "Conversations under way at any time [100]");
+  addFlag(command, "--trace", "FILE", options.trace, config::parseText,
+          "A trace in Mooncake's format");
+  addFlag(command, "--output-scale", "N", options.output_scale, number,
+          "Multiplies a trace's output lengths [1]");
+}
+
+void addTrial(CLI::App& app, Invocation& given) {
+  trial::Options& options = given.trial;
+  CLI::App& trials =
+      *app.add_subcommand("trial", "Measure a server under load")->require_subcommand(1);
+  CLI::App& run = addCommand(trials, "run", "Offer a workload at a set rate", given,
+                             [&given] { return runTrial(given.trial, given.json); });
+  addFlag(run, "--url", "URL", options.url, config::parseUrl, "An OpenAI-compatible server")
+      ->required();
+  addFlag(run, "--model", "NAME", options.model, config::parseText, "The model to ask for")
+      ->required();
+  addFlag(run, "--out", "DIR", options.out, config::parseText, "A new folder for the results")
+      ->required();
+  addWorkloadFlags(run, options.workload);
+  addFlag(run, "--accounting", "KIND", options.accounting, trial::parseAccounting,
+          "Count tokens by their [ids], or trust the usage");
+  addFlag(run, "--max-in-flight", "N", options.max_in_flight, config::countFrom(1, 65'536),
+          "With this many calls open, an offer is missed [4096]");
+  addFlag(run, "--max-lag", "TIME", options.max_lag, config::parsePositiveDuration,
+          "An offer that is later than this is missed [100ms]");
+  addFlag(run, "--timeout", "TIME", options.timeout, config::parsePositiveDuration,
+          "The longest that a call may take [10m]");
+  addJsonFlag(run, given);
+}
+
 void startLog() {
   spdlog::set_default_logger(spdlog::stderr_color_mt("warmgate"));
   spdlog::set_pattern("%Y-%m-%dT%H:%M:%S.%eZ %^%l%$ %v", spdlog::pattern_time_type::utc);
@@ -167,6 +225,7 @@ int run(int argc, char** argv) {
   addCheck(app, given);
   addJournal(app, given);
   addSim(app, given);
+  addTrial(app, given);
   try {
     app.parse(argc, argv);
   } catch (const CLI::ParseError& error) {

@@ -7,3 +7,16 @@ add_library(warmgate_workloads STATIC
   trace_file.cc
   workload.cc)
 target_link_libraries(warmgate_workloads PUBLIC warmgate_config PRIVATE rapidjson)
+
+# It never links the router, so that it measures Warmgate as it does any other server.
+add_library(warmgate_trial STATIC
+  call.cc
+  folder.cc
+  record.cc
+  runner.cc
+  stream_check.cc
+  summary.cc
+  tally.cc
+  trial.cc)
+target_link_libraries(warmgate_trial PUBLIC warmgate_workloads warmgate_transport
+                      PRIVATE rapidjson simdjson::simdjson)
