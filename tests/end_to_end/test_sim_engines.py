@@ -7,7 +7,7 @@ import json
 import pytest
 
 from harness import client
-from harness.bodies import CHAT, COMPLETIONS, MODEL, sharer
+from harness.bodies import CHAT, COMPLETIONS, DOCUMENT, MODEL, chat, sharer, short, user
 from harness.engines import Simulator
 from harness.programs import warmgate
 
@@ -117,7 +117,8 @@ def test_vllm_counts_hits_and_prompts(engine, send):
     assert samples[f"vllm:generation_tokens_total{VLLM}"] == 2
     assert samples[f"vllm:kv_cache_usage_perc{VLLM}"] == 0, "cached blocks are not in use"
     [info] = [series for series in samples if series.startswith("vllm:cache_config_info{")]
-    assert 'block_size="16"' in info and 'num_gpu_blocks="100"' in info
+    assert 'block_size="16"' in info
+    assert 'num_gpu_blocks="100"' in info
 
 
 def test_sglang_has_no_counter_until_it_counts(engine, send):
@@ -142,15 +143,89 @@ def test_sglang_has_no_counter_until_it_counts(engine, send):
     ],
 )
 def test_the_gauges_show_the_batch_the_queue_and_the_blocks_held(engine, send, kind, labels, names):
-    sim = engine(kind, "--cache-tokens", "1600", *STALLED)
-    calls = [send(sim, tokens(959, first=1000 * i), COMPLETIONS) for i in range(3)]
-    busy = metrics_when(sim, requests_running=1, requests_waiting=2)
-    assert [busy[f"{kind}:{name}{labels}"] for name in names] == [1, 2, 0.6]
-    assert not busy.get(f"vllm:prompt_tokens_total{VLLM}"), "it counts at the first token"
+    sim = engine(kind, "--cache-tokens", "160000")
+
+    def gauges():
+        samples = client.metrics(sim.address)
+        return [samples[f"{kind}:{name}{labels}"] for name in names]
+
+    calls = [send(sim, tokens(1, first=i, max_tokens=95999), COMPLETIONS) for i in range(3)]
+    sim.wait_for(lambda: gauges() == [1, 2, 0.6], "one call to run and two to wait")
     for call in calls:
         call.leave()
-    idle = metrics_when(sim, requests_aborted_total=3)
-    assert [idle[f"{kind}:{name}{labels}"] for name in names] == [0, 0, 0]
+    sim.wait_for(lambda: gauges() == [0, 0, 0], "an idle engine")
+
+
+def test_in_mid_step_vllm_has_sent_only_headers_and_looks_idle(engine, send):
+    sim = engine("vllm", *STALLED)
+    call = send(sim, short(stream=True))
+    assert call.response().status == 200
+    samples = metrics_when(sim, requests_running=1)
+    assert samples[f"vllm:num_requests_running{VLLM}"] == 0
+    assert samples[f"vllm:kv_cache_usage_perc{VLLM}"] == 0
+
+
+@pytest.mark.parametrize(("kind", "roles"), [("generic", 1), ("vllm", 0), ("sglang", 0)])
+def test_a_real_engines_role_event_waits_for_the_first_token(engine, send, kind, roles):
+    call = send(engine(kind), short(stream=True), headers={"x-sim-fault": "error"})
+    *before, failure = chunks(call)
+    assert len(before) == roles
+    assert "error" in failure
+
+
+def test_vllm_ends_a_stream_on_its_last_token_unless_the_model_stops(engine, send):
+    sim = engine("vllm", "--output-tokens", "2")
+
+    def shape(body):
+        choices = (chunk["choices"][0] for chunk in chunks(send(sim, body)))
+        return [(list(choice["delta"]), choice["finish_reason"]) for choice in choices]
+
+    role, token = (["role", "content"], None), (["content"], None)
+    assert shape(short(stream=True, max_tokens=1)) == [role, (["content"], "length")]
+    assert shape(short(stream=True)) == [role, token, token, ([], "stop")]
+
+
+def test_vllm_reports_the_blocks_that_a_chat_cached(engine, send):
+    sim = engine("vllm")
+    miss, hit = (chunks(send(sim, sharer("a", **WITH_USAGE)))[-1]["usage"] for _ in range(2))
+    blocks = hit["prompt_tokens_details"]["cached_tokens"]
+    assert blocks > 0
+    assert miss["prompt_tokens_details"] == {"cached_tokens": 0, "created_cache_tokens": blocks}
+    assert hit["prompt_tokens_details"]["created_cache_tokens"] == 0
+
+
+def test_vllm_gives_a_messages_cache_counts_only_at_its_end(engine, send):
+    sim = engine("vllm")
+    body = chat(user(DOCUMENT), max_tokens=1, stream=True)
+    for counted_as in ("cache_creation_input_tokens", "cache_read_input_tokens"):
+        events = send(sim, body, "/v1/messages").response().events()
+        start, *_, delta, _ = (json.loads(event.partition(b"data: ")[2]) for event in events)
+        first, last = start["message"]["usage"], delta["usage"]
+        assert first == {
+            "input_tokens": last["input_tokens"] + last[counted_as],
+            "output_tokens": 0,
+        }
+        assert last[counted_as] >= 1500 - 16
+
+
+@pytest.mark.parametrize(
+    ("content_type", "status"),
+    [(None, 400), ("text/plain", 400), ("Application/JSON; charset=utf-8", 200)],
+)
+def test_vllm_takes_only_bodies_that_are_declared_json(engine, send, content_type, status):
+    call = send(engine("vllm"), short(), headers={"Content-Type": content_type})
+    assert call.response().status == status
+
+
+def test_only_vllm_has_a_version_and_it_says_that_it_is_simulated(engine):
+    assert client.get(engine("vllm").address, "/version").json()["version"].endswith("sim")
+    assert client.get(engine("sglang").address, "/version").status == 404
+
+
+def test_vllm_closes_an_idle_connection(engine, send):
+    call = send(engine("vllm"), short())
+    call.response().read()
+    call.connection.wait_closed()
 
 
 def test_a_later_vllm_has_a_later_start_time(engine):
@@ -167,7 +242,8 @@ def test_vllm_computes_a_cold_bursts_prefix_once(engine, send):
     sim = engine("vllm")
     calls = [send(sim, sharer(label)) for label in range(8)]
     miss, *hits = sorted(cached(call) for call in calls)
-    assert miss == 0 and min(hits) >= 1500
+    assert miss == 0
+    assert min(hits) >= 1500
 
 
 @pytest.mark.parametrize(

@@ -126,6 +126,43 @@ TEST_F(SchedulerTest, ABurstComputesItsPrefixEachTimeIfSharedWhenPrefilled) {
   EXPECT_EQ(run(job(1, 1000, 9, 10)).cached_tokens, 1000U);
 }
 
+TEST_F(SchedulerTest, VllmSharesWhenScheduled) {
+  options_.engine = EngineKind::Vllm;
+  EXPECT_EQ(computedByBurst(), 1000U + 8 * 10);
+}
+
+TEST_F(SchedulerTest, AGivenShareOverridesTheEngines) {
+  options_.engine = EngineKind::Vllm;
+  options_.share = Share::Prefilled;
+  EXPECT_EQ(computedByBurst(), 8U * 1010);
+}
+
+TEST_F(SchedulerTest, ABlockThatJobsShareIsHeldOnceAndOnlyWhileTheyRun) {
+  run(job(1, 51));
+  EXPECT_EQ(scheduler().counters().held_blocks, 0U);
+  submit(job(1, 50, 1, 5, 5));
+  submit(job(1, 50, 2, 5, 5));
+  step();
+  EXPECT_EQ(scheduler().counters().held_blocks, 5U + 2);
+}
+
+TEST_F(SchedulerTest, AStepsCountersLeaveOutWhatArrivedDuringIt) {
+  options_.max_running = 1;
+  submit(job(1, 250));
+  submit(job(2, 10));
+  step();
+  now_ += 1ms;
+  submit(job(3, 10));
+  const Counters& reported = scheduler().countersAtLastStep();
+  EXPECT_EQ(reported.running + reported.waiting, 0U);
+  step();
+  EXPECT_EQ(reported.running, 1U);
+  EXPECT_EQ(reported.waiting, 1U);
+  EXPECT_EQ(reported.prompt_tokens_prefilled, 0U);
+  step();
+  EXPECT_EQ(reported.waiting, 2U);
+}
+
 TEST_F(SchedulerTest, DecodeSlowsWithTheBatchAndWithOthersPrefill) {
   const auto last_gap = [](const Answer& answer) { return answer.times.at(2) - answer.times[1]; };
   EXPECT_EQ(last_gap(run(job(1, 5, 0, 0, 3))), 12ms);

@@ -65,12 +65,14 @@ public:
   }
 
 private:
+  bool vllm() const { return label_.engine == EngineKind::Vllm; }
+
   // message_start carries the cache counts, so it cannot come before the prefill has ended.
   std::string startOnce(Usage usage) {
     if (std::exchange(started_, true)) {
       return {};
     }
-    usage.output_tokens = 1;
+    usage.output_tokens = vllm() ? 0 : 1;
     std::string events = event("message_start", [&](ObjectWriter& writer) {
       writer.object("message", [&] {
         writeMessage(writer, {}, usage);
@@ -103,6 +105,12 @@ private:
     writer.textOrNull("stop_reason", stop_reason);
     writer.null("stop_sequence");
     writer.object("usage", [&] {
+      if (vllm() && stop_reason.empty()) {
+        // vLLM starts a stream with the whole prompt as input, and corrects that at the end.
+        writer.number("input_tokens", usage.prompt_tokens);
+        writer.number("output_tokens", usage.output_tokens);
+        return;
+      }
       writeCounts(writer, usage);
       if (hosted_) {
         writer.object("cache_creation", [&] {
@@ -128,7 +136,7 @@ private:
   }
 
   void writeCounts(ObjectWriter& writer, const Usage& usage) const {
-    const size_t written = hosted_ ? usage.cache.written : 0;
+    const size_t written = hosted_ || vllm() ? usage.cache.written : 0;
     writer.number("input_tokens", usage.prompt_tokens - usage.cache.read - written);
     writer.number("cache_creation_input_tokens", written);
     writer.number("cache_read_input_tokens", usage.cache.read);

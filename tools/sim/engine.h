@@ -28,6 +28,7 @@ public:
   void abort(JobId id);
   void countRefusal();
 
+  const Counters& countersAtLastStep() const { return scheduler_.countersAtLastStep(); }
   // For any thread.
   Counters counters() const;
 

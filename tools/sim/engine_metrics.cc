@@ -86,13 +86,14 @@ std::string sglangText(const Counters& counters, const Options& options) {
 
 } // namespace
 
-std::string engineMetricsText(const Counters& counters, const Options& options,
+std::string engineMetricsText(const Engine& engine, const Options& options,
                               std::chrono::system_clock::time_point started) {
   switch (options.engine) {
   case EngineKind::Vllm:
-    return vllmText(counters, options, started);
+    // vLLM's server hears from its scheduler only along with a step's tokens.
+    return vllmText(engine.countersAtLastStep(), options, started);
   case EngineKind::Sglang:
-    return sglangText(counters, options);
+    return sglangText(engine.counters(), options);
   case EngineKind::Generic:
     break;
   }

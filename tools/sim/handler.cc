@@ -20,6 +20,8 @@ namespace {
 constexpr size_t kMaxBodyBytes = 64 * kMiB;
 constexpr std::string_view kJson = "application/json";
 constexpr std::string_view kStoredPath = "/v1/responses/";
+// The release that it was compared with.
+constexpr std::string_view kVllmVersion = R"({"version":"0.32.0+warmgate.sim"})";
 
 std::optional<Api> apiAt(std::string_view path, Provider provider) {
   if (provider != Provider::OpenAi) {
@@ -45,6 +47,11 @@ std::optional<Api> apiAt(std::string_view path, Provider provider) {
     return Api::Embeddings;
   }
   return std::nullopt;
+}
+
+bool declaresJson(const http::Headers& headers) {
+  const std::string_view type = headers.find("content-type").value_or("");
+  return http::equalsIgnoringCase(type.substr(0, type.find(';')), kJson);
 }
 
 ApiError nothingAt(std::string_view path) {
@@ -77,19 +84,8 @@ void Handler::onEnd() {
   const std::string_view path = head_.path();
   if (path.starts_with("/v1/")) {
     serveApi(path);
-  } else if (path == "/metrics") {
-    if (requireMethod("GET")) {
-      const Counters counters = service_.engine.counters();
-      respond(200, "text/plain; version=0.0.4",
-              metricsText(counters) +
-                  engineMetricsText(counters, service_.options, service_.started));
-    }
-  } else if (path == "/health") {
-    if (requireMethod("GET")) {
-      respond(200, "text/plain", service_.options.engine == EngineKind::Generic ? "ok\n" : "");
-    }
   } else {
-    refuse(nothingAt(path));
+    serveStatus(path);
   }
 }
 
@@ -116,6 +112,27 @@ bool Handler::requireMethod(std::string_view method) {
   response_headers_.add("allow", method);
   refuse({405, fmt::format("{} takes {}", head_.path(), method)});
   return false;
+}
+
+void Handler::serveStatus(std::string_view path) {
+  const Options& options = service_.options;
+  if (path == "/metrics") {
+    if (requireMethod("GET")) {
+      respond(200, "text/plain; version=0.0.4",
+              metricsText(service_.engine.counters()) +
+                  engineMetricsText(service_.engine, options, service_.started));
+    }
+  } else if (path == "/health") {
+    if (requireMethod("GET")) {
+      respond(200, "text/plain", options.engine == EngineKind::Generic ? "ok\n" : "");
+    }
+  } else if (path == "/version" && options.engine == EngineKind::Vllm) {
+    if (requireMethod("GET")) {
+      respond(200, kJson, kVllmVersion);
+    }
+  } else {
+    refuse(nothingAt(path));
+  }
 }
 
 void Handler::serveApi(std::string_view path) {
@@ -155,6 +172,10 @@ void Handler::serveStored(std::string_view id) {
 }
 
 void Handler::complete(Api api) {
+  if (service_.options.engine == EngineKind::Vllm && !declaresJson(head_.headers)) {
+    refuse({400, "the content type must be application/json"});
+    return;
+  }
   auto request = readRequest(api, body_, caller_, service_.options, service_.responses);
   std::string().swap(body_);
   if (!request) {

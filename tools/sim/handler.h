@@ -43,6 +43,7 @@ private:
   void onInterrupted(http::Interruption cause) override;
 
   bool requireMethod(std::string_view method);
+  void serveStatus(std::string_view path);
   void serveApi(std::string_view path);
   void serveStored(std::string_view id);
   void complete(Api api);

@@ -27,14 +27,23 @@ public:
     return object(Choice{.tokens = tokens, .opens = true, .closes = true}, usage);
   }
 
-  std::string openingEvents() override { return chat_ ? event({.opens = true}) : ""; }
+  // vLLM and SGLang keep the role back until they have a token.
+  std::string openingEvents() override {
+    return label_.engine == EngineKind::Generic ? roleOnce() : "";
+  }
 
-  std::string tokenEvents(Token token, const Usage& /*usage*/) override {
-    return event({.tokens = {&token, 1}});
+  std::string tokenEvents(Token token, const Usage& usage) override {
+    const std::string role = roleOnce();
+    // vLLM has no event for the end alone, unless a stop token brings it.
+    closed_ = ++tokens_sent_ == usage.output_tokens && vllm() && ends_at_limit_ && tool_.empty();
+    return role + event({.tokens = {&token, 1}, .closes = closed_});
   }
 
   std::string closingEvents(std::span<const Token> /*tokens*/, const Usage& usage) override {
-    std::string events = event({.closes = true});
+    std::string events = roleOnce();
+    if (!closed_) {
+      events += event({.closes = true});
+    }
     if (include_usage_) {
       events += sseEvent({}, object(std::nullopt, usage));
     }
@@ -51,6 +60,12 @@ private:
     bool opens = false;
     bool closes = false;
   };
+
+  bool vllm() const { return label_.engine == EngineKind::Vllm; }
+
+  std::string roleOnce() {
+    return chat_ && !std::exchange(opened_, true) ? event({.opens = true}) : "";
+  }
 
   std::string event(const Choice& choice) { return sseEvent({}, object(choice, std::nullopt)); }
 
@@ -142,6 +157,8 @@ private:
       writer.number("cached_tokens", usage.cache.read);
       if (reports_writes_) {
         writer.number("cache_write_tokens", usage.cache.written);
+      } else if (vllm() && chat_) {
+        writer.number("created_cache_tokens", usage.cache.written);
       }
     });
   }
@@ -159,7 +176,10 @@ private:
   bool return_token_ids_;
   bool reports_writes_;
   bool ends_at_limit_;
+  bool opened_ = false;
+  bool closed_ = false;
   bool call_begun_ = false;
+  size_t tokens_sent_ = 0;
   std::string model_;
   std::string tool_;
   std::vector<Token> unsent_prompt_ids_;

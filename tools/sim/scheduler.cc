@@ -102,6 +102,7 @@ void Scheduler::beginStep(MonoTime start) {
   const auto prefill_tokens = static_cast<int64_t>(options_.chunk_tokens - budget);
   const Duration prefill_time =
       Duration(std::chrono::seconds(prefill_tokens)) / static_cast<int64_t>(options_.prefill_rate);
+  step_start_ = start;
   step_end_ = start + options_.step_time + prefill_time +
               options_.decode_time * static_cast<int64_t>(decoding);
   in_step_ = true;
@@ -168,6 +169,14 @@ void Scheduler::endStep(std::vector<Output>& outputs) {
       counters_.cached_tokens_finished += sequence.cache.read;
       cancel(sequence.id);
     }
+  }
+  recordStep();
+}
+
+void Scheduler::recordStep() {
+  at_last_step_ = counters();
+  for (auto job = waiting_.rbegin(); job != waiting_.rend() && job->arrival > step_start_; ++job) {
+    --at_last_step_.waiting;
   }
 }
 

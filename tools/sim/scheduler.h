@@ -35,6 +35,8 @@ public:
 
   // All but `aborted` and `refusals`.
   Counters counters() const;
+  // As the latest step left them. Jobs that arrived during it are not yet waiting.
+  const Counters& countersAtLastStep() const { return at_last_step_; }
 
 private:
   struct Sequence {
@@ -62,6 +64,7 @@ private:
   bool takeBlocks(Sequence& sequence);
   size_t schedulePrefill(Sequence& sequence, size_t budget);
   void endStep(std::vector<Output>& outputs);
+  void recordStep();
   void endPrefill(Sequence& sequence);
   void billPrompt(size_t tokens, const CacheUse& use, const CachePrices& prices);
   Output generate(Sequence& sequence);
@@ -77,8 +80,10 @@ private:
   Sequences running_;
   std::unordered_map<JobId, Sequences::iterator> by_id_;
   bool in_step_ = false;
+  MonoTime step_start_;
   MonoTime step_end_; // Of the step under way, else of the last one.
   Counters counters_;
+  Counters at_last_step_;
 };
 
 } // namespace warmgate::sim

@@ -7,6 +7,17 @@
 #include "tools/sim/handler.h"
 
 namespace warmgate::sim {
+namespace {
+
+http::Admission termsOf(EngineKind engine) {
+  http::Admission terms;
+  if (engine != EngineKind::Generic) {
+    terms.limits.idle = std::chrono::seconds(5);
+  }
+  return terms;
+}
+
+} // namespace
 
 struct Simulator::Parts {
   explicit Parts(Options options)
@@ -27,9 +38,10 @@ Result<std::unique_ptr<Simulator>> Simulator::start(Options options) {
     return fail(valid.error());
   }
   auto parts = std::make_unique<Parts>(std::move(options));
+  const http::Admission terms = termsOf(parts->service.options.engine);
   auto listener = net::Listener::open(
       parts->loop, parts->service.options.listen,
-      [&server = parts->server](net::Fd socket) { server.adopt(std::move(socket)); });
+      [&server = parts->server, terms](net::Fd socket) { server.adopt(std::move(socket), terms); });
   if (!listener) {
     return fail(listener.error());
   }
