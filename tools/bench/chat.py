@@ -12,6 +12,7 @@ from typing import Any
 from command import BenchError
 from servers import HOST
 
+MODEL = "bench"
 ANSWER_TOKENS = 16
 PATIENCE_S = 900
 
@@ -27,7 +28,7 @@ class Call:
 
 def _body(messages: Sequence[Message]) -> bytes:
     request = {
-        "model": "bench",
+        "model": MODEL,
         "messages": messages,
         "max_tokens": ANSWER_TOKENS,
         "ignore_eos": True,

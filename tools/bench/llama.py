@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
+from chat import MODEL
 from command import BenchError
 from servers import HOST, get, running
 
@@ -39,6 +40,7 @@ def serve(model: Path, threads: int, folder: Path, *, can_copy: bool) -> Iterato
     command = [
         os.environ.get("LLAMA_SERVER", "llama-server"),
         *("-m", str(model), "--host", HOST, "--port", "0", "-t", str(threads), "--metrics"),
+        *("--alias", MODEL),
     ]
     if can_copy:
         (folder / "slots").mkdir()
@@ -52,5 +54,5 @@ def serve(model: Path, threads: int, folder: Path, *, can_copy: bool) -> Iterato
 
 
 def slot_file_sizes(folder: Path) -> list[int]:
-    """In bytes, for a server that served from this folder."""
-    return sorted(path.stat().st_size for path in folder.glob("slots/*"))
+    """In bytes, for the servers that served from folders in this one."""
+    return sorted(path.stat().st_size for path in folder.glob("*/slots/*"))

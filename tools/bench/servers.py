@@ -22,9 +22,13 @@ T = TypeVar("T")
 
 
 def get(port: int, path: str) -> str | None:
+    return ask(port, "GET", path)
+
+
+def ask(port: int, method: str, path: str) -> str | None:
     """The body, if the status is 200."""
     with closing(HTTPConnection(HOST, port, timeout=30)) as connection:
-        connection.request("GET", path)
+        connection.request(method, path)
         response = connection.getresponse()
         return response.read().decode() if response.status == 200 else None
 
@@ -37,8 +41,10 @@ class Process:
     def log(self) -> str:
         return self.log_path.read_text(errors="replace")
 
-    def wait_for(self, condition: Callable[[], T | None], what: str) -> T:
-        deadline = time.monotonic() + START_LIMIT_S
+    def wait_for(
+        self, condition: Callable[[], T | None], what: str, limit_s: float = START_LIMIT_S
+    ) -> T:
+        deadline = time.monotonic() + limit_s
         while not (value := condition()):
             if self.child.poll() is not None or time.monotonic() > deadline:
                 raise BenchError(f"gave up waiting for {what}")

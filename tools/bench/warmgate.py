@@ -1,4 +1,4 @@
-"""`warmgate serve` in front of one endpoint, and what it wrote in its journal."""
+"""`warmgate serve` in front of some endpoints, and what it wrote in its journal."""
 
 import json
 from collections.abc import Iterator, Mapping, Sequence
@@ -31,18 +31,22 @@ class Gateway:
 def serve(
     binary: Path,
     folder: Path,
-    endpoint_port: int,
-    *,
+    *endpoint_ports: int,
     settings: Mapping[str, object] | None = None,
     route: Mapping[str, object] | None = None,
     cpus: Sequence[int] = (),
 ) -> Iterator[Gateway]:
     """All that `settings` and `route` leave out has its default value."""
+    endpoints = [
+        {"name": f"engine-{number}", "url": f"http://{HOST}:{port}"}
+        for number, port in enumerate(endpoint_ports)
+    ]
+    names = [endpoint["name"] for endpoint in endpoints]
     config = {
         "listen": f"{HOST}:0",
         "admin": {"listen": f"{HOST}:0"},
-        "endpoints": [{"name": "engine", "url": f"http://{HOST}:{endpoint_port}"}],
-        "routes": [{"model": "*", "endpoints": ["engine"], **(route or {})}],
+        "endpoints": endpoints,
+        "routes": [{"model": "*", "endpoints": names, **(route or {})}],
         **(settings or {}),
     }
     config_path = folder / "warmgate.yaml"

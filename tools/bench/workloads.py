@@ -78,9 +78,12 @@ class _Conversation:
         return calls
 
 
-def warm_up(port: int) -> None:
-    """A call of full size, so that the gateway has calibrated itself as it would in service."""
-    _sharers(port, "warm-up", 1)
+def warm_up(port: int, engines: int) -> None:
+    """Calls of full size, so that the gateway has calibrated itself as it would in service.
+
+    They go at once and share nothing, so that it has reason to give one to each engine.
+    """
+    _at_once(partial(_sharers, port, f"warm-up {n}", 1) for n in range(engines))
 
 
 # Each workload does what is not to be measured, and returns a function that does the rest.
