@@ -3,3 +3,6 @@ warmgate_test(sim warmgate_sim
   sim_api_test.cc
   sim_openai_test.cc
   sim_scheduler_test.cc)
+warmgate_test(trial warmgate_trial
+  trial_measuring_test.cc
+  trial_workload_test.cc)
