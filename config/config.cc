@@ -54,6 +54,10 @@ std::string_view name(EngineKind kind) {
     return "openai";
   case EngineKind::Anthropic:
     return "anthropic";
+  case EngineKind::Vllm:
+    return "vllm";
+  case EngineKind::Sglang:
+    return "sglang";
   }
   return {};
 }
@@ -66,6 +70,18 @@ std::string_view name(GateMode mode) {
     return "always";
   case GateMode::Off:
     return "off";
+  }
+  return {};
+}
+
+std::string_view name(Policy policy) {
+  switch (policy) {
+  case Policy::Prefix:
+    return "prefix";
+  case Policy::LeastLoad:
+    return "least_load";
+  case Policy::RoundRobin:
+    return "round_robin";
   }
   return {};
 }
@@ -102,6 +118,18 @@ std::vector<size_t> Route::allEndpoints() const {
 const std::string& Route::modelAt(size_t endpoint) const {
   const auto entry = std::ranges::find(fallback, endpoint, &Fallback::endpoint);
   return entry == fallback.end() || entry->model.empty() ? upstream_model : entry->model;
+}
+
+Route Route::withEndpointIds(std::span<const size_t> ids) const {
+  Route route = *this;
+  route.pinned.clear();
+  for (size_t& endpoint : route.endpoints) {
+    endpoint = ids[endpoint];
+  }
+  for (Fallback& entry : route.fallback) {
+    entry.endpoint = ids[entry.endpoint];
+  }
+  return route;
 }
 
 bool Route::isGlob() const {

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <filesystem>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -14,15 +15,22 @@
 
 namespace warmgate::config {
 
-enum class EngineKind : uint8_t { Auto, LlamaCpp, Generic, OpenAi, Anthropic };
+enum class EngineKind : uint8_t { Auto, LlamaCpp, Generic, OpenAi, Anthropic, Vllm, Sglang };
 enum class GateMode : uint8_t { Auto, Always, Off };
+enum class Policy : uint8_t { Prefix, LeastLoad, RoundRobin };
 
 // As written in the file: "llama.cpp", "always".
 std::string_view name(EngineKind kind);
 std::string_view name(GateMode mode);
+std::string_view name(Policy policy);
 
 inline bool isHosted(EngineKind kind) {
   return kind == EngineKind::OpenAi || kind == EngineKind::Anthropic;
+}
+
+// These keep a prefix until they need its room, and publish their load.
+inline bool isPagedEngine(EngineKind kind) {
+  return kind == EngineKind::Vllm || kind == EngineKind::Sglang;
 }
 
 // `pattern` is an exact name, or a glob with * and ?.
@@ -102,6 +110,7 @@ struct Endpoint {
   Cache cache;
   Tls tls;
   std::optional<Proxy> proxy;
+  bool ask_usage = false;
   std::optional<bool> strip_attribution; // Absent is `auto`.
   ByModel<Prices> prices;
 
@@ -116,6 +125,7 @@ struct Prewarm {
   size_t min_prefix_tokens = 1024;
   std::optional<Duration> hold_max; // Absent is `auto`.
   bool shared_by_keys = false;
+  size_t rewarm = 16;
   bool renew = false;
   bool mark = false;
 };
@@ -131,14 +141,23 @@ struct Fallback {
   std::optional<Duration> after; // The time in the queue at which a call moves here.
 };
 
+// A request body to keep warm, read along with the config.
+struct PinnedFile {
+  std::filesystem::path path;
+  std::string body; // Never print it.
+};
+
 struct Route {
   std::string model;             // An exact name, or a glob with * and ?.
   std::string upstream_model;    // Empty keeps the client's.
   std::vector<size_t> endpoints; // Positions in Config::endpoints.
   std::vector<Fallback> fallback;
   size_t retries = 1;
+  Policy policy = Policy::Prefix;
   Prewarm prewarm;
+  std::vector<PinnedFile> pinned;
   Queue queue;
+  std::optional<Duration> slo_ttft;
 
   bool matches(std::string_view model_name) const;
   bool isGlob() const;
@@ -147,6 +166,8 @@ struct Route {
   std::vector<size_t> allEndpoints() const;
   // The name to send to this endpoint. Empty keeps the client's.
   const std::string& modelAt(size_t endpoint) const;
+  // A copy for placing calls: it has `ids` in place of positions, and no pinned bodies.
+  Route withEndpointIds(std::span<const size_t> ids) const;
 };
 
 struct Limits {
@@ -166,6 +187,8 @@ struct ClientKey {
   std::vector<std::string> models; // Patterns. Empty allows all.
   std::optional<size_t> max_in_flight;
   std::optional<double> requests_per_second;
+  int priority = 0;
+  std::optional<Duration> max_wait; // In place of the route's.
 
   bool allows(std::string_view model) const;
 };

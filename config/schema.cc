@@ -20,6 +20,9 @@ constexpr size_t kMaxStreams = 65'536;
 constexpr size_t kMaxRetries = 10;
 constexpr size_t kMaxKeys = 4096;
 constexpr size_t kMaxModelPatterns = 256;
+constexpr size_t kMaxRewarm = 256;
+constexpr size_t kMaxPinned = 64;
+constexpr int kMaxPriority = 1000;
 
 // For a key with one valid value, which leaves nothing to store.
 Reader only(std::string_view value) {
@@ -78,12 +81,15 @@ Reader prewarmSection(Prewarm& prewarm) {
          prewarm.shared_by_keys =
              setting.choice(std::array<std::string_view, 2>{"key", "route"}) == 1U;
        }},
+      {"rewarm", into(prewarm.rewarm, countFrom(0, kMaxRewarm))},
       {"renew", into(prewarm.renew, parseSwitch)},
       {"mark", into(prewarm.mark, parseSwitch)},
   });
 }
 
-Route readRoute(const Setting& item, const std::vector<Endpoint>& endpoints) {
+Route readRoute(const Setting& item, const std::vector<Endpoint>& endpoints,
+                const std::filesystem::path& folder) {
+  using enum Policy;
   Route route;
   const auto read_endpoints = [&](const Setting& list) {
     list.readList(kMaxEndpoints, [&](const Setting& name) {
@@ -102,8 +108,10 @@ Route readRoute(const Setting& item, const std::vector<Endpoint>& endpoints) {
       {"endpoints", read_endpoints, kRequired},
       {"fallback", read_fallback},
       {"retries", into(route.retries, countFrom(0, kMaxRetries))},
-      {"policy", only("prefix")},
+      {"policy", oneOf(route.policy, {Prefix, LeastLoad, RoundRobin})},
       {"prewarm", prewarmSection(route.prewarm)},
+      {"pinned", listInto(route.pinned, pinnedFileFrom(folder), kMaxPinned)},
+      {"slo", section({{"ttft", into(route.slo_ttft, parsePositiveDuration), kRequired}})},
       {"queue", section({
                     {"max_waiting", into(route.queue.max_waiting, countFrom(0, kMaxCalls))},
                     {"max_wait", into(route.queue.max_wait, parsePositiveDuration)},
@@ -118,6 +126,8 @@ void readKey(const Setting& item, const Environment& environment, std::vector<Cl
       {"name", into(key.name, parseEndpointName), kRequired},
       {"key_env", into(key.secret, secretFrom(environment)), kRequired},
       {"models", listInto(key.models, parseText, kMaxModelPatterns)},
+      {"priority", into(key.priority, integerWithin(kMaxPriority))},
+      {"max_wait", into(key.max_wait, parsePositiveDuration)},
       {"max_in_flight", into(key.max_in_flight, countFrom(1, kMaxCalls))},
       {"requests_per_second", into(key.requests_per_second, numberFrom(0.001, kMaxCalls))},
   });
@@ -175,7 +185,7 @@ Config readConfig(const Setting& top, const std::filesystem::path& folder,
   };
   const auto read_routes = [&](const Setting& list) {
     list.readList(kMaxRoutes, [&](const Setting& item) {
-      config.routes.push_back(readRoute(item, config.endpoints));
+      config.routes.push_back(readRoute(item, config.endpoints, folder));
     });
   };
   const auto read_keys = [&](const Setting& list) {

@@ -81,7 +81,8 @@ Endpoint readEndpoint(const Setting& item, const Surroundings& around) {
   item.readMap({
       {"name", into(endpoint.name, parseEndpointName), kRequired},
       {"url", into(endpoint.url, parseUrl), kRequired},
-      {"engine", oneOf(endpoint.engine, {Auto, LlamaCpp, OpenAi, Anthropic, Generic})},
+      {"engine",
+       oneOf(endpoint.engine, {Auto, Vllm, Sglang, LlamaCpp, OpenAi, Anthropic, Generic})},
       {"api_key_env", into(endpoint.api_key, read_api_key)},
       {"ca", into(endpoint.tls.ca, pemFileFrom(around.folder))},
       {"cert", into(endpoint.tls.cert, read_identity)},
@@ -99,6 +100,7 @@ Endpoint readEndpoint(const Setting& item, const Surroundings& around) {
                     {"min_tokens", minTokensInto(endpoint.cache.min_tokens)},
                     {"breakpoints", into(endpoint.cache.breakpoints, autoOr<bool>(parseSwitch))},
                 })},
+      {"ask_usage", into(endpoint.ask_usage, parseSwitch)},
       {"strip_attribution", into(endpoint.strip_attribution, autoOr<bool>(parseSwitch))},
       {"prices", pricesInto(endpoint.prices)},
   });

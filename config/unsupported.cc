@@ -18,22 +18,12 @@ struct Unsupported {
 // Remove a row in the change that builds its feature.
 constexpr auto kUnsupported = std::to_array<Unsupported>({
     {"cluster"},
-    {"keys[].priority"},
-    {"keys[].max_wait"},
     {"journal.sync", "strict"},
     {"journal.rotate"},
     {"journal.compress"},
     {"journal.retain"},
-    {"endpoints[].engine", "vllm"},
-    {"endpoints[].engine", "sglang"},
     {"endpoints[].role"},
     {"endpoints[].discover"},
-    {"endpoints[].ask_usage"},
-    {"routes[].policy", "least_load"},
-    {"routes[].policy", "round_robin"},
-    {"routes[].pinned"},
-    {"routes[].slo"},
-    {"routes[].prewarm.rewarm"},
 });
 
 bool isListed(const Unsupported& row) {

@@ -20,7 +20,29 @@ std::string describeVariable(std::string_view name) {
                         : fmt::format("the environment variable {}", name);
 }
 
+Result<std::string> readSmallFile(const std::filesystem::path& path) {
+  auto content = readSource(path);
+  if (content && content->size() > kMaxSourceBytes) {
+    content = fail("the file is larger than " + describeSize(kMaxSourceBytes));
+  }
+  return content.map_error([&path](const std::string& cause) {
+    return fmt::format("{}: {}", printable(path.native()), cause);
+  });
+}
+
 } // namespace
+
+Parser<int> integerWithin(int most) {
+  return [most](std::string_view text) -> Result<int> {
+    const std::string_view digits = text.substr(text.starts_with('+') ? 1 : 0);
+    int number = 0;
+    const auto [rest, error] = std::from_chars(digits.begin(), digits.end(), number);
+    if (error != std::errc() || rest != digits.end() || number < -most || number > most) {
+      return fail(fmt::format("{} is not a whole number from {} to {}", quote(text), -most, most));
+    }
+    return number;
+  };
+}
 
 Parser<size_t> countFrom(size_t least, size_t most) {
   return [least, most](std::string_view text) -> Result<size_t> {
@@ -108,16 +130,25 @@ Parser<PemFile> pemFileFrom(const std::filesystem::path& folder) {
     if (!path) {
       return fail(path.error());
     }
-    auto content = readSource(*path);
-    if (content && content->size() > kMaxSourceBytes) {
-      content = fail("the file is larger than " + describeSize(kMaxSourceBytes));
-    } else if (content && content->find("-----BEGIN ") == std::string::npos) {
-      content = fail("the file is not PEM: it has no line that starts with -----BEGIN");
-    }
+    auto content = readSmallFile(*path);
     if (!content) {
-      return fail(fmt::format("{}: {}", printable(path->native()), content.error()));
+      return fail(content.error());
+    }
+    if (content->find("-----BEGIN ") == std::string::npos) {
+      return fail(printable(path->native()) +
+                  ": the file is not PEM: it has no line that starts with -----BEGIN");
     }
     return PemFile{*path, std::move(*content)};
+  };
+}
+
+Parser<PinnedFile> pinnedFileFrom(const std::filesystem::path& folder) {
+  return [folder](std::string_view text) {
+    return pathFrom(folder)(text).and_then([](const std::filesystem::path& path) {
+      return readSmallFile(path).map([&path](const std::string& body) {
+        return PinnedFile{path, body};
+      });
+    });
   };
 }
 

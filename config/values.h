@@ -18,6 +18,8 @@ template <typename T>
 using Parser = std::function<Result<T>(std::string_view text)>;
 
 Parser<size_t> countFrom(size_t least, size_t most);
+// From -`most` to `most`.
+Parser<int> integerWithin(int most);
 Parser<size_t> sizeUpTo(size_t most, size_t least = 1);
 Parser<double> numberFrom(double least, double most);
 Result<bool> parseSwitch(std::string_view text);
@@ -26,6 +28,7 @@ Result<std::string> parseText(std::string_view text);
 Result<std::string> parseEndpointName(std::string_view text);
 Parser<std::filesystem::path> pathFrom(const std::filesystem::path& folder);
 Parser<PemFile> pemFileFrom(const std::filesystem::path& folder);
+Parser<PinnedFile> pinnedFileFrom(const std::filesystem::path& folder);
 // An IP address, with a port if that is not 53.
 Result<HostPort> parseResolver(std::string_view text);
 // Takes a variable's name and gives its value. No error repeats the value.

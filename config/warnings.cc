@@ -110,6 +110,11 @@ void checkRoute(const Config& config, const Route& route, Warnings& found) {
                        quote(config.endpoints[fallback.endpoint].name)));
     }
   }
+  if (route.slo_ttft && std::ranges::any_of(route.fallback, [&route](const Fallback& fallback) {
+        return fallback.after >= route.slo_ttft;
+      })) {
+    warn("a fallback has an `after` of at least slo.ttft, so queued calls are refused first");
+  }
   if (route.prewarm.mark && std::ranges::none_of(route.allEndpoints(), [&config](size_t at) {
         return isHosted(config.endpoints[at].engine);
       })) {

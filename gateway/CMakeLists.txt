@@ -42,8 +42,10 @@ add_library(warmgate_gateway STATIC
   call/call_record.cc
   call/inbound.cc
   call/intake.cc
+  call/kept_request.cc
   call/routing.cc
   call/stored_responses.cc
+  engines/model_list.cc
   engines/prewarm_job.cc
   engines/prober.cc
   engines/roster.cc

@@ -7,6 +7,7 @@
 #include <spdlog/spdlog.h>
 
 #include "gateway/admin/admin_handler.h"
+#include "gateway/call/kept_request.h"
 #include "gateway/net/listener.h"
 #include "gateway/worker.h"
 
@@ -54,6 +55,7 @@ public:
     for (size_t i = 0; i < config.workers.value_or(usableCores()); ++i) {
       workers_.emplace_back(i, *services_);
     }
+    pinConfigured(*setup, *services_);
     roster_.emplace(control_, *services_);
     reloader_.emplace(*services_, *roster_, std::move(load), [this] { refreshWorkers(); });
     warnIfShortOfDescriptors(config.limits);
@@ -137,12 +139,23 @@ private:
       if (const auto site = services_->setup.site(effect.endpoint)) {
         spdlog::warn("endpoint {}: {}", site->settings.name, effect.advice);
       }
+    } else if (effect.kind == StateChanged) {
+      recordState(effect);
     } else if (effect.kind == Ejected || effect.kind == Returned) {
       control_.post(
           [this, effect] { roster_->reportEjection(effect.endpoint, effect.kind == Ejected); });
     } else {
       Worker& worker = workers_[effect.worker];
       worker.loop().post([&worker, effect] { worker.perform(effect); });
+    }
+  }
+
+  void recordState(const router::Effect& effect) {
+    if (const auto site = services_->setup.site(effect.endpoint)) {
+      const bool is_known = effect.engine != config::EngineKind::Auto;
+      journal_->append(journal::EndpointChanged{site->settings.name, effect.state,
+                                                is_known ? name(effect.engine) : ""});
+      spdlog::debug("endpoint {}: {}", site->settings.name, name(effect.state));
     }
   }
 

@@ -2,6 +2,8 @@
 
 #include <spdlog/spdlog.h>
 
+#include "gateway/call/kept_request.h"
+
 namespace warmgate::gateway {
 namespace {
 
@@ -18,6 +20,16 @@ config::Problems changesThatNeedARestart(const config::Config& running,
   check(running.workers == wanted.workers, "workers");
   check(running.journal_dir == wanted.journal_dir, "journal.dir");
   return problems;
+}
+
+// Another URL, key or engine makes another endpoint, but the operator drained the name.
+void carryOverDrains(const Setup& running, const Setup& next, Services& services) {
+  for (const auto& [id, site] : next.sites) {
+    const Site* earlier = running.siteNamed(site->settings.name);
+    if (earlier != nullptr && earlier->id != id) {
+      services.setDrained(*site, earlier->vitals->isDrained());
+    }
+  }
 }
 
 } // namespace
@@ -62,8 +74,10 @@ Result<std::shared_ptr<const Setup>, config::Problems> Reloader::prepare() const
 void Reloader::apply(const std::shared_ptr<const Setup>& setup) {
   services_.journal.append(journal::ConfigLoaded{setup->config.digest, setup->config.endpoints});
   services_.router->configure(setup->config, setup->ids);
+  carryOverDrains(*services_.setup.current(), *setup, services_);
   services_.buffers.setCapacity(setup->config.limits.max_buffered);
   services_.setup.publish(setup);
+  pinConfigured(*setup, services_);
   roster_.adopt(setup);
   ++services_.reloads_applied;
   on_applied_();

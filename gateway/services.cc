@@ -40,4 +40,9 @@ std::string Services::warmIdOf(router::WarmerId warmer) const {
   return idIn(journal.run(), "-w", warmer);
 }
 
+void Services::setDrained(const Site& site, bool drained) {
+  site.vitals->setDrained(drained);
+  router->setDraining(site.id, drained);
+}
+
 } // namespace warmgate::gateway

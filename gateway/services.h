@@ -24,6 +24,8 @@ struct Services {
   std::string ridOf(router::CallId call) const;
   std::string warmIdOf(router::WarmerId warmer) const;
 
+  void setDrained(const Site& site, bool drained);
+
   LiveSetup setup;
   journal::Writer& journal;
   const router::Hasher hasher;

@@ -5,6 +5,7 @@
 #include <fmt/core.h>
 
 #include "config/load.h"
+#include "gateway/call/kept_request.h"
 #include "gateway/net/address_book.h"
 #include "gateway/net/tls_context.h"
 
@@ -67,21 +68,11 @@ Result<SitePtr> siteFor(const config::Endpoint& endpoint, const config::Config& 
       .vitals = earlier ? earlier->vitals : std::make_shared<Vitals>()});
 }
 
-config::Route withIds(config::Route route, const std::vector<router::EndpointId>& ids) {
-  for (size_t& endpoint : route.endpoints) {
-    endpoint = ids[endpoint];
-  }
-  for (config::Fallback& fallback : route.fallback) {
-    fallback.endpoint = ids[fallback.endpoint];
-  }
-  return route;
-}
-
 } // namespace
 
 std::string Vitals::trouble() const {
   const std::lock_guard lock(mutex_);
-  return trouble_;
+  return trouble_.empty() && drained_ ? "an operator has drained it" : trouble_;
 }
 
 void Vitals::setTrouble(std::string cause) {
@@ -112,11 +103,18 @@ Result<std::shared_ptr<const Setup>> Setup::make(config::Config config, const Si
     setup->sites[id] = all[id] = *site;
   }
   for (const config::Route& route : config.routes) {
-    setup->routes.push_back(withIds(route, setup->ids));
+    setup->routes.push_back(route.withEndpointIds(setup->ids));
   }
   setup->keys = KeyRing(config.keys, earlier_keys);
   setup->config = std::move(config);
+  if (const auto pinned = checkPinned(*setup); !pinned) {
+    return fail(pinned.error());
+  }
   return setup;
+}
+
+const Site* Setup::siteNamed(std::string_view name) const {
+  return findSite(sites, [name](const Site& site) { return site.settings.name == name; }).get();
 }
 
 const config::Route* Setup::findRoute(std::string_view model) const {

@@ -29,9 +29,12 @@ public:
   // Why it is not up. Empty if it is.
   std::string trouble() const;
   void setTrouble(std::string cause);
+  bool isDrained() const { return drained_; }
+  void setDrained(bool drained) { drained_ = drained; }
 
 private:
   std::atomic<bool> heard_{false};
+  std::atomic<bool> drained_{false};
   mutable std::mutex mutex_;
   std::string trouble_;
 };
@@ -55,6 +58,8 @@ struct Setup {
 
   // The first route that matches, or null.
   const config::Route* findRoute(std::string_view model) const;
+  // Null if no endpoint has this name.
+  const Site* siteNamed(std::string_view name) const;
   const Site& site(router::EndpointId id) const { return *sites.at(id); }
 
   config::Config config;

@@ -17,25 +17,36 @@ add_library(warmgate_router STATIC
   engines/breakpoint_engine.cc
   engines/cache_entries.cc
   engines/cold_calls.cc
+  engines/engine_metrics.cc
   engines/generic.cc
+  engines/hold_record.cc
   engines/hosted.cc
   engines/llama_cpp.cc
   engines/slot_copier.cc
   engines/slots.cc
+  backlog.cc
+  cache_model.cc
+  dispatcher.cc
   endpoint.cc
   endpoint_state.cc
+  endpoint_warming.cc
   failover.cc
+  fair_queue.cc
   fleet.cc
+  forecast.cc
   gate.cc
   gate_warmers.cc
   health.cc
+  kept_prefixes.cc
   load.cc
+  pace.cc
   placement.cc
   prefix_index.cc
   rates.cc
   renewals.cc
   request.cc
   router.cc
+  spreader.cc
   throttle.cc
   waiting_room.cc)
 target_link_libraries(warmgate_router PUBLIC warmgate_journal

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <algorithm>
+#include <climits>
 #include <cstdint>
 #include <map>
 #include <memory>
@@ -22,12 +24,44 @@ struct Suspicion {
   MonoTime failed_at;
 };
 
+// What the model of an endpoint's cache made of a prompt when it was placed. A depth is the size
+// that the cache must have for a part to be there still.
+struct Expectation {
+  size_t cached = 0;
+  bool was_computed = false; // If not, some of that was still on its way.
+  size_t once_cached = 0;    // Including what has been evicted.
+  size_t depth = 0;
+  size_t once_depth = 0;
+};
+
+// A call's part in its endpoint's backlog.
+struct Share {
+  enum class Stage : uint8_t {
+    None,
+    Waiting,
+    Prefill,
+    Decode,
+    Unseen, // Sent and not streamed, so the one cannot be told from the other.
+  };
+
+  Stage stage = Stage::None;
+  size_t bytes = 0; // To be computed.
+  // When it was sent.
+  double bytes_ahead = 0;
+  size_t company = 0;
+  // When it had its first output.
+  MonoTime answered_at;
+  size_t computed_before = 0;   // By its endpoint, in all.
+  std::optional<Duration> turn; // Since it was sent, or since the output before.
+};
+
 // The router's own record of a call.
 struct Call {
   enum class Stage : uint8_t {
     Loose, // Between two stages, which never outlasts an event.
     Held,
     Queued,
+    Resting, // Before a retry.
     Sent,
     Refused,
   };
@@ -40,12 +74,22 @@ struct Call {
   Api api = Api::Chat;
   std::optional<EndpointId> pinned;
   size_t plain_text_bytes = 0; // 0 unless the prompt is all text.
+  size_t size = 0;             // Its prompt's length, or else its body's.
+  Claim claim;
+  MonoTime arrived_at;
+  size_t reachable = 0; // The most of its prompt that any endpoint had cached.
   Stage stage = Stage::Loose;
   Orders orders;
+
+  // At the endpoint that it is placed on.
+  std::optional<MonoTime> placed_at; // If its prompt went into the model of that cache.
+  Expectation expected;
+  Share share;
 
   // Across its attempts.
   std::vector<EndpointId> failed_at;
   std::vector<Suspicion> suspicions;
+  Duration lost{};          // In those that failed.
   size_t next_overflow = 0; // The first fallback whose `after` has not yet come up.
 
   // While it waits.
@@ -66,6 +110,8 @@ struct Call {
   bool gate_closed = false; // It will not be held (again).
   bool withdrawn = false;
   bool restored = false;
+  WarmerId warmed_by = 0;
+  size_t unheld_share = 0; // What it shares with a call in prefill that it did not wait for.
 
   // Once it is sent.
   Warmer* leads = nullptr;
@@ -90,15 +136,29 @@ struct Call {
   void forgetAttempt() {
     stage = Stage::Loose;
     ++orders.generation;
-    warmed_to = expected_warm = 0;
+    warmed_to = expected_warm = unheld_share = 0;
     restored = outlasted_waiters = false;
   }
 
+  Duration maxWait() const { return claim.max_wait.value_or(route->queue.max_wait); }
   size_t length() const { return fingerprint ? fingerprint->length() : 0; }
   // These need a readable request that has not been let go.
   const Prompt& prompt() const { return request->read(); }
   Prefix whole() const { return {&prompt(), length()}; }
   Prefix shareable() const { return {&prompt(), request->shareable}; }
+};
+
+// A pre-warm that no call waits for.
+struct Errand {
+  journal::PrewarmCause cause = journal::PrewarmCause::Rewarm;
+  std::shared_ptr<const config::Route> route;
+  std::shared_ptr<const Request> request;
+  size_t length = 0;
+  std::optional<size_t> mark;
+  CallId sender = 0;
+  WorkerId worker = 0;
+
+  Prefix prefix() const { return {&request->read(), length}; }
 };
 
 // What held calls wait for.
@@ -128,11 +188,21 @@ struct Warmer {
   bool until_lead_ends = false; // Its waiters need the lead's slot, not just its prefill.
   bool discovered = false;      // A sharer was seen, as opposed to declared.
   bool outlives_waiters = false;
+  bool is_errand = false;
   std::optional<size_t> slot;
   bool pinned = false;
   std::optional<size_t> mark;
   journal::PrewarmCause cause = journal::PrewarmCause::Burst;
   SlotCopy copy;
+
+  // The highest of its waiters'.
+  int priority() const {
+    int highest = INT_MIN;
+    for (const auto& [waiter_id, waiter] : waiters) {
+      highest = std::max(highest, waiter->claim.priority);
+    }
+    return highest;
+  }
 
   // These need `request`.
   const Prompt& prompt() const { return request->read(); }

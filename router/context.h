@@ -6,13 +6,19 @@
 #include <vector>
 
 #include "router/call.h"
+#include "router/kept_prefixes.h"
 #include "router/load.h"
 #include "router/prefix_index.h"
 
 namespace warmgate::router {
 
 struct Deadline {
-  enum class Of : uint8_t { Warmer, Endpoint, Call }; // At a tie, an answer beats a time-out.
+  enum class Of : uint8_t {
+    Warmer,
+    Endpoint,
+    Call,
+    Queues
+  }; // At a tie, an answer beats a time-out.
 
   MonoTime at;
   Of of = Of::Call;
@@ -26,10 +32,12 @@ struct Deadline {
 struct Context {
   MonoTime now;
   PrefixIndex index;
+  KeptPrefixes kept;
   Counters counters;
   std::set<Deadline> deadlines;
   std::vector<Effect> effects;
   std::vector<EndpointId> displacing; // Those whose waiting calls must be placed again.
+  std::set<EndpointId> crowded;       // Those with a queue.
   size_t renewal_room = 0;            // Bytes of request bodies that may be kept for renewals.
   size_t renewal_bytes = 0;
   WarmerId last_warmer = 0;

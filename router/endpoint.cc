@@ -9,13 +9,19 @@ using journal::Code;
 using journal::EndpointState;
 
 constexpr int kTooManyRequests = 429;
+constexpr int kRefreshesAtOnce = 64;
+constexpr Duration kPauseAfterFailedErrand = std::chrono::minutes(1);
 
 Endpoint::Endpoint(EndpointId id, Context& context, WaitingRoom& room)
-    : id_(id), context_(context), room_(room), gate_({id, context, rates_}, room) {}
+    : id_(id), context_(context), room_(room), cache_(id, context.index), backlog_(context, rates_),
+      gate_({id, context, rates_, cache_}, room) {}
+
+size_t Endpoint::permits() const {
+  return std::min(throttle_.permits(settings_.max_in_flight), kv_.permits());
+}
 
 bool Endpoint::isBelowItsLimit() const {
-  return seen_.state == EndpointState::Up &&
-         running_ + gate_.prewarmsInFlight() < throttle_.permits(settings_.max_in_flight);
+  return isUp() && !draining_ && inFlight() < permits();
 }
 
 bool Endpoint::hasPermit() const {
@@ -23,11 +29,20 @@ bool Endpoint::hasPermit() const {
 }
 
 Code Endpoint::waitReason() const {
-  if (!probed_) {
-    return Code::EngineLoading;
+  if (draining_ || !isUp()) {
+    return !draining_ && seen_.state == EndpointState::Loading ? Code::EngineLoading
+                                                               : Code::EngineUnavailable;
   }
   const size_t usual = settings_.max_in_flight;
+  if (kv_.permits() < throttle_.permits(usual)) {
+    return Code::KvPool;
+  }
   return throttle_.permits(usual) < usual ? Code::UpstreamRateLimit : Code::EngineBusy;
+}
+
+Code Endpoint::refusalWhenFull() const {
+  const Code reason = waitReason();
+  return journal::info(reason).terminal ? reason : Code::EngineBusy;
 }
 
 size_t Endpoint::minShared(const Call& call) const {
@@ -37,55 +52,103 @@ size_t Endpoint::minShared(const Call& call) const {
   return std::max(bytes, kBlockBytes);
 }
 
-EndpointLoad Endpoint::load() const {
-  return {.name = settings_.name,
-          .state = health_.isEjected() ? EndpointState::Down : seen_.state,
-          .engine = engine_kind_,
-          .running = running_,
-          .waiting = queue_.size() + gate_.held(),
-          .prewarms = gate_.prewarmsInFlight(),
-          .permits = throttle_.permits(settings_.max_in_flight),
-          .id = id_};
+// A lifetime that is only assumed is no reason to send a call elsewhere.
+MonoTime Endpoint::lapsedUntil() const {
+  return settings_.cache.lifetime ? context_.now - *settings_.cache.lifetime : MonoTime::min();
 }
 
-Call* Endpoint::firstQueued() const {
-  return queue_.empty() ? nullptr : queue_.begin()->second;
+size_t Endpoint::cachedOf(const Call& call, const PrefixIndex::Path& path) const {
+  const Engine* engine = gate_.engine();
+  if (const auto held =
+          engine != nullptr ? engine->holds(*call.fingerprint, call.length()) : std::nullopt) {
+    return std::max(*held, gate_.awaits(call.whole(), &call));
+  }
+  return path.usedAfter(id_, std::max(cache_.horizon(), lapsedUntil())).length;
 }
 
 bool Endpoint::canSendNow(const Call& call) const {
   if (manages_slots_ && !isGated(call.api)) {
     return isBelowItsLimit(); // Counting tokens takes no slot, so it need not queue for one.
   }
-  return (queue_.empty() || call.id < queue_.begin()->first) && hasPermit();
+  return hasPermit() && (queue_.empty() || precedes(call, *queue_.next(context_.now)));
 }
 
-void Endpoint::admit(Call& call) {
+size_t Endpoint::endsBeforeTurnOf(const Call& newcomer) const {
+  const size_t limit =
+      manages_slots_ && isGated(newcomer.api) ? std::min(permits(), seen_.slots) : permits();
+  const size_t wanted = running_ + gate_.held() + queue_.aheadOf(newcomer) + 1;
+  return std::max(wanted - std::min(wanted, limit), size_t{canSendNow(newcomer) ? 0U : 1U});
+}
+
+void Endpoint::assign(Call& call) {
   call.orders.endpoint = id_;
   call.min_shared = minShared(call);
+  call.expected = {};
+  call.share = {.bytes = call.size};
+  if (call.length() >= kBlockBytes && takesCalls()) {
+    const PrefixIndex::Path path = context_.index.pathOf(*call.fingerprint);
+    call.expected = cache_.expect(path, lapsedUntil());
+    call.share.bytes -= cachedOf(call, path);
+    call.placed_at = context_.now;
+    cache_.use(*call.fingerprint, call.length(), context_.now);
+    refreshRunningPrompts();
+  }
+  backlog_.onWaiting(call);
+}
+
+// An engine evicts nothing that a running call uses, however long ago that began.
+void Endpoint::refreshRunningPrompts() {
+  for (int i = 0; i < kRefreshesAtOnce && !in_cache_.empty(); ++i) {
+    Call& call = *in_cache_.begin()->second;
+    if (call.placed_at > cache_.horizon()) {
+      return;
+    }
+    in_cache_.erase(in_cache_.begin());
+    in_cache_.emplace(std::pair(context_.now, call.id), &call);
+    call.placed_at = context_.now;
+    cache_.refresh(*call.fingerprint, context_.now);
+  }
+}
+
+void Endpoint::unassign(Call& call) {
+  gate_.unlist(call);
+  backlog_.onGone(call);
+  in_cache_.erase({call.placed_at.value_or(MonoTime()), call.id});
+  if (const auto placed_at = std::exchange(call.placed_at, {}); placed_at && !call.answered) {
+    cache_.retract(*call.fingerprint, std::max(call.expected.cached, call.warmed_to), *placed_at);
+  }
+  call.warmed_to = 0;
+}
+
+void Endpoint::admit(Call& call, bool has_permit) {
   if (settings_.api_key.empty()) {
     throttle_.onCaller(context_.now, call.request->caller);
   }
-  if (throttle_.isPaused() && throttle_.pauseLeft(context_.now) > queueTimeLeft(call)) {
+  if (throttle_.isPaused() &&
+      throttle_.pauseLeft(context_.now) > queueTimeLeft(call, context_.now)) {
     refuse(call, Code::EngineBusy);
     return;
   }
-  const bool has_permit = canSendNow(call);
-  const Plan plan = gate_.plan(call, has_permit);
+  const Plan plan = takesCalls() ? gate_.plan(call, has_permit) : Plan();
+  // A gateway that is stopping will not see the endpoint come back.
+  const bool is_futile = context_.draining && !takesCalls();
   if (plan.step != Plan::Step::Pass) {
     hold(call, plan);
   } else if (has_permit) {
     send(call);
-  } else if (room_.canQueue(call)) {
+  } else if (room_.canQueue(call) && !is_futile) {
     enqueue(call);
   } else {
-    refuse(call, probed_ ? Code::EngineBusy : Code::EngineLoading);
+    refuse(call, refusalWhenFull());
   }
 }
 
 void Endpoint::hold(Call& call, const Plan& plan) {
   if (Call* withdrawn = plan.withdraws()) {
     --running_;
+    ++context_.counters.failed_attempts[static_cast<size_t>(Code::Regrouped)];
     gate_.onCallGone(*withdrawn, {.reason = Code::Regrouped});
+    backlog_.onWaiting(*withdrawn);
     withdrawn->withdrawn = true;
     ++withdrawn->orders.generation;
     context_.wake(*withdrawn);
@@ -97,40 +160,61 @@ void Endpoint::send(Call& call) {
   ++running_;
   room_.freePlace(call);
   call.stage = Call::Stage::Sent;
+  call.sent_at = context_.now;
   call.orders.action = Orders::Action::Send;
   ++call.orders.generation;
   call.orders.fitting = {engine_kind_};
   call.orders.withdrawable = false;
   call.orders.retriable = call.route->retries > 0 && call.route->hasAlternatives() && !call.pinned;
   call.throttle_round = throttle_.round();
+  if (call.placed_at) {
+    in_cache_.emplace(std::pair(*call.placed_at, call.id), &call);
+  }
+  queue_.endTurn(call);
+  backlog_.onSent(call);
   gate_.onCallSent(call);
   context_.wake(call);
 }
 
 void Endpoint::enqueue(Call& call) {
-  queue_.emplace(call.id, &call);
+  queue_.push(call);
+  context_.crowded.insert(id_);
   room_.enter(call, queued_for_);
-  gate_.list(call);
+  if (takesCalls()) {
+    gate_.list(call);
+  }
+}
+
+void Endpoint::rest(Call& call) {
+  ++resting_;
+  room_.enter(call, Code::RetryBackoff);
 }
 
 void Endpoint::dequeue(Call& call) {
-  queue_.erase(call.id);
+  if (call.stage == Call::Stage::Resting) {
+    --resting_;
+  } else {
+    queue_.erase(call);
+  }
+  if (queue_.empty()) {
+    context_.crowded.erase(id_);
+  }
   room_.leave(call);
 }
 
 void Endpoint::refuse(Call& call, Code code) {
-  gate_.unlist(call);
+  unassign(call);
   room_.freePlace(call);
   call.orders.come_back_after = throttle_.pauseLeft(context_.now);
   context_.refuse(call, code);
 }
 
 void Endpoint::advance() {
-  if (seen_.state == EndpointState::Up && manages_slots_ != wantsSlots() && gate_.isIdle()) {
+  if (isUp() && manages_slots_ != wantsSlots() && gate_.isIdle()) {
     replaceEngine();
   }
   if (const Code reason = waitReason(); std::exchange(queued_for_, reason) != reason) {
-    for (const auto& [id, call] : queue_) {
+    for (Call* call : queue_.front(context_.now, queue_.size())) {
       room_.leave(*call);
       room_.enter(*call, reason);
     }
@@ -138,41 +222,49 @@ void Endpoint::advance() {
   if (!uses_.renew) {
     gate_.renewals().clear();
   }
+  handOutPermits();
+  reportState();
   std::optional<MonoTime> next;
-  for (const auto at : {throttle_.nextChange(), health_.returnsAt(), gate_.renewals().nextDue()}) {
+  for (const auto at : {throttle_.nextChange(), health_.returnsAt(), gate_.renewals().nextDue(),
+                        warming_until_, nextPinCheck()}) {
     next = at && (!next || at < next) ? at : next;
   }
   setDeadline(next);
-  handOutPermits();
 }
 
 void Endpoint::handOutPermits() {
   while (true) {
     const bool has_permit = hasPermit();
-    Call* queued = has_permit ? firstQueued() : nullptr;
-    if (has_permit && gate_.prewarmNeedsPermit()) {
-      gate_.grantPrewarmPermit();
-    } else if (Call* released = gate_.takeReleased(queued)) {
+    Call* queued = has_permit ? queue_.next(context_.now) : nullptr;
+    if (runNextErrand() || (has_permit && gate_.grantPrewarmPermit(queued))) {
+      continue;
+    }
+    if (Call* released = gate_.takeReleased(queued)) {
       admit(*released);
     } else if (queued != nullptr) {
       // The cache and the company have changed while it queued, so the gate looks again.
       dequeue(*queued);
-      admit(*queued);
+      admit(*queued, true);
     } else {
       return;
     }
   }
 }
 
+void Endpoint::onCallAnswered(Call& call) {
+  backlog_.onAnswered(call);
+  gate_.onCallAnswered(call);
+}
+
 void Endpoint::remove(Call& call, const Outcome& outcome) {
   if (call.stage == Call::Stage::Held) {
     gate_.onHeldCallGone(call, outcome.reason == Code::ClientLeft);
-  } else if (call.stage == Call::Stage::Queued) {
+  } else if (call.stage == Call::Stage::Queued || call.stage == Call::Stage::Resting) {
     dequeue(call);
   } else if (call.stage == Call::Stage::Sent) {
     onAttemptEnded(call, outcome);
   }
-  gate_.unlist(call);
+  unassign(call);
   room_.freePlace(call);
 }
 
@@ -187,15 +279,56 @@ void Endpoint::onAttemptEnded(Call& call, const Outcome& outcome) {
     onRateLimited(call.throttle_round, outcome.fault);
   }
   --running_;
-  if (outcome.reply != nullptr) {
-    rates_.learn(*outcome.reply, call.plain_text_bytes);
+  backlog_.onGone(call, outcome.reason ? nullptr : outcome.reply);
+  if (outcome.reply == nullptr) {
+    gate_.onCallGone(call, outcome);
+    return;
   }
-  gate_.onCallGone(call, outcome);
+  // vLLM and SGLang may leave out a count of no hits.
+  Reply reply = *outcome.reply;
+  journal::Usage& usage = reply.cost.usage;
+  reports_hits_ = reports_hits_ || usage.cache_read_tokens;
+  if (reports_hits_ && usage.input_tokens && config::isPagedEngine(engine_kind_)) {
+    usage.cache_read_tokens = usage.cache_read_tokens.value_or(0);
+  }
+  rates_.learn(reply, call.plain_text_bytes);
+  gate_.onCallGone(call, {.reason = outcome.reason, .reply = &reply});
+  learnFromReply(call, reply);
+}
+
+void Endpoint::learnFromReply(const Call& call, const Reply& reply) {
+  const journal::Usage& usage = reply.cost.usage;
+  context_.counters.countHits(usage, static_cast<double>(call.reachable) /
+                                         static_cast<double>(std::max<size_t>(call.length(), 1)));
+  // A provider's cache is bounded by time and not by room, and llama.cpp's is its slots.
+  if (!call.placed_at || !call.answered || gate_.engineOf(call.engine_epoch) == nullptr ||
+      config::isHosted(engine_kind_) || manages_slots_) {
+    return;
+  }
+  if (const std::optional<size_t> cached = cachedBytes(call, usage)) {
+    cache_.correct(call.expected, call.length(), *cached);
+  }
+  // An engine counts a prompt's age from when its request lets go of it.
+  if (cache_.capacity()) {
+    cache_.refresh(*call.fingerprint, context_.now, rates_.bytesOf(reply.outputTokens()));
+  }
 }
 
 bool Endpoint::onPrewarmEnded(WarmerId id, const PrewarmResult& result) {
   if (result.fault.status == kTooManyRequests) {
     onRateLimited(throttle_.round(), result.fault);
+  }
+  if (id == errand_ && result.ended != journal::Ending::Answered) {
+    next_pin_check_ = context_.now + kPauseAfterFailedErrand;
+  }
+  // A burst's prefix is in the model of the cache for its calls, which go on without the pre-warm.
+  if (const Warmer& prewarm = gate_.warmer(id);
+      result.ended != journal::Ending::Answered && prewarm.is_errand) {
+    const Fingerprint& prompt = *prewarm.prompt().fingerprint();
+    cache_.retract(
+        prompt,
+        context_.index.pathOf(prompt).warmAfter(id_, MonoTime::min(), cache_.horizon()).length,
+        prewarm.started_at);
   }
   return gate_.onPrewarmEnded(id, result);
 }
@@ -205,15 +338,15 @@ std::vector<Call*> Endpoint::takeDisplaced() {
   while (Call* call = gate_.takeReleased(nullptr)) {
     displaced.push_back(call);
   }
-  while (Call* call = firstQueued()) {
+  for (Call* call : queue_.front(context_.now, queue_.size())) {
     dequeue(*call);
     displaced.push_back(call);
   }
+  // The last first, since each takes back only its own use of the cache.
+  std::ranges::sort(displaced, std::greater(), &Call::id);
   for (Call* call : displaced) {
-    gate_.unlist(*call);
-    call->warmed_to = 0;
+    unassign(*call);
   }
-  std::ranges::sort(displaced, {}, &Call::id);
   return displaced;
 }
 

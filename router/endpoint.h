@@ -1,13 +1,16 @@
 #pragma once
 
-#include <map>
+#include <deque>
 #include <optional>
 #include <vector>
 
 #include "config/config.h"
+#include "router/backlog.h"
 #include "router/context.h"
+#include "router/fair_queue.h"
 #include "router/gate.h"
 #include "router/health.h"
+#include "router/kv_ceiling.h"
 #include "router/throttle.h"
 #include "router/waiting_room.h"
 
@@ -29,76 +32,139 @@ public:
 
   void configure(const config::Endpoint& settings, Uses uses);
   // It is no longer in the config.
-  void retire() { uses_.renew = false; }
+  void retire();
 
   EndpointId id() const { return id_; }
-  journal::EndpointState probedState() const { return seen_.state; }
+  // The same at every gateway that gives it this name.
+  uint64_t salt() const { return salt_; }
+  journal::EndpointState state() const;
   // Before its first probe an endpoint takes calls, and they wait.
   bool probed() const { return probed_; }
-  bool takesCalls() const { return !probed_ || seen_.state == journal::EndpointState::Up; }
+  bool takesCalls() const { return !draining_ && (!probed_ || isUp()); }
   // It takes calls, and is neither ejected nor paused.
   bool isFit() const { return takesCalls() && !health_.isEjected() && !throttle_.isPaused(); }
+  bool isWarming() const { return warming_until_.has_value(); }
   bool isIdle() const { return calls() == 0 && gate_.isIdle(); }
+  bool isPriced() const { return settings_.isPriced(); }
   config::EngineKind engine() const { return engine_kind_; }
+  // Absent if its list of models cannot tell.
+  std::optional<bool> lists(std::string_view model) const;
+  bool hasSparePermit() const { return queue_.empty() && hasPermit(); }
   bool canSendNow(const Call& call) const;
+  // For a call that has no room to wait.
+  journal::Code refusalWhenFull() const;
   size_t minShared(const Call& call) const;
+  // How much of a readable call's prompt should be cached by the time that its turn comes.
+  size_t cachedOf(const Call& call, const PrefixIndex::Path& path) const;
   EndpointLoad load() const;
-  size_t calls() const { return running_ + queue_.size() + gate_.held(); }
+  size_t calls() const { return running_ + waiting(); }
+  size_t running() const { return running_; }
+  // How many calls must end before this one could have a permit.
+  size_t endsBeforeTurnOf(const Call& newcomer) const;
   Gate& gate() { return gate_; }
   Health& health() { return health_; }
   const Health& health() const { return health_; }
   const Throttle& throttle() const { return throttle_; }
+  const FairQueue& queue() const { return queue_; }
+  const Backlog& backlog() const { return backlog_; }
+  const Rates& rates() const { return rates_; }
+  const CacheModel& cache() const { return cache_; }
 
-  // Holds, sends, queues or refuses a loose call.
-  void admit(Call& call);
+  // A loose call is now this endpoint's. Its prompt counts as cached here from now on, and not
+  // from its answer, or a burst would scatter.
+  void assign(Call& call);
+  // Holds, sends, queues or refuses a loose call that is assigned here.
+  void admit(Call& call) { admit(call, canSendNow(call)); }
+  // A call that is assigned here waits before its retry.
+  void rest(Call& call);
+  // Makes a queued or resting call loose.
+  void dequeue(Call& call);
+  // A loose call goes elsewhere, or nowhere.
+  void unassign(Call& call);
+  void refuse(Call& call, journal::Code code);
+  void onCallAnswered(Call& call);
   // The call has ended, or its attempt here has.
   void remove(Call& call, const Outcome& outcome);
-  // Makes a queued call loose.
-  void dequeue(Call& call);
-  void refuse(Call& call, journal::Code code);
   // Whether the sender's wait took what the pre-warm cost.
   bool onPrewarmEnded(WarmerId id, const PrewarmResult& result);
-  void onDeadline();
-  void observe(const Observation& seen);
-  void eject();
-  // Makes loose the calls that wait here for anything but a warmer.
+  // Makes loose and unassigns the calls that wait here for anything but a warmer.
   std::vector<Call*> takeDisplaced();
   // Admits what the gate has released, and hands out free permits. It ends every event.
   void advance();
 
+  void onDeadline();
+  void observe(const Observation& seen);
+  void eject();
+  void setDraining(bool draining);
+  // It needs a spare permit.
+  WarmerId run(Errand errand);
+  void checkPinsSoon() { next_pin_check_ = context_.now; }
+
 private:
+  bool isUp() const { return seen_.state == journal::EndpointState::Up; }
+  size_t waiting() const { return queue_.size() + gate_.held() + resting_; }
+  size_t inFlight() const { return running_ + gate_.prewarmsInFlight(); }
+  size_t permits() const;
   bool isBelowItsLimit() const;
   bool hasPermit() const;
   journal::Code waitReason() const;
-  Call* firstQueued() const;
+  MonoTime lapsedUntil() const;
+  void admit(Call& call, bool has_permit);
   void hold(Call& call, const Plan& plan);
   void send(Call& call);
+  void refreshRunningPrompts();
   void enqueue(Call& call);
   void handOutPermits();
   void onAttemptEnded(Call& call, const Outcome& outcome);
+  void learnFromReply(const Call& call, const Reply& reply);
+
   void onRateLimited(uint64_t round, const Fault& fault);
   void readmit();
   void setDeadline(std::optional<MonoTime> at);
   bool wantsSlots() const;
   void replaceEngine();
+  void reportState();
+
+  void beginWarming();
+  void dropErrands();
+  void takeErrands(bool hot_too);
+  bool needs(const Errand& errand) const;
+  // Whether it sent one. They go one at a time, so that each can build on the last.
+  bool runNextErrand();
+  std::optional<MonoTime> nextPinCheck() const;
 
   EndpointId id_;
+  uint64_t salt_ = 0;
   config::Endpoint settings_;
   Uses uses_;
   Context& context_;
   WaitingRoom& room_;
   Rates rates_;
+  CacheModel cache_;
+  Backlog backlog_;
   Gate gate_;
   Health health_;
   Throttle throttle_;
+  KvCeiling kv_;
   Observation seen_{.state = journal::EndpointState::Loading};
   config::EngineKind engine_kind_ = config::EngineKind::Auto;
+  std::optional<journal::EndpointState> reported_;
   bool probed_ = false;
+  bool draining_ = false;
   bool manages_slots_ = false;
+  bool reports_hits_ = false;
   size_t running_ = 0;
-  std::map<CallId, Call*> queue_; // In the order of arrival, which a hold does not change.
+  std::map<std::pair<MonoTime, CallId>, Call*> in_cache_; // Running calls, by `placed_at`.
+  size_t resting_ = 0;
+  FairQueue queue_;
   journal::Code queued_for_ = journal::Code::EngineLoading;
   std::optional<MonoTime> deadline_;
+
+  std::deque<Errand> errands_;
+  WarmerId errand_ = 0; // The last that was sent.
+  std::optional<MonoTime> warming_until_;
+  MonoTime warming_since_ = MonoTime::min();
+  MonoTime next_pin_check_;
 };
 
 } // namespace warmgate::router

@@ -62,8 +62,11 @@ Endpoint* Failover::chooseRetry(Call& call, const Outcome& outcome) {
     return nullptr;
   }
   call.failed_at.push_back(call.orders.endpoint.value_or(0));
+  call.lost += context_.now - call.sent_at;
   Endpoint* next = placement_.choose(call).value_or(nullptr);
-  if (next == nullptr || !next->isFit() || !placement_.hasRoom(*next, call)) {
+  const bool can_wait = queueTimeLeft(call, context_.now) > Duration::zero();
+  if (next == nullptr || !next->isFit() ||
+      !(can_wait ? placement_.hasRoom(*next, call) : next->canSendNow(call))) {
     return nullptr;
   }
   // A request that never arrived has cost its endpoint nothing.
@@ -76,6 +79,7 @@ Endpoint* Failover::chooseRetry(Call& call, const Outcome& outcome) {
     --budget.retries;
   }
   ++context_.counters.retries;
+  ++context_.counters.failed_attempts[static_cast<size_t>(outcome.reason.value_or(Code::Internal))];
   return next;
 }
 

@@ -10,7 +10,7 @@ namespace warmgate::router {
 // What follows from a failed attempt: another try for the call, and blame for the endpoint.
 class Failover {
 public:
-  Failover(const Fleet& fleet, const Placement& placement, Context& context)
+  Failover(const Fleet& fleet, Placement& placement, Context& context)
       : fleet_(fleet), placement_(placement), context_(context) {}
 
   void configure(const config::Config& config);
@@ -31,7 +31,7 @@ private:
   void blame(const Call& call, Endpoint& endpoint, const Health::Strike& strike);
 
   const Fleet& fleet_;
-  const Placement& placement_;
+  Placement& placement_;
   Context& context_;
   std::map<std::string, Budget> budgets_;
 };

@@ -3,6 +3,8 @@
 
 #include <algorithm>
 
+#include "router/fair_queue.h"
+
 namespace warmgate::router {
 namespace {
 
@@ -62,8 +64,13 @@ Plan Gate::plan(Call& call, bool has_permit) {
   }
   if (plan.step == Plan::Step::Pass) {
     judge(call, plan.verdict);
+    call.unheld_share = plan.length;
   }
   return plan;
+}
+
+size_t Gate::awaits(Prefix prefix, const Call* except) const {
+  return std::max(joinable_.nearest(prefix).common, waiting_.nearest(prefix, except).common);
 }
 
 void Gate::list(Call& call) {
@@ -102,6 +109,10 @@ Warmer& Gate::warmerFor(Call& call, const Plan& plan) {
   prewarm.stage = Warmer::Stage::NeedsPermit;
   prewarm.route = call.route;
   prewarm.mark = plan.mark;
+  if (call.reachable + kBlockBytes > plan.length &&
+      call.expected.cached + kBlockBytes <= plan.length) {
+    prewarm.cause = journal::PrewarmCause::Spread;
+  }
   prewarm.discovered =
       plan.length != call.request->declared || call.route->prewarm.mode != config::GateMode::Always;
   if (plan.other != nullptr) {
@@ -168,14 +179,15 @@ void Gate::release(Warmer& warmer, Ending ending) {
       call.gate_closed = ++call.failed_warmers >= kMaxFailedWarmers;
     } else if (!warmer.until_lead_ends) {
       call.warmed_to = std::max(call.warmed_to, call.awaited_length);
+      call.warmed_by = warmer.id;
     }
     list(call);
-    released_.emplace(call.id, &call);
+    letGo(call);
   }
 }
 
 Call* Gate::takeReleased(const Call* rival) {
-  if (released_.empty() || (rival != nullptr && rival->id < released_.begin()->first)) {
+  if (released_.empty() || (rival != nullptr && precedes(*rival, *released_.begin()->second))) {
     return nullptr;
   }
   return released_.extract(released_.begin()).mapped();
@@ -194,13 +206,12 @@ void Gate::onHoldExpired(Call& call) {
   detach(call, Ending::TimedOut);
   call.gate_closed = true;
   unlist(call);
-  released_.emplace(call.id, &call);
+  letGo(call);
   dropIfUnwanted(warmer);
 }
 
 void Gate::onCallSent(Call& call) {
   unlist(call);
-  call.sent_at = context_.now;
   if (!isGated(call.api)) {
     return; // It takes a permit, but no slot and nothing of the cache.
   }
@@ -226,7 +237,7 @@ void Gate::onCallAnswered(Call& call) {
     }
     if (call.leads != nullptr && !call.leads->until_lead_ends) {
       settle(*call.leads);
-    } else if (call.length() >= call.min_shared) {
+    } else if (call.length() >= kBlockBytes) {
       context_.index.recordWarm(*call.fingerprint, call.length(), site_.endpoint, context_.now);
     }
   }

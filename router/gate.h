@@ -45,17 +45,22 @@ public:
   void releaseAll();
 
   Renewals& renewals() { return renewals_; }
-  void renew(Renewals::Renewal renewal);
+  // It takes a permit at once. Gives 0 if a warmer on its way covers the prefix already.
+  WarmerId run(Errand errand);
+  const Warmer& warmer(WarmerId id) const { return warmers_.at(id); }
+  bool has(WarmerId id) const { return warmers_.contains(id); }
+  // The most of a prefix that a warmer or a waiting call has.
+  size_t awaits(Prefix prefix, const Call* except) const;
 
-  bool prewarmNeedsPermit() const { return !needing_permit_.empty(); }
-  void grantPrewarmPermit();
+  // Gives the permit to a pre-warm that needs one, unless `rival` has a higher priority.
+  bool grantPrewarmPermit(const Call* rival);
   // Null if it was called off before the gateway came to start it.
   const Warmer* begin(WarmerId id);
   // Whether the sender's wait took what the pre-warm cost.
   bool onPrewarmEnded(WarmerId id, const PrewarmResult& result);
   void onCopyEnded(WarmerId id, const SlotCopy& copy);
 
-  // The released call that arrived first, unless `rival` arrived before it.
+  // The first of the released calls, unless `rival` goes before it.
   Call* takeReleased(const Call* rival);
   bool isIdle() const { return warmers_.empty(); }
   size_t held() const { return held_; }
@@ -67,8 +72,10 @@ private:
   Warmer& warmerFor(Call& call, const Plan& plan);
   Warmer& leadBy(Call& lead, const Plan& plan);
   Warmer& orderCopy(SlotCopy copy, CallId sender, WorkerId worker);
+  void start(Warmer& prewarm);
   void attach(Call& call, Warmer& warmer, size_t length);
   void detach(Call& call, journal::Ending ending);
+  void letGo(Call& call) { released_.emplace(std::pair(-call.claim.priority, call.id), &call); }
   void release(Warmer& warmer, journal::Ending ending);
   void settle(Warmer& warmer);
   void handOverToCopy(Warmer& prewarm, SlotCopy copy);
@@ -87,7 +94,7 @@ private:
   PromptSet<Warmer> joinable_;
   PromptSet<Call> waiting_;
   std::deque<Warmer*> needing_permit_;
-  std::map<CallId, Call*> released_;
+  std::map<std::pair<int, CallId>, Call*> released_; // By falling priority, and then arrival.
   size_t held_ = 0;
   size_t prewarms_in_flight_ = 0;
 };

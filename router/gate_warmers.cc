@@ -28,25 +28,33 @@ Warmer& Gate::orderCopy(SlotCopy copy, CallId sender, WorkerId worker) {
   return warmer;
 }
 
-void Gate::renew(Renewals::Renewal renewal) {
-  const Prefix prefix{&renewal.request->read(), renewal.entry.length};
-  if (joinable_.nearest(prefix).common == prefix.length) {
-    return; // A warmer that is on its way will refresh it.
+WarmerId Gate::run(Errand errand) {
+  if (joinable_.nearest(errand.prefix()).common == errand.length) {
+    return 0;
   }
-  Warmer& prewarm = create(WarmerKind::Prewarm, renewal.sender, renewal.worker);
-  prewarm.stage = Warmer::Stage::NeedsPermit;
-  prewarm.cause = journal::PrewarmCause::Renew;
-  prewarm.outlives_waiters = true;
-  prewarm.route = std::move(renewal.route);
-  prewarm.mark = renewal.entry.mark;
-  offer(prewarm, std::move(renewal.request), renewal.entry.length);
-  needing_permit_.push_front(&prewarm);
-  grantPrewarmPermit();
+  Warmer& prewarm = create(WarmerKind::Prewarm, errand.sender, errand.worker);
+  prewarm.cause = errand.cause;
+  prewarm.is_errand = prewarm.outlives_waiters = true;
+  prewarm.route = std::move(errand.route);
+  prewarm.mark = errand.mark;
+  offer(prewarm, std::move(errand.request), errand.length);
+  start(prewarm);
+  return prewarm.id;
 }
 
-void Gate::grantPrewarmPermit() {
-  Warmer& prewarm = *needing_permit_.front();
-  needing_permit_.pop_front();
+bool Gate::grantPrewarmPermit(const Call* rival) {
+  const auto first = std::ranges::max_element(needing_permit_, {}, &Warmer::priority);
+  if (first == needing_permit_.end() ||
+      (rival != nullptr && rival->claim.priority > (*first)->priority())) {
+    return false;
+  }
+  Warmer& prewarm = **first;
+  needing_permit_.erase(first);
+  start(prewarm);
+  return true;
+}
+
+void Gate::start(Warmer& prewarm) {
   ++prewarms_in_flight_;
   prewarm.stage = Warmer::Stage::Ordered;
   prewarm.started_at = context_.now;

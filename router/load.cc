@@ -35,6 +35,15 @@ void Counters::countCall(const Outcome& outcome, const Orders& orders) {
   }
 }
 
+void Counters::countHits(const journal::Usage& usage, double reachable_share) {
+  if (usage.cache_read_tokens && usage.input_tokens) {
+    const auto reachable =
+        static_cast<int64_t>(reachable_share * static_cast<double>(*usage.input_tokens));
+    hit_tokens += *usage.cache_read_tokens;
+    reachable_tokens += std::max(reachable, *usage.cache_read_tokens);
+  }
+}
+
 void Counters::countPrewarm(const PrewarmResult& result) {
   ++prewarms[static_cast<size_t>(result.ended)];
   prewarm_input_tokens += result.reply.cost.usage.input_tokens.value_or(0);

@@ -3,6 +3,7 @@
 #include <array>
 #include <cstddef>
 #include <cstdint>
+#include <numeric>
 #include <string>
 #include <vector>
 
@@ -27,6 +28,11 @@ struct Counters {
   std::array<uint64_t, journal::kCodeCount> reasons{};
   std::array<uint64_t, journal::kVerdictCount> verdicts{};
   std::array<uint64_t, journal::kEndingCount> prewarms{};
+  std::array<uint64_t, journal::kCodeCount> failed_attempts{}; // Those that another followed.
+  uint64_t moves = 0;
+  // Of the calls whose endpoint said what it had cached.
+  uint64_t hit_tokens = 0;
+  uint64_t reachable_tokens = 0;
   uint64_t restore_fallbacks = 0;
   uint64_t retries = 0;
   uint64_t retries_denied = 0; // By the budget.
@@ -41,6 +47,7 @@ struct Counters {
   Histogram held;
 
   void countCall(const Outcome& outcome, const Orders& orders);
+  void countHits(const journal::Usage& usage, double reachable_share);
   void countPrewarm(const PrewarmResult& result);
 };
 
@@ -50,8 +57,10 @@ struct EndpointLoad {
   config::EngineKind engine = config::EngineKind::Auto;
   size_t running = 0;
   size_t waiting = 0;
-  size_t prewarms = 0; // In flight.
-  size_t permits = 0;  // `max_in_flight`, or fewer after a 429.
+  size_t prewarms = 0;                // In flight.
+  size_t permits = 0;                 // `max_in_flight`, or fewer after a 429.
+  std::optional<size_t> cache_tokens; // The size of its cache, as declared or learned.
+  std::optional<double> kv_usage;
   EndpointId id = 0;
 };
 
@@ -60,8 +69,15 @@ struct Load {
   size_t running = 0;
   size_t waiting = 0;
   std::array<size_t, journal::kWaitCodeCount> waiting_by_reason{};
+  size_t kept_bytes = 0;
   Counters counters;
   std::vector<EndpointLoad> endpoints;
+
+  // The waiting room counts by reason and the endpoints by place, so each checks the other.
+  bool isConsistent() const {
+    return std::accumulate(waiting_by_reason.begin(), waiting_by_reason.end(), size_t{0}) ==
+           waiting;
+  }
 };
 
 } // namespace warmgate::router

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <memory>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -23,12 +24,26 @@ using WarmerId = uint64_t;
 using EndpointId = size_t;
 using WorkerId = size_t;
 
+// Whose call it is, as far as a queue cares.
+struct Claim {
+  Hash key; // Of its name. Calls without one are all the same.
+  int priority = 0;
+  std::optional<Duration> max_wait; // In place of the route's.
+};
+
 struct Arrival {
   CallId id = 0;
   WorkerId worker = 0;
   std::shared_ptr<const config::Route> route;
   std::shared_ptr<const Request> request;
   std::optional<EndpointId> pinned; // It holds the stored state that the call needs.
+  Claim claim;
+};
+
+// A request whose shareable part is to stay warm on all the endpoints of a configured route.
+struct Pin {
+  std::string route;
+  std::shared_ptr<const Request> request;
 };
 
 // How a request must be fitted to the endpoint that it goes to.
@@ -68,6 +83,8 @@ struct Orders {
   Duration come_back_after{}; // With a refusal, if that is known.
   std::optional<journal::Verdict> gate;
   journal::WaitTimes waits{};
+  // On arrival: this much of its prompt has become hot, and the router would like a copy to keep.
+  size_t keep = 0;
   std::vector<Hold> holds; // Those that ended since the last orders.
 };
 
@@ -124,6 +141,18 @@ struct SlotCopy {
   bool reserves_source = false; // No call is sent to the saved slot until the copy ends.
 };
 
+// What vLLM or SGLang says of its memory.
+struct KvReport {
+  double usage = 0;   // The share that running requests hold.
+  size_t waiting = 0; // Requests that it has not started.
+  std::optional<size_t> tokens;
+
+  // It keeps requests waiting for want of room, and would soon preempt others.
+  bool isFull() const { return usage >= 0.98 || (usage >= 0.9 && waiting > 0); }
+};
+
+using ModelNames = std::set<std::string, std::less<>>;
+
 // What a probe learned of an endpoint.
 struct Observation {
   journal::EndpointState state = journal::EndpointState::Up;
@@ -131,6 +160,8 @@ struct Observation {
   size_t slots = 0;
   bool saves_slots = false;
   bool restarted = false;
+  std::optional<KvReport> kv;
+  std::shared_ptr<const ModelNames> models; // Null if it lists none.
 };
 
 // Work for the gateway, to be done outside the router's lock on the loop of `worker`.
@@ -142,7 +173,8 @@ struct Effect {
     StartCopy,
     Advise,
     Ejected,
-    Returned
+    Returned,
+    StateChanged,
   };
 
   Kind kind = Kind::WakeCall;
@@ -150,6 +182,8 @@ struct Effect {
   uint64_t id = 0; // Of the call or the warmer.
   EndpointId endpoint = 0;
   std::string_view advice; // A literal, for the operator's log.
+  journal::EndpointState state = journal::EndpointState::Up;
+  config::EngineKind engine = config::EngineKind::Auto;
 };
 
 } // namespace warmgate::router

@@ -6,112 +6,187 @@
 namespace warmgate::router {
 namespace {
 
+using config::Policy;
+using journal::Code;
 using journal::EndpointState;
 
-// The index counts whole blocks, so a prefix just long enough to gate may look a block short.
-bool longEnough(size_t length, const Call& call, const Endpoint& endpoint) {
-  return length >= kBlockBytes && length + kBlockBytes > endpoint.minShared(call);
+// Of the endpoints whose cost is within noise of the lowest, the one with most of the prompt.
+// Equals draw lots by the first text that is new to the fleet: a common opening does not decide,
+// and a burst draws the same lot at every gateway.
+const Outlook& cheapest(const Call& call, const Forecast& forecast,
+                        const std::vector<Outlook>& outlooks) {
+  const Outlook lowest = std::ranges::min(outlooks, {}, &Outlook::cost);
+  const std::string_view text = call.fingerprint ? call.prompt().blockFrom(forecast.path().known())
+                                                 : call.request->body.substr(0, kBlockBytes);
+  const uint64_t prefix = openHash(text);
+  return *std::ranges::max_element(outlooks, {}, [&](const Outlook& outlook) {
+    const uint64_t lot = openHash({}, prefix ^ outlook.endpoint->salt());
+    return std::tuple(!isClearlyBelow(lowest.ttft, outlook.cost() - lowest.harm),
+                      outlook.cached / kBlockBytes, lot);
+  });
 }
 
 } // namespace
 
-Result<Endpoint*, journal::Code> Placement::choose(const Call& call) const {
-  Endpoint* best = bestOwn(call);
+Result<Endpoint*, Code> Placement::choose(Call& call) {
+  const std::vector<Endpoint*> own = bestOwn(call);
+  Endpoint* best = own.empty() ? nullptr : pick(call, own);
   if (best != nullptr && best->isFit() && hasRoom(*best, call)) {
     return best;
   }
-  Endpoint* last_resort = best;
-  for (const config::Fallback& fallback : call.route->fallback) {
-    if (!isCandidate(call, fallback.endpoint)) {
-      continue;
-    }
-    Endpoint& spare = fleet_[fallback.endpoint];
-    if (spare.isFit() && hasRoom(spare, call) &&
-        (best == nullptr || shouldLeave(*best, fallback, call))) {
-      return &spare;
-    }
-    last_resort = last_resort != nullptr ? last_resort : &spare;
+  const bool too_slow = best == nullptr && !own.empty();
+  if (Endpoint* spare = fallbackFor(call, best, too_slow)) {
+    return spare;
   }
-  if (last_resort != nullptr) {
-    return last_resort;
+  if (best != nullptr) {
+    return best;
   }
-  const bool any_loading = std::ranges::any_of(call.route->allEndpoints(), [this](EndpointId id) {
-    return fleet_[id].probedState() == EndpointState::Loading;
-  });
-  return fail(any_loading ? journal::Code::EngineLoading : journal::Code::EngineUnavailable);
+  return fail(too_slow ? Code::SloUnreachable : Code::EngineUnavailable);
 }
 
-bool Placement::isCandidate(const Call& call, EndpointId endpoint) const {
-  const Endpoint& at = fleet_[endpoint];
-  return at.takesCalls() && serves(at.engine(), call.api) &&
+Endpoint* Placement::fallbackFor(const Call& call, const Endpoint* own, bool too_slow) const {
+  const bool own_takes_calls = too_slow || (own != nullptr && own->takesCalls());
+  Endpoint* last_resort = nullptr;
+  for (const config::Fallback& fallback : call.route->fallback) {
+    Endpoint& spare = fleet_[fallback.endpoint];
+    if (!canServe(call, spare.id())) {
+      continue;
+    }
+    // Without `after`, a fallback is for outages and not for load.
+    const bool is_wanted = too_slow ? fallback.after.has_value()
+                                    : !own_takes_calls || shouldLeave(*own, fallback, call);
+    if (is_wanted && spare.isFit() && hasRoom(spare, call)) {
+      return &spare;
+    }
+    const bool is_better = last_resort == nullptr
+                               ? own == nullptr || spare.takesCalls()
+                               : spare.takesCalls() && !last_resort->takesCalls();
+    last_resort = !own_takes_calls && is_better ? &spare : last_resort;
+  }
+  return last_resort;
+}
+
+bool Placement::shouldLeave(const Endpoint& own, const config::Fallback& fallback,
+                            const Call& call) const {
+  return own.health().isEjected() || (!hasRoom(own, call) && fallback.after) ||
+         own.throttle().pauseLeft(context_.now) > fallback.after.value_or(Duration::zero());
+}
+
+bool Placement::canServe(const Call& call, EndpointId endpoint) const {
+  return serves(fleet_[endpoint].engine(), call.api) &&
          call.pinned.value_or(endpoint) == endpoint &&
          std::ranges::count(call.failed_at, endpoint) == 0;
+}
+
+// If no endpoint lists a model, their lists say nothing: it may be an alias, or load on demand.
+bool Placement::isListed(const Call& call) const {
+  const std::string& model = upstreamModel(*call.route, *call.request);
+  return !call.pinned && std::ranges::any_of(call.route->endpoints, [&](EndpointId id) {
+    return fleet_[id].lists(model) == true;
+  });
+}
+
+bool Placement::canMoveTo(const Endpoint& endpoint, const Call& call) const {
+  return std::ranges::count(call.route->endpoints, endpoint.id()) > 0 &&
+         canServe(call, endpoint.id()) &&
+         (endpoint.lists(upstreamModel(*call.route, *call.request)) != false || !isListed(call));
 }
 
 bool Placement::hasRoom(const Endpoint& endpoint, const Call& call) const {
   return endpoint.canSendNow(call) || room_.canQueue(call);
 }
 
-Endpoint* Placement::bestOwn(const Call& call) const {
+std::vector<Endpoint*> Placement::bestOwn(const Call& call) const {
   const std::vector<size_t>& own = call.route->endpoints;
   const auto failures = std::ranges::count_if(
       call.failed_at, [&own](EndpointId id) { return std::ranges::count(own, id) > 0; });
   if (static_cast<size_t>(failures) > call.route->retries) {
-    return nullptr;
+    return {};
   }
-  if (own.size() == 1) {
-    return isCandidate(call, own[0]) ? &fleet_[own[0]] : nullptr;
-  }
+  const bool goes_by_lists = own.size() > 1 && isListed(call);
   const bool can_queue = room_.canQueue(call);
-  Endpoint* best = nullptr;
-  std::tuple<bool, Duration, bool, bool, size_t, ptrdiff_t> best_rank;
-  for (size_t i = 0; i < own.size(); ++i) {
-    // The first of equals wins, so the start rotates.
-    Endpoint& endpoint = fleet_[own[(call.id + i) % own.size()]];
-    if (!isCandidate(call, endpoint.id())) {
+  std::vector<Endpoint*> best;
+  std::tuple<bool, bool, bool, Duration, bool, bool, bool> best_rank;
+  for (const EndpointId id : own) {
+    Endpoint& endpoint = fleet_[id];
+    if (!canServe(call, id) ||
+        (goes_by_lists && endpoint.lists(upstreamModel(*call.route, *call.request)) == false)) {
       continue;
     }
-    const size_t placed =
-        call.fingerprint ? context_.index.placedLength(*call.fingerprint, endpoint.id()) : 0;
     const bool worth_queueing = can_queue && !endpoint.throttle().isNarrowed();
     const std::tuple rank(
+        endpoint.takesCalls(), endpoint.takesCalls() || endpoint.state() == EndpointState::Loading,
         !endpoint.health().isEjected(), -endpoint.throttle().pauseLeft(context_.now),
-        endpoint.probed(), worth_queueing || endpoint.canSendNow(call),
-        longEnough(placed, call, endpoint) ? placed : 0, -static_cast<ptrdiff_t>(endpoint.calls()));
-    if (best == nullptr || rank > best_rank) {
-      best = &endpoint;
+        endpoint.probed(), worth_queueing || endpoint.canSendNow(call), !endpoint.isWarming());
+    if (best.empty() || rank > best_rank) {
+      best.clear();
       best_rank = rank;
+    }
+    if (rank == best_rank) {
+      best.push_back(&endpoint);
     }
   }
   return best;
 }
 
-bool Placement::shouldLeave(const Endpoint& own, const config::Fallback& fallback,
-                            const Call& call) const {
-  if (own.health().isEjected()) {
-    return true;
+Endpoint* Placement::pick(Call& call, const std::vector<Endpoint*>& endpoints) {
+  const Forecast forecast(call, endpoints, context_);
+  const std::optional<Duration> slo = sloTimeLeft(call, context_.now);
+  std::vector<Outlook> outlooks;
+  outlooks.reserve(endpoints.size());
+  for (Endpoint* endpoint : endpoints) {
+    const Outlook outlook = forecast.at(*endpoint);
+    call.reachable = std::max(call.reachable, outlook.cached);
+    if (!slo || !outlook.measured || !endpoint->takesCalls() ||
+        !isClearlyBelow(static_cast<double>(slo->count()), outlook.ttft)) {
+      outlooks.push_back(outlook);
+    }
   }
-  // Without `after`, a fallback is for outages and not for load.
-  if (!hasRoom(own, call) && fallback.after) {
-    return true;
+  if (outlooks.size() <= 1) {
+    return outlooks.empty() ? nullptr : outlooks[0].endpoint;
   }
-  return own.throttle().pauseLeft(context_.now) > fallback.after.value_or(Duration::zero());
+  if (call.route->policy == Policy::Prefix) {
+    const Outlook& chosen = cheapest(call, forecast, outlooks);
+    const auto growth = spreader_.onPlaced(call, forecast, outlooks, chosen);
+    return growth ? grow(call, *growth, chosen.endpoint) : chosen.endpoint;
+  }
+  std::map<EndpointId, uint64_t>& last_turns = last_turns_[call.route->model];
+  Endpoint* chosen = std::ranges::min(outlooks, {}, [&](const Outlook& outlook) {
+                       const size_t load =
+                           call.route->policy == Policy::LeastLoad ? outlook.endpoint->calls() : 0;
+                       return std::pair(load, last_turns[outlook.endpoint->id()]);
+                     }).endpoint;
+  last_turns[chosen->id()] = ++turns_;
+  return chosen;
+}
+
+Endpoint* Placement::grow(const Call& call, const Spreader::Growth& growth, Endpoint* chosen) {
+  const size_t length = call.prompt().cutAt(std::min(growth.length, call.request->shareable));
+  if (!call.isGated() || length < growth.endpoint->minShared(call) ||
+      !call.request->canPrewarm(length) || !growth.endpoint->hasSparePermit()) {
+    return growth.endpoint;
+  }
+  growth.endpoint->run({.cause = journal::PrewarmCause::Spread,
+                        .route = call.route,
+                        .request = call.request,
+                        .length = length,
+                        .sender = call.id,
+                        .worker = call.worker});
+  return chosen;
 }
 
 Endpoint* Placement::takeOverflow(Call& call) const {
   const config::Fallback& fallback = *nextOverflow(call);
   call.next_overflow = &fallback - call.route->fallback.data() + 1;
   Endpoint& spare = fleet_[fallback.endpoint];
-  return isCandidate(call, spare.id()) && spare.isFit() ? &spare : nullptr;
+  return canServe(call, spare.id()) && spare.isFit() ? &spare : nullptr;
 }
 
-void Placement::record(Call& call, const Endpoint& endpoint) {
+void Placement::passFallbacks(Call& call, const Endpoint& endpoint) {
   const std::vector<config::Fallback>& fallbacks = call.route->fallback;
   const auto fallback = std::ranges::find(fallbacks, endpoint.id(), &config::Fallback::endpoint);
   if (fallback != fallbacks.end()) {
     call.next_overflow = std::max<size_t>(call.next_overflow, fallback - fallbacks.begin() + 1);
-  } else if (call.route->endpoints.size() > 1 && longEnough(call.length(), call, endpoint)) {
-    context_.index.recordPlaced(*call.fingerprint, endpoint.id());
   }
 }
 

@@ -1,6 +1,8 @@
 #pragma once
 
 #include "router/fleet.h"
+#include "router/forecast.h"
+#include "router/spreader.h"
 
 namespace warmgate::router {
 
@@ -10,23 +12,36 @@ public:
   Placement(const Fleet& fleet, Context& context, const WaitingRoom& room)
       : fleet_(fleet), context_(context), room_(room) {}
 
-  // Calls that share a long prefix go to the same endpoint, and others to the least loaded. A
-  // fallback is for when none is fit. If none takes calls, gives the code to refuse with.
-  Result<Endpoint*, journal::Code> choose(const Call& call) const;
+  void configure() { last_turns_.clear(); }
+  // The best of the route's own endpoints by its policy, or a fallback if none is fit. If none
+  // takes calls, it is one to wait at. Otherwise gives the code to refuse with.
+  Result<Endpoint*, journal::Code> choose(Call& call);
   // The fallback whose `after` a queued call has reached, if that is fit to take it.
   Endpoint* takeOverflow(Call& call) const;
   bool hasRoom(const Endpoint& endpoint, const Call& call) const;
-  // When the call is placed and not when it answers, or a burst would scatter.
-  void record(Call& call, const Endpoint& endpoint);
+  // Whether it is one of the route's own endpoints, and could serve the call.
+  bool canMoveTo(const Endpoint& endpoint, const Call& call) const;
+  // The fallbacks up to this one will not be offered to the call again.
+  static void passFallbacks(Call& call, const Endpoint& endpoint);
 
 private:
-  bool isCandidate(const Call& call, EndpointId endpoint) const;
-  Endpoint* bestOwn(const Call& call) const;
+  bool canServe(const Call& call, EndpointId endpoint) const;
+  bool isListed(const Call& call) const;
+  // Those that could serve it, and are in the best state.
+  std::vector<Endpoint*> bestOwn(const Call& call) const;
+  // Null if none can meet the route's `slo`.
+  Endpoint* pick(Call& call, const std::vector<Endpoint*>& endpoints);
+  // Gives the endpoint for the call, which is the new replica if no pre-warm can go there.
+  static Endpoint* grow(const Call& call, const Spreader::Growth& growth, Endpoint* chosen);
+  Endpoint* fallbackFor(const Call& call, const Endpoint* own, bool too_slow) const;
   bool shouldLeave(const Endpoint& own, const config::Fallback& fallback, const Call& call) const;
 
   const Fleet& fleet_;
   Context& context_;
   const WaitingRoom& room_;
+  Spreader spreader_;
+  std::map<std::string, std::map<EndpointId, uint64_t>> last_turns_; // By route.
+  uint64_t turns_ = 0;
 };
 
 } // namespace warmgate::router

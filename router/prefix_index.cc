@@ -29,76 +29,113 @@ PrefixIndex::Holder* PrefixIndex::Node::find(EndpointId endpoint) {
   return found != holders.end() && found->endpoint == endpoint ? &*found : nullptr;
 }
 
-PrefixIndex::Holder& PrefixIndex::Node::findOrAdd(EndpointId endpoint) {
-  if (Holder* holder = find(endpoint)) {
-    return *holder;
-  }
-  return *holders.insert(std::ranges::lower_bound(holders, endpoint, {}, &Holder::endpoint),
-                         {endpoint});
+size_t PrefixIndex::Node::bytes() const {
+  return kNodeBytes + edge.capacity() * sizeof(Mark) + holders.size() * sizeof(Holder);
 }
 
-// Visits each node on the prompt's path with the length matched through it, until told to stop.
-template <typename Visit>
-void PrefixIndex::walk(const Fingerprint& prompt, Visit visit) const {
+PrefixIndex::Holder& PrefixIndex::holderOf(Node& node, EndpointId endpoint) {
+  if (Holder* holder = node.find(endpoint)) {
+    return *holder;
+  }
+  bytes_ += sizeof(Holder);
+  return *node.holders.insert(
+      std::ranges::lower_bound(node.holders, endpoint, {}, &Holder::endpoint), {endpoint});
+}
+
+PrefixIndex::Path PrefixIndex::pathOf(const Fingerprint& prompt) const {
+  Path path;
   std::span<const Mark> rest = prompt.marks();
   for (const Node* node = &root_; !rest.empty();) {
     const auto child = node->children.find(rest.front().hash);
     if (child == node->children.end()) {
-      return;
+      path.continues_ = node->children.empty();
+      break;
     }
     node = child->second.get();
     const size_t common = countCommon(node->edge, rest);
-    if (!visit(*child->second, rest[common - 1].end) || common < node->edge.size()) {
-      return;
+    path.steps_.push_back({child->second.get(), rest[common - 1].end});
+    if (common < node->edge.size()) {
+      // A prompt that is all one text grows inside its last block.
+      path.continues_ = common + 1 == node->edge.size() && node->children.empty() &&
+                        rest.back().end > node->edge.back().end + kBlockBytes;
+      break;
     }
     rest = rest.subspan(common);
   }
+  return path;
 }
 
-size_t PrefixIndex::placedLength(const Fingerprint& prompt, EndpointId endpoint) const {
-  size_t placed = 0;
-  walk(prompt, [&](Node& node, size_t length) {
-    const bool held = node.find(endpoint) != nullptr;
-    placed = held ? length : placed;
-    return held;
-  });
-  return placed;
-}
-
-PrefixIndex::Warmth PrefixIndex::warmAfter(const Fingerprint& prompt, EndpointId endpoint,
-                                           MonoTime horizon) const {
+PrefixIndex::Warmth PrefixIndex::Path::usedAfter(EndpointId endpoint, MonoTime horizon) const {
   Warmth warmth;
-  walk(prompt, [&](Node& node, size_t length) {
-    const Holder* holder = node.find(endpoint);
-    if (holder == nullptr || holder->warm_at <= horizon) {
-      return false;
+  for (const Step& step : steps_) {
+    const Holder* holder = step.node->find(endpoint);
+    if (holder == nullptr || holder->used_at <= horizon) {
+      break;
     }
-    warmth = {length, holder->warm_at};
-    return true;
-  });
+    warmth = {step.length, holder->used_at};
+  }
+  return warmth;
+}
+
+PrefixIndex::Warmth PrefixIndex::Path::warmAfter(EndpointId endpoint, MonoTime horizon,
+                                                 MonoTime evicted) const {
+  Warmth warmth;
+  for (const Step& step : steps_) {
+    const Holder* holder = step.node->find(endpoint);
+    if (holder == nullptr || holder->warm_at <= horizon ||
+        std::max(holder->used_at, holder->warm_at) <= evicted) {
+      break;
+    }
+    warmth = {step.length, holder->warm_at};
+  }
   return warmth;
 }
 
 void PrefixIndex::recordCold(const Fingerprint& prompt, size_t kept, EndpointId endpoint) {
-  walk(prompt, [&](Node& node, size_t length) {
-    if (Holder* holder = node.find(endpoint); holder != nullptr && length > kept) {
+  for (const Path::Step& step : pathOf(prompt).steps_) {
+    if (Holder* holder = step.node->find(endpoint); holder != nullptr && step.length > kept) {
       holder->warm_at = MonoTime::min();
     }
-    return true;
-  });
+  }
 }
 
-void PrefixIndex::recordPlaced(const Fingerprint& prompt, EndpointId endpoint) {
-  record(prompt, prompt.marks().size(), {endpoint});
+size_t PrefixIndex::retractUse(const Fingerprint& prompt, size_t kept, EndpointId endpoint,
+                               MonoTime used_at) {
+  size_t retracted = 0;
+  size_t start = 0;
+  for (const Path::Step& step : pathOf(prompt).steps_) {
+    Holder* holder = step.node->find(endpoint);
+    if (holder != nullptr && holder->used_at == used_at && start >= kept) {
+      holder->used_at = MonoTime::min();
+      retracted += step.length - start;
+    }
+    start = step.length;
+  }
+  return retracted;
+}
+
+void PrefixIndex::recordUse(const Fingerprint& prompt, size_t length, const Use& use) {
+  record(prompt, length, use.endpoint, [&use](Holder& holder, size_t bytes) {
+    if (holder.used_at != MonoTime::min()) {
+      use.on_reused(bytes, holder.used_at);
+    }
+    if (std::max(holder.used_at, holder.warm_at) <= use.evicted) {
+      holder.warm_at = MonoTime::min();
+    }
+    holder.used_at = use.now;
+  });
 }
 
 void PrefixIndex::recordWarm(const Fingerprint& prompt, size_t length, EndpointId endpoint,
                              MonoTime now) {
-  record(prompt, prompt.marksWithin(length), {endpoint, now});
+  record(prompt, length, endpoint, [now](Holder& holder, size_t) { holder.warm_at = now; });
 }
 
-void PrefixIndex::record(const Fingerprint& prompt, size_t marks, Holder update) {
-  std::span<const Mark> rest = std::span(prompt.marks()).first(marks);
+template <typename Update>
+void PrefixIndex::record(const Fingerprint& prompt, size_t length, EndpointId endpoint,
+                         Update update) {
+  std::span<const Mark> rest = std::span(prompt.marks()).first(prompt.marksWithin(length));
+  size_t start = 0;
   for (Node* parent = &root_; !rest.empty();) {
     const auto child = parent->children.find(rest.front().hash);
     Node* node = child == parent->children.end() ? &addChild(*parent, {rest.begin(), rest.end()})
@@ -108,8 +145,9 @@ void PrefixIndex::record(const Fingerprint& prompt, size_t marks, Holder update)
       node = &split(*node, common);
     }
     rest = rest.subspan(common);
-    Holder& holder = node->findOrAdd(update.endpoint);
-    holder.warm_at = std::max(holder.warm_at, update.warm_at);
+    const size_t end = node->edge.back().end;
+    update(holderOf(*node, endpoint), end - start);
+    start = end;
 
     if (parent != &root_ && parent->children.size() == 1 && parent->holders == node->holders) {
       mergeOnlyChild(*parent); // So a growing conversation stays one node.
@@ -130,7 +168,7 @@ PrefixIndex::Node& PrefixIndex::addChild(Node& parent, std::vector<Mark> edge) {
   node->edge = std::move(edge);
   node->parent = &parent;
   node->recency = recency_.insert(recency_.begin(), node.get());
-  bytes_ += kNodeBytes + node->edge.capacity() * sizeof(Mark);
+  bytes_ += node->bytes();
   return *node;
 }
 
@@ -140,6 +178,7 @@ PrefixIndex::Node& PrefixIndex::split(Node& node, size_t marks) {
   const auto middle = node.edge.begin() + static_cast<ptrdiff_t>(marks);
   Node& upper = addChild(*node.parent, {node.edge.begin(), middle});
   upper.holders = node.holders;
+  bytes_ += upper.holders.size() * sizeof(Holder);
   bytes_ -= node.edge.capacity() * sizeof(Mark);
   node.edge = std::vector<Mark>(middle, node.edge.end());
   bytes_ += node.edge.capacity() * sizeof(Mark);
@@ -150,9 +189,9 @@ PrefixIndex::Node& PrefixIndex::split(Node& node, size_t marks) {
 
 void PrefixIndex::mergeOnlyChild(Node& node) {
   const std::unique_ptr<Node> child = std::move(node.children.begin()->second);
-  bytes_ -= kNodeBytes + (node.edge.capacity() + child->edge.capacity()) * sizeof(Mark);
+  bytes_ -= node.bytes() + child->bytes();
   node.edge.insert(node.edge.end(), child->edge.begin(), child->edge.end());
-  bytes_ += node.edge.capacity() * sizeof(Mark);
+  bytes_ += node.bytes();
   node.children = std::move(child->children);
   for (const auto& entry : node.children) {
     entry.second->parent = &node;
@@ -164,7 +203,7 @@ void PrefixIndex::evictOldest() {
   const Node& leaf = *recency_.back();
   const Hash key = leaf.edge.front().hash;
   recency_.pop_back();
-  bytes_ -= kNodeBytes + leaf.edge.capacity() * sizeof(Mark);
+  bytes_ -= leaf.bytes();
   leaf.parent->children.erase(key);
 }
 

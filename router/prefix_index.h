@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <functional>
 #include <list>
 #include <map>
 #include <memory>
@@ -12,9 +13,11 @@
 
 namespace warmgate::router {
 
-// Which prefixes were placed on which endpoints, and when each was last warm there. It is a radix
-// tree of hashes, holds no text, and drops what was used least recently to stay within its size.
+// When each endpoint last used each prefix, and when that was last warm there. It is a radix tree
+// of hashes, holds no text, and drops what was used least recently to stay within its size.
 class PrefixIndex {
+  struct Node;
+
 public:
   static constexpr size_t kDefaultBytes = 64 * kMiB;
 
@@ -23,23 +26,58 @@ public:
     MonoTime last_used; // Of its deepest part.
   };
 
+  // All that is known of one prompt. It is valid until the index changes.
+  class Path {
+  public:
+    // How much of it any call has had before.
+    size_t known() const { return steps_.empty() ? 0 : steps_.back().length; }
+    // Whether it only adds to the end of an earlier prompt, as a conversation's next turn does.
+    bool continues() const { return continues_; }
+    // The part that was placed on the endpoint since `horizon`, whether or not it is computed yet.
+    Warmth usedAfter(EndpointId endpoint, MonoTime horizon) const;
+    // The part that has answered since `horizon`, and was used since `evicted`.
+    Warmth warmAfter(EndpointId endpoint, MonoTime horizon,
+                     MonoTime evicted = MonoTime::min()) const;
+
+  private:
+    friend class PrefixIndex;
+
+    struct Step {
+      Node* node;
+      size_t length; // Matched through it.
+    };
+
+    std::vector<Step> steps_;
+    bool continues_ = false;
+  };
+
+  struct Use {
+    EndpointId endpoint = 0;
+    MonoTime now;
+    MonoTime evicted; // What was last used up to then has to become warm again.
+    // Hears how many bytes were last used when, for those that had been.
+    std::function<void(size_t bytes, MonoTime last_used)> on_reused;
+  };
+
   explicit PrefixIndex(size_t max_bytes = kDefaultBytes) : max_bytes_(max_bytes) {}
   PrefixIndex(const PrefixIndex&) = delete;
   PrefixIndex& operator=(const PrefixIndex&) = delete;
   ~PrefixIndex();
 
-  void recordPlaced(const Fingerprint& prompt, EndpointId endpoint);
+  void recordUse(const Fingerprint& prompt, size_t length, const Use& use);
+  // Takes back the use at `used_at` of what lies beyond `kept`. Gives the bytes taken back.
+  size_t retractUse(const Fingerprint& prompt, size_t kept, EndpointId endpoint, MonoTime used_at);
   void recordWarm(const Fingerprint& prompt, size_t length, EndpointId endpoint, MonoTime now);
   // What lies beyond the prompt's first `kept` bytes is no longer warm.
   void recordCold(const Fingerprint& prompt, size_t kept, EndpointId endpoint);
 
-  size_t placedLength(const Fingerprint& prompt, EndpointId endpoint) const;
-  Warmth warmAfter(const Fingerprint& prompt, EndpointId endpoint, MonoTime horizon) const;
+  Path pathOf(const Fingerprint& prompt) const;
   size_t bytes() const { return bytes_; }
 
 private:
   struct Holder {
     EndpointId endpoint = 0;
+    MonoTime used_at = MonoTime::min();
     MonoTime warm_at = MonoTime::min();
 
     bool operator==(const Holder&) const = default;
@@ -53,12 +91,12 @@ private:
     std::list<Node*>::iterator recency;
 
     Holder* find(EndpointId endpoint);
-    Holder& findOrAdd(EndpointId endpoint);
+    size_t bytes() const;
   };
 
-  template <typename Visit>
-  void walk(const Fingerprint& prompt, Visit visit) const;
-  void record(const Fingerprint& prompt, size_t marks, Holder update);
+  template <typename Update>
+  void record(const Fingerprint& prompt, size_t length, EndpointId endpoint, Update update);
+  Holder& holderOf(Node& node, EndpointId endpoint);
   Node& addChild(Node& parent, std::vector<Mark> edge);
   Node& split(Node& node, size_t marks);
   void mergeOnlyChild(Node& node);

@@ -44,7 +44,7 @@ void Rates::learn(const Reply& reply, size_t prompt_bytes) {
     blend(bytes_per_token_, std::clamp(sample, 1.0, 8.0), 0.1);
   }
   // One token is what a pre-warm or a probe asks for, and says nothing of answers.
-  if (const int64_t tokens = usage.output_tokens.value_or(0); tokens > 1) {
+  if (const int64_t tokens = reply.outputTokens(); tokens > 1) {
     blend(output_tokens_, static_cast<double>(tokens), 0.2);
   }
   if (reply.prefill.tokens >= kMinPrefillSample) {
@@ -73,6 +73,10 @@ int64_t Rates::tokensIn(size_t bytes, const Prompt* prompt) const {
 
 size_t Rates::bytesOf(size_t tokens, const Prompt& prompt) const {
   return static_cast<size_t>(static_cast<double>(tokens) * bytesPerToken(&prompt));
+}
+
+size_t Rates::bytesOf(size_t tokens) const {
+  return static_cast<size_t>(static_cast<double>(tokens) * bytesPerToken(nullptr));
 }
 
 double Rates::prefillMicros() const {

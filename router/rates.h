@@ -29,12 +29,16 @@ public:
   // For engines that do not report their own timings.
   void learnPrefill(size_t bytes, Duration took);
 
-  // A paid service is far quicker than what is otherwise assumed, until it has been measured.
+  // A paid service or a GPU's engine is far quicker than what is otherwise assumed, until it has
+  // been measured.
   void assumeFast(bool fast) { fast_ = fast; }
 
   int64_t tokensIn(size_t bytes, const Prompt* prompt = nullptr) const;
   size_t bytesOf(size_t tokens, const Prompt& prompt) const;
+  size_t bytesOf(size_t tokens) const;
   Duration prefillTime(size_t bytes) const;
+  bool hasMeasuredPrefill() const { return prefill_.micros().has_value(); }
+  double prefillMicrosPerByte() const { return prefillMicros() / bytesPerToken(nullptr); }
   Duration decodeTime(size_t tokens) const;
   std::optional<size_t> usualOutputTokens() const;
 

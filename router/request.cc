@@ -49,6 +49,14 @@ void Request::readPrompt(const Scope& scope, const Hasher& hasher) {
   }
 }
 
+size_t Request::lastBreakpoint() const {
+  size_t last = 0;
+  for (const Breakpoint& breakpoint : breakpoints) {
+    last = breakpoint.position <= shareable ? std::max(last, breakpoint.position) : last;
+  }
+  return last;
+}
+
 bool Request::canReadAt(size_t position) const {
   return prompt && router::canReadAt(position, *prompt, scan.layout, breakpoints);
 }

@@ -36,6 +36,7 @@ struct Request {
   std::string_view body;
   ScannedBody scan;
   PrefixHint hint;
+  bool may_carry_secret = false; // In a cookie or the query, which always go upstream.
 
   Hash caller;                  // Of the client's credential, if that goes upstream.
   std::optional<Prompt> prompt; // Absent if it is unreadable.
@@ -55,8 +56,15 @@ struct Request {
   }
   // Each turn of a chain of stored responses has a prefix of its own, which is not used again.
   bool isWorthRenewing() const { return scan.layout.least_output <= 1 && scan.continues.empty(); }
+  // The furthest within the shareable part, or 0.
+  size_t lastBreakpoint() const;
   bool canReadAt(size_t position) const;
   bool canAddMarker(size_t position) const;
 };
+
+// The name that the route's own endpoints are sent.
+inline const std::string& upstreamModel(const config::Route& route, const Request& request) {
+  return route.upstream_model.empty() ? request.scan.model : route.upstream_model;
+}
 
 } // namespace warmgate::router

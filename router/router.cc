@@ -1,10 +1,12 @@
 #include "router/router.h"
 
 #include <algorithm>
+#include <cassert>
 #include <numeric>
 #include <unordered_map>
 
 #include "router/context.h"
+#include "router/dispatcher.h"
 #include "router/failover.h"
 
 namespace warmgate::router {
@@ -28,50 +30,35 @@ struct Router::State {
     return call.orders.endpoint ? &endpoints[*call.orders.endpoint] : nullptr;
   }
 
-  void admit(Call& call, Endpoint& endpoint) {
-    placement.record(call, endpoint);
-    endpoint.admit(call);
-    endpoint.advance();
+  // Gives the length of a prefix that has become hot enough to keep, or 0.
+  size_t countHeat(Call& call) {
+    const Request& request = *call.request;
+    if (call.length() < kBlockBytes || request.hint.off || request.scan.skips_cache ||
+        !request.isWorthRenewing()) {
+      return 0;
+    }
+    call.min_shared = endpoints[call.route->endpoints[0]].minShared(call);
+    const PrefixIndex::Path path = context.index.pathOf(*call.fingerprint);
+    const size_t shared = path.continues() ? 0 : std::min(path.known(), request.shareable);
+    // A client's credential is not ours to keep, and without it the prefix would be another.
+    if (request.caller == Hash() && !request.may_carry_secret) {
+      return context.kept.count(call, shared, context.now);
+    }
+    if (shared >= call.min_shared && context.kept.keepsHot(*call.route) &&
+        !std::exchange(advised_of_credentials, true)) {
+      context.effects.push_back(
+          {.kind = Effect::Kind::Advise,
+           .endpoint = call.route->endpoints[0],
+           .advice = "prefixes that come with a client's own credential are not kept, so a restart "
+                     "here will find none to rewarm; set `keys` or `api_key_env`"});
+    }
+    return 0;
   }
 
-  void place(Call& call) {
-    if (const auto endpoint = placement.choose(call)) {
-      admit(call, **endpoint);
-    } else {
-      room.freePlace(call);
-      context.refuse(call, endpoint.error());
-    }
-  }
-
-  // Ends each event that may have made an endpoint unfit.
-  void settle(Endpoint& concerned) {
-    // All are made loose first, or placing one could send out another where it no longer belongs.
-    std::vector<Call*> displaced;
-    const std::vector<EndpointId> unfit = std::exchange(context.displacing, {});
-    for (const EndpointId id : unfit) {
-      std::ranges::copy(endpoints[id].takeDisplaced(), std::back_inserter(displaced));
-      endpoints[id].advance();
-    }
-    concerned.advance();
-    for (Call* call : displaced) {
-      place(*call);
-    }
-  }
-
-  void onDeadline(Call& call, Endpoint& endpoint) {
-    if (call.stage == Call::Stage::Held) {
-      endpoint.gate().onHoldExpired(call);
-      return;
-    }
-    endpoint.dequeue(call);
-    if (queueTimeLeft(call) <= Duration::zero()) {
-      endpoint.refuse(call, journal::Code::QueueTimeout);
-    } else if (Endpoint* spare = placement.takeOverflow(call)) {
-      endpoint.gate().unlist(call);
-      call.warmed_to = 0;
-      admit(call, *spare);
-    } else {
-      endpoint.admit(call);
+  void checkPins() {
+    for (Endpoint* endpoint : endpoints.all()) {
+      endpoint->checkPinsSoon();
+      endpoint->advance();
     }
   }
 
@@ -80,7 +67,9 @@ struct Router::State {
   std::unordered_map<CallId, Call> calls;
   Fleet endpoints{context, room};
   Placement placement{endpoints, context, room};
+  Dispatcher dispatcher{endpoints, placement, context, room};
   Failover failover{endpoints, placement, context};
+  bool advised_of_credentials = false;
 };
 
 Router::Router(const config::Config& config) : state_(std::make_unique<State>()) {
@@ -93,7 +82,9 @@ Router::~Router() = default;
 
 void Router::configure(const config::Config& config, std::span<const EndpointId> ids) {
   state_->context.renewal_room = config.limits.max_buffered / 8;
+  state_->context.kept.configure(config, ids);
   state_->room.configure(config);
+  state_->placement.configure();
   state_->failover.configure(config);
   state_->endpoints.configure(config, ids);
 }
@@ -108,15 +99,19 @@ void Router::advanceTo(MonoTime now) {
     const Deadline due = *context.deadlines.begin();
     // Each wait ends at its own deadline, however late we hear of the time.
     context.now = std::max(context.now, due.at);
+    if (due.of == Deadline::Of::Queues) {
+      state_->dispatcher.reviewQueues();
+      continue;
+    }
     Endpoint& endpoint = state_->endpoints[due.endpoint];
     if (due.of == Deadline::Of::Call) {
-      state_->onDeadline(state_->calls.at(due.id), endpoint);
+      state_->dispatcher.onDeadline(state_->calls.at(due.id), endpoint);
     } else if (due.of == Deadline::Of::Endpoint) {
       endpoint.onDeadline();
     } else {
       endpoint.gate().onWarmerDeadline(due.id);
     }
-    endpoint.advance();
+    state_->dispatcher.settle(endpoint);
   }
   context.now = std::max(context.now, now);
 }
@@ -139,13 +134,20 @@ Orders Router::arrive(Arrival arrival) {
   call.request = std::move(arrival.request);
   call.api = call.request->api;
   call.pinned = arrival.pinned;
+  call.claim = arrival.claim;
+  call.arrived_at = state_->context.now;
+  call.size = call.request->body.size();
   if (const std::optional<Prompt>& prompt = call.request->prompt) {
     call.fingerprint = prompt->fingerprint();
+    call.size = prompt->length();
     call.plain_text_bytes = prompt->isPlainText() ? prompt->length() : 0;
   }
   state_->failover.onArrival(call);
-  state_->place(call);
-  return state_->answer(call);
+  const size_t keep = state_->countHeat(call);
+  state_->dispatcher.place(call);
+  Orders orders = state_->answer(call);
+  orders.keep = keep;
+  return orders;
 }
 
 Orders Router::orders(CallId id) {
@@ -156,8 +158,8 @@ Orders Router::answered(CallId id, uint32_t generation) {
   Call& call = state_->ask(id);
   if (call.orders.generation == generation && !call.answered) {
     Endpoint& endpoint = *state_->endpointOf(call);
-    endpoint.gate().onCallAnswered(call);
-    endpoint.advance();
+    endpoint.onCallAnswered(call);
+    state_->dispatcher.settle(endpoint);
   }
   return state_->answer(call);
 }
@@ -181,8 +183,8 @@ Orders Router::retry(CallId id, uint32_t generation, const Outcome& outcome) {
     failed.remove(call, outcome);
     state_->failover.judge(call, failed, outcome, true);
     call.forgetAttempt();
-    state_->admit(call, *next);
-    state_->settle(failed);
+    state_->dispatcher.retry(call, *next);
+    state_->dispatcher.settle(failed);
   }
   return state_->answer(call);
 }
@@ -202,7 +204,7 @@ Orders Router::finish(CallId id, const Outcome& outcome) {
     orders = state_->answer(call);
     state_->calls.erase(found);
     if (endpoint != nullptr) {
-      state_->settle(*endpoint);
+      state_->dispatcher.settle(*endpoint);
     }
   }
   state_->context.counters.countCall(outcome, orders);
@@ -224,7 +226,7 @@ std::optional<PrewarmOrder> Router::beginPrewarm(EndpointId endpoint, WarmerId i
 
 bool Router::endPrewarm(EndpointId endpoint, WarmerId id, const PrewarmResult& result) {
   const bool sender_has_cost = state_->endpoints[endpoint].onPrewarmEnded(id, result);
-  state_->settle(state_->endpoints[endpoint]);
+  state_->dispatcher.settle(state_->endpoints[endpoint]);
   return sender_has_cost;
 }
 
@@ -234,30 +236,67 @@ SlotCopy Router::beginCopy(EndpointId endpoint, WarmerId id) {
 
 void Router::endCopy(EndpointId endpoint, WarmerId id, const SlotCopy& copy) {
   state_->endpoints[endpoint].gate().onCopyEnded(id, copy);
-  state_->endpoints[endpoint].advance();
+  state_->dispatcher.settle(state_->endpoints[endpoint]);
 }
 
 void Router::observe(EndpointId endpoint, const Observation& seen) {
   state_->endpoints[endpoint].observe(seen);
-  state_->settle(state_->endpoints[endpoint]);
+  state_->dispatcher.settle(state_->endpoints[endpoint]);
+}
+
+void Router::setDraining(EndpointId endpoint, bool draining) {
+  if (Endpoint* known = state_->endpoints.find(endpoint)) {
+    known->setDraining(draining);
+    state_->dispatcher.settle(*known);
+  }
+}
+
+void Router::keep(const std::string& route, Hash id, std::shared_ptr<const Request> copy,
+                  size_t length) {
+  state_->context.kept.keep(route, id, std::move(copy), length);
+}
+
+void Router::setConfiguredPins(std::span<const Pin> pins) {
+  state_->context.kept.unpin(true);
+  for (const Pin& pin : pins) {
+    state_->context.kept.pin(pin.route, {pin.request, true});
+  }
+  state_->checkPins();
+}
+
+bool Router::addPin(const Pin& pin) {
+  const bool added = state_->context.kept.pin(pin.route, {pin.request, false});
+  state_->checkPins();
+  return added;
+}
+
+size_t Router::dropAddedPins() {
+  const size_t dropped = state_->context.kept.unpin(false);
+  state_->checkPins();
+  return dropped;
 }
 
 void Router::drain() {
   state_->context.draining = true;
   for (Endpoint* endpoint : state_->endpoints.all()) {
     endpoint->gate().releaseAll();
-    endpoint->advance();
+    if (!endpoint->takesCalls()) {
+      state_->context.displacing.push_back(endpoint->id());
+    }
+    state_->dispatcher.settle(*endpoint);
   }
 }
 
 Load Router::load() const {
   Load load{.waiting_by_reason = state_->room.byReason(),
+            .kept_bytes = state_->context.kept.bytes(),
             .counters = state_->context.counters,
             .endpoints = state_->endpoints.load()};
   for (const EndpointLoad& endpoint : load.endpoints) {
     load.running += endpoint.running;
     load.waiting += endpoint.waiting;
   }
+  assert(load.isConsistent());
   return load;
 }
 

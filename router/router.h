@@ -50,6 +50,17 @@ public:
   void endCopy(EndpointId endpoint, WarmerId id, const SlotCopy& copy);
 
   void observe(EndpointId endpoint, const Observation& seen);
+  // A draining endpoint finishes its running calls and gets no others. When it resumes, it warms.
+  void setDraining(EndpointId endpoint, bool draining);
+
+  // The copy that `Orders::keep` asked for. `id` is the hash of the original's mark at that length.
+  void keep(const std::string& route, Hash id, std::shared_ptr<const Request> copy, size_t length);
+  // After each `configure`.
+  void setConfiguredPins(std::span<const Pin> pins);
+  // False if there is no room.
+  bool addPin(const Pin& pin);
+  size_t dropAddedPins();
+
   // Releases every held call, and holds no more.
   void drain();
   Load load() const;

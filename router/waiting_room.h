@@ -2,14 +2,20 @@
 
 #include <array>
 #include <map>
+#include <set>
 #include <string>
 
 #include "router/context.h"
 
 namespace warmgate::router {
 
-// What is left of a loose call's `max_wait`.
-Duration queueTimeLeft(const Call& call);
+// What counts towards a call's `max_wait`: all since its arrival but holds and withdrawn attempts.
+Duration timeQueued(const Call& call, MonoTime now);
+inline Duration queueTimeLeft(const Call& call, MonoTime now) {
+  return call.maxWait() - timeQueued(call, now);
+}
+// Absent if its route has no `slo`, or the call has no first token to time.
+std::optional<Duration> sloTimeLeft(const Call& call, MonoTime now);
 // The first fallback that a queued call has yet to be offered to, because of its `after`.
 const config::Fallback* nextOverflow(const Call& call);
 
@@ -20,12 +26,15 @@ public:
 
   void configure(const config::Config& config);
 
+  // There is a free place, or one that it can take from another.
   bool canQueue(const Call& call) const;
+  // The queued call that must give up its place, if this one has overfilled its route.
+  Call* displacedBy(const Call& call) const;
   // `also` would be held with it.
   bool canHold(const Call& call, const Call* also) const;
 
   // The deadline follows from what is left of the call's `hold_max` or `max_wait`, or from a
-  // fallback's `after`.
+  // fallback's `after`, the `slo` or a retry's backoff.
   void enter(Call& call, journal::Code reason);
   // Gives the time that this wait took. The call keeps its place, since it may wait again.
   Duration leave(Call& call);
@@ -40,10 +49,18 @@ private:
     size_t held = 0;
   };
 
+  struct Last {
+    bool operator()(const Call* call, const Call* other) const;
+  };
+
   RouteCounts countsOf(const Call& call) const;
+  // The last of the route's queued calls, if it has a lower priority, or the same and a key that
+  // has far more than its share.
+  Call* outranked(const Call& call) const;
 
   Context& context_;
   std::map<std::string, RouteCounts> routes_;
+  std::map<std::string, std::map<Hash, std::set<Call*, Last>>> queued_; // By route and key.
   std::array<size_t, journal::kWaitCodeCount> by_reason_{};
   size_t held_bytes_ = 0;
   size_t max_held_bytes_ = 0;

@@ -22,12 +22,14 @@ limits:
   sender_timeout: 60s
   reader_timeout: 60s
 # keys:
-#   - {name: batch, key_env: BATCH_KEY, models: ["llama-*"], max_in_flight: 64, requests_per_second: 50}
+#   - {name: batch, key_env: BATCH_KEY, models: ["llama-*"], max_in_flight: 64, requests_per_second: 50,
+#      priority: -1, max_wait: 10m}
 
 # A top-level key that starts with x- is a home for anchors.
 x-engine: &engine
   engine: auto
   max_in_flight: 256
+  ask_usage: false
   health: {interval: 2s}
   timeouts: {connect: 5s, first_byte: 10m, idle: 5m}
 
@@ -67,8 +69,11 @@ routes:
       min_prefix_tokens: 1024
       hold_max: auto
       share: key
+      rewarm: 16
       mark: false
       renew: false
+    # pinned: [support-prompt.json]
+    # slo: {ttft: 5s}
     queue:
       max_waiting: 4096
       max_wait: 60s

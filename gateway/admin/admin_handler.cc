@@ -1,16 +1,24 @@
 #include "gateway/admin/admin_handler.h"
 
+#include <algorithm>
+
 #include <fmt/core.h>
+#include <spdlog/spdlog.h>
 
 #include "gateway/admin/access.h"
 #include "gateway/admin/pages.h"
 #include "gateway/admin/snapshot.h"
+#include "gateway/call/kept_request.h"
 #include "router/api/json_text.h"
 
 namespace warmgate::gateway {
 namespace {
 
 using journal::Code;
+
+constexpr size_t kMaxPinBytes = 8 * kMiB;
+constexpr std::string_view kEndpoints = "/endpoints/";
+constexpr std::string_view kJson = "application/json";
 
 Snapshot takeSnapshot(Services& services) {
   Snapshot snapshot{.connections = services.entrance.served(),
@@ -20,6 +28,9 @@ Snapshot takeSnapshot(Services& services) {
                     .config_digest = services.setup.current()->config.digest,
                     .journal = services.journal.stats()};
   snapshot.load = services.router->load();
+  if (!snapshot.load.isConsistent()) {
+    spdlog::error("internal: the waits by reason do not sum to the calls that are waiting");
+  }
   for (const router::EndpointLoad& endpoint : snapshot.load.endpoints) {
     snapshot.troubles.push_back(services.setup.site(endpoint.id)->vitals->trouble());
   }
@@ -41,16 +52,23 @@ void AdminHandler::onHead(http::RequestHead head) {
     sendError(client_, allowed.error());
   } else if (head.method == "POST" && head.path() == "/reload") {
     reload();
+  } else if (head.method == "POST" && head.path().starts_with(kEndpoints)) {
+    controlEndpoint(head.path().substr(kEndpoints.size()));
+  } else if (head.method == "POST" && head.path() == "/prewarm") {
+    beginPin(head);
+  } else if (head.method == "DELETE" && head.path() == "/prewarm") {
+    const size_t dropped = services_.router->dropAddedPins();
+    sendPage(client_, 200, kJson, fmt::format("{{\"dropped\":{}}}\n", dropped));
   } else if (isRead(head) && head.path() == "/v1/load") {
-    sendPage(client_, 200, "application/json", loadJson(takeSnapshot(services_)));
+    sendPage(client_, 200, kJson, loadJson(takeSnapshot(services_)));
   } else if (isRead(head) && head.path() == "/metrics") {
     sendPage(client_, 200, "text/plain; version=0.0.4; charset=utf-8",
              metricsText(takeSnapshot(services_)));
   } else {
-    sendError(
-        client_,
-        {Code::NotFound,
-         "the admin port serves GET /v1/load, /metrics, /healthz and /readyz, and POST /reload"});
+    sendError(client_,
+              {Code::NotFound,
+               "the admin port serves GET /v1/load, /metrics, /healthz and /readyz; POST /reload, "
+               "/prewarm, /endpoints/NAME/drain and /endpoints/NAME/resume; and DELETE /prewarm"});
   }
 }
 
@@ -68,8 +86,70 @@ void AdminHandler::reload() {
   for (const std::string& warning : applied->warnings) {
     warnings += (warnings.empty() ? "" : ",") + router::quoteJson(warning);
   }
-  sendPage(client_, 200, "application/json",
+  sendPage(client_, 200, kJson,
            fmt::format("{{\"digest\":\"{}\",\"warnings\":[{}]}}\n", applied->digest, warnings));
+}
+
+void AdminHandler::controlEndpoint(std::string_view action) {
+  const std::string_view endpoint = action.substr(0, action.find('/'));
+  action.remove_prefix(endpoint.size());
+  const std::shared_ptr<const Setup> setup = services_.setup.current();
+  if (setup->siteNamed(endpoint) == nullptr) {
+    sendError(client_, {Code::NotFound, "no endpoint has that name; GET /v1/load lists them"});
+    return;
+  }
+  const bool drains = action == "/drain";
+  if (!drains && action != "/resume") {
+    sendError(client_, {Code::NotFound, "an endpoint takes /drain and /resume"});
+    return;
+  }
+  spdlog::info("endpoint {} is {} by an operator", endpoint, drains ? "drained" : "resumed");
+  // Calls from before a reload may wait for the endpoint that had this name then.
+  for (const auto& [id, each] : services_.setup.sites()) {
+    if (each->settings.name == endpoint) {
+      services_.setDrained(*each, drains);
+    }
+  }
+  const Snapshot snapshot = takeSnapshot(services_);
+  const auto load =
+      std::ranges::find(snapshot.load.endpoints, endpoint, &router::EndpointLoad::name);
+  sendPage(client_, 200, kJson, endpointJson(snapshot, load - snapshot.load.endpoints.begin()));
+}
+
+void AdminHandler::beginPin(const http::RequestHead& head) {
+  if (const auto text = head.headers.find("x-warmgate-prefix")) {
+    const auto hint = router::PrefixHint::parse(*text);
+    if (!hint || hint->off) {
+      sendError(client_, {Code::InvalidRequest, "x-warmgate-prefix must be N or N+BYTES here"});
+      return;
+    }
+    hint_ = *hint;
+  }
+}
+
+void AdminHandler::onBody(std::string_view bytes) {
+  if (body_.size() + bytes.size() > kMaxPinBytes) {
+    sendError(client_, {Code::RequestTooLarge,
+                        "a body to keep warm may have " + describeSize(kMaxPinBytes)});
+  } else {
+    body_.append(bytes);
+  }
+}
+
+void AdminHandler::onEnd() {
+  const auto pin = readPin(body_, hint_, *services_.setup.current(), services_.hasher);
+  if (!pin) {
+    sendError(client_, pin.error());
+  } else if (!services_.router->addPin(*pin)) {
+    sendError(client_,
+              {Code::MemoryPressure,
+               "there is no room for another prefix; DELETE /prewarm drops those that were added"});
+  } else {
+    sendPage(client_, 202, kJson,
+             fmt::format("{{\"route\":{},\"api\":\"{}\",\"prefix_bytes\":{}}}\n",
+                         router::quoteJson(pin->route), name(pin->request->api),
+                         pin->request->shareable));
+  }
 }
 
 void AdminHandler::onRejected(const http::ProtocolError& error) {

@@ -1,8 +1,12 @@
 #pragma once
 
+#include <optional>
+#include <string>
+
 #include "gateway/http/stream.h"
 #include "gateway/reloader.h"
 #include "gateway/services.h"
+#include "router/request.h"
 
 namespace warmgate::gateway {
 
@@ -13,16 +17,22 @@ public:
       : services_(services), reloader_(reloader), client_(client) {}
 
   void onHead(http::RequestHead head) override;
-  void onBody(std::string_view /*bytes*/) override {}
-  void onEnd() override {}
+  void onBody(std::string_view bytes) override;
+  void onEnd() override;
   void onRejected(const http::ProtocolError& error) override;
 
 private:
   void reload();
+  // `action` is what follows /endpoints/.
+  void controlEndpoint(std::string_view action);
+  void beginPin(const http::RequestHead& head);
 
   Services& services_;
   Reloader& reloader_;
   http::ServerStream& client_;
+  // Of a body to keep warm. Every other request is answered at its head.
+  router::PrefixHint hint_;
+  std::string body_;
 };
 
 } // namespace warmgate::gateway

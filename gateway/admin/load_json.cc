@@ -22,13 +22,13 @@ void writeField(JsonWriter& json, std::string_view key, uint64_t count) {
   json.Uint64(count);
 }
 
-void writeReasons(JsonWriter& json, std::string_view key, const router::Counters& counters,
+void writeReasons(JsonWriter& json, std::string_view key, const CodeCounts& counts,
                   bool (*belongs)(const journal::CodeInfo&)) {
   writeString(json, key);
   json.StartObject();
   for (const journal::CodeInfo& code : journal::codes()) {
     if (belongs(code)) {
-      writeField(json, code.name, counters.reasons[static_cast<size_t>(code.code)]);
+      writeField(json, code.name, counts[static_cast<size_t>(code.code)]);
     }
   }
   json.EndObject();
@@ -48,10 +48,24 @@ void writeEndpoint(JsonWriter& json, const router::EndpointLoad& endpoint,
   writeField(json, "waiting", endpoint.waiting);
   writeField(json, "prewarms", endpoint.prewarms);
   writeField(json, "permits", endpoint.permits);
+  if (endpoint.cache_tokens) {
+    writeField(json, "cache_tokens", *endpoint.cache_tokens);
+  }
+  if (endpoint.kv_usage) {
+    writeString(json, "kv_usage");
+    json.Double(*endpoint.kv_usage);
+  }
   json.EndObject();
 }
 
 } // namespace
+
+std::string endpointJson(const Snapshot& snapshot, size_t position) {
+  rapidjson::StringBuffer text;
+  JsonWriter json(text);
+  writeEndpoint(json, snapshot.load.endpoints[position], snapshot.troubles[position]);
+  return std::string(text.GetString(), text.GetSize()) + "\n";
+}
 
 std::string loadJson(const Snapshot& snapshot) {
   const router::Load& load = snapshot.load;
@@ -66,8 +80,16 @@ std::string loadJson(const Snapshot& snapshot) {
     writeField(json, journal::codes()[i].name, load.waiting_by_reason[i]);
   }
   json.EndObject();
-  writeReasons(json, "refusals", load.counters, isRefusal);
-  writeReasons(json, "failures", load.counters, isFailure);
+  writeReasons(json, "refusals", load.counters.reasons, isRefusal);
+  writeReasons(json, "failures", load.counters.reasons, isFailure);
+  writeReasons(json, "cancellations", load.counters.reasons, isCancellation);
+  writeReasons(json, "failed_attempts", load.counters.failed_attempts, endsAttempts);
+  writeString(json, "cache");
+  json.StartObject();
+  writeField(json, "hit_tokens", load.counters.hit_tokens);
+  writeField(json, "reachable_tokens", load.counters.reachable_tokens);
+  json.EndObject();
+  writeField(json, "kept_bytes", load.kept_bytes);
   writeField(json, "buffered_bytes", snapshot.buffered_bytes);
   writeField(json, "connections", snapshot.connections);
   writeField(json, "config_digest", snapshot.config_digest);

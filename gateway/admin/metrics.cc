@@ -53,11 +53,11 @@ private:
   std::string_view name_;
 };
 
-void writeReasons(Exposition& out, const router::Counters& counters,
+void writeReasons(Exposition& out, const CodeCounts& counts,
                   bool (*belongs)(const journal::CodeInfo&)) {
   for (const journal::CodeInfo& code : journal::codes()) {
     if (belongs(code)) {
-      out.sample("reason", code.name, counters.reasons[static_cast<size_t>(code.code)]);
+      out.sample("reason", code.name, counts[static_cast<size_t>(code.code)]);
     }
   }
 }
@@ -71,9 +71,16 @@ void writeCalls(Exposition& out, const router::Load& load) {
   out.family("counter", "requests_total", "Calls that have ended.");
   out.samplesBy<journal::Terminal>("terminal", counters.terminals);
   out.family("counter", "request_refusals_total", "Calls that Warmgate turned away.");
-  writeReasons(out, counters, isRefusal);
+  writeReasons(out, counters.reasons, isRefusal);
   out.family("counter", "request_failures_total", "Calls that failed.");
-  writeReasons(out, counters, isFailure);
+  writeReasons(out, counters.reasons, isFailure);
+  out.family("counter", "request_cancellations_total",
+             "Calls that their client or a stop cut off.");
+  writeReasons(out, counters.reasons, isCancellation);
+  out.family("counter", "failed_attempts_total", "Attempts that were followed by another.");
+  writeReasons(out, counters.failed_attempts, endsAttempts);
+  out.family("counter", "moves_total", "Queued calls that moved to another endpoint.");
+  out.sample(counters.moves);
   out.family("counter", "retries_total", "Failed attempts that another endpoint could take over.");
   out.sample("outcome", "made", counters.retries);
   out.sample("outcome", "over_budget", counters.retries_denied);
@@ -86,6 +93,11 @@ void writeCalls(Exposition& out, const router::Load& load) {
   out.sample("kind", "cache_read", counters.cache_read_tokens);
   out.sample("kind", "cache_write", counters.cache_write_tokens);
   out.sample("kind", "output", counters.output_tokens);
+  out.family("counter", "cache_hit_tokens_total", "Prompt tokens that came from a cache.");
+  out.sample(counters.hit_tokens);
+  out.family("counter", "cache_reachable_tokens_total",
+             "Prompt tokens of the same calls that some endpoint had cached.");
+  out.sample(counters.reachable_tokens);
 }
 
 void writeGate(Exposition& out, const router::Counters& counters) {
@@ -109,6 +121,8 @@ void writeEndpoints(Exposition& out, std::span<const router::EndpointLoad> endpo
   };
   gauge("endpoint_up", "Whether the endpoint takes calls.",
         [](const auto& endpoint) { return endpoint.state == journal::EndpointState::Up; });
+  gauge("endpoint_warming", "Whether the endpoint is being warmed before it serves.",
+        [](const auto& endpoint) { return endpoint.state == journal::EndpointState::Warming; });
   gauge("endpoint_running", "Calls running at the endpoint.", &router::EndpointLoad::running);
   gauge("endpoint_waiting", "Calls waiting for the endpoint.", &router::EndpointLoad::waiting);
   gauge("endpoint_permits", "Requests that the endpoint may have open: fewer after a 429.",
@@ -133,6 +147,8 @@ std::string metricsText(const Snapshot& snapshot) {
   out.sample("outcome", "rejected", snapshot.reloads_rejected);
   out.family("gauge", "buffered_bytes", "Memory granted to request bodies.");
   out.sample(snapshot.buffered_bytes);
+  out.family("gauge", "kept_bytes", "Memory of the prefixes that are kept for warming endpoints.");
+  out.sample(snapshot.load.kept_bytes);
   out.family("counter", "journal_rows_written_total", "Records that this run has written.");
   out.sample(snapshot.journal.rows_written);
   out.family("counter", "journal_rows_dropped_total", "Records that this run could not write.");

@@ -2,24 +2,10 @@
 
 #include <algorithm>
 
-#include "router/api/json_reader.h"
-
 namespace warmgate::gateway {
-namespace {
 
-constexpr size_t kMaxModelsOfAnEndpoint = 1024;
-constexpr size_t kMaxNameBytes = 512;
-
-} // namespace
-
-void ModelCatalog::learn(router::EndpointId endpoint, std::string_view json) {
-  std::vector<std::string> listed;
-  router::readJson(json, [&listed](const router::JsonField& field) {
-    if (field.path == "data.id" && field.text.size() <= kMaxNameBytes &&
-        listed.size() < kMaxModelsOfAnEndpoint) {
-      listed.emplace_back(field.text);
-    }
-  });
+void ModelCatalog::learn(router::EndpointId endpoint,
+                         std::shared_ptr<const router::ModelNames> listed) {
   const std::lock_guard lock(mutex_);
   listed_[endpoint] = std::move(listed);
 }
@@ -38,8 +24,8 @@ std::set<std::string> ModelCatalog::names(const Setup& setup) const {
       continue;
     }
     for (const size_t endpoint : route.endpoints) {
-      if (const auto listed = listed_.find(endpoint); listed != listed_.end()) {
-        std::ranges::copy_if(listed->second, std::inserter(names, names.end()),
+      if (const auto listed = listed_.find(endpoint); listed != listed_.end() && listed->second) {
+        std::ranges::copy_if(*listed->second, std::inserter(names, names.end()),
                              [&route](const std::string& name) { return route.matches(name); });
       }
     }

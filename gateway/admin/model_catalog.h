@@ -4,8 +4,6 @@
 #include <mutex>
 #include <set>
 #include <string>
-#include <string_view>
-#include <vector>
 
 #include "gateway/setup.h"
 
@@ -15,14 +13,13 @@ namespace warmgate::gateway {
 // behind a pattern.
 class ModelCatalog {
 public:
-  // From the endpoint's answer to `GET /v1/models`.
-  void learn(router::EndpointId endpoint, std::string_view json);
+  void learn(router::EndpointId endpoint, std::shared_ptr<const router::ModelNames> listed);
   void forget(router::EndpointId endpoint);
   std::set<std::string> names(const Setup& setup) const;
 
 private:
   mutable std::mutex mutex_;
-  std::map<router::EndpointId, std::vector<std::string>> listed_;
+  std::map<router::EndpointId, std::shared_ptr<const router::ModelNames>> listed_;
 };
 
 } // namespace warmgate::gateway

@@ -32,8 +32,22 @@ inline bool isFailure(const journal::CodeInfo& code) {
   return code.terminal == journal::Terminal::Failed;
 }
 
+inline bool isCancellation(const journal::CodeInfo& code) {
+  return code.terminal == journal::Terminal::Cancelled ||
+         code.terminal == journal::Terminal::Aborted;
+}
+
+// Whether an attempt that another follows can end with this code.
+inline bool endsAttempts(const journal::CodeInfo& code) {
+  return (isFailure(code) && code.code != journal::Code::Internal) ||
+         code.code == journal::Code::Regrouped;
+}
+
+using CodeCounts = std::array<uint64_t, journal::kCodeCount>;
+
 // For /v1/load.
 std::string loadJson(const Snapshot& snapshot);
+std::string endpointJson(const Snapshot& snapshot, size_t position);
 // For /metrics, in Prometheus's text format.
 std::string metricsText(const Snapshot& snapshot);
 

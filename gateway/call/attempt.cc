@@ -38,9 +38,10 @@ bool isOurs(std::string_view header) {
 
 Attempt::Attempt(Owner& owner, CallRecord& record, http::ServerStream& client,
                  std::shared_ptr<Upstream> upstream, http::Request request,
-                 const router::Orders& orders, const router::Request& asked)
+                 const router::Orders& orders, const Inbound& asked)
     : owner_(owner), record_(record), client_(client), upstream_(std::move(upstream)),
       generation_(orders.generation), choices_(std::max<size_t>(asked.scan.choices, 1)),
+      hides_usage_(asked.asksUsageAt(*upstream_, orders.fitting)),
       awaits_name_(asked.scan.layout.stores), withdrawable_(orders.withdrawable),
       retriable_(orders.retriable), reply_{.api = asked.api} {
   http::ResponseHandler& handler = *this;
@@ -151,6 +152,9 @@ void Attempt::relayEvent(const http::SseReader::Event& event) {
   }
   if (reply_.has_output && !had_output) {
     record_.onFirstOutput();
+  }
+  if (hides_usage_ && router::isUsageOnly(event.data)) {
+    return;
   }
   events_relayed_ += event.data.empty() ? 0 : 1;
   if (withdrawable_ && !reply_.has_begun && kept_.size() + event.raw.size() < kMaxWithheldBytes) {

@@ -5,12 +5,12 @@
 #include <string_view>
 
 #include "gateway/call/call_record.h"
+#include "gateway/call/inbound.h"
 #include "gateway/http/exchange.h"
 #include "gateway/http/sse_reader.h"
 #include "gateway/http/stream.h"
 #include "gateway/upstream.h"
 #include "router/api/reply.h"
-#include "router/request.h"
 
 namespace warmgate::gateway {
 
@@ -38,7 +38,7 @@ public:
 
   Attempt(Owner& owner, CallRecord& record, http::ServerStream& client,
           std::shared_ptr<Upstream> upstream, http::Request request, const router::Orders& orders,
-          const router::Request& asked);
+          const Inbound& asked);
 
   uint32_t generation() const { return generation_; }
   const router::Reply& reply() const { return reply_; }
@@ -76,6 +76,7 @@ private:
   const std::shared_ptr<Upstream> upstream_;
   const uint32_t generation_;
   const size_t choices_;
+  const bool hides_usage_;
   bool awaits_name_;
   bool withdrawable_;
   bool retriable_;

@@ -3,6 +3,7 @@
 #include <spdlog/spdlog.h>
 
 #include "gateway/admin/pages.h"
+#include "gateway/call/kept_request.h"
 #include "gateway/call/routing.h"
 #include "gateway/net/clock.h"
 #include "gateway/worker.h"
@@ -126,6 +127,11 @@ void Call::onEnd() {
   record_.enter(&Phases::wait);
   stage_ = Stage::Routed;
   const router::Orders orders = services_.router->arrive(std::move(*arrival));
+  if (orders.keep > 0) {
+    // After this turn of the loop, so that the call does not wait for the copy.
+    worker_.loop().post([call = inbound_, &route = record_.route(), length = orders.keep,
+                         &services = services_] { keepPrefix(*call, route, length, services); });
+  }
   follow(orders);
 }
 
@@ -137,8 +143,9 @@ Result<router::Arrival, Refusal> Call::scan() {
   record_.describe(inbound_->scan);
   return destinationOf(*inbound_, services_).map([&](const Destination& to) {
     record_.describe(*to.route);
-    inbound_->readPrompt(scopeOf(*inbound_, *to.route, hasher), hasher);
-    return router::Arrival{record_.id(), worker_.id(), {setup_, to.route}, inbound_, to.pinned};
+    inbound_->readPrompt(scopeOf(*inbound_, *setup_, *to.route, hasher), hasher);
+    return router::Arrival{record_.id(), worker_.id(), {setup_, to.route},
+                           inbound_,     to.pinned,    claimOf(*inbound_, hasher)};
   });
 }
 

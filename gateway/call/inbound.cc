@@ -16,6 +16,8 @@ constexpr std::array<std::string_view, 9> kOfOneRequest = {
     "accept",      "content-digest",  "content-md5",
     "digest",      "idempotency-key", "x-client-request-id",
     "traceparent", "tracestate",      "x-trace-id"};
+constexpr std::array<std::string_view, 4> kKept = {"anthropic-beta", "anthropic-version",
+                                                   "content-type", "openai-beta"};
 
 bool isAmong(std::string_view name, std::span<const std::string_view> names) {
   return std::ranges::find(names, name) != names.end();
@@ -66,6 +68,9 @@ Result<void> Inbound::scanBody(const router::Hasher& hasher) {
     return fail(std::move(scanned.error()));
   }
   scan = std::move(*scanned);
+  const std::string_view query = std::string_view(head_.target).substr(head_.path().size());
+  may_carry_secret = head_.headers.find("cookie") || query.find("key=") != std::string_view::npos ||
+                     query.find("token=") != std::string_view::npos;
   return {};
 }
 
@@ -77,6 +82,14 @@ router::Hash Inbound::credential(const router::Hasher& hasher) const {
     }
   }
   return all;
+}
+
+// Any header might hold a secret, so only those that can change a prompt's meaning are kept.
+http::RequestHead Inbound::headToKeep() const {
+  http::RequestHead head{.method = "POST", .target = std::string(head_.path())};
+  head.headers =
+      http::endToEnd(head_.headers, [](std::string_view name) { return !isAmong(name, kKept); });
+  return head;
 }
 
 http::Request Inbound::requestTo(const Upstream& upstream, const router::Fitting& fitting,
@@ -98,7 +111,8 @@ http::Request Inbound::requestTo(const Upstream& upstream, const router::Fitting
 
 router::Edits Inbound::editsFor(const Upstream& upstream, const config::Route& route,
                                 const router::Fitting& fitting) const {
-  const bool is_self_hosted = fitting.engine == config::EngineKind::LlamaCpp;
+  const bool is_self_hosted =
+      fitting.engine == config::EngineKind::LlamaCpp || config::isPagedEngine(fitting.engine);
   router::Edits edits{.model = route.modelAt(upstream.id),
                       .slot = fitting.slot,
                       .strips_attribution =
@@ -115,7 +129,8 @@ http::Request Inbound::attemptRequest(const Upstream& upstream, const config::Ro
                                       std::string_view attempt_id) const {
   http::Request request = requestTo(upstream, fitting, false, attempt_id);
   request.method = head_.method;
-  const router::Edits edits = editsFor(upstream, route, fitting);
+  router::Edits edits = editsFor(upstream, route, fitting);
+  edits.asks_usage = asksUsageAt(upstream, fitting);
   if (edits.empty()) {
     request.body = {{body}, shared_from_this()};
   } else {

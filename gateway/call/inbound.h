@@ -20,14 +20,17 @@ class Inbound final : public router::Request, public std::enable_shared_from_thi
 public:
   Inbound(http::RequestHead head, std::shared_ptr<const Setup> setup, BufferBudget& budget)
       : head_(std::move(head)), setup_(std::move(setup)), lease_(budget) {}
+  // One that is kept for pre-warms. It outlasts every setup, and the router bounds its memory.
+  Inbound(http::RequestHead head, std::string_view key_name)
+      : head_(std::move(head)), kept_for_(key_name) {}
 
+  bool isKept() const { return !setup_; }
+  // Not for one that is kept.
   const Setup& setup() const { return *setup_; }
   std::string_view path() const { return head_.path(); }
-  std::string_view keyName() const {
-    return key != nullptr ? std::string_view(key->settings.name) : "";
-  }
+  std::string_view keyName() const { return key != nullptr ? key->settings.name : kept_for_; }
   std::optional<uint64_t> declaredLength() const { return head_.body_length; }
-  BufferBudget::Lease& lease() { return lease_; }
+  BufferBudget::Lease& lease() { return *lease_; }
   // False if the system has no memory for it.
   bool allocate(size_t capacity);
   std::span<char> freeSpace() { return {buffer_.get() + body.size(), capacity_ - body.size()}; }
@@ -36,6 +39,14 @@ public:
   Result<void> scanBody(const router::Hasher& hasher);
   // Of the headers that tell an endpoint whose cache to use.
   router::Hash credential(const router::Hasher& hasher) const;
+  // For a copy that is kept: it has no credential and no query.
+  http::RequestHead headToKeep() const;
+  // Whether an attempt there asks for usage that the client did not.
+  // llama-server tells it unasked, in `timings`, which would move into the event that is hidden.
+  bool asksUsageAt(const Upstream& upstream, const router::Fitting& fitting) const {
+    return upstream.settings.ask_usage && fitting.engine != config::EngineKind::LlamaCpp &&
+           scan.streamsWithoutUsage();
+  }
 
   http::Request attemptRequest(const Upstream& upstream, const config::Route& route,
                                const router::Fitting& fitting, std::string_view attempt_id) const;
@@ -58,7 +69,8 @@ private:
 
   http::RequestHead head_;
   std::shared_ptr<const Setup> setup_;
-  BufferBudget::Lease lease_;
+  std::optional<BufferBudget::Lease> lease_;
+  std::string kept_for_;
   std::unique_ptr<char, Free> buffer_;
   size_t capacity_ = 0;
 };

@@ -109,14 +109,11 @@ Result<Destination, Refusal> destinationOf(const Inbound& request, Services& ser
   });
 }
 
-router::Scope scopeOf(const Inbound& request, const config::Route& route,
+router::Scope scopeOf(const Inbound& request, const Setup& setup, const config::Route& route,
                       const router::Hasher& hasher) {
-  const Setup& setup = request.setup();
   const auto has_no_key = [](const config::Endpoint& at) { return at.api_key.empty(); };
   const auto is_hosted = [](const config::Endpoint& at) { return config::isHosted(at.engine); };
-  router::Scope scope{.model =
-                          route.upstream_model.empty() ? request.scan.model : route.upstream_model,
-
+  router::Scope scope{.model = router::upstreamModel(route, request),
                       .hosted = findIn(route, setup, is_hosted).has_value()};
   if (request.key == nullptr && findIn(route, setup, has_no_key)) {
     scope.credential = request.credential(hasher);
@@ -126,10 +123,20 @@ router::Scope scopeOf(const Inbound& request, const config::Route& route,
   return scope;
 }
 
+router::Claim claimOf(const Inbound& request, const router::Hasher& hasher) {
+  if (request.key == nullptr) {
+    return {};
+  }
+  const config::ClientKey& key = request.key->settings;
+  return {hasher.of(key.name), key.priority, key.max_wait};
+}
+
 Refusal explain(const router::Orders& orders, const Setup& setup, const config::Route& route) {
   Refusal refusal{orders.refusal, std::string(info(orders.refusal).meaning),
                   orders.come_back_after};
-  if (orders.refusal == Code::EngineUnavailable) {
+  const bool found_none_up = orders.waits[static_cast<size_t>(Code::EngineUnavailable)] > 0;
+  if (orders.refusal == Code::EngineUnavailable ||
+      (orders.refusal == Code::QueueTimeout && found_none_up)) {
     size_t quoted = 0;
     for (const router::EndpointId id : route.allEndpoints()) {
       const Site& site = setup.site(id);

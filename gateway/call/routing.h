@@ -15,8 +15,9 @@ struct Destination {
 };
 
 Result<Destination, Refusal> destinationOf(const Inbound& request, Services& services);
-router::Scope scopeOf(const Inbound& request, const config::Route& route,
+router::Scope scopeOf(const Inbound& request, const Setup& setup, const config::Route& route,
                       const router::Hasher& hasher);
+router::Claim claimOf(const Inbound& request, const router::Hasher& hasher);
 // The router's refusal, with what else is known of its cause.
 Refusal explain(const router::Orders& orders, const Setup& setup, const config::Route& route);
 

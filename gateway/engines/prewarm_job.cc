@@ -32,7 +32,8 @@ PrewarmJob::PrewarmJob(Worker& worker, router::EndpointId endpoint, router::Warm
       began_(net::now()) {
   // The router hands back the request that the sender gave it.
   const auto& sender = static_cast<const Inbound&>(*order.request);
-  upstream_ = worker.upstream(sender.setup().site(endpoint));
+  upstream_ = sender.isKept() ? worker.upstream(*worker.services().setup.site(endpoint))
+                              : worker.upstream(sender.setup().site(endpoint));
   const std::string& renamed = order.route->modelAt(endpoint);
   reservation_ = worker.services().journal.append(
       journal::PrewarmBegan{.warm_id = warm_id_,

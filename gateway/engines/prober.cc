@@ -2,6 +2,7 @@
 
 #include <spdlog/spdlog.h>
 
+#include "gateway/engines/model_list.h"
 #include "router/api/json_reader.h"
 
 namespace warmgate::gateway {
@@ -14,6 +15,9 @@ constexpr int kFailuresToEject = 2;
 constexpr int64_t kMaxSlots = 4096;
 // An engine that is starting should not stay unused for a whole interval.
 constexpr Duration kMaxIntervalUnlessUp = std::chrono::seconds(1);
+// Calls wait on a report that memory is full, so near that point reports must be fresh.
+constexpr Duration kMaxIntervalNearFull = std::chrono::milliseconds(250);
+constexpr double kNearFull = 0.8;
 
 // A probe's answer needs no work, so it gets no more time than a connection does.
 Site impatient(Site site) {
@@ -49,8 +53,9 @@ void Prober::update(std::shared_ptr<const Site> site) {
 void Prober::probe() {
   site_->vitals->takeHeard();
   const EngineKind declared = upstream_->settings.engine;
-  const bool has_no_slots = (declared != EngineKind::Auto && declared != EngineKind::LlamaCpp) ||
-                            (seen_.engine == EngineKind::Generic && reported_ == EndpointState::Up);
+  const bool has_no_slots =
+      (declared != EngineKind::Auto && declared != EngineKind::LlamaCpp) ||
+      (seen_.engine != EngineKind::LlamaCpp && reported_ == EndpointState::Up);
   if (has_no_slots) {
     askForModels();
   } else {
@@ -78,6 +83,8 @@ void Prober::onNoResponse(const http::Failure& failure, Step next) {
   } else if (next == &Prober::onProps && seen_.engine != EngineKind::LlamaCpp && failure.sent &&
              failure.kind != TimedOut) {
     onProps({}); // Some servers hang up on a path that they do not know.
+  } else if (next == &Prober::onMetrics && failure.sent) {
+    onMetrics({}); // It has passed its health check, and can serve without them.
   } else {
     onFailure(failure.cause);
   }
@@ -114,7 +121,8 @@ void Prober::onProps(const http::Response& response) {
     }
     const bool declared = upstream_->settings.engine == EngineKind::LlamaCpp;
     seen_ = {.engine = declared ? EngineKind::LlamaCpp : EngineKind::Generic,
-             .restarted = seen_.restarted || seen_.slots > 0};
+             .restarted = seen_.restarted || seen_.slots > 0,
+             .models = seen_.models};
     askForModels();
     return;
   }
@@ -150,7 +158,50 @@ void Prober::onModels(const http::Response& response) {
     spdlog::warn("endpoint {}: it refuses the key in {}", upstream_->settings.name,
                  upstream_->settings.api_key_env);
   }
-  services_.models.learn(upstream_->id, response.body);
+  const ModelList list = ModelList::parse(response.body);
+  if (!list.names || !seen_.models || *list.names != *seen_.models) {
+    seen_.models = list.names;
+    services_.models.learn(upstream_->id, list.names);
+  }
+  if (upstream_->settings.engine == EngineKind::Auto && seen_.slots == 0 && list.names) {
+    seen_.engine = list.engine;
+  }
+  // SGLang's /health generates a token, which can take many seconds under load.
+  if (seen_.engine == EngineKind::Vllm) {
+    ask(upstream_->get(upstream_->settings.url.rootTarget("/health")), &Prober::onHealth);
+  } else if (seen_.engine == EngineKind::Sglang) {
+    askForMetrics();
+  } else {
+    seen_.kv.reset();
+    report(EndpointState::Up);
+  }
+}
+
+// vLLM goes on listing its models after its engine has died.
+void Prober::onHealth(const http::Response& response) {
+  if (response.head.status >= 500) {
+    onFailure(fmt::format("/health got status {}", response.head.status));
+  } else {
+    askForMetrics();
+  }
+}
+
+void Prober::askForMetrics() {
+  ask(upstream_->get(upstream_->settings.url.rootTarget("/metrics")), &Prober::onMetrics);
+}
+
+void Prober::onMetrics(const http::Response& response) {
+  router::EngineMetrics metrics = router::EngineMetrics::parse(response.body);
+  seen_.kv = metrics.kv;
+  // Without a sign either way, any outage may have been a restart.
+  const bool has_sign = metrics.canShowRestarts() && metrics_.canShowRestarts();
+  seen_.restarted = seen_.restarted || metrics.showsRestartSince(metrics_) ||
+                    (reported_ != EndpointState::Up && !has_sign);
+  if (metrics.canShowRestarts()) {
+    // A URL that leads to several processes would otherwise seem to restart all the time.
+    metrics.started_at = std::max(metrics.started_at, metrics_.started_at);
+    metrics_ = metrics;
+  }
   report(EndpointState::Up);
 }
 
@@ -162,12 +213,19 @@ void Prober::onFailure(std::string_view cause) {
   }
 }
 
+Duration Prober::intervalIn(EndpointState state) const {
+  const Duration usual = upstream_->settings.health_interval;
+  if (state != EndpointState::Up) {
+    return std::min(usual, kMaxIntervalUnlessUp);
+  }
+  return seen_.kv && seen_.kv->usage >= kNearFull ? std::min(usual, kMaxIntervalNearFull) : usual;
+}
+
 void Prober::report(EndpointState state, std::string_view cause) {
   const config::Endpoint& endpoint = upstream_->settings;
   const bool up = state == EndpointState::Up;
   failures_in_a_row_ = up ? 0 : failures_in_a_row_;
-  next_probe_.runAfter(up ? endpoint.health_interval
-                          : std::min(endpoint.health_interval, kMaxIntervalUnlessUp));
+  next_probe_.runAfter(intervalIn(state));
   const bool repeats = state == reported_ && cause == site_->vitals->trouble();
   if (!up || state != reported_ || seen_.restarted) {
     site_->vitals->setTrouble(std::string(cause));
@@ -176,18 +234,14 @@ void Prober::report(EndpointState state, std::string_view cause) {
     spdlog::warn("endpoint {} is {}{}{}", endpoint.name, name(state), cause.empty() ? "" : ": ",
                  cause);
   }
-  if (state == reported_ && !(up && seen_.restarted)) {
-    return;
-  }
-
-  record(state);
-  if (up) {
+  if (up && (state != reported_ || seen_.restarted)) {
     spdlog::info("endpoint {} is up: {}{}", endpoint.name, name(seen_.engine),
                  seen_.slots > 0 ? fmt::format(", {} slots", seen_.slots) : "");
   }
   seen_.state = state;
-  services_.router->observe(upstream_->id, seen_);
-  seen_.restarted = seen_.restarted && !up;
+  router::Observation seen = seen_;
+  seen.restarted = up && std::exchange(seen_.restarted, false);
+  services_.router->observe(upstream_->id, seen);
   if (!std::exchange(reported_, state)) {
     on_first_result_();
   }
@@ -199,17 +253,11 @@ void Prober::reportEjection(bool ejected) {
   }
   constexpr std::string_view kCause = "it passes its health check, but its calls fail";
   site_->vitals->setTrouble(std::string(ejected ? kCause : ""));
-  record(ejected ? EndpointState::Down : EndpointState::Up);
   if (ejected) {
     spdlog::warn("endpoint {} is down: {}", site_->settings.name, kCause);
   } else {
     spdlog::info("endpoint {} is up again, on trial", site_->settings.name);
   }
-}
-
-void Prober::record(EndpointState state) {
-  const std::string_view engine = seen_.engine == EngineKind::Auto ? "" : name(seen_.engine);
-  services_.journal.append(journal::EndpointChanged{site_->settings.name, state, engine});
 }
 
 } // namespace warmgate::gateway

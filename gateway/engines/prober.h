@@ -7,6 +7,7 @@
 #include "gateway/http/fetch.h"
 #include "gateway/services.h"
 #include "gateway/upstream.h"
+#include "router/engines/engine_metrics.h"
 
 namespace warmgate::gateway {
 
@@ -32,10 +33,13 @@ private:
   void onProps(const http::Response& response);
   void onSlotAction(const http::Response& response);
   void onModels(const http::Response& response);
+  void onHealth(const http::Response& response);
+  void askForMetrics();
+  void onMetrics(const http::Response& response);
   void onNoResponse(const http::Failure& failure, Step next);
   void onFailure(std::string_view cause);
   void probeAgainSoon();
-  void record(journal::EndpointState state);
+  Duration intervalIn(journal::EndpointState state) const;
   void report(journal::EndpointState state, std::string_view cause = {});
 
   net::EventLoop& loop_;
@@ -48,7 +52,8 @@ private:
 
   router::Observation seen_;
   std::optional<journal::EndpointState> reported_;
-  std::string process_marker_; // It differs after each restart of llama-server.
+  std::string process_marker_;    // It differs after each restart of llama-server.
+  router::EngineMetrics metrics_; // The last that vLLM or SGLang gave.
   int failures_in_a_row_ = 0;
   bool warned_of_key_ = false;
 };

@@ -65,9 +65,10 @@ std::string errorObject(Api api, journal::Code code, std::string_view message) {
     return fmt::format(R"({{"type":"{}","message":{},"code":"{}"}})", anthropicType(status),
                        quoteJson(message), journal::name(code));
   }
-  const bool clients_fault = status >= 400 && status < 500;
+  const char* clients_fault = status == 429 ? "rate_limit_error" : "invalid_request_error";
+  const char* type = status >= 400 && status < 500 ? clients_fault : "server_error";
   return fmt::format(R"({{"message":{},"type":"{}","param":null,"code":"{}"}})", quoteJson(message),
-                     clients_fault ? "invalid_request_error" : "server_error", journal::name(code));
+                     type, journal::name(code));
 }
 
 } // namespace

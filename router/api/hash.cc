@@ -29,4 +29,8 @@ Hash Hasher::chain(Hash previous, Hash next, uint64_t tag) const {
   return of({reinterpret_cast<const char*>(words.data()), sizeof words});
 }
 
+uint64_t openHash(std::string_view bytes, uint64_t seed) {
+  return XXH3_64bits_withSeed(bytes.data(), bytes.size(), seed);
+}
+
 } // namespace warmgate::router

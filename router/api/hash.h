@@ -30,6 +30,9 @@ private:
   alignas(64) std::array<unsigned char, 192> secret_{};
 };
 
+// The same in every process, for choices on which gateways should agree. It is never written down.
+uint64_t openHash(std::string_view bytes, uint64_t seed = 0);
+
 } // namespace warmgate::router
 
 template <>

@@ -28,6 +28,7 @@ enum class Role : uint8_t {
   Store,
   Metadata,
   Stream,
+  StreamOptions,
   OutputLimit,
   Choices,
   Slot,
@@ -103,7 +104,7 @@ constexpr auto kKnownKeys = std::to_array<KnownKey>({
     {"request_id", Role::OutputOption},
     {"return_token_ids", Role::OutputOption},
     {"rid", Role::OutputOption},
-    {"stream_options", Role::OutputOption},
+    {"stream_options", Role::StreamOptions},
     {"top_logprobs", Role::OutputOption},
 });
 

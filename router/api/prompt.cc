@@ -89,6 +89,18 @@ const Piece& Prompt::pieceAt(size_t position) const {
   return *std::prev(std::partition_point(pieces_.begin(), pieces_.end(), before));
 }
 
+std::string_view Prompt::blockFrom(size_t position) const {
+  const auto before = [position](const Piece& piece) { return piece.end() <= position; };
+  const auto from = std::partition_point(pieces_.begin(), pieces_.end(), before);
+  if (const auto next = std::ranges::find_if(from, pieces_.end(), &Piece::divisible);
+      next != pieces_.end()) {
+    return next->text.substr(std::max(position, next->start) - next->start, kBlockBytes);
+  }
+  const auto last = std::ranges::find_if(pieces_.rbegin(), pieces_.rend(), &Piece::divisible);
+  return last == pieces_.rend() ? ""
+                                : last->text.substr((last->length - 1) / kBlockBytes * kBlockBytes);
+}
+
 size_t Prompt::cutAt(size_t length) const {
   if (length >= this->length()) {
     return this->length();

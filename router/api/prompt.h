@@ -84,6 +84,8 @@ public:
   bool isTokenIds() const { return !pieces_.empty() && pieces_[0].kind == Piece::Kind::TokenIds; }
 
   const Piece& pieceAt(size_t position) const;
+  // The first block of text from a mark on, or else the last one. Empty if it has no text.
+  std::string_view blockFrom(size_t position) const;
   // The greatest length up to `length` at which a request can end.
   size_t cutAt(size_t length) const;
   // The length of the tools, the first `messages`, and `bytes` of the next one's text.

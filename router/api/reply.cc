@@ -195,6 +195,19 @@ private:
 
 } // namespace
 
+bool isUsageOnly(std::string_view data) {
+  if (!hasMember(data, "\"usage\"")) {
+    return false;
+  }
+  bool has_usage = false;
+  bool has_more = false;
+  readJson(data, [&](const JsonField& field) {
+    has_usage = has_usage || field.path == "usage";
+    has_more = has_more || field.path.starts_with("choices") || field.path == "error";
+  });
+  return has_usage && !has_more;
+}
+
 void Reply::observeBody(std::string_view json) {
   if (api == Api::Stored) {
     return; // Its usage and its errors are those of the call that made it.
@@ -216,6 +229,8 @@ void Reply::observeEvent(std::string_view data) {
     done = true;
   } else if (!data.empty() && (!has_output || mayBeMoreThanADelta(api, data))) {
     observeBody(data);
+  } else {
+    deltas += data.empty() ? 0 : 1;
   }
 }
 

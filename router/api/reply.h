@@ -30,7 +30,10 @@ struct Reply {
   Work prefill;
   Work decode;
   std::optional<int64_t> uncached_tokens; // Anthropic counts the prompt in three parts.
+  int64_t deltas = 0;                     // Plain ones, after the first.
 
+  // As reported, or else as its events suggest.
+  int64_t outputTokens() const { return cost.usage.output_tokens.value_or(deltas); }
   void observeBody(std::string_view json);
   // The data of one stream event. An ordinary delta after the first is not parsed.
   void observeEvent(std::string_view data);
@@ -41,5 +44,8 @@ struct Reply {
     return done || is_error || finished >= choices || !isGated(api);
   }
 };
+
+// Whether a stream event is the one that `include_usage` adds: usage, and no choice.
+bool isUsageOnly(std::string_view data);
 
 } // namespace warmgate::router

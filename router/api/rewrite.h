@@ -18,8 +18,11 @@ struct Edits {
   std::optional<size_t> slot;
   std::optional<Prefix> mark; // A cache marker goes at its end, where `canAddMarker` allows one.
   bool strips_attribution = false;
+  bool asks_usage = false;
 
-  bool empty() const { return model.empty() && !slot && !mark && !strips_attribution; }
+  bool empty() const {
+    return model.empty() && !slot && !mark && !strips_attribution && !asks_usage;
+  }
 };
 
 // The body with only the edited parts changed, as slices of it, of its prompt, and of text added

@@ -72,6 +72,10 @@ public:
       return false;
     }
     layout.closing_brace = json_.lastEnd() - 1;
+    if (!has_stream_options_) {
+      layout.usage_request = {{layout.closing_brace, layout.closing_brace},
+                              R"(,"stream_options":{"include_usage":true})"};
+    }
     const bool implicit = api_ != Api::Messages && layout.automatic_marker != Marker::None;
     layout.markers = json_.markersSeen() + (implicit ? 1 : 0);
     prompt_.finish();
@@ -175,6 +179,8 @@ private:
     case Role::Stream:
       out_.stream = value.raw_json_token().starts_with("true");
       break;
+    case Role::StreamOptions:
+      return readStreamOptions(value);
     case Role::OutputLimit:
       count = countIn(value);
       out_.max_output_tokens = std::max(out_.max_output_tokens, count);
@@ -217,6 +223,26 @@ private:
     const bool good = json_.skip(value);
     span = {begin, json_.lastEnd()};
     return good;
+  }
+
+  bool readStreamOptions(JsonWalker::Value& value) {
+    has_stream_options_ = true;
+    UsageRequest& request = out_.layout.usage_request;
+    const size_t begin = json_.beginOf(value);
+    if (!JsonWalker::is(value, Type::object)) {
+      request.text = JsonWalker::is(value, Type::null) ? R"({"include_usage":true})" : "";
+      return skipInto(request.span, begin, value);
+    }
+    request = {{begin + 1, begin + 1}, R"("include_usage":true)"};
+    return json_.members(value, [&](JsonWalker::Member& option) {
+      if (option.key != "include_usage") {
+        request.text = request.span.empty() ? R"("include_usage":true,)" : request.text;
+        return json_.skip(option.value);
+      }
+      const std::string_view given = option.value.raw_json_token();
+      request.text = given.starts_with("false") || given.starts_with("null") ? "true" : "";
+      return skipInto(request.span, json_.beginOf(option.value), option.value);
+    });
   }
 
   bool readTools(JsonWalker::Member& member) {
@@ -284,6 +310,7 @@ private:
   PromptReader prompt_;
   ScannedBody& out_;
   std::bitset<kKnownKeys.size()> seen_;
+  bool has_stream_options_ = false;
 };
 
 std::string describe(simdjson::error_code error) {

@@ -25,6 +25,12 @@ struct MessageLayout {
   Speaker speaker = Speaker::Assistant;
 };
 
+// The edit that makes a stream report its usage.
+struct UsageRequest {
+  Span span;
+  std::string_view text; // Empty if the client asks for it itself, or its options are unreadable.
+};
+
 // Where the parts of a body lie, and what else it takes to build requests from it.
 struct BodyLayout {
   Api api = Api::Chat;
@@ -36,6 +42,7 @@ struct BodyLayout {
   Span metadata;              // Members that it keeps only sometimes.
   Span cache_setting;
   Span attribution; // A leading system block that differs on each call, with its comma.
+  UsageRequest usage_request;
 
   std::vector<MessageLayout> messages;
   bool has_preamble = false; // The first of `messages` is the member `system` or `instructions`.
@@ -72,6 +79,11 @@ struct ScannedBody {
 
   BodyLayout layout;
   TextStore store;
+
+  // The other APIs always report it.
+  bool streamsWithoutUsage() const {
+    return stream && layout.api <= Api::Completions && !layout.usage_request.text.empty();
+  }
 };
 
 // Checks the body's whole structure and builds no tree. The error names the cause, for the client.

@@ -82,6 +82,9 @@ std::vector<std::string_view> splice(std::string_view body, const BodyLayout& la
   if (edits.strips_attribution && !layout.attribution.empty()) {
     replacements.push_back({layout.attribution, ""});
   }
+  if (edits.asks_usage) {
+    replacements.push_back({layout.usage_request.span, layout.usage_request.text});
+  }
   if (edits.mark) {
     addMarker(replacements, layout, *edits.mark);
   }

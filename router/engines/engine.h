@@ -5,6 +5,7 @@
 #include <memory>
 #include <optional>
 
+#include "router/cache_model.h"
 #include "router/context.h"
 #include "router/rates.h"
 
@@ -34,6 +35,7 @@ struct Plan {
   Step step = Step::Pass;
   journal::Verdict verdict = journal::Verdict::Lone; // For Pass.
   size_t length = 0;                                 // The part to wait for; for Prewarm, a cut.
+  // With `no_gain` it is what a call in prefill shares, which this one will not wait for.
   Call* other = nullptr;
   std::optional<Duration> patience; // If the other's end or output is only a guess.
   std::optional<size_t> mark;       // For Prewarm: where a cache marker must be added.
@@ -60,6 +62,10 @@ public:
   virtual void onCallArrived(const Call& /*call*/) {}
   // For a readable call that is long enough to be gated. It changes nothing.
   virtual Plan plan(const Call& call, const Company& company) const = 0;
+  // How much of a prefix it holds, if it knows that better than the index does.
+  virtual std::optional<size_t> holds(const Fingerprint& /*prompt*/, size_t /*length*/) const {
+    return std::nullopt;
+  }
   virtual bool hasRoom() const { return true; }
   virtual Duration warmingTime(size_t length) const = 0;
   // How long after an answer its prefix can be read from the cache.
@@ -88,6 +94,7 @@ struct EngineSite {
   EndpointId endpoint;
   Context& context;
   Rates& rates;
+  CacheModel& cache;
 };
 
 // How much of a call's prompt came from the cache, if the endpoint said.

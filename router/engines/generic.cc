@@ -9,26 +9,50 @@ using journal::Verdict;
 
 // The shortest that the hosted providers promise.
 constexpr Duration kDefaultLifetime = std::chrono::minutes(5);
+// Below this, a hit takes about as long as a miss.
+constexpr Duration kShortestTimedPrefill = std::chrono::milliseconds(200);
 
 } // namespace
 
-GenericEngine::GenericEngine(EngineSite site, const config::Endpoint& settings)
-    : site_(site), horizon_(site.context.now - Duration(1)) {
+std::optional<Duration> lifetimeAt(const config::Endpoint& settings, config::EngineKind kind) {
+  return config::isPagedEngine(kind) ? settings.cache.lifetime
+                                     : settings.cache.lifetime.value_or(kDefaultLifetime);
+}
+
+// vLLM shares blocks as soon as they are scheduled. SGLang does only once they are computed.
+GenericEngine::GenericEngine(EngineSite site, const config::Endpoint& settings,
+                             config::EngineKind kind)
+    : site_(site), kind_(kind), holds_(kind == config::EngineKind::Vllm),
+      horizon_(site.context.now - Duration(1)) {
   configure(settings);
 }
 
 void GenericEngine::configure(const config::Endpoint& settings) {
-  lifetime_ = settings.cache.lifetime.value_or(kDefaultLifetime);
+  lifetime_ = lifetimeAt(settings, kind_);
   release_delay_ = settings.cache.release_delay.value_or(Duration::zero());
   priced_ = settings.isPriced();
 }
 
 PrefixIndex::Warmth GenericEngine::warmthOf(const Call& call) const {
-  const MonoTime horizon = std::max(horizon_, site_.context.now - lifetime_);
-  return site_.context.index.warmAfter(*call.fingerprint, site_.endpoint, horizon);
+  const MonoTime horizon =
+      lifetime_ ? std::max(horizon_, site_.context.now - *lifetime_) : horizon_;
+  return site_.context.index.pathOf(*call.fingerprint)
+      .warmAfter(site_.endpoint, horizon, site_.cache.horizon());
 }
 
 Plan GenericEngine::plan(const Call& call, const Company& company) const {
+  const Plan plan = planHold(call, company);
+  if (plan.step == Plan::Step::Pass || call.route->prewarm.mode == config::GateMode::Always ||
+      holds_.pays(site_.context.now)) {
+    return plan;
+  }
+  // With only a waiting call to share with, it is the first to compute the prefix.
+  const size_t in_prefill = std::max(cold_.streamed().nearest(call.shareable()).common,
+                                     cold_.unstreamed().nearest(call.shareable()).common);
+  return {.verdict = Verdict::NoGain, .length = in_prefill >= plan.length ? plan.length : 0};
+}
+
+Plan GenericEngine::planHold(const Call& call, const Company& company) const {
   const size_t min = call.min_shared;
   const size_t warm = std::max(warmthOf(call).length, call.warmed_to);
   const Plan pass{.verdict = warm + kBlockBytes > min && warm > 0 ? Verdict::Warm : Verdict::Lone};
@@ -81,21 +105,55 @@ std::optional<SlotCopy> GenericEngine::onCallSent(Call& call) {
 }
 
 void GenericEngine::onCallAnswered(Call& call) {
-  if (call.cold_seat && call.request->scan.stream) {
+  if (call.cold_seat && call.request->scan.stream && call.unheld_share == 0) {
     site_.rates.learnPrefill(call.length() - call.expected_warm, site_.context.now - call.sent_at);
   }
   cold_.erase(call);
 }
 
 std::optional<Renewable> GenericEngine::renewableOf(const Call& answered) const {
-  return Renewable{.length = answered.request->shareable, .lifetime = lifetime_};
+  if (!lifetime_) {
+    return std::nullopt;
+  }
+  return Renewable{.length = answered.request->shareable, .lifetime = *lifetime_};
 }
 
 void GenericEngine::onCallGone(Call& call, const Reply* reply) {
   cold_.erase(call);
-  if (reply != nullptr && call.expected_warm >= call.min_shared) {
+  if (reply == nullptr) {
+    return;
+  }
+  if (call.expected_warm >= call.min_shared) {
     learnFromMiss(call, reply->cost.usage);
   }
+  const size_t shared = std::max(call.unheld_share, call.warmed_to);
+  const std::optional<bool> hit = shared > 0 ? wasHit(call, shared, *reply) : std::nullopt;
+  if (hit && call.unheld_share > 0) {
+    holds_.onUnheld(*hit);
+  } else if (hit) {
+    holds_.onHeld(call.warmed_by, *hit, site_.context.now);
+  }
+}
+
+std::optional<bool> GenericEngine::wasHit(const Call& call, size_t shared,
+                                          const Reply& reply) const {
+  const size_t warm_before = call.unheld_share > 0 ? std::min(call.expected_warm, shared) : 0;
+  if (const std::optional<size_t> cached = cachedBytes(call, reply.cost.usage)) {
+    return *cached >= (warm_before + shared) / 2;
+  }
+  // Time says nothing of money, nor of a part that is small beside the rest of the prompt.
+  if (priced_ || !call.share.turn || !site_.rates.hasMeasuredPrefill() ||
+      2 * (shared - warm_before) < call.length() - warm_before) {
+    return std::nullopt;
+  }
+  const Duration cold = site_.rates.prefillTime(call.length() - warm_before);
+  const Duration spared = site_.rates.prefillTime(shared - warm_before);
+  if (*call.share.turn < cold - spared / 2 &&
+      call.share.answered_at - call.sent_at < cold + spared / 2) {
+    return true;
+  }
+  return *call.share.turn > cold - spared / 4 && cold > kShortestTimedPrefill ? std::optional(false)
+                                                                              : std::nullopt;
 }
 
 void GenericEngine::learnFromMiss(const Call& call, const journal::Usage& usage) {

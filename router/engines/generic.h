@@ -2,14 +2,17 @@
 
 #include "config/config.h"
 #include "router/engines/cold_calls.h"
+#include "router/engines/hold_record.h"
 
 namespace warmgate::router {
 
 // Any server whose cache is usable by every call once one has produced output. A streamed call
-// shows that moment, so it can lead the others; unstreamed ones need a pre-warm.
+// shows that moment, so it can lead the others; unstreamed ones need a pre-warm. vLLM and SGLang
+// are such servers, whose prefixes do not lapse.
 class GenericEngine final : public Engine {
 public:
-  GenericEngine(EngineSite site, const config::Endpoint& settings);
+  GenericEngine(EngineSite site, const config::Endpoint& settings,
+                config::EngineKind kind = config::EngineKind::Generic);
 
   void configure(const config::Endpoint& settings) override;
   Plan plan(const Call& call, const Company& company) const override;
@@ -24,14 +27,22 @@ public:
 
 private:
   PrefixIndex::Warmth warmthOf(const Call& call) const;
+  Plan planHold(const Call& call, const Company& company) const;
   void learnFromMiss(const Call& call, const journal::Usage& usage);
+  // Whether a sharer found its first `shared` bytes cached, if anything shows that.
+  std::optional<bool> wasHit(const Call& call, size_t shared, const Reply& reply) const;
 
   EngineSite site_;
-  Duration lifetime_{};
+  config::EngineKind kind_;
+  HoldRecord holds_;
+  std::optional<Duration> lifetime_;
   Duration release_delay_{};
   MonoTime horizon_; // What was last used up to this moment is gone.
   bool priced_ = false;
   ColdCalls cold_;
 };
+
+// How long a prefix stays warm on such a server. Absent if only other prefixes push it out.
+std::optional<Duration> lifetimeAt(const config::Endpoint& settings, config::EngineKind kind);
 
 } // namespace warmgate::router

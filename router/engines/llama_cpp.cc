@@ -152,6 +152,14 @@ bool LlamaCppEngine::isHeldElsewhere(const Call& call, size_t length) const {
   });
 }
 
+std::optional<size_t> LlamaCppEngine::holds(const Fingerprint& prompt, size_t length) const {
+  size_t held = slots_.bestFile(prompt, length).length;
+  for (const Slot& slot : slots_.slots()) {
+    held = std::max(held, slot.content.match(prompt, length));
+  }
+  return held;
+}
+
 Duration LlamaCppEngine::warmingTime(size_t length) const {
   for (const Slot& slot : slots_.slots()) {
     length += slot.cold_bytes;
@@ -192,7 +200,7 @@ std::optional<SlotCopy> LlamaCppEngine::onCallSent(Call& call) {
       slots_.choose(call.fingerprint.get(), call.length(), 0).value_or(Slots::Match());
   if (call.length() >= call.min_shared) {
     const size_t served =
-        site_.context.index.warmAfter(*call.fingerprint, site_.endpoint, started_at_).length;
+        site_.context.index.pathOf(*call.fingerprint).warmAfter(site_.endpoint, started_at_).length;
     if (served >= place.length + call.min_shared && !isHeldElsewhere(call, served)) {
       copier_.observeEvictionRegret();
     }

@@ -14,6 +14,7 @@ public:
 
   void onCallArrived(const Call& call) override;
   Plan plan(const Call& call, const Company& company) const override;
+  std::optional<size_t> holds(const Fingerprint& prompt, size_t length) const override;
   bool hasRoom() const override { return slots_.anyIdle(); }
   Duration warmingTime(size_t length) const override;
 

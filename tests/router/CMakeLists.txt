@@ -1,3 +1,14 @@
-warmgate_test(router warmgate_router api_test.cc failover_test.cc gate_test.cc hosted_test.cc llama_cpp_test.cc
-              prefix_index_test.cc property_test.cc)
-target_link_libraries(router_test PRIVATE rapidjson)
+warmgate_test(router warmgate_router
+  api_test.cc
+  failover_test.cc
+  fleet_test.cc
+  gate_test.cc
+  hosted_test.cc
+  llama_cpp_test.cc
+  paged_engine_test.cc
+  placement_test.cc
+  prefix_index_test.cc
+  property_test.cc
+  queue_test.cc
+  warming_test.cc)
+target_link_libraries(router_test PRIVATE rapidjson warmgate_sim warmgate_workloads)

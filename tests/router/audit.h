@@ -95,14 +95,21 @@ public:
       const Warmer warmer{.endpoint = effect.endpoint, .epoch = engines_[effect.endpoint].epoch};
       require(warmers_.emplace(effect.id, warmer).second, "a warmer is ordered once");
     } else if (effect.kind == Effect::Kind::CancelPrewarm) {
-      warmers_.at(effect.id).prewarm.reset();
+      warmers_.at(effect.id).given_up = true;
+    } else if (effect.kind == Effect::Kind::StateChanged &&
+               (effect.state == journal::EndpointState::Draining ||
+                effect.state == journal::EndpointState::Down)) {
+      for (auto& [id, warmer] : warmers_) {
+        warmer.given_up = warmer.given_up || warmer.endpoint == effect.endpoint;
+      }
     }
   }
 
   void onPrewarmBegan(WarmerId id, const PrewarmOrder& order) {
     Warmer& warmer = warmers_.at(id);
     for (const auto& [other_id, other] : warmers_) {
-      if (other.prewarm && other.endpoint == warmer.endpoint && other.epoch == warmer.epoch) {
+      if (other.prewarm && !other.given_up && !warmer.given_up &&
+          other.endpoint == warmer.endpoint && other.epoch == warmer.epoch) {
         require(compare(prefixOf(order), prefixOf(*other.prewarm)).order != 0,
                 "a prefix has one pre-warm on an endpoint");
       }
@@ -181,7 +188,8 @@ private:
   struct Warmer {
     EndpointId endpoint = 0;
     uint64_t epoch = 0;
-    std::optional<PrewarmOrder> prewarm; // From its beginning until it is cancelled.
+    std::optional<PrewarmOrder> prewarm; // From its beginning.
+    bool given_up = false;
     bool has_permit = false;
     std::vector<size_t> slots;
   };

@@ -34,9 +34,6 @@ protected:
   }
   EndpointLoad load(EndpointId endpoint = 0) { return router_->load().endpoints[endpoint]; }
   bool isEjected() { return load().state == EndpointState::Down; }
-  size_t waiting(Code reason) {
-    return router_->load().waiting_by_reason[static_cast<size_t>(reason)];
-  }
 
   void failOver(const Outcome& outcome) {
     const CallId id = call();

@@ -12,6 +12,8 @@ using Kind = Effect::Kind;
 
 class GateTest : public Scenario {
 protected:
+  GateTest() { route().prewarm.rewarm = 0; }
+
   void startAlways() {
     route().prewarm.mode = config::GateMode::Always;
     route().prewarm.hold_max = 10s;
@@ -203,8 +205,7 @@ TEST_F(GateTest, AFullQueueRefusesUntilAPlaceIsFree) {
   finish(running);
   EXPECT_TRUE(waits(call())) << "after a call was sent";
   observe(0, {journal::EndpointState::Down});
-  observe(0, {});
-  EXPECT_TRUE(waits(call())) << "after the endpoint was lost";
+  EXPECT_EQ(orders(call()).refusal, Code::EngineUnavailable);
 }
 
 TEST_F(GateTest, SaysWhyACallIsNotHeld) {
@@ -240,7 +241,10 @@ TEST_F(GateTest, ABurstStaysTogetherEvenWhenItsEndpointIsLost) {
   EXPECT_TRUE(isSent(second) && waits(third));
   EXPECT_EQ(router_->load().endpoints[1 - home].waiting, 1U);
   observe(1 - home, {journal::EndpointState::Down});
-  EXPECT_EQ(orders(third).refusal, Code::EngineUnavailable);
+  EXPECT_EQ(waiting(Code::EngineUnavailable), 1U);
+  observe(home, {});
+  EXPECT_TRUE(isSent(third));
+  EXPECT_EQ(orders(third).endpoint, home);
 }
 
 } // namespace

@@ -28,6 +28,11 @@ std::string randomBlocks(std::mt19937& random, size_t longest, unsigned letters)
   return blocks;
 }
 
+void place(PrefixIndex& index, const Fingerprint& prompt, EndpointId endpoint,
+           size_t length = SIZE_MAX) {
+  index.recordUse(prompt, length, {endpoint, MonoTime(), MonoTime(-1s), [](size_t, MonoTime) {}});
+}
+
 // One entry for every prefix of every prompt.
 class NaiveIndex {
 public:
@@ -70,10 +75,11 @@ TEST(PrefixIndex, AgreesWithANaiveModel) {
       const EndpointId endpoint = random() % (1 + seed % 4);
       const MonoTime now(step * 1s);
       if (random() % 3 == 0) {
-        index.recordPlaced(promptOf(blocks), endpoint);
+        place(index, promptOf(blocks), endpoint);
         model.record(blocks, endpoint, MonoTime::min());
       } else {
         const size_t length = random() % ((blocks.size() + 1) * kBlockBytes);
+        place(index, promptOf(blocks), endpoint, length);
         index.recordWarm(promptOf(blocks), length, endpoint, now);
         model.record(blocks.substr(0, length / kBlockBytes), endpoint, now);
       }
@@ -81,8 +87,9 @@ TEST(PrefixIndex, AgreesWithANaiveModel) {
       const std::string asked = randomBlocks(random, 8, 1 + seed % 3);
       const EndpointId where = random() % (1 + seed % 4);
       const MonoTime horizon = now - Duration(1s) * static_cast<int>(random() % 40);
-      ASSERT_EQ(index.placedLength(promptOf(asked), where), model.find(asked, where, {}).length);
-      const PrefixIndex::Warmth got = index.warmAfter(promptOf(asked), where, horizon);
+      ASSERT_EQ(index.pathOf(promptOf(asked)).usedAfter(where, MonoTime::min()).length,
+                model.find(asked, where, {}).length);
+      const PrefixIndex::Warmth got = index.pathOf(promptOf(asked)).warmAfter(where, horizon);
       const PrefixIndex::Warmth wanted = model.find(asked, where, horizon);
       ASSERT_EQ(got.length, wanted.length);
       ASSERT_TRUE(got.length == 0 || got.last_used == wanted.last_used);
@@ -97,9 +104,9 @@ TEST(PrefixIndex, AMissCoolsOneEndpointBeyondWhatItKept) {
     index.recordWarm(promptOf("aacc"), 4 * kBlockBytes, endpoint, MonoTime(1s));
   }
   index.recordCold(promptOf("aabb"), 2 * kBlockBytes, 0);
-  EXPECT_EQ(index.warmAfter(promptOf("aabb"), 0, {}).length, 2 * kBlockBytes);
-  EXPECT_EQ(index.warmAfter(promptOf("aacc"), 0, {}).length, 4 * kBlockBytes);
-  EXPECT_EQ(index.warmAfter(promptOf("aabb"), 1, {}).length, 4 * kBlockBytes);
+  EXPECT_EQ(index.pathOf(promptOf("aabb")).warmAfter(0, {}).length, 2 * kBlockBytes);
+  EXPECT_EQ(index.pathOf(promptOf("aacc")).warmAfter(0, {}).length, 4 * kBlockBytes);
+  EXPECT_EQ(index.pathOf(promptOf("aabb")).warmAfter(1, {}).length, 4 * kBlockBytes);
 }
 
 TEST(PrefixIndex, MemoryLevelsOffUnderEndlessBranchingPrompts) {
@@ -108,18 +115,18 @@ TEST(PrefixIndex, MemoryLevelsOffUnderEndlessBranchingPrompts) {
   std::mt19937 random(1);
   const Fingerprint first = promptOf("yyyy");
   const Fingerprint popular = promptOf("zzzz");
-  index.recordPlaced(first, 0);
-  index.recordPlaced(popular, 0);
+  place(index, first, 0);
+  place(index, popular, 0);
   for (int step = 0; step < 10'000; ++step) {
-    index.recordPlaced(promptOf(randomBlocks(random, 30, 3)), random() % 2);
+    place(index, promptOf(randomBlocks(random, 30, 3)), random() % 2);
     ASSERT_LE(index.bytes(), kCap);
     if (step % 10 == 0) {
-      ASSERT_EQ(index.placedLength(popular, 0), popular.length());
-      index.recordPlaced(popular, 0);
+      ASSERT_EQ(index.pathOf(popular).usedAfter(0, MonoTime::min()).length, popular.length());
+      place(index, popular, 0);
     }
   }
   EXPECT_GT(index.bytes(), kCap * 9 / 10);
-  EXPECT_EQ(index.placedLength(first, 0), 0U);
+  EXPECT_EQ(index.pathOf(first).usedAfter(0, MonoTime::min()).length, 0U);
 }
 
 } // namespace

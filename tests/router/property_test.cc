@@ -18,6 +18,7 @@ namespace {
 using namespace std::chrono_literals;
 using config::EngineKind;
 using config::GateMode;
+using config::Policy;
 using journal::Code;
 using journal::Ending;
 using journal::EndpointState;
@@ -86,7 +87,9 @@ private:
     config.limits.max_buffered = oneOf({32 * kKiB, kGiB, kGiB});
     config.endpoints.resize(oneOf<size_t>({1, 1, 2, 3}));
     for (config::Endpoint& endpoint : config.endpoints) {
-      endpoint.engine = oneOf({EngineKind::Generic, EngineKind::LlamaCpp, EngineKind::OpenAi});
+      endpoint.engine = oneOf({EngineKind::Generic, EngineKind::LlamaCpp, EngineKind::OpenAi,
+                               EngineKind::Vllm, EngineKind::Sglang});
+      endpoint.name = std::to_string(random_());
       endpoint.max_in_flight = oneOf<size_t>({1, 2, 4, 256});
       endpoint.cache = {oneOf<Duration>({1s, 5min}), oneOf<Duration>({0s, kReleaseDelay})};
       endpoint.cache.min_tokens.entries = {{"*", 200}};
@@ -103,6 +106,9 @@ private:
       route.retries = oneOf<size_t>({0, 1, 2});
       route.prewarm = {oneOf({GateMode::Auto, GateMode::Auto, GateMode::Always, GateMode::Off}),
                        oneOf<size_t>({128, 256}), oneOf<std::optional<Duration>>({{}, 200ms, 5s})};
+      route.policy = oneOf({Policy::Prefix, Policy::Prefix, Policy::LeastLoad, Policy::RoundRobin});
+      route.slo_ttft = chance(15) ? std::optional<Duration>(1s) : std::nullopt;
+      route.prewarm.rewarm = oneOf<size_t>({0, 2});
       route.prewarm.renew = chance(30);
       route.prewarm.mark = chance(50);
       route.queue = {oneOf<size_t>({0, 2, 5, 12, 4096}), oneOf<Duration>({300ms, 60s})};
@@ -151,6 +157,8 @@ private:
             fault() ? oneOf({EndpointState::Down, EndpointState::Loading}) : EndpointState::Up);
     } else if (roll < 93) {
       reload();
+    } else if (roll < 94) {
+      operate();
     } else if (fault() && chance(3)) {
       router_.drain();
     } else if (fault_percent_ > 0 && !clients_.empty()) {
@@ -174,6 +182,9 @@ private:
   void probe(EndpointId endpoint, EndpointState state) {
     Observation& server = servers_[endpoint];
     server.restarted = fault();
+    if (config::isPagedEngine(server.engine)) {
+      server.kv = {fault() ? 1 : 0.5, oneOf<size_t>({0, 3}), oneOf<size_t>({2000, 1'000'000})};
+    }
     if (std::exchange(server.state, state) != state || server.restarted) {
       audit_.onEngineReplaced(endpoint, server);
     }
@@ -186,6 +197,16 @@ private:
     std::vector<EndpointId> ids(config_.endpoints.size());
     std::iota(ids.begin(), ids.end(), 0);
     router_.configure(config_, ids);
+  }
+
+  void operate() {
+    if (chance(70)) {
+      router_.setDraining(random_() % servers_.size(), chance(40));
+    } else {
+      router_.addPin({"m", tryRead(ask(std::string(1800, static_cast<char>('a' + topic_ % 5)), "q"),
+                                   Api::Chat, {}, {}, true)
+                               .value()});
+    }
   }
 
   Fault chooseFault() {
@@ -222,7 +243,14 @@ private:
     const CallId id = 10 * ++arrivals_ - (chance(10) ? 15 : 0) + 100;
     clients_[id].tokens = request->prompt ? static_cast<int64_t>(request->whole().length / 4) : 0;
     audit_.onArrival(id, route, request, now_);
-    obey(id, router_.arrive({id, 0, std::make_shared<config::Route>(route), request}));
+    const int priority = oneOf({0, 0, 0, -1, 1});
+    const Claim claim{testHasher().of(std::to_string(priority) + oneOf({"a", "b"})), priority};
+    const Orders orders =
+        router_.arrive({id, 0, std::make_shared<config::Route>(route), request, {}, claim});
+    obey(id, orders);
+    if (orders.keep > 0) {
+      router_.keep(route.model, lastMarkOf(*request, orders.keep), request, orders.keep);
+    }
   }
 
   // False if these orders are for another attempt than the client's.
@@ -374,7 +402,9 @@ private:
 
   void heal() {
     fault_percent_ = 0;
+    router_.dropAddedPins();
     for (EndpointId endpoint = 0; endpoint < servers_.size(); ++endpoint) {
+      router_.setDraining(endpoint, false);
       probe(endpoint, EndpointState::Up);
     }
     outlastPenalties();
@@ -385,6 +415,7 @@ private:
     for (EndpointId endpoint = 0; endpoint < servers_.size(); ++endpoint) {
       probing.endpoints = {endpoint};
       probing.fallback.clear();
+      probing.slo_ttft.reset();
       const size_t room =
           std::min(config_.endpoints[endpoint].max_in_flight, servers_[endpoint].slots);
       for (size_t i = 0; i < room; ++i) {

@@ -27,6 +27,15 @@ protected:
 
   config::Route& route() { return config_.routes[0]; }
 
+  void addEndpoints(size_t in_all) {
+    config_.endpoints.resize(in_all);
+    route().endpoints.clear();
+    for (EndpointId endpoint = 0; endpoint < in_all; ++endpoint) {
+      config_.endpoints[endpoint].name = "engine-" + std::to_string(endpoint);
+      route().endpoints.push_back(endpoint);
+    }
+  }
+
   void start(const Observation& seen = {}) {
     router_ = std::make_unique<Router>(config_);
     pass(std::chrono::hours(1));
@@ -47,10 +56,15 @@ protected:
 
   CallId arrive(const std::string& body, PrefixHint hint = {}) {
     const CallId id = ++last_call_;
-    note(id, router_->arrive(
-                 {id, 0, std::make_shared<config::Route>(route()),
-                  tryRead(body, api_, hint, {}, config::isHosted(config_.endpoints[0].engine))
-                      .value()}));
+    const RequestPtr request =
+        tryRead(body, api_, hint, {}, config::isHosted(config_.endpoints[0].engine)).value();
+    note(id, router_->arrive({.id = id,
+                              .route = std::make_shared<config::Route>(route()),
+                              .request = request,
+                              .claim = claim_}));
+    if (const size_t length = orders(id).keep) {
+      router_->keep(route().model, lastMarkOf(*request, length), request, length);
+    }
     deliver();
     return id;
   }
@@ -91,11 +105,12 @@ protected:
     const std::vector<WarmerId> ordered = take(Effect::Kind::StartPrewarm);
     EXPECT_EQ(ordered.size(), 1U);
     prewarm_ = ordered.at(0);
-    return router_->beginPrewarm(0, prewarm_).value();
+    return router_->beginPrewarm(prewarm_endpoint_, prewarm_).value();
   }
 
   bool endPrewarm(journal::Ending ended = journal::Ending::Answered, const Reply& reply = {}) {
-    const bool sender_has_cost = router_->endPrewarm(0, prewarm_, {ended, reply.cost, reply});
+    const bool sender_has_cost =
+        router_->endPrewarm(prewarm_endpoint_, prewarm_, {ended, reply.cost, reply});
     deliver();
     return sender_has_cost;
   }
@@ -104,6 +119,10 @@ protected:
   const std::vector<Hold>& holds(CallId id) const { return seen_.at(id).holds; }
   bool isSent(CallId id) const { return orders(id).action == Orders::Action::Send; }
   bool waits(CallId id) const { return orders(id).action == Orders::Action::Wait; }
+  EndpointId placeOf(CallId id) const { return orders(id).endpoint.value(); }
+  size_t waiting(journal::Code reason) const {
+    return router_->load().waiting_by_reason[static_cast<size_t>(reason)];
+  }
 
   void deliver() {
     for (const Effect& effect : router_->takeEffects()) {
@@ -113,6 +132,8 @@ protected:
         effects_[effect.kind].push_back(effect.id);
       }
       advice_ += effect.advice;
+      prewarm_endpoint_ =
+          effect.kind == Effect::Kind::StartPrewarm ? effect.endpoint : prewarm_endpoint_;
     }
   }
 
@@ -122,6 +143,8 @@ protected:
   config::Config config_;
   std::unique_ptr<Router> router_;
   std::string advice_;
+  Claim claim_;                     // Of the calls to come.
+  EndpointId prewarm_endpoint_ = 0; // Of the last that was ordered.
 
 private:
   void note(CallId id, const Orders& orders) {

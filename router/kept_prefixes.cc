@@ -1,0 +1,210 @@
+#include "router/kept_prefixes.h"
+
+#include <algorithm>
+#include <cmath>
+
+namespace warmgate::router {
+namespace {
+
+constexpr size_t kContenders = 4096;
+constexpr std::chrono::duration<double> kHalfLife = std::chrono::minutes(5);
+// Each change costs a copy, so a newcomer must be clearly hotter.
+constexpr double kHotterBy = 1.5;
+constexpr size_t kMaxRoom = 256 * kMiB;
+constexpr size_t kLargestShare = 4;
+
+// Its text may be there twice, as it came and in canonical form.
+size_t bytesOf(const std::shared_ptr<const Request>& request) {
+  return request ? 2 * request->body.size() : 0;
+}
+
+} // namespace
+
+double KeptPrefixes::Heat::at(MonoTime now) const {
+  return calls > 0 ? calls * std::exp2((counted_at - now) / kHalfLife) : 0;
+}
+
+void KeptPrefixes::Heat::add(double more, MonoTime now) {
+  calls = at(now) + more;
+  counted_at = now;
+}
+
+KeptPrefixes::KeptPrefixes() : contenders_(kContenders) {}
+
+void KeptPrefixes::configure(const config::Config& config, std::span<const EndpointId> ids) {
+  room_ = std::min(config.limits.max_buffered / 8, kMaxRoom);
+  std::set<std::string> key_names;
+  for (const auto& key : config.keys) {
+    key_names.insert(key.name);
+  }
+  const bool keeps_keys = std::ranges::includes(key_names, key_names_);
+  key_names_ = std::move(key_names);
+  std::map<std::string, Shelf> earlier = std::exchange(shelves_, {});
+  for (const config::Route& route : config.routes) {
+    if (shelves_.contains(route.model)) {
+      continue; // It is never used.
+    }
+    Shelf& shelf = shelves_[route.model] = std::move(earlier[route.model]);
+    if (shelf.route && shelf.route->upstream_model != route.upstream_model) {
+      shelf = {};
+    }
+    shelf.route = std::make_shared<const config::Route>(route.withEndpointIds(ids));
+    shelf.keeps_hot =
+        route.prewarm.rewarm > 0 && std::ranges::any_of(route.endpoints, [&config](size_t at) {
+          return !config.endpoints[at].isPriced();
+        });
+    while (shelf.hot.size() > (shelf.keeps_hot && keeps_keys ? route.prewarm.rewarm : 0)) {
+      dropColdest(shelf);
+    }
+  }
+  recount();
+}
+
+void KeptPrefixes::recount() {
+  bytes_ = pinned_bytes_ = pins_ = 0;
+  for (const auto& [name, shelf] : shelves_) {
+    pins_ += shelf.pins.size();
+    for (const Pin& pin : shelf.pins) {
+      bytes_ += bytesOf(pin.request);
+      pinned_bytes_ += bytesOf(pin.request);
+    }
+    for (const Hot& hot : shelf.hot) {
+      bytes_ += bytesOf(hot.request);
+    }
+  }
+  for (auto& [name, shelf] : shelves_) {
+    while (bytes_ > room_ && !shelf.hot.empty()) {
+      dropColdest(shelf);
+    }
+  }
+}
+
+void KeptPrefixes::dropColdest(Shelf& shelf) {
+  const auto coldest =
+      std::ranges::min_element(shelf.hot, {}, [this](const Hot& hot) { return hot.heat.at(now_); });
+  bytes_ -= bytesOf(coldest->request);
+  shelf.hot.erase(coldest);
+}
+
+bool KeptPrefixes::keepsHot(const config::Route& route) const {
+  const auto found = shelves_.find(route.model);
+  return found != shelves_.end() && found->second.keeps_hot;
+}
+
+size_t KeptPrefixes::count(const Call& call, size_t shared, MonoTime now) {
+  now_ = now;
+  if (!keepsHot(*call.route)) {
+    return 0;
+  }
+  Shelf& shelf = shelves_.at(call.route->model);
+  const std::vector<Mark>& marks = call.fingerprint->marks();
+  size_t covered = 0;
+  for (Hot& hot : shelf.hot) {
+    if (hot.marks <= marks.size() && marks[hot.marks - 1].hash == hot.heat.id) {
+      hot.heat.add(1, now);
+      covered = std::max(covered, marks[hot.marks - 1].end);
+    }
+  }
+  // Only a part that would be worth a wait of its own is worth a pre-warm of its own.
+  if (shared + kBlockBytes <= covered + call.min_shared || shared <= covered ||
+      2 * shared > room_ / kLargestShare) {
+    return 0;
+  }
+
+  const size_t count = call.fingerprint->marksWithin(shared);
+  const Mark& last = marks[count - 1];
+  Heat& heat = contenders_[last.hash.low % kContenders];
+  if (heat.id != last.hash && heat.at(now) > 1) {
+    heat.add(-1, now);
+    return 0;
+  }
+  heat = heat.id == last.hash ? heat : Heat{last.hash};
+  heat.add(1, now);
+  if (shelf.hot.size() >= shelf.route->prewarm.rewarm) {
+    const auto is_beaten = [&](const Hot& hot) {
+      return kHotterBy * hot.heat.at(now) < heat.calls;
+    };
+    if (std::ranges::none_of(shelf.hot, is_beaten)) {
+      return 0;
+    }
+    dropColdest(shelf);
+  }
+  shelf.hot.push_back({std::exchange(heat, {}), count});
+  return last.end;
+}
+
+void KeptPrefixes::keep(const std::string& route, Hash id, std::shared_ptr<const Request> copy,
+                        size_t length) {
+  const auto found = shelves_.find(route);
+  if (found == shelves_.end()) {
+    return;
+  }
+  Shelf& shelf = found->second;
+  const auto hot = std::ranges::find(shelf.hot, id, [](const Hot& each) { return each.heat.id; });
+  if (hot == shelf.hot.end() || hot->request) {
+    return;
+  }
+  bytes_ += bytesOf(copy);
+  hot->request = std::move(copy);
+  hot->length = length;
+  while (bytes_ > room_ && !shelf.hot.empty()) {
+    dropColdest(shelf);
+  }
+}
+
+bool KeptPrefixes::pin(const std::string& route, Pin pin) {
+  std::vector<Pin>& pins = shelves_.at(route).pins;
+  const auto whole = [](const Pin& each) {
+    return Prefix{&each.request->read(), each.request->shareable};
+  };
+  if (std::ranges::any_of(pins, [&](const Pin& other) {
+        return other.from_config == pin.from_config && compare(whole(other), whole(pin)).order == 0;
+      })) {
+    return true;
+  }
+  // Those of the config are in memory anyway.
+  if (!pin.from_config &&
+      (pinned_bytes_ + bytesOf(pin.request) > room_ || pins.size() >= kMaxPins)) {
+    return false;
+  }
+  pins.push_back(std::move(pin));
+  recount();
+  return true;
+}
+
+size_t KeptPrefixes::unpin(bool from_config) {
+  size_t dropped = 0;
+  for (auto& [name, shelf] : shelves_) {
+    dropped += std::erase_if(
+        shelf.pins, [from_config](const Pin& pin) { return pin.from_config == from_config; });
+  }
+  recount();
+  return dropped;
+}
+
+std::vector<Errand> KeptPrefixes::errandsFor(EndpointId endpoint, bool hot_too,
+                                             MonoTime now) const {
+  std::vector<Errand> errands;
+  std::multimap<double, Errand, std::greater<>> by_heat;
+  for (const auto& [name, shelf] : shelves_) {
+    if (std::ranges::count(shelf.route->endpoints, endpoint) == 0) {
+      continue;
+    }
+    for (const Pin& pin : shelf.pins) {
+      errands.push_back(
+          {journal::PrewarmCause::Operator, shelf.route, pin.request, pin.request->shareable});
+    }
+    for (const Hot& hot : shelf.hot) {
+      if (hot_too && hot.request) {
+        by_heat.emplace(hot.heat.at(now), Errand{journal::PrewarmCause::Rewarm, shelf.route,
+                                                 hot.request, hot.length});
+      }
+    }
+  }
+  for (auto& [heat, errand] : by_heat) {
+    errands.push_back(std::move(errand));
+  }
+  return errands;
+}
+
+} // namespace warmgate::router
