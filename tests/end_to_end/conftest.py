@@ -7,6 +7,7 @@ import pytest
 
 pytest.register_assert_rewrite("harness")
 
+from harness.bodies import MODEL  # noqa: E402
 from harness.certificates import Authority  # noqa: E402
 from harness.engines import (  # noqa: E402
     PROVIDER_KEY,
@@ -15,7 +16,7 @@ from harness.engines import (  # noqa: E402
     Simulator,
     find_llama_server,
 )
-from harness.fake_endpoint import FakeEndpoint  # noqa: E402
+from harness.fake_endpoint import FakeEndpoint, FakePagedEngine  # noqa: E402
 from harness.gateway import Gateway, configuration  # noqa: E402
 from harness.nghttpx import Nghttpx  # noqa: E402
 from harness.programs import ROOT  # noqa: E402
@@ -61,18 +62,29 @@ def after_a_pass(request, cleanup):
 
 
 @pytest.fixture
-def new_fake(cleanup, after_a_pass):
-    """Starts a fake endpoint. A request that the test did not take fails the test."""
+def watch(cleanup, after_a_pass):
+    """Closes a fake endpoint after the test. A request that the test did not take fails it."""
 
-    def new_fake(host="127.0.0.1", port=0):
+    def watch(fake):
         def check_nothing_else_came():
             assert fake.untaken() == []
 
-        fake = cleanup.enter_context(contextlib.closing(FakeEndpoint(host, port)))
+        cleanup.callback(fake.close)
         after_a_pass(check_nothing_else_came)
         return fake
 
-    return new_fake
+    return watch
+
+
+@pytest.fixture
+def new_fake(watch):
+    return lambda host="127.0.0.1", port=0: watch(FakeEndpoint(host, port))
+
+
+@pytest.fixture
+def new_paged(watch):
+    """Starts a fake vLLM or SGLang."""
+    return lambda *arguments, **settings: watch(FakePagedEngine(*arguments, **settings))
 
 
 @pytest.fixture
@@ -110,6 +122,18 @@ def always(start, fake):
 @pytest.fixture
 def sim(tmp_path, launch):
     return launch(Simulator(tmp_path / "sim.log"))
+
+
+@pytest.fixture
+def engine(tmp_path, launch):
+    """Starts the simulator as "vllm" or "sglang"."""
+    numbers = itertools.count()
+
+    def engine(kind, *flags, model=MODEL, port=0):
+        log_path = tmp_path / f"{kind}-{next(numbers)}.log"
+        return launch(Simulator(log_path, "--engine", kind, "--model", model, *flags, port=port))
+
+    return engine
 
 
 @pytest.fixture

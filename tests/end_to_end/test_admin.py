@@ -4,25 +4,29 @@ import hashlib
 
 from harness.bodies import error, sharer, short
 from harness.client import get, metrics
+from harness.programs import run
 
 SERIES_FROM_THE_START = {
-    "requests_waiting_by_reason{reason": "prefix_held engine_busy kv_pool engine_loading"
-    " engine_unavailable memory_pressure upstream_rate_limit retry_backoff",
-    "request_refusals_total{reason": "invalid_request model_not_found not_found request_too_large"
-    " engine_busy engine_loading engine_unavailable memory_pressure server_restarting",
-    "request_failures_total{reason": "upstream_rejected upstream_error upstream_unreachable"
-    " upstream_truncated upstream_timeout internal",
     "requests_total{terminal": "ok refused expired preempted failed cancelled aborted",
     "prewarms_total{ended": "answered refused timed_out abandoned",
 }
 
 
-def test_every_codes_series_exists_from_the_start(gateway):
+def test_each_endings_series_exists_from_the_start(gateway):
     samples = metrics(gateway.admin)
     for name, values in SERIES_FROM_THE_START.items():
         for value in values.split():
             assert samples[f'warmgate_{name}="{value}"}}'] == 0
     assert samples["warmgate_restore_fallbacks_total"] == 0
+
+
+def test_promtool_finds_no_fault_in_a_scrape(start, engine):
+    gateway = start(engine("vllm", "--step-time", "1ms").url, route={"prewarm": {"mode": "always"}})
+    for body in (sharer("held", stream=True), sharer("warm"), short(model="other")):
+        gateway.journal.ended(gateway.send(body))
+    scrape = get(gateway.admin, "/metrics").read()
+    result = run("prometheus", "promtool", "check", "metrics", stdin=scrape)
+    assert (result.returncode, result.stdout + result.stderr) == (0, b"")
 
 
 def test_both_views_say_why_calls_wait(start, fake):

@@ -2,12 +2,19 @@
 
 import pytest
 
-from harness.bodies import PRIVATE
+from harness.bodies import PRIVATE, sharer
 from harness.client import ask, get
 from harness.errors import assert_error
 from harness.programs import warmgate
 
 TOKENS = {"ADMIN_TOKEN": f"{PRIVATE}-all", "READ_TOKEN": f"{PRIVATE}-read"}
+CHANGES = [
+    ("POST", "/reload"),
+    ("POST", "/prewarm"),
+    ("DELETE", "/prewarm"),
+    ("POST", "/endpoints/e0/drain"),
+    ("POST", "/endpoints/e0/resume"),
+]
 
 
 def bearer(token):
@@ -31,7 +38,7 @@ def test_it_does_not_start_off_loopback_without_a_token(fake, tmp_path):
     "headers", [{}, bearer(""), bearer(PRIVATE), bearer(f"{PRIVATE}-all2"), {"Authorization": "x"}]
 )
 def test_a_missing_or_wrong_token_gets_only_the_probes(guarded, headers):
-    for method, path in [("GET", "/v1/load"), ("GET", "/metrics"), ("POST", "/reload")]:
+    for method, path in [("GET", "/v1/load"), ("GET", "/metrics"), *CHANGES]:
         response = ask(guarded.admin, method, path, headers)
         assert PRIVATE not in assert_error(response, 401, "unauthorized")
         assert response.headers["www-authenticate"] == "Bearer"
@@ -41,10 +48,22 @@ def test_a_missing_or_wrong_token_gets_only_the_probes(guarded, headers):
 def test_the_read_token_only_reads(guarded):
     for token in TOKENS.values():
         assert get(guarded.admin, "/metrics", bearer(token)).status == 200
-    assert_error(
-        ask(guarded.admin, "POST", "/reload", bearer(TOKENS["READ_TOKEN"])), 403, "forbidden"
-    )
-    assert ask(guarded.admin, "POST", "/reload", bearer(TOKENS["ADMIN_TOKEN"])).status == 200
+    for method, path in CHANGES:
+        response = ask(guarded.admin, method, path, bearer(TOKENS["READ_TOKEN"]))
+        assert_error(response, 403, "forbidden")
+    statuses = [
+        ask(guarded.admin, *change, bearer(TOKENS["ADMIN_TOKEN"])).status for change in CHANGES
+    ]
+    assert statuses == [200, 400, 200, 200, 200]
+
+
+def test_a_body_is_kept_warm_only_with_the_token_which_stays_here(guarded, fake):
+    assert_error(guarded.pin(sharer("refused")), 401, "unauthorized")
+    assert_error(guarded.pin(sharer("refused"), bearer(TOKENS["READ_TOKEN"])), 403, "forbidden")
+    assert guarded.pin(sharer("kept"), bearer(TOKENS["ADMIN_TOKEN"])).status == 202
+    prewarm = fake.take_prewarm()
+    assert b"<kept>" in prewarm.body
+    assert PRIVATE not in str(prewarm.headers)
 
 
 @pytest.mark.parametrize(

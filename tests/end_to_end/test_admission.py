@@ -1,11 +1,8 @@
-"""Permits, the queue, the memory limit, and the choice among endpoints."""
-
-import pytest
+"""Permits, the queue and the memory limit."""
 
 from harness import wire
-from harness.bodies import delta, document, sharer, short
+from harness.bodies import delta, short
 from harness.errors import assert_error
-from harness.waiting import wait_until
 
 ONE_PERMIT = {"max_in_flight": 1}
 ONE_BODY = {"max_body": "32KiB", "max_buffered": "32KiB"}
@@ -110,45 +107,3 @@ def test_a_client_is_seen_to_leave_while_its_body_waits_unread(start, fake):
     call.leave()
     assert gateway.journal.ending(call) == ("cancelled", "client_left")
     gateway.wait_for_waiting("memory_pressure", 0)
-
-
-@pytest.fixture
-def pair(new_fake):
-    return [new_fake(), new_fake()]
-
-
-def take_from_either(pair):
-    """Returns the endpoint that has a request, and that request."""
-    fake = wait_until(lambda: next((fake for fake in pair if fake.untaken()), None), "a request")
-    return fake, fake.take()
-
-
-@pytest.mark.parametrize(
-    "body",
-    [short, lambda label: sharer(label, document(label)), lambda _: {"model": "m", "messages": 7}],
-    ids=["short", "unrelated", "unreadable"],
-)
-def test_calls_that_share_nothing_go_to_the_least_loaded_endpoint(start, pair, body):
-    gateway = start(*(fake.url for fake in pair))
-    for label in "abcd":
-        gateway.send(body(label))
-        take_from_either(pair)
-    assert [endpoint["running"] for endpoint in gateway.load()["endpoints"]] == [2, 2]
-
-
-def test_a_cold_burst_stays_on_one_endpoint(start, pair):
-    gateway = start(*(fake.url for fake in pair))
-    calls = [gateway.send(sharer(number, stream=True)) for number in range(16)]
-    gateway.wait_for_waiting("prefix_held", 15)
-    chosen, lead = take_from_either(pair)
-    lead.answer()
-    chosen.serve(*(call for call in calls if call.body != lead.body))
-
-
-def test_a_later_sharer_goes_where_the_prefix_is_warm_though_it_is_busier(start, pair):
-    gateway = start(*(fake.url for fake in pair))
-    first = gateway.send(sharer("first", stream=True))
-    chosen, request = take_from_either(pair)
-    request.stream(delta())
-    first.response().next_event()
-    chosen.serve(gateway.send(sharer("later")))

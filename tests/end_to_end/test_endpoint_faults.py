@@ -7,8 +7,11 @@ import pytest
 from harness import wire
 from harness.bodies import completion, error, sharer, short
 from harness.errors import assert_error
+from harness.gateway import PROBED_OFTEN
 
-PROBED_OFTEN = {"health": {"interval": "50ms"}}
+NOT_UP = pytest.mark.parametrize(
+    ("health", "code"), [("down", "engine_unavailable"), ("loading", "engine_loading")]
+)
 
 
 @pytest.mark.parametrize("stream", [False, True])
@@ -93,21 +96,53 @@ def test_client_errors_do_not_take_an_endpoint_down(gateway, fake):
     fake.serve(gateway.send(short()))
 
 
-@pytest.mark.parametrize(
-    ("health", "code"), [("down", "engine_unavailable"), ("loading", "engine_loading")]
-)
-def test_calls_are_refused_until_the_endpoint_is_up(start, fake, health, code):
+@NOT_UP
+def test_calls_wait_until_the_endpoint_is_up(start, fake, health, code):
     fake.health = health
     gateway = start(fake.url, endpoint=PROBED_OFTEN)
     assert gateway.state() == health
-    call = gateway.send(short())
+    call = gateway.send_waiting(code, short())
+    fake.health = "up"
+    fake.serve(call)
+    gateway.journal.wait_for_states("e0", health, "up")
+
+
+def test_a_waits_code_follows_the_endpoint_through_a_restart(start, fake):
+    gateway = start(fake.url, endpoint={**PROBED_OFTEN, "max_in_flight": 1})
+    running = fake.take(gateway.send(short("running")))
+    call = gateway.send_waiting("engine_busy", short())
+    for health, code in [("down", "engine_unavailable"), ("loading", "engine_loading")]:
+        fake.health = health
+        gateway.wait_for_waiting(code, 1)
+    running.close()
+    fake.health = "up"
+    fake.serve(call)
+    waits = gateway.journal.ended(call)["waits_us"]
+    assert waits.keys() == {"engine_busy", "engine_unavailable", "engine_loading"}
+
+
+@NOT_UP
+def test_a_stop_refuses_the_calls_that_wait_for_an_endpoint(start, fake, health, code):
+    fake.health = health
+    gateway = start(fake.url)
+    call = gateway.send_waiting(code, short())
+    assert gateway.stop() == 0
     assert_error(call.response(), 503, code)
     assert gateway.journal.ending(call) == ("refused", code)
 
-    fake.health = "up"
-    gateway.wait_for_state("up")
-    fake.serve(gateway.send(short()))
-    assert gateway.journal.wait_for("endpoint_changed", state="up")["endpoint"] == "e0"
+
+@pytest.mark.parametrize(
+    ("route", "code"),
+    [
+        ({"queue": {"max_waiting": 0}}, "engine_unavailable"),
+        ({"queue": {"max_wait": "10ms"}}, "queue_timeout"),
+        ({"slo": {"ttft": "10ms"}}, "engine_unavailable"),
+    ],
+)
+def test_a_call_that_finds_no_endpoint_up_is_told_why(start, fake, route, code):
+    fake.health = "down"
+    response = start(fake.url, route=route).send(short()).response()
+    assert "e0: its health check got status 500" in assert_error(response, 503, code)
 
 
 def test_an_endpoint_that_never_answers_a_probe_does_not_block_the_start(start, fake):
@@ -119,7 +154,8 @@ def test_an_endpoint_that_never_answers_a_probe_does_not_block_the_start(start, 
 def test_the_waiting_calls_of_a_lost_endpoint_move_to_another(start, fake, new_fake):
     spare = new_fake()
     spare.health = "down"
-    gateway = start(fake.url, spare.url, endpoint={**PROBED_OFTEN, "max_in_flight": 1})
+    endpoint = {**PROBED_OFTEN, "max_in_flight": 1}
+    gateway = start(fake.url, spare.url, endpoint=endpoint, route={"prewarm": {"rewarm": 0}})
     lead = fake.take(gateway.send(sharer("lead", stream=True)))
     held = gateway.send_held(sharer("held", stream=True))
     queued = gateway.send_waiting("engine_busy", short("queued"))

@@ -6,6 +6,7 @@ from harness import wire
 from harness.bodies import DONE, FINISH, ROLE, delta, error, sharer, short
 from harness.client import metrics
 from harness.errors import assert_error, assert_stream_error
+from harness.fake_endpoint import take_from
 from harness.waiting import wait_until
 
 FAULTS = {
@@ -27,12 +28,6 @@ def pair(new_fake):
 @pytest.fixture
 def spare(new_fake):
     return new_fake()
-
-
-def take_from(endpoints):
-    """The position of the endpoint that gets the next request, and that request."""
-    wait_until(lambda: any(endpoint.untaken() for endpoint in endpoints), "a request")
-    return next((at, e.take()) for at, e in enumerate(endpoints) if e.untaken())
 
 
 def with_fallback(**fallback):

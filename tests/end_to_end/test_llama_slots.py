@@ -7,9 +7,9 @@ import pytest
 from harness.bodies import ROLE, completion, delta, error, sharer, short, usage
 from harness.client import metrics
 from harness.fake_endpoint import FakeLlamaServer
+from harness.gateway import PROBED_OFTEN
 
 TOKENS = 1500
-PROBED_OFTEN = {"health": {"interval": "50ms"}}
 
 
 @pytest.fixture
@@ -103,3 +103,12 @@ def test_counting_tokens_does_not_wait_for_a_slot(gateway, fake):
     counting = gateway.send(short(), "/v1/messages/count_tokens")
     fake.take(counting).reply(200, {"input_tokens": 1})
     assert counting.response().status == 200
+
+
+def test_usage_is_not_asked_for_since_that_would_move_the_timings(start, fake):
+    gateway = start(fake.url, endpoint={"ask_usage": True})
+    call = gateway.send(short(stream=True))
+    request = fake.take()
+    assert "stream_options" not in request.json()
+    request.answer()
+    call.response().read()

@@ -1,14 +1,12 @@
 """The simulator as vLLM and as SGLang, with no gateway between."""
 
 import contextlib
-import itertools
 import json
 
 import pytest
 
 from harness import client
 from harness.bodies import CHAT, COMPLETIONS, DOCUMENT, MODEL, chat, sharer, short, user
-from harness.engines import Simulator
 from harness.programs import warmgate
 
 VLLM = '{engine="0",model_name="m"}'
@@ -20,17 +18,6 @@ SGLANG_HITS = (
 WITH_USAGE = {"stream": True, "stream_options": {"include_usage": True}}
 # Nothing gets past its first step.
 STALLED = ("--step-time", "1h")
-
-
-@pytest.fixture
-def engine(tmp_path, launch):
-    numbers = itertools.count()
-
-    def engine(kind, *flags, model=MODEL):
-        log_path = tmp_path / f"{kind}-{next(numbers)}.log"
-        return launch(Simulator(log_path, "--engine", kind, "--model", model, *flags))
-
-    return engine
 
 
 @pytest.fixture

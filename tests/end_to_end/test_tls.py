@@ -9,6 +9,8 @@ from harness.bodies import chat, short, user
 from harness.errors import assert_error
 from harness.programs import warmgate
 
+SHORT_WAIT = {"queue": {"max_wait": "10ms"}}
+
 
 @pytest.fixture
 def secure(start, fake, identity):
@@ -18,7 +20,7 @@ def secure(start, fake, identity):
 def refusal_of(gateway):
     """What a client, the log and the operator's view all say of an endpoint that is down."""
     cause = gateway.endpoints()["e0"]["cause"]
-    assert cause in assert_error(gateway.send(short()).response(), 503, "engine_unavailable")
+    assert cause in assert_error(gateway.send(short()).response(), 503, "queue_timeout")
     assert cause in gateway.log()
     return cause
 
@@ -75,19 +77,19 @@ def test_the_systems_authorities_are_the_default(start, fake, behind_nghttpx, ca
 @pytest.mark.parametrize("trusts", ["the system's", "another"])
 def test_an_unknown_authority_is_refused(start, fake, behind_nghttpx, other_ca, trusts):
     settings = {"ca": other_ca.cert} if trusts == "another" else {}
-    gateway = start(behind_nghttpx(fake).url, endpoint=settings)
+    gateway = start(behind_nghttpx(fake).url, endpoint=settings, route=SHORT_WAIT)
     assert "its certificate is not trusted" in refusal_of(gateway)
 
 
 @pytest.mark.parametrize("host", ["localhost", "127.0.0.1"])
 def test_a_certificate_for_another_host_is_refused(start, fake, behind_nghttpx, ca, host):
     front = behind_nghttpx(fake, presents=ca.issue("elsewhere.test"))
-    gateway = start(f"https://{host}:{front.port}", endpoint={"ca": ca.cert})
+    gateway = start(f"https://{host}:{front.port}", endpoint={"ca": ca.cert}, route=SHORT_WAIT)
     assert f"its certificate is not for the host name {host}" in refusal_of(gateway)
 
 
 def test_https_to_a_plain_endpoint_says_so(start, sim):
-    assert "TLS" in refusal_of(start(sim.url.replace("http:", "https:")))
+    assert "TLS" in refusal_of(start(sim.url.replace("http:", "https:"), route=SHORT_WAIT))
 
 
 def test_an_endpoint_may_demand_our_certificate(start, fake, behind_nghttpx, ca):

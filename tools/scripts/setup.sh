@@ -39,13 +39,15 @@ test_needs=(
   "python3-venv module ensurepip"
   "util-linux program prlimit"
 )
-# Real peers for the tests, which skip what they cannot find.
+# Real peers for the tests, which skip what they cannot find. The tests run these programs
+# themselves, and use none of the services that Debian's packages of them start.
 # shellcheck disable=SC2034
 peer_needs=(
   "curl program curl"
   "nghttp2-client program h2load"
   "nghttp2-proxy program nghttpx"
   "nginx-light program nginx"
+  "prometheus program promtool"
 )
 
 say() {

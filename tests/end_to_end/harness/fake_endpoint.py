@@ -5,11 +5,12 @@ import json
 import select
 import socket
 import threading
+from collections import Counter
 from http import HTTPStatus
 
 from harness import bodies, wire
 from harness.client import url_of
-from harness.waiting import DEADLINE_S
+from harness.waiting import DEADLINE_S, wait_until
 
 LOADING = {"error": {"message": "Loading model", "type": "unavailable_error", "code": 503}}
 
@@ -195,3 +196,68 @@ class FakeLlamaServer(FakeEndpoint):
             request.reply(400, {})
         else:
             super()._dispatch(request)
+
+
+class FakePagedEngine(FakeEndpoint):
+    """Answers probes as "vllm" or "sglang", with the figures that the test sets."""
+
+    CACHE_TOKENS = 160_000
+
+    def __init__(self, kind="vllm", models=(bodies.MODEL,)):
+        self.kind = kind
+        self.models = models
+        self.kv_usage = 0
+        self.started_at = 1_700_000_000
+        self.prompt_tokens = 0
+        self.statuses = {}  # By path, in place of its usual answer.
+        self.asked = Counter()
+        super().__init__()
+
+    def wait_for_probe(self):
+        """Returns once the gateway has acted on a probe that began after this call."""
+        asked = self.asked["/v1/models"]
+        wait_until(lambda: self.asked["/v1/models"] >= asked + 2, "a whole probe")
+
+    def _metrics(self):
+        if self.kind == "sglang":
+            return (
+                f'sglang:token_usage{{tp_rank="0"}} {self.kv_usage}\n'
+                f'sglang:max_total_num_tokens{{tp_rank="0"}} {self.CACHE_TOKENS}\n'
+                f'sglang:prompt_tokens_total{{model_name="m"}} {self.prompt_tokens}\n'
+            )
+        blocks = f'block_size="16",num_gpu_blocks="{self.CACHE_TOKENS // 16}"'
+        return (
+            f"process_start_time_seconds {self.started_at}\n"
+            f'vllm:kv_cache_usage_perc{{engine="0"}} {self.kv_usage}\n'
+            f'vllm:prompt_tokens_total{{engine="0"}} {self.prompt_tokens}\n'
+            f"vllm:cache_config_info{{{blocks}}} 1.0\n"
+        )
+
+    def _answer_probe(self, request):
+        self.asked[request.path] += 1
+        if self.health != "up":
+            super()._answer_probe(request)
+            return
+        pages = {
+            "/v1/models": {"data": [{"id": name, "owned_by": self.kind} for name in self.models]},
+            "/health": b"",
+            "/metrics": self._metrics().encode(),
+        }
+        status = self.statuses.get(request.path, 200 if request.path in pages else 404)
+        request.reply(status, pages[request.path] if status == 200 else {}, {"Connection": "close"})
+
+
+def take_from(endpoints):
+    """The position of the endpoint that gets the next request, and that request."""
+    wait_until(lambda: any(endpoint.untaken() for endpoint in endpoints), "a request")
+    return next((at, e.take()) for at, e in enumerate(endpoints) if e.untaken())
+
+
+def served_by(gateway, fakes, body):
+    """The position of the endpoint that serves this call."""
+    call = gateway.send(body)
+    at, request = take_from(fakes)
+    request.answer()
+    assert call.response().status == 200
+    call.response().read()
+    return at

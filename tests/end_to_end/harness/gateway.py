@@ -7,6 +7,8 @@ from harness.bodies import CHAT, MODEL, PRIVATE
 from harness.journal import Journal
 from harness.programs import WARMGATE, Server
 
+PROBED_OFTEN = {"health": {"interval": "50ms"}}
+
 
 def configuration(*urls, endpoint=None, route=None, **settings):
     """Endpoints e0, e1... behind one route. `endpoint` and `route` add settings to those.
@@ -26,6 +28,19 @@ def configuration(*urls, endpoint=None, route=None, **settings):
         "routes": [{"model": MODEL, "endpoints": names, **(route or {})}],
         **settings,
     }
+
+
+def keyed(**keys):
+    """Settings for `start`: a key of each name, with these settings of its own."""
+    return {
+        "keys": [{"name": name, "key_env": f"KEY_{name}", **own} for name, own in keys.items()],
+        "env": {f"KEY_{name}": f"{PRIVATE}-{name}" for name in keys},
+    }
+
+
+def as_key(name):
+    """The headers of a call with one of `keyed`'s keys."""
+    return {"Authorization": f"Bearer {PRIVATE}-{name}"}
 
 
 class Gateway(Server):
@@ -50,6 +65,19 @@ class Gateway(Server):
         response = client.ask(self.admin, "POST", "/reload")
         assert response.status == 200, response.read()
         return response.json()
+
+    def control(self, name, action):
+        """Drains or resumes an endpoint, and returns what the gateway says of it."""
+        response = client.ask(self.admin, "POST", f"/endpoints/{name}/{action}")
+        assert response.status == 200, response.read()
+        return response.json()
+
+    def pin(self, body, headers=None):
+        """The response to POST /prewarm."""
+        connection = client.Connection(self.admin)
+        self._connections.append(connection)
+        headers = {"Host": "localhost", **(headers or {})}
+        return connection.send(body, "/prewarm", headers).response()
 
     def wait_ready(self):
         self.address = self.logged_address("listening on")

@@ -48,6 +48,14 @@ class Journal:
         records = self.records("attempt_failed", rid=self.ended(call)["rid"])
         return [(record["endpoint"], record["reason"]) for record in records]
 
+    def states(self, endpoint):
+        """Each state that the endpoint has entered so far."""
+        return [record["state"] for record in self.records("endpoint_changed", endpoint=endpoint)]
+
+    def wait_for_states(self, endpoint, *states):
+        wait_until(lambda: len(self.states(endpoint)) >= len(states), f"the states {states}")
+        assert self.states(endpoint) == list(states)
+
     def holds(self, call):
         """The call's prefix_held records, once it has ended."""
         return self.records("prefix_held", rid=self.ended(call)["rid"])

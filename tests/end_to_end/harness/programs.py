@@ -30,12 +30,11 @@ def find_program(*candidates, otherwise):
     return skip_unless_in_ci(otherwise)
 
 
-def run(package, program, *arguments):
+def run(package, program, *arguments, stdin=None):
     """Runs a program that Debian has in `package` to its end, past any proxy."""
     path = find_program(program, otherwise=f"no {program}: on Debian, install {package}")
-    return subprocess.run(
-        [path, *map(str, arguments)], capture_output=True, timeout=DEADLINE_S, env={}
-    )
+    command = [path, *map(str, arguments)]
+    return subprocess.run(command, input=stdin, capture_output=True, timeout=DEADLINE_S, env={})
 
 
 def reserve_port():
