@@ -8,6 +8,9 @@ include_directories(${PROJECT_SOURCE_DIR})
 # Designated initializers leave fields at their defaults on purpose.
 add_compile_options(-Wall -Wextra -Wshadow -Wconversion -Wnon-virtual-dtor -Woverloaded-virtual
                     -Wno-sign-conversion -Wno-missing-field-initializers)
+if(CMAKE_CXX_COMPILER_ID STREQUAL GNU AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 13)
+  add_compile_options($<$<CONFIG:Release>:-Wno-restrict>) # It misfires in std::string (GCC bug 105329).
+endif()
 
 if(WARMGATE_SANITIZE)
   add_compile_options(-fsanitize=${WARMGATE_SANITIZE} -fno-sanitize-recover=all
