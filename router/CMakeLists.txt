@@ -28,6 +28,7 @@ add_library(warmgate_router STATIC
   cache_model.cc
   dispatcher.cc
   endpoint.cc
+  endpoint_cache.cc
   endpoint_state.cc
   endpoint_warming.cc
   failover.cc

@@ -1,0 +1,82 @@
+// What an endpoint's calls do to the model of its cache, and what their replies correct.
+#include <algorithm>
+
+#include "router/endpoint.h"
+
+namespace warmgate::router {
+
+constexpr int kRefreshesAtOnce = 64;
+
+// A lifetime that is only assumed is no reason to send a call elsewhere.
+MonoTime Endpoint::lapsedUntil() const {
+  return settings_.cache.lifetime ? context_.now - *settings_.cache.lifetime : MonoTime::min();
+}
+
+size_t Endpoint::cachedOf(const Call& call, const PrefixIndex::Path& path) const {
+  const Engine* engine = gate_.engine();
+  if (const auto held =
+          engine != nullptr ? engine->holds(*call.fingerprint, call.length()) : std::nullopt) {
+    return std::max(*held, gate_.awaits(call.whole(), &call));
+  }
+  return path.usedAfter(id_, std::max(cache_.horizon(), lapsedUntil())).length;
+}
+
+void Endpoint::assign(Call& call) {
+  call.orders.endpoint = id_;
+  call.min_shared = minShared(call);
+  call.expected = {};
+  call.share = {.bytes = call.size};
+  if (call.length() >= kBlockBytes && takesCalls()) {
+    const PrefixIndex::Path path = context_.index.pathOf(*call.fingerprint);
+    call.expected = cache_.expect(path, lapsedUntil());
+    call.share.bytes -= cachedOf(call, path);
+    call.placed_at = context_.now;
+    cache_.use(*call.fingerprint, call.length(), context_.now);
+    refreshRunningPrompts();
+  }
+  backlog_.onWaiting(call);
+}
+
+// An engine evicts nothing that a running call uses, however long ago that began.
+void Endpoint::refreshRunningPrompts() {
+  for (int i = 0; i < kRefreshesAtOnce && !in_cache_.empty(); ++i) {
+    Call& call = *in_cache_.begin()->second;
+    if (call.placed_at > cache_.horizon()) {
+      return;
+    }
+    in_cache_.erase(in_cache_.begin());
+    in_cache_.emplace(std::pair(context_.now, call.id), &call);
+    call.placed_at = context_.now;
+    cache_.refresh(*call.fingerprint, context_.now);
+  }
+}
+
+void Endpoint::unassign(Call& call) {
+  gate_.unlist(call);
+  backlog_.onGone(call);
+  in_cache_.erase({call.placed_at.value_or(MonoTime()), call.id});
+  if (const auto placed_at = std::exchange(call.placed_at, {}); placed_at && !call.answered) {
+    cache_.retract(*call.fingerprint, std::max(call.expected.cached, call.warmed_to), *placed_at);
+  }
+  call.warmed_to = 0;
+}
+
+void Endpoint::learnFromReply(const Call& call, const Reply& reply) {
+  const journal::Usage& usage = reply.cost.usage;
+  context_.counters.countHits(usage, static_cast<double>(call.reachable) /
+                                         static_cast<double>(std::max<size_t>(call.length(), 1)));
+  // A provider's cache is bounded by time and not by room, and llama.cpp's is its slots.
+  if (!call.placed_at || !call.answered || gate_.engineOf(call.engine_epoch) == nullptr ||
+      config::isHosted(engine_kind_) || manages_slots_) {
+    return;
+  }
+  if (const std::optional<size_t> cached = cachedBytes(call, usage)) {
+    cache_.correct(call.expected, call.length(), *cached);
+  }
+  // An engine counts a prompt's age from when its request lets go of it.
+  if (cache_.capacity()) {
+    cache_.refresh(*call.fingerprint, context_.now, rates_.bytesOf(reply.outputTokens()));
+  }
+}
+
+} // namespace warmgate::router
