@@ -229,14 +229,23 @@ TEST(Load, RefusesWhatIsNotBuiltByName) {
                           "journal: {compress: false}", "journal: {retain: 9d}"}) {
     expectProblem(with(top), refusal);
   }
-  for (const char* key :
-       {"engine: vllm", "engine: sglang", "role: both", "discover: dns", "ask_usage: false"}) {
+  for (const char* key : {"role: both", "discover: dns"}) {
     expectProblem(with("", key), refusal);
   }
-  for (const char* key : {"policy: least_load", "policy: round_robin", "pinned: []", "slo: {}",
-                          "prewarm: {rewarm: 1}"}) {
-    expectProblem(with("", "", key), refusal);
-  }
+}
+
+TEST(Load, ReadsAFleetsSettings) {
+  const Config config = load(with("", "engine: SGLang, ask_usage: true",
+                                  "policy: least_load, slo: {ttft: 2s}, prewarm: {rewarm: 0}"));
+  EXPECT_EQ(config.endpoints[0].engine, EngineKind::Sglang);
+  EXPECT_TRUE(config.endpoints[0].ask_usage);
+  EXPECT_EQ(config.routes[0].policy, Policy::LeastLoad);
+  EXPECT_EQ(config.routes[0].slo_ttft, std::chrono::seconds(2));
+  EXPECT_EQ(config.routes[0].prewarm.rewarm, 0);
+
+  expectProblem(with("", "", "slo: {}"), "\"ttft\" is missing");
+  expectProblem(with("", "", "policy: round-robin"), "round_robin");
+  expectProblem(with("", "", "pinned: [absent.json]"), "absent.json");
 }
 
 TEST(Load, BoundsItsWork) {
