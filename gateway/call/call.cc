@@ -138,7 +138,8 @@ void Call::onEnd() {
 Result<router::Arrival, Refusal> Call::scan() {
   const router::Hasher& hasher = services_.hasher;
   if (const auto scanned = inbound_->scanBody(hasher); !scanned) {
-    return fail(Refusal{Code::InvalidRequest, scanned.error()});
+    const bool no_memory = scanned.error() == router::kNoMemoryToScan;
+    return fail(Refusal{no_memory ? Code::MemoryPressure : Code::InvalidRequest, scanned.error()});
   }
   record_.describe(inbound_->scan);
   return destinationOf(*inbound_, services_).map([&](const Destination& to) {

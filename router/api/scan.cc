@@ -317,6 +317,8 @@ std::string describe(simdjson::error_code error) {
   switch (error) {
   case simdjson::EMPTY:
     return "the body is empty; it must be a JSON object";
+  case simdjson::MEMALLOC:
+    return std::string(kNoMemoryToScan);
   case simdjson::UNCLOSED_STRING:
     return "broken JSON: a string is never closed";
   case simdjson::UNESCAPED_CHARS:

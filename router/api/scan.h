@@ -17,6 +17,9 @@ constexpr size_t kMaxModelBytes = 512;
 // A body to be scanned is followed by this many zero bytes.
 constexpr size_t kScanPadding = 64;
 
+// The one error of a scan that is not the body's fault.
+inline constexpr std::string_view kNoMemoryToScan = "the system has no memory to parse this body";
+
 struct MessageLayout {
   enum class Speaker : uint8_t { System, User, Assistant, Tool };
 

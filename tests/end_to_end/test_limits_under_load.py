@@ -34,8 +34,8 @@ def start_capped(start, fake, cleanup):
         print(f"limits: peak {peak:.0f} MiB, {cpu:.2f} s of CPU")
         fake.serve(gateway.send(short("afterwards")))
 
-    def start_capped(**settings):
-        launcher = ["prlimit", f"--data={CAP_MIB * 2**20}", f"--cpu={CAP_CPU_S}"]
+    def start_capped(cap_mib=CAP_MIB, **settings):
+        launcher = ["prlimit", f"--data={cap_mib * 2**20}", f"--cpu={CAP_CPU_S}"]
         gateway = start(fake.url, launcher=launcher, **settings)
         cleanup.callback(check_it_serves, gateway)
         return gateway
@@ -72,13 +72,22 @@ def test_heads_that_expand_from_a_few_bytes(start_capped):
 
 
 def test_more_bodies_than_fit_in_memory(start_capped, fake):
-    gateway = start_capped(limits={"max_buffered": "64MiB"})
+    # The cap also counts the address space that the parsers reserve and never touch.
+    gateway = start_capped(2 * CAP_MIB, workers=2, limits={"max_buffered": "64MiB"})
     body, count = wire.encode(chat(user("x" * 16 * 2**20))), 64
     with ThreadPoolExecutor(count) as pool:
         statuses = [pool.submit(lambda: gateway.send(body).response().status) for _ in range(count)]
         for _ in range(count):
             fake.take().reply(200, {})
     assert {status.result() for status in statuses} == {200}
+    assert memory_mib(gateway.pid, "VmHWM") < CAP_MIB
+
+
+def test_a_body_that_fits_in_memory_when_its_parser_does_not(start_capped):
+    call = start_capped().send(chat(user("x" * 48 * 2**20)))
+    response = call.response()
+    assert_error(response, 503, "memory_pressure")
+    assert "to parse this body" in response.json()["error"]["message"]
 
 
 def test_far_more_connections_than_allowed(start_capped):
