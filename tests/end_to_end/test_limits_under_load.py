@@ -75,7 +75,7 @@ def test_more_bodies_than_fit_in_memory(start_capped, fake):
     # The cap also counts the address space that the parsers reserve and never touch.
     # The gate is off, or these equal bodies would add a pre-warm to the requests counted below.
     gateway = start_capped(
-        2 * CAP_MIB, workers=2, limits={"max_buffered": "64MiB"}, prewarm={"mode": "off"}
+        2 * CAP_MIB, workers=2, limits={"max_buffered": "64MiB"}, route={"prewarm": {"mode": "off"}}
     )
     body, count = wire.encode(chat(user("x" * 16 * 2**20))), 64
     with ThreadPoolExecutor(count) as pool:
