@@ -74,6 +74,10 @@ std::string_view name(GateMode mode) {
   return {};
 }
 
+std::string_view name(JournalSync sync) {
+  return sync == JournalSync::Strict ? "strict" : "interval";
+}
+
 std::string_view name(Policy policy) {
   switch (policy) {
   case Policy::Prefix:

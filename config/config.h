@@ -18,11 +18,13 @@ namespace warmgate::config {
 enum class EngineKind : uint8_t { Auto, LlamaCpp, Generic, OpenAi, Anthropic, Vllm, Sglang };
 enum class GateMode : uint8_t { Auto, Always, Off };
 enum class Policy : uint8_t { Prefix, LeastLoad, RoundRobin };
+enum class JournalSync : uint8_t { Interval, Strict };
 
 // As written in the file: "llama.cpp", "always".
 std::string_view name(EngineKind kind);
 std::string_view name(GateMode mode);
 std::string_view name(Policy policy);
+std::string_view name(JournalSync sync);
 
 inline bool isHosted(EngineKind kind) {
   return kind == EngineKind::OpenAi || kind == EngineKind::Anthropic;
@@ -200,6 +202,14 @@ struct AdminAccess {
   std::vector<std::string> hosts; // Names that it may be reached by.
 };
 
+struct Journal {
+  std::filesystem::path dir = "journal";
+  JournalSync sync = JournalSync::Interval;
+  size_t rotate = 256 * kMiB;
+  bool compress = false;
+  std::optional<Duration> retain; // Absent is for ever.
+};
+
 // A validated configuration. It is shared as a pointer to const and never changes.
 struct Config {
   HostPort listen{"127.0.0.1", 8080};
@@ -209,7 +219,7 @@ struct Config {
   std::vector<HostPort> resolvers; // Empty is the system's.
   std::optional<size_t> workers;   // Absent is `auto`: one for each core.
   Duration drain = std::chrono::seconds(60);
-  std::filesystem::path journal_dir = "journal";
+  Journal journal;
   Limits limits;
   std::vector<ClientKey> keys; // If there are none, calls need none.
   std::vector<Endpoint> endpoints;

@@ -23,11 +23,7 @@ constexpr size_t kMaxModelPatterns = 256;
 constexpr size_t kMaxRewarm = 256;
 constexpr size_t kMaxPinned = 64;
 constexpr int kMaxPriority = 1000;
-
-// For a key with one valid value, which leaves nothing to store.
-Reader only(std::string_view value) {
-  return [value](const Setting& setting) { setting.choice(std::array{value}); };
-}
+constexpr size_t kMaxJournalFile = 4 * kGiB;
 
 // The position of the endpoint that `item` names, which the route must not have yet.
 std::optional<size_t> readEndpointName(const Setting& item, const std::vector<Endpoint>& endpoints,
@@ -174,12 +170,22 @@ Reader limitsSection(Limits& limits) {
   });
 }
 
+Reader journalSection(Journal& journal, const std::filesystem::path& folder) {
+  return section({
+      {"dir", into(journal.dir, pathFrom(folder))},
+      {"sync", oneOf(journal.sync, {JournalSync::Interval, JournalSync::Strict})},
+      {"rotate", into(journal.rotate, sizeUpTo(kMaxJournalFile, kKiB))},
+      {"compress", into(journal.compress, parseSwitch)},
+      {"retain", into(journal.retain, parsePositiveDuration)},
+  });
+}
+
 } // namespace
 
 Config readConfig(const Setting& top, const std::filesystem::path& folder,
                   const Environment& environment) {
   Config config;
-  config.journal_dir = folder / config.journal_dir;
+  config.journal.dir = folder / config.journal.dir;
   const auto read_endpoints = [&](const Setting& list) {
     readEndpoints(list, {folder, environment}, config.endpoints);
   };
@@ -198,10 +204,7 @@ Config readConfig(const Setting& top, const std::filesystem::path& folder,
       {"resolvers", listInto(config.resolvers, parseResolver)},
       {"workers", into(config.workers, autoOr(countFrom(1, kMaxWorkers)))},
       {"drain", into(config.drain, parseDuration)},
-      {"journal", section({
-                      {"dir", into(config.journal_dir, pathFrom(folder))},
-                      {"sync", only("interval")},
-                  })},
+      {"journal", journalSection(config.journal, folder)},
       {"limits", limitsSection(config.limits)},
       {"keys", read_keys},
       {"endpoints", read_endpoints, kRequired}, // Ahead of the routes, which name them.

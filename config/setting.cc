@@ -130,10 +130,7 @@ std::optional<size_t> Setting::choice(std::span<const std::string_view> choices)
   if (const auto found = std::ranges::find(choices, lower); found != choices.end()) {
     return found - choices.begin();
   }
-  const bool unsupported = isUnsupportedValue(path_, lower);
-  complain(fmt::format(
-      "{}; {}", unsupported ? notSupportedYet(quote(lower)) : "unknown value " + quote(*word),
-      suggest(lower, choices)));
+  complain(fmt::format("unknown value {}; {}", quote(*word), suggest(lower, choices)));
   return std::nullopt;
 }
 

@@ -12,6 +12,10 @@ namespace warmgate {
 using Duration = std::chrono::microseconds;
 using MonoTime = std::chrono::time_point<std::chrono::steady_clock, Duration>;
 
+inline MonoTime monoNow() {
+  return std::chrono::time_point_cast<Duration>(std::chrono::steady_clock::now());
+}
+
 constexpr size_t kKiB = 1024;
 constexpr size_t kMiB = 1024 * kKiB;
 constexpr size_t kGiB = 1024 * kMiB;

@@ -39,12 +39,14 @@ add_library(warmgate_gateway STATIC
   call/attempt.cc
   call/buffer_budget.cc
   call/call.cc
+  call/call_ending.cc
   call/call_record.cc
   call/inbound.cc
   call/intake.cc
   call/kept_request.cc
   call/routing.cc
   call/stored_responses.cc
+  call/withheld_end.cc
   engines/model_list.cc
   engines/prewarm_job.cc
   engines/prober.cc
@@ -57,6 +59,7 @@ add_library(warmgate_gateway STATIC
   services.cc
   setup.cc
   shared_router.cc
+  sync_wait.cc
   upstream.cc
   worker.cc)
 target_link_libraries(warmgate_gateway PUBLIC warmgate_router warmgate_transport

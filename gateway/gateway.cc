@@ -34,6 +34,13 @@ void warnIfShortOfDescriptors(const config::Limits& limits) {
 // The control loop accepts, probes, keeps the router's deadlines and serves the admin port.
 class Gateway::Impl {
 public:
+  // First, since the writer posts to the loops.
+  ~Impl() {
+    if (journal_) {
+      journal_->close();
+    }
+  }
+
   Result<void> open(const std::shared_ptr<const Setup>& setup, config::Loader load,
                     std::string version) {
     const config::Config& config = setup->config;
@@ -41,7 +48,7 @@ public:
       return listening;
     }
     auto writer =
-        journal::Writer::open({.dir = config.journal_dir,
+        journal::Writer::open({.settings = config.journal,
                                .version = std::move(version),
                                .warn = [](std::string_view text) { spdlog::warn("{}", text); }});
     if (!writer) {

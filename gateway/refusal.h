@@ -9,6 +9,8 @@ namespace warmgate::gateway {
 
 // Why Warmgate turns a request away, as its sender is told.
 struct Refusal {
+  static Refusal of(journal::Code code) { return {code, std::string(info(code).meaning)}; }
+
   journal::Code code;
   std::string message;
   Duration retry_after{}; // If it is known.

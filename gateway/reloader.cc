@@ -18,7 +18,11 @@ config::Problems changesThatNeedARestart(const config::Config& running,
   check(running.listen == wanted.listen, "listen");
   check(running.admin_listen == wanted.admin_listen, "admin.listen");
   check(running.workers == wanted.workers, "workers");
-  check(running.journal_dir == wanted.journal_dir, "journal.dir");
+  check(running.journal.dir == wanted.journal.dir, "journal.dir");
+  check(running.journal.sync == wanted.journal.sync, "journal.sync");
+  check(running.journal.rotate == wanted.journal.rotate, "journal.rotate");
+  check(running.journal.compress == wanted.journal.compress, "journal.compress");
+  check(running.journal.retain == wanted.journal.retain, "journal.retain");
   return problems;
 }
 

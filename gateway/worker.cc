@@ -89,6 +89,26 @@ void Worker::onJobEnded(router::WarmerId id) {
 
 void Worker::stop() {
   stopped_ = true;
+  // Under `strict`, a client is told of its call's end only once that is synced.
+  if (services_.journal.isStrict()) {
+    for (const auto& [id, call] : decltype(calls_)(calls_)) {
+      call->stop();
+    }
+    close_if_quiet_.runSoon();
+  } else {
+    close();
+  }
+}
+
+void Worker::forget(router::CallId id) {
+  calls_.erase(id);
+  if (stopped_ && !closed_) {
+    close_if_quiet_.runSoon();
+  }
+}
+
+void Worker::close() {
+  closed_ = true;
   server_.closeAll();
   while (!jobs_.empty()) {
     jobs_.begin()->second->cancel();

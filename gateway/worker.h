@@ -41,7 +41,7 @@ public:
 
   // A call can be woken by its id while it is enrolled.
   void enroll(router::CallId id, Call& call) { calls_.emplace(id, &call); }
-  void forget(router::CallId id) { calls_.erase(id); }
+  void forget(router::CallId id);
   void wake(router::CallId id);
   void onJobEnded(router::WarmerId id);
   // At most once a second for each code, so that a failing endpoint does not flood the log.
@@ -49,6 +49,7 @@ public:
 
 private:
   void startJob(const router::Effect& effect);
+  void close();
 
   const router::WorkerId id_;
   Services& services_;
@@ -60,6 +61,12 @@ private:
   std::unordered_map<router::WarmerId, std::unique_ptr<WarmerJob>> jobs_;
   std::array<MonoTime, journal::kCodeCount> quiet_until_{};
   bool stopped_ = false;
+  bool closed_ = false;
+  net::Event close_if_quiet_{loop_, [this](short) {
+                               if (calls_.empty()) {
+                                 close();
+                               }
+                             }};
   http::Server server_;
 };
 

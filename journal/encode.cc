@@ -1,14 +1,14 @@
 #include "journal/encode.h"
 
 #include <algorithm>
-#include <chrono>
 #include <string>
 
+#include <fmt/core.h>
 #include <rapidjson/stringbuffer.h>
 #include <rapidjson/writer.h>
 
-#include "config/units.h"
 #include "journal/text.h"
+#include "journal/wall_time.h"
 
 namespace warmgate::journal {
 namespace {
@@ -18,11 +18,10 @@ class Draft {
 public:
   static Draft& begin(std::string_view kind) {
     thread_local Draft draft;
-    const auto now = std::chrono::system_clock::now().time_since_epoch();
     draft.buffer_.Clear();
     draft.json_.Reset(draft.buffer_);
     draft.json_.StartObject();
-    draft.integer("ts_us", std::chrono::duration_cast<Duration>(now).count());
+    draft.integer("ts_us", wallMicros());
     draft.text("kind", kind);
     return draft;
   }
@@ -143,18 +142,32 @@ void add(Draft& draft, const Cost& cost) {
   draft.integer("billed_usd_micros", cost.billed_usd_micros);
 }
 
-void addPrices(Draft& draft, const config::Endpoint& endpoint) {
-  for (const auto& [model, prices] : endpoint.prices.entries) {
-    draft.openItem();
-    draft.text("endpoint", endpoint.name);
-    draft.text("model", model);
-    draft.open("usd_micros_per_million");
-    draft.integer("input", prices.input);
-    draft.integer("output", prices.output);
-    draft.integer("cache_read", prices.cache_read);
-    draft.integer("cache_write", prices.cache_write);
-    draft.close();
-    draft.close();
+void addPrices(Draft& draft, std::string_view endpoint, std::string_view model,
+               const config::Prices& prices) {
+  draft.openItem();
+  draft.text("endpoint", endpoint);
+  draft.text("model", model);
+  draft.open("usd_micros_per_million");
+  draft.integer("input", prices.input);
+  draft.integer("output", prices.output);
+  draft.integer("cache_read", prices.cache_read);
+  draft.integer("cache_write", prices.cache_write);
+  draft.close();
+  draft.close();
+}
+
+size_t countPrices(const ConfigLoaded& record) {
+  size_t count = 0;
+  for (const config::Endpoint& endpoint : record.endpoints) {
+    count += endpoint.prices.entries.size();
+  }
+  return count;
+}
+
+void add(Draft& draft, const OpenWork& open) {
+  if (open.since_seq) {
+    draft.integer("open", open.count);
+    draft.integer("open_since_seq", open.since_seq);
   }
 }
 
@@ -261,6 +274,34 @@ std::string_view encode(const CallEnded& record) {
   add(draft, record.waits_us);
   add(draft, record.phases_us);
   add(draft, record.cost);
+  draft.integer("journal_wait_us", record.journal_wait_us);
+  return draft.finish();
+}
+
+std::string_view encode(const CallCrashed& record) {
+  Draft& draft = Draft::begin("call_ended");
+  add(draft, record.began);
+  draft.text("terminal", name(terminalOf(Code::Crash)));
+  draft.text("reason", name(Code::Crash));
+  return draft.finish();
+}
+
+std::string_view encode(const HoldCrashed& record) {
+  Draft& draft = Draft::begin("prefix_held");
+  add(draft, record.ids);
+  draft.text("endpoint", record.endpoint);
+  draft.text("ended", name(Ending::Abandoned));
+  draft.text("warmer", name(WarmerKind::Prewarm));
+  draft.text("warm_id", record.warm_id);
+  draft.text("warmer_rid", record.ids.rid);
+  addSent(draft, SentUnknown::Crash);
+  return draft.finish();
+}
+
+std::string_view encode(const EndingWithheld& record) {
+  Draft& draft = Draft::begin("ending_withheld");
+  add(draft, record.ids);
+  draft.text("reason", name(Code::JournalUnavailable));
   return draft.finish();
 }
 
@@ -272,6 +313,8 @@ std::string_view encode(const PrewarmBegan& record) {
   draft.text("upstream_model", record.upstream_model);
   draft.text("key", record.key);
   draft.text("cause", name(record.cause));
+  draft.text("warmer_rid", record.warmer_rid);
+  draft.text("model", record.model);
   return draft.finish();
 }
 
@@ -284,14 +327,25 @@ std::string_view encode(const PrewarmEnded& record) {
   return draft.finish();
 }
 
-std::string_view encode(const ConfigLoaded& record) {
+size_t countParts(const ConfigLoaded& record) {
+  return std::max<size_t>((countPrices(record) + kMaxPricesInRecord - 1) / kMaxPricesInRecord, 1);
+}
+
+std::string_view encode(const ConfigLoaded& record, size_t part) {
   Draft& draft = Draft::begin("config_loaded");
   draft.text("digest", record.digest);
-  if (std::ranges::any_of(record.endpoints,
-                          [](const auto& at) { return !at.prices.entries.empty(); })) {
+  if (part > 0) {
+    draft.integer("part", part);
+  }
+  if (countPrices(record) > 0) {
     draft.openList("prices");
+    size_t position = 0;
     for (const config::Endpoint& endpoint : record.endpoints) {
-      addPrices(draft, endpoint);
+      for (const auto& [model, prices] : endpoint.prices.entries) {
+        if (position++ / kMaxPricesInRecord == part) {
+          addPrices(draft, endpoint.name, model, prices);
+        }
+      }
     }
     draft.closeList();
   }
@@ -309,12 +363,35 @@ std::string_view encode(const EndpointChanged& record) {
 std::string_view encode(const RunOpened& record) {
   Draft& draft = Draft::begin("run_opened");
   draft.text("version", record.version);
+  draft.text("sync", record.sync);
+  add(draft, record.open);
+  if (record.torn_bytes > 0) {
+    draft.integer("torn_bytes", record.torn_bytes);
+  }
+  return draft.finish();
+}
+
+std::string_view encode(const FileOpened& record) {
+  Draft& draft = Draft::begin("file_opened");
+  draft.integer("rows_written", record.rows_written);
+  draft.integer("rows_dropped", record.rows_dropped);
+  add(draft, record.open);
+  return draft.finish();
+}
+
+std::string_view encode(const FileRemoved& record) {
+  Draft& draft = Draft::begin("file_removed");
+  draft.text("file", record.file);
+  draft.integer("first_seq", record.first_seq);
+  draft.integer("next_seq", record.next_seq);
+  draft.text("last_hash", record.last_hash);
   return draft.finish();
 }
 
 std::string_view encode(const RecordsDropped& record) {
   Draft& draft = Draft::begin("records_dropped");
   draft.integer("count", record.count);
+  draft.text("of_run", record.of_run);
   return draft.finish();
 }
 
@@ -323,6 +400,12 @@ std::string_view encode(const RunClosed& record) {
   draft.integer("rows_written", record.rows_written);
   draft.integer("rows_dropped", record.rows_dropped);
   return draft.finish();
+}
+
+std::string repeatOf(std::string_view draft) {
+  draft.remove_prefix(draft.find(','));
+  draft.remove_suffix(std::string_view("}\n").size());
+  return fmt::format("{{\"ts_us\":{}{},\"repeated\":true}}\n", wallMicros(), draft);
 }
 
 } // namespace warmgate::journal

@@ -1,6 +1,5 @@
 #include "journal/file.h"
 
-#include <algorithm>
 #include <cerrno>
 #include <system_error>
 
@@ -13,19 +12,16 @@
 #include "journal/text.h"
 
 namespace warmgate::journal {
-namespace {
 
-std::string describe(std::string_view action, const std::filesystem::path& path, int error) {
+std::string describeFailure(std::string_view action, const std::filesystem::path& path, int error) {
   return fmt::format("cannot {} {}: {}", action, printable(path.native()),
                      std::generic_category().message(error));
 }
 
-} // namespace
-
 Result<File> File::open(const std::filesystem::path& path, int flags) {
   const int fd = ::open(path.c_str(), flags | O_CLOEXEC, S_IRUSR | S_IWUSR);
   if (fd < 0) {
-    return fail(describe("open", path, errno));
+    return fail(describeFailure("open", path, errno));
   }
   return File(path, fd);
 }
@@ -39,7 +35,7 @@ File::~File() {
 Result<uint64_t> File::size() const {
   struct stat status {};
   if (::fstat(fd_, &status) != 0) {
-    return fail(describe("examine", path_, errno));
+    return fail(describeFailure("examine", path_, errno));
   }
   return static_cast<uint64_t>(status.st_size);
 }
@@ -50,7 +46,7 @@ Result<std::string_view> File::readAt(uint64_t offset, std::span<char> buffer) c
     const ssize_t count = TEMP_FAILURE_RETRY(::pread(
         fd_, buffer.data() + filled, buffer.size() - filled, static_cast<off_t>(offset + filled)));
     if (count < 0) {
-      return fail(describe("read", path_, errno));
+      return fail(describeFailure("read", path_, errno));
     }
     if (count == 0) {
       break;
@@ -60,29 +56,34 @@ Result<std::string_view> File::readAt(uint64_t offset, std::span<char> buffer) c
   return std::string_view(buffer.data(), filled);
 }
 
-File::Written File::write(std::string_view bytes) const {
+File::Written File::writeAt(uint64_t offset, std::string_view bytes) const {
   size_t done = 0;
   while (done < bytes.size()) {
-    const ssize_t count =
-        TEMP_FAILURE_RETRY(::write(fd_, bytes.data() + done, bytes.size() - done));
+    const ssize_t count = TEMP_FAILURE_RETRY(
+        ::pwrite(fd_, bytes.data() + done, bytes.size() - done, static_cast<off_t>(offset + done)));
     if (count <= 0) {
-      return {done, describe("write", path_, count == 0 ? EIO : errno)};
+      return {done, describeFailure("write", path_, count == 0 ? EIO : errno)};
     }
     done += count;
   }
   return {done, {}};
 }
 
+Result<void> File::writeAllAt(uint64_t offset, std::string_view bytes) const {
+  Written written = writeAt(offset, bytes);
+  return written.error.empty() ? Result<void>() : fail(std::move(written.error));
+}
+
 Result<void> File::truncate(uint64_t size) const {
   if (TEMP_FAILURE_RETRY(::ftruncate(fd_, static_cast<off_t>(size))) != 0) {
-    return fail(describe("truncate", path_, errno));
+    return fail(describeFailure("truncate", path_, errno));
   }
   return {};
 }
 
 Result<void> File::sync() const {
   if (TEMP_FAILURE_RETRY(::fsync(fd_)) != 0) {
-    return fail(describe("sync", path_, errno));
+    return fail(describeFailure("sync", path_, errno));
   }
   return {};
 }
@@ -94,25 +95,31 @@ Result<bool> File::tryLock() const {
   if (errno == EWOULDBLOCK) {
     return false;
   }
-  return fail(describe("lock", path_, errno));
+  return fail(describeFailure("lock", path_, errno));
 }
 
-Result<std::vector<std::filesystem::path>> listFiles(const std::filesystem::path& dir) {
-  std::vector<std::filesystem::path> files;
-  std::error_code error;
-  for (std::filesystem::directory_iterator entry(dir, error), end; !error && entry != end;
-       entry.increment(error)) {
-    // As in a shell's `*.jsonl`, hidden files are not part of the journal.
-    const std::string name = entry->path().filename();
-    if (name.ends_with(".jsonl") && !name.starts_with('.')) {
-      files.push_back(entry->path());
-    }
+Result<void> removeFile(const std::filesystem::path& path) {
+  if (::unlink(path.c_str()) != 0 && errno != ENOENT) {
+    return fail(describeFailure("remove", path, errno));
   }
-  if (error) {
-    return fail(describe("list", dir, error.value()));
+  return {};
+}
+
+Result<void> writeAtomically(const std::filesystem::path& path,
+                             const std::function<Result<void>(const File&)>& fill) {
+  const std::filesystem::path part = path.native() + ".part";
+  auto written = File::open(part, O_WRONLY | O_CREAT | O_TRUNC).and_then([&](const File& file) {
+    return fill(file).and_then([&] { return file.sync(); });
+  });
+  if (written && ::rename(part.c_str(), path.c_str()) != 0) {
+    written = fail(describeFailure("create", path, errno));
   }
-  std::sort(files.begin(), files.end());
-  return files;
+  if (!written) {
+    std::ignore = removeFile(part);
+    return written;
+  }
+  return File::open(path.has_parent_path() ? path.parent_path() : ".", O_RDONLY)
+      .and_then(&File::sync);
 }
 
 } // namespace warmgate::journal

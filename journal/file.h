@@ -3,11 +3,11 @@
 #include <cstddef>
 #include <cstdint>
 #include <filesystem>
+#include <functional>
 #include <span>
 #include <string>
 #include <string_view>
 #include <utility>
-#include <vector>
 
 #include "config/result.h"
 
@@ -32,7 +32,8 @@ public:
   Result<uint64_t> size() const;
   // Fills `buffer`, or as much of it as the file has, and returns that part.
   Result<std::string_view> readAt(uint64_t offset, std::span<char> buffer) const;
-  [[nodiscard]] Written write(std::string_view bytes) const;
+  [[nodiscard]] Written writeAt(uint64_t offset, std::string_view bytes) const;
+  Result<void> writeAllAt(uint64_t offset, std::string_view bytes) const;
   Result<void> truncate(uint64_t size) const;
   Result<void> sync() const;
   // False if another holds the lock. It is released on close, and so by a crash too.
@@ -45,7 +46,14 @@ private:
   int fd_;
 };
 
-// The folder's `*.jsonl` files, in writing order.
-Result<std::vector<std::filesystem::path>> listFiles(const std::filesystem::path& dir);
+// "cannot ACTION PATH: CAUSE".
+std::string describeFailure(std::string_view action, const std::filesystem::path& path, int error);
+
+// A file that is absent already is no failure.
+Result<void> removeFile(const std::filesystem::path& path);
+
+// Has `fill` write a new file, which takes the name `path` only once it is whole and synced.
+Result<void> writeAtomically(const std::filesystem::path& path,
+                             const std::function<Result<void>(const File&)>& fill);
 
 } // namespace warmgate::journal

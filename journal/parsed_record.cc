@@ -1,172 +1,205 @@
 #include "journal/parsed_record.h"
 
-#include <array>
-#include <charconv>
 #include <limits>
-#include <utility>
 
 #include <fmt/core.h>
-#include <rapidjson/error/en.h>
-#include <rapidjson/memorystream.h>
-#include <rapidjson/reader.h>
+#include <simdjson.h>
 
 #include "journal/chain.h"
 
 namespace warmgate::journal {
+namespace {
 
-// RapidJSON's SAX handler, hence the names. It stops the parse only for depth.
-// NOLINTBEGIN(readability-identifier-naming)
-class ParsedRecord::Builder : public rapidjson::BaseReaderHandler<rapidjson::UTF8<>, Builder> {
+namespace dom = simdjson::dom;
+
+// A parser is large, and records are many.
+dom::parser& threadParser() {
+  thread_local dom::parser parser;
+  if (parser.max_depth() != kMaxDepth + 1) {
+    std::ignore = parser.allocate(4 * kKiB, kMaxDepth + 1);
+  }
+  return parser;
+}
+
+std::string causeOf(simdjson::error_code error, std::string_view line) {
+  if (const size_t nul = line.find('\0'); nul != std::string_view::npos) {
+    return fmt::format("the line has a NUL at byte {}", nul + 1);
+  }
+  switch (error) {
+  case simdjson::EMPTY:
+    return "the line is blank";
+  case simdjson::DEPTH_ERROR:
+    return fmt::format("the line nests deeper than {}", kMaxDepth);
+  case simdjson::UTF8_ERROR:
+    return "the line is not UTF-8";
+  case simdjson::NUMBER_ERROR:
+    return "the line has a number that is malformed or out of range";
+  case simdjson::MEMALLOC:
+    return "there is no memory to read the line";
+  default:
+    return "the line is not JSON";
+  }
+}
+
+} // namespace
+
+// Copies the parser's document, which the next line will overwrite.
+class ParsedRecord::Builder {
 public:
-  using Size = rapidjson::SizeType;
+  Builder(ParsedRecord& record, const dom::document& document)
+      : record_(record), strings_(reinterpret_cast<const char*>(document.string_buf.get())) {}
 
-  explicit Builder(ParsedRecord& record) : record_(record) {}
-
-  bool Default() { return add(Type::Other); }
-  bool Bool(bool value) { return add(value ? Type::True : Type::Other); }
-  bool RawNumber(const char* text, Size size, bool) { return add(Type::Number, keep(text, size)); }
-  bool String(const char* text, Size size, bool) { return add(Type::Text, keep(text, size)); }
-  bool StartObject() { return open(Type::Object); }
-  bool EndObject(Size) { return close(); }
-  bool StartArray() { return open(Type::Other); }
-  bool EndArray(Size) { return close(); }
-
-  bool Key(const char* text, Size size, bool) {
-    name_ = keep(text, size);
-    return true;
+  void build(dom::element root) {
+    add({}, root);
+    record_.strings_.assign(strings_, strings_used_);
   }
 
 private:
-  Slice keep(const char* text, Size size) {
-    const Slice slice{static_cast<uint32_t>(record_.strings_.size()), size};
-    record_.strings_.append(text, size);
+  // The parser keeps all text in one buffer, in the document's order.
+  Slice sliceOf(std::string_view text) {
+    const Slice slice{static_cast<uint32_t>(text.data() - strings_),
+                      static_cast<uint32_t>(text.size())};
+    strings_used_ = slice.offset + slice.size;
     return slice;
   }
 
-  bool add(Type type, Slice value = {}) {
-    record_.nodes_.push_back({type, std::exchange(name_, {}), value, record_.nodes_.size() + 1});
-    return true;
-  }
-
-  bool open(Type type) {
-    if (depth_ == kMaxDepth) {
-      return false;
+  uint32_t add(Slice name, dom::element value) {
+    std::vector<Node>& nodes = record_.nodes_;
+    const auto index = static_cast<uint32_t>(nodes.size());
+    Node& node = nodes.emplace_back();
+    node.name = name;
+    switch (value.type()) {
+    case dom::element_type::STRING:
+      node.type = Type::Text;
+      node.text = sliceOf(value.get_string().value_unsafe());
+      break;
+    case dom::element_type::INT64:
+      node.type = Type::Integer;
+      node.number = value.get_int64().value_unsafe();
+      break;
+    case dom::element_type::BOOL:
+      node.type = Type::Boolean;
+      node.number = value.get_bool().value_unsafe() ? 1 : 0;
+      break;
+    case dom::element_type::OBJECT:
+      addMembers(index, value.get_object().value_unsafe());
+      break;
+    case dom::element_type::ARRAY:
+      addItems(value.get_array().value_unsafe());
+      break;
+    default:
+      break;
     }
-    open_nodes_[depth_++] = record_.nodes_.size();
-    return add(type);
+    nodes[index].end = static_cast<uint32_t>(nodes.size());
+    return index;
   }
 
-  bool close() {
-    record_.nodes_[open_nodes_[--depth_]].end = record_.nodes_.size();
-    return true;
+  void addMembers(uint32_t parent, dom::object members) {
+    std::vector<Node>& nodes = record_.nodes_;
+    for (const dom::key_value_pair member : members) {
+      const uint32_t added = add(sliceOf(member.key), member.value);
+      nodes[added].previous_sibling = std::exchange(nodes[parent].last_member, added);
+    }
+  }
+
+  void addItems(dom::array items) {
+    for (const dom::element item : items) {
+      add({}, item);
+    }
   }
 
   ParsedRecord& record_;
-  Slice name_;
-  std::array<size_t, kMaxDepth> open_nodes_{};
-  size_t depth_ = 0;
+  const char* const strings_;
+  size_t strings_used_ = 0;
 };
-// NOLINTEND(readability-identifier-naming)
 
 Result<void> ParsedRecord::parse(std::string_view line) {
   nodes_.clear();
-  strings_.clear();
+  kind_ = run_ = prev_ = {};
   if (line.size() > kMaxLineBytes) {
     return fail(fmt::format("the line is longer than {} bytes", kMaxLineBytes));
   }
+  line_.reserve(line.size() + simdjson::SIMDJSON_PADDING);
   line_ = line;
-  if (auto parsed = parseJson(); !parsed) {
-    nodes_.clear();
-    return parsed;
+  dom::parser& parser = threadParser();
+  dom::element root;
+  if (const auto error = parser.parse(line_.data(), line_.size(), false).get(root)) {
+    return fail(causeOf(error, line));
   }
-  return checkCommonFields();
+  Builder(*this, parser.doc).build(root);
+  return takeCommonFields();
 }
 
-Result<void> ParsedRecord::parseJson() {
-  // RapidJSON's own conversion of numbers overflows on a huge exponent.
-  constexpr unsigned kFlags =
-      rapidjson::kParseNumbersAsStringsFlag | rapidjson::kParseValidateEncodingFlag;
-  rapidjson::MemoryStream stream(line_.data(), line_.size());
-  Builder builder(*this);
-  const rapidjson::ParseResult result = rapidjson::Reader().Parse<kFlags>(stream, builder);
-  if (result.Code() == rapidjson::kParseErrorTermination) {
-    return fail(fmt::format("the line nests deeper than {}", kMaxDepth));
+Result<void> ParsedRecord::takeCommonFields() {
+  std::optional<int64_t> version;
+  std::optional<int64_t> seq;
+  std::optional<int64_t> ts_us;
+  Field(this, 0).forEach([&](std::string_view name, Field value) {
+    const Slice text = nodes_[value.index_].text;
+    version = name == "v" ? value.integer() : version;
+    seq = name == "seq" ? value.integer() : seq;
+    ts_us = name == "ts_us" ? value.integer() : ts_us;
+    prev_ = name == "prev" ? text : prev_;
+    run_ = name == "run" ? text : run_;
+    kind_ = name == "kind" ? text : kind_;
+  });
+  if (!version || !seq || !ts_us) {
+    return fail(fmt::format("the line has no integer `{}`", !version ? "v"
+                                                            : !seq   ? "seq"
+                                                                     : "ts_us"));
   }
-  if (result.IsError()) {
-    std::string_view cause = rapidjson::GetParseError_En(result.Code());
-    cause.remove_suffix(cause.ends_with('.') ? 1 : 0);
-    return fail(fmt::format("the line is not JSON at byte {} ({})", result.Offset() + 1, cause));
+  if (prev().empty() || run().empty() || kind().empty()) {
+    return fail(fmt::format("the line has no string `{}`", prev().empty()  ? "prev"
+                                                           : run().empty() ? "run"
+                                                                           : "kind"));
   }
-  if (stream.Tell() != line_.size()) { // RapidJSON takes a NUL for the end.
-    return fail(fmt::format("the line has a NUL at byte {}", stream.Tell() + 1));
-  }
-  return {};
-}
-
-Result<void> ParsedRecord::checkCommonFields() const {
-  for (const std::string_view name : {"v", "seq", "ts_us"}) {
-    if (!(*this)[name].integer()) {
-      return fail(fmt::format("the line has no integer `{}`", name));
-    }
-  }
-  for (const std::string_view name : {"prev", "run", "kind"}) {
-    if ((*this)[name].text().empty()) {
-      return fail(fmt::format("the line has no string `{}`", name));
-    }
-  }
-  if (const int64_t version = (*this)["v"].integer().value_or(0); version != kFormatVersion) {
-    return fail(fmt::format("the line has format version {}, and this release reads {}", version,
+  if (*version != kFormatVersion) {
+    return fail(fmt::format("the line has format version {}, and this release reads {}", *version,
                             kFormatVersion));
   }
-  if (seq() < 0 || seq() > std::numeric_limits<int64_t>::max() / 2) {
+  if (*seq < 0 || *seq > std::numeric_limits<int64_t>::max() / 2) {
     return fail("the line's `seq` is out of range");
   }
+  seq_ = *seq;
+  ts_us_ = *ts_us;
   return {};
 }
 
-std::string_view ParsedRecord::view(Slice slice) const {
-  return std::string_view(strings_).substr(slice.offset, slice.size);
-}
-
-ParsedRecord::Field ParsedRecord::operator[](std::string_view name) const {
+Field ParsedRecord::operator[](std::string_view name) const {
   return nodes_.empty() ? Field() : Field(this, 0)[name];
 }
 
-ParsedRecord::Field ParsedRecord::Field::operator[](std::string_view name) const {
-  if (record_ == nullptr || record_->nodes_[index_].type != Type::Object) {
+Field Field::operator[](std::string_view name) const {
+  if (record_ == nullptr || name.empty()) {
     return {};
   }
   // Of repeated names the last counts, as it does in jq and Python.
   const std::vector<Node>& nodes = record_->nodes_;
-  Field found;
-  for (size_t member = index_ + 1; member < nodes[index_].end; member = nodes[member].end) {
-    if (record_->view(nodes[member].name) == name) {
-      found = Field(record_, member);
+  for (size_t at = nodes[index_].last_member; at != 0; at = nodes[at].previous_sibling) {
+    const std::string_view other = record_->view(nodes[at].name);
+    if (other.size() == name.size() && other.front() == name.front() && other == name) {
+      return {record_, at};
     }
   }
-  return found;
+  return {};
 }
 
-std::string_view ParsedRecord::Field::text() const {
-  if (record_ == nullptr || record_->nodes_[index_].type != Type::Text) {
-    return {};
-  }
-  return record_->view(record_->nodes_[index_].value);
+std::string_view Field::text() const {
+  return record_ == nullptr ? std::string_view() : record_->view(record_->nodes_[index_].text);
 }
 
-std::optional<int64_t> ParsedRecord::Field::integer() const {
-  if (record_ == nullptr || record_->nodes_[index_].type != Type::Number) {
+std::optional<int64_t> Field::integer() const {
+  if (record_ == nullptr || record_->nodes_[index_].type != Type::Integer) {
     return std::nullopt;
   }
-  const std::string_view digits = record_->view(record_->nodes_[index_].value);
-  const char* const end = digits.data() + digits.size();
-  int64_t value = 0;
-  const auto result = std::from_chars(digits.data(), end, value);
-  return result.ec == std::errc() && result.ptr == end ? std::optional(value) : std::nullopt;
+  return record_->nodes_[index_].number;
 }
 
-bool ParsedRecord::Field::isTrue() const {
-  return record_ != nullptr && record_->nodes_[index_].type == Type::True;
+std::optional<bool> Field::boolean() const {
+  if (record_ == nullptr || record_->nodes_[index_].type != Type::Boolean) {
+    return std::nullopt;
+  }
+  return record_->nodes_[index_].number != 0;
 }
 
 } // namespace warmgate::journal

@@ -1,77 +1,93 @@
 #include "journal/reader.h"
 
-#include <string>
+#include <algorithm>
+#include <map>
 
-#include <fcntl.h>
 #include <fmt/core.h>
 
-#include "journal/file.h"
-#include "journal/parsed_record.h"
 #include "journal/text.h"
 
 namespace warmgate::journal {
-namespace {
 
-constexpr size_t kBlockBytes = 256 * kKiB;
+namespace fs = std::filesystem;
 
-// Returns false if the visitor stopped.
-Result<bool> readFile(const File& file, std::span<char> buffer, const LineVisitor& visit) {
-  const std::string name = file.path().filename();
-  std::string text;
-  uint64_t number = 0;
-  for (uint64_t offset = 0;;) {
-    const auto block = file.readAt(offset, buffer);
-    if (!block) {
-      return fail(block.error());
-    }
-    offset += block->size();
-    for (std::string_view rest = *block; !rest.empty();) {
-      const size_t newline = rest.find('\n');
-      text += rest.substr(0, newline).substr(0, kMaxLineBytes + 1 - text.size());
-      if (newline == std::string_view::npos) {
-        break;
-      }
-      if (!visit({name, ++number, text})) {
-        return false;
-      }
-      text.clear();
-      rest.remove_prefix(newline + 1);
-    }
-    if (block->size() < buffer.size()) {
-      return text.empty() || visit({name, ++number, text, /*torn=*/true});
-    }
-  }
-}
-
-} // namespace
-
-Result<void> readLines(const std::filesystem::path& dir, const LineVisitor& visit) {
-  const auto paths = listFiles(dir);
-  if (!paths) {
-    return fail(paths.error());
-  }
-  bool found = false;
-  const LineVisitor note_and_visit = [&](const Line& line) {
-    found = true;
-    return visit(line);
+Result<Paths> journalFiles(const fs::path& dir) {
+  auto files = listFiles(dir);
+  const auto is_empty = [](const fs::path& file) {
+    std::error_code error;
+    return fs::is_empty(file, error);
   };
-  std::string buffer(kBlockBytes, '\0');
-  for (const std::filesystem::path& path : *paths) {
-    const auto go_on = File::open(path, O_RDONLY).and_then([&](const File& file) {
-      return readFile(file, buffer, note_and_visit);
-    });
-    if (!go_on) {
-      return fail(go_on.error());
-    }
-    if (!*go_on) {
-      break;
-    }
-  }
-  if (!found) {
+  if (files && std::ranges::all_of(*files, is_empty)) {
     return fail(fmt::format("{} holds no journal: it has no *.jsonl file with a line in it",
                             printable(dir.native())));
   }
+  return files;
+}
+
+Result<void> checkDistinct(const Paths& dirs) {
+  std::map<std::string, const fs::path*> holders;
+  for (const fs::path& dir : dirs) {
+    for (const fs::path& file : dirs.size() > 1 ? listFiles(dir).value_or(Paths()) : Paths()) {
+      const auto first = firstRecordOf(file).value_or(std::nullopt);
+      const fs::path* holder = first ? holders.emplace(first->run(), &dir).first->second : &dir;
+      if (holder != &dir) {
+        return fail(fmt::format("{} and {} both hold run {}; name each journal once",
+                                printable(holder->native()), printable(dir.native()),
+                                printable(first->run())));
+      }
+    }
+  }
   return {};
+}
+
+Result<void> readLines(std::span<const fs::path> files, const LineVisitor& visit) {
+  for (const fs::path& path : files) {
+    auto reader = LineReader::open(path);
+    if (!reader) {
+      return fail(reader.error());
+    }
+    while (true) {
+      const auto line = reader->next();
+      if (!line) {
+        return fail(line.error());
+      }
+      if (*line == nullptr) {
+        break;
+      }
+      if (!visit(**line)) {
+        return {};
+      }
+    }
+  }
+  return {};
+}
+
+Result<uint64_t> readRecords(std::span<const fs::path> files, const RecordVisitor& visit,
+                             const LineVisitor& wanted) {
+  ParsedRecord record;
+  uint64_t unreadable = 0;
+  const auto read = readLines(files, [&](const Line& line) {
+    if (wanted && line.damage.empty() && !wanted(line)) {
+      return true;
+    }
+    if (line.parseInto(record)) {
+      return visit(record);
+    }
+    unreadable += line.torn ? 0 : 1;
+    return true;
+  });
+  return read.map([&] { return unreadable; });
+}
+
+Result<std::optional<ParsedRecord>> firstRecordOf(const fs::path& file) {
+  std::optional<ParsedRecord> first;
+  const auto read = readLines({&file, 1}, [&first](const Line& line) {
+    if (line.torn || !line.parseInto(first.emplace())) {
+      first.reset();
+    }
+    return false;
+  });
+  return read.map([&] { return std::move(first); });
 }
 
 } // namespace warmgate::journal

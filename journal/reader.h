@@ -3,25 +3,35 @@
 #include <cstdint>
 #include <filesystem>
 #include <functional>
-#include <string_view>
+#include <optional>
+#include <span>
 
 #include "config/result.h"
+#include "journal/layout.h"
+#include "journal/line_reader.h"
 
+// Readers take no lock, so they work beside a writer.
 namespace warmgate::journal {
 
-struct Line {
-  std::string_view file; // Its name, without the folder.
-  uint64_t number = 0;   // From 1, in each file.
-  // Without the newline. An overlong line is cut, to a length that `ParsedRecord` still refuses.
-  std::string_view text;
-  bool torn = false; // The file ended before the newline.
-};
-
-// Returns false to stop. The line is valid during the call only.
+// Returns false to stop. What it is given is valid during the call only.
 using LineVisitor = std::function<bool(const Line& line)>;
+using RecordVisitor = std::function<bool(const ParsedRecord& record)>;
 
-// Visits every line of a journal in writing order, in bounded memory. It takes no lock, so it can
-// read beside a writer. Fails if a file cannot be read, or the folder holds no line at all.
-Result<void> readLines(const std::filesystem::path& dir, const LineVisitor& visit);
+// As `listFiles`, but a folder that holds no journal is an error.
+Result<Paths> journalFiles(const std::filesystem::path& dir);
+
+// Fails if two of the folders hold the same run, whose records would then count twice.
+Result<void> checkDistinct(const Paths& dirs);
+
+// Visits every line of these files, in order.
+Result<void> readLines(std::span<const std::filesystem::path> files, const LineVisitor& visit);
+
+// Returns how many lines were unreadable: one damaged line should not hide the others. A line that
+// `wanted` refuses is not parsed.
+Result<uint64_t> readRecords(std::span<const std::filesystem::path> files,
+                             const RecordVisitor& visit, const LineVisitor& wanted = {});
+
+// Absent if the file's first line is not a whole record.
+Result<std::optional<ParsedRecord>> firstRecordOf(const std::filesystem::path& file);
 
 } // namespace warmgate::journal

@@ -108,6 +108,12 @@ struct CallEnded {
   WaitTimes waits_us{}; // Only those above zero are written.
   Phases phases_us;
   Cost cost;
+  std::optional<int64_t> journal_wait_us; // For `call_began` to be synced; part of `wait`.
+};
+
+// The call's `call_ended` was not synced in time, so its client got an error for the end.
+struct EndingWithheld {
+  CallIds ids;
 };
 
 struct PrewarmBegan {
@@ -117,12 +123,14 @@ struct PrewarmBegan {
   std::string_view upstream_model;
   std::string_view key;
   PrewarmCause cause = PrewarmCause::Burst;
+  std::string_view warmer_rid; // The call that sends it, if one does.
+  std::string_view model;      // As that call names it.
 };
 
 struct PrewarmEnded {
   std::string_view warm_id;
   Ending ended = Ending::Answered;
-  int64_t took_us = 0;
+  std::optional<int64_t> took_us;
   std::optional<Sent> sent;
 };
 

@@ -57,7 +57,7 @@ bool isValidUtf8(std::string_view text) {
   return text.empty();
 }
 
-std::string printable(std::string_view text) {
+std::string printable(std::string_view text, Backslashes backslashes) {
   std::string out;
   while (!text.empty()) {
     const size_t length = utf8Length(text);
@@ -69,7 +69,7 @@ std::string printable(std::string_view text) {
     } else if (isUnsafe(point)) {
       out += fmt::format("\\u{:04x}", point);
     } else {
-      out += point == '\\' ? "\\\\" : character;
+      out += point == '\\' && backslashes == Backslashes::Doubled ? "\\\\" : character;
     }
   }
   return out;

@@ -13,9 +13,11 @@ size_t utf8Length(std::string_view text);
 
 bool isValidUtf8(std::string_view text);
 
+enum class Backslashes : uint8_t { Doubled, Kept };
+
 // `text`, safe for a terminal or a log line. Controls and invalid bytes become `\x1b`, characters
-// that hide or reorder their neighbours become `\u202e`, and a backslash is doubled.
-std::string printable(std::string_view text);
+// that hide or reorder their neighbours become `\u202e`.
+std::string printable(std::string_view text, Backslashes backslashes = Backslashes::Doubled);
 
 // JSON that means the same as `json`, with what `printable` would escape written as `\uXXXX`.
 std::string printableJson(std::string_view json);

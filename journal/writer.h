@@ -1,7 +1,6 @@
 #pragma once
 
 #include <cstdint>
-#include <filesystem>
 #include <functional>
 #include <memory>
 #include <string>
@@ -13,47 +12,62 @@
 
 namespace warmgate::journal {
 
+// How long `strict` lets a call wait for one of its records.
+constexpr Duration kSyncPatience = std::chrono::seconds(5);
+
+using Warn = std::function<void(std::string_view message)>;
+// Told that a record is safe on the disk, or (false) that it was dropped. It is called once at
+// most, on any thread, and never after the writer has closed unless by `append` itself.
+using OnSynced = std::function<void(bool synced)>;
+
 struct WriterOptions {
-  std::filesystem::path dir;
+  config::Journal settings;
   std::string version; // Warmgate's, for `run_opened`.
   size_t queue_bytes = 64 * kMiB;
-  // Told when writing or syncing fails, when writing resumes, and of a torn tail set aside. It is
-  // called from `open` or from the writer's own threads, one call at a time.
-  std::function<void(std::string_view message)> warn;
+  // Told when the disk fails, when writing resumes, and of what a crash left. It is called from
+  // `open` or from the writer's own threads, one call at a time.
+  Warn warn;
 };
 
 struct WriterStats {
   uint64_t rows_written = 0;
   uint64_t rows_dropped = 0;
+  uint64_t endings_withheld = 0;
   std::string head; // Hex SHA-256 of the last line written.
 };
 
-// Appends records from any thread without waiting for the disk. One thread of its own numbers,
-// chains and writes them, and another syncs.
+// Ties the records of one call or pre-warm together, and keeps room in the queue for its ending.
+// Empty if its beginning found no room.
+struct Reservation {
+  size_t bytes = 0;
+  uint64_t ticket = 0;
+};
+
+// Appends records from any thread without waiting for the disk.
 class Writer {
 public:
-  // Room in the queue that a `began` record keeps for its ending. Empty if there was none.
-  struct Reservation {
-    size_t bytes = 0;
-  };
-
-  // Locks the folder, sets a torn tail aside, and writes `run_opened`.
+  // Locks the folder, writes `run_opened`, and closes what a crash left open.
   static Result<std::unique_ptr<Writer>> open(WriterOptions options);
-  // Writes what is queued and `run_closed`, and syncs.
   ~Writer();
 
-  [[nodiscard]] Reservation append(const CallBegan& record);
-  [[nodiscard]] Reservation append(const PrewarmBegan& record);
-  void append(const CallEnded& record, Reservation reservation);
+  [[nodiscard]] Reservation append(const CallBegan& record, OnSynced on_synced = {});
+  [[nodiscard]] Reservation append(const PrewarmBegan& record, OnSynced on_synced = {});
+  void append(const PrefixHeld& record, Reservation of_call);
+  void append(const AttemptFailed& record, Reservation of_call);
+  void append(const CallEnded& record, Reservation reservation, OnSynced on_synced = {});
   void append(const PrewarmEnded& record, Reservation reservation);
-  void append(const PrefixHeld& record);
-  void append(const AttemptFailed& record);
+  void append(const EndingWithheld& record);
   void append(const ConfigLoaded& record);
   void append(const EndpointChanged& record);
 
-  // Blocks until all that was appended is written or dropped. Not for an event loop.
+  // Blocks until all that was appended has been offered to the disk. Not for an event loop.
   void flush();
+  // Writes what is queued and `run_closed`, and syncs. Later records count as dropped.
+  void close();
 
+  bool isStrict() const;
+  // False while a strict journal fails or stalls, and so can promise nothing to a new call.
+  bool isAvailable() const;
   // This run's id: 16 random hex digits.
   std::string_view run() const;
   WriterStats stats() const;

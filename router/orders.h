@@ -112,6 +112,7 @@ struct PrewarmOrder {
   size_t length = 0;
   Fitting fitting;
   journal::PrewarmCause cause = journal::PrewarmCause::Burst;
+  CallId sender = 0; // If a call has caused it.
 };
 
 struct PrewarmResult {

@@ -221,7 +221,8 @@ std::optional<PrewarmOrder> Router::beginPrewarm(EndpointId endpoint, WarmerId i
                       prewarm->request,
                       prewarm->length,
                       {at->engine(), prewarm->pinned ? prewarm->slot : std::nullopt, prewarm->mark},
-                      prewarm->cause};
+                      prewarm->cause,
+                      prewarm->sender};
 }
 
 bool Router::endPrewarm(EndpointId endpoint, WarmerId id, const PrewarmResult& result) {

@@ -13,6 +13,9 @@ drain: 60s
 journal:
   dir: journal
   sync: interval
+  rotate: 256MiB
+  compress: false
+  # retain: 90d
 limits:
   max_body: 64MiB
   max_buffered: 2GiB

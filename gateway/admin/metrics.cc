@@ -153,6 +153,9 @@ std::string metricsText(const Snapshot& snapshot) {
   out.sample(snapshot.journal.rows_written);
   out.family("counter", "journal_rows_dropped_total", "Records that this run could not write.");
   out.sample(snapshot.journal.rows_dropped);
+  out.family("counter", "journal_endings_withheld_total",
+             "Calls whose client got journal_unavailable in place of their ending.");
+  out.sample(snapshot.journal.endings_withheld);
   return out.take();
 }
 

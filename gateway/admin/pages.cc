@@ -60,6 +60,8 @@ bool answerProbe(const Services& services, const http::RequestHead& head,
     return false;
   } else if (services.draining || !services.started) {
     sendPage(client, 503, kText, services.draining ? "draining\n" : "starting\n");
+  } else if (!services.journal.isAvailable()) {
+    sendPage(client, 503, kText, "journal_unavailable\n");
   } else {
     sendPage(client, 200, kText, "ready\n");
   }

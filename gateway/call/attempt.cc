@@ -160,6 +160,9 @@ void Attempt::relayEvent(const http::SseReader::Event& event) {
   if (withdrawable_ && !reply_.has_begun && kept_.size() + event.raw.size() < kMaxWithheldBytes) {
     kept_.append(event.raw);
   } else if (commit()) {
+    if (reply_.done || reply_.is_error) {
+      owner_.onAttemptLastEvent();
+    }
     client_.sendData(event.raw);
   }
 }
@@ -204,6 +207,7 @@ void Attempt::onResponseEnd() {
     return;
   }
   if (relays_events_) {
+    owner_.onAttemptLastEvent();
     client_.sendData(events_.unfinished());
   } else if (!kept_.empty()) {
     reply_.observeBody(kept_);

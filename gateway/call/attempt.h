@@ -30,6 +30,8 @@ public:
     // It has failed before the client saw anything. Unless it is closed for another, it goes on
     // to tell of that failure.
     virtual void onAttemptFails(journal::Code reason, std::string_view cause) = 0;
+    // The client is about to be sent the event that ends its stream, or part of it.
+    virtual void onAttemptLastEvent() = 0;
     // The endpoint's whole response has been relayed.
     virtual void onAttemptRelayed(std::optional<journal::Code> reason) = 0;
     // It has no response, or only part of one.

@@ -20,22 +20,27 @@ constexpr size_t kMaxQuotedBytes = 200;
 } // namespace
 
 Call::Call(Worker& worker, http::ServerStream& client, MonoTime first_byte)
-    : worker_(worker), services_(worker.services()), client_(client), setup_(worker.setup()),
+    : worker_(worker), services_(worker.services()),
+      strict_(services_.journal.isStrict() ? std::make_unique<Strict>(*this, client) : nullptr),
+      client_(strict_ ? strict_->response : client), setup_(worker.setup()),
       record_(services_, *setup_, first_byte) {}
 
 Call::~Call() {
-  if (stage_ == Stage::Receiving || stage_ == Stage::Routed) {
+  if (stage_ != Stage::New && stage_ < Stage::Confirming) {
     spdlog::error("call {} was dropped without an ending: internal", record_.rid());
-    finish(Code::Internal);
+    record_.end(leaveRouter(Code::Internal));
   }
+  stopConfirming();
 }
 
 void Call::onHead(http::RequestHead head) {
-  if (answerProbe(services_, head, client_)) {
+  // Pages are not journaled, so they have nothing to wait for.
+  http::ServerStream& unwithheld = strict_ ? strict_->response.client() : client_;
+  if (answerProbe(services_, head, unwithheld)) {
     return;
   }
   const auto key = setup_->keys.authenticate(head.headers);
-  if (key && answerModels(services_, *setup_, *key, head, client_)) {
+  if (key && answerModels(services_, *setup_, *key, head, unwithheld)) {
     return;
   }
   stage_ = Stage::Receiving;
@@ -56,10 +61,15 @@ Result<void, Refusal> Call::accept(http::RequestHead& head,
   if (target) {
     record_.describe(api_);
   }
+  if (key) {
+    record_.describe(*key);
+  }
+  if (!services_.journal.isAvailable()) {
+    return fail(Refusal::of(Code::JournalUnavailable));
+  }
   if (!key) {
     return fail(key.error());
   }
-  record_.describe(*key);
   if (!target) {
     return fail(Refusal{Code::NotFound, fmt::format("Warmgate does not serve {} {}", head.method,
                                                     head.path().substr(0, kMaxQuotedBytes))});
@@ -74,7 +84,7 @@ Result<void, Refusal> Call::accept(http::RequestHead& head,
         Refusal{Code::InvalidRequest, "content-encoding is not supported; send the body as it is"});
   }
   if (services_.draining) {
-    return fail(Refusal{Code::ServerRestarting, std::string(info(Code::ServerRestarting).meaning)});
+    return fail(Refusal::of(Code::ServerRestarting));
   }
   if (*key != nullptr) {
     auto seat = (*key)->usage->admit((*key)->settings, net::now());
@@ -94,11 +104,13 @@ Result<void, Refusal> Call::accept(http::RequestHead& head,
 }
 
 std::span<char> Call::bodyWindow() {
-  return intake_->window();
+  return stage_ == Stage::Receiving ? intake_->window() : std::span<char>();
 }
 
 void Call::onBody(std::string_view bytes) {
-  intake_->take(bytes);
+  if (stage_ == Stage::Receiving) {
+    intake_->take(bytes);
+  }
 }
 
 void Call::onBodyRefused(const Refusal& refusal) {
@@ -111,10 +123,15 @@ void Call::onRejected(const http::ProtocolError& error) {
     std::ignore = record_.identify(error.headers);
     api_ = apiOfSender(error.headers);
   }
-  endInError(refusalOf(error));
+  if (stage_ != Stage::Confirming) {
+    endInError(refusalOf(error));
+  }
 }
 
 void Call::onEnd() {
+  if (stage_ != Stage::Receiving) {
+    return;
+  }
   record_.enter(&Phases::scan);
   intake_->end();
   intake_.reset();
@@ -123,10 +140,32 @@ void Call::onEnd() {
     endInError(arrival.error());
     return;
   }
+  if (strict_) {
+    arriveOnceRecorded(std::move(*arrival));
+    return;
+  }
   record_.begin();
   record_.enter(&Phases::wait);
+  arrive(std::move(*arrival));
+}
+
+// The router hears of it only then, so no pre-warm or slot copy can go ahead on its behalf.
+void Call::arriveOnceRecorded(router::Arrival arrival) {
+  stage_ = Stage::Recording;
+  record_.enter(&Phases::wait);
+  record_.begin(strict_->sync.start([this, arrival = std::move(arrival)](auto outcome) mutable {
+    if (outcome == SyncWait::Outcome::Synced) {
+      record_.endJournalWait();
+      arrive(std::move(arrival));
+    } else {
+      endInError(Refusal::of(Code::JournalUnavailable));
+    }
+  }));
+}
+
+void Call::arrive(router::Arrival arrival) {
   stage_ = Stage::Routed;
-  const router::Orders orders = services_.router->arrive(std::move(*arrival));
+  const router::Orders orders = services_.router->arrive(std::move(arrival));
   if (orders.keep > 0) {
     // After this turn of the loop, so that the call does not wait for the copy.
     worker_.loop().post([call = inbound_, &route = record_.route(), length = orders.keep,
@@ -154,7 +193,7 @@ void Call::wake() {
   if (stage_ == Stage::Routed) {
     const router::Orders orders = services_.router->orders(record_.id());
     follow(orders);
-  } else {
+  } else if (stage_ == Stage::Receiving) {
     intake_->onMemoryGranted();
   }
 }
@@ -225,73 +264,10 @@ void Call::onAttemptFails(Code reason, std::string_view cause) {
   follow(orders);
 }
 
-void Call::onAttemptRelayed(std::optional<Code> reason) {
-  finish(reason);
-  client_.sendEnd();
-}
-
-void Call::onAttemptBroke(Code reason, std::string_view cause) {
-  endInError({reason, fmt::format("endpoint {}: {}", record_.endpoint(), cause)});
-}
-
 void Call::onWritable() {
   if (attempt_) {
     attempt_->onClientWritable();
   }
-}
-
-void Call::onInterrupted(http::Interruption cause) {
-  if (attempt_ && attempt_->hasSaidAll() && record_.responded()) {
-    // Clients hang up on the last event, without waiting for the end of the HTTP message.
-    finish(attempt_->reply().is_error ? std::optional(Code::UpstreamError) : std::nullopt);
-  } else if (cause == http::Interruption::ServerStopping) {
-    endInError({Code::Shutdown, std::string(info(Code::Shutdown).meaning)});
-  } else {
-    finish(cause == http::Interruption::ClientLeft ? Code::ClientLeft : Code::ClientStalled);
-  }
-}
-
-void Call::endInError(const Refusal& error) {
-  const router::Outcome outcome = leaveRouter(error.code);
-  if (info(error.code).terminal == journal::Terminal::Failed && worker_.mayLog(error.code)) {
-    spdlog::warn("call {} failed: {}: {}", record_.rid(), name(error.code), error.message);
-  }
-  if (!record_.responded()) {
-    http::Headers headers;
-    record_.respond(statusOf(error), headers);
-    sendError(client_, error, api_, std::move(headers));
-  } else if (attempt_->relaysEvents()) {
-    client_.sendData(
-        router::errorEvent(api_, error.code, error.message, attempt_->eventsRelayed()));
-    client_.sendEnd();
-  } else {
-    client_.abort();
-  }
-  record_.end(outcome);
-}
-
-router::Outcome Call::leaveRouter(std::optional<Code> reason) {
-  stage_ = Stage::Ended;
-  seat_.reset();
-  worker_.forget(record_.id());
-  if (intake_) {
-    intake_->stopWaiting();
-  }
-  if (attempt_) {
-    attempt_->close();
-  }
-  router::Outcome outcome = record_.conclude(reason, attempt_ ? &attempt_->reply() : nullptr);
-  if (attempt_ && reason && journal::info(*reason).terminal == journal::Terminal::Failed) {
-    outcome.fault = attemptFault();
-  }
-  const router::Orders orders = services_.router->finish(record_.id(), outcome);
-  record_.note(orders);
-  spdlog::debug("call {} ended: {}", record_.rid(), reason ? name(*reason) : "ok");
-  return outcome;
-}
-
-void Call::finish(std::optional<Code> reason) {
-  record_.end(leaveRouter(reason));
 }
 
 } // namespace warmgate::gateway

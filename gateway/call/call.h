@@ -8,7 +8,9 @@
 #include "gateway/call/call_record.h"
 #include "gateway/call/inbound.h"
 #include "gateway/call/intake.h"
+#include "gateway/call/withheld_end.h"
 #include "gateway/http/stream.h"
+#include "gateway/sync_wait.h"
 
 namespace warmgate::gateway {
 
@@ -32,9 +34,23 @@ public:
 
   // It has been granted memory, or the router has new orders for it.
   void wake();
+  // Ends it for a shutdown. It stays enrolled until its client has been told.
+  void stop();
 
 private:
-  enum class Stage : uint8_t { New, Receiving, Routed, Ended };
+  // Only under `strict` does a call wait for its first record, in `Recording`, and for its last, in
+  // `Confirming`.
+  enum class Stage : uint8_t { New, Receiving, Recording, Routed, Confirming, Ended };
+  using Seen = WithheldEnd::Seen;
+
+  struct Strict {
+    Strict(Call& call, http::ServerStream& client);
+
+    WithheldEnd response;
+    SyncWait sync;
+    net::Event grace;
+    bool has_last_event = false;
+  };
 
   // Receive.
   Result<void, Refusal> accept(http::RequestHead& head,
@@ -43,6 +59,8 @@ private:
 
   // Scan, place, wait and forward.
   Result<router::Arrival, Refusal> scan();
+  void arriveOnceRecorded(router::Arrival arrival);
+  void arrive(router::Arrival arrival);
   void follow(const router::Orders& orders);
   void closeAttempt();
   router::Fault attemptFault() const;
@@ -50,16 +68,23 @@ private:
   void onAttemptOutput() override;
   void onAttemptCommits() override;
   void onAttemptFails(journal::Code reason, std::string_view cause) override;
-  void onAttemptRelayed(std::optional<journal::Code> reason) override;
-  void onAttemptBroke(journal::Code reason, std::string_view cause) override;
 
   // End.
+  void onAttemptLastEvent() override;
+  void onAttemptRelayed(std::optional<journal::Code> reason) override;
+  void onAttemptBroke(journal::Code reason, std::string_view cause) override;
+  bool endIfAllIsSaid();
   void endInError(const Refusal& error);
+  void tell(const Refusal& error, Seen seen);
   router::Outcome leaveRouter(std::optional<journal::Code> reason);
   void finish(std::optional<journal::Code> reason);
+  void writeEnding(const router::Outcome& outcome);
+  void onEndingSynced(SyncWait::Outcome outcome);
+  void stopConfirming();
 
   Worker& worker_;
   Services& services_;
+  const std::unique_ptr<Strict> strict_;
   http::ServerStream& client_;
   const std::shared_ptr<const Setup> setup_;
   CallRecord record_;

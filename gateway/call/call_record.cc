@@ -74,11 +74,17 @@ journal::CallBegan CallRecord::began() const {
           .trace_id = trace_id_};
 }
 
-void CallRecord::begin() {
+void CallRecord::begin(journal::OnSynced on_synced) {
   if (!reservation_) {
     arrival_ts_us_ = net::wallMicros(first_byte_);
-    reservation_ = services_.journal.append(began());
+    reservation_ = services_.journal.append(began(), std::move(on_synced));
   }
+}
+
+void CallRecord::endJournalWait() {
+  const MonoTime since = phase_began_;
+  enter(phase_);
+  journal_wait_us_ = (phase_began_ - since).count();
 }
 
 void CallRecord::note(const router::Orders& orders) {
@@ -108,7 +114,8 @@ void CallRecord::write(const router::Hold& hold) {
                                                .prefix = hold.prefix.hex(),
                                                .prefix_tokens = hold.prefix_tokens,
                                                .left = hold.left,
-                                               .sent = hold.sent});
+                                               .sent = hold.sent},
+                           reservation());
 }
 
 std::string CallRecord::beginAttempt() {
@@ -139,7 +146,7 @@ void CallRecord::onAttemptFailed(Code reason, std::optional<int> status) {
   phases_.failed_attempts += took;
   upstream_rid_.clear();
   services_.journal.append(
-      journal::AttemptFailed{ids(), endpoint(), attempts_, reason, status, took});
+      journal::AttemptFailed{ids(), endpoint(), attempts_, reason, status, took}, reservation());
 }
 
 void CallRecord::respond(int status, http::Headers& headers) {
@@ -167,7 +174,9 @@ router::Outcome CallRecord::conclude(std::optional<Code> reason, const router::R
   return {reason, reply, phase_began_ - first_byte_, ttft_};
 }
 
-void CallRecord::end(const router::Outcome& outcome) {
+void CallRecord::end(const router::Outcome& outcome, journal::OnSynced on_synced) {
+  enter(phase_); // The router has just ended its last wait, and no wait may outlast the call.
+  const Duration total = phase_began_ - first_byte_;
   journal::CallEnded record{.began = began(),
                             .reason = outcome.reason,
                             .status = status_,
@@ -176,9 +185,10 @@ void CallRecord::end(const router::Outcome& outcome) {
                             .stream = stream_,
                             .gate = gate_,
                             .attempts = attempts_,
-                            .total_us = outcome.total.count(),
+                            .total_us = total.count(),
                             .waits_us = waits_,
-                            .phases_us = phases_};
+                            .phases_us = phases_,
+                            .journal_wait_us = journal_wait_us_};
   record.waits_us[static_cast<size_t>(Code::MemoryPressure)] += memory_wait_.count();
   if (route_ != nullptr) {
     const std::string& renamed =
@@ -193,10 +203,14 @@ void CallRecord::end(const router::Outcome& outcome) {
   if (ttft_) {
     record.ttft_us = ttft_->count();
     if (const int64_t tokens = record.cost.usage.output_tokens.value_or(0); tokens > 1) {
-      record.tpot_us = (outcome.total - *ttft_).count() / (tokens - 1);
+      record.tpot_us = (total - *ttft_).count() / (tokens - 1);
     }
   }
-  services_.journal.append(record, reservation_.value_or(journal::Writer::Reservation()));
+  services_.journal.append(record, reservation(), std::move(on_synced));
+}
+
+void CallRecord::withholdEnding() {
+  services_.journal.append(journal::EndingWithheld{ids()});
 }
 
 } // namespace warmgate::gateway

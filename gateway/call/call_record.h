@@ -33,7 +33,9 @@ public:
   void enter(Phase phase);
   void addMemoryWait(Duration waited) { memory_wait_ += waited; }
   // Writes `call_began`, unless that has been done.
-  void begin();
+  void begin(journal::OnSynced on_synced = {});
+  // The present phase has been a wait for that record to be synced.
+  void endJournalWait();
   // Keeps the endpoint, the verdict and the waits, and writes the holds that have ended.
   void note(const router::Orders& orders);
 
@@ -47,10 +49,11 @@ public:
   void respond(int status, http::Headers& headers);
   bool responded() const { return status_.has_value(); }
 
-  // Stops the clock.
+  // What the router is told of its ending.
   router::Outcome conclude(std::optional<journal::Code> reason, const router::Reply* reply);
   // Writes `call_ended`.
-  void end(const router::Outcome& outcome);
+  void end(const router::Outcome& outcome, journal::OnSynced on_synced = {});
+  void withholdEnding();
   std::string_view key() const { return key_; }
   // Empty until it has been placed.
   std::string_view endpoint() const;
@@ -58,6 +61,7 @@ public:
 private:
   journal::CallIds ids() const { return {client_rid_.empty() ? rid_ : client_rid_, rid_}; }
   journal::CallBegan began() const;
+  journal::Reservation reservation() const { return reservation_.value_or(journal::Reservation()); }
   void write(const router::Hold& hold);
 
   Services& services_;
@@ -73,10 +77,11 @@ private:
   std::optional<bool> stream_;
   const config::Route* route_ = nullptr;
 
-  std::optional<journal::Writer::Reservation> reservation_;
+  std::optional<journal::Reservation> reservation_;
   std::optional<journal::Verdict> gate_;
   journal::WaitTimes waits_{};
   Duration memory_wait_{};
+  std::optional<int64_t> journal_wait_us_;
   int attempts_ = 0;
   const Site* site_ = nullptr;
   std::string upstream_rid_;

@@ -29,27 +29,48 @@ router::PrewarmResult judge(router::Api api,
 PrewarmJob::PrewarmJob(Worker& worker, router::EndpointId endpoint, router::WarmerId id,
                        const router::PrewarmOrder& order)
     : worker_(worker), endpoint_(endpoint), id_(id), warm_id_(worker.services().warmIdOf(id)),
-      began_(net::now()) {
+      began_(net::now()), sync_(worker.loop()) {
   // The router hands back the request that the sender gave it.
   const auto& sender = static_cast<const Inbound&>(*order.request);
   upstream_ = sender.isKept() ? worker.upstream(*worker.services().setup.site(endpoint))
                               : worker.upstream(sender.setup().site(endpoint));
   const std::string& renamed = order.route->modelAt(endpoint);
-  reservation_ = worker.services().journal.append(
-      journal::PrewarmBegan{.warm_id = warm_id_,
-                            .endpoint = upstream_->settings.name,
-                            .route = order.route->model,
-                            .upstream_model = renamed.empty() ? sender.scan.model : renamed,
-                            .key = sender.keyName(),
-                            .cause = order.cause});
+  journal::Writer& writer = worker.services().journal;
+  const std::string sender_rid = order.sender != 0 ? worker.services().ridOf(order.sender) : "";
+  const journal::PrewarmBegan record{.warm_id = warm_id_,
+                                     .endpoint = upstream_->settings.name,
+                                     .route = order.route->model,
+                                     .upstream_model =
+                                         renamed.empty() ? sender.scan.model : renamed,
+                                     .key = sender.keyName(),
+                                     .cause = order.cause,
+                                     .warmer_rid = sender_rid,
+                                     .model = sender.scan.model};
   if (const KeyRing::Key* key = sender.key) {
     seat_ = key->usage->chargePrewarm(key->settings, sender.seat.lock(), began_);
   }
+  if (!writer.isStrict()) {
+    reservation_ = writer.append(record);
+    send(order);
+    return;
+  }
+  reservation_ = writer.append(record, sync_.start([this, order](SyncWait::Outcome outcome) {
+    if (outcome == SyncWait::Outcome::Synced) {
+      send(order);
+    } else {
+      end({Ending::Refused, journal::SentRefused{journal::Code::JournalUnavailable}});
+    }
+  }));
+}
+
+void PrewarmJob::send(const router::PrewarmOrder& order) {
+  const auto& sender = static_cast<const Inbound&>(*order.request);
   fetch_.emplace(upstream_->pool, sender.prewarmRequest(*upstream_, order, warm_id_),
                  [this, api = sender.api](const auto& response) { end(judge(api, response)); });
 }
 
 void PrewarmJob::cancel() {
+  sync_.cancel();
   fetch_.reset();
   end({Ending::Abandoned, journal::SentUnknown::Cancelled});
 }

@@ -4,6 +4,7 @@
 #include <string>
 
 #include "gateway/http/fetch.h"
+#include "gateway/sync_wait.h"
 #include "gateway/worker.h"
 
 namespace warmgate::gateway {
@@ -17,6 +18,7 @@ public:
   void cancel() override;
 
 private:
+  void send(const router::PrewarmOrder& order);
   void end(const router::PrewarmResult& result);
 
   Worker& worker_;
@@ -24,9 +26,10 @@ private:
   const router::WarmerId id_;
   const std::string warm_id_;
   const MonoTime began_;
-  journal::Writer::Reservation reservation_;
+  journal::Reservation reservation_;
   KeyUsage::Seat seat_;
   std::shared_ptr<Upstream> upstream_;
+  SyncWait sync_;
   std::optional<http::Fetch> fetch_;
 };
 

@@ -51,7 +51,7 @@ public:
   virtual std::span<char> bodyWindow() { return {}; }
   virtual void onBody(std::string_view bytes) = 0;
   virtual void onEnd() = 0;
-  // In place of any of the above. The handler must respond before it returns.
+  // In place of any of the above. The handler must respond, and is given no more of the request.
   virtual void onRejected(const ProtocolError& error) = 0;
   virtual void onWritable() {}
   // The last callback. The handler may still respond, in case the client can read it.

@@ -8,7 +8,7 @@
 namespace warmgate::net {
 
 inline MonoTime now() {
-  return std::chrono::time_point_cast<Duration>(std::chrono::steady_clock::now());
+  return monoNow();
 }
 
 // A monotonic stamp carried back to wall time, in microseconds since the epoch.

@@ -114,10 +114,10 @@ TEST(Load, EachRouteKeyReachesItsField) {
 }
 
 TEST(Load, PathsStartAtTheFilesFolder) {
-  EXPECT_EQ(load(with(""), "/etc/w/c.yaml").journal_dir, "/etc/w/journal");
-  EXPECT_EQ(load(with("journal: {dir: Bob’s}"), "w/c.yaml").journal_dir, "w/Bob’s");
-  EXPECT_EQ(load(with("journal: {dir: /j}"), "w/c.yaml").journal_dir, "/j");
-  EXPECT_EQ(loadFile(kExamples / "llama-cpp.yaml").value().journal_dir, kExamples / "journal");
+  EXPECT_EQ(load(with(""), "/etc/w/c.yaml").journal.dir, "/etc/w/journal");
+  EXPECT_EQ(load(with("journal: {dir: Bob’s}"), "w/c.yaml").journal.dir, "w/Bob’s");
+  EXPECT_EQ(load(with("journal: {dir: /j}"), "w/c.yaml").journal.dir, "/j");
+  EXPECT_EQ(loadFile(kExamples / "llama-cpp.yaml").value().journal.dir, kExamples / "journal");
 }
 
 TEST(Load, DigestIsTheSha256OfTheText) {
@@ -225,13 +225,23 @@ TEST(Load, NamesWhatIsWrongWithTheFile) {
 
 TEST(Load, RefusesWhatIsNotBuiltByName) {
   const std::string refusal = "this version does not support";
-  for (const char* top : {"cluster:", "journal: {sync: Strict}", "journal: {rotate: 1MiB}",
-                          "journal: {compress: false}", "journal: {retain: 9d}"}) {
-    expectProblem(with(top), refusal);
-  }
+  expectProblem(with("cluster:"), refusal);
   for (const char* key : {"role: both", "discover: dns"}) {
     expectProblem(with("", key), refusal);
   }
+}
+
+TEST(Load, ReadsTheJournalsSettings) {
+  const Journal journal =
+      load(with("journal: {sync: Strict, rotate: 1MiB, compress: true, retain: 90d}")).journal;
+  EXPECT_EQ(journal.sync, JournalSync::Strict);
+  EXPECT_EQ(journal.rotate, kMiB);
+  EXPECT_TRUE(journal.compress);
+  EXPECT_EQ(journal.retain, std::chrono::days(90));
+  EXPECT_EQ(load(with("")).journal.retain, std::nullopt);
+  expectProblem(with("journal: {sync: always}"), "strict");
+  expectProblem(with("journal: {rotate: 256}"), "1 KiB");
+  expectProblem(with("journal: {retain: 90}"), "unit");
 }
 
 TEST(Load, ReadsAFleetsSettings) {

@@ -18,6 +18,7 @@ from harness.engines import (  # noqa: E402
 )
 from harness.fake_endpoint import FakeEndpoint, FakePagedEngine  # noqa: E402
 from harness.gateway import Gateway, configuration  # noqa: E402
+from harness.machine import Machine  # noqa: E402
 from harness.nghttpx import Nghttpx  # noqa: E402
 from harness.programs import ROOT  # noqa: E402
 
@@ -105,6 +106,27 @@ def start(tmp_path, launch, cleanup, after_a_pass):
         return gateway
 
     return start
+
+
+@pytest.fixture
+def machine(tmp_path):
+    """Start a gateway with `env=machine.env` to put it on this one."""
+    return Machine(tmp_path / "faults")
+
+
+@pytest.fixture
+def start_doomed(tmp_path, launch, cleanup):
+    """As `start`, for a gateway that will not stop cleanly. It writes `tmp_path / "journal"`."""
+    numbers = itertools.count()
+
+    def start_doomed(*urls, env=None, journal=None, **settings):
+        journal = {"dir": str(tmp_path / "journal"), **(journal or {})}
+        config = configuration(*urls, journal=journal, **settings)
+        gateway = launch(Gateway(tmp_path / f"doomed-{next(numbers)}", config, env))
+        cleanup.callback(gateway.hang_up)
+        return gateway
+
+    return start_doomed
 
 
 @pytest.fixture

@@ -15,11 +15,11 @@ from harness.programs import ROOT
 
 NOT_BUILT = {
     "kv_transfer_failed": "needs prefill and decode roles",
-    "journal_unavailable": "needs journal.sync: strict",
-    "crash": "needs the journal's recovery at a start",
 }
 NO_PRODUCER = {
     **NOT_BUILT,
+    "journal_unavailable": "needs a failing disk, which test_journal_strict.py has",
+    "crash": "outlives the process that would count it; see test_journal_crashes.py",
     "internal": "only a bug leads to it, so every test's audit of the journal forbids it",
 }
 FAMILY_OF = {

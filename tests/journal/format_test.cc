@@ -135,6 +135,39 @@ TEST(Format, TheRecordsOfARun) {
   EXPECT_EQ(fields(RunClosed{4, 3}), R"("kind":"run_closed","rows_written":4,"rows_dropped":3)");
 }
 
+TEST(Format, WhatTheWriterSaysOfFilesAndCrashes) {
+  EXPECT_EQ(fields(RunOpened{"1.0", "strict", {2, 7}, 9}),
+            R"("kind":"run_opened","version":"1.0","sync":"strict","open":2,"open_since_seq":7,)"
+            R"("torn_bytes":9)");
+  EXPECT_EQ(fields(FileOpened{4, 3}), R"("kind":"file_opened","rows_written":4,"rows_dropped":3)");
+  EXPECT_EQ(fields(FileRemoved{"f", 0, 5, "h"}),
+            R"("kind":"file_removed","file":"f","first_seq":0,"next_seq":5,"last_hash":"h")");
+  EXPECT_EQ(fields(RecordsDropped{3, "r"}), R"("kind":"records_dropped","count":3,"of_run":"r")");
+  EXPECT_EQ(fields(CallCrashed{{{"c", "r"}, 5}}),
+            R"("kind":"call_ended","client_rid":"c","rid":"r","arrival_ts_us":5,)"
+            R"("terminal":"aborted","reason":"crash")");
+  EXPECT_EQ(
+      fields(EndingWithheld{{"c", "r"}}),
+      R"("kind":"ending_withheld","client_rid":"c","rid":"r","reason":"journal_unavailable")");
+}
+
+TEST(WallTime, ReadsMomentsAsPeopleWriteThem) {
+  const auto read = [](std::string_view text) {
+    return parseMoment(text, 1'772'366'400'000'000).map(isoTime).value_or("refused");
+  };
+  EXPECT_EQ(read("2026-03"), "2026-03-01T00:00:00.000Z");
+  EXPECT_EQ(read(" 2024-02-29 "), "2024-02-29T00:00:00.000Z");
+  EXPECT_EQ(read("2026-03-01 12:30"), "2026-03-01T12:30:00.000Z");
+  EXPECT_EQ(read("2026-03-01T12:30:05.25Z"), "2026-03-01T12:30:05.250Z");
+  EXPECT_EQ(read("2026-03-01T01:00:00+02:00"), "2026-02-28T23:00:00.000Z");
+  EXPECT_EQ(read("2026-03-01T01:00-0130"), "2026-03-01T02:30:00.000Z");
+  EXPECT_EQ(read("36h"), "2026-02-28T00:00:00.000Z");
+  for (const char* text : {"", "2026", "2026-02-29", "2026-13", "01/02/2026", "2026-03-01T25:00",
+                           "2026-03-01T12", "2026-03-01x", "30"}) {
+    EXPECT_EQ(read(text), "refused") << text;
+  }
+}
+
 TEST(Format, TextIsMendedAndCutAtACharacter) {
   const std::string awkward("\"\\\n\0\x1b é😀", 12);
   EXPECT_EQ(writtenAndRead(awkward), awkward);
@@ -172,7 +205,7 @@ TEST(ParsedRecord, FindsFieldsPastOnesItDoesNotKnow) {
   ParsedRecord record;
   ASSERT_TRUE(record.parse(lineWith(
       R"("new":[{"n":1},null],"usage":{"deep":{"n":2},"n":-3},"real":1.5,"yes":true,"no":false,)"
-      R"("huge":99999999999999999999,"twice":1,"twice":2,"tiny":0.)" +
+      R"("huge":9999999999999999999,"twice":1,"twice":2,"tiny":0.)" +
       std::string(250, '0') + "1e-2147483640")));
   EXPECT_EQ(record.seq(), 7);
   EXPECT_EQ(record["usage"]["n"].integer(), -3);
@@ -188,15 +221,17 @@ TEST(ParsedRecord, FindsFieldsPastOnesItDoesNotKnow) {
 
 TEST(ParsedRecord, NamesWhatIsWrongWithALine) {
   const std::vector<std::pair<std::string, std::string>> cases{
-      {"", "not JSON at byte 1"},
+      {"", "is blank"},
+      {"{", "not JSON"},
+      {lineWith(R"("n":1e999)"), "a number"},
       {"[1]", "no integer `v`"},
       {lineWith(R"("seq":"7")"), "no integer `seq`"},
       {lineWith(R"("seq":9223372036854775807)"), "out of range"},
       {lineWith(R"("kind":3)"), "no string `kind`"},
       {lineWith(R"("v":2)"), "format version 2"},
-      {lineWith("\"a\":\"\xFF\""), "Invalid encoding"},
+      {lineWith("\"a\":\"\xFF\""), "not UTF-8"},
       {lineWith(R"("a":1)") + '\0' + "hidden", "NUL at byte"},
-      {std::string(200'000, '['), "nests deeper"},
+      {std::string(100'000, '[') + std::string(100'000, ']'), "nests deeper"},
       {std::string(kMaxLineBytes + 1, ' '), "longer than"},
   };
   for (const auto& [line, cause] : cases) {

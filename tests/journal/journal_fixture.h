@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cstdlib>
 #include <filesystem>
 #include <fstream>
@@ -9,11 +10,13 @@
 #include <vector>
 
 #include <gmock/gmock.h>
+#include <sys/inotify.h>
+#include <unistd.h>
 
-#include "journal/file.h"
+#include "journal/audit/verify.h"
 #include "journal/parsed_record.h"
 #include "journal/reader.h"
-#include "journal/verify.h"
+#include "journal/wall_time.h"
 #include "journal/writer.h"
 
 namespace warmgate::journal {
@@ -37,6 +40,33 @@ inline std::string contents(const std::filesystem::path& path) {
   return text.str();
 }
 
+// A call that is over as soon as it has begun.
+inline void writeCall(Writer& writer, std::string_view rid,
+                      std::string_view client_rid = "client") {
+  const CallBegan call{{client_rid, rid}, wallMicros(), "chat", "model"};
+  writer.append(CallEnded{.began = call}, writer.append(call));
+}
+
+// Wakes at each change in a folder, so that a test can await the work of the writer's threads.
+class FolderWatch {
+public:
+  explicit FolderWatch(const std::filesystem::path& dir) : fd_(inotify_init1(IN_CLOEXEC)) {
+    inotify_add_watch(fd_, dir.c_str(), IN_MODIFY | IN_MOVED_TO | IN_CREATE | IN_DELETE);
+  }
+  ~FolderWatch() { close(fd_); }
+
+  template <typename Condition>
+  void waitUntil(Condition holds) const {
+    std::array<char, 4096> events{};
+    while (!holds()) {
+      ASSERT_GT(read(fd_, events.data(), events.size()), 0);
+    }
+  }
+
+private:
+  const int fd_;
+};
+
 // A journal in a folder that does not exist yet, and is removed afterwards.
 class JournalFixture : public testing::Test {
 protected:
@@ -51,7 +81,8 @@ protected:
   ~JournalFixture() override { std::filesystem::remove_all(dir_.parent_path()); }
 
   WriterOptions options() {
-    return {.dir = dir_, .version = "1.2.3", .warn = [this](std::string_view message) {
+    settings_.dir = dir_;
+    return {.settings = settings_, .version = "1.2.3", .warn = [this](std::string_view message) {
               warnings_.emplace_back(message);
             }};
   }
@@ -64,7 +95,7 @@ protected:
 
   std::vector<ParsedRecord> records() const {
     std::vector<ParsedRecord> all;
-    EXPECT_TRUE(readLines(dir_, [&all](const Line& line) {
+    EXPECT_TRUE(readLines(files(), [&all](const Line& line) {
       EXPECT_FALSE(line.torn);
       EXPECT_EQ(errorOf(all.emplace_back().parse(line.text)), "no error");
       return true;
@@ -86,7 +117,21 @@ protected:
     return found;
   }
 
+  // A copy of the folder as it is now, which is what a killed process would leave.
+  void crash(std::unique_ptr<Writer> writer) {
+    writer->flush();
+    const std::filesystem::path copy = dir_.parent_path() / "crashed";
+    std::filesystem::create_directory(copy);
+    for (const std::filesystem::path& file : files()) {
+      std::filesystem::copy(file, copy);
+    }
+    writer.reset();
+    std::filesystem::remove_all(dir_);
+    std::filesystem::rename(copy, dir_);
+  }
+
   std::filesystem::path dir_;
+  config::Journal settings_;
   std::vector<std::string> warnings_;
 };
 

@@ -4,12 +4,10 @@
 
 #include <fmt/format.h>
 #include <openssl/sha.h>
-#include <sys/inotify.h>
 #include <sys/resource.h>
-#include <unistd.h>
 
-#include "journal/queue.h"
-#include "journal/syncer.h"
+#include "journal/writing/queue.h"
+#include "journal/writing/syncer.h"
 #include "tests/journal/journal_fixture.h"
 
 namespace warmgate::journal {
@@ -77,12 +75,9 @@ TEST_F(WriterTest, StatsDescribeWhatIsInTheFile) {
 
 TEST_F(WriterTest, WritesWithoutBeingFlushed) {
   const auto writer = open();
-  const int watch = inotify_init1(IN_CLOEXEC);
-  ASSERT_GE(inotify_add_watch(watch, files()[0].c_str(), IN_MODIFY), 0);
+  const FolderWatch watch(dir_);
   writer->append(ConfigLoaded{"abc"});
-  std::array<char, 256> event{};
-  ASSERT_GT(read(watch, event.data(), event.size()), 0);
-  close(watch);
+  watch.waitUntil([this] { return contents(files()[0]).ends_with("abc\"}\n"); });
   EXPECT_EQ(kinds(), "run_opened config_loaded");
 }
 
@@ -140,22 +135,22 @@ TEST_F(WriterTest, DoesNotGuessWhereADamagedJournalEnds) {
 
 TEST_F(WriterTest, AFullDiskLosesWholeRecordsAndSaysSo) {
   auto writer = open();
-  const std::string digest(1000, 'd');
+  const std::string name(1000, 'd');
   {
     // Room for one of these records and most of a second.
     const FileSizeLimit limit(fs::file_size(files()[0]) + 2000);
     for (int i = 0; i < 5; ++i) {
-      writer->append(ConfigLoaded{digest});
+      writer->append(EndpointChanged{name});
     }
     writer->flush();
   }
-  EXPECT_THAT(kinds(), testing::StartsWith("run_opened config_loaded"));
+  EXPECT_THAT(kinds(), testing::StartsWith("run_opened endpoint_changed"));
   EXPECT_EQ(writer->stats().rows_dropped, 4);
   writer->append(EndpointChanged{"gpu"});
   writer.reset();
   EXPECT_THAT(kinds(), testing::EndsWith("records_dropped endpoint_changed run_closed"));
   const Verification found = expectIntact();
-  EXPECT_EQ(found.records_dropped, 4);
+  EXPECT_EQ(found.recordsDropped(), 4);
   EXPECT_EQ(records().back()["rows_dropped"].integer(), 4);
   EXPECT_EQ(records().back()["rows_written"].integer(), found.records - 1);
   EXPECT_THAT(warnings_, ElementsAre(HasSubstr("File too large"), HasSubstr("written again")));
@@ -167,22 +162,22 @@ TEST_F(WriterTest, StaysWholeWhereverAWriteIsCut) {
   for (rlim_t room = 0; room < 700; ++room) {
     const FileSizeLimit limit(fs::file_size(files()[0]) + room);
     for (int i = 0; i < 3; ++i, ++appended) {
-      writer->append(ConfigLoaded{"abc"});
+      writer->append(EndpointChanged{"gpu"});
     }
     writer->flush();
   }
   writer->flush();
   uint64_t written = 0;
   for (const ParsedRecord& record : records()) {
-    written += record.kind() == "config_loaded" ? 1 : 0;
+    written += record.kind() == "endpoint_changed" ? 1 : 0;
   }
   EXPECT_GT(written, 0);
   EXPECT_LT(written, appended);
-  EXPECT_EQ(expectIntact().records_dropped, appended - written);
+  EXPECT_EQ(expectIntact().recordsDropped(), appended - written);
   EXPECT_EQ(writer->stats().rows_dropped, appended - written);
 }
 
-TEST_F(WriterTest, ADiskThatStaysFullLeavesTheRunOpen) {
+TEST_F(WriterTest, TheNextRunCountsWhatADiskThatStayedFullLost) {
   auto writer = open();
   {
     const FileSizeLimit limit(fs::file_size(files()[0]) + 10);
@@ -192,27 +187,80 @@ TEST_F(WriterTest, ADiskThatStaysFullLeavesTheRunOpen) {
   EXPECT_EQ(kinds(), "run_opened");
   EXPECT_THAT(warnings_, testing::Contains(HasSubstr("this run stays open")));
   writeRun();
-  EXPECT_EQ(expectIntact().runs_cut_off, 1);
+  writeRun();
+  const Verification found = expectIntact();
+  EXPECT_EQ(found.runs.at(0).end, RunSummary::End::CutOff);
+  EXPECT_EQ(found.runs.at(0).dropped, 1);
+  EXPECT_EQ(found.recordsDropped(), 1);
+}
+
+TEST_F(WriterTest, CountsRecordsThatComeAfterItHasClosed) {
+  auto writer = open();
+  writer->close();
+  std::optional<bool> synced;
+  writer->append(CallEnded{.began = kCall},
+                 writer->append(kCall, [&synced](bool answer) { synced = answer; }));
+  EXPECT_EQ(synced, false);
+  EXPECT_EQ(writer->stats().rows_dropped, 2);
+  writer.reset();
+  EXPECT_EQ(expectIntact().recordsDropped(), 2);
+  writeRun();
+  EXPECT_EQ(kinds(), "run_opened run_closed run_opened records_dropped config_loaded run_closed");
+  EXPECT_EQ(expectIntact().runs.at(0).dropped, 2);
+  EXPECT_EQ(expectIntact().verdict(), "incomplete");
+}
+
+TEST_F(WriterTest, ACallInTheJournalGetsItsEndingWhenTheDiskIsBack) {
+  auto writer = open();
+  const Reservation room = writer->append(kCall);
+  writer->flush();
+  {
+    const FileSizeLimit limit(fs::file_size(files()[0]));
+    writer->append(AttemptFailed{kCall.ids}, room);
+    writeCall(*writer, "new");
+    writer->append(CallEnded{.began = kCall}, room);
+    writer->flush();
+    EXPECT_TRUE(writer->isAvailable());
+  }
+  writer.reset();
+  EXPECT_EQ(kinds(), "run_opened call_began records_dropped attempt_failed call_ended run_closed");
+  EXPECT_EQ(expectIntact().recordsDropped(), 2);
+}
+
+TEST_F(WriterTest, SplitsPricesThatWouldMakeALineTooLongToRead) {
+  std::vector<config::Endpoint> endpoints(40);
+  for (config::Endpoint& endpoint : endpoints) {
+    endpoint.prices.entries.assign(250, {std::string(100, 'm'), {}});
+  }
+  open()->append(ConfigLoaded{"abc", endpoints});
+  expectIntact();
+  size_t prices = 0;
+  for (const ParsedRecord& record : records()) {
+    record["prices"].forEach([&prices](auto, auto) { ++prices; });
+  }
+  EXPECT_EQ(prices, 10'000);
 }
 
 TEST_F(WriterTest, EveryCallThatBeganHasRoomToEnd) {
   WriterOptions small = options();
   small.queue_bytes = 16 * kKiB;
   auto writer = must(Writer::open(small));
-  std::vector<Writer::Reservation> reservations;
-  for (auto room = writer->append(kCall); room.bytes > 0; room = writer->append(kCall)) {
-    reservations.push_back(room);
+  std::vector<Reservation> reservations;
+  const auto rid = [](size_t number) { return std::to_string(number); };
+  for (size_t i = 0; reservations.empty() || reservations.back().bytes > 0; ++i) {
+    reservations.push_back(writer->append(CallBegan{{"client", rid(i)}}));
   }
-  ASSERT_FALSE(reservations.empty());
+  reservations.pop_back();
   const std::string long_id(1000, '\x01'); // Six bytes each once escaped: past the reservation.
-  for (const Writer::Reservation reservation : reservations) {
-    writer->append(CallEnded{.began = kCall, .upstream_rid = long_id}, reservation);
+  for (size_t i = 0; i < reservations.size(); ++i) {
+    writer->append(CallEnded{.began = {{"client", rid(i)}}, .upstream_rid = long_id},
+                   reservations[i]);
   }
   writer->flush();
   writer->append(CallEnded{.began = kCall}, {}); // The call that found no room to begin.
   writer.reset();
   const Verification found = expectIntact();
-  EXPECT_EQ(found.records_dropped, 1);
+  EXPECT_EQ(found.recordsDropped(), 1);
   EXPECT_EQ(found.records, 2 * reservations.size() + 4);
   EXPECT_THAT(warnings_, testing::Contains(HasSubstr("queue is full")));
 }
@@ -247,14 +295,14 @@ TEST_F(WriterTest, ThreadsLoseNothingAndKeepTheirOwnOrder) {
 TEST(Queue, ABatchHoldsItsRoomUntilItIsFinished) {
   Queue queue(10);
   Queue::Batch batch;
-  EXPECT_TRUE(queue.push("12345678"));
+  EXPECT_TRUE(queue.push("12345678", {}, {}));
   queue.take(batch, {});
-  EXPECT_THAT(batch.chunks, ElementsAre("12345678"));
-  EXPECT_FALSE(queue.push("abc"));
+  EXPECT_EQ(batch.chunks.at(0).text, "12345678");
+  EXPECT_FALSE(queue.push("abc", {}, {}));
   queue.finish(batch);
-  EXPECT_TRUE(queue.push("def"));
+  EXPECT_TRUE(queue.push("def", {}, {}));
   queue.take(batch, {});
-  EXPECT_THAT(batch.chunks, ElementsAre("def"));
+  EXPECT_EQ(batch.chunks.at(0).text, "def");
   EXPECT_EQ(batch.dropped, 1);
 }
 
@@ -269,6 +317,7 @@ TEST(Syncer, RequestsDuringASlowSyncDoNotWaitAndShareOneMore) {
         began.set_value();
         may_finish.get_future().wait();
       }
+      return true;
     });
   });
   syncer.request();

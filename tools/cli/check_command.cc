@@ -86,7 +86,7 @@ void printText(const std::filesystem::path& file, const Loaded& loaded) {
   }
   fmt::print("{} is valid\nlisten   {}{}\nadmin    {}\njournal  {}\n", file_name,
              loaded->listen.text(), loaded->tls.cert ? " (TLS)" : "", loaded->admin_listen.text(),
-             config::printable(loaded->journal_dir.native()));
+             config::printable(loaded->journal.dir.native()));
   for (const Route& route : loaded->routes) {
     printRoute(*loaded, route);
   }
@@ -156,7 +156,7 @@ void writeConfig(JsonWriter& json, const Config& config) {
   writeField(json, "digest", config.digest);
   writeField(json, "listen", config.listen.text());
   writeField(json, "admin", config.admin_listen.text());
-  writeField(json, "journal", config::printable(config.journal_dir.native()));
+  writeField(json, "journal", config::printable(config.journal.dir.native()));
   writeArray(json, "routes", config.routes,
              [&config](JsonWriter& out, const Route& route) { writeRoute(out, config, route); });
 }

@@ -9,8 +9,8 @@
 
 #include "config/load.h"
 #include "gateway/gateway.h"
-#include "journal/lookup.h"
-#include "journal/story.h"
+#include "journal/audit/lookup.h"
+#include "journal/audit/story.h"
 #include "tools/cli/demo_burst.h"
 #include "tools/cli/exit_status.h"
 #include "tools/sim/simulator.h"
@@ -72,7 +72,7 @@ Result<Round> runRound(GateMode mode, const fs::path& journal_dir) {
     return fail(config.error());
   }
   config->listen = config->admin_listen = any_port;
-  config->journal_dir = journal_dir;
+  config->journal.dir = journal_dir;
   config->endpoints[0].name = "sim";
   config->routes[0].prewarm.mode = mode;
   const auto gateway = gateway::Setup::make(*config).and_then([&config](auto setup) {
@@ -127,7 +127,7 @@ void printJson(const std::vector<Round>& rounds) {
 }
 
 Result<void> printStory(const fs::path& journal_dir, const std::string& id) {
-  const auto findings = journal::findCalls(journal_dir, id);
+  const auto findings = journal::findCalls({journal_dir}, id);
   if (!findings) {
     return fail(findings.error());
   }

@@ -2,13 +2,43 @@
 
 #include <filesystem>
 #include <string>
+#include <vector>
+
+#include "journal/audit/report.h"
+#include "journal/audit/tables.h"
+#include "journal/audit/tail.h"
 
 namespace warmgate::cli {
 
-// `warmgate journal show`. Returns the exit status, which is a failure if no call has the id.
-int runJournalShow(const std::filesystem::path& dir, const std::string& id, bool json);
+struct JournalOptions {
+  journal::Paths paths() const { return {dirs.begin(), dirs.end()}; }
 
-// `warmgate journal verify`. Returns the exit status, which is a failure if the chain is broken.
-int runJournalVerify(const std::filesystem::path& dir, bool json);
+  std::vector<std::string> dirs;
+  bool json = false;
+  // show
+  std::string id;
+  bool scan = false;
+  // verify
+  std::vector<std::string> heads;
+  // tail
+  journal::RecordFilter filter;
+  size_t lines = 10;
+  bool follow = true;
+  // report
+  journal::ReportOptions report;
+  // export
+  std::string format;
+  std::string table;
+  std::filesystem::path out;
+  bool force = false;
+};
+
+// The commands of `warmgate journal`. Each returns the exit status.
+int showCalls(const JournalOptions& options);
+int verifyJournals(const JournalOptions& options);
+int tailJournals(const JournalOptions& options);
+int reportOnJournals(const JournalOptions& options);
+int exportJournals(const JournalOptions& options);
+int indexJournals(const JournalOptions& options);
 
 } // namespace warmgate::cli

@@ -7,6 +7,8 @@
 #include <spdlog/spdlog.h>
 
 #include "config/values.h"
+#include "journal/audit/verify.h"
+#include "journal/wall_time.h"
 #include "tools/cli/check_command.h"
 #include "tools/cli/demo_command.h"
 #include "tools/cli/exit_status.h"
@@ -21,10 +23,10 @@ namespace {
 // What the flags are read into, and the command that was chosen.
 struct Invocation {
   ServeOptions serve;
+  JournalOptions journal;
   sim::Options sim;
   trial::Options trial;
   std::string path;
-  std::string id;
   bool json = false;
   std::function<int()> run;
 };
@@ -84,18 +86,95 @@ void addCheck(CLI::App& app, Invocation& given) {
   addJsonFlag(check, given);
 }
 
-void addJournal(CLI::App& app, Invocation& given) {
-  CLI::App& journal = *app.add_subcommand("journal", "Read a journal")->require_subcommand(1);
-  CLI::App& show = addCommand(journal, "show", "Tell what became of a call", given, [&given] {
-    return runJournalShow(given.path, given.id, given.json);
-  });
-  CLI::App& verify = addCommand(journal, "verify", "Check that nothing was altered", given,
-                                [&given] { return runJournalVerify(given.path, given.json); });
-  for (CLI::App* command : {&show, &verify}) {
-    command->add_option("DIR", given.path, "The journal's folder")->required();
-    addJsonFlag(*command, given);
+CLI::App& addJournalCommand(CLI::App& parent, const std::string& name, const std::string& help,
+                            Invocation& given, int (*run)(const JournalOptions&)) {
+  JournalOptions& options = given.journal;
+  CLI::App& command =
+      addCommand(parent, name, help, given, [&options, run] { return run(options); });
+  command.add_option("DIR", options.dirs, "A journal's folder; name one for each gateway")
+      ->required();
+  command.add_flag("--json", options.json, "Print the result as JSON");
+  return command;
+}
+
+void addTailFlags(CLI::App& tail, JournalOptions& options) {
+  addFlag(tail, "-n,--lines", "N", options.lines, config::countFrom(0, 10'000),
+          "Start with so many of the latest records [10]");
+  tail.add_flag("-f,--follow,!--no-follow", options.follow,
+                "Go on with new records until interrupted [the default], or stop");
+  addFlag(tail, "--id", "ID", options.filter.id, config::parseText,
+          "Only records with this id, of any kind");
+  for (const std::string field :
+       {"kind", "model", "key", "endpoint", "terminal", "reason", "gate"}) {
+    auto& globs = options.filter.fields.emplace_back(field, std::vector<std::string>()).second;
+    tail.add_option("--" + field, globs,
+                    "Only records whose " + field + " matches; may be repeated")
+        ->type_name("GLOB")
+        ->allow_extra_args(false);
   }
-  show.add_option("ID", given.id, "The call's client_rid or rid")->required();
+}
+
+void addReportFlags(CLI::App& report, journal::ReportOptions& options) {
+  const auto moment = [now_us = journal::wallMicros()](std::string_view text) {
+    return journal::parseMoment(text, now_us);
+  };
+  addFlag(report, "--since", "TIME", options.period.since_us, moment,
+          "From this moment, in UTC: 2026-03, 2026-03-01T12:00, or 30d ago as 30d");
+  addFlag(report, "--until", "TIME", options.period.until_us, moment,
+          "Up to this moment, which is not included");
+  report.add_option("--by", options.by, "Also report on each of these")
+      ->transform(CLI::IsMember({"key", "model", "endpoint"}, CLI::ignore_case));
+}
+
+void addExportFlags(CLI::App& command, JournalOptions& options) {
+  command.add_option("--format", options.format, "A database of all tables, or one table as text")
+      ->transform(CLI::IsMember({"sqlite", "csv"}, CLI::ignore_case))
+      ->required();
+  addFlag(command, "--out", "FILE", options.out, config::parseText, "The file to write")
+      ->required();
+  const std::vector<std::string> tables(journal::kTableNames.begin(), journal::kTableNames.end());
+  command.add_option("--table", options.table, "The table for csv [requests]")
+      ->transform(CLI::IsMember(tables, CLI::ignore_case));
+  command.add_flag("--force", options.force, "Replace FILE if it exists");
+}
+
+void addJournal(CLI::App& app, Invocation& given) {
+  JournalOptions& options = given.journal;
+  CLI::App& journal = *app.add_subcommand("journal", "Read journals")->require_subcommand(1);
+  CLI::App& show =
+      addCommand(journal, "show", "Tell what became of a call or a pre-warm", given, [&options] {
+        options.id = options.dirs.back();
+        options.dirs.pop_back();
+        return showCalls(options);
+      });
+  show.add_option("DIR_AND_ID", options.dirs,
+                  "One or more folders, then a client_rid, rid, upstream_rid, trace_id or warm_id")
+      ->expected(2, -1)
+      ->required();
+  show.add_flag("--scan", options.scan, "Read every file, whatever its id filter says");
+  show.add_flag("--json", options.json, "Print the result as JSON");
+
+  const std::function<void(const std::vector<std::string>&)> read_heads =
+      [&options](const auto& heads) {
+        for (const std::string& head : heads) {
+          options.heads.push_back(parseFlag("--head", head, journal::parseHead));
+        }
+      };
+  addJournalCommand(journal, "verify", "Check that nothing is altered or missing", given,
+                    verifyJournals)
+      .add_option_function("--head", read_heads, "A head that you kept; one for each DIR, in order")
+      ->type_name("HASH")
+      ->allow_extra_args(false);
+  addTailFlags(addJournalCommand(journal, "tail", "Follow the records", given, tailJournals),
+               options);
+  addReportFlags(addJournalCommand(journal, "report", "Sum up outcomes, waits, costs and savings",
+                                   given, reportOnJournals),
+                 options.report);
+  addExportFlags(
+      addJournalCommand(journal, "export", "Write tables as SQLite or CSV", given, exportJournals),
+      options);
+  addJournalCommand(journal, "index", "Rebuild the id filters that make show quick", given,
+                    indexJournals);
 }
 
 void addSim(CLI::App& app, Invocation& given) {

@@ -23,7 +23,7 @@ Result<config::Config, config::Problems> load(const ServeOptions& options) {
   if (config) {
     config->listen = options.listen.value_or(config->listen);
     config->admin_listen = options.admin.value_or(config->admin_listen);
-    config->journal_dir = options.journal.value_or(config->journal_dir);
+    config->journal.dir = options.journal.value_or(config->journal.dir);
     config->workers = options.workers.value_or(config->workers);
   }
   return config;

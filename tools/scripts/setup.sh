@@ -22,9 +22,11 @@ build_needs=(
   "libnghttp2-dev header nghttp2/nghttp2.h"
   "libsimdjson-dev header simdjson.h"
   "libspdlog-dev header spdlog/spdlog.h"
+  "libsqlite3-dev header sqlite3.h"
   "libssl-dev header openssl/evp.h"
   "libxxhash-dev header xxhash.h"
   "libyaml-cpp-dev header yaml-cpp/yaml.h"
+  "libzstd-dev header zstd.h"
   "rapidjson-dev header rapidjson/reader.h"
 )
 # shellcheck disable=SC2034 # Used by the scripts that source this one.
@@ -44,10 +46,13 @@ test_needs=(
 # shellcheck disable=SC2034
 peer_needs=(
   "curl program curl"
+  "jq program jq"
   "nghttp2-client program h2load"
   "nghttp2-proxy program nghttpx"
   "nginx-light program nginx"
   "prometheus program promtool"
+  "sqlite3 program sqlite3"
+  "zstd program zstd"
 )
 
 say() {

@@ -47,7 +47,7 @@ class Gateway(Server):
     def __init__(self, folder, config, env=None, launcher=()):
         """`launcher` is a command that runs the rest of its arguments, such as prlimit."""
         folder.mkdir()
-        config = {"journal": {"dir": "journal"}, **config}
+        config = {**config, "journal": {"dir": "journal", **config.get("journal", {})}}
         self.config_path = folder / "warmgate.yaml"
         self.write_config(config)
         self.journal = Journal(folder / config["journal"]["dir"])

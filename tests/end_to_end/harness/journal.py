@@ -4,8 +4,9 @@ import hashlib
 import json
 from collections import Counter
 
+from harness import schema
 from harness.bodies import PRIVATE
-from harness.programs import warmgate
+from harness.programs import run, warmgate
 from harness.waiting import wait_until
 
 
@@ -14,11 +15,23 @@ class Journal:
         self.folder = folder
 
     def files(self):
-        return sorted(self.folder.glob("*.jsonl"))
+        return sorted([*self.folder.glob("*.jsonl"), *self.folder.glob("*.jsonl.zst")])
 
     def lines(self):
         """Leaves out a line that is still being written."""
-        return [line for file in self.files() for line in file.read_bytes().split(b"\n")[:-1]]
+        by_name = {file.name.removesuffix(".zst"): file for file in reversed(self.files())}
+        return [
+            line for _, file in sorted(by_name.items()) for line in _plain(file).split(b"\n")[:-1]
+        ]
+
+    def command(self, name, *arguments, status=0):
+        """The output of `warmgate journal NAME` on this folder."""
+        result = warmgate("journal", name, self.folder, *arguments)
+        assert result.returncode == status, result.stdout + result.stderr
+        return result.stdout
+
+    def verify(self, *arguments):
+        return json.loads(self.command("verify", "--json", *arguments))
 
     def text(self):
         return b"\n".join(self.lines()).decode()
@@ -62,17 +75,22 @@ class Journal:
 
     def audit(self):
         """Only for a journal whose writer has stopped."""
-        verify = warmgate("journal", "verify", self.folder)
-        assert verify.returncode == 0, verify.stdout + verify.stderr
-        assert self.records()[-1]["kind"] == "run_closed"
+        self.verify()
+        records = self.records()
+        assert records[-1]["kind"] == "run_closed"
+        schema.check(records)
         assert PRIVATE not in self.text()
         self._audit_chain()
-        self._audit_calls()
-        self._audit_prewarms()
+        # What is missing on purpose is left to `verify`, which weighs it against the counts.
+        if records[0]["seq"] == 0 and not self.records("records_dropped"):
+            self._audit_calls()
+            self._audit_prewarms()
 
     def _audit_chain(self):
-        digest = "0" * 64
-        for seq, line in enumerate(self.lines()):
+        lines = self.lines()
+        first = json.loads(lines[0])
+        digest = first["prev"] if first["seq"] else "0" * 64
+        for seq, line in enumerate(lines, first["seq"]):
             record = json.loads(line)
             assert (record["v"], record["seq"], record["prev"]) == (1, seq, digest)
             digest = hashlib.sha256(line).hexdigest()
@@ -80,7 +98,7 @@ class Journal:
     def _audit_calls(self):
         began, ended = self.records("call_began"), self.records("call_ended")
         assert _count("rid", began) == _count("rid", ended) == _once("rid", began)
-        for record in ended:
+        for record in (record for record in ended if record.get("reason") != "crash"):
             assert sum(record["phases_us"].values()) == record["total_us"], record
             assert min(record["phases_us"].values(), default=0) >= 0, record
             assert record.get("reason") != "internal", record
@@ -90,6 +108,14 @@ class Journal:
         costs = [record for record in self.records() if "sent" in record]
         assert _count("warm_id", began) == _count("warm_id", ended) == _once("warm_id", began)
         assert _count("warm_id", costs) == _once("warm_id", began)
+
+
+def _plain(file):
+    if file.suffix != ".zst":
+        return file.read_bytes()
+    result = run("zstd", "zstd", "--decompress", "--stdout", file)
+    assert result.returncode == 0, result.stderr
+    return result.stdout
 
 
 def _count(field, records):

@@ -1,0 +1,227 @@
+#include "journal/audit/report.h"
+
+#include <memory>
+
+#include "journal/audit/savings.h"
+#include "journal/reader.h"
+
+namespace warmgate::journal {
+namespace {
+
+// Adds one journal's records to a report.
+class Reckoner {
+public:
+  explicit Reckoner(Report& report) : report_(report), period_(report.options.period) {}
+
+  void add(const ParsedRecord& record) {
+    const std::string_view kind = record.kind();
+    if (kind == "call_began") {
+      beginCall(record);
+    } else if (kind == "call_ended") {
+      endCall(record);
+    } else if (kind == "prefix_held") {
+      addHold(record);
+    } else if (kind == "prewarm_began") {
+      beginPrewarm(record);
+    } else if (kind == "prewarm_ended") {
+      continuePrewarm(record, record["ended"]);
+    } else if (kind == "config_loaded") {
+      prices_ = record["part"] ? prices_ : std::make_shared<PriceList>();
+      prices_->add(record);
+    } else if (kind == "records_dropped" && period_.contains(record.timestamp())) {
+      addTo(report_.records_dropped, amountOf(record["count"]));
+    } else if (kind == "ending_withheld" && period_.contains(record.timestamp())) {
+      ++report_.endings_withheld;
+    }
+  }
+
+  void finish() {
+    savings_.finish();
+    for (const auto& [rid, call] : calls_) {
+      report_.calls_without_ending += call.counts ? 1 : 0;
+    }
+    for (const auto& [id, prewarm] : prewarms_) {
+      if (prewarm.counts && !prewarm.has_cost) {
+        forEach(prewarm.group, [](Tally& tally) { ++tally.prewarm_spending.unknown; });
+      }
+    }
+  }
+
+private:
+  struct Hold {
+    std::string endpoint;
+    std::string warmer_id;
+  };
+
+  struct Call {
+    bool counts = false;
+    bool leads = false;
+    std::shared_ptr<const PriceList> prices; // A call keeps the config that it began with.
+    std::vector<Hold> holds;
+  };
+
+  struct Prewarm {
+    bool counts = false;
+    Tally* group = nullptr;
+    std::optional<config::Prices> prices;
+    bool ended = false;
+    bool has_cost = false;
+  };
+
+  Tally* groupOf(const ParsedRecord& record) {
+    const std::string& by = report_.options.by;
+    const Field field = by == "model" && !record[by] ? record["upstream_model"] : record[by];
+    return by.empty() ? nullptr : &slotOf(report_.groups, field.text(), kMaxGroups);
+  }
+
+  template <typename Update>
+  void forEach(Tally* group, Update update) {
+    update(report_.total);
+    if (group != nullptr) {
+      update(*group);
+    }
+  }
+
+  bool arrivedInPeriod(const ParsedRecord& record) const {
+    return period_.contains(record["arrival_ts_us"].integer().value_or(record.timestamp()));
+  }
+
+  void beginCall(const ParsedRecord& record) {
+    if (calls_.size() < kMaxFollowed) {
+      calls_.emplace(record["rid"].text(), Call{arrivedInPeriod(record), false, prices_});
+    }
+  }
+
+  void addHold(const ParsedRecord& record) {
+    if (record["sent"]) {
+      continuePrewarm(record, {});
+    }
+    const std::string_view warmer = record["warmer"].text();
+    const bool is_lead = warmer == name(WarmerKind::Lead);
+    const auto call = calls_.find(record["rid"].text());
+    if (call == calls_.end() || record["ended"].text() != name(Ending::Answered) ||
+        (!is_lead && warmer != name(WarmerKind::Prewarm))) {
+      return;
+    }
+    const std::string_view id = record[is_lead ? "warmer_rid" : "warm_id"].text();
+    call->second.holds.push_back({std::string(record["endpoint"].text()), std::string(id)});
+    if (const auto lead = calls_.find(id); lead != calls_.end()) {
+      lead->second.leads = true;
+    }
+  }
+
+  void endCall(const ParsedRecord& record) {
+    const std::string_view rid = record["rid"].text();
+    const auto found = calls_.find(rid);
+    const Call call =
+        found != calls_.end() ? std::move(calls_.extract(found).mapped()) : Call{.prices = prices_};
+    const Cost cost = costIn(record["usage"], record["billed_usd_micros"]);
+    // A lead can end before its waiters' records, and one that was held keeps that verdict.
+    if (call.leads || !call.holds.empty() || record["gate"].text() == name(Verdict::Lead)) {
+      savings_.onWarmerEnded(rid, cost.usage);
+    }
+    if (!arrivedInPeriod(record)) {
+      return;
+    }
+    const std::string_view endpoint = record["endpoint"].text();
+    const auto prices = call.prices->find(endpoint, record["upstream_model"].text());
+    Tally* const group = groupOf(record);
+    forEach(group, [&](Tally& tally) { tally.addCall(record, cost, prices); });
+    for (const Hold& hold : call.holds) {
+      if (hold.endpoint == endpoint) {
+        savings_.onWaiterEnded(hold.warmer_id,
+                               {&report_.total, group, cost.usage.cache_read_tokens, prices});
+      }
+    }
+  }
+
+  Prewarm openPrewarm(const ParsedRecord& record) {
+    Prewarm prewarm{.counts = period_.contains(record.timestamp())};
+    if (prewarm.counts) {
+      prewarm.group = groupOf(record);
+      prewarm.prices = prices_->find(record["endpoint"].text(), record["upstream_model"].text());
+      forEach(prewarm.group, [&record](Tally& tally) {
+        ++tally.prewarms;
+        ++slotOf(tally.prewarm_causes, record["cause"] ? record["cause"].text() : kOther);
+      });
+    }
+    return prewarm;
+  }
+
+  void beginPrewarm(const ParsedRecord& record) {
+    if (prewarms_.size() < kMaxFollowed) {
+      prewarms_.emplace(record["warm_id"].text(), openPrewarm(record));
+    }
+  }
+
+  void continuePrewarm(const ParsedRecord& record, Field ending) {
+    const std::string_view id = record["warm_id"].text();
+    if (!prewarms_.contains(id)) {
+      beginPrewarm(record); // Its beginning was dropped or removed, but its cost still counts.
+    }
+    const auto found = prewarms_.find(id);
+    if (found == prewarms_.end()) {
+      return;
+    }
+    Prewarm& prewarm = found->second;
+    const Field sent = record["sent"];
+    if (sent) {
+      savings_.onWarmerEnded(id, costIn(sent["usage"], {}).usage);
+    }
+    if (prewarm.counts) {
+      forEach(prewarm.group, [&](Tally& tally) {
+        if (ending) {
+          ++slotOf(tally.prewarm_endings, ending.text());
+        }
+        if (sent) {
+          tally.addPrewarmCost(sent, prewarm.prices);
+        }
+      });
+    }
+    prewarm.ended = prewarm.ended || ending;
+    prewarm.has_cost = prewarm.has_cost || sent;
+    if (prewarm.ended && prewarm.has_cost) {
+      prewarms_.erase(found);
+    }
+  }
+
+  Report& report_;
+  const Period period_;
+  std::shared_ptr<PriceList> prices_ = std::make_shared<PriceList>();
+  ById<Call> calls_;
+  ById<Prewarm> prewarms_;
+  Savings savings_;
+};
+
+Result<void> addJournal(const Paths& files, Report& report) {
+  const Period& period = report.options.period;
+  const auto first = firstRecordOf(files.front()).value_or(std::nullopt);
+  if (first && first->seq() > 0 && period.since_us < first->timestamp()) {
+    report.starts_at_us = std::max(report.starts_at_us, first->timestamp());
+  }
+  Reckoner reckoner(report);
+  const auto unreadable = readRecords(filesOf(period, files), [&](const ParsedRecord& record) {
+    reckoner.add(record);
+    return true;
+  });
+  return unreadable.map([&](uint64_t count) {
+    reckoner.finish();
+    report.unreadable_lines += count;
+  });
+}
+
+} // namespace
+
+Result<Report> makeReport(const Paths& dirs, const ReportOptions& options) {
+  Report report{options};
+  for (const std::filesystem::path& dir : dirs) {
+    const auto added =
+        journalFiles(dir).and_then([&](const Paths& files) { return addJournal(files, report); });
+    if (!added) {
+      return fail(added.error());
+    }
+  }
+  return report;
+}
+
+} // namespace warmgate::journal

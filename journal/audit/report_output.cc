@@ -1,0 +1,269 @@
+// A report in words and in JSON.
+#include <array>
+#include <cmath>
+
+#include <fmt/format.h>
+
+#include "journal/audit/json_out.h"
+#include "journal/audit/report.h"
+#include "journal/audit/wording.h"
+#include "journal/wall_time.h"
+
+namespace warmgate::journal {
+namespace {
+
+constexpr std::array<std::pair<std::string_view, int>, 4> kPercentiles{
+    {{"p50", 50}, {"p90", 90}, {"p99", 99}, {"max", 100}}};
+
+std::optional<int64_t> rounded(Micros micros, int64_t requests) {
+  constexpr auto kMost = static_cast<Micros>(INT64_MAX / 2);
+  return requests > 0 ? std::optional(std::llround(std::clamp(micros, -kMost, kMost)))
+                      : std::nullopt;
+}
+
+std::optional<int64_t> billedOf(const Spending& spending) {
+  return spending.billed > 0 ? std::optional(spending.billed_usd_micros) : std::nullopt;
+}
+
+std::optional<int64_t> netSaving(const Tally& tally) {
+  return rounded(tally.saved_estimate - tally.prewarm_spending.estimate,
+                 tally.priced_savings + tally.prewarm_spending.estimated);
+}
+
+int64_t netSavedTokens(const Tally& tally) {
+  const Spending& spent = tally.prewarm_spending;
+  return tally.saved_tokens - std::max<int64_t>(spent.input_tokens - spent.cache_read_tokens, 0);
+}
+
+// Collects the clauses of one line, and leaves out those that are empty.
+class Clauses {
+public:
+  Clauses& add(const std::string& clause) {
+    text_ += text_.empty() ? clause : phrase("; {}", clause);
+    return *this;
+  }
+
+  Clauses& add(std::string_view pattern, int64_t count) {
+    return add(phrase(pattern, count > 0 ? std::to_string(count) : ""));
+  }
+
+  std::string as(std::string_view label) const {
+    return wrap(text_, fmt::format("  {:15}", label));
+  }
+
+private:
+  std::string text_;
+};
+
+std::string listed(const ByWord<int64_t>& counts) {
+  std::vector<std::pair<std::string_view, int64_t>> sorted(counts.begin(), counts.end());
+  std::ranges::stable_sort(sorted, std::greater(), [](const auto& each) { return each.second; });
+  std::string text;
+  for (const auto& [word, count] : sorted) {
+    text += fmt::format("{}{} {}", text.empty() ? "" : ", ", count, printable(word));
+  }
+  return text;
+}
+
+std::string line(std::string_view label, const std::string& text) {
+  return Clauses().add(text).as(label);
+}
+
+std::string describe(const Histogram& histogram) {
+  std::string text;
+  for (const auto& [label, percent] : kPercentiles) {
+    if (const auto value = histogram.percentile(percent)) {
+      text += fmt::format("{}{} {}", text.empty() ? "" : ", ", label,
+                          describeDuration(Duration(*value)));
+    }
+  }
+  return text.empty() ? "" : fmt::format("{} ({})", text, counted(histogram.count(), "call"));
+}
+
+std::string describeSpending(std::string_view whose, const Spending& spending) {
+  const auto part = [](std::optional<int64_t> micros, std::string_view how, int64_t requests) {
+    return micros ? fmt::format("{} {} for {}", dollars(micros), how, requests) : "";
+  };
+  return Clauses()
+             .add("{} in", spending.input_tokens)
+             .add("{} from cache", spending.cache_read_tokens)
+             .add("{} into cache", spending.cache_write_tokens)
+             .add("{} out", spending.output_tokens)
+             .as(fmt::format("{} tokens", whose)) +
+         Clauses()
+             .add(part(rounded(spending.estimate, spending.estimated), "estimated",
+                       spending.estimated))
+             .add(part(billedOf(spending), "billed", spending.billed))
+             .add("no prices for {}", spending.unpriced)
+             .add("unknown for {}", spending.unknown)
+             .as(fmt::format("{} cost", whose));
+}
+
+std::string describeCacheHits(const Tally& tally) {
+  if (tally.cache_reporting_input_tokens == 0) {
+    return "";
+  }
+  const double share = static_cast<double>(tally.call_spending.cache_read_tokens) /
+                       static_cast<double>(tally.cache_reporting_input_tokens);
+  return fmt::format("{:.1f}% of input tokens, in {} of the {} that reported them", 100 * share,
+                     tally.cache_hit_calls, counted(tally.cache_reporting_calls, "call"));
+}
+
+std::string describeSavings(const Tally& tally) {
+  if (tally.saved_tokens == 0 && tally.unknown_savings == 0 && tally.prewarms == 0) {
+    return "";
+  }
+  return Clauses()
+             .add(counted(tally.saved_tokens, "token"))
+             .add(phrase("{} estimated",
+                         dollars(rounded(tally.saved_estimate, tally.priced_savings))))
+             .add("unknown for {} of the waits", tally.unknown_savings)
+             .as("holding saved") +
+         Clauses()
+             .add(counted(netSavedTokens(tally), "token"))
+             .add(phrase("{} estimated", dollars(netSaving(tally))))
+             .add("before {} unknown costs", tally.prewarm_spending.unknown)
+             .as("net saving");
+}
+
+std::string describe(const Tally& tally) {
+  Clauses waits;
+  for (const auto& [reason, wait] : tally.waits) {
+    waits.add(fmt::format("{} {} over {}", printable(reason),
+                          describeDuration(Duration(wait.total_us)), counted(wait.calls, "call")));
+  }
+  return line("calls", std::to_string(tally.calls) + phrase(": {}", listed(tally.terminals))) +
+         line("reasons", listed(tally.reasons)) + line("total time", describe(tally.total_us)) +
+         line("first token", describe(tally.ttft_us)) + line("per token", describe(tally.tpot_us)) +
+         waits.as("waits") + line("gate", listed(tally.verdicts)) +
+         line("cache hits", describeCacheHits(tally)) +
+         describeSpending("call", tally.call_spending) +
+         line("pre-warms", std::to_string(tally.prewarms) +
+                               phrase(": {}", listed(tally.prewarm_endings)) +
+                               phrase("; causes: {}", listed(tally.prewarm_causes))) +
+         describeSpending("warming", tally.prewarm_spending) + describeSavings(tally);
+}
+
+void write(JsonOut& json, std::string_view name, const ByWord<int64_t>& counts) {
+  json.object(name, [&] {
+    for (const auto& [word, count] : counts) {
+      json.integer(word, count);
+    }
+  });
+}
+
+void write(JsonOut& json, std::string_view name, const Histogram& histogram) {
+  json.object(name, [&] {
+    json.integer("count", histogram.count());
+    for (const auto& [label, percent] : kPercentiles) {
+      json.integer(label, histogram.percentile(percent));
+    }
+  });
+}
+
+void write(JsonOut& json, const Spending& spending) {
+  json.object("usage", [&] {
+    json.integer("input_tokens", spending.input_tokens);
+    json.integer("output_tokens", spending.output_tokens);
+    json.integer("cache_read_tokens", spending.cache_read_tokens);
+    json.integer("cache_write_tokens", spending.cache_write_tokens);
+  });
+  json.object("cost", [&] {
+    json.integer("estimated_usd_micros", rounded(spending.estimate, spending.estimated));
+    json.integer("estimated", spending.estimated);
+    json.integer("billed_usd_micros", billedOf(spending));
+    json.integer("billed", spending.billed);
+    json.integer("unpriced", spending.unpriced);
+    json.integer("unknown", spending.unknown);
+  });
+}
+
+void writeCalls(JsonOut& json, const Tally& tally) {
+  json.integer("count", tally.calls);
+  write(json, "terminal", tally.terminals);
+  write(json, "reason", tally.reasons);
+  write(json, "gate", tally.verdicts);
+  write(json, "total_us", tally.total_us);
+  write(json, "ttft_us", tally.ttft_us);
+  write(json, "tpot_us", tally.tpot_us);
+  json.object("waits", [&] {
+    for (const auto& each : tally.waits) {
+      json.object(each.first, [&] {
+        json.integer("calls", each.second.calls);
+        json.integer("total_us", each.second.total_us);
+      });
+    }
+  });
+  json.object("cache", [&] {
+    json.integer("reporting_calls", tally.cache_reporting_calls);
+    json.integer("reporting_input_tokens", tally.cache_reporting_input_tokens);
+    json.integer("hit_calls", tally.cache_hit_calls);
+  });
+  write(json, tally.call_spending);
+}
+
+void write(JsonOut& json, const Tally& tally) {
+  json.object("calls", [&] { writeCalls(json, tally); });
+  json.object("prewarms", [&] {
+    json.integer("count", tally.prewarms);
+    write(json, "cause", tally.prewarm_causes);
+    write(json, "ended", tally.prewarm_endings);
+    write(json, tally.prewarm_spending);
+  });
+  json.object("savings", [&] {
+    json.integer("tokens", tally.saved_tokens);
+    json.integer("net_tokens", netSavedTokens(tally));
+    json.integer("estimated_usd_micros", rounded(tally.saved_estimate, tally.priced_savings));
+    json.integer("net_estimated_usd_micros", netSaving(tally));
+    json.integer("unknown", tally.unknown_savings);
+  });
+}
+
+} // namespace
+
+std::string describe(const Report& report) {
+  const Period& period = report.options.period;
+  std::string text = fmt::format(
+      "All calls{}{}\n{}", phrase(" from {}", isoTime(period.since_us.value_or(-1))),
+      phrase(" until {}", isoTime(period.until_us.value_or(-1))), describe(report.total));
+  text += Clauses()
+              .add("{} begun with no ending yet", report.calls_without_ending)
+              .add("{} dropped from the journal", report.records_dropped)
+              .add("{} unreadable", report.unreadable_lines)
+              .add(phrase("what retention removed, before {}",
+                          report.starts_at_us > 0 ? isoTime(report.starts_at_us) : ""))
+              .as("left out");
+  text += Clauses()
+              .add("{} of the endings reached the client as journal_unavailable",
+                   report.endings_withheld)
+              .as("withheld");
+  for (const auto& [name, tally] : report.groups) {
+    const std::string& by = report.options.by;
+    text +=
+        '\n' + wrap(name.empty() ? "No " + by : by + ' ' + printable(name), "") + describe(tally);
+  }
+  return text + "\nAn estimate comes from the prices journaled at the time. It is not a bill.\n";
+}
+
+std::string toJson(const Report& report) {
+  JsonOut json;
+  json.integer("since_us", report.options.period.since_us);
+  json.integer("until_us", report.options.period.until_us);
+  json.object("total", [&] { write(json, report.total); });
+  json.list("groups", report.groups, [&](const auto& group) {
+    if (!group.first.empty()) {
+      json.text(report.options.by, group.first);
+    }
+    write(json, group.second);
+  });
+  json.integer("calls_without_ending", report.calls_without_ending);
+  json.integer("endings_withheld", report.endings_withheld);
+  json.integer("records_dropped", report.records_dropped);
+  json.integer("unreadable_lines", report.unreadable_lines);
+  if (report.starts_at_us > 0) {
+    json.integer("removed_before_us", report.starts_at_us);
+  }
+  return json.finish();
+}
+
+} // namespace warmgate::journal

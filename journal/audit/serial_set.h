@@ -1,0 +1,61 @@
+#pragma once
+
+#include <charconv>
+#include <cstdint>
+#include <iterator>
+#include <map>
+#include <optional>
+#include <string>
+#include <string_view>
+
+namespace warmgate::journal {
+
+// A set of ids that are one stem and a serial number, kept as ranges: the millions of a long run
+// take a few bytes. Ids of any other form are never in it.
+class SerialSet {
+public:
+  explicit SerialSet(std::string stem = {}) : stem_(std::move(stem)) {}
+
+  bool contains(std::string_view id) const {
+    const auto serial = serialOf(id);
+    const auto after = serial ? ends_.upper_bound(*serial) : ends_.begin();
+    return after != ends_.begin() && *serial < std::prev(after)->second;
+  }
+
+  void insert(std::string_view id) {
+    const auto serial = serialOf(id);
+    if (!serial) {
+      return;
+    }
+    const auto after = ends_.upper_bound(*serial);
+    const bool extends = after != ends_.begin() && std::prev(after)->second >= *serial;
+    const auto range = extends ? std::prev(after) : ends_.emplace_hint(after, *serial, *serial);
+    range->second = std::max(range->second, *serial + 1);
+    if (after != ends_.end() && after->first == range->second) {
+      range->second = after->second;
+      ends_.erase(after);
+    }
+    if (ends_.size() > kMaxRanges) {
+      ends_.erase(ends_.begin());
+    }
+  }
+
+private:
+  // Past this, the oldest are forgotten.
+  static constexpr size_t kMaxRanges = 200'000;
+
+  std::optional<uint64_t> serialOf(std::string_view id) const {
+    if (!id.starts_with(stem_)) {
+      return std::nullopt;
+    }
+    uint64_t serial = 0;
+    const char* const end = id.data() + id.size();
+    const auto [stop, error] = std::from_chars(id.data() + stem_.size(), end, serial);
+    return error == std::errc() && stop == end ? std::optional(serial) : std::nullopt;
+  }
+
+  std::string stem_;
+  std::map<uint64_t, uint64_t> ends_; // Of each range, by its start.
+};
+
+} // namespace warmgate::journal

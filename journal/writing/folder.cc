@@ -1,0 +1,66 @@
+#include "journal/writing/folder.h"
+
+#include <string>
+
+#include <fcntl.h>
+#include <fmt/core.h>
+
+#include "journal/layout.h"
+#include "journal/text.h"
+
+namespace warmgate::journal {
+namespace {
+
+namespace fs = std::filesystem;
+
+Result<void> createPrivately(const fs::path& dir) {
+  std::error_code error;
+  const bool created = fs::create_directories(dir, error);
+  if (error) {
+    return fail(fmt::format("cannot create the journal folder {}: {}", printable(dir.native()),
+                            error.message()));
+  }
+  // A folder with something in it may serve others too, so its mode is not ours to change. A
+  // mounted volume may refuse the change; the files are private either way.
+  if (fs::is_empty(dir, error)) {
+    fs::permissions(dir, fs::perms::owner_all, error);
+  }
+  return created ? File::open(dir / "..", O_RDONLY).and_then(&File::sync) : Result<void>();
+}
+
+} // namespace
+
+Result<Folder> Folder::lock(const fs::path& dir) {
+  auto folder = createPrivately(dir).and_then([&] { return File::open(dir, O_RDONLY); });
+  if (!folder) {
+    return fail(folder.error());
+  }
+  auto lock = File::open(dir / "lock", O_RDWR | O_CREAT);
+  if (!lock) {
+    return fail(lock.error());
+  }
+  const auto locked = lock->tryLock();
+  if (!locked) {
+    return fail(locked.error());
+  }
+  if (!*locked) {
+    return fail(fmt::format("the journal folder {} is locked: another process is writing it, and "
+                            "each gateway needs a folder of its own",
+                            printable(dir.native())));
+  }
+  return Folder(std::move(*folder), std::move(*lock));
+}
+
+Result<File> Folder::createFile(int64_t seq) const {
+  auto file = File::open(path() / fileName(seq), O_WRONLY | O_CREAT | O_EXCL);
+  if (!file) {
+    return file;
+  }
+  if (const auto synced = dir_.sync(); !synced) {
+    std::ignore = removeFile(file->path());
+    return fail(synced.error());
+  }
+  return file;
+}
+
+} // namespace warmgate::journal

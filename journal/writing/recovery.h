@@ -1,0 +1,26 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <string>
+
+#include "config/result.h"
+#include "journal/chain.h"
+#include "journal/encode.h"
+#include "journal/writer.h"
+
+namespace warmgate::journal {
+
+// What a new run takes over from the one before.
+struct Inheritance {
+  Link link;
+  OpenWork open;
+  uint64_t torn_bytes = 0;
+  std::string drafts; // They follow `run_opened`: unrecorded drops, and the endings of `open`.
+};
+
+// Finds where the chain ends, after setting a torn tail aside. It reads the last file, and after a
+// crash those back to the oldest beginning that may lack its ending.
+Result<Inheritance> recover(const std::filesystem::path& dir, Linker& linker, const Warn& warn);
+
+} // namespace warmgate::journal

@@ -1,0 +1,292 @@
+#include "journal/writer.h"
+
+#include <atomic>
+#include <csignal>
+#include <mutex>
+#include <random>
+#include <thread>
+
+#include <fmt/core.h>
+#include <pthread.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include "journal/writing/archiver.h"
+#include "journal/writing/scribe.h"
+#include "journal/writing/syncer.h"
+
+namespace warmgate::journal {
+namespace {
+
+using Role = Entry::Role;
+
+// Half of what is promised (written within 100 ms, synced within 1 s); the rest is for the disk.
+constexpr Duration kLinger = std::chrono::milliseconds(50);
+constexpr Duration kSyncInterval = std::chrono::milliseconds(500);
+constexpr Duration kRetryInterval = std::chrono::milliseconds(50);
+constexpr int kArchiverNiceness = 10;
+
+// What an ending adds to the text of its beginning: every number at its longest, and usual names.
+constexpr size_t kEndingMarginBytes = 2 * kKiB;
+
+std::string newRunId() {
+  std::random_device random;
+  return fmt::format("{:08x}{:08x}", random(), random());
+}
+
+// The thread takes no signals: the process's own belong to its main thread, and a write past a
+// file size limit must fail, not kill.
+std::jthread startThread(const char* name, std::function<void(std::stop_token)> body) {
+  sigset_t all;
+  sigset_t before;
+  sigfillset(&all);
+  pthread_sigmask(SIG_SETMASK, &all, &before);
+  std::jthread thread(std::move(body));
+  pthread_sigmask(SIG_SETMASK, &before, nullptr);
+  pthread_setname_np(thread.native_handle(), name);
+  return thread;
+}
+
+Warn oneAtATime(Warn warn) {
+  return [warn = std::move(warn), mutex = std::make_shared<std::mutex>()](std::string_view text) {
+    const std::lock_guard lock(*mutex);
+    if (warn) {
+      warn(text);
+    }
+  };
+}
+
+} // namespace
+
+// One thread writes. With `strict` it also syncs, and what is queued meanwhile shares the next
+// sync; otherwise a second thread does, so that a slow sync delays no write.
+class Writer::Impl {
+public:
+  Impl(WriterOptions options, Folder folder, DropNote note, Linker linker, const Link& link)
+      : options_(std::move(options)), folder_(std::move(folder)),
+        appender_(folder_, unsynced_, std::move(linker), link, newRunId()),
+        scribe_(options_, appender_, unsynced_, std::move(note)), queue_(options_.queue_bytes),
+        archiver_(options_, [this](const FileRemoved& record, OnSynced on_synced) {
+          push(encode(record), {.on_synced = std::move(on_synced)});
+        }) {}
+
+  ~Impl() {
+    close();
+    scribe_.countLateDrops(queue_.dropped() - refusals_seen_);
+  }
+
+  Result<void> start(const Inheritance& inheritance) {
+    return scribe_.openRun(inheritance).map([this] {
+      publish();
+      write_thread_ = startThread("journal-write", [this](auto) { writeUntilClosed(); });
+      sync_thread_ = startThread(
+          "journal-sync", [this](auto) { syncer_.run(kSyncInterval, [this] { return sync(); }); });
+      archive_thread_ = startThread("journal-archive", [this](const std::stop_token& stop) {
+        setpriority(PRIO_PROCESS, gettid(), kArchiverNiceness);
+        archiver_.run(stop);
+      });
+    });
+  }
+
+  void close() {
+    if (write_thread_.joinable()) {
+      archive_thread_.request_stop();
+      archive_thread_.join();
+      syncer_.stop();
+      queue_.close();
+      write_thread_.join();
+      sync_thread_.join();
+    }
+  }
+
+  void push(std::string_view draft, Entry entry, size_t reserved = 0) {
+    queue_.push(draft, std::move(entry), {.release = reserved});
+  }
+
+  Reservation begin(std::string_view draft, OnSynced on_synced) {
+    const Reservation kept{draft.size() + kEndingMarginBytes, ++last_ticket_};
+    Entry entry{Role::Begins, kept.ticket, std::move(on_synced)};
+    return queue_.push(draft, std::move(entry), {.reserve = kept.bytes}) ? kept : Reservation();
+  }
+
+  void flush() { queue_.flush(); }
+  void countWithheld() { ++endings_withheld_; }
+  std::string_view run() const { return appender_.run(); }
+  bool isStrict() const { return options_.settings.sync == config::JournalSync::Strict; }
+
+  bool isAvailable() const {
+    if (!isStrict()) {
+      return true;
+    }
+    const MonoTime busy_since = busy_since_;
+    return !failing_ && busy_since > monoNow() - kSyncPatience;
+  }
+
+  WriterStats stats() const {
+    const uint64_t refused = queue_.dropped();
+    const std::lock_guard lock(stats_mutex_);
+    WriterStats stats = published_;
+    stats.rows_dropped += refused;
+    stats.endings_withheld = endings_withheld_;
+    return stats;
+  }
+
+private:
+  void writeUntilClosed() {
+    Queue::Batch batch;
+    while (!batch.last) {
+      queue_.take(batch, kLinger, patience());
+      busy_since_ = monoNow();
+      refusals_seen_ += batch.dropped;
+      scribe_.write(batch);
+      publish();
+      if (!isStrict()) {
+        syncer_.request();
+      }
+      failing_ = (isStrict() && !sync()) || !scribe_.trouble().empty();
+      busy_since_ = MonoTime::max();
+      queue_.finish(batch);
+    }
+    scribe_.closeRun();
+    publish();
+  }
+
+  std::optional<Duration> patience() const {
+    if (failing_) {
+      return kRetryInterval;
+    }
+    const std::optional<MonoTime> due = scribe_.rotationDue();
+    return due ? std::optional(*due - monoNow()) : std::nullopt;
+  }
+
+  void publish() {
+    archiver_.setCurrentFile(appender_.fileSeq());
+    const std::lock_guard lock(stats_mutex_);
+    published_.rows_written = appender_.rowsWritten();
+    published_.rows_dropped = scribe_.rowsLost();
+    published_.head = appender_.link().prev();
+  }
+
+  bool sync() {
+    const bool was_failing = unsynced_.isFailing();
+    const auto synced = unsynced_.sync();
+    if (!synced && !was_failing) {
+      options_.warn(fmt::format("{}; {} until a sync succeeds", synced.error(),
+                                isStrict() ? "new calls are refused"
+                                           : "recent records may not survive a power cut"));
+    } else if (synced && was_failing) {
+      options_.warn("the journal is being synced again");
+    }
+    return synced.has_value();
+  }
+
+  const WriterOptions options_;
+  const Folder folder_;
+  Unsynced unsynced_;
+  Appender appender_;
+  Scribe scribe_;
+  Queue queue_;
+  Syncer syncer_;
+  Archiver archiver_;
+  uint64_t refusals_seen_ = 0; // Of the queue's, by the write thread.
+
+  std::atomic<uint64_t> last_ticket_{0};
+  std::atomic<uint64_t> endings_withheld_{0};
+  std::atomic<bool> failing_{false};
+  std::atomic<MonoTime> busy_since_{MonoTime::max()};
+  mutable std::mutex stats_mutex_;
+  WriterStats published_;
+  std::jthread write_thread_;
+  std::jthread sync_thread_;
+  std::jthread archive_thread_;
+};
+
+Result<std::unique_ptr<Writer>> Writer::open(WriterOptions options) {
+  options.warn = oneAtATime(std::move(options.warn));
+  auto linker = Linker::create();
+  if (!linker) {
+    return fail(linker.error());
+  }
+  auto folder = Folder::lock(options.settings.dir);
+  if (!folder) {
+    return fail(folder.error());
+  }
+  const auto inheritance = recover(folder->path(), *linker, options.warn);
+  if (!inheritance) {
+    return fail(inheritance.error());
+  }
+  auto note = DropNote::open(folder->path());
+  if (!note) {
+    return fail(note.error());
+  }
+  auto impl = std::make_unique<Impl>(std::move(options), std::move(*folder), std::move(*note),
+                                     std::move(*linker), inheritance->link);
+  if (const auto started = impl->start(*inheritance); !started) {
+    return fail(started.error());
+  }
+  return std::unique_ptr<Writer>(new Writer(std::move(impl)));
+}
+
+Writer::Writer(std::unique_ptr<Impl> impl) : impl_(std::move(impl)) {}
+Writer::~Writer() = default;
+
+Reservation Writer::append(const CallBegan& record, OnSynced on_synced) {
+  return impl_->begin(encode(record), std::move(on_synced));
+}
+
+Reservation Writer::append(const PrewarmBegan& record, OnSynced on_synced) {
+  return impl_->begin(encode(record), std::move(on_synced));
+}
+
+void Writer::append(const PrefixHeld& record, Reservation of_call) {
+  impl_->push(encode(record), {Role::Within, of_call.ticket});
+}
+
+void Writer::append(const AttemptFailed& record, Reservation of_call) {
+  impl_->push(encode(record), {Role::Within, of_call.ticket});
+}
+
+void Writer::append(const CallEnded& record, Reservation reservation, OnSynced on_synced) {
+  impl_->push(encode(record), {Role::Ends, reservation.ticket, std::move(on_synced)},
+              reservation.bytes);
+}
+
+void Writer::append(const PrewarmEnded& record, Reservation reservation) {
+  impl_->push(encode(record), {Role::Ends, reservation.ticket}, reservation.bytes);
+}
+
+void Writer::append(const EndingWithheld& record) {
+  impl_->countWithheld();
+  impl_->push(encode(record), {Role::Corrects});
+}
+
+void Writer::append(const ConfigLoaded& record) {
+  for (size_t part = 0, parts = countParts(record); part < parts; ++part) {
+    impl_->push(encode(record, part), {part == 0 ? Role::Config : Role::MoreConfig});
+  }
+}
+
+void Writer::append(const EndpointChanged& record) {
+  impl_->push(encode(record), {});
+}
+
+void Writer::flush() {
+  impl_->flush();
+}
+void Writer::close() {
+  impl_->close();
+}
+bool Writer::isStrict() const {
+  return impl_->isStrict();
+}
+bool Writer::isAvailable() const {
+  return impl_->isAvailable();
+}
+std::string_view Writer::run() const {
+  return impl_->run();
+}
+WriterStats Writer::stats() const {
+  return impl_->stats();
+}
+
+} // namespace warmgate::journal
