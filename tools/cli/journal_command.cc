@@ -130,7 +130,7 @@ int tailJournals(const JournalOptions& options) {
   const auto latest =
       journal::checkDistinct(options.paths()).and_then([&] { return startTails(options, tails); });
   int status = latest ? print(*latest) : failWith(latest.error());
-  while (options.follow && status == kExitGood) {
+  while (!options.stops && status == kExitGood) {
     bool busy = false;
     for (size_t dir = 0; dir < tails.size() && status == kExitGood; ++dir) {
       std::string text;

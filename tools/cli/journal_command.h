@@ -23,7 +23,7 @@ struct JournalOptions {
   // tail
   journal::RecordFilter filter;
   size_t lines = 10;
-  bool follow = true;
+  bool stops = false;
   // report
   journal::ReportOptions report;
   // export
