@@ -1,5 +1,6 @@
--- For wrk, with one thread. Arguments: the first serial number, then files of chat bodies.
--- Posts the bodies in turn, each time with a new serial number in place of its run of @ signs.
+-- For wrk, with one thread. Arguments: the first serial number, "body" or "header", then files of
+-- chat bodies. Posts the bodies in turn, each time with a new serial number: in place of the body's
+-- run of @ signs, or in x-request-id.
 
 local templates, threads = {}, {}
 local serial, digits
@@ -11,9 +12,12 @@ end
 
 function init(args)
   serial = tonumber(args[1])
-  for i = 2, #args do
+  for i = 3, #args do
     local file = assert(io.open(args[i], "rb"))
     local headers = { ["Content-Type"] = "application/json" }
+    if args[2] == "header" then
+      headers["x-request-id"] = "call-" .. ("@"):rep(12)
+    end
     local whole = wrk.format("POST", nil, headers, file:read("*a"))
     file:close()
     local first, last = whole:find("@+")

@@ -33,12 +33,13 @@ def serve(
     folder: Path,
     *endpoint_ports: int,
     settings: Mapping[str, object] | None = None,
+    endpoint: Mapping[str, object] | None = None,
     route: Mapping[str, object] | None = None,
     cpus: Sequence[int] = (),
 ) -> Iterator[Gateway]:
-    """All that `settings` and `route` leave out has its default value."""
+    """All that `settings`, `endpoint` and `route` leave out has its default value."""
     endpoints = [
-        {"name": f"engine-{number}", "url": f"http://{HOST}:{port}"}
+        {"name": f"engine-{number}", "url": f"http://{HOST}:{port}", **(endpoint or {})}
         for number, port in enumerate(endpoint_ports)
     ]
     names = [endpoint["name"] for endpoint in endpoints]
