@@ -39,11 +39,13 @@ def test_an_unstreamed_burst_across_workers_has_one_prewarm(start, fake):
     assert {hold["warm_id"] for hold in gateway.journal.records("prefix_held")} == {prewarm.warm_id}
 
 
-def test_every_place_is_freed_while_clients_come_and_go(start, sim):
+@pytest.mark.parametrize("sync", ["interval", "strict"])
+def test_every_place_is_freed_while_clients_come_and_go(start, sim, sync):
     gateway = start(
         sim.url,
         sim.url,
         workers=WORKERS,
+        journal={"sync": sync, "rotate": "32KiB", "compress": True},
         endpoint={"max_in_flight": 6, "health": {"interval": "100ms"}},
         route={"upstream_model": sim.model},
     )

@@ -15,7 +15,8 @@ MAIN = Template("""
 daemon off;
 master_process off;
 pid $role.pid;
-events {}
+worker_rlimit_nofile 4096;
+events { worker_connections 2048; }
 http {
   client_body_temp_path temp;
   proxy_temp_path temp;

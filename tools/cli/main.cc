@@ -100,7 +100,8 @@ CLI::App& addJournalCommand(CLI::App& parent, const std::string& name, const std
 void addTailFlags(CLI::App& tail, JournalOptions& options) {
   addFlag(tail, "-n,--lines", "N", options.lines, config::countFrom(0, 10'000),
           "Start with so many of the latest records [10]");
-  tail.add_flag("-f,--follow", "Go on with new records until interrupted, which is the default")
+  tail.add_flag("-f,--follow")
+      ->description("Go on with new records until interrupted, which is the default")
       ->excludes(tail.add_flag("--no-follow", options.stops, "Stop after the latest records"));
   addFlag(tail, "--id", "ID", options.filter.id, config::parseText,
           "Only records with this id, of any kind");
