@@ -1,5 +1,6 @@
 #include "journal/file.h"
 
+#include <algorithm>
 #include <cerrno>
 #include <system_error>
 
@@ -105,10 +106,18 @@ Result<void> removeFile(const std::filesystem::path& path) {
   return {};
 }
 
+std::filesystem::path partPath(const std::filesystem::path& path) {
+  std::string name = path.filename();
+  std::ranges::replace(name, '.', '-');
+  return path.parent_path() / fmt::format(".{}.part", name);
+}
+
 Result<void> writeAtomically(const std::filesystem::path& path,
                              const std::function<Result<void>(const File&)>& fill) {
-  const std::filesystem::path part = path.native() + ".part";
-  auto written = File::open(part, O_WRONLY | O_CREAT | O_TRUNC).and_then([&](const File& file) {
+  const std::filesystem::path part = partPath(path);
+  // One that is left over may be a link, or have another mode.
+  std::ignore = removeFile(part);
+  auto written = File::open(part, O_WRONLY | O_CREAT | O_EXCL).and_then([&](const File& file) {
     return fill(file).and_then([&] { return file.sync(); });
   });
   if (written && ::rename(part.c_str(), path.c_str()) != 0) {

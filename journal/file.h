@@ -52,6 +52,10 @@ std::string describeFailure(std::string_view action, const std::filesystem::path
 // A file that is absent already is no failure.
 Result<void> removeFile(const std::filesystem::path& path);
 
+// Where `writeAtomically` puts the file meanwhile. No pattern that matches `path` is likely to
+// match it.
+std::filesystem::path partPath(const std::filesystem::path& path);
+
 // Has `fill` write a new file, which takes the name `path` only once it is whole and synced.
 Result<void> writeAtomically(const std::filesystem::path& path,
                              const std::function<Result<void>(const File&)>& fill);

@@ -1,8 +1,10 @@
 // A filter is a row of blocks, and an id sets bits in one of them, so a question costs one small
 // read. Each block ends in a checksum, which also ties it to its place and to the file's size.
+// One more block, at the end, holds the file's time span.
 #include "journal/id_filter.h"
 
 #include <algorithm>
+#include <cstring>
 #include <vector>
 
 #include <fcntl.h>
@@ -58,9 +60,19 @@ std::optional<Block> readBlock(const File& filter, uint64_t index, uint64_t seal
   return sound ? std::optional(block) : std::nullopt;
 }
 
-Result<std::vector<uint64_t>> idHashesOf(const fs::path& file, const std::stop_token& stop) {
+struct Contents {
+  std::vector<uint64_t> id_hashes;
+  TimeSpan span;
+};
+
+Result<Contents> contentsOf(const fs::path& file, const std::stop_token& stop) {
   std::vector<uint64_t> hashes;
+  TimeSpan span;
   const auto read = readRecords({&file, 1}, [&](const ParsedRecord& record) {
+    const int64_t made_us = record.timestamp();
+    const int64_t arrival_us = record["arrival_ts_us"].integer().value_or(made_us);
+    span = {std::min({span.earliest_us, made_us, arrival_us}),
+            std::max({span.latest_us, made_us, arrival_us})};
     for (const std::string_view field : kIdFields) {
       if (const std::string_view id = record[field].text(); !id.empty()) {
         hashes.push_back(hashOf(id));
@@ -73,7 +85,7 @@ Result<std::vector<uint64_t>> idHashesOf(const fs::path& file, const std::stop_t
   }
   std::ranges::sort(hashes);
   hashes.erase(std::unique(hashes.begin(), hashes.end()), hashes.end());
-  return hashes;
+  return Contents{std::move(hashes), span};
 }
 
 } // namespace
@@ -81,18 +93,19 @@ Result<std::vector<uint64_t>> idHashesOf(const fs::path& file, const std::stop_t
 Result<void> IdFilter::build(const fs::path& file, const std::stop_token& stop) {
   // Taken first, so that a file that grows meanwhile gets a filter that is seen to be stale.
   const auto size = File::open(file, O_RDONLY).and_then(&File::size);
-  const auto hashes = size.and_then([&](uint64_t) { return idHashesOf(file, stop); });
-  if (!hashes) {
-    return fail(hashes.error());
+  const auto contents = size.and_then([&](uint64_t) { return contentsOf(file, stop); });
+  if (!contents) {
+    return fail(contents.error());
   }
-  std::vector<Block> blocks(hashes->size() * kBitsPerId / Block::kBits + 1);
-  for (const uint64_t hash : *hashes) {
+  std::vector<Block> blocks(contents->id_hashes.size() * kBitsPerId / Block::kBits + 1);
+  for (const uint64_t hash : contents->id_hashes) {
     Block& block = blocks[hash % blocks.size()];
     for (const size_t bit : bitsOf(hash)) {
       block.bits[bit / 8] |= static_cast<uint8_t>(1U << bit % 8);
     }
   }
   const uint64_t seal = sealOf(file, *size, blocks.size());
+  std::memcpy(blocks.emplace_back().bits.data(), &contents->span, sizeof(TimeSpan));
   for (size_t index = 0; index < blocks.size(); ++index) {
     blocks[index].checksum = blocks[index].checksumAt(index, seal);
   }
@@ -106,14 +119,20 @@ IdFilter::IdFilter(const fs::path& file) {
   std::error_code error;
   const uint64_t size = fs::file_size(file, error);
   if (auto filter = File::open(filterPath(file), O_RDONLY); filter && !error) {
-    blocks_ = filter->size().value_or(0) / sizeof(Block);
+    blocks_ = std::max<uint64_t>(filter->size().value_or(0) / sizeof(Block), 1) - 1;
     seal_ = sealOf(file, size, blocks_);
     filter_.emplace(std::move(*filter));
   }
 }
 
-bool IdFilter::isCurrent() const {
-  return blocks_ > 0 && readBlock(*filter_, 0, seal_);
+std::optional<TimeSpan> IdFilter::span() const {
+  const auto block = blocks_ > 0 ? readBlock(*filter_, blocks_, seal_) : std::nullopt;
+  if (!block) {
+    return std::nullopt;
+  }
+  TimeSpan span;
+  std::memcpy(static_cast<void*>(&span), block->bits.data(), sizeof span);
+  return span;
 }
 
 bool IdFilter::mayHold(std::string_view id) const {

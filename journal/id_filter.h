@@ -16,6 +16,12 @@ namespace warmgate::journal {
 constexpr std::array<std::string_view, 5> kIdFields{"client_rid", "rid", "upstream_rid", "trace_id",
                                                     "warm_id"};
 
+// Of a file's records, and of the arrivals that they tell of.
+struct TimeSpan {
+  int64_t earliest_us = INT64_MAX;
+  int64_t latest_us = INT64_MIN;
+};
+
 // A Bloom filter of the ids in one closed file, kept beside it. It only ever spares a reading: one
 // that is missing, damaged or made for another file says that any id may be there.
 class IdFilter {
@@ -25,12 +31,13 @@ public:
   explicit IdFilter(const std::filesystem::path& file);
 
   // Whether it was made for the file as that is now.
-  bool isCurrent() const;
+  bool isCurrent() const { return span().has_value(); }
+  std::optional<TimeSpan> span() const;
   bool mayHold(std::string_view id) const;
 
 private:
   std::optional<File> filter_;
-  uint64_t blocks_ = 0;
+  uint64_t blocks_ = 0; // Of ids.
   uint64_t seal_ = 0;
 };
 

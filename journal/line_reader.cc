@@ -25,7 +25,10 @@ Result<LineReader> LineReader::open(const std::filesystem::path& path) {
   if (compressed) {
     return LineReader(std::move(*compressed));
   }
-  return fail(file.error());
+  std::error_code error;
+  const bool is_gone =
+      std::filesystem::symlink_status(path, error).type() == std::filesystem::file_type::not_found;
+  return fail(file.error() + (is_gone ? "; if retention has just removed it, try again" : ""));
 }
 
 LineReader::LineReader(File file)

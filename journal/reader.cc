@@ -79,6 +79,33 @@ Result<uint64_t> readRecords(std::span<const fs::path> files, const RecordVisito
   return read.map([&] { return unreadable; });
 }
 
+Result<Flaws> readInOrder(const Paths& files, const Paths& wanted, const RecordVisitor& visit) {
+  Flaws flaws;
+  std::optional<int64_t> last_seq;
+  const auto follow = [&](int64_t seq) {
+    flaws.seq_breaks += last_seq && seq - 1 != *last_seq ? 1 : 0;
+    last_seq = seq;
+  };
+  bool goes_on = true;
+  for (auto file = files.begin(); file != files.end() && goes_on; ++file) {
+    if (!std::ranges::binary_search(wanted, *file)) {
+      follow(firstSeqOf(*file).value_or(0));
+      last_seq.reset();
+      continue;
+    }
+    const auto unreadable = readRecords({file, 1}, [&](const ParsedRecord& record) {
+      follow(record.seq());
+      goes_on = visit(record);
+      return goes_on;
+    });
+    if (!unreadable) {
+      return fail(unreadable.error());
+    }
+    flaws.unreadable_lines += *unreadable;
+  }
+  return flaws;
+}
+
 Result<std::optional<ParsedRecord>> firstRecordOf(const fs::path& file) {
   std::optional<ParsedRecord> first;
   const auto read = readLines({&file, 1}, [&first](const Line& line) {

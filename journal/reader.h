@@ -31,6 +31,20 @@ Result<void> readLines(std::span<const std::filesystem::path> files, const LineV
 Result<uint64_t> readRecords(std::span<const std::filesystem::path> files,
                              const RecordVisitor& visit, const LineVisitor& wanted = {});
 
+// What a reading that does not verify has noticed.
+struct Flaws {
+  void add(const Flaws& more) {
+    unreadable_lines += more.unreadable_lines;
+    seq_breaks += more.seq_breaks;
+  }
+
+  uint64_t unreadable_lines = 0;
+  uint64_t seq_breaks = 0; // Places where records are missing, repeated or moved.
+};
+
+// Of a journal's `files`, reads those that are `wanted`, which is sorted too.
+Result<Flaws> readInOrder(const Paths& files, const Paths& wanted, const RecordVisitor& visit);
+
 // Absent if the file's first line is not a whole record.
 Result<std::optional<ParsedRecord>> firstRecordOf(const std::filesystem::path& file);
 

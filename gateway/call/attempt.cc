@@ -11,12 +11,6 @@ constexpr size_t kMaxWithheldBytes = 64 * kKiB;
 // A longer body is relayed all the same, but its usage stays unknown.
 constexpr size_t kMaxReadBodyBytes = 8 * kMiB;
 
-bool isEventStream(const http::Headers& headers) {
-  constexpr std::string_view kType = "text/event-stream";
-  const std::string_view type = headers.find("content-type").value_or("");
-  return http::equalsIgnoringCase(type.substr(0, kType.size()), kType);
-}
-
 // Some servers leave out the blank line after their last event.
 bool isDone(std::string_view unfinished_event) {
   return unfinished_event.starts_with("data: [DONE]") ||
@@ -137,7 +131,7 @@ void Attempt::relayEvent(const http::SseReader::Event& event) {
   const bool had_begun = reply_.has_begun;
   const bool had_output = reply_.has_output;
   reply_.observeEvent(event.data);
-  if (event.data.empty()) {
+  if (event.data.empty() || reply_.api == router::Api::Stored) {
     reply_.observeUnreadEvent(event.raw);
   }
   if (reply_.is_error && !reply_.has_begun && offerRetry(Code::UpstreamError, "an error event")) {

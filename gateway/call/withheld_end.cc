@@ -12,7 +12,8 @@ constexpr size_t kMaxKeptBytes = 64 * kKiB;
 void WithheldEnd::sendHead(int status, const http::Headers& headers,
                            std::optional<uint64_t> length) {
   const bool is_short = status == 204 || status == 304 || (length && *length <= kMaxKeptBytes);
-  if (is_short && !is_open_) {
+  const bool has_no_mark_of_end = !length && client_.endsByClosing() && !isEventStream(headers);
+  if ((is_short || has_no_mark_of_end) && !is_open_) {
     head_ = Head{status, headers, length};
     keeping_ = true;
     return;
@@ -25,8 +26,9 @@ void WithheldEnd::sendHead(int status, const http::Headers& headers,
 void WithheldEnd::sendData(std::string_view bytes) {
   if (keeping_) {
     kept_ += bytes;
-    // An event is not over before its blank line, so the start of a long one can go.
+    // Neither an event nor a body is of use without its end, so the start of a long one can go.
     if (kept_.size() > 2 * kMaxKeptBytes) {
+      releaseHead();
       client_.sendData(std::string_view(kept_).substr(0, kept_.size() - kMaxKeptBytes));
       kept_.erase(0, kept_.size() - kMaxKeptBytes);
       seen_ = Seen::PartOfTheEnd;
@@ -51,10 +53,14 @@ void WithheldEnd::finish(Finish how) {
   }
 }
 
-void WithheldEnd::release() {
-  if (head_) {
-    client_.sendHead(head_->status, head_->headers, head_->length);
+void WithheldEnd::releaseHead() {
+  if (const auto head = std::exchange(head_, std::nullopt)) {
+    client_.sendHead(head->status, head->headers, head->length);
   }
+}
+
+void WithheldEnd::release() {
+  releaseHead();
   client_.sendData(kept_);
   const Finish how = finish_;
   discard();

@@ -21,6 +21,7 @@ public:
   void sendEnd() override { finish(&ServerStream::sendEnd); }
   void abort() override { finish(&ServerStream::abort); }
   bool congested() const override { return client_.congested(); }
+  bool endsByClosing() const override { return client_.endsByClosing(); }
   void pauseReceiving() override { client_.pauseReceiving(); }
   void resumeReceiving() override { client_.resumeReceiving(); }
 
@@ -41,6 +42,7 @@ private:
   using Finish = void (ServerStream::*)();
 
   void finish(Finish how);
+  void releaseHead();
 
   http::ServerStream& client_;
   std::optional<Head> head_;

@@ -102,6 +102,12 @@ Headers endToEnd(const Headers& headers, const std::function<bool(std::string_vi
   return kept;
 }
 
+bool isEventStream(const Headers& headers) {
+  constexpr std::string_view kType = "text/event-stream";
+  const std::string_view type = headers.find("content-type").value_or("");
+  return equalsIgnoringCase(type.substr(0, kType.size()), kType);
+}
+
 bool equalsIgnoringCase(std::string_view left, std::string_view right) {
   return std::equal(left.begin(), left.end(), right.begin(), right.end(),
                     [](char a, char b) { return lower(a) == lower(b); });

@@ -45,6 +45,8 @@ private:
 // framing, and without those that `drop` picks.
 Headers endToEnd(const Headers& headers, const std::function<bool(std::string_view name)>& drop);
 
+bool isEventStream(const Headers& headers);
+
 bool equalsIgnoringCase(std::string_view left, std::string_view right);
 
 } // namespace warmgate::http

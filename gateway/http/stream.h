@@ -29,6 +29,8 @@ public:
   virtual void abort() = 0;
   // Whether the client has fallen behind. If so, stop sending until `onWritable`.
   virtual bool congested() const = 0;
+  // Whether a response of no declared length ends just as one that is aborted does.
+  virtual bool endsByClosing() const { return false; }
 
   // While paused, the body is left unread; a client that leaves is still noticed.
   virtual void pauseReceiving() = 0;

@@ -12,7 +12,7 @@ namespace warmgate::journal {
 
 struct Exported {
   std::array<int64_t, kTableNames.size()> rows{};
-  uint64_t unreadable_lines = 0;
+  Flaws flaws;
 };
 
 Result<Exported> exportSqlite(const Paths& dirs, const std::filesystem::path& out);

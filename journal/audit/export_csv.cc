@@ -66,15 +66,15 @@ Result<Exported> exportCsv(const Paths& dirs, Table table, const std::filesystem
       return written;
     };
     appendLine(csv, columnsOf(table), [](const Cell& cell) { return cell.column; });
-    const auto unreadable = readRows(dirs, [&](Table of, const Row& row) {
+    const auto flaws = readRows(dirs, [&](Table of, const Row& row) {
       if (of == table) {
         appendLine(csv, row, csvCell);
         ++exported.rows[static_cast<size_t>(table)];
       }
       return csv.size() < kBlockBytes ? Result<void>() : flush();
     });
-    exported.unreadable_lines = unreadable.value_or(0);
-    return unreadable.and_then([&](uint64_t) { return flush(); });
+    exported.flaws = flaws.value_or(Flaws());
+    return flaws.and_then([&](const Flaws&) { return flush(); });
   };
   return writeAtomically(out, fill).map([&] { return exported; });
 }

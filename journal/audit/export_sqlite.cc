@@ -121,8 +121,8 @@ Result<Exported> exportSqlite(const Paths& dirs, const std::filesystem::path& ou
             return database.insert(table, row);
           });
         })
-        .and_then([&](uint64_t unreadable) {
-          exported.unreadable_lines = unreadable;
+        .and_then([&](const Flaws& flaws) {
+          exported.flaws = flaws;
           return database.execute(kFinish);
         });
   };

@@ -155,9 +155,7 @@ std::vector<std::string_view> prewarmLines(const Findings& findings) {
   return lines;
 }
 
-} // namespace
-
-Result<Findings> findCalls(const Paths& dirs, std::string_view id, const LookupOptions& options) {
+Result<Findings> findExactly(const Paths& dirs, std::string_view id, const LookupOptions& options) {
   Findings findings;
   for (const std::filesystem::path& dir : dirs) {
     const auto found = journalFiles(dir).and_then([&](Paths files) {
@@ -174,6 +172,23 @@ Result<Findings> findCalls(const Paths& dirs, std::string_view id, const LookupO
     return first["arrival_ts_us"].integer().value_or(first.timestamp());
   });
   return findings;
+}
+
+// An endpoint is sent "RUN-SERIAL-ATTEMPT", and that is what its log has.
+std::optional<std::string_view> ridOfAttempt(std::string_view id) {
+  constexpr size_t kRunDigits = 16;
+  const size_t last_dash = id.find_last_not_of("0123456789");
+  const bool fits = id.find('-') == kRunDigits && std::ranges::count(id, '-') == 2 &&
+                    id[last_dash] == '-' && last_dash + 1 < id.size();
+  return fits ? std::optional(id.substr(0, last_dash)) : std::nullopt;
+}
+
+} // namespace
+
+Result<Findings> findCalls(const Paths& dirs, std::string_view id, const LookupOptions& options) {
+  auto findings = findExactly(dirs, id, options);
+  const auto rid = findings && findings->isEmpty() ? ridOfAttempt(id) : std::nullopt;
+  return rid ? findExactly(dirs, *rid, options) : std::move(findings);
 }
 
 std::string toJson(const Findings& findings) {

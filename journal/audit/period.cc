@@ -2,48 +2,54 @@
 
 #include <chrono>
 
+#include "journal/id_filter.h"
 #include "journal/reader.h"
 
 namespace warmgate::journal {
 namespace {
 
-// For a slow upload, which arrives long before its first record, and for a clock that was set.
+// For the warmers of the period's first calls, and the waiters of its last pre-warms.
 constexpr int64_t kMarginUs = Duration(std::chrono::days(1)).count();
 
-std::optional<ParsedRecord> headOf(const std::filesystem::path& file) {
-  return firstRecordOf(file).value_or(std::nullopt);
+std::optional<ParsedRecord> headOf(const Paths& files, size_t index) {
+  return index < files.size() ? firstRecordOf(files[index]).value_or(std::nullopt) : std::nullopt;
+}
+
+// Its span shows where the clock was set. The next file's head shows what a lost file has held.
+bool liesOutside(const Period& period, const Paths& files, size_t index) {
+  const auto span = IdFilter(files[index]).span();
+  if (!span) {
+    return false;
+  }
+  if (period.until_us && span->earliest_us > *period.until_us + kMarginUs) {
+    return true;
+  }
+  const auto next = period.since_us ? headOf(files, index + 1) : std::nullopt;
+  return next && std::max(span->latest_us, next->timestamp()) < *period.since_us - kMarginUs;
+}
+
+bool continuesWorkFromBefore(int64_t seq, const Paths& files, size_t index) {
+  const auto head = headOf(files, index);
+  return head && (*head)["open_since_seq"].integer().value_or(seq) < seq;
 }
 
 } // namespace
 
-// It narrows from both ends, and stops at the first file that might matter.
-Paths filesOf(const Period& period, Paths files) {
-  size_t first = 0;
-  for (; period.since_us && first + 1 < files.size(); ++first) {
-    const auto next = headOf(files[first + 1]);
-    if (!next || next->timestamp() >= *period.since_us - kMarginUs) {
-      break;
+Paths filesOf(const Period& period, const Paths& files) {
+  Paths wanted;
+  int64_t outside_since_seq = 0;
+  bool was_outside = true;
+  for (size_t i = 0; i < files.size(); ++i) {
+    const bool is_outside = liesOutside(period, files, i);
+    if (is_outside && !was_outside) {
+      outside_since_seq = firstSeqOf(files[i]).value_or(0);
     }
-  }
-  size_t late = files.size();
-  for (; period.until_us && late > first; --late) {
-    const auto head = headOf(files[late - 1]);
-    if (!head || head->timestamp() <= *period.until_us + kMarginUs) {
-      break;
+    if (!is_outside || continuesWorkFromBefore(outside_since_seq, files, i)) {
+      wanted.push_back(files[i]);
     }
+    was_outside = is_outside;
   }
-  // Work that began before the late files may end in them.
-  size_t end = late;
-  for (; end < files.size(); ++end) {
-    const auto head = headOf(files[end]);
-    const auto open_since = head ? (*head)["open_since_seq"].integer() : std::nullopt;
-    if (!open_since || open_since >= firstSeqOf(files[late])) {
-      break;
-    }
-  }
-  files.resize(end);
-  files.erase(files.begin(), files.begin() + static_cast<ptrdiff_t>(first));
-  return files;
+  return wanted;
 }
 
 } // namespace warmgate::journal

@@ -18,6 +18,6 @@ struct Period {
 };
 
 // Of a journal's files, those that can tell of work that began in the period.
-Paths filesOf(const Period& period, Paths files);
+Paths filesOf(const Period& period, const Paths& files);
 
 } // namespace warmgate::journal

@@ -71,7 +71,11 @@ private:
   Tally* groupOf(const ParsedRecord& record) {
     const std::string& by = report_.options.by;
     const Field field = by == "model" && !record[by] ? record["upstream_model"] : record[by];
-    return by.empty() ? nullptr : &slotOf(report_.groups, field.text(), kMaxGroups);
+    // A client can name any model, and must not crowd out those that were served.
+    const bool may_be_made_up =
+        by == "model" && record["terminal"] && record["terminal"].text() != name(Terminal::Ok);
+    const size_t most = may_be_made_up ? kMaxGroups / 2 : kMaxGroups;
+    return by.empty() ? nullptr : &slotOf(report_.groups, field.text(), most);
   }
 
   template <typename Update>
@@ -200,13 +204,13 @@ Result<void> addJournal(const Paths& files, Report& report) {
     report.starts_at_us = std::max(report.starts_at_us, first->timestamp());
   }
   Reckoner reckoner(report);
-  const auto unreadable = readRecords(filesOf(period, files), [&](const ParsedRecord& record) {
+  const auto flaws = readInOrder(files, filesOf(period, files), [&](const ParsedRecord& record) {
     reckoner.add(record);
     return true;
   });
-  return unreadable.map([&](uint64_t count) {
+  return flaws.map([&](const Flaws& found) {
     reckoner.finish();
-    report.unreadable_lines += count;
+    report.flaws.add(found);
   });
 }
 

@@ -6,6 +6,7 @@
 
 #include "journal/audit/period.h"
 #include "journal/audit/tally.h"
+#include "journal/reader.h"
 
 namespace warmgate::journal {
 
@@ -25,8 +26,8 @@ struct Report {
   int64_t calls_without_ending = 0;
   int64_t endings_withheld = 0;
   int64_t records_dropped = 0;
-  int64_t unreadable_lines = 0;
-  int64_t starts_at_us = 0; // If retention has removed files of the period: where they now start.
+  Flaws flaws;
+  int64_t starts_at_us = 0; // If files of the period have been removed: where they now start.
 };
 
 // Adds up the journals as they stand; it does not verify them.

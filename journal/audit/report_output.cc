@@ -123,6 +123,7 @@ std::string describeSavings(const Tally& tally) {
              .add(counted(netSavedTokens(tally), "token"))
              .add(phrase("{} estimated", dollars(netSaving(tally))))
              .add("before {} unknown costs", tally.prewarm_spending.unknown)
+             .add("before {} unknown savings", tally.unknown_savings)
              .as("net saving");
 }
 
@@ -229,8 +230,12 @@ std::string describe(const Report& report) {
   text += Clauses()
               .add("{} begun with no ending yet", report.calls_without_ending)
               .add("{} dropped from the journal", report.records_dropped)
-              .add("{} unreadable", report.unreadable_lines)
-              .add(phrase("what retention removed, before {}",
+              .add("{} unreadable", static_cast<int64_t>(report.flaws.unreadable_lines))
+              .add(report.flaws.seq_breaks > 0
+                       ? "whatever is missing at " + counted(report.flaws.seq_breaks, "break") +
+                             " in seq"
+                       : "")
+              .add(phrase("all before {}, where the files now start",
                           report.starts_at_us > 0 ? isoTime(report.starts_at_us) : ""))
               .as("left out");
   text += Clauses()
@@ -259,7 +264,8 @@ std::string toJson(const Report& report) {
   json.integer("calls_without_ending", report.calls_without_ending);
   json.integer("endings_withheld", report.endings_withheld);
   json.integer("records_dropped", report.records_dropped);
-  json.integer("unreadable_lines", report.unreadable_lines);
+  json.integer("unreadable_lines", report.flaws.unreadable_lines);
+  json.integer("seq_breaks", report.flaws.seq_breaks);
   if (report.starts_at_us > 0) {
     json.integer("removed_before_us", report.starts_at_us);
   }

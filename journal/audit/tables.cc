@@ -16,14 +16,15 @@ class Tabulator {
 public:
   Tabulator(std::string dir, const RowVisitor& visit) : dir_(std::move(dir)), visit_(visit) {}
 
-  Result<uint64_t> read(const Paths& files) {
+  Result<Flaws> read(const Paths& files) {
     return findWithheld(files)
         .and_then([&](uint64_t) {
-          return readRecords(files, [this](const ParsedRecord& record) { return add(record); });
+          return readInOrder(files, files,
+                             [this](const ParsedRecord& record) { return add(record); });
         })
-        .and_then([this](uint64_t unreadable) {
+        .and_then([this](const Flaws& flaws) {
           finish();
-          return outcome_.map([unreadable] { return unreadable; });
+          return outcome_.map([flaws] { return flaws; });
         });
   }
 
@@ -150,17 +151,17 @@ private:
 
 } // namespace
 
-Result<uint64_t> readRows(const Paths& dirs, const RowVisitor& visit) {
-  uint64_t unreadable = 0;
+Result<Flaws> readRows(const Paths& dirs, const RowVisitor& visit) {
+  Flaws flaws;
   for (const std::filesystem::path& dir : dirs) {
     auto read = journalFiles(dir).and_then(
         [&](const Paths& files) { return Tabulator(dir, visit).read(files); });
     if (!read) {
       return read;
     }
-    unreadable += *read;
+    flaws.add(*read);
   }
-  return unreadable;
+  return flaws;
 }
 
 } // namespace warmgate::journal

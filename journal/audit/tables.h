@@ -8,7 +8,7 @@
 #include <variant>
 #include <vector>
 
-#include "journal/layout.h"
+#include "journal/reader.h"
 
 // Journals as the rows of tables, whatever they are then written to.
 namespace warmgate::journal {
@@ -32,7 +32,7 @@ using RowVisitor = std::function<Result<void>(Table table, const Row& row)>;
 // A row of unknowns, which names the table's columns and their types.
 Row columnsOf(Table table);
 
-// Returns how many lines were unreadable. It stops at the visitor's first failure.
-Result<uint64_t> readRows(const Paths& dirs, const RowVisitor& visit);
+// It stops at the visitor's first failure.
+Result<Flaws> readRows(const Paths& dirs, const RowVisitor& visit);
 
 } // namespace warmgate::journal

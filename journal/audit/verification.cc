@@ -42,12 +42,33 @@ std::string where(const std::optional<Place>& place) {
   return place ? describe(*place) : "";
 }
 
+std::string noteOnHead(const Verification& found) {
+  if (!found.given_head_seq) {
+    return "";
+  }
+  const std::string proven = found.given_head_seq < found.first_seq
+                                 ? "the last line that was removed, from which the rest follows"
+                                 : "nothing" + ifAny(" from seq {}", found.first_seq) +
+                                       " up to there was cut or rewritten";
+  return fmt::format("The given head is that of seq {}: {}.\n", *found.given_head_seq, proven);
+}
+
+std::string noteOnRemoval(const Verification& found) {
+  if (found.fault || !found.removal_seq) {
+    return "";
+  }
+  const bool is_unproven = found.given_head_seq && found.given_head_seq < found.removal_seq;
+  return fmt::format(
+      "The journal starts at seq {}, on {}. Seq {} says that retention removed the files "
+      "before.\n{}",
+      found.first_seq, dateOf(found.runs.front().first_ts_us), *found.removal_seq,
+      is_unproven
+          ? "The given head is older than that record, so it does not vouch for the removal.\n"
+          : "");
+}
+
 std::string notesOn(const Verification& found) {
-  const std::string seq = found.given_head_seq ? std::to_string(*found.given_head_seq) : "";
-  return phrase("The given head is that of seq {}: nothing up to there was cut or rewritten.\n",
-                seq) +
-         ifAny("The journal starts at seq {}: retention removed the files before, and said so.\n",
-               found.fault ? 0 : found.first_seq) +
+  return noteOnHead(found) + noteOnRemoval(found) +
          phrase("The last line, {}, is torn: a write is under way, or was cut off.\n",
                 where(found.torn_tail)) +
          phrase("Lines end in CRLF, first at {}, as after a copy through Windows. Each was hashed "
@@ -129,6 +150,7 @@ std::string toJson(const Verification& verification) {
   json.text("head", verification.head);
   json.integer("given_head_seq", verification.given_head_seq);
   json.integer("first_seq", verification.first_seq);
+  json.integer("removal_seq", verification.removal_seq);
   json.integer("records_dropped", verification.recordsDropped());
   json.integer("runs_cut_off", std::ranges::count(runs, End::CutOff, &RunSummary::end));
   json.boolean("last_run_open", !runs.empty() && runs.back().end == End::Open);

@@ -43,8 +43,9 @@ struct Verification {
   std::string dir;
   std::optional<Fault> fault; // The first sign that the journal was altered.
   int64_t records = 0;
-  int64_t first_seq = 0; // Above 0 once retention has removed files.
-  std::string head;      // Hex SHA-256 of the last record.
+  int64_t first_seq = 0;              // Above 0 once retention has removed files.
+  std::optional<int64_t> removal_seq; // Of the record that says so.
+  std::string head;                   // Hex SHA-256 of the last record.
   std::optional<int64_t> given_head_seq;
   std::vector<RunSummary> runs;
   std::optional<Place> torn_tail;

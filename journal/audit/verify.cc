@@ -11,6 +11,10 @@
 namespace warmgate::journal {
 namespace {
 
+namespace fs = std::filesystem;
+
+constexpr int kMaxTries = 3;
+
 Place placeOf(const Line& line) {
   return {std::string(line.file), line.number};
 }
@@ -35,7 +39,7 @@ public:
     return !result_.fault;
   }
 
-  Verification finish(const std::filesystem::path& dir) {
+  Verification finish(const fs::path& dir) {
     if (prev_if_mended_) {
       assignBlame(given_head_);
     }
@@ -87,6 +91,9 @@ private:
     link_.seq = result_.first_seq = record_.seq();
     record_.prev().copy(link_.hash.data(), link_.hash.size());
     first_prev_ = record_.prev();
+    if (first_prev_ == given_head_) {
+      result_.given_head_seq = record_.seq() - 1;
+    }
     unexplained_start_ =
         Fault{placeOf(line),
               fmt::format("seq is {} where 0 was due, and no file_removed record accounts for that",
@@ -113,6 +120,7 @@ private:
         record_["next_seq"].integer() == result_.first_seq &&
         record_["last_hash"].text() == first_prev_) {
       unexplained_start_.reset();
+      result_.removal_seq = record_.seq();
     }
   }
 
@@ -159,6 +167,52 @@ private:
   std::string prev_as_it_is_;
 };
 
+// Other tools read both forms of a file, so a compressed one must not differ from the plain one.
+Result<std::optional<Fault>> checkTwin(const fs::path& file) {
+  const fs::path twin = compressedPath(file);
+  std::error_code error;
+  if (twin == file || !fs::exists(twin, error)) {
+    return std::nullopt;
+  }
+  auto plain = LineReader::open(file);
+  auto packed = plain.and_then([&](auto&) { return LineReader::open(twin); });
+  if (!packed) {
+    return fail(packed.error());
+  }
+  for (uint64_t number = 1;; ++number) {
+    const auto ours = plain->next();
+    const auto theirs = ours.and_then([&](auto) { return packed->next(); });
+    if (!theirs) {
+      return fail(theirs.error());
+    }
+    if (*ours == nullptr && *theirs == nullptr) {
+      return std::nullopt;
+    }
+    if (*ours == nullptr || *theirs == nullptr || (*ours)->text != (*theirs)->text) {
+      return Fault{{twin.filename(), number}, "it differs from the plain file of the same name"};
+    }
+  }
+}
+
+Result<Verification> verifyFiles(const fs::path& dir, const Paths& files, std::string_view head) {
+  auto linker = Linker::create();
+  if (!linker) {
+    return fail(linker.error());
+  }
+  Verifier verifier(std::move(*linker), head);
+  auto found = readLines(files, [&verifier](const Line& line) {
+                 return verifier.check(line);
+               }).map([&] { return verifier.finish(dir); });
+  for (auto file = files.begin(); file != files.end() && found && !found->fault; ++file) {
+    auto fault = checkTwin(*file);
+    if (!fault) {
+      return fail(fault.error());
+    }
+    found->fault = std::move(*fault);
+  }
+  return found;
+}
+
 } // namespace
 
 Result<std::string> parseHead(std::string_view text) {
@@ -170,17 +224,20 @@ Result<std::string> parseHead(std::string_view text) {
   return head;
 }
 
-Result<Verification> verify(const std::filesystem::path& dir, std::string_view head) {
-  auto linker = Linker::create();
-  if (!linker) {
-    return fail(linker.error());
+Result<Verification> verify(const fs::path& dir, std::string_view head) {
+  for (int tries = 1;; ++tries) {
+    const auto files = journalFiles(dir);
+    if (!files) {
+      return fail(files.error());
+    }
+    auto found = verifyFiles(dir, *files, head);
+    // Retention may have overtaken the reading.
+    std::error_code error;
+    if (found || tries == kMaxTries || fs::exists(plainPath(files->front()), error) ||
+        fs::exists(compressedPath(files->front()), error)) {
+      return found;
+    }
   }
-  Verifier verifier(std::move(*linker), head);
-  return journalFiles(dir)
-      .and_then([&verifier](const Paths& files) {
-        return readLines(files, [&verifier](const Line& line) { return verifier.check(line); });
-      })
-      .map([&] { return verifier.finish(dir); });
 }
 
 } // namespace warmgate::journal

@@ -14,6 +14,7 @@ namespace warmgate::journal {
 namespace {
 
 constexpr size_t kMaxColumns = 99;
+constexpr size_t kLeastIndent = 16;
 constexpr int64_t kMillion = 1'000'000;
 
 // In the order of `Verdict`.
@@ -121,7 +122,8 @@ std::string_view meaningOfVerdict(std::string_view verdict) {
 
 std::string wrap(std::string_view sentence, std::string_view margin) {
   std::string lines;
-  const std::string indent(margin.size() + 2, ' ');
+  // So deep that a client's text cannot pass for a line of ours.
+  const std::string indent(std::max(margin.size(), kLeastIndent) + 2, ' ');
   for (; !sentence.empty(); margin = indent) {
     const size_t end = breakPoint(sentence, kMaxColumns - margin.size());
     lines.append(margin).append(sentence.substr(0, end)).push_back('\n');

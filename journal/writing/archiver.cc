@@ -31,7 +31,7 @@ Result<ParsedRecord> headOf(const fs::path& file) {
 // The records go last, so that nothing of the file can outlast them.
 Result<void> removeWithCompanions(const fs::path& file) {
   for (const fs::path& path :
-       {filterPath(file) += ".part", compressedPath(file) += ".part", filterPath(file),
+       {partPath(filterPath(file)), partPath(compressedPath(file)), filterPath(file),
         tornPath(file), compressedPath(file), plainPath(file)}) {
     if (auto removed = removeFile(path); !removed) {
       return removed;
@@ -87,7 +87,7 @@ Result<Duration> Archiver::tend(int64_t current_seq, const std::stop_token& stop
     return fail("the journal's current file has been moved or removed");
   }
   // One file's trouble does not hold up the others.
-  const Result<Expiry> expiry = findExpired(files);
+  const Result<Expiry> expiry = findExpired(files, stop);
   const size_t expired = expiry ? expiry->files : 0;
   Result<void> outcome =
       expiry.and_then([&](auto) { return remove(files.first(expired + 1), stop); });
@@ -103,8 +103,28 @@ Result<Duration> Archiver::tend(int64_t current_seq, const std::stop_token& stop
   return outcome.map([&] { return expiry->until_the_next; });
 }
 
-// A file was closed when the next was opened, so the next one's first record gives its age.
-Result<Archiver::Expiry> Archiver::findExpired(std::span<const fs::path> files) const {
+// Times that are still to come are those of a clock that was wrong, and would keep a file for good.
+Result<int64_t> Archiver::latestTimeIn(const fs::path& file, const std::stop_token& stop) {
+  if (firstSeqOf(file) == dated_.seq) {
+    return dated_.latest_us;
+  }
+  const int64_t now_us = wallMicros();
+  int64_t latest_us = 0;
+  const auto read = readRecords({&file, 1}, [&](const ParsedRecord& record) {
+    latest_us = record.timestamp() <= now_us ? std::max(latest_us, record.timestamp()) : latest_us;
+    return !stop.stop_requested();
+  });
+  if (!read || stop.stop_requested()) {
+    return fail(read ? "retention was stopped" : read.error());
+  }
+  dated_ = {firstSeqOf(file).value_or(-1), latest_us};
+  return latest_us;
+}
+
+// A file was closed when the next was opened. Since the clock may have been behind just then, the
+// file's own records must be old too.
+Result<Archiver::Expiry> Archiver::findExpired(std::span<const fs::path> files,
+                                               const std::stop_token& stop) {
   Expiry expiry{.until_the_next = kMaxRest};
   if (!options_.settings.retain) {
     return expiry;
@@ -123,9 +143,14 @@ Result<Archiver::Expiry> Archiver::findExpired(std::span<const fs::path> files) 
     if (next->seq() > needed_seq) {
       break; // After a crash, this file would tell what to close.
     }
-    if (next->timestamp() > horizon_us || expiry.files == kMaxRemovedAtOnce) {
-      const int64_t due_us =
-          std::clamp(next->timestamp(), horizon_us, horizon_us + kMaxRest.count());
+    const Result<int64_t> latest_us = next->timestamp() > horizon_us
+                                          ? next->timestamp()
+                                          : latestTimeIn(files[expiry.files], stop);
+    if (!latest_us) {
+      return fail(latest_us.error());
+    }
+    if (*latest_us > horizon_us || expiry.files == kMaxRemovedAtOnce) {
+      const int64_t due_us = std::clamp(*latest_us, horizon_us, horizon_us + kMaxRest.count());
       expiry.until_the_next = Duration(due_us - horizon_us);
       break;
     }

@@ -32,11 +32,18 @@ private:
     Duration until_the_next{}; // Before another may.
   };
 
+  struct DatedFile {
+    int64_t seq = -1;
+    int64_t latest_us = 0;
+  };
+
   // Returns how long to wait before the next round, unless a file is closed first.
   Result<Duration> tend(int64_t current_seq, const std::stop_token& stop);
   // For these two, the last of `files` is the one that stays.
-  Result<Expiry> findExpired(std::span<const std::filesystem::path> files) const;
+  Result<Expiry> findExpired(std::span<const std::filesystem::path> files,
+                             const std::stop_token& stop);
   Result<void> remove(std::span<const std::filesystem::path> files, const std::stop_token& stop);
+  Result<int64_t> latestTimeIn(const std::filesystem::path& file, const std::stop_token& stop);
   Result<void> archive(const std::filesystem::path& file, const std::stop_token& stop) const;
 
   const WriterOptions& options_;
@@ -44,7 +51,8 @@ private:
   std::mutex mutex_;
   std::condition_variable_any changed_;
   int64_t current_seq_ = 0;
-  int64_t archived_before_seq_ = 0; // The thread's own.
+  int64_t archived_before_seq_ = 0; // These two are the thread's own.
+  DatedFile dated_;                 // The last that was read for its age.
 };
 
 } // namespace warmgate::journal

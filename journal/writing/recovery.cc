@@ -16,6 +16,8 @@ namespace fs = std::filesystem;
 constexpr size_t kBlockBytes = 64 * kKiB;
 // No writer has more than this unsynced, so zeros further back are damage of another kind.
 constexpr uint64_t kMaxTornBytes = 128 * kMiB;
+constexpr size_t kSectorBytes = 512;
+constexpr size_t kLeastUnwrittenBytes = 64;
 
 struct FileEnd {
   std::optional<uint64_t> torn_from;
@@ -27,6 +29,18 @@ bool closesRun(std::string_view line) {
   return record.parse(line) && record.kind() == "run_closed";
 }
 
+// A few stray zeros are damage, which must stay for `verify` to find.
+bool hasUnwrittenPart(const Line& line) {
+  for (size_t start = line.text.find('\0'); start != std::string_view::npos;) {
+    const size_t end = std::min(line.text.find_first_not_of('\0', start), line.text.size());
+    if (end - start >= kLeastUnwrittenBytes || (line.offset + end) % kSectorBytes == 0) {
+      return true;
+    }
+    start = line.text.find('\0', end);
+  }
+  return false;
+}
+
 // A power cut can leave zeros for unsynced blocks, and later blocks whole. The tear starts there.
 Result<FileEnd> findEnd(const fs::path& path, uint64_t size) {
   FileEnd end;
@@ -34,8 +48,7 @@ Result<FileEnd> findEnd(const fs::path& path, uint64_t size) {
   std::string damage;
   const auto read = readLines({&path, 1}, [&](const Line& line) {
     damage = line.damage;
-    if (!at_zeros && size - line.offset <= kMaxTornBytes &&
-        line.text.find('\0') != std::string_view::npos) {
+    if (!at_zeros && size - line.offset <= kMaxTornBytes && hasUnwrittenPart(line)) {
       at_zeros = FileEnd{line.offset, end.last_line};
     }
     if (line.torn) {

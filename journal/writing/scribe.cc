@@ -145,10 +145,10 @@ bool Scribe::recordDrops() {
   return trouble_.empty();
 }
 
-// If this fails too, the log and the metrics are all that is left.
+// A kill would drop the backlog too. If this fails, the log and the metrics are all that is left.
 void Scribe::noteUnrecordedDrops() {
-  if (unrecorded_drops_ > 0) {
-    std::ignore = note_.save(appender_.run(), appender_.link().seq, unrecorded_drops_);
+  if (const uint64_t count = unrecorded_drops_ + backlog_.entries.size(); count > 0) {
+    std::ignore = note_.save(appender_.run(), appender_.link().seq, count);
   }
 }
 

@@ -1,6 +1,7 @@
 #include "journal/writer.h"
 
 #include <atomic>
+#include <condition_variable>
 #include <csignal>
 #include <mutex>
 #include <random>
@@ -11,6 +12,7 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
+#include "config/units.h"
 #include "journal/writing/archiver.h"
 #include "journal/writing/scribe.h"
 #include "journal/writing/syncer.h"
@@ -45,6 +47,17 @@ std::jthread startThread(const char* name, std::function<void(std::stop_token)> 
   pthread_sigmask(SIG_SETMASK, &before, nullptr);
   pthread_setname_np(thread.native_handle(), name);
   return thread;
+}
+
+std::jthread warnUnlessStoppedSoon(const Warn& warn, std::string_view text) {
+  return startThread("journal-watch", [&warn, text](const std::stop_token& stop) {
+    std::mutex mutex;
+    std::unique_lock lock(mutex);
+    std::condition_variable_any().wait_for(lock, stop, kSyncPatience, [] { return false; });
+    if (!stop.stop_requested()) {
+      warn(text);
+    }
+  });
 }
 
 Warn oneAtATime(Warn warn) {
@@ -90,6 +103,8 @@ public:
 
   void close() {
     if (write_thread_.joinable()) {
+      const std::jthread watchdog = warnUnlessStoppedSoon(
+          options_.warn, "the journal's disk stalls; the gateway stops once it answers");
       archive_thread_.request_stop();
       archive_thread_.join();
       syncer_.stop();
@@ -139,6 +154,7 @@ private:
       busy_since_ = monoNow();
       refusals_seen_ += batch.dropped;
       scribe_.write(batch);
+      warnIfStalled(busy_since_);
       publish();
       if (!isStrict()) {
         syncer_.request();
@@ -167,9 +183,17 @@ private:
     published_.head = appender_.link().prev();
   }
 
+  void warnIfStalled(MonoTime since) const {
+    if (const Duration took = monoNow() - since; took >= kSyncPatience) {
+      options_.warn("the journal's disk stalled for " + describeDuration(took));
+    }
+  }
+
   bool sync() {
     const bool was_failing = unsynced_.isFailing();
+    const MonoTime began = monoNow();
     const auto synced = unsynced_.sync();
+    warnIfStalled(began);
     if (!synced && !was_failing) {
       options_.warn(fmt::format("{}; {} until a sync succeeds", synced.error(),
                                 isStrict() ? "new calls are refused"

@@ -219,8 +219,10 @@ void Reply::observeBody(std::string_view json) {
 
 void Reply::observeUnreadEvent(std::string_view raw) {
   if (takePrefix(raw, "event: response.")) {
-    done = done || raw.starts_with("completed") || raw.starts_with("incomplete");
-    is_error = is_error || (api != Api::Stored && raw.starts_with("failed"));
+    const bool failed = raw.starts_with("failed");
+    done = done || raw.starts_with("completed") || raw.starts_with("incomplete") ||
+           (failed && api == Api::Stored);
+    is_error = is_error || (failed && api != Api::Stored);
   }
 }
 

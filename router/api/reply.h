@@ -37,7 +37,8 @@ struct Reply {
   void observeBody(std::string_view json);
   // The data of one stream event. An ordinary delta after the first is not parsed.
   void observeEvent(std::string_view data);
-  // The start of one that is too long to read, as a last event that repeats the response can be.
+  // The start of one whose data is not read: it is a stored response's, or too long, as a last
+  // event that repeats the response can be.
   void observeUnreadEvent(std::string_view raw);
   // Whether a stream that ends here has lost nothing.
   bool isWhole(size_t choices) const {

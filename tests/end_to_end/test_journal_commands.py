@@ -4,12 +4,13 @@ import csv
 import json
 import sqlite3
 import stat
+import subprocess
 from contextlib import closing
 
 import pytest
 
 from harness.bodies import DONE, FINISH, delta, sharer, short, usage
-from harness.programs import WARMGATE, Server, warmgate
+from harness.programs import WARMGATE, Server, find_program, warmgate
 from harness.wire import event
 
 PRICED = {"prices": {"*": {"input": 3, "output": 15, "cache_read": 0.3}}}
@@ -119,7 +120,9 @@ def test_export_replaces_a_file_only_when_told_to_and_only_whole(burst, tmp_path
     out.write_text("mine")
     burst.command("export", "--format", "csv", "--out", out, status=1)
     burst.command("export", tmp_path / "absent", "--format=csv", "--out", out, "--force", status=1)
-    assert [file.read_text() for file in tmp_path.glob("out*")] == ["mine"]
+    assert [file.read_text() for file in tmp_path.glob("*out*")] == ["mine"]
+    for refused in ("-", burst.files()[0], burst.folder / "new.jsonl"):
+        burst.command("export", "--format", "csv", "--out", refused, "--force", status=1)
     burst.command("export", "--format", "CSV", "--table", "waits", "--out", out, "--force")
     assert [row["reason"] for row in csv.DictReader(out.read_text().splitlines())] == [
         "prefix_held"
@@ -187,7 +190,44 @@ def test_retention_leaves_a_journal_that_verifies(start_doomed, fake, machine):
     new.stop_and_audit()
     assert len(new.journal.records("file_removed")) == files - 1
     assert new.journal.verify().items() >= {("verdict", "intact"), ("runs", 2)}
-    assert "what retention removed" in new.journal.command("report")
+    assert "where the files now start" in new.journal.command("report")
+
+
+def test_a_clock_that_was_behind_does_not_age_the_files_before(start_doomed, fake, machine):
+    for days_off in (-200, -200, 0, -100):
+        machine.set_clock(days_off * 86_400)
+        earlier = start_doomed(fake.url, env=machine.env)
+        earlier.stop()
+    oldest, *others = earlier.journal.files()
+    last = start_doomed(fake.url, journal={"retain": "90d"})
+    last.wait_for(lambda: not oldest.exists(), "the oldest file to go")
+    last.stop_and_audit()
+    assert len(last.journal.records("file_removed")) == 1
+    assert all(file.exists() for file in others)
+
+
+def test_closed_files_may_be_compressed_or_linked_by_hand(start_doomed, fake, tmp_path):
+    for _ in range(3):
+        earlier = start_doomed(fake.url)
+        earlier.stop()
+    packed, moved, _ = earlier.journal.files()
+    subprocess.run([find_program("zstd"), "--quiet", "--rm", packed], check=True)
+    moved.symlink_to(moved.rename(tmp_path / "elsewhere"))
+    for ids in earlier.journal.folder.glob("*.ids"):
+        ids.unlink()
+    assert earlier.journal.verify()["verdict"] == "intact"
+    last = start_doomed(fake.url, journal={"retain": "1s"})
+    last.wait_for(lambda: not moved.is_symlink(), "the link to go")
+    last.stop()
+    assert last.journal.verify()["verdict"] == "intact"
+
+
+def test_show_takes_the_id_that_the_endpoint_was_sent(gateway, fake):
+    call = gateway.send(short())
+    request = fake.take(call)
+    request.answer()
+    gateway.journal.ended(call)
+    assert call.id in gateway.journal.command("show", request.headers["x-request-id"])
 
 
 def test_index_rebuilds_the_filters(burst):

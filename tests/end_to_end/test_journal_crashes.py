@@ -85,13 +85,16 @@ def test_calls_go_on_beside_a_full_disk_and_each_drop_is_counted(start, fake, ma
 def test_drops_outlive_a_kill_while_the_disk_is_full(start_doomed, fake, machine):
     first = start_doomed(fake.url, env=machine.env)
     first.journal.wait_for("endpoint_changed")
+    running = first.send(short("running"))
+    first.journal.wait_for("call_began")
     with machine.disk("full"):
+        fake.serve(running)  # Its ending is kept in memory, and so dies with the process.
         fake.serve(first.send(short()))
         first.wait_for(lambda: first.load()["journal"]["rows_dropped"] == 2, "two drops")
         first.kill()
     second = start_doomed(fake.url)
     dropped = second.journal.wait_for("records_dropped")
-    assert (dropped["count"], dropped["of_run"]) == (2, second.journal.records()[0]["run"])
+    assert (dropped["count"], dropped["of_run"]) == (3, second.journal.records()[0]["run"])
     schema.check([dropped])
 
 

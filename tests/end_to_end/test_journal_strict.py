@@ -90,6 +90,42 @@ def test_a_stream_flows_but_for_its_last_event(strict, fake, machine):
     assert strict.journal.ending(call) == ("ok", None)
 
 
+@pytest.mark.parametrize("last", ["completed", "failed"])
+def test_a_stored_responses_stream_keeps_back_its_last_event_too(strict, fake, machine, last):
+    first, end = (b"event: response.%s\ndata: {}\n\n" % n for n in (b"created", last.encode()))
+    call = strict.connect().prepare(b"", path="/v1/responses/resp_1?stream=true")
+    call.connection.write(call.head.replace(b"POST", b"GET"))
+    request = fake.take(call)
+    with machine.disk("sync-stalls"):
+        request.stream(first)
+        assert call.response().next_event() == first
+        request.end_stream(end)
+        machine.wait_for_stall()
+        settle(strict)
+        assert not has_more(call)
+    assert call.response().events() == [end]
+
+
+def test_a_body_that_only_the_close_would_end_is_kept_back(strict, fake, machine):
+    def send_and_take():
+        call = strict.connect().prepare(short())
+        call.connection.write(call.head.replace(b"HTTP/1.1", b"HTTP/1.0") + call.body)
+        return call, fake.take(call)
+
+    as_json = {"Content-Type": "application/json"}
+    call, request = send_and_take()
+    with machine.disk("sync-stalls"):
+        request.stream(wire.encode(completion()), b"", headers=as_json)
+        machine.wait_for_stall()
+        settle(strict)
+        assert not has_more(call)
+    assert call.response().json() == completion()
+
+    call, request = send_and_take()
+    request.stream(LONG_BODY, b"", headers=as_json)
+    assert call.response().read() == LONG_BODY
+
+
 def test_a_refusal_waits_for_its_record_too(strict, machine):
     with machine.disk("sync-stalls"):
         call = strict.send(short(), headers={"Content-Encoding": "gzip"})
@@ -165,6 +201,16 @@ def test_a_shutdown_is_told_only_once_it_is_synced(start_strict, fake, machine):
         machine.wait_for_stall()
         assert not has_more(call)
     assert_error(call.response(), 503, "shutdown")
+
+
+def test_the_log_says_why_a_stop_takes_long(start, fake, machine):
+    gateway = start(fake.url, env=machine.env)
+    with machine.disk("sync-stalls"):
+        fake.serve(gateway.send(short()))
+        machine.wait_for_stall()
+        gateway.terminate()
+        gateway.wait_for_log("the journal's disk stalls; the gateway stops once it answers")
+    gateway.wait_for_log("the journal's disk stalled for")
 
 
 def test_a_change_of_the_journals_settings_needs_a_restart(strict, fake):

@@ -1,4 +1,7 @@
 // Rotation, compression, retention and id filters, and reading across them.
+#include <fcntl.h>
+#include <fmt/core.h>
+
 #include "journal/audit/lookup.h"
 #include "journal/audit/tail.h"
 #include "journal/id_filter.h"
@@ -83,6 +86,20 @@ TEST_F(ArchiveTest, ADamagedOrShortCompressedFileIsAFault) {
   EXPECT_EQ(must(verify(dir_)).fault->place.file, file.filename());
 }
 
+TEST_F(ArchiveTest, ACompressedTwinMustMatchItsPlainFile) {
+  writeArchivedRun();
+  const fs::path file = files()[1];
+  const auto make_twin_from = [&](const fs::path& source) {
+    EXPECT_TRUE(writeAtomically(compressedPath(file), [&](const File& to) {
+      return compress(must(File::open(source, O_RDONLY)), to, {});
+    }));
+  };
+  make_twin_from(file);
+  expectIntact();
+  make_twin_from(files()[2]);
+  EXPECT_THAT(describe(must(verify(dir_))), HasSubstr(".zst:1: it differs from the plain file"));
+}
+
 TEST_F(ArchiveTest, AFilterSparesAReadingButNeverHidesAnId) {
   writeArchivedRun();
   const fs::path file = files()[0];
@@ -135,7 +152,7 @@ TEST_F(ArchiveTest, RetentionSaysWhatItRemovedAndSparesAnOpenCall) {
   const Verification found = expectIntact();
   EXPECT_EQ(found.verdict(), "intact");
   EXPECT_EQ(found.first_seq, firstSeqOf(files()[0]));
-  EXPECT_THAT(describe(found), HasSubstr("retention removed the files before"));
+  EXPECT_THAT(describe(found), HasSubstr("says that retention removed the files before"));
   EXPECT_FALSE(fs::exists(dir_ / filterPath(fileName(0))));
 }
 
@@ -161,6 +178,16 @@ TEST_F(ArchiveTest, AJournalThatRetentionCutInTheMiddleOfACallVerifies) {
       << must(verify(dir_)).head << R"(","run":"next","ts_us":1,"kind":"file_removed","next_seq":)"
       << second.seq() << R"(,"last_hash":")" << second.prev() << "\"}\n";
   EXPECT_EQ(expectIntact().runs.at(0).unended, 0);
+
+  // Anyone could have added that record, and no earlier head says otherwise.
+  const std::string later_head = expectIntact().head;
+  for (const std::string& head : {before.head, std::string(second.prev()), later_head}) {
+    const Verification found = must(verify(dir_, head));
+    EXPECT_FALSE(found.fault) << describe(found);
+    EXPECT_EQ(describe(found).find("does not vouch") == std::string::npos, head == later_head);
+  }
+  EXPECT_THAT(describe(must(verify(dir_, before.head))),
+              HasSubstr(fmt::format("nothing from seq {} up to there", second.seq())));
 }
 
 TEST_F(ArchiveTest, TailFollowsThroughRotationCompressionAndARestart) {

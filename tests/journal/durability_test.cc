@@ -154,9 +154,11 @@ protected:
   }
 
   void injectEverywhere(Fault fault, size_t length) {
-    for (size_t at = 0, operations = 1; at < operations && !HasFailure(); ++at) {
+    // A fault adds retries, so the workload's own length is that of a run without one.
+    const size_t operations = runWithFault(fault, 0, 0);
+    for (size_t at = 0; at < operations && !HasFailure(); ++at) {
       SCOPED_TRACE(fmt::format("{} operations from operation {}", length, at));
-      operations = std::max(operations, std::min<size_t>(runWithFault(fault, at, length), 60));
+      runWithFault(fault, at, length);
     }
   }
 };
@@ -324,6 +326,20 @@ TEST_F(CrashTest, WhatWasOpenIsClosedOnceWithWhatIsKnownOfIt) {
   const RunSummary run = expectIntact().runs.at(0);
   EXPECT_EQ(run.closed_as_crash, 3);
   EXPECT_EQ(run.unended, 0);
+}
+
+TEST_F(CrashTest, AStrayZeroIsDamageAndNoTear) {
+  auto writer = open();
+  writeCall(*writer, "a");
+  writeCall(*writer, "b");
+  crash(std::move(writer));
+  std::string text = contents(files()[0]);
+  text[text.find('\n') + 3] = '\0';
+  std::ofstream(files()[0]) << text;
+  writeRun();
+  EXPECT_EQ(contents(files()[0]), text);
+  EXPECT_THAT(describe(must(verify(dir_))),
+              testing::StartsWith("altered: 00000000000000000000.jsonl:2"));
 }
 
 TEST_F(CrashTest, ReadsBackOnlyToTheOldestOpenCall) {

@@ -3,6 +3,7 @@
 
 #include "journal/audit/export.h"
 #include "journal/audit/report.h"
+#include "journal/id_filter.h"
 #include "tests/journal/forged_journal.h"
 
 namespace warmgate::journal {
@@ -82,6 +83,7 @@ TEST_F(ReportTest, ALeadSavesAtNoCostAndAMissingCountIsUnknown) {
               ended("a", "'usage':{'input_tokens':5050}")});
   EXPECT_THAT(toJson(found),
               HasSubstr(R"("savings":{"tokens":5000,"net_tokens":5000,"unknown":1})"));
+  EXPECT_THAT(describe(found), HasSubstr("5000 tokens; before 1 unknown savings"));
 }
 
 TEST_F(ReportTest, EstimatedBilledAndUnknownCostsStandApart) {
@@ -133,21 +135,73 @@ TEST_F(ReportTest, ClientsCannotMakeGroupsWithoutBound) {
   EXPECT_THAT(describe(found) + toJson(found), testing::Not(HasSubstr("\x1b")));
 }
 
-TEST_F(ReportTest, OnlyTheFilesAroundAPeriodAreRead) {
-  constexpr int64_t kWeekUs = Duration(std::chrono::weeks(1)).count();
-  std::filesystem::create_directory(dir_);
-  for (int64_t week = 0; week < 8; ++week) {
-    // Work from week 3 is still open when weeks 4 and 5 begin.
-    std::ofstream(dir_ / fileName(week))
+TEST_F(ReportTest, RefusedModelsCannotCrowdOutServedOnes) {
+  std::vector<std::string> records;
+  for (size_t i = 0; i < kMaxGroups; ++i) {
+    records.push_back(ended("r", fmt::format("'model':'{}','terminal':'refused'", i)));
+  }
+  records.push_back(ended("r", "'model':'real'"));
+  EXPECT_TRUE(report(records, {.by = "model"}).groups.contains("real"));
+}
+
+TEST_F(ReportTest, ALongNameCannotPassForALineOfTheReport) {
+  const std::string model = std::string(92, 'x') + " net saving     999 tokens";
+  const Report found = report({ended("r", "'model':'" + model + "'")}, {.by = "model"});
+  EXPECT_THAT(describe(found), testing::Not(HasSubstr("\n  net saving")));
+}
+
+// Eight files of one record, a week apart. Work from week 3 is still open when weeks 4 and 5 begin.
+class PeriodTest : public JournalFixture {
+protected:
+  static constexpr int64_t kWeekUs = Duration(std::chrono::weeks(1)).count();
+  static constexpr Period kPeriod{2 * kWeekUs + kWeekUs / 2, 3 * kWeekUs + kWeekUs / 2};
+
+  PeriodTest() {
+    std::filesystem::create_directory(dir_);
+    for (int64_t week = 0; week < 8; ++week) {
+      add(week, week * kWeekUs);
+    }
+  }
+
+  void add(int64_t file, int64_t ts_us) const {
+    std::ofstream(dir_ / fileName(file), std::ios::app)
         << fmt::format(R"({{"v":1,"seq":{},"prev":"p","run":"r","ts_us":{},"kind":"file_opened",)"
                        R"("open_since_seq":{}}})",
-                       week, week * kWeekUs, week == 4 || week == 5 ? 3 : week)
+                       file, ts_us, file == 4 || file == 5 ? 3 : file)
         << '\n';
+    EXPECT_TRUE(IdFilter::build(dir_ / fileName(file)));
   }
-  const Paths read = filesOf({2 * kWeekUs + kWeekUs / 2, 3 * kWeekUs + kWeekUs / 2}, files());
-  EXPECT_EQ(firstSeqOf(read.front()), 2);
-  EXPECT_EQ(firstSeqOf(read.back()), 5);
-  EXPECT_EQ(filesOf({}, files()), files());
+
+  std::string filesRead(const Period& period = kPeriod) const {
+    std::string seqs;
+    for (const auto& file : filesOf(period, files())) {
+      seqs += std::to_string(firstSeqOf(file).value());
+    }
+    return seqs;
+  }
+};
+
+TEST_F(PeriodTest, OnlyTheFilesAroundItAreRead) {
+  EXPECT_EQ(filesRead(), "2345");
+  EXPECT_EQ(filesRead({}), "01234567");
+  EXPECT_EQ(must(makeReport({dir_}, {kPeriod})).flaws.seq_breaks, 0);
+}
+
+TEST_F(PeriodTest, AFileIsReadIfItsClockWasSetOrItsTimesAreNotKnown) {
+  add(0, 3 * kWeekUs);
+  add(7, 3 * kWeekUs);
+  EXPECT_EQ(filesRead(), "023457");
+  std::filesystem::remove(filterPath(files()[6]));
+  EXPECT_EQ(filesRead(), "0234567");
+}
+
+TEST_F(PeriodTest, ALostFileIsNoticed) {
+  for (const int64_t week : {2, 3, 4, 5}) {
+    std::filesystem::remove(dir_ / fileName(week));
+  }
+  EXPECT_THAT(describe(must(makeReport({dir_}, {kPeriod}))),
+              HasSubstr("missing at 1 break in seq"));
+  EXPECT_EQ(must(exportSqlite({dir_}, dir_.parent_path() / "db")).flaws.seq_breaks, 1);
 }
 
 TEST(Histogram, PercentilesAreWithinOnePercent) {

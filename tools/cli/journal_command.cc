@@ -43,11 +43,38 @@ int print(const std::string& result) {
   return kExitGood;
 }
 
-void warnOfUnreadable(uint64_t lines) {
-  if (lines > 0) {
+void warnOf(const journal::Flaws& flaws) {
+  if (flaws.unreadable_lines > 0) {
     complain(fmt::format("skipped {}; `warmgate journal verify` locates the first",
-                         counted(lines, "unreadable line")));
+                         counted(flaws.unreadable_lines, "unreadable line")));
   }
+  if (flaws.seq_breaks > 0) {
+    complain(fmt::format("records are missing, repeated or moved at {}; `warmgate journal verify` "
+                         "locates the first",
+                         counted(flaws.seq_breaks, "place")));
+  }
+}
+
+Result<void> checkOut(const JournalOptions& options) {
+  if (options.out == "-") {
+    return fail("an export goes to a file, not to standard output; give --out a name");
+  }
+  const std::string out = printable(options.out.native());
+  std::error_code error;
+  const fs::path folder = fs::absolute(options.out, error).parent_path();
+  for (const fs::path& dir : options.paths()) {
+    if (fs::equivalent(folder, dir, error)) {
+      return fail(out + " is in the journal's folder; name a file elsewhere");
+    }
+  }
+  const fs::file_status there = fs::symlink_status(options.out, error);
+  if (fs::exists(there) && !fs::is_regular_file(there)) {
+    return fail(out + " is not an ordinary file; name a new one");
+  }
+  if (fs::exists(there) && !options.force) {
+    return fail(out + " exists; name a new file, or add --force");
+  }
+  return {};
 }
 
 std::string tailLine(const JournalOptions& options, size_t dir,
@@ -91,7 +118,7 @@ int showCalls(const JournalOptions& options) {
   if (!findings) {
     return failWith(findings.error());
   }
-  warnOfUnreadable(findings->unreadable_lines);
+  warnOf({.unreadable_lines = findings->unreadable_lines});
   if (findings->more_calls) {
     complain(fmt::format("only the first {} calls with this id are shown", findings->calls.size()));
   }
@@ -158,7 +185,7 @@ int reportOnJournals(const JournalOptions& options) {
   if (!report) {
     return failWith(report.error());
   }
-  warnOfUnreadable(report->unreadable_lines);
+  warnOf(report->flaws);
   return print(options.json ? toJson(*report) : describe(*report));
 }
 
@@ -167,15 +194,8 @@ int exportJournals(const JournalOptions& options) {
   if (!is_csv && !options.table.empty()) {
     return failWith("--table is for --format csv; a database has all tables", kExitUsage);
   }
-  const std::string out = printable(options.out.native());
-  std::error_code error;
-  if (const fs::file_status there = fs::symlink_status(options.out, error); fs::exists(there)) {
-    if (!fs::is_regular_file(there)) {
-      return failWith(out + " is not an ordinary file; name a new one");
-    }
-    if (!options.force) {
-      return failWith(out + " exists; name a new file, or add --force");
-    }
+  if (const auto checked = checkOut(options); !checked) {
+    return failWith(checked.error());
   }
   const auto& names = journal::kTableNames;
   const size_t table =
@@ -187,7 +207,7 @@ int exportJournals(const JournalOptions& options) {
   if (!exported) {
     return failWith(exported.error());
   }
-  warnOfUnreadable(exported->unreadable_lines);
+  warnOf(exported->flaws);
   journal::JsonOut json;
   std::vector<std::string> counts;
   for (size_t each = 0; each < names.size(); ++each) {
@@ -197,7 +217,8 @@ int exportJournals(const JournalOptions& options) {
     }
   }
   return print(options.json ? json.finish()
-                            : fmt::format("{}: {}\n", out, fmt::join(counts, ", ")));
+                            : fmt::format("{}: {}\n", printable(options.out.native()),
+                                          fmt::join(counts, ", ")));
 }
 
 int indexJournals(const JournalOptions& options) {
