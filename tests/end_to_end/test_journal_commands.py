@@ -211,7 +211,8 @@ def test_closed_files_may_be_compressed_or_linked_by_hand(start_doomed, fake, tm
         earlier = start_doomed(fake.url)
         earlier.stop()
     packed, moved, _ = earlier.journal.files()
-    subprocess.run([find_program("zstd"), "--quiet", "--rm", packed], check=True)
+    zstd = find_program("zstd", otherwise="no zstd: on Debian, install zstd")
+    subprocess.run([zstd, "--quiet", "--rm", packed], check=True)
     moved.symlink_to(moved.rename(tmp_path / "elsewhere"))
     for ids in earlier.journal.folder.glob("*.ids"):
         ids.unlink()

@@ -166,7 +166,7 @@ class FakeEndpoint:
         closed.set()
 
     def _dispatch(self, request):
-        if request.method == "GET":
+        if request.method == "GET" and "/responses/" not in request.path:
             self._answer_probe(request)
             return
         with self._arrived:
