@@ -87,6 +87,9 @@ const Line* LineReader::deliver(std::string_view raw, bool torn) {
   if (offset_ == 0 && (raw.starts_with("\xFF\xFE") || raw.starts_with("\xFE\xFF"))) {
     line_.damage = "the file was saved as UTF-16; convert it back to UTF-8";
     line_.torn = false;
+  } else if (offset_ == 0 && raw.find("}\r{") != std::string_view::npos) {
+    line_.damage = "the file's lines end in CR alone; convert that back to LF";
+    line_.torn = false;
   }
   line_.had_bom = offset_ == 0 && raw.starts_with(kBom);
   line_.text.remove_prefix(line_.had_bom ? kBom.size() : 0);

@@ -111,6 +111,8 @@ TEST_F(VerifyTest, ACopyThroughWindowsReadsAndIsNamed) {
   EXPECT_EQ(expectIntact().records, 13);
   rewrite(lines_, "\xFF\xFE");
   EXPECT_THAT(report(), HasSubstr("0.jsonl:1: the file was saved as UTF-16"));
+  rewrite(lines_, "", "\r");
+  EXPECT_THAT(report(), HasSubstr("0.jsonl:1: the file's lines end in CR alone"));
 }
 
 TEST_F(VerifyTest, RefusesAnOverlongLineAndReadsOnAfterIt) {
