@@ -1,7 +1,9 @@
 #include "journal/layout.h"
 
-#include <algorithm>
+#include <array>
 #include <charconv>
+#include <map>
+#include <string>
 
 #include <fmt/core.h>
 
@@ -13,6 +15,26 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr size_t kNameDigits = 20;
+
+// For each plain name, whether the file is there in that form.
+using Forms = std::map<std::string, bool>;
+
+Result<Forms> listOnce(const fs::path& dir) {
+  Forms forms;
+  std::error_code error;
+  for (fs::directory_iterator entry(dir, error), end; !error && entry != end;
+       entry.increment(error)) {
+    // As in a shell's `*.jsonl`, hidden files are not part of the journal.
+    const std::string name = plainPath(entry->path().filename());
+    if (name.ends_with(".jsonl") && !name.starts_with('.')) {
+      forms[name] |= !isCompressed(entry->path());
+    }
+  }
+  if (error) {
+    return fail(describeFailure("list", dir, error.value()));
+  }
+  return forms;
+}
 
 } // namespace
 
@@ -47,23 +69,26 @@ fs::path tornPath(const fs::path& file) {
   return plainPath(file).replace_extension(".torn");
 }
 
+// One pass over a folder can miss a file that is created or renamed meanwhile. So the first only
+// fixes where the list ends. A file up to there is compressed once at most, and so one of the next
+// two passes finds it.
 Result<Paths> listFiles(const fs::path& dir) {
+  std::array<Forms, 3> passes;
+  for (Forms& pass : passes) {
+    auto listed = listOnce(dir);
+    if (!listed) {
+      return fail(listed.error());
+    }
+    pass = std::move(*listed);
+  }
+  auto& [first, second, third] = passes;
+  third.merge(second);
   Paths files;
-  std::error_code error;
-  for (fs::directory_iterator entry(dir, error), end; !error && entry != end;
-       entry.increment(error)) {
-    // As in a shell's `*.jsonl`, hidden files are not part of the journal.
-    const std::string name = plainPath(entry->path()).filename();
-    if (name.ends_with(".jsonl") && !name.starts_with('.')) {
-      files.push_back(entry->path());
+  for (const auto& [name, is_plain] : third) {
+    if (!first.empty() && name <= first.rbegin()->first) {
+      files.push_back(is_plain ? dir / name : compressedPath(dir / name));
     }
   }
-  if (error) {
-    return fail(describeFailure("list", dir, error.value()));
-  }
-  std::ranges::sort(files);
-  const auto repeats = std::ranges::unique(files, {}, plainPath);
-  files.erase(repeats.begin(), repeats.end());
   return files;
 }
 

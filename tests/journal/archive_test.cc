@@ -1,4 +1,7 @@
 // Rotation, compression, retention and id filters, and reading across them.
+#include <atomic>
+#include <thread>
+
 #include <fcntl.h>
 #include <fmt/core.h>
 
@@ -84,6 +87,27 @@ TEST_F(ArchiveTest, ADamagedOrShortCompressedFileIsAFault) {
   std::ofstream(file) << whole.substr(0, whole.size() - 1) << static_cast<char>(~whole.back());
   EXPECT_THAT(describe(must(verify(dir_))), HasSubstr("the compressed file is damaged"));
   EXPECT_EQ(must(verify(dir_)).fault->place.file, file.filename());
+}
+
+// A folder this large takes several reads to list.
+TEST_F(ArchiveTest, AListingMissesNoFileThatIsCompressedOrBegunMeanwhile) {
+  constexpr int64_t kFiles = 1500;
+  fs::create_directory(dir_);
+  for (int64_t seq = 0; seq < kFiles; ++seq) {
+    std::ofstream(dir_ / fileName(seq)).flush();
+  }
+  std::atomic<bool> done = false;
+  const std::jthread gateway([&] {
+    for (int64_t seq = 0; seq < 2 * kFiles; ++seq) {
+      std::ofstream(dir_ / fileName(kFiles + seq)).flush();
+      fs::rename(dir_ / fileName(seq), compressedPath(dir_ / fileName(seq)));
+    }
+    done = true;
+  });
+  do {
+    const Paths listed = files();
+    ASSERT_EQ(firstSeqOf(listed.back()), std::ssize(listed) - 1);
+  } while (!done);
 }
 
 TEST_F(ArchiveTest, ACompressedTwinMustMatchItsPlainFile) {
