@@ -86,13 +86,15 @@ Result<Flaws> readInOrder(const Paths& files, const Paths& wanted, const RecordV
     flaws.seq_breaks += last_seq && seq - 1 != *last_seq ? 1 : 0;
     last_seq = seq;
   };
+  auto next_wanted = wanted.begin();
   bool goes_on = true;
   for (auto file = files.begin(); file != files.end() && goes_on; ++file) {
-    if (!std::ranges::binary_search(wanted, *file)) {
+    if (next_wanted == wanted.end() || *next_wanted != *file) {
       follow(firstSeqOf(*file).value_or(0));
       last_seq.reset();
       continue;
     }
+    ++next_wanted;
     const auto unreadable = readRecords({file, 1}, [&](const ParsedRecord& record) {
       follow(record.seq());
       goes_on = visit(record);

@@ -42,7 +42,7 @@ struct Flaws {
   uint64_t seq_breaks = 0; // Places where records are missing, repeated or moved.
 };
 
-// Of a journal's `files`, reads those that are `wanted`, which is sorted too.
+// Of a journal's `files`, reads those that are `wanted`, which has them in the same order.
 Result<Flaws> readInOrder(const Paths& files, const Paths& wanted, const RecordVisitor& visit);
 
 // Absent if the file's first line is not a whole record.

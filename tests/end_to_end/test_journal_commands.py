@@ -4,13 +4,12 @@ import csv
 import json
 import sqlite3
 import stat
-import subprocess
 from contextlib import closing
 
 import pytest
 
 from harness.bodies import DONE, FINISH, delta, sharer, short, usage
-from harness.programs import WARMGATE, Server, find_program, warmgate
+from harness.programs import WARMGATE, Server, run, warmgate
 from harness.wire import event
 
 PRICED = {"prices": {"*": {"input": 3, "output": 15, "cache_read": 0.3}}}
@@ -211,8 +210,7 @@ def test_closed_files_may_be_compressed_or_linked_by_hand(start_doomed, fake, tm
         earlier = start_doomed(fake.url)
         earlier.stop()
     packed, moved, _ = earlier.journal.files()
-    zstd = find_program("zstd", otherwise="no zstd: on Debian, install zstd")
-    subprocess.run([zstd, "--quiet", "--rm", packed], check=True)
+    run("zstd", "zstd", "--quiet", "--rm", packed).check_returncode()
     moved.symlink_to(moved.rename(tmp_path / "elsewhere"))
     for ids in earlier.journal.folder.glob("*.ids"):
         ids.unlink()
