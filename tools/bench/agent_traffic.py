@@ -10,6 +10,8 @@ MODEL = "bench"
 SERIAL = "@" * 16
 TOOLS = ("read_file", "write_file", "search", "run_tests", "list_folder", "apply_patch")
 BYTES_PER_TOOL = 4000
+# calls.lua adds from one to eight turns.
+MEAN_TURNS = 4.5
 
 Json = dict[str, object]
 
@@ -18,10 +20,11 @@ def _encode(value: object) -> bytes:
     return json.dumps(value, ensure_ascii=False, separators=(",", ":")).encode()
 
 
-def _tool(rng: Random, name: str) -> Json:
+def _tool(rng: Random, name: str, opening: str) -> Json:
     path = {"type": "string", "description": prose.sentence(rng)}
     parameters = {"type": "object", "properties": {"path": path}, "required": ["path"]}
-    function = {"name": name, "description": prose.text(rng, 200), "parameters": parameters}
+    description = opening + prose.text(rng, 200)
+    function = {"name": name, "description": description, "parameters": parameters}
     return {"type": "function", "function": function}
 
 
@@ -44,13 +47,13 @@ def _tool_use(rng: Random) -> list[Json]:
     ]
 
 
-def conversation(size: int, number: int) -> bytes:
-    """A body of exactly `size` bytes. Those of one size share their tools and system text."""
+def _body(size: int, number: int, opening: str) -> bytes:
+    """Exactly `size` bytes. Bodies of one size share their tools and system text."""
     shared, rng = Random(size), Random(f"{size} {number}")
-    tools = [_tool(shared, name) for name in TOOLS[: size // BYTES_PER_TOOL]]
-    system = prose.text(shared, min(size // 5, 8000), prose.remark)
+    tools = [_tool(shared, name, opening) for name in TOOLS[: size // BYTES_PER_TOOL]]
+    system = opening + prose.text(shared, min(size // 5, 8000), prose.remark)
     messages: list[Json] = [{"role": "system", "content": system}]
-    last: Json = {"role": "user", "content": f"Go on with step {SERIAL}. "}
+    last: Json = {"role": "user", "content": "Go on. "}
     body: Json = {"model": MODEL, "messages": messages, "max_tokens": 1024, "temperature": 0.2}
     if tools:
         body["tools"] = tools
@@ -64,6 +67,48 @@ def conversation(size: int, number: int) -> bytes:
     messages.append(last)
     last["content"] = f"{last['content']}{prose.text(rng, size - len(_encode(body)))}"
     return _encode(body)
+
+
+def conversation(size: int, number: int) -> bytes:
+    return _body(size, number, "")
+
+
+def never_seen(size: int, number: int) -> bytes:
+    """Its system text and each tool open with the serial number, so no call shares a prefix."""
+    return _body(size, number, f"{SERIAL} ")
+
+
+def growing(size: int, number: int) -> bytes:
+    """The three lines that calls.lua makes a conversation of, whose bodies average `size` bytes."""
+    rng = Random(f"turn {size} {number}")
+    answer = prose.text(rng, size // 256, prose.remark)
+    question = f"{SERIAL} {prose.text(rng, size // 128, prose.code)}"
+    messages = [{"role": "assistant", "content": answer}, {"role": "user", "content": question}]
+    turn = b"," + _encode(messages)[1:-1]
+    start, between, end = conversation(size - round(MEAN_TURNS * len(turn)), number).rpartition(
+        b'],"max_tokens"'
+    )
+    return b"\n".join([start, turn, between + end])
+
+
+def streamed(body: bytes) -> bytes:
+    return body[:-1] + b',"stream":true,"stream_options":{"include_usage":true}}'
+
+
+def event(number: int, output_tokens: int | None = None) -> bytes:
+    """A server-sent event as vLLM writes it: a token, or with `output_tokens`, the usage."""
+    delta = {"content": f" {prose.NOUNS[number % len(prose.NOUNS)]}"}
+    choice = {"index": 0, "delta": delta, "logprobs": None, "finish_reason": None}
+    chunk: Json = {
+        "id": "chatcmpl-8f3a1c0d5e7b4a29b6d2c4e1f0a97d53",
+        "object": "chat.completion.chunk",
+        "created": 1700000000,
+        "model": MODEL,
+        "choices": [choice],
+    }
+    if output_tokens is not None:
+        chunk.update(choices=[], usage={"prompt_tokens": 8000, "completion_tokens": output_tokens})
+    return b"data: " + _encode(chunk) + b"\n\n"
 
 
 def completion(size: int) -> Json:

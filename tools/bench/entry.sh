@@ -29,3 +29,21 @@ build_unless_given() {
     build release warmgate
   fi
 }
+
+# install_peer NAME VERSION [EXTRAS], in a virtual environment of its own.
+install_peer() {
+  local folder=$cache/$1
+  if ! compgen -G "$folder/lib/*/site-packages/${1//-/_}-$2.dist-info" >/dev/null; then
+    install_missing "python3-venv module ensurepip"
+    say "Installing $1 $2 in $folder"
+    python3 -m venv "$folder" >&2
+    "$folder/bin/pip" install --quiet "$1${3:+[$3]}==$2" >&2
+  fi
+}
+
+install_routers() {
+  install_peer smg 1.13.0
+  # From 0.1.17, cache_aware needs the engine to tokenize each prompt for it, and ignores the cache
+  # if the engine cannot, as those of the benchmarks cannot. This release matches the text.
+  install_peer vllm-router 0.1.16
+}

@@ -34,7 +34,8 @@ from pathlib import Path
 import command
 import fleet_report
 import fleet_tuning
-from fleet_routers import PEERS, ROUTERS, peer_version
+import peer_routers
+from fleet_routers import PEERS, ROUTERS
 from fleet_run import Job, Rig
 from fleet_scenarios import SCENARIOS, Scenario
 from fleet_series import Series
@@ -106,7 +107,7 @@ def parse_options() -> argparse.Namespace:
 
 
 def write_json(report: dict[str, object], options: argparse.Namespace) -> None:
-    versions = {peer: peer_version(peer) for peer in PEERS}
+    versions = {peer: peer_routers.version(peer) for peer in PEERS}
     text = json.dumps(
         {"simulated": True, "seeds": options.seed, "versions": versions, **report}, indent=2
     )

@@ -55,7 +55,7 @@ class Rig:
             TemporaryDirectory(prefix="warmgate-bench-") as path,
             self.serve(Path(path), sync=sync) as gateway,
         ):
-            calls = self.load.send(gateway.port, seconds, 0)
+            calls = self.load.send(gateway.port, seconds, 0).calls
             time.sleep(0.2)
             gateway.check_journal(calls)
         command.progress(f"{sync}: {calls / seconds:,.0f} calls a second")
@@ -68,7 +68,7 @@ class Rig:
         with self.serve(folder) as gateway:
             while 2 * calls < records:
                 first_serial = len(ids) * SERIALS_IN_STEP
-                sent = self.load.send(gateway.port, FILL_STEP_S, first_serial)
+                sent = self.load.send(gateway.port, FILL_STEP_S, first_serial).calls
                 ids.append(f"call-{first_serial + sent // 2:012}")
                 calls += sent
                 command.progress(f"{2 * calls:,} records")
@@ -139,7 +139,7 @@ def main() -> int:
         body = Path(path, "body.json")
         body.write_bytes(agent_traffic.conversation(BODY_BYTES, 0))
         with nginx.engine(Path(path), agent_traffic.completion(BODY_BYTES), []) as engine:
-            rig = Rig(options.warmgate, engine.port, wrk.Load([body], [], CONNECTIONS, True))
+            rig = Rig(options.warmgate, engine.ports[0], wrk.Load("named", [body], [], CONNECTIONS))
             one_sync_ms = sync_ms()
             for run in range(options.runs):
                 for sync in reversed(MODES) if run % 2 else MODES:

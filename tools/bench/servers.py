@@ -2,10 +2,12 @@
 
 import os
 import re
+import secrets
+import socket
 import subprocess
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
 from http.client import HTTPConnection
 from pathlib import Path
@@ -17,6 +19,8 @@ HOST = "127.0.0.1"
 START_LIMIT_S = 120
 STOP_LIMIT_S = 10
 LOG_TAIL = 2000
+# Load from wrk carries this, as LiteLLM demands a key.
+API_KEY = f"sk-{secrets.token_hex(24)}"
 
 T = TypeVar("T")
 
@@ -31,6 +35,21 @@ def ask(port: int, method: str, path: str) -> str | None:
         connection.request(method, path)
         response = connection.getresponse()
         return response.read().decode() if response.status == 200 else None
+
+
+@contextmanager
+def reserved_port() -> Iterator[int]:
+    """For a server that cannot pick a port. It stays bound, not listening, so nobody takes it."""
+    with socket.socket() as reservation:
+        reservation.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+        reservation.bind((HOST, 0))
+        yield reservation.getsockname()[1]
+
+
+def answers(port: int, path: str) -> bool:
+    with suppress(ConnectionError):
+        return get(port, path) is not None
+    return False
 
 
 @dataclass(frozen=True)
@@ -59,6 +78,16 @@ class Process:
         """User and system time of all its threads, ended ones too, not rounded to ticks."""
         # This is the clock that clock_getcpuclockid() returns on Linux; Python lacks that call.
         return time.clock_gettime(~self.child.pid << 3 | 2)
+
+    def resident_bytes(self) -> int:
+        pages = Path(f"/proc/{self.child.pid}/statm").read_text().split()[1]
+        return int(pages) * os.sysconf("SC_PAGE_SIZE")
+
+
+@dataclass(frozen=True)
+class Server:
+    process: Process
+    port: int
 
 
 def on_cpus(cpus: Sequence[int]) -> list[str]:

@@ -8,14 +8,24 @@ from pathlib import Path
 from typing import Any
 
 from command import BenchError
-from servers import HOST, Process, get, on_cpus, running
+from servers import HOST, Server, get, on_cpus, running
 
 
 @dataclass(frozen=True)
-class Gateway:
-    process: Process
-    port: int
+class Gateway(Server):
     admin_port: int
+
+    def metric(self, name: str) -> float:
+        """The value of one that has no labels."""
+        for line in (get(self.admin_port, "/metrics") or "").splitlines():
+            if line.startswith(f"{name} "):
+                return float(line.split()[1])
+        raise BenchError(f"/metrics lacks {name}")
+
+    def held(self) -> int:
+        """How many calls wait for a prefix."""
+        load = json.loads(get(self.admin_port, "/v1/load") or "{}")
+        return int(load["waiting_by_reason"]["prefix_held"])
 
     def check_journal(self, calls: int) -> None:
         """Fails unless the journal has kept up with at least this many calls."""

@@ -1,0 +1,122 @@
+"""The measures of streamed answers."""
+
+import resource
+import socket
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from functools import partial
+
+import agent_traffic
+import puppet
+import warmgate
+from command import BenchError
+from cost_figures import Figure, Runs, Target, take_turns
+from cost_rig import LOAD_CPUS, PLAIN, Rig, kept_to, new_folder
+from servers import Server
+
+BUSY_STREAMS = 64
+OPEN_STREAMS = 10_000
+# For the journal, the probes and the like.
+SPARE_DESCRIPTORS = 100
+BODY_BYTES = 32 * 1024
+
+
+@dataclass(frozen=True)
+class Stream:
+    client: socket.socket
+    upstream: socket.socket
+
+
+@contextmanager
+def _open_streams(proxy: Server, engine: puppet.Engine, count: int) -> Iterator[list[Stream]]:
+    """Each has a prompt of its own, and has brought its client one token."""
+    template = agent_traffic.streamed(agent_traffic.never_seen(BODY_BYTES, 0))
+    with ExitStack() as stack:
+        streams = []
+        for number in range(count):
+            client = stack.enter_context(puppet.connect(proxy.port))
+            body = template.replace(agent_traffic.SERIAL.encode(), b"%016d" % number)
+            client.sendall(puppet.post(body))
+            upstream = engine.next_call().connection
+            upstream.sendall(puppet.STREAM_HEAD + puppet.chunk(agent_traffic.event(0)))
+            if not puppet.read_until(client, b"\n\n").startswith(b"HTTP/1.1 200"):
+                raise BenchError("a stream was refused")
+            streams.append(Stream(client, upstream))
+        yield streams
+
+
+def _step(streams: list[Stream], event: bytes) -> None:
+    framed = puppet.chunk(event)
+    for stream in streams:
+        stream.upstream.sendall(framed)
+    for stream in streams:
+        puppet.read_until(stream.client, event)
+
+
+def _cpu_us_per_event(rig: Rig, name: str) -> float:
+    with new_folder() as folder:
+        with (
+            puppet.engine() as engine,
+            rig.proxy(name, folder, [engine.port], BUSY_STREAMS) as proxy,
+            _open_streams(proxy, engine, BUSY_STREAMS) as streams,
+        ):
+            steps, end = 0, time.monotonic() + rig.seconds
+            before = proxy.process.cpu_seconds()
+            while time.monotonic() < end:
+                steps += 1
+                _step(streams, agent_traffic.event(steps))
+            spent = proxy.process.cpu_seconds() - before
+            _step(streams, agent_traffic.event(0, output_tokens=steps + 1))
+            for stream in streams:
+                stream.upstream.sendall(puppet.chunk(b"data: [DONE]\n\n") + puppet.chunk(b""))
+                puppet.read_until(stream.client, b"0\r\n\r\n")
+        if name == "warmgate":
+            _check_observed(list(warmgate.journal_records(folder)), steps + 1)
+    return spent / (steps * BUSY_STREAMS) * 1e6
+
+
+def _check_observed(records: list[dict[str, object]], output_tokens: int) -> None:
+    observed = [
+        record
+        for record in records
+        if record.get("ttft_us") and record.get("output_tokens") == output_tokens
+    ]
+    if len(observed) != BUSY_STREAMS:
+        raise BenchError(f"the journal has TTFT and usage for {len(observed)} streams only")
+
+
+def events(rig: Rig) -> Iterator[Figure]:
+    """CPU for one relayed event. As an engine's step does, the upstream writes one token's event,
+    in vLLM's form, to each of 64 streams. The next step waits until every client has it, so no
+    proxy can merge events. Warmgate's journal must then have each stream's TTFT and usage.
+    """
+    with kept_to(LOAD_CPUS):
+        sides = {name: partial(_cpu_us_per_event, rig, name) for name in rig.chosen(PLAIN)}
+        runs = take_turns(sides, rig.runs)
+    yield Figure("CPU for one stream event, in µs", runs, [Target(1.0, ["nginx"])])
+
+
+def memory(rig: Rig) -> Iterator[Figure]:
+    """Resident memory at rest, and its growth with 10,000 open streams that are past their first
+    event, each with a prompt of its own of 32 KB. There are fewer if the hard limit on open files
+    does not allow two for each.
+    """
+    _, descriptors = resource.getrlimit(resource.RLIMIT_NOFILE)
+    count = min(OPEN_STREAMS, (descriptors - SPARE_DESCRIPTORS) // 2)
+    at_rest: Runs = {}
+    each: Runs = {}
+    for name in rig.chosen(["warmgate", "nginx"]):
+        with (
+            kept_to(LOAD_CPUS),
+            new_folder() as folder,
+            puppet.engine() as engine,
+            rig.proxy(name, folder, [engine.port], count) as proxy,
+        ):
+            before = proxy.process.resident_bytes()
+            with _open_streams(proxy, engine, count):
+                each[name] = [(proxy.process.resident_bytes() - before) / count / 1000]
+            at_rest[name] = [before / 1e6]
+    yield Figure("Memory at rest, in MB", at_rest, [Target(20)])
+    yield Figure(f"Memory for each of {count:,} open streams, in KB", each, [Target(32)])
