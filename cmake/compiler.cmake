@@ -12,6 +12,11 @@ if(CMAKE_CXX_COMPILER_ID STREQUAL GNU AND CMAKE_CXX_COMPILER_VERSION VERSION_LES
   add_compile_options($<$<CONFIG:Release>:-Wno-restrict>) # It misfires in std::string (GCC bug 105329).
 endif()
 
+# A call's path crosses dozens of small files. No flag names a CPU: vectors are chosen at run time.
+include(CheckIPOSupported)
+check_ipo_supported(RESULT CMAKE_INTERPROCEDURAL_OPTIMIZATION_RELEASE OUTPUT why_no_lto)
+add_compile_options($<$<CONFIG:Release>:-fno-plt>)
+
 if(WARMGATE_SANITIZE)
   add_compile_options(-fsanitize=${WARMGATE_SANITIZE} -fno-sanitize-recover=all
                       -fno-omit-frame-pointer)

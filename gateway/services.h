@@ -12,6 +12,7 @@
 #include "gateway/shared_router.h"
 #include "journal/writer.h"
 #include "router/api/hash.h"
+#include "router/api/scan_memo.h"
 
 namespace warmgate::gateway {
 
@@ -30,6 +31,7 @@ struct Services {
   journal::Writer& journal;
   const router::Hasher hasher;
   BufferBudget buffers; // Before the router, which holds bodies.
+  router::ScanMemo scans;
   SharedRouter router;
   ModelCatalog models;
   StoredResponses stored;

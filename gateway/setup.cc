@@ -104,6 +104,11 @@ Result<std::shared_ptr<const Setup>> Setup::make(config::Config config, const Si
   }
   for (const config::Route& route : config.routes) {
     setup->routes.push_back(route.withEndpointIds(setup->ids));
+    RouteTraits& traits = setup->traits.emplace_back();
+    for (const size_t position : route.allEndpoints()) {
+      traits.is_hosted |= config::isHosted(config.endpoints[position].engine);
+      traits.lacks_api_key |= config.endpoints[position].api_key.empty();
+    }
   }
   setup->keys = KeyRing(config.keys, earlier_keys);
   setup->config = std::move(config);

@@ -49,6 +49,12 @@ struct Site {
 
 using Sites = std::map<router::EndpointId, std::shared_ptr<const Site>>;
 
+// What holds for any of a route's endpoints, fallbacks included.
+struct RouteTraits {
+  bool is_hosted = false;
+  bool lacks_api_key = false;
+};
+
 // A config made ready to serve. It never changes, and a call keeps the one that it began with.
 struct Setup {
   // A site of `known` is taken over if its name, URL, key and engine are the same. The error names
@@ -58,6 +64,9 @@ struct Setup {
 
   // The first route that matches, or null.
   const config::Route* findRoute(std::string_view model) const;
+  const RouteTraits& traitsOf(const config::Route& route) const {
+    return traits[&route - routes.data()];
+  }
   // Null if no endpoint has this name.
   const Site* siteNamed(std::string_view name) const;
   const Site& site(router::EndpointId id) const { return *sites.at(id); }
@@ -66,6 +75,7 @@ struct Setup {
   std::shared_ptr<const net::TlsContext> tls;
   std::vector<router::EndpointId> ids; // Of `config.endpoints`.
   std::vector<config::Route> routes;   // Those of `config`, with ids in place of positions.
+  std::vector<RouteTraits> traits;     // Of `routes`.
   Sites sites;
   KeyRing keys;
 };

@@ -11,7 +11,8 @@ SharedRouter::SharedRouter(const config::Config& config, net::EventLoop& timer_l
 
 SharedRouter::Access::Access(SharedRouter& shared) : shared_(shared) {
   shared_.mutex_.lock();
-  shared_.router_.advanceTo(net::now());
+  locked_at_ = std::chrono::steady_clock::now();
+  shared_.router_.advanceTo(std::chrono::time_point_cast<Duration>(locked_at_));
 }
 
 SharedRouter::Access::~Access() {
@@ -22,6 +23,7 @@ SharedRouter::Access::~Access() {
   if (timer_is_late) {
     shared_.timer_due_ = due;
   }
+  shared_.time_locked_ += std::chrono::steady_clock::now() - locked_at_;
   shared_.mutex_.unlock();
 
   if (timer_is_late) {
@@ -30,6 +32,11 @@ SharedRouter::Access::~Access() {
   for (const router::Effect& effect : effects) {
     shared_.on_effect_(effect);
   }
+}
+
+std::chrono::nanoseconds SharedRouter::timeLocked() {
+  const std::lock_guard lock(mutex_);
+  return time_locked_;
 }
 
 void SharedRouter::setTimer() {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chrono>
 #include <functional>
 #include <mutex>
 #include <optional>
@@ -26,12 +27,14 @@ public:
 
   private:
     SharedRouter& shared_;
+    std::chrono::steady_clock::time_point locked_at_;
   };
 
   // Deadlines are kept on `timer_loop`. `on_effect` runs on whichever thread caused the effect.
   SharedRouter(const config::Config& config, net::EventLoop& timer_loop, OnEffect on_effect);
 
   Access operator->() { return Access(*this); }
+  std::chrono::nanoseconds timeLocked();
 
 private:
   void setTimer();
@@ -42,6 +45,7 @@ private:
   std::mutex mutex_;
   router::Router router_;
   std::optional<MonoTime> timer_due_;
+  std::chrono::nanoseconds time_locked_{};
 };
 
 } // namespace warmgate::gateway

@@ -21,6 +21,7 @@ add_library(warmgate_journal STATIC
   chain.cc
   codes.cc
   compression.cc
+  draft.cc
   drop_note.cc
   encode.cc
   file.cc

@@ -4,111 +4,12 @@
 #include <string>
 
 #include <fmt/core.h>
-#include <rapidjson/stringbuffer.h>
-#include <rapidjson/writer.h>
 
-#include "journal/text.h"
+#include "journal/draft.h"
 #include "journal/wall_time.h"
 
 namespace warmgate::journal {
 namespace {
-
-// One record's JSON. Each thread reuses one, so that a record costs no allocation.
-class Draft {
-public:
-  static Draft& begin(std::string_view kind) {
-    thread_local Draft draft;
-    draft.buffer_.Clear();
-    draft.json_.Reset(draft.buffer_);
-    draft.json_.StartObject();
-    draft.integer("ts_us", wallMicros());
-    draft.text("kind", kind);
-    return draft;
-  }
-
-  void text(std::string_view name, std::string_view value) {
-    if (value.empty()) {
-      return;
-    }
-    key(name);
-    if (value.size() <= kMaxTextBytes && isPlain(value)) {
-      plainString(value);
-    } else {
-      value = clean(value);
-      json_.String(value.data(), static_cast<rapidjson::SizeType>(value.size()));
-    }
-  }
-
-  void integer(std::string_view name, std::optional<int64_t> value) {
-    if (value) {
-      key(name);
-      json_.Int64(*value);
-    }
-  }
-
-  void boolean(std::string_view name, std::optional<bool> value) {
-    if (value) {
-      key(name);
-      json_.Bool(*value);
-    }
-  }
-
-  void open(std::string_view name) {
-    key(name);
-    json_.StartObject();
-  }
-
-  void close() { json_.EndObject(); }
-
-  void openList(std::string_view name) {
-    key(name);
-    json_.StartArray();
-  }
-  void openItem() { json_.StartObject(); }
-  void closeList() { json_.EndArray(); }
-
-  std::string_view finish() {
-    json_.EndObject();
-    buffer_.Put('\n');
-    return {buffer_.GetString(), buffer_.GetSize()};
-  }
-
-private:
-  static bool isPlain(std::string_view text) {
-    return std::all_of(text.begin(), text.end(), [](uint8_t byte) {
-      return byte >= 0x20 && byte < 0x80 && byte != '"' && byte != '\\';
-    });
-  }
-
-  // Most of a record needs no escaping. For that, the writer only places the separator, and the
-  // text is copied whole, not a byte at a time.
-  void plainString(std::string_view text) {
-    json_.RawValue("\"", 1, rapidjson::kStringType);
-    *std::copy(text.begin(), text.end(), buffer_.Push(text.size() + 1)) = '"';
-  }
-
-  void key(std::string_view name) { plainString(name); }
-
-  // `value` as valid UTF-8 of bounded length.
-  std::string_view clean(std::string_view value) {
-    constexpr std::string_view kReplacement = "\xEF\xBF\xBD";
-    cleaned_.clear();
-    while (!value.empty()) {
-      const size_t length = utf8Length(value);
-      const std::string_view character = length == 0 ? kReplacement : value.substr(0, length);
-      if (cleaned_.size() + character.size() > kMaxTextBytes) {
-        break;
-      }
-      cleaned_ += character;
-      value.remove_prefix(std::max<size_t>(length, 1));
-    }
-    return cleaned_;
-  }
-
-  rapidjson::StringBuffer buffer_;
-  rapidjson::Writer<rapidjson::StringBuffer> json_;
-  std::string cleaned_;
-};
 
 void add(Draft& draft, const CallIds& ids) {
   draft.text("client_rid", ids.client_rid);

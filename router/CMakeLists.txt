@@ -1,6 +1,8 @@
 add_library(warmgate_router STATIC
   api/api.cc
+  api/body_scanner.cc
   api/breakpoints.cc
+  api/checkpoint.cc
   api/hash.cc
   api/json_reader.cc
   api/json_text.cc
@@ -12,6 +14,7 @@ add_library(warmgate_router STATIC
   api/provider.cc
   api/reply.cc
   api/scan.cc
+  api/scan_memo.cc
   api/scan_form.cc
   api/splice.cc
   engines/breakpoint_engine.cc
@@ -47,8 +50,9 @@ add_library(warmgate_router STATIC
   renewals.cc
   request.cc
   router.cc
+  shortlist.cc
   spreader.cc
   throttle.cc
   waiting_room.cc)
-target_link_libraries(warmgate_router PUBLIC warmgate_journal
+target_link_libraries(warmgate_router PUBLIC warmgate_journal Boost::headers
                       PRIVATE PkgConfig::xxhash rapidjson simdjson::simdjson)

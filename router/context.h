@@ -41,6 +41,7 @@ struct Context {
   size_t renewal_room = 0;            // Bytes of request bodies that may be kept for renewals.
   size_t renewal_bytes = 0;
   WarmerId last_warmer = 0;
+  uint64_t listings = 0; // Counts the changes in what endpoints say that they serve.
   bool draining = false;
   const Call* asking = nullptr; // It gets its orders as the event's result, and needs no waking.
 

@@ -10,6 +10,7 @@ using journal::Code;
 
 constexpr Duration kReviewInterval = std::chrono::milliseconds(500);
 constexpr size_t kCallsLookedAt = 16; // In each queue.
+constexpr size_t kQueuesLookedAt = 16;
 
 } // namespace
 
@@ -103,7 +104,8 @@ void Dispatcher::settle(Endpoint& concerned) {
 
 void Dispatcher::fill(Endpoint& spare) {
   // A call that moves may be held there and take no permit, so the moves need a bound of their own.
-  for (size_t moves = 0; moves < kCallsLookedAt * context_.crowded.size(); ++moves) {
+  for (size_t moves = 0;
+       moves < kCallsLookedAt * std::min(context_.crowded.size(), kQueuesLookedAt); ++moves) {
     Call* call =
         spare.hasSparePermit() && spare.isFit() && !spare.isWarming() ? bestToMove(spare) : nullptr;
     if (call == nullptr) {
@@ -117,10 +119,13 @@ void Dispatcher::fill(Endpoint& spare) {
   }
 }
 
-Call* Dispatcher::bestToMove(Endpoint& spare) const {
+Call* Dispatcher::bestToMove(Endpoint& spare) {
+  const std::set<EndpointId>& crowded = context_.crowded;
   Call* best = nullptr;
-  for (const EndpointId id : context_.crowded) {
-    Endpoint& from = fleet_[id];
+  for (size_t looked = 0; looked < std::min(crowded.size(), kQueuesLookedAt); ++looked) {
+    const auto next = crowded.upper_bound(last_looked_at_);
+    last_looked_at_ = next != crowded.end() ? *next : *crowded.begin();
+    Endpoint& from = fleet_[last_looked_at_];
     const FairQueue& queue = from.queue();
     // Those at the front deserve it most, and those at the back have most to gain.
     Call* call = firstToGain(queue.front(context_.now, kCallsLookedAt), 0, from, spare);

@@ -26,7 +26,7 @@ private:
   void displaceFor(const Call& call);
   // Moves queued calls to an endpoint that has permits to spare.
   void fill(Endpoint& spare);
-  Call* bestToMove(Endpoint& spare) const;
+  Call* bestToMove(Endpoint& spare);
   // Of some calls in a row, which have `ahead` others before them in the queue.
   Call* firstToGain(const std::vector<Call*>& calls, size_t ahead, Endpoint& from,
                     Endpoint& spare) const;
@@ -37,6 +37,7 @@ private:
   Context& context_;
   WaitingRoom& room_;
   std::optional<MonoTime> review_at_;
+  EndpointId last_looked_at_ = 0;
 };
 
 } // namespace warmgate::router

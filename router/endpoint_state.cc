@@ -79,6 +79,7 @@ void Endpoint::observe(const Observation& seen) {
                           seen.engine != EngineKind::Generic && seen.engine == engine_kind_;
   probed_ = true;
   seen_ = seen;
+  context_.listings += changed || lists_others ? 1 : 0;
   kv_.observe(seen.kv, inFlight());
   if (changed) {
     health_ = {};

@@ -11,14 +11,11 @@ using journal::Code;
 using journal::EndpointState;
 
 // Of the endpoints whose cost is within noise of the lowest, the one with most of the prompt.
-// Equals draw lots by the first text that is new to the fleet: a common opening does not decide,
-// and a burst draws the same lot at every gateway.
+// Equals draw lots.
 const Outlook& cheapest(const Call& call, const Forecast& forecast,
                         const std::vector<Outlook>& outlooks) {
   const Outlook lowest = std::ranges::min(outlooks, {}, &Outlook::cost);
-  const std::string_view text = call.fingerprint ? call.prompt().blockFrom(forecast.path().known())
-                                                 : call.request->body.substr(0, kBlockBytes);
-  const uint64_t prefix = openHash(text);
+  const uint64_t prefix = lotOf(call, forecast.path());
   return *std::ranges::max_element(outlooks, {}, [&](const Outlook& outlook) {
     const uint64_t lot = openHash({}, prefix ^ outlook.endpoint->salt());
     return std::tuple(!isClearlyBelow(lowest.ttft, outlook.cost() - lowest.harm),
@@ -28,9 +25,20 @@ const Outlook& cheapest(const Call& call, const Forecast& forecast,
 
 } // namespace
 
+void Placement::configure() {
+  shortlist_.configure();
+  listings_.clear();
+  last_turns_.clear();
+}
+
 Result<Endpoint*, Code> Placement::choose(Call& call) {
-  const std::vector<Endpoint*> own = bestOwn(call);
-  Endpoint* best = own.empty() ? nullptr : pick(call, own);
+  std::vector<Endpoint*> own;
+  const bool may_try_own = mayTryOwn(call);
+  Endpoint* best = may_try_own ? pickFromShortlist(call) : nullptr;
+  if (may_try_own && best == nullptr) {
+    own = bestOf(call.route->endpoints, call).endpoints;
+    best = own.empty() ? nullptr : pick(call, own, own.size());
+  }
   if (best != nullptr && best->isFit() && hasRoom(*best, call)) {
     return best;
   }
@@ -81,14 +89,22 @@ bool Placement::canServe(const Call& call, EndpointId endpoint) const {
 // If no endpoint lists a model, their lists say nothing: it may be an alias, or load on demand.
 bool Placement::isListed(const Call& call) const {
   const std::string& model = upstreamModel(*call.route, *call.request);
-  return !call.pinned && std::ranges::any_of(call.route->endpoints, [&](EndpointId id) {
-    return fleet_[id].lists(model) == true;
-  });
+  const auto search = [&] {
+    return std::ranges::any_of(call.route->endpoints,
+                               [&](EndpointId id) { return fleet_[id].lists(model) == true; });
+  };
+  if (call.pinned || call.route->endpoints.size() <= Shortlist::kLargestRouteWithout) {
+    return !call.pinned && search();
+  }
+  Listing& last = listings_[call.route->model];
+  if (last.route != call.route.get() || last.listings != context_.listings || last.model != model) {
+    last = {call.route.get(), model, context_.listings, search()};
+  }
+  return last.is_listed;
 }
 
 bool Placement::canMoveTo(const Endpoint& endpoint, const Call& call) const {
-  return std::ranges::count(call.route->endpoints, endpoint.id()) > 0 &&
-         canServe(call, endpoint.id()) &&
+  return shortlist_.belongs(endpoint.id(), *call.route) && canServe(call, endpoint.id()) &&
          (endpoint.lists(upstreamModel(*call.route, *call.request)) != false || !isListed(call));
 }
 
@@ -96,25 +112,39 @@ bool Placement::hasRoom(const Endpoint& endpoint, const Call& call) const {
   return endpoint.canSendNow(call) || room_.canQueue(call);
 }
 
-std::vector<Endpoint*> Placement::bestOwn(const Call& call) const {
-  const std::vector<size_t>& own = call.route->endpoints;
+bool Placement::mayTryOwn(const Call& call) const {
   const auto failures = std::ranges::count_if(
-      call.failed_at, [&own](EndpointId id) { return std::ranges::count(own, id) > 0; });
-  if (static_cast<size_t>(failures) > call.route->retries) {
-    return {};
+      call.failed_at, [&](EndpointId id) { return shortlist_.belongs(id, *call.route); });
+  return static_cast<size_t>(failures) <= call.route->retries;
+}
+
+Endpoint* Placement::pickFromShortlist(Call& call) {
+  const size_t size = call.route->endpoints.size();
+  if (size <= Shortlist::kLargestRouteWithout) {
+    return nullptr;
   }
-  const bool goes_by_lists = own.size() > 1 && isListed(call);
+  const bool is_pinned_here = call.pinned && shortlist_.belongs(*call.pinned, *call.route);
+  const Best best = bestOf(
+      is_pinned_here ? std::span<const EndpointId>(&*call.pinned, 1) : shortlist_.of(call), call);
+  return best.is_ideal ? pick(call, best.endpoints, size) : nullptr;
+}
+
+Placement::Best Placement::bestOf(std::span<const EndpointId> candidates, const Call& call) const {
+  using Rank = std::tuple<bool, bool, bool, Duration, bool, bool, bool>;
+  constexpr Rank kIdeal(true, true, true, Duration::zero(), true, true, true);
+  const bool goes_by_lists = call.route->endpoints.size() > 1 && isListed(call);
   const bool can_queue = room_.canQueue(call);
   std::vector<Endpoint*> best;
-  std::tuple<bool, bool, bool, Duration, bool, bool, bool> best_rank;
-  for (const EndpointId id : own) {
+  best.reserve(candidates.size());
+  Rank best_rank;
+  for (const EndpointId id : candidates) {
     Endpoint& endpoint = fleet_[id];
     if (!canServe(call, id) ||
         (goes_by_lists && endpoint.lists(upstreamModel(*call.route, *call.request)) == false)) {
       continue;
     }
     const bool worth_queueing = can_queue && !endpoint.throttle().isNarrowed();
-    const std::tuple rank(
+    const Rank rank(
         endpoint.takesCalls(), endpoint.takesCalls() || endpoint.state() == EndpointState::Loading,
         !endpoint.health().isEjected(), -endpoint.throttle().pauseLeft(context_.now),
         endpoint.probed(), worth_queueing || endpoint.canSendNow(call), !endpoint.isWarming());
@@ -126,10 +156,10 @@ std::vector<Endpoint*> Placement::bestOwn(const Call& call) const {
       best.push_back(&endpoint);
     }
   }
-  return best;
+  return {std::move(best), best_rank == kIdeal};
 }
 
-Endpoint* Placement::pick(Call& call, const std::vector<Endpoint*>& endpoints) {
+Endpoint* Placement::pick(Call& call, const std::vector<Endpoint*>& endpoints, size_t rivals) {
   const Forecast forecast(call, endpoints, context_);
   const std::optional<Duration> slo = sloTimeLeft(call, context_.now);
   std::vector<Outlook> outlooks;
@@ -147,7 +177,8 @@ Endpoint* Placement::pick(Call& call, const std::vector<Endpoint*>& endpoints) {
   }
   if (call.route->policy == Policy::Prefix) {
     const Outlook& chosen = cheapest(call, forecast, outlooks);
-    const auto growth = spreader_.onPlaced(call, forecast, outlooks, chosen);
+    const auto growth = spreader_.onPlaced(call, forecast, outlooks, chosen,
+                                           rivals - (endpoints.size() - outlooks.size()));
     return growth ? grow(call, *growth, chosen.endpoint) : chosen.endpoint;
   }
   std::map<EndpointId, uint64_t>& last_turns = last_turns_[call.route->model];

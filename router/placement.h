@@ -2,6 +2,7 @@
 
 #include "router/fleet.h"
 #include "router/forecast.h"
+#include "router/shortlist.h"
 #include "router/spreader.h"
 
 namespace warmgate::router {
@@ -10,9 +11,9 @@ namespace warmgate::router {
 class Placement {
 public:
   Placement(const Fleet& fleet, Context& context, const WaitingRoom& room)
-      : fleet_(fleet), context_(context), room_(room) {}
+      : fleet_(fleet), context_(context), room_(room), shortlist_(fleet, context) {}
 
-  void configure() { last_turns_.clear(); }
+  void configure();
   // The best of the route's own endpoints by its policy, or a fallback if none is fit. If none
   // takes calls, it is one to wait at. Otherwise gives the code to refuse with.
   Result<Endpoint*, journal::Code> choose(Call& call);
@@ -25,12 +26,28 @@ public:
   static void passFallbacks(Call& call, const Endpoint& endpoint);
 
 private:
+  struct Best {
+    std::vector<Endpoint*> endpoints;
+    bool is_ideal = false;
+  };
+
+  // What `isListed` last found by a search.
+  struct Listing {
+    const config::Route* route = nullptr;
+    std::string model;
+    uint64_t listings = 0;
+    bool is_listed = false;
+  };
+
   bool canServe(const Call& call, EndpointId endpoint) const;
   bool isListed(const Call& call) const;
+  bool mayTryOwn(const Call& call) const;
+  // Null if the route is small, or its shortlist has no endpoint that is good in every way.
+  Endpoint* pickFromShortlist(Call& call);
   // Those that could serve it, and are in the best state.
-  std::vector<Endpoint*> bestOwn(const Call& call) const;
-  // Null if none can meet the route's `slo`.
-  Endpoint* pick(Call& call, const std::vector<Endpoint*>& endpoints);
+  Best bestOf(std::span<const EndpointId> candidates, const Call& call) const;
+  // Null if none can meet the route's `slo`. They stand for so many `rivals`.
+  Endpoint* pick(Call& call, const std::vector<Endpoint*>& endpoints, size_t rivals);
   // Gives the endpoint for the call, which is the new replica if no pre-warm can go there.
   static Endpoint* grow(const Call& call, const Spreader::Growth& growth, Endpoint* chosen);
   Endpoint* fallbackFor(const Call& call, const Endpoint* own, bool too_slow) const;
@@ -39,7 +56,9 @@ private:
   const Fleet& fleet_;
   Context& context_;
   const WaitingRoom& room_;
+  Shortlist shortlist_;
   Spreader spreader_;
+  mutable std::map<std::string, Listing> listings_;                  // By route, for large ones.
   std::map<std::string, std::map<EndpointId, uint64_t>> last_turns_; // By route.
   uint64_t turns_ = 0;
 };

@@ -1,30 +1,26 @@
 #include "router/prefix_index.h"
 
 #include <algorithm>
-#include <span>
+#include <utility>
 
 namespace warmgate::router {
 namespace {
 
-// A node with its entries in its parent and the recency list, as the allocator sees them.
-constexpr size_t kNodeBytes = 288;
+// A node with its entry in the table, as the allocator sees them.
+constexpr size_t kNodeBytes = 192;
+constexpr size_t kUsualDepth = 8;
 
+// The first marks are known to be the same.
 size_t countCommon(const std::vector<Mark>& edge, std::span<const Mark> rest) {
   const Mark* first = edge.data();
   const auto same = [&](const Mark& mark) { return mark.hash == rest[&mark - first].hash; };
-  return std::partition_point(first, first + std::min(edge.size(), rest.size()), same) - first;
+  const size_t most = std::min(edge.size(), rest.size());
+  return same(edge[most - 1]) ? most : std::partition_point(first, first + most, same) - first;
 }
 
 } // namespace
 
-PrefixIndex::~PrefixIndex() {
-  // Leaves first: a deep tree would overflow the stack if it destroyed itself.
-  while (!recency_.empty()) {
-    evictOldest();
-  }
-}
-
-PrefixIndex::Holder* PrefixIndex::Node::find(EndpointId endpoint) {
+const PrefixIndex::Holder* PrefixIndex::Node::find(EndpointId endpoint) const {
   const auto found = std::ranges::lower_bound(holders, endpoint, {}, &Holder::endpoint);
   return found != holders.end() && found->endpoint == endpoint ? &*found : nullptr;
 }
@@ -33,34 +29,42 @@ size_t PrefixIndex::Node::bytes() const {
   return kNodeBytes + edge.capacity() * sizeof(Mark) + holders.size() * sizeof(Holder);
 }
 
+PrefixIndex::Holder* PrefixIndex::holderAt(const Path::Step& step, EndpointId endpoint) {
+  return step.node->find(endpoint) != nullptr
+             ? &holderOf(nodes_.at(step.node->edge.front().hash), endpoint)
+             : nullptr;
+}
+
 PrefixIndex::Holder& PrefixIndex::holderOf(Node& node, EndpointId endpoint) {
-  if (Holder* holder = node.find(endpoint)) {
-    return *holder;
+  const auto found = std::ranges::lower_bound(node.holders, endpoint, {}, &Holder::endpoint);
+  if (found != node.holders.end() && found->endpoint == endpoint) {
+    return *found;
   }
   bytes_ += sizeof(Holder);
-  return *node.holders.insert(
-      std::ranges::lower_bound(node.holders, endpoint, {}, &Holder::endpoint), {endpoint});
+  return *node.holders.insert(found, {endpoint});
 }
 
 PrefixIndex::Path PrefixIndex::pathOf(const Fingerprint& prompt) const {
   Path path;
+  path.steps_.reserve(kUsualDepth);
+  path.continues_ = nodes_.empty();
   std::span<const Mark> rest = prompt.marks();
-  for (const Node* node = &root_; !rest.empty();) {
-    const auto child = node->children.find(rest.front().hash);
-    if (child == node->children.end()) {
-      path.continues_ = node->children.empty();
+  while (!rest.empty()) {
+    const auto found = nodes_.find(rest.front().hash);
+    if (found == nodes_.end()) {
       break;
     }
-    node = child->second.get();
-    const size_t common = countCommon(node->edge, rest);
-    path.steps_.push_back({child->second.get(), rest[common - 1].end});
-    if (common < node->edge.size()) {
+    const Node& node = found->second;
+    const size_t common = countCommon(node.edge, rest);
+    path.steps_.push_back({&node, rest[common - 1].end});
+    if (common < node.edge.size()) {
       // A prompt that is all one text grows inside its last block.
-      path.continues_ = common + 1 == node->edge.size() && node->children.empty() &&
-                        rest.back().end > node->edge.back().end + kBlockBytes;
+      path.continues_ = common + 1 == node.edge.size() && node.children == 0 &&
+                        rest.back().end > node.edge.back().end + kBlockBytes;
       break;
     }
     rest = rest.subspan(common);
+    path.continues_ = node.children == 0 && !rest.empty();
   }
   return path;
 }
@@ -91,9 +95,25 @@ PrefixIndex::Warmth PrefixIndex::Path::warmAfter(EndpointId endpoint, MonoTime h
   return warmth;
 }
 
+void PrefixIndex::Path::sampleHolders(size_t most, size_t turn,
+                                      std::vector<EndpointId>& list) const {
+  const auto add = [&list](EndpointId endpoint) {
+    if (std::ranges::find(list, endpoint) == list.end()) {
+      list.push_back(endpoint);
+    }
+  };
+  for (auto step = steps_.rbegin(); step != steps_.rend() && list.size() < most; ++step) {
+    const std::vector<Holder>& holders = step->node->holders;
+    add(step->node->last_user);
+    for (size_t i = 0; i < holders.size() && list.size() < most; ++i) {
+      add(holders[(turn * (most - 1) + i) % holders.size()].endpoint);
+    }
+  }
+}
+
 void PrefixIndex::recordCold(const Fingerprint& prompt, size_t kept, EndpointId endpoint) {
   for (const Path::Step& step : pathOf(prompt).steps_) {
-    if (Holder* holder = step.node->find(endpoint); holder != nullptr && step.length > kept) {
+    if (Holder* holder = holderAt(step, endpoint); holder != nullptr && step.length > kept) {
       holder->warm_at = MonoTime::min();
     }
   }
@@ -104,7 +124,7 @@ size_t PrefixIndex::retractUse(const Fingerprint& prompt, size_t kept, EndpointI
   size_t retracted = 0;
   size_t start = 0;
   for (const Path::Step& step : pathOf(prompt).steps_) {
-    Holder* holder = step.node->find(endpoint);
+    Holder* holder = holderAt(step, endpoint);
     if (holder != nullptr && holder->used_at == used_at && start >= kept) {
       holder->used_at = MonoTime::min();
       retracted += step.length - start;
@@ -136,10 +156,9 @@ void PrefixIndex::record(const Fingerprint& prompt, size_t length, EndpointId en
                          Update update) {
   std::span<const Mark> rest = std::span(prompt.marks()).first(prompt.marksWithin(length));
   size_t start = 0;
-  for (Node* parent = &root_; !rest.empty();) {
-    const auto child = parent->children.find(rest.front().hash);
-    Node* node = child == parent->children.end() ? &addChild(*parent, {rest.begin(), rest.end()})
-                                                 : child->second.get();
+  for (Node* parent = nullptr; !rest.empty();) {
+    const auto found = nodes_.find(rest.front().hash);
+    Node* node = found == nodes_.end() ? &addChild(parent, rest) : &found->second;
     const size_t common = countCommon(node->edge, rest);
     if (common < node->edge.size()) {
       node = &split(*node, common);
@@ -147,64 +166,78 @@ void PrefixIndex::record(const Fingerprint& prompt, size_t length, EndpointId en
     rest = rest.subspan(common);
     const size_t end = node->edge.back().end;
     update(holderOf(*node, endpoint), end - start);
+    node->last_user = endpoint;
     start = end;
 
-    if (parent != &root_ && parent->children.size() == 1 && parent->holders == node->holders) {
-      mergeOnlyChild(*parent); // So a growing conversation stays one node.
-    } else {
-      const auto place = parent == &root_ ? recency_.begin() : std::next(parent->recency);
-      recency_.splice(place, recency_, node->recency);
-      parent = node;
+    recency_.erase(recency_.iterator_to(*node));
+    recency_.insert(parent == nullptr ? recency_.begin() : std::next(recency_.iterator_to(*parent)),
+                    *node);
+    if (parent != nullptr && parent->children == 1 && parent->holders == node->holders) {
+      absorbParent(*node); // So a growing conversation stays one node.
     }
+    parent = node;
   }
   while (bytes_ > max_bytes_) {
     evictOldest();
   }
 }
 
-PrefixIndex::Node& PrefixIndex::addChild(Node& parent, std::vector<Mark> edge) {
-  std::unique_ptr<Node>& node = parent.children[edge.front().hash];
-  node = std::make_unique<Node>();
-  node->edge = std::move(edge);
-  node->parent = &parent;
-  node->recency = recency_.insert(recency_.begin(), node.get());
-  bytes_ += node->bytes();
-  return *node;
+PrefixIndex::Node& PrefixIndex::addChild(Node* parent, std::span<const Mark> edge) {
+  Node& node = nodes_[edge.front().hash];
+  node.edge.assign(edge.begin(), edge.end());
+  node.parent = parent;
+  if (parent != nullptr) {
+    ++parent->children;
+  }
+  recency_.push_front(node);
+  bytes_ += node.bytes();
+  return node;
+}
+
+// The node stays where it is in memory.
+void PrefixIndex::rekey(Hash old_key, Hash new_key) {
+  auto entry = nodes_.extract(old_key);
+  entry.key() = new_key;
+  nodes_.insert(std::move(entry));
 }
 
 // Gives the new node that takes over the first `marks` of this one's edge.
 PrefixIndex::Node& PrefixIndex::split(Node& node, size_t marks) {
-  std::unique_ptr<Node> lower = std::move(node.parent->children[node.edge.front().hash]);
-  const auto middle = node.edge.begin() + static_cast<ptrdiff_t>(marks);
-  Node& upper = addChild(*node.parent, {node.edge.begin(), middle});
+  rekey(node.edge.front().hash, node.edge[marks].hash);
+  Node& upper = addChild(nullptr, std::span(node.edge).first(marks));
+  upper.parent = std::exchange(node.parent, &upper);
+  upper.children = 1;
   upper.holders = node.holders;
+  upper.last_user = node.last_user;
   bytes_ += upper.holders.size() * sizeof(Holder);
-  bytes_ -= node.edge.capacity() * sizeof(Mark);
-  node.edge = std::vector<Mark>(middle, node.edge.end());
-  bytes_ += node.edge.capacity() * sizeof(Mark);
-  node.parent = &upper;
-  upper.children[node.edge.front().hash] = std::move(lower);
+  bytes_ -= node.bytes();
+  node.edge = std::vector<Mark>(node.edge.begin() + static_cast<ptrdiff_t>(marks), node.edge.end());
+  bytes_ += node.bytes();
   return upper;
 }
 
-void PrefixIndex::mergeOnlyChild(Node& node) {
-  const std::unique_ptr<Node> child = std::move(node.children.begin()->second);
-  bytes_ -= node.bytes() + child->bytes();
-  node.edge.insert(node.edge.end(), child->edge.begin(), child->edge.end());
+void PrefixIndex::absorbParent(Node& node) {
+  Node& parent = *node.parent;
+  const Hash old_key = node.edge.front().hash;
+  bytes_ -= node.bytes() + parent.bytes();
+  parent.edge.insert(parent.edge.end(), node.edge.begin(), node.edge.end());
+  node.edge = std::move(parent.edge);
+  node.parent = parent.parent;
   bytes_ += node.bytes();
-  node.children = std::move(child->children);
-  for (const auto& entry : node.children) {
-    entry.second->parent = &node;
-  }
-  recency_.erase(child->recency);
+  recency_.erase(recency_.iterator_to(parent));
+  nodes_.erase(node.edge.front().hash);
+  rekey(old_key, node.edge.front().hash);
 }
 
 void PrefixIndex::evictOldest() {
-  const Node& leaf = *recency_.back();
+  const Node& leaf = recency_.back();
   const Hash key = leaf.edge.front().hash;
   recency_.pop_back();
   bytes_ -= leaf.bytes();
-  leaf.parent->children.erase(key);
+  if (leaf.parent != nullptr) {
+    --leaf.parent->children;
+  }
+  nodes_.erase(key);
 }
 
 } // namespace warmgate::router

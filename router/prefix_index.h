@@ -2,10 +2,11 @@
 
 #include <cstddef>
 #include <functional>
-#include <list>
-#include <map>
-#include <memory>
+#include <span>
+#include <unordered_map>
 #include <vector>
+
+#include <boost/intrusive/list.hpp>
 
 #include "config/units.h"
 #include "router/api/prompt.h"
@@ -38,12 +39,15 @@ public:
     // The part that has answered since `horizon`, and was used since `evicted`.
     Warmth warmAfter(EndpointId endpoint, MonoTime horizon,
                      MonoTime evicted = MonoTime::min()) const;
+    // Adds endpoints that have had some of it, until the list has `most`. Those with the longest
+    // part come first. Of a part that many have had, it takes the last user, and others by `turn`.
+    void sampleHolders(size_t most, size_t turn, std::vector<EndpointId>& list) const;
 
   private:
     friend class PrefixIndex;
 
     struct Step {
-      Node* node;
+      const Node* node;
       size_t length; // Matched through it.
     };
 
@@ -62,7 +66,6 @@ public:
   explicit PrefixIndex(size_t max_bytes = kDefaultBytes) : max_bytes_(max_bytes) {}
   PrefixIndex(const PrefixIndex&) = delete;
   PrefixIndex& operator=(const PrefixIndex&) = delete;
-  ~PrefixIndex();
 
   void recordUse(const Fingerprint& prompt, size_t length, const Use& use);
   // Takes back the use at `used_at` of what lies beyond `kept`. Gives the bytes taken back.
@@ -83,28 +86,36 @@ private:
     bool operator==(const Holder&) const = default;
   };
 
+  using Hook = boost::intrusive::list_member_hook<
+      boost::intrusive::link_mode<boost::intrusive::normal_link>>;
+
   struct Node {
     std::vector<Mark> edge;
     std::vector<Holder> holders; // By endpoint.
-    std::map<Hash, std::unique_ptr<Node>> children;
     Node* parent = nullptr;
-    std::list<Node*>::iterator recency;
+    size_t children = 0;
+    EndpointId last_user = 0;
+    Hook recency;
 
-    Holder* find(EndpointId endpoint);
+    const Holder* find(EndpointId endpoint) const;
     size_t bytes() const;
   };
 
   template <typename Update>
   void record(const Fingerprint& prompt, size_t length, EndpointId endpoint, Update update);
+  Holder* holderAt(const Path::Step& step, EndpointId endpoint);
   Holder& holderOf(Node& node, EndpointId endpoint);
-  Node& addChild(Node& parent, std::vector<Mark> edge);
+  Node& addChild(Node* parent, std::span<const Mark> edge);
   Node& split(Node& node, size_t marks);
-  void mergeOnlyChild(Node& node);
+  void absorbParent(Node& node);
+  void rekey(Hash old_key, Hash new_key);
   void evictOldest();
 
-  Node root_;
+  // By the first mark of their edge. A mark stands for all before it, so one table serves every
+  // level, and a node need not know its children.
+  std::unordered_map<Hash, Node> nodes_;
   // Newest first. A node is always newer than its children, so the oldest is a leaf.
-  std::list<Node*> recency_;
+  boost::intrusive::list<Node, boost::intrusive::member_hook<Node, Hook, &Node::recency>> recency_;
   size_t bytes_ = 0;
   size_t max_bytes_;
 };

@@ -39,7 +39,7 @@ void Request::readPrompt(const Scope& scope, const Hasher& hasher) {
       first_turn->digest = hasher.chain(first_turn->digest, scan.tool_choice);
     }
   }
-  const Prompt& whole = prompt.emplace(std::move(scan.pieces), root, hasher);
+  const Prompt& whole = prompt.emplace(std::move(scan.pieces), root, hasher, scan.blocks);
   declared = whole.lengthThrough(hint.messages ? preamble + *hint.messages : scan.system_messages,
                                  hint.bytes);
   declared = hint.messages || scan.continues.empty() ? declared : 0;

@@ -28,8 +28,8 @@ Spreader::Sum& Spreader::intakeOf(const Endpoint& endpoint) {
 
 std::optional<Spreader::Growth> Spreader::onPlaced(const Call& call, const Forecast& forecast,
                                                    std::span<const Outlook> outlooks,
-                                                   const Outlook& chosen) {
-  clock_ += 1 / static_cast<double>(outlooks.size());
+                                                   const Outlook& chosen, size_t rivals) {
+  clock_ += 1 / static_cast<double>(rivals);
   intakeOf(*chosen.endpoint).add(static_cast<double>(call.size), clock_);
   if (chosen.cached < kBlockBytes || chosen.endpoint->isPriced()) {
     return std::nullopt;

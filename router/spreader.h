@@ -18,9 +18,11 @@ public:
 
   Spreader();
 
-  // Hears of each call that had a choice. `chosen` is one of `outlooks`.
+  // Hears of each call that had a choice. `chosen` is one of `outlooks`, which are all or
+  // a sample of its `rivals`.
   std::optional<Growth> onPlaced(const Call& call, const Forecast& forecast,
-                                 std::span<const Outlook> outlooks, const Outlook& chosen);
+                                 std::span<const Outlook> outlooks, const Outlook& chosen,
+                                 size_t rivals);
 
 private:
   // It fades with the calls that are placed, and not with time, so that it suits engines of any

@@ -1,3 +1,4 @@
 add_subdirectory(sim)
 add_subdirectory(trial)
 add_subdirectory(cli)
+add_subdirectory(bench)

@@ -37,6 +37,7 @@ Snapshot takeSnapshot(Services& services) {
   // Bodies that wait unread have not reached the router.
   const BufferBudget::Use buffers = services.buffers.use();
   snapshot.buffered_bytes = buffers.bytes;
+  snapshot.router_locked = services.router.timeLocked();
   snapshot.load.waiting += buffers.waiting;
   snapshot.load.waiting_by_reason[static_cast<size_t>(Code::MemoryPressure)] += buffers.waiting;
   return snapshot;

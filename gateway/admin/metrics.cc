@@ -19,6 +19,10 @@ public:
 
   void sample(uint64_t value) { fmt::format_to(out(), "warmgate_{} {}\n", name_, value); }
 
+  void sample(std::chrono::duration<double> time) {
+    fmt::format_to(out(), "warmgate_{} {}\n", name_, time.count());
+  }
+
   void sample(std::string_view label, std::string_view label_value, uint64_t value) {
     fmt::format_to(out(), "warmgate_{}{{{}=\"{}\"}} {}\n", name_, label, label_value, value);
   }
@@ -147,6 +151,9 @@ std::string metricsText(const Snapshot& snapshot) {
   out.sample("outcome", "rejected", snapshot.reloads_rejected);
   out.family("gauge", "buffered_bytes", "Memory granted to request bodies.");
   out.sample(snapshot.buffered_bytes);
+  out.family("counter", "router_lock_seconds_total",
+             "Time for which the router's one lock was held.");
+  out.sample(snapshot.router_locked);
   out.family("gauge", "kept_bytes", "Memory of the prefixes that are kept for warming endpoints.");
   out.sample(snapshot.load.kept_bytes);
   out.family("counter", "journal_rows_written_total", "Records that this run has written.");

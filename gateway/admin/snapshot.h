@@ -13,6 +13,7 @@ struct Snapshot {
   router::Load load;
   std::vector<std::string> troubles; // One for each of `load.endpoints`.
   size_t buffered_bytes = 0;
+  std::chrono::duration<double> router_locked{};
   size_t connections = 0;
   uint64_t connections_refused = 0;
   uint64_t reloads_applied = 0;

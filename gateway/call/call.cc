@@ -176,7 +176,7 @@ void Call::arrive(router::Arrival arrival) {
 
 Result<router::Arrival, Refusal> Call::scan() {
   const router::Hasher& hasher = services_.hasher;
-  if (const auto scanned = inbound_->scanBody(hasher); !scanned) {
+  if (const auto scanned = inbound_->scanBody(hasher, &services_.scans); !scanned) {
     const bool no_memory = scanned.error() == router::kNoMemoryToScan;
     return fail(Refusal{no_memory ? Code::MemoryPressure : Code::InvalidRequest, scanned.error()});
   }

@@ -103,19 +103,20 @@ std::string_view CallRecord::endpoint() const {
 }
 
 void CallRecord::write(const router::Hold& hold) {
-  services_.journal.append(journal::PrefixHeld{.ids = ids(),
-                                               .endpoint = setup_.site(hold.endpoint).settings.name,
-                                               .attempt = attempts_ + 1,
-                                               .waited_us = hold.waited.count(),
-                                               .ended = hold.ended,
-                                               .warmer = hold.warmer,
-                                               .warm_id = services_.warmIdOf(hold.warm_id),
-                                               .warmer_rid = services_.ridOf(hold.warmer_call),
-                                               .prefix = hold.prefix.hex(),
-                                               .prefix_tokens = hold.prefix_tokens,
-                                               .left = hold.left,
-                                               .sent = hold.sent},
-                           reservation());
+  services_.journal.append(
+      journal::PrefixHeld{.ids = ids(),
+                          .endpoint = setup_.site(hold.endpoint).settings.name,
+                          .attempt = attempts_ + 1,
+                          .waited_us = hold.waited.count(),
+                          .ended = hold.ended,
+                          .warmer = hold.warmer,
+                          .warm_id = services_.warmIdOf(hold.warm_id),
+                          .warmer_rid = services_.ridOf(hold.warmer_call),
+                          .prefix = services_.hasher.chain(hold.prefix, {}).hex(),
+                          .prefix_tokens = hold.prefix_tokens,
+                          .left = hold.left,
+                          .sent = hold.sent},
+      reservation());
 }
 
 std::string CallRecord::beginAttempt() {

@@ -53,7 +53,7 @@ void Inbound::append(std::string_view bytes) {
   body = {buffer_.get(), body.size() + bytes.size()};
 }
 
-Result<void> Inbound::scanBody(const router::Hasher& hasher) {
+Result<void> Inbound::scanBody(const router::Hasher& hasher, router::ScanMemo* memo) {
   std::memset(freeSpace().data(), 0, router::kScanPadding);
   if (api == router::Api::Stored || (!router::isGated(api) && body.empty())) {
     return {}; // It names no model.
@@ -63,7 +63,7 @@ Result<void> Inbound::scanBody(const router::Hasher& hasher) {
       router::isGated(api) ? "" : head_.headers.find("content-type").value_or("");
   auto scanned = http::equalsIgnoringCase(type.substr(0, kForm.size()), kForm)
                      ? router::scanForm(type, body)
-                     : router::scanBody(api, body, hasher);
+                     : scanJson(hasher, memo);
   if (!scanned) {
     return fail(std::move(scanned.error()));
   }
@@ -72,6 +72,16 @@ Result<void> Inbound::scanBody(const router::Hasher& hasher) {
   may_carry_secret = head_.headers.find("cookie") || query.find("key=") != std::string_view::npos ||
                      query.find("token=") != std::string_view::npos;
   return {};
+}
+
+// Each sender has its own part of the memo, so a scan's speed tells nothing of another's prompts.
+Result<router::ScannedBody> Inbound::scanJson(const router::Hasher& hasher,
+                                              router::ScanMemo* memo) const {
+  if (memo == nullptr) {
+    return router::scanBody(api, body, hasher);
+  }
+  return router::scanBody(api, body, hasher, *memo,
+                          key != nullptr ? hasher.of(keyName()) : credential(hasher));
 }
 
 router::Hash Inbound::credential(const router::Hasher& hasher) const {

@@ -36,7 +36,7 @@ public:
   std::span<char> freeSpace() { return {buffer_.get() + body.size(), capacity_ - body.size()}; }
   // The bytes must fit. They may have been read straight into `freeSpace`.
   void append(std::string_view bytes);
-  Result<void> scanBody(const router::Hasher& hasher);
+  Result<void> scanBody(const router::Hasher& hasher, router::ScanMemo* memo = nullptr);
   // Of the headers that tell an endpoint whose cache to use.
   router::Hash credential(const router::Hasher& hasher) const;
   // For a copy that is kept: it has no credential and no query.
@@ -64,6 +64,7 @@ private:
 
   http::Request requestTo(const Upstream& upstream, const router::Fitting& fitting,
                           bool for_prewarm, std::string_view id) const;
+  Result<router::ScannedBody> scanJson(const router::Hasher& hasher, router::ScanMemo* memo) const;
   router::Edits editsFor(const Upstream& upstream, const config::Route& route,
                          const router::Fitting& fitting) const;
 

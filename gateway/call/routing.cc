@@ -111,11 +111,9 @@ Result<Destination, Refusal> destinationOf(const Inbound& request, Services& ser
 
 router::Scope scopeOf(const Inbound& request, const Setup& setup, const config::Route& route,
                       const router::Hasher& hasher) {
-  const auto has_no_key = [](const config::Endpoint& at) { return at.api_key.empty(); };
-  const auto is_hosted = [](const config::Endpoint& at) { return config::isHosted(at.engine); };
-  router::Scope scope{.model = router::upstreamModel(route, request),
-                      .hosted = findIn(route, setup, is_hosted).has_value()};
-  if (request.key == nullptr && findIn(route, setup, has_no_key)) {
+  const RouteTraits& traits = setup.traitsOf(route);
+  router::Scope scope{.model = router::upstreamModel(route, request), .hosted = traits.is_hosted};
+  if (request.key == nullptr && traits.lacks_api_key) {
     scope.credential = request.credential(hasher);
   } else if (request.key != nullptr && !route.prewarm.shared_by_keys) {
     scope.tenant = hasher.of(request.keyName());

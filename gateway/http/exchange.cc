@@ -59,8 +59,10 @@ void Exchange::deliverHead(ResponseHead head) {
 
 void Exchange::deliverBody(std::string_view bytes) {
   // Some engines send their headers before the prefill, so only the body ends `first_byte`.
-  has_body_ = true;
-  restartTimeout();
+  if (!std::exchange(has_body_, true)) {
+    restartTimeout();
+  }
+  heard_at_ = net::now(); // The timer learns of this when it is due.
   handler_.onResponseBody(bytes);
 }
 
@@ -122,6 +124,11 @@ void Exchange::restartTimeout() {
 
 void Exchange::onTimeout() {
   const config::Timeouts& timeouts = pool_.origin_.timeouts;
+  if (const Duration left = heard_at_ + timeouts.idle - net::now();
+      has_body_ && left > Duration::zero()) {
+    timeout_.runAfter(left);
+    return;
+  }
   carrier_->cancel(*this);
   pool_.retireSilent();
   deliverFailure({Failure::Kind::TimedOut,

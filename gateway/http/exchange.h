@@ -105,6 +105,7 @@ private:
   ResponseHandler& handler_;
   Carrier* carrier_ = nullptr; // Null once it has ended.
   net::Event timeout_;
+  MonoTime heard_at_;
   std::optional<MonoTime> reused_at_;
   int resends_ = 0;
   bool boarded_ = false;

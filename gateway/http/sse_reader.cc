@@ -32,6 +32,9 @@ bool SseReader::next(Event& event) {
   if (input_.empty()) {
     return false;
   }
+  if (carried_.empty() && !oversized_ && !after_cr_ && takeUsual(event)) {
+    return true;
+  }
   const size_t end = findEventEnd();
   const bool whole = end != kNone;
   std::string_view raw = input_.substr(0, end);
@@ -47,6 +50,18 @@ bool SseReader::next(Event& event) {
   }
   event = {raw, oversized_ ? std::string_view() : dataOf(raw)};
   oversized_ = oversized_ && !whole;
+  return true;
+}
+
+// Nearly every event is one line of data, which has come whole.
+bool SseReader::takeUsual(Event& event) {
+  constexpr std::string_view kField = "data: ";
+  const size_t line_end = input_.starts_with(kField) ? findLineEnd(input_, kField.size()) : kNone;
+  if (line_end == kNone || !input_.substr(line_end).starts_with("\n\n")) {
+    return false;
+  }
+  event = {input_.substr(0, line_end + 2), input_.substr(kField.size(), line_end - kField.size())};
+  input_.remove_prefix(event.raw.size());
   return true;
 }
 

@@ -28,6 +28,7 @@ public:
   bool midEvent() const { return oversized_; }
 
 private:
+  bool takeUsual(Event& event);
   size_t findEventEnd();
   std::string_view dataOf(std::string_view raw);
 

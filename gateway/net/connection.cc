@@ -13,6 +13,8 @@
 
 namespace warmgate::net {
 
+constexpr int kReadsInOneTurn = 4;
+
 // Bytes are encrypted only as the socket takes them, so a large body is not held twice.
 struct Connection::Tls {
   static constexpr size_t kBatchBytes = 4 * TlsSession::kMaxRecordBytes;
@@ -169,8 +171,10 @@ void Connection::onReady(short what) {
   }
   if (paused_) {
     checkHangup();
-  } else {
-    receive();
+    return;
+  }
+  // A body that has arrived is read to its end while its start is still in the CPU's cache.
+  for (int reads = 1; receive() && socket_ && !paused_ && reads < kReadsInOneTurn; ++reads) {
   }
 }
 
@@ -194,7 +198,7 @@ void Connection::send() {
   }
 }
 
-void Connection::receive() {
+bool Connection::receive() {
   std::span<char> window = tls_ ? std::span<char>() : handler_->readWindow();
   if (window.empty()) {
     window = loop_.scratch();
@@ -210,6 +214,7 @@ void Connection::receive() {
   } else if (errno != EAGAIN && errno != EINTR) {
     closeAndReport(describeError(errno));
   }
+  return count == static_cast<ssize_t>(window.size());
 }
 
 void Connection::decrypt(std::string_view bytes) {

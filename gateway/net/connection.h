@@ -75,7 +75,8 @@ private:
   int sendEncrypted();
   void dropUnsent();
   void watchForStall(bool progressed);
-  void receive();
+  // Whether it filled its room, so that more may be there.
+  bool receive();
   void decrypt(std::string_view bytes);
   void checkHangup();
   void closeAndReport(const std::string& failure);

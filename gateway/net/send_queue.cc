@@ -31,7 +31,9 @@ void SendQueue::copy(std::string_view bytes) {
 }
 
 void SendQueue::borrow(std::string_view bytes, std::shared_ptr<const void> owner) {
-  if (!bytes.empty()) {
+  if (size_ + bytes.size() <= kKeptCapacity / 2) {
+    copy(bytes); // The system takes one piece sooner than two.
+  } else if (!bytes.empty()) {
     segments_.push_back({bytes.data(), bytes.size(), std::move(owner)});
     size_ += bytes.size();
   }
@@ -39,19 +41,7 @@ void SendQueue::borrow(std::string_view bytes, std::shared_ptr<const void> owner
 
 int SendQueue::sendTo(const Fd& socket) {
   while (!empty()) {
-    std::array<iovec, kSegmentsPerSend> parts; // NOLINT(*-member-init): filled below
-    const size_t count = std::min(segments_.size(), parts.size());
-    const char* next_copied = copied_.data();
-    for (size_t i = 0; i < count; ++i) {
-      const Segment& segment = segments_[i];
-      const char* start = segment.borrowed;
-      if (start == nullptr) {
-        start = std::exchange(next_copied, next_copied + segment.length);
-      }
-      parts[i] = {const_cast<char*>(start), segment.length};
-    }
-    const msghdr message{.msg_iov = parts.data(), .msg_iovlen = count};
-    const ssize_t sent = sendmsg(socket.get(), &message, MSG_NOSIGNAL);
+    const ssize_t sent = sendOnce(socket);
     if (sent >= 0) {
       consume(sent);
     } else if (errno != EINTR) {
@@ -59,6 +49,25 @@ int SendQueue::sendTo(const Fd& socket) {
     }
   }
   return 0;
+}
+
+ssize_t SendQueue::sendOnce(const Fd& socket) const {
+  if (copied_.size() == size_) {
+    return send(socket.get(), copied_.data(), size_, MSG_NOSIGNAL);
+  }
+  std::array<iovec, kSegmentsPerSend> parts; // NOLINT(*-member-init): filled below
+  const size_t count = std::min(segments_.size(), parts.size());
+  const char* next_copied = copied_.data();
+  for (size_t i = 0; i < count; ++i) {
+    const Segment& segment = segments_[i];
+    const char* start = segment.borrowed;
+    if (start == nullptr) {
+      start = std::exchange(next_copied, next_copied + segment.length);
+    }
+    parts[i] = {const_cast<char*>(start), segment.length};
+  }
+  const msghdr message{.msg_iov = parts.data(), .msg_iovlen = count};
+  return sendmsg(socket.get(), &message, MSG_NOSIGNAL);
 }
 
 std::string_view SendQueue::takeInto(std::span<char> buffer) {

@@ -31,6 +31,7 @@ private:
     std::shared_ptr<const void> owner;
   };
 
+  ssize_t sendOnce(const Fd& socket) const;
   void consume(size_t bytes);
 
   std::string copied_;

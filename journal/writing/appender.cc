@@ -18,7 +18,7 @@ Result<void> Appender::beginFile(std::string_view drafts) {
     return fail(file.error());
   }
   const Link end = chain(drafts);
-  if (auto written = file->writeAllAt(0, lines_); !written) {
+  if (auto written = file->writeAllAt(0, lines_.view()); !written) {
     std::ignore = file->truncate(0);
     std::ignore = removeFile(file->path());
     return written;
@@ -26,7 +26,7 @@ Result<void> Appender::beginFile(std::string_view drafts) {
   file_ = std::make_shared<const File>(std::move(*file));
   file_seq_ = link_.seq;
   whole_bytes_ = 0;
-  accept(lines_, end);
+  accept(lines_.view(), end);
   return {};
 }
 
@@ -35,12 +35,12 @@ Result<void> Appender::write(std::string_view drafts) {
     return cut;
   }
   const Link end = chain(drafts);
-  File::Written written = file_->writeAt(whole_bytes_, lines_);
+  File::Written written = file_->writeAt(whole_bytes_, lines_.view());
   if (written.error.empty()) {
-    accept(lines_, end);
+    accept(lines_.view(), end);
     return {};
   }
-  keepWholeLines(std::string_view(lines_).substr(0, written.bytes));
+  keepWholeLines(lines_.view().substr(0, written.bytes));
   if (const auto cut = cutHalfLine(); !cut) {
     written.error += "; " + cut.error();
   }
@@ -55,12 +55,10 @@ Link Appender::chain(std::string_view drafts) {
     const size_t length = drafts.find('\n');
     const size_t start = lines_.size();
     const fmt::format_int seq(link.seq);
-    lines_.append(R"({"v":1,"seq":)").append(seq.data(), seq.size());
-    lines_.append(R"(,"prev":")").append(link.prev());
-    lines_.append(R"(","run":")").append(run_).append(R"(",)");
-    lines_.append(drafts.substr(1, length - 1)); // All but the draft's opening brace.
-    link = linker_.after(link.seq, std::string_view(lines_).substr(start));
-    lines_ += '\n';
+    lines_.append(R"({"v":1,"seq":)", std::string_view(seq.data(), seq.size()), R"(,"prev":")",
+                  link.prev(), R"(","run":")", run_, R"(",)",
+                  drafts.substr(1, length)); // All but the draft's opening brace.
+    link = linker_.after(link.seq, lines_.view().substr(start, lines_.size() - start - 1));
     drafts.remove_prefix(length + 1);
   }
   return link;

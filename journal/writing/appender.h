@@ -6,6 +6,7 @@
 #include <string_view>
 
 #include "config/result.h"
+#include "config/text_buffer.h"
 #include "journal/chain.h"
 #include "journal/writing/folder.h"
 #include "journal/writing/unsynced.h"
@@ -51,7 +52,7 @@ private:
   int64_t file_seq_ = 0;
   uint64_t whole_bytes_ = 0;
   bool has_half_line_ = false;
-  std::string lines_;
+  TextBuffer lines_;
 };
 
 } // namespace warmgate::journal

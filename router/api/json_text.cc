@@ -29,58 +29,47 @@ bool unusualAt(const char* at) {
 using Bytes16 [[gnu::vector_size(16)]] = char;
 using Bytes32 [[gnu::vector_size(32)]] = char;
 
-// The same for a vector's worth of places at once.
+constexpr size_t kStrideBytes = 128;
+
+// The same for a stride's worth of places at once.
 template <typename Bytes>
 [[gnu::always_inline]] inline bool anyUnusualFrom(const char* at) {
-  Bytes first;
-  Bytes next;
-  std::memcpy(&first, at, sizeof first);
-  std::memcpy(&next, at + 1, sizeof next);
-  const auto unusual = (first == '\\') & ~((next == 'n') | (next == '"') | (next == '\\') |
-                                           (next == 't') | (next == 'r'));
+  Bytes unusual{};
+  for (size_t offset = 0; offset < kStrideBytes; offset += sizeof(Bytes)) {
+    Bytes first;
+    Bytes next;
+    std::memcpy(&first, at + offset, sizeof first);
+    std::memcpy(&next, at + offset + 1, sizeof next);
+    unusual |= (first == '\\') &
+               ~((next == 'n') | (next == '"') | (next == '\\') | (next == 't') | (next == 'r'));
+  }
   std::array<uint64_t, sizeof(Bytes) / sizeof(uint64_t)> words{};
   std::memcpy(words.data(), &unusual, sizeof unusual);
   return std::reduce(words.begin(), words.end(), uint64_t{0}, std::bit_or()) != 0;
 }
 
+// Gives the start of the first stride that has one, or of what is left after the last whole stride.
 template <typename Bytes>
-[[gnu::always_inline]] inline size_t searchUnusual(std::string_view text, size_t at) {
-  if (text.size() > sizeof(Bytes)) {
-    const size_t last = text.size() - sizeof(Bytes) - 1;
-    while (at < last && !anyUnusualFrom<Bytes>(text.data() + at)) {
-      at += sizeof(Bytes);
-    }
-    if (at >= last && !anyUnusualFrom<Bytes>(text.data() + last)) {
-      return kNone;
-    }
+[[gnu::always_inline]] inline size_t skipUsual(std::string_view text, size_t at) {
+  while (at + kStrideBytes < text.size() && !anyUnusualFrom<Bytes>(text.data() + at)) {
+    at += kStrideBytes;
   }
-  for (; at + 1 < text.size(); ++at) {
-    if (unusualAt(text.data() + at)) {
-      return at;
-    }
-  }
-  return kNone;
+  return at;
 }
 
 #if defined(__x86_64__)
-[[gnu::target("avx2")]] size_t searchUnusualAvx2(std::string_view text, size_t from) {
-  return searchUnusual<Bytes32>(text, from);
+[[gnu::target("avx2")]] size_t skipUsualAvx2(std::string_view text, size_t from) {
+  return skipUsual<Bytes32>(text, from);
 }
 #endif
 
-size_t findUnusualEscape(std::string_view text, size_t from) {
-  // Text that escapes all but ASCII has its next one at hand.
-  for (const size_t near = std::min(from + 8, text.size()); from + 1 < near; ++from) {
-    if (unusualAt(text.data() + from)) {
-      return from;
-    }
-  }
+size_t skipUsualStrides(std::string_view text, size_t from) {
 #if defined(__x86_64__)
   if (__builtin_cpu_supports("avx2")) {
-    return searchUnusualAvx2(text, from);
+    return skipUsualAvx2(text, from);
   }
 #endif
-  return searchUnusual<Bytes16>(text, from);
+  return skipUsual<Bytes16>(text, from);
 }
 
 // A backslash begins an escape unless it is the second of a pair.
@@ -165,6 +154,23 @@ size_t rewriteEscape(std::string_view text, size_t at, std::string& out) {
 }
 
 } // namespace
+
+size_t findUnusualEscape(std::string_view text, size_t from) {
+  // Text that escapes all but ASCII has its next one at hand.
+  for (const size_t near = std::min(from + 8, text.size()); from + 1 < near; ++from) {
+    if (unusualAt(text.data() + from)) {
+      return from;
+    }
+  }
+  size_t at = text.find('\\', skipUsualStrides(text, from));
+  while (at != kNone && at + 1 < text.size()) {
+    if (unusualAt(text.data() + at)) {
+      return at;
+    }
+    at = text.find('\\', at + 1);
+  }
+  return kNone;
+}
 
 std::optional<std::string_view> canonicalText(std::string_view escaped, TextStore& store) {
   std::string* rewritten = nullptr;

@@ -14,6 +14,8 @@ namespace warmgate::router {
 // Rewritten text, at stable addresses.
 using TextStore = std::forward_list<std::string>;
 
+// The first backslash from there on that may begin an escape which is not canonical, or npos.
+size_t findUnusualEscape(std::string_view text, size_t from);
 // `escaped` itself if it is canonical, else a rewrite kept in `store`. Absent for a broken escape.
 std::optional<std::string_view> canonicalText(std::string_view escaped, TextStore& store);
 

@@ -5,10 +5,6 @@
 namespace warmgate::router {
 namespace {
 
-bool isSpace(char c) {
-  return c == ' ' || c == '\n' || c == '\r' || c == '\t';
-}
-
 bool takeOneOf(std::string_view& text, std::string_view choices) {
   const bool found = !text.empty() && choices.find(text.front()) != std::string_view::npos;
   text.remove_prefix(found ? 1 : 0);
@@ -52,37 +48,17 @@ bool JsonWalker::checkNothingFollows() {
          rejectAt(last_end_, "more follows the object");
 }
 
-JsonWalker::Member JsonWalker::memberOf(simdjson::ondemand::field& field) {
-  const size_t begin = field.key().raw() - body_.data();
-  // The key's end is found from the value: back over the colon, to the closing quote.
-  const size_t end = backOverSpace(backOverSpace(beginOf(field.value())) - 1) - 1;
-  return {canonicalOrEmpty(Span{begin, end}.in(body_)), begin - 1, field.value()};
-}
-
-bool JsonWalker::is(Value& value, Type type) {
-  Type found{};
-  return value.type().get(found) == simdjson::SUCCESS && found == type;
-}
-
-bool JsonWalker::text(Value value, std::string_view& canonical) {
-  const std::string_view token = tokenOf(value);
-  if (!check(value.get_raw_json_string().error())) {
-    return false;
-  }
-  canonical = canonicalOrEmpty(token.substr(1, token.size() - 2));
-  return true;
-}
-
-bool JsonWalker::literal(Value value, std::string_view& token) {
-  token = tokenOf(value);
-  return isLiteral(token) || rejectAt(beginOf(value), "expected a value");
+bool JsonWalker::literal(Value& value, std::string_view& token) {
+  const Span span = tokenOf(value);
+  token = span.in(parsed_);
+  return isLiteral(token) || rejectAt(span.begin, "expected a value");
 }
 
 // NOLINTBEGIN(misc-no-recursion): `enter` bounds the depth
-bool JsonWalker::walk(Value value, std::string* out) {
-  const auto emit = [out](auto... parts) {
+bool JsonWalker::walk(Value& value, TextBuffer* out) {
+  const auto emit = [out](const auto&... parts) {
     if (out != nullptr) {
-      (out->append(parts), ...);
+      out->append(parts...);
     }
     return true;
   };
@@ -98,7 +74,7 @@ bool JsonWalker::walk(Value value, std::string* out) {
     return emit("{") && members(value, visit) && emit("},");
   }
   if (is(value, Type::array)) {
-    const auto visit = [&](Value element) { return walk(element, out); };
+    const auto visit = [&](Value& element) { return walk(element, out); };
     return emit("[") && elements(value, visit) && emit("],");
   }
   return literal(value, token) && emit(token, ",");
@@ -107,9 +83,11 @@ bool JsonWalker::walk(Value value, std::string* out) {
 // A tool's schema or input may use the same name for something else.
 bool JsonWalker::readMarker(Member& member) {
   ++marker_keys_seen_;
-  std::string flat;
+  TextBuffer flat;
   const bool good = flatten(member.value, flat);
-  const auto has = [&flat](std::string_view text) { return flat.find(text) != std::string::npos; };
+  const auto has = [&flat](std::string_view text) {
+    return flat.view().find(text) != std::string::npos;
+  };
   if (member.key == marker_key_ && (has(R"("type":"ephemeral")") || has(R"("mode":"explicit")"))) {
     ++markers_seen_;
     marker_ = std::max(marker_, has(R"("ttl":"1h")") ? Marker::Hour : Marker::Usual);
@@ -118,45 +96,31 @@ bool JsonWalker::readMarker(Member& member) {
 }
 // NOLINTEND(misc-no-recursion)
 
-std::string_view JsonWalker::canonicalOrEmpty(std::string_view escaped) {
-  const std::optional<std::string_view> canonical = canonicalText(escaped, store_);
+std::string_view JsonWalker::rewrite(Span escaped) {
+  const auto canonical = canonicalText(escaped.in(body_.substr(shift_)), store_);
   broken_escape_ = broken_escape_ || !canonical;
+  first_unusual_ = findUnusualEscape(parsed_, escaped.end);
   return canonical.value_or(std::string_view());
-}
-
-std::string_view JsonWalker::tokenOf(Value& value) {
-  const size_t begin = beginOf(value);
-  last_end_ = std::max(begin, backOverSpace(begin + value.raw_json_token().size()));
-  return Span{begin, last_end_}.in(body_);
-}
-
-size_t JsonWalker::backOverSpace(size_t end) const {
-  while (end > 0 && isSpace(body_[end - 1])) {
-    --end;
-  }
-  return end;
-}
-
-bool JsonWalker::enter() {
-  return ++depth_ <= kMaxDepth ||
-         reject(fmt::format("the body nests deeper than {} levels", kMaxDepth));
 }
 
 bool JsonWalker::leave() {
   --depth_;
   const char* next = nullptr;
   const bool more = document_.current_location().get(next) == simdjson::SUCCESS;
-  last_end_ = backOverSpace(more ? next - body_.data() : body_.size());
+  last_end_ = backOverSpace(more ? placeOf(next) : parsed_.size());
   return true;
 }
 
-bool JsonWalker::check(simdjson::error_code error) {
-  return error == simdjson::SUCCESS ||
-         rejectAt(last_end_, "a comma, colon, quoted key or bracket is missing or misplaced");
+bool JsonWalker::rejectAsTooDeep() {
+  return reject(fmt::format("the body nests deeper than {} levels", kMaxDepth));
+}
+
+bool JsonWalker::rejectSyntax() {
+  return rejectAt(last_end_, "a comma, colon, quoted key or bracket is missing or misplaced");
 }
 
 bool JsonWalker::rejectAt(size_t offset, std::string_view cause) {
-  return reject(fmt::format("broken JSON after byte {}: {}", offset, cause));
+  return reject(fmt::format("broken JSON after byte {}: {}", shift_ + offset, cause));
 }
 
 bool JsonWalker::reject(std::string cause) {

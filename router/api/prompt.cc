@@ -57,20 +57,24 @@ size_t Fingerprint::commonLength(const Fingerprint& other) const {
   return count == 0 ? 0 : marks_[count - 1].end;
 }
 
-Prompt::Prompt(std::vector<Piece> pieces, Hash scope, const Hasher& hasher)
+Prompt::Prompt(std::vector<Piece> pieces, Hash scope, const Hasher& hasher,
+               std::span<const Hash> known_blocks)
     : pieces_(std::move(pieces)) {
   size_t total = 0;
+  size_t count = 1;
   for (Piece& piece : pieces_) {
     piece.start = std::exchange(total, total + piece.length);
+    count += piece.divisible() ? (piece.length + kBlockBytes - 1) / kBlockBytes : 1;
     plain_text_ =
         plain_text_ && piece.kind != Piece::Kind::Media && piece.kind != Piece::Kind::TokenIds;
   }
   std::vector<Mark> marks;
-  marks.reserve(1 + pieces_.size() + total / kBlockBytes);
+  marks.reserve(count);
   marks.push_back({scope, 0});
+  Hash chain = scope;
   const auto add = [&](Hash block, const Piece& piece, size_t offset, size_t length) {
-    marks.push_back({hasher.chain(marks.back().hash, block, tagOf(piece, offset)),
-                     piece.start + offset + length});
+    chain = extend(chain, block, tagOf(piece, offset));
+    marks.emplace_back() = {chain, piece.start + offset + length};
   };
   for (const Piece& piece : pieces_) {
     if (!piece.divisible()) {
@@ -78,7 +82,10 @@ Prompt::Prompt(std::vector<Piece> pieces, Hash scope, const Hasher& hasher)
     }
     for (size_t offset = 0; offset < piece.text.size(); offset += kBlockBytes) {
       const std::string_view block = piece.text.substr(offset, kBlockBytes);
-      add(hasher.of(block), piece, offset, block.size());
+      add(piece.first_block == Piece::kUnhashed
+              ? hasher.of(block)
+              : known_blocks[piece.first_block + offset / kBlockBytes],
+          piece, offset, block.size());
     }
   }
   fingerprint_ = std::make_shared<const Fingerprint>(std::move(marks));

@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <memory>
+#include <span>
 #include <string_view>
 #include <vector>
 
@@ -32,15 +33,18 @@ struct Piece {
   // content. ToolCalls end their message, or are a whole item of a Responses input.
   enum class Kind : uint8_t { Text, TokenIds, Tools, MessageStart, Media, Block, ToolCalls };
 
+  static constexpr uint32_t kUnhashed = UINT32_MAX;
+
   Kind kind = Kind::Text;
-  Marker marker = Marker::None; // The client's, at its end.
-  bool markable = false;        // The provider would take a marker in it.
-  bool has_marker_key = false;  // Even with a null, which another must not repeat.
-  size_t message = 0;           // Its message's place in the list.
-  std::string_view text;        // Canonical text, or token ids of kTokenIdBytes each.
-  Hash digest;                  // For the other kinds.
-  size_t length = 0;            // Never 0.
-  Span source;                  // The inside of its string.
+  Marker marker = Marker::None;     // The client's, at its end.
+  bool markable = false;            // The provider would take a marker in it.
+  bool has_marker_key = false;      // Even with a null, which another must not repeat.
+  uint32_t first_block = kUnhashed; // Its place among hashes of blocks that are already known.
+  size_t message = 0;               // Its message's place in the list.
+  std::string_view text;            // Canonical text, or token ids of kTokenIdBytes each.
+  Hash digest;                      // For the other kinds.
+  size_t length = 0;                // Never 0.
+  Span source;                      // The inside of its string.
   Span part;        // Empty unless the content is a list of parts. For Tools, the last of them.
   size_t start = 0; // Its position; set by Prompt.
 
@@ -74,7 +78,8 @@ private:
 // It borrows its text from a scanned body.
 class Prompt {
 public:
-  Prompt(std::vector<Piece> pieces, Hash scope, const Hasher& hasher);
+  Prompt(std::vector<Piece> pieces, Hash scope, const Hasher& hasher,
+         std::span<const Hash> known_blocks = {});
 
   const std::vector<Piece>& pieces() const { return pieces_; }
   const std::shared_ptr<const Fingerprint>& fingerprint() const { return fingerprint_; }

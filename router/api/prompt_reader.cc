@@ -12,6 +12,8 @@ using Type = JsonWalker::Type;
 using Speaker = MessageLayout::Speaker;
 
 constexpr size_t kUsualMessages = 8;
+constexpr size_t kUsualMessageBytes = 1024;
+constexpr size_t kMostReserved = 512;
 
 // An item of a Responses input has a type in place of a role.
 Speaker speakerOf(std::string_view role, std::string_view type) {
@@ -26,16 +28,25 @@ Speaker speakerOf(std::string_view role, std::string_view type) {
 
 } // namespace
 
-bool PromptReader::readMessages(Value value) {
+bool PromptReader::readMessages(Value& value) {
   if (!JsonWalker::is(value, Type::array)) {
     return giveUp(value);
   }
-  out_.pieces.reserve(2 * kUsualMessages);
-  out_.layout.messages.reserve(kUsualMessages);
-  return json_.elements(value, [this](Value message) { return readMessage(message); });
+  const size_t likely =
+      std::min(kUsualMessages + json_.body().size() / kUsualMessageBytes, kMostReserved);
+  out_.pieces.reserve(2 * likely);
+  out_.layout.messages.reserve(likely);
+  return json_.elements(value, [this](Value& message) { return readMessage(message); });
 }
 
-bool PromptReader::readMessage(Value value) {
+bool PromptReader::resumeMessages(Value& value) {
+  bool is_stand_in = true;
+  return json_.elements(value, [&](Value& message) {
+    return std::exchange(is_stand_in, false) ? json_.skip(message) : readMessage(message);
+  });
+}
+
+bool PromptReader::readMessage(Value& value) {
   if (!JsonWalker::is(value, Type::object) || out_.pieces.size() >= kMaxPieces) {
     return giveUp(value);
   }
@@ -71,8 +82,7 @@ bool PromptReader::readMessage(Value value) {
   }
   const std::string_view label = has_role ? role : type;
   Piece& first = out_.pieces[start_piece];
-  first.digest =
-      start.bytes == 0 ? hasher_.of(label) : hasher_.chain(hasher_.of(label), start.hash);
+  first.digest = start.bytes == 0 ? hasher_.of(label) : extend(hasher_.of(label), start.hash);
   first.length += label.size() + start.bytes;
   if (!has_role && has_type && out_.pieces.size() == start_piece + 1) {
     first.kind = Piece::Kind::ToolCalls;
@@ -80,12 +90,16 @@ bool PromptReader::readMessage(Value value) {
   add({.kind = Piece::Kind::ToolCalls, .digest = tool_calls.hash, .length = tool_calls.bytes});
   layout.speaker = speakerOf(role, type);
   endMessage(layout, start_piece);
+  if (json_.lastEnd() <= cut_within_) {
+    cut_ = {json_.lastEnd(), out_.pieces.size(), out_.layout.messages.size(), json_.markersSeen()};
+  }
   return true;
 }
 
 void PromptReader::endMessage(MessageLayout layout, size_t first_piece) {
   markLastPiece();
-  const bool is_instructions = api_ == Api::Responses && preamble_ == out_.layout.messages.size();
+  const bool is_instructions =
+      api_ == Api::Responses && progress_.preamble == out_.layout.messages.size();
   if (api_ != Api::Messages && (is_instructions || layout.speaker == Speaker::Assistant)) {
     for (size_t i = first_piece; i < out_.pieces.size(); ++i) {
       out_.pieces[i].markable = false;
@@ -99,12 +113,12 @@ bool PromptReader::readPreamble(JsonWalker::Member& member) {
   if (JsonWalker::is(member.value, Type::null)) {
     return json_.skip(member.value);
   }
-  preamble_ = out_.layout.messages.size();
+  progress_.preamble = out_.layout.messages.size();
   return readLoneContent(member.value, {.whole = {member.begin}, .speaker = Speaker::System},
                          "system");
 }
 
-bool PromptReader::readInput(Value value) {
+bool PromptReader::readInput(Value& value) {
   if (!JsonWalker::is(value, Type::string)) {
     return readMessages(value);
   }
@@ -114,7 +128,7 @@ bool PromptReader::readInput(Value value) {
 }
 
 // Content that stands for a whole message.
-bool PromptReader::readLoneContent(Value value, MessageLayout layout, std::string_view role) {
+bool PromptReader::readLoneContent(Value& value, MessageLayout layout, std::string_view role) {
   const size_t first_piece = out_.pieces.size();
   add({.kind = Piece::Kind::MessageStart, .digest = hasher_.of(role), .length = 1 + role.size()});
   layout.content.begin = json_.beginOf(value);
@@ -129,23 +143,27 @@ bool PromptReader::readTools(JsonWalker::Member& member) {
   if (!JsonWalker::is(member.value, Type::array)) {
     return json_.skip(member.value);
   }
+  Piece& tools = progress_.tools;
   // A template renders a tool's keys in their order, so here the order counts.
-  const bool good = json_.elements(member.value, [this](Value tool) {
+  const bool good = json_.elements(member.value, [&](Value& tool) {
     const size_t begin = json_.beginOf(tool);
     const bool is_object = JsonWalker::is(tool, Type::object);
     const size_t length_before = flattened_.size();
     const size_t keys_before = json_.markerKeysSeen();
     const bool read = json_.flatten(tool, flattened_);
-    const std::string_view flat = std::string_view(flattened_).substr(length_before);
-    tools_piece_.markable = api_ == Api::Messages && is_object && flat != "{}," &&
-                            flat.find(R"("defer_loading":true)") == std::string_view::npos;
-    tools_piece_.has_marker_key = json_.markerKeysSeen() > keys_before;
-    tools_piece_.part = {begin, json_.lastEnd()};
+    const std::string_view flat = flattened().substr(length_before);
+    tools.markable = api_ == Api::Messages && is_object && flat != "{}," &&
+                     flat.find(R"("defer_loading":true)") == std::string_view::npos;
+    tools.has_marker_key = json_.markerKeysSeen() > keys_before;
+    tools.part = {begin, json_.lastEnd()};
     return read;
   });
-  tools_piece_.marker = std::max(tools_piece_.marker, json_.takeMarker());
-  if (!flattened_.empty()) {
-    addFlattened(tools_);
+  tools.marker = std::max(tools.marker, json_.takeMarker());
+  if (flattened_.size() > 0) {
+    Digest sum{tools.digest, tools.length};
+    addFlattened(sum);
+    tools.digest = sum.hash;
+    tools.length = sum.bytes;
   }
   return good;
 }
@@ -165,20 +183,22 @@ bool PromptReader::digestMember(JsonWalker::Member& member, Digest& digest) {
   if (JsonWalker::is(member.value, Type::null)) {
     return json_.skip(member.value);
   }
-  const bool good = json_.flatten(member.value, flattened_.assign(member.key).append("\""));
+  flattened_.append(member.key, "\"");
+  const bool good = json_.flatten(member.value, flattened_);
   addFlattened(digest);
   return good;
 }
 
 void PromptReader::addFlattened(Digest& digest) const {
-  const Hash hash = hasher_.of(flattened_);
+  const Hash hash = hasher_.of(flattened());
   digest = {{digest.hash.low + hash.low, digest.hash.high + hash.high},
             digest.bytes + flattened_.size()};
 }
 
 void PromptReader::splitBy(std::string_view text) {
   Digest sum{out_.options};
-  flattened_ = text;
+  flattened_.clear();
+  flattened_.append(text);
   addFlattened(sum);
   out_.options = sum.hash;
 }
@@ -190,17 +210,15 @@ void PromptReader::finish() {
     out_.pieces = {};
     return;
   }
-  if (preamble_) {
-    movePreambleFirst(*preamble_);
+  if (progress_.preamble) {
+    movePreambleFirst(*progress_.preamble);
   }
   while (out_.system_messages < messages.size() &&
          messages[out_.system_messages].speaker == Speaker::System) {
     ++out_.system_messages;
   }
-  if (tools_.bytes > 0) {
-    tools_piece_.digest = tools_.hash;
-    tools_piece_.length = tools_.bytes;
-    out_.pieces.insert(out_.pieces.begin(), tools_piece_);
+  if (progress_.tools.length > 0) {
+    out_.pieces.insert(out_.pieces.begin(), progress_.tools);
   }
 }
 
@@ -228,22 +246,21 @@ void PromptReader::markLastPiece() {
 
 bool PromptReader::firstOfItsName(bool& seen, std::string_view key) {
   return !std::exchange(seen, true) ||
-         json_.reject(fmt::format("`{}` appears twice in {}[{}]", key,
-                                  api_ == Api::Responses ? "input" : "messages",
-                                  out_.layout.messages.size() -
-                                      (preamble_ == 0U && !out_.layout.messages.empty() ? 1 : 0)));
+         json_.reject(fmt::format(
+             "`{}` appears twice in {}[{}]", key, api_ == Api::Responses ? "input" : "messages",
+             out_.layout.messages.size() -
+                 (progress_.preamble == 0U && !out_.layout.messages.empty() ? 1 : 0)));
 }
 
 // The endpoint may well understand it, so the call goes on, ungated.
-bool PromptReader::giveUp(Value value) {
+bool PromptReader::giveUp(Value& value) {
   out_.readable = false;
   return json_.skip(value);
 }
 
-void PromptReader::add(Piece piece) {
+void PromptReader::add(const Piece& piece) {
   if (piece.length > 0) {
-    piece.message = out_.layout.messages.size();
-    out_.pieces.push_back(piece);
+    out_.pieces.emplace_back(piece).message = out_.layout.messages.size();
   }
 }
 

@@ -29,7 +29,7 @@ Piece pieceOfType(std::string_view type, size_t bytes) {
 
 } // namespace
 
-bool PromptReader::readContent(Value value) {
+bool PromptReader::readContent(Value& value) {
   if (JsonWalker::is(value, Type::string)) {
     Piece piece{.markable = api_ != Api::Completions};
     const bool good = readText(value, piece);
@@ -37,12 +37,12 @@ bool PromptReader::readContent(Value value) {
     return good;
   }
   if (JsonWalker::is(value, Type::array)) {
-    return json_.elements(value, [this](Value part) { return readPart(part); });
+    return json_.elements(value, [this](Value& part) { return readPart(part); });
   }
   return JsonWalker::is(value, Type::null) ? json_.skip(value) : giveUp(value);
 }
 
-bool PromptReader::readPart(Value value) {
+bool PromptReader::readPart(Value& value) {
   if (!JsonWalker::is(value, Type::object) || out_.pieces.size() >= kMaxPieces) {
     return giveUp(value);
   }
@@ -81,15 +81,15 @@ bool PromptReader::readPart(Value value) {
 
 // Coding agents lead their system text with one line that differs on each call.
 bool PromptReader::takeAsAttribution(const Piece& piece) {
-  if (preamble_ != out_.layout.messages.size()) {
+  if (progress_.preamble != out_.layout.messages.size()) {
     return false;
   }
   Span& attribution = out_.layout.attribution;
-  if (++preamble_parts_ == 2 && !attribution.empty()) {
+  if (++progress_.preamble_parts == 2 && !attribution.empty()) {
     attribution.end = piece.part.begin;
   }
   const std::string_view line = piece.text.substr(0, piece.text.find("\\n"));
-  if (preamble_parts_ > 1 || !line.starts_with("x-anthropic-billing-header:") ||
+  if (progress_.preamble_parts > 1 || !line.starts_with("x-anthropic-billing-header:") ||
       line.size() + 2 < piece.text.size()) {
     return false;
   }
@@ -98,7 +98,7 @@ bool PromptReader::takeAsAttribution(const Piece& piece) {
   return true;
 }
 
-bool PromptReader::readText(Value value, Piece& piece) {
+bool PromptReader::readText(Value& value, Piece& piece) {
   const size_t begin = json_.beginOf(value);
   const bool good = json_.text(value, piece.text);
   piece.length = piece.text.size();
@@ -106,7 +106,7 @@ bool PromptReader::readText(Value value, Piece& piece) {
   return good;
 }
 
-bool PromptReader::readCompletionPrompt(Value value) {
+bool PromptReader::readCompletionPrompt(Value& value) {
   if (JsonWalker::is(value, Type::string)) {
     return readContent(value);
   }
@@ -114,9 +114,9 @@ bool PromptReader::readCompletionPrompt(Value value) {
 }
 
 // The list holds token ids, or else a batch of prompts. A batch of one is read as that prompt.
-bool PromptReader::readTokenIds(Value value) {
+bool PromptReader::readTokenIds(Value& value) {
   std::string& ids = out_.store.emplace_front();
-  const auto read_id = [&](Value element) {
+  const auto read_id = [&](Value& element) {
     std::string_view token;
     if (!JsonWalker::is(element, Type::number)) {
       return giveUp(element);
@@ -130,7 +130,7 @@ bool PromptReader::readTokenIds(Value value) {
   };
   size_t elements = 0;
   size_t prompts = 0;
-  const bool good = json_.elements(value, [&](Value element) {
+  const bool good = json_.elements(value, [&](Value& element) {
     const bool is_text = JsonWalker::is(element, Type::string);
     const bool is_prompt = is_text || JsonWalker::is(element, Type::array);
     prompts += is_prompt ? 1 : 0;

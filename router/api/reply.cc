@@ -1,6 +1,8 @@
 #include "router/api/reply.h"
 
 #include <algorithm>
+#include <array>
+#include <bit>
 #include <cctype>
 #include <cmath>
 #include <cstring>
@@ -28,14 +30,34 @@ bool takePrefix(std::string_view& path, std::string_view prefix) {
   return found;
 }
 
+// Compares two of the key's letters at 16 places at once. glibc's memmem would first build a table.
+size_t findKey(std::string_view json, std::string_view quoted_key) {
+  using Bytes [[gnu::vector_size(16)]] = char;
+  const size_t last = quoted_key.size() - 2;
+  size_t at = 0;
+  for (; at + last + sizeof(Bytes) <= json.size(); at += sizeof(Bytes)) {
+    Bytes firsts;
+    Bytes lasts;
+    std::memcpy(&firsts, json.data() + at + 1, sizeof firsts);
+    std::memcpy(&lasts, json.data() + at + last, sizeof lasts);
+    const auto halves = std::bit_cast<std::array<uint64_t, 2>>((firsts == quoted_key[1]) &
+                                                               (lasts == quoted_key[last]));
+    for (size_t place = at; (halves[0] | halves[1]) != 0 && place < at + sizeof(Bytes); ++place) {
+      if (json[place] == '"' && json.substr(place).starts_with(quoted_key)) {
+        return place;
+      }
+    }
+  }
+  return json.find(quoted_key, at);
+}
+
 // Whether the key appears with a value other than null. Quotes inside a string are escaped, so
 // the model's own text cannot fake one.
 bool hasMember(std::string_view json, std::string_view quoted_key) {
-  while (const void* found =
-             memmem(json.data(), json.size(), quoted_key.data(), quoted_key.size())) {
-    json.remove_prefix(static_cast<const char*>(found) - json.data() + quoted_key.size());
-    const size_t value = json.find_first_not_of(": ");
-    if (value != std::string_view::npos && json[value] != 'n') {
+  for (size_t at = 0; (at = findKey(json, quoted_key)) != std::string_view::npos;) {
+    json.remove_prefix(at + quoted_key.size());
+    const auto value = std::ranges::find_if(json, [](char c) { return c != ':' && c != ' '; });
+    if (value != json.end() && *value != 'n') {
       return true;
     }
   }

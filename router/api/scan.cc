@@ -1,317 +1,30 @@
+// What simdjson is given to parse: all of a body, or only what follows a checkpoint.
 #include "router/api/scan.h"
 
 #include <algorithm>
-#include <bitset>
-#include <charconv>
 
 #include <fmt/core.h>
 
-#include "config/text.h"
 #include "config/units.h"
-#include "router/api/json_walker.h"
-#include "router/api/known_keys.h"
-#include "router/api/prompt_reader.h"
+#include "router/api/body_scanner.h"
+#include "router/api/checkpoint.h"
 
 namespace warmgate::router {
 namespace {
 
+using simdjson::ondemand::parser;
+
 static_assert(kScanPadding >= simdjson::SIMDJSON_PADDING);
 
-constexpr size_t kMaxSettings = 1024;
 // A parser's buffers grow to several times its largest body, so a huge one is not kept.
 constexpr size_t kKeptParserCapacity = 4 * kMiB;
+// To resume, the rest of the body is copied, which pays only if enough is skipped.
+constexpr size_t kMostCopiedForEachSkipped = 8;
 
-bool contains(std::string_view text, std::string_view part) {
-  return text.find(part) != std::string_view::npos;
+parser& reusedParser() {
+  thread_local parser reused;
+  return reused;
 }
-
-// Anthropic takes `max_tokens: 0` only from a request that demands no output.
-size_t leastOutputWith(std::string_view key, std::string_view flattened) {
-  constexpr std::string_view kBudget = R"("budget_tokens":)";
-  if (key == "thinking" && contains(flattened, R"("type":"enabled")")) {
-    const size_t at = std::min(flattened.find(kBudget), flattened.size() - kBudget.size());
-    uint32_t budget = 0;
-    std::from_chars(flattened.begin() + at + kBudget.size(), flattened.end(), budget);
-    return size_t{budget} + 1;
-  }
-  const bool forces_tool = key == "tool_choice" && (contains(flattened, R"("type":"any")") ||
-                                                    contains(flattened, R"("type":"tool")"));
-  return forces_tool || (key == "output_config" && contains(flattened, R"("format":{)")) ? 1 : 0;
-}
-
-// The types of Anthropic's own tools end in a date. A few of them run at the client, and count too.
-bool namesServerTool(std::string_view flattened) {
-  constexpr std::string_view kType = R"("type":")";
-  for (size_t at = flattened.find(kType); at != flattened.npos; at = flattened.find(kType)) {
-    flattened.remove_prefix(at + kType.size());
-    const std::string_view type = flattened.substr(0, flattened.find('"'));
-    if (type.starts_with("mcp") || contains(type, "_20")) {
-      return true;
-    }
-  }
-  return false;
-}
-
-// Some servers match keys without regard to case, and would act on one that we did not check.
-bool isDisguised(std::string_view key) {
-  return std::ranges::any_of(key, [](char c) { return c >= 'A' && c <= 'Z'; }) &&
-         (config::lowerCase(key) == "model" || config::lowerCase(key) == "previous_response_id");
-}
-
-class BodyScanner {
-public:
-  BodyScanner(Api api, JsonWalker& json, const Hasher& hasher, ScannedBody& out)
-      : api_(api), json_(json), prompt_(api, json, hasher, out), out_(out) {}
-
-  bool scan() {
-    BodyLayout& layout = out_.layout;
-    layout.api = api_;
-    layout.stores = api_ == Api::Responses;
-    layout.automatic_marker = api_ == Api::Messages ? Marker::None : Marker::Usual;
-    if (!json_.rootMembers([this](JsonWalker::Member& member) { return readMember(member); })) {
-      return false;
-    }
-    layout.closing_brace = json_.lastEnd() - 1;
-    if (!has_stream_options_) {
-      layout.usage_request = {{layout.closing_brace, layout.closing_brace},
-                              R"(,"stream_options":{"include_usage":true})"};
-    }
-    const bool implicit = api_ != Api::Messages && layout.automatic_marker != Marker::None;
-    layout.markers = json_.markersSeen() + (implicit ? 1 : 0);
-    prompt_.finish();
-    return !layout.model.empty() || !isGated(api_) || json_.reject("the body has no `model`");
-  }
-
-private:
-  using Type = JsonWalker::Type;
-
-  bool readMember(JsonWalker::Member& member) {
-    json_.takeMarker(); // One that stood in the member before was not part of the prompt.
-    const auto named = [&](const KnownKey& known) { return known.key == member.key; };
-    const auto* known = std::find_if(kKnownKeys.begin(), kKnownKeys.end(), named);
-    if (known == kKnownKeys.end() && isDisguised(member.key)) {
-      return json_.reject(fmt::format("`{}` must be in lower case", member.key));
-    }
-    if (known == kKnownKeys.end()) {
-      return json_.skip(member.value) && keepForPrewarm(member);
-    }
-    // Parsers disagree on which of two members counts, so we could gate one and forward another.
-    const size_t index = known - kKnownKeys.begin();
-    if (seen_[index]) {
-      return json_.reject(fmt::format("`{}` appears twice in the body", member.key));
-    }
-    seen_.set(index);
-    return appliesHere(known->role) ? readKnown(member, known->role)
-                                    : json_.skip(member.value) && keepForPrewarm(member);
-  }
-
-  bool appliesHere(Role role) const {
-    switch (role) {
-    case Role::Model:
-    case Role::Stream:
-    case Role::Continues:
-      return true;
-    case Role::System:
-    case Role::ToolChoice:
-    case Role::AutomaticMarker:
-      return api_ == Api::Messages;
-    case Role::Instructions:
-    case Role::Input:
-    case Role::Conversation:
-    case Role::Background:
-      return api_ == Api::Responses;
-    case Role::MarkerOptions:
-    case Role::Store:
-      return api_ == Api::Responses || api_ == Api::Chat;
-    default:
-      return isGated(api_);
-    }
-  }
-
-  bool readKnown(JsonWalker::Member& member, Role role) {
-    JsonWalker::Value& value = member.value;
-    std::optional<size_t> count;
-    switch (role) {
-    case Role::Model:
-      return readModel(value);
-    case Role::Messages:
-      return api_ == Api::Chat || api_ == Api::Messages ? prompt_.readMessages(value)
-                                                        : json_.skip(value);
-    case Role::Prompt:
-      if (api_ == Api::Responses) {
-        return readOption(member, out_.options); // It names a template.
-      }
-      return api_ == Api::Completions ? prompt_.readCompletionPrompt(value) : json_.skip(value);
-    case Role::System:
-    case Role::Instructions:
-      return prompt_.readPreamble(member);
-    case Role::Input:
-      return prompt_.readInput(value);
-    case Role::Tools:
-      return readTools(member);
-    case Role::ToolServers:
-      out_.has_server_tools = true;
-      return readOption(member, out_.options);
-    case Role::CacheOption:
-      return readOption(member, out_.options);
-    case Role::HostedCacheOption:
-      return readOption(member, out_.hosted_options);
-    case Role::ToolChoice:
-      return readOption(member, out_.tool_choice);
-    case Role::AutomaticMarker:
-    case Role::MarkerOptions:
-      return readCacheSetting(member);
-    case Role::Continues:
-      return readContinues(member);
-    case Role::Conversation:
-      out_.bypasses_gate |= !JsonWalker::is(value, Type::null);
-      break;
-    case Role::Background:
-      out_.bypasses_gate |= value.raw_json_token().starts_with("true");
-      break;
-    case Role::Store:
-      out_.layout.stores = JsonWalker::is(value, Type::null)
-                               ? out_.layout.stores
-                               : value.raw_json_token().starts_with("true");
-      break;
-    case Role::Metadata:
-      return skipInto(out_.layout.metadata, member.begin, value);
-    case Role::Stream:
-      out_.stream = value.raw_json_token().starts_with("true");
-      break;
-    case Role::StreamOptions:
-      return readStreamOptions(value);
-    case Role::OutputLimit:
-      count = countIn(value);
-      out_.max_output_tokens = std::max(out_.max_output_tokens, count);
-      out_.layout.limits_completion_tokens |= count && member.key == "max_completion_tokens";
-      break;
-    case Role::Choices:
-      count = countIn(value);
-      out_.several_sequences |= count > 1U;
-      out_.choices = member.key == "n" ? count.value_or(1) : out_.choices;
-      break;
-    case Role::CacheSwitch:
-      out_.skips_cache = value.raw_json_token().starts_with("false");
-      break;
-    case Role::Slot:
-      return skipInto(out_.layout.id_slot, json_.beginOf(value), value);
-    case Role::OutputOption:
-      break;
-    }
-    return json_.skip(value);
-  }
-
-  bool readModel(JsonWalker::Value& value) {
-    if (!JsonWalker::is(value, Type::string)) {
-      return json_.skip(value) && json_.reject("`model` must be a string");
-    }
-    const size_t begin = json_.beginOf(value);
-    std::string_view model;
-    if (!json_.text(value, model)) {
-      return false;
-    }
-    if (model.empty() || model.size() > kMaxModelBytes) {
-      return json_.reject(fmt::format("`model` must be a name of 1 to {} bytes", kMaxModelBytes));
-    }
-    out_.model = decodeText(model);
-    out_.layout.model = {begin, json_.lastEnd()};
-    return true;
-  }
-
-  bool skipInto(Span& span, size_t begin, JsonWalker::Value& value) {
-    const bool good = json_.skip(value);
-    span = {begin, json_.lastEnd()};
-    return good;
-  }
-
-  bool readStreamOptions(JsonWalker::Value& value) {
-    has_stream_options_ = true;
-    UsageRequest& request = out_.layout.usage_request;
-    const size_t begin = json_.beginOf(value);
-    if (!JsonWalker::is(value, Type::object)) {
-      request.text = JsonWalker::is(value, Type::null) ? R"({"include_usage":true})" : "";
-      return skipInto(request.span, begin, value);
-    }
-    request = {{begin + 1, begin + 1}, R"("include_usage":true)"};
-    return json_.members(value, [&](JsonWalker::Member& option) {
-      if (option.key != "include_usage") {
-        request.text = request.span.empty() ? R"("include_usage":true,)" : request.text;
-        return json_.skip(option.value);
-      }
-      const std::string_view given = option.value.raw_json_token();
-      request.text = given.starts_with("false") || given.starts_with("null") ? "true" : "";
-      return skipInto(request.span, json_.beginOf(option.value), option.value);
-    });
-  }
-
-  bool readTools(JsonWalker::Member& member) {
-    const bool good = prompt_.readTools(member);
-    out_.has_server_tools |= api_ == Api::Messages && namesServerTool(prompt_.flattened());
-    return good && keepForPrewarm(member);
-  }
-
-  bool readOption(JsonWalker::Member& member, Hash& digest) {
-    if (!prompt_.digestMember(member, digest)) {
-      return false;
-    }
-    size_t& least = out_.layout.least_output;
-    if (api_ == Api::Messages) {
-      least = std::max(least, leastOutputWith(member.key, prompt_.flattened()));
-    }
-    out_.layout.wants_json_object |= contains(prompt_.flattened(), R"("type":"json_object")");
-    return keepForPrewarm(member);
-  }
-
-  bool readCacheSetting(JsonWalker::Member& member) {
-    BodyLayout& layout = out_.layout;
-    std::string flat;
-    const bool good =
-        member.isCacheMarker() ? json_.readMarker(member) : json_.flatten(member.value, flat);
-    layout.cache_setting = {member.begin, json_.lastEnd()};
-    if (member.isCacheMarker() || contains(flat, R"("mode":"explicit")")) {
-      layout.automatic_marker = json_.takeMarker();
-    }
-    layout.least_lifetime = contains(flat, R"("ttl":"12h")") ? Marker::HalfDay : Marker::Usual;
-    return good;
-  }
-
-  bool readContinues(JsonWalker::Member& member) {
-    if (!JsonWalker::is(member.value, Type::string)) {
-      return json_.skip(member.value);
-    }
-    std::string_view id;
-    const bool good = json_.text(member.value, id);
-    out_.continues = decodeText(id);
-    prompt_.splitBy(id);
-    return good && keepForPrewarm(member);
-  }
-
-  static std::optional<size_t> countIn(JsonWalker::Value& value) {
-    const std::string_view token = value.raw_json_token();
-    size_t count = 0;
-    if (std::from_chars(token.begin(), token.end(), count).ec != std::errc()) {
-      return std::nullopt;
-    }
-    return count;
-  }
-
-  bool keepForPrewarm(const JsonWalker::Member& member) {
-    if (out_.layout.settings.size() < kMaxSettings) {
-      out_.layout.settings.push_back({member.begin, json_.lastEnd()});
-    } else {
-      out_.readable = false;
-    }
-    return true;
-  }
-
-  Api api_;
-  JsonWalker& json_;
-  PromptReader prompt_;
-  ScannedBody& out_;
-  std::bitset<kKnownKeys.size()> seen_;
-  bool has_stream_options_ = false;
-};
 
 std::string describe(simdjson::error_code error) {
   switch (error) {
@@ -337,16 +50,21 @@ std::string withAsciiOnly(std::string_view body, size_t from) {
   return copy.append(kScanPadding, '\0');
 }
 
-Result<ScannedBody> scanWith(simdjson::ondemand::parser& parser, Api api, std::string_view body,
-                             const Hasher& hasher) {
+std::string_view markerKeyOf(Api api) {
+  return api == Api::Messages ? "cache_control" : "prompt_cache_breakpoint";
+}
+
+bool scanWhole(Api api, std::string_view body, const Hasher& hasher, const MemoUse& memo,
+               ScannedBody& scanned, std::string& failure) {
   constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
   const size_t start = body.starts_with(kByteOrderMark) ? kByteOrderMark.size() : 0;
+  std::optional<parser> single_use;
+  parser& chosen = body.size() > kKeptParserCapacity ? single_use.emplace() : reusedParser();
   simdjson::ondemand::document document;
   const auto open = [&] {
     const std::string_view json = body.substr(start);
-    return parser.iterate(json, json.size() + kScanPadding).get(document);
+    return chosen.iterate(json, json.size() + kScanPadding).get(document);
   };
-  ScannedBody scanned;
   std::string ascii;
   simdjson::error_code error = open();
   if (error == simdjson::UTF8_ERROR) {
@@ -356,12 +74,42 @@ Result<ScannedBody> scanWith(simdjson::ondemand::parser& parser, Api api, std::s
     error = open();
   }
   if (error != simdjson::SUCCESS) {
-    return fail(describe(error));
+    failure = describe(error);
+    return false;
   }
-  JsonWalker json(body, document, scanned.store,
-                  api == Api::Messages ? "cache_control" : "prompt_cache_breakpoint");
-  if (!BodyScanner(api, json, hasher, scanned).scan()) {
-    return fail(json.error());
+  JsonWalker json({body, body}, document, scanned.store, markerKeyOf(api));
+  const bool good = scanMembers(api, json, hasher, memo, scanned);
+  failure = json.error();
+  return good;
+}
+
+bool scanRest(Api api, std::string_view body, const Hasher& hasher, const MemoUse& memo,
+              ScannedBody& scanned) {
+  thread_local TextBuffer copy;
+  copy.clear();
+  copy.append(R"({"":[{})", body.substr(memo.recall.checkpoint->cut().offset));
+  std::fill_n(copy.extend(kScanPadding), kScanPadding, '\0');
+  const std::string_view parsed = copy.view().substr(0, copy.size() - kScanPadding);
+  simdjson::ondemand::document document;
+  if (reusedParser().iterate(parsed, copy.size()).get(document) != simdjson::SUCCESS) {
+    return false;
+  }
+  JsonWalker json({body, parsed}, document, scanned.store, markerKeyOf(api));
+  return scanMembers(api, json, hasher, memo, scanned);
+}
+
+Result<ScannedBody> scanWith(Api api, std::string_view body, const Hasher& hasher, MemoUse memo) {
+  Result<ScannedBody> scanned;
+  if (memo.resumes) {
+    if (scanRest(api, body, hasher, memo, *scanned)) {
+      return scanned;
+    }
+    // Whatever is amiss, the whole scan will find it, and tell it as it always does.
+    *scanned = {};
+    memo = {};
+  }
+  if (std::string failure; !scanWhole(api, body, hasher, memo, *scanned, failure)) {
+    scanned = fail(std::move(failure));
   }
   return scanned;
 }
@@ -369,9 +117,20 @@ Result<ScannedBody> scanWith(simdjson::ondemand::parser& parser, Api api, std::s
 } // namespace
 
 Result<ScannedBody> scanBody(Api api, std::string_view body, const Hasher& hasher) {
-  thread_local simdjson::ondemand::parser reused;
-  simdjson::ondemand::parser single_use;
-  return scanWith(body.size() > kKeptParserCapacity ? single_use : reused, api, body, hasher);
+  return scanWith(api, body, hasher, {});
+}
+
+Result<ScannedBody> scanBody(Api api, std::string_view body, const Hasher& hasher, ScanMemo& memo,
+                             Hash sender) {
+  const bool has_messages = isGated(api) && api != Api::Completions;
+  if (!has_messages || body.size() < ScanMemo::kChunkBytes || body.size() > kKeptParserCapacity) {
+    return scanBody(api, body, hasher);
+  }
+  const Hash scope = hasher.chain(sender, {}, static_cast<uint64_t>(api));
+  MemoUse use{&memo, memo.recall(body, scope, hasher)};
+  const size_t skipped = use.recall.checkpoint ? use.recall.checkpoint->cut().offset : 0;
+  use.resumes = body.size() - skipped <= kMostCopiedForEachSkipped * skipped;
+  return scanWith(api, body, hasher, std::move(use));
 }
 
 } // namespace warmgate::router

@@ -13,6 +13,8 @@
 
 namespace warmgate::router {
 
+class ScanMemo;
+
 constexpr size_t kMaxModelBytes = 512;
 // A body to be scanned is followed by this many zero bytes.
 constexpr size_t kScanPadding = 64;
@@ -75,6 +77,7 @@ struct ScannedBody {
 
   bool readable = true; // If not, there are no pieces and the call passes ungated.
   std::vector<Piece> pieces;
+  std::vector<Hash> blocks;   // Of those pieces that have a `first_block`.
   Hash options;               // Of the settings that change how the prompt is rendered or cached.
   Hash hosted_options;        // Of those that split only a hosted provider's cache.
   Hash tool_choice;           // At Anthropic it splits what comes after the system text.
@@ -91,6 +94,9 @@ struct ScannedBody {
 
 // Checks the body's whole structure and builds no tree. The error names the cause, for the client.
 Result<ScannedBody> scanBody(Api api, std::string_view body, const Hasher& hasher);
+// The same result, sooner if the body starts as others from this `sender` did.
+Result<ScannedBody> scanBody(Api api, std::string_view body, const Hasher& hasher, ScanMemo& memo,
+                             Hash sender);
 // Finds the model in a multipart/form-data body.
 Result<ScannedBody> scanForm(std::string_view content_type, std::string_view body);
 

@@ -53,6 +53,8 @@ class Bursts:
     ) -> None:
         self._gateway, self._clients, self._serial = gateway, clients, 0
         self._template = agent_traffic.never_seen(BODY_BYTES, 0)
+        shared_messages = len(json.loads(self._template)["messages"]) - 1
+        self._hint = b"x-warmgate-prefix: %d" % shared_messages
         for client in clients:
             client.sendall(puppet.post(agent_traffic.conversation(1024, 0)))
         self._upstreams = [_stamped(engine.next_call().connection) for _ in clients]
@@ -63,7 +65,7 @@ class Bursts:
         shared = self._template.replace(agent_traffic.SERIAL.encode(), b"%016d" % self._serial)
         start, between, end = shared.rpartition(b'"}],"max_tokens"')
         for number, client in enumerate(self._clients):
-            client.sendall(puppet.post(start + b" %d" % number + between + end))
+            client.sendall(puppet.post(start + b" %d" % number + between + end, self._hint))
         self._gateway.process.wait_for(self._all_are_held, "the burst to be held", puppet.LIMIT_S)
         warmer = self._sole_caller()
         puppet.read_message(warmer)

@@ -3,6 +3,7 @@
 import json
 import subprocess
 from collections.abc import Iterator
+from itertools import pairwise
 
 from command import BenchError
 from cost_figures import Figure, Runs, Target
@@ -45,8 +46,7 @@ def scaling(rig: Rig) -> Iterator[Figure]:
             times.setdefault(size, []).append(1e9 / row["items_per_second"])
             if "bytes" in row:
                 memory.setdefault(size, []).append(row["bytes"])
-        smallest, *_, largest = times
-        targets = [Target(limit, [smallest], largest)]
+        targets = [Target(limit, [smaller], larger) for smaller, larger in pairwise(times)]
         yield Figure(f"{title}, in ns", times, targets)
         if memory:
             yield Figure(f"{title}, in bytes", memory, targets)

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from functools import partial
+from typing import Any
 
 import agent_traffic
 import puppet
@@ -18,8 +19,9 @@ from servers import Server
 
 BUSY_STREAMS = 64
 OPEN_STREAMS = 10_000
-# For the journal, the probes and the like.
-SPARE_DESCRIPTORS = 100
+STREAMS_IN_HTTP2 = 100
+# Of its limit on open files, which Warmgate gives to clients' connections.
+CLIENTS_SHARE = 3 / 8
 BODY_BYTES = 32 * 1024
 
 
@@ -30,19 +32,25 @@ class Stream:
 
 
 @contextmanager
-def _open_streams(proxy: Server, engine: puppet.Engine, count: int) -> Iterator[list[Stream]]:
+def _open_streams(
+    proxy: Server, engine: puppet.Engine, count: int, http2: bool = False
+) -> Iterator[list[Stream]]:
     """Each has a prompt of its own, and has brought its client one token."""
     template = agent_traffic.streamed(agent_traffic.never_seen(BODY_BYTES, 0))
+    event = agent_traffic.event(0)
     with ExitStack() as stack:
         streams = []
         for number in range(count):
-            client = stack.enter_context(puppet.connect(proxy.port))
+            place = number % STREAMS_IN_HTTP2 if http2 else 0
+            if place == 0:
+                client = stack.enter_context(puppet.connect(proxy.port))
+                if http2:
+                    puppet.begin_http2(client)
             body = template.replace(agent_traffic.SERIAL.encode(), b"%016d" % number)
-            client.sendall(puppet.post(body))
+            client.sendall(puppet.post_http2(body, place) if http2 else puppet.post(body))
             upstream = engine.next_call().connection
-            upstream.sendall(puppet.STREAM_HEAD + puppet.chunk(agent_traffic.event(0)))
-            if not puppet.read_until(client, b"\n\n").startswith(b"HTTP/1.1 200"):
-                raise BenchError("a stream was refused")
+            upstream.sendall(puppet.STREAM_HEAD + puppet.chunk(event))
+            puppet.read_until(client, event)
             streams.append(Stream(client, upstream))
         yield streams
 
@@ -77,11 +85,11 @@ def _cpu_us_per_event(rig: Rig, name: str) -> float:
     return spent / (steps * BUSY_STREAMS) * 1e6
 
 
-def _check_observed(records: list[dict[str, object]], output_tokens: int) -> None:
+def _check_observed(records: list[dict[str, Any]], output_tokens: int) -> None:
     observed = [
         record
         for record in records
-        if record.get("ttft_us") and record.get("output_tokens") == output_tokens
+        if record.get("ttft_us") and record.get("usage", {}).get("output_tokens") == output_tokens
     ]
     if len(observed) != BUSY_STREAMS:
         raise BenchError(f"the journal has TTFT and usage for {len(observed)} streams only")
@@ -98,25 +106,31 @@ def events(rig: Rig) -> Iterator[Figure]:
     yield Figure("CPU for one stream event, in µs", runs, [Target(1.0, ["nginx"])])
 
 
+def _memory(rig: Rig, name: str, count: int, http2: bool) -> tuple[float, float]:
+    """In MB at rest, and in KB for each stream."""
+    with (
+        kept_to(LOAD_CPUS),
+        new_folder() as folder,
+        puppet.engine() as engine,
+        rig.proxy(name, folder, [engine.port], count) as proxy,
+    ):
+        before = proxy.process.resident_bytes()
+        with _open_streams(proxy, engine, count, http2):
+            return before / 1e6, (proxy.process.resident_bytes() - before) / count / 1e3
+
+
 def memory(rig: Rig) -> Iterator[Figure]:
     """Resident memory at rest, and its growth with 10,000 open streams that are past their first
-    event, each with a prompt of its own of 32 KB. There are fewer if the hard limit on open files
-    does not allow two for each.
+    event, each with a prompt of its own of 32 KB. By HTTP/1.1 there are fewer, if the hard limit on
+    open files is under 27,000. By HTTP/2, each client has 100.
     """
     _, descriptors = resource.getrlimit(resource.RLIMIT_NOFILE)
-    count = min(OPEN_STREAMS, (descriptors - SPARE_DESCRIPTORS) // 2)
-    at_rest: Runs = {}
-    each: Runs = {}
-    for name in rig.chosen(["warmgate", "nginx"]):
-        with (
-            kept_to(LOAD_CPUS),
-            new_folder() as folder,
-            puppet.engine() as engine,
-            rig.proxy(name, folder, [engine.port], count) as proxy,
-        ):
-            before = proxy.process.resident_bytes()
-            with _open_streams(proxy, engine, count):
-                each[name] = [(proxy.process.resident_bytes() - before) / count / 1000]
-            at_rest[name] = [before / 1e6]
+    count = min(OPEN_STREAMS, int(descriptors * CLIENTS_SHARE))
+    sides = {name: _memory(rig, name, count, False) for name in rig.chosen(["warmgate", "nginx"])}
+    at_rest: Runs = {name: [megabytes] for name, (megabytes, _) in sides.items()}
     yield Figure("Memory at rest, in MB", at_rest, [Target(20)])
-    yield Figure(f"Memory for each of {count:,} open streams, in KB", each, [Target(32)])
+    each: Runs = {name: [kilobytes] for name, (_, kilobytes) in sides.items()}
+    yield Figure(f"Memory for each of {count:,} streams by HTTP/1.1, in KB", each, [Target(32)])
+    each = {name: [_memory(rig, name, OPEN_STREAMS, True)[1]] for name in rig.chosen(["warmgate"])}
+    title = f"Memory for each of {OPEN_STREAMS:,} streams by HTTP/2, in KB"
+    yield Figure(title, each, [Target(32)])

@@ -16,13 +16,39 @@ LIMIT_S = 30
 STREAM_HEAD = (
     b"HTTP/1.1 200 OK\r\ncontent-type: text/event-stream\r\ntransfer-encoding: chunked\r\n\r\n"
 )
+PATH = b"/v1/chat/completions"
+DATA, HEADERS, SETTINGS = 0, 1, 4
+ACK, END_STREAM, END_HEADERS = 1, 1, 4
+FRAME_BYTES = 16384
 MODELS = b'{"object":"list","data":[]}'
 CONTENT_LENGTH = re.compile(rb"content-length: *(\d+)", re.IGNORECASE)
 
 
-def post(body: bytes) -> bytes:
-    head = b"POST /v1/chat/completions HTTP/1.1\r\nhost: bench\r\ncontent-type: application/json"
-    return b"%s\r\ncontent-length: %d\r\n\r\n%s" % (head, len(body), body)
+def post(body: bytes, *fields: bytes) -> bytes:
+    head = [b"POST %s HTTP/1.1" % PATH, b"host: bench", b"content-type: application/json", *fields]
+    return b"\r\n".join([*head, b"content-length: %d" % len(body), b"", body])
+
+
+def _frame(kind: int, flags: int, stream: int, payload: bytes = b"") -> bytes:
+    return len(payload).to_bytes(3) + bytes([kind, flags]) + stream.to_bytes(4) + payload
+
+
+def begin_http2(connection: socket.socket) -> None:
+    connection.sendall(b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n" + _frame(SETTINGS, 0, 0))
+    receive(connection)
+    connection.sendall(_frame(SETTINGS, ACK, 0))
+
+
+def post_http2(body: bytes, number: int) -> bytes:
+    """The connection's request of this number. Flow control allows one of 32 KB at a time."""
+    fields = {b":method": b"POST", b":scheme": b"http", b":authority": b"bench", b":path": PATH}
+    fields |= {b"content-type": b"application/json", b"content-length": b"%d" % len(body)}
+    literals = (b"\0%c%s%c%s" % (len(k), k, len(v), v) for k, v in fields.items())
+    stream = 2 * number + 1
+    frames = [_frame(HEADERS, END_HEADERS, stream, b"".join(literals))]
+    for start in range(0, len(body), FRAME_BYTES):
+        frames.append(_frame(DATA, 0, stream, body[start : start + FRAME_BYTES]))
+    return b"".join([*frames, _frame(DATA, END_STREAM, stream)])
 
 
 def answer(body: bytes, status: bytes = b"200 OK") -> bytes:
@@ -109,7 +135,7 @@ class Engine:
     def _answers_probe(self, connection: socket.socket) -> bool:
         with suppress(BenchError, OSError):
             request = read_message(connection)
-            if request.startswith(b"POST /v1/chat/completions "):
+            if request.startswith(b"POST " + PATH):
                 self._calls.put(Call(connection, request))
                 return False
             found = request.startswith((b"GET /v1/models ", b"GET /health "))

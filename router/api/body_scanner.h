@@ -1,0 +1,22 @@
+#pragma once
+
+#include "router/api/json_walker.h"
+#include "router/api/scan.h"
+#include "router/api/scan_memo.h"
+
+namespace warmgate::router {
+
+// A scan leaves a checkpoint in the memo, if the body repeats messages that have none.
+struct MemoUse {
+  ScanMemo* memo = nullptr;
+  ScanMemo::Recall recall;
+  // The walker's first member is then the list of messages, whose first element stands in for those
+  // up to the recalled checkpoint.
+  bool resumes = false;
+};
+
+// If it fails, the walker has the error.
+bool scanMembers(Api api, JsonWalker& json, const Hasher& hasher, const MemoUse& memo,
+                 ScannedBody& out);
+
+} // namespace warmgate::router

@@ -1,0 +1,79 @@
+#include "router/shortlist.h"
+
+#include <algorithm>
+
+namespace warmgate::router {
+namespace {
+
+constexpr size_t kHolders = 6;
+constexpr size_t kByLot = 6;
+constexpr size_t kInTurn = 4;
+constexpr size_t kInTurnWithoutPrefixes = 16;
+
+} // namespace
+
+uint64_t lotOf(const Call& call, const PrefixIndex::Path& path) {
+  return openHash(call.fingerprint ? call.prompt().blockFrom(path.known())
+                                   : call.request->body.substr(0, kBlockBytes));
+}
+
+std::span<const EndpointId> Shortlist::of(const Call& call) {
+  const config::Route& route = *call.route;
+  const std::vector<size_t>& own = route.endpoints;
+  const size_t turn = routes_[route.model].turn++;
+  chosen_.clear();
+  if (route.policy != config::Policy::Prefix) {
+    for (size_t i = 0; i < kInTurnWithoutPrefixes; ++i) {
+      add(own[(turn + i) % own.size()]);
+    }
+    return chosen_;
+  }
+
+  const PrefixIndex::Path path =
+      call.length() >= kBlockBytes ? context_.index.pathOf(*call.fingerprint) : PrefixIndex::Path();
+  addHolders(route, path, turn);
+  const uint64_t lot = lotOf(call, path);
+  size_t fewest_calls = SIZE_MAX;
+  for (size_t i = 0; i < kByLot; ++i) {
+    const EndpointId drawn = own[openHash({}, lot + i) % own.size()];
+    fewest_calls = std::min(fewest_calls, fleet_[drawn].calls());
+    add(drawn);
+  }
+  // Calls that all draw one lot still reach the whole route, once its endpoints have work.
+  for (size_t i = 0; i < kInTurn && fewest_calls > 0; ++i) {
+    if (const EndpointId next = own[(turn * kInTurn + i) % own.size()];
+        fleet_[next].calls() < fewest_calls) {
+      add(next);
+    }
+  }
+  return chosen_;
+}
+
+void Shortlist::addHolders(const config::Route& route, const PrefixIndex::Path& path, size_t turn) {
+  path.sampleHolders(kHolders, turn, chosen_);
+  // Another route may send the same prompts to other endpoints.
+  std::erase_if(chosen_, [&](EndpointId holder) { return !belongs(holder, route); });
+}
+
+void Shortlist::add(EndpointId endpoint) {
+  if (std::ranges::find(chosen_, endpoint) == chosen_.end()) {
+    chosen_.push_back(endpoint);
+  }
+}
+
+bool Shortlist::belongs(EndpointId endpoint, const config::Route& route) const {
+  const std::vector<size_t>& own = route.endpoints;
+  if (own.size() <= kLargestRouteWithout) {
+    return std::ranges::find(own, endpoint) != own.end();
+  }
+  std::vector<uint32_t>& positions = routes_[route.model].positions;
+  positions.resize(std::max(positions.size(), endpoint + 1));
+  // The call may have the route as it was before a reload.
+  uint32_t& position = positions[endpoint];
+  if (position >= own.size() || own[position] != endpoint) {
+    position = static_cast<uint32_t>(std::ranges::find(own, endpoint) - own.begin());
+  }
+  return position < own.size();
+}
+
+} // namespace warmgate::router

@@ -1,0 +1,6 @@
+find_package(benchmark QUIET)
+if(benchmark_FOUND)
+  add_executable(router_bench EXCLUDE_FROM_ALL router_bench.cc)
+  target_link_libraries(router_bench PRIVATE warmgate_router benchmark::benchmark_main)
+  set_target_properties(router_bench PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+endif()
