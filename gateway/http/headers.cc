@@ -2,12 +2,11 @@
 
 #include <algorithm>
 #include <array>
+#include <cstring>
 
 namespace warmgate::http {
 namespace {
 
-constexpr std::string_view kSeparator = ": ";
-constexpr std::string_view kLineEnd = "\r\n";
 // Room for a usual message, so that adding fields seldom allocates.
 constexpr size_t kUsualBytes = 768;
 constexpr size_t kUsualFields = 24;
@@ -47,29 +46,31 @@ bool listHolds(std::string_view list, std::string_view token) {
 
 } // namespace
 
-void Headers::add(std::string_view name, std::string_view value) {
-  if (places_.empty()) {
-    lines_.reserve(kUsualBytes);
+char* Headers::addPlace(Field field) {
+  const Place place{static_cast<uint32_t>(used()), static_cast<uint32_t>(field.name.size()),
+                    static_cast<uint32_t>(field.value.size())};
+  if (place.end() > buffer_.size()) {
+    buffer_.resize(std::max({place.end(), 2 * buffer_.size(), kUsualBytes}));
     places_.reserve(kUsualFields);
   }
-  const size_t start = lines_.size();
-  places_.push_back({static_cast<uint32_t>(start), static_cast<uint32_t>(name.size()),
-                     static_cast<uint32_t>(value.size())});
-  lines_.resize(start + name.size() + kSeparator.size() + value.size() + kLineEnd.size());
-  char* out = std::transform(name.begin(), name.end(), &lines_[start], lower);
-  for (const std::string_view part : {kSeparator, value, kLineEnd}) {
-    out = std::copy(part.begin(), part.end(), out);
-  }
+  places_.push_back(place);
+  name_bits_ |= bitOf(field.name);
+  return &buffer_[place.start];
 }
 
-Headers::Field Headers::operator[](size_t index) const {
-  const Place& place = places_[index];
-  const char* name = lines_.data() + place.start;
-  return {{name, place.name_length},
-          {name + place.name_length + kSeparator.size(), place.value_length}};
+void Headers::add(std::string_view name, std::string_view value) {
+  char* out = std::transform(name.begin(), name.end(), addPlace({name, value}), lower);
+  out = std::copy(kSeparator.begin(), kSeparator.end(), out);
+  out = std::copy(value.begin(), value.end(), out);
+  std::copy(kLineEnd.begin(), kLineEnd.end(), out);
 }
 
-std::optional<std::string_view> Headers::find(std::string_view name) const {
+void Headers::copy(const Headers& from, size_t index) {
+  const Place& place = from.places_[index];
+  std::memcpy(addPlace(from[index]), &from.buffer_[place.start], place.end() - place.start);
+}
+
+std::optional<std::string_view> Headers::search(std::string_view name) const {
   for (size_t i = 0; i < size(); ++i) {
     if (const Field field = (*this)[i]; field.name == name) {
       return field.value;
@@ -79,7 +80,7 @@ std::optional<std::string_view> Headers::find(std::string_view name) const {
 }
 
 bool Headers::lists(std::string_view name, std::string_view token) const {
-  for (size_t i = 0; i < size(); ++i) {
+  for (size_t i = 0; mayHave(name) && i < size(); ++i) {
     if (const Field field = (*this)[i]; field.name == name && listHolds(field.value, token)) {
       return true;
     }
@@ -96,7 +97,7 @@ Headers endToEnd(const Headers& headers, const std::function<bool(std::string_vi
                                           field.name) != kPerConnection.end() ||
                                 (names_more && headers.lists("connection", field.name));
     if (!per_connection && !drop(field.name)) {
-      kept.add(field.name, field.value);
+      kept.copy(headers, i);
     }
   }
   return kept;

@@ -1,11 +1,54 @@
 #include "router/api/json_reader.h"
 
 #include <array>
+#include <bit>
 #include <charconv>
 #include <cstring>
 
-#include <rapidjson/memorystream.h>
 #include <rapidjson/reader.h>
+
+#include "config/text_buffer.h"
+
+namespace warmgate::router {
+namespace {
+
+using Bytes [[gnu::vector_size(16)]] = unsigned char;
+
+// Text that is decoded in place, and followed by a vector's worth of zero bytes.
+struct PaddedStream : rapidjson::InsituStringStream {
+  using rapidjson::InsituStringStream::InsituStringStream;
+};
+
+// Up to a quote, a backslash or a control character.
+size_t plainLength(const char* text) {
+  static_assert(std::endian::native == std::endian::little);
+  for (size_t at = 0;; at += sizeof(Bytes)) {
+    Bytes bytes;
+    std::memcpy(&bytes, text + at, sizeof bytes);
+    const auto [low, high] =
+        std::bit_cast<std::array<uint64_t, 2>>((bytes == '"') | (bytes == '\\') | (bytes < ' '));
+    if ((low | high) != 0) {
+      return at + (low != 0 ? std::countr_zero(low) : 64 + std::countr_zero(high)) / 8;
+    }
+  }
+}
+
+} // namespace
+} // namespace warmgate::router
+
+// The reader's own hook for passing over plain text. Its vector version reads outside a buffer, and
+// takes some control characters for text.
+template <>
+template <>
+inline void rapidjson::Reader::ScanCopyUnescapedString(warmgate::router::PaddedStream& is,
+                                                       warmgate::router::PaddedStream& os) {
+  const size_t length = warmgate::router::plainLength(is.src_);
+  if (os.dst_ != is.src_) {
+    std::memmove(os.dst_, is.src_, length);
+  }
+  is.src_ += length;
+  os.dst_ += length;
+}
 
 namespace warmgate::router {
 namespace {
@@ -82,15 +125,23 @@ std::optional<double> JsonField::amount() const {
 }
 
 std::optional<int64_t> JsonField::count() const {
+  if (uint32_t whole = 0;
+      kind == Kind::Number &&
+      std::from_chars(text.begin(), text.end(), whole) == std::from_chars_result{text.end(), {}}) {
+    return whole;
+  }
   const std::optional<double> value = amount();
   return value ? std::optional(static_cast<int64_t>(*value)) : std::nullopt;
 }
 
 bool readJson(std::string_view json, const std::function<void(const JsonField&)>& visit) {
   // RapidJSON's own conversion of numbers overflows on hostile ones.
-  constexpr unsigned kFlags =
-      rapidjson::kParseNumbersAsStringsFlag | rapidjson::kParseNanAndInfFlag;
-  rapidjson::MemoryStream stream(json.data(), json.size());
+  constexpr unsigned kFlags = rapidjson::kParseNumbersAsStringsFlag |
+                              rapidjson::kParseNanAndInfFlag | rapidjson::kParseInsituFlag;
+  TextBuffer copy;
+  char* text = copy.extend(json.size() + sizeof(Bytes));
+  std::memset(text + json.copy(text, json.size()), 0, sizeof(Bytes));
+  PaddedStream stream(text);
   PathTracker tracker(visit);
   return !rapidjson::Reader().Parse<kFlags>(stream, tracker).IsError() &&
          stream.Tell() == json.size();

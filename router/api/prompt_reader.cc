@@ -12,8 +12,8 @@ using Type = JsonWalker::Type;
 using Speaker = MessageLayout::Speaker;
 
 constexpr size_t kUsualMessages = 8;
-constexpr size_t kUsualMessageBytes = 1024;
-constexpr size_t kMostReserved = 512;
+constexpr size_t kUsualMessageBytes = 768;
+constexpr size_t kMostReserved = 1024;
 
 // An item of a Responses input has a type in place of a role.
 Speaker speakerOf(std::string_view role, std::string_view type) {
