@@ -96,9 +96,9 @@ bool Placement::isListed(const Call& call) const {
   if (call.pinned || call.route->endpoints.size() <= Shortlist::kLargestRouteWithout) {
     return !call.pinned && search();
   }
-  Listing& last = listings_[call.route->model];
-  if (last.route != call.route.get() || last.listings != context_.listings || last.model != model) {
-    last = {call.route.get(), model, context_.listings, search()};
+  Listing& last = listings_[call.route.get()];
+  if (last.listings != context_.listings || last.model != model) {
+    last = {model, context_.listings, search()};
   }
   return last.is_listed;
 }

@@ -33,7 +33,6 @@ private:
 
   // What `isListed` last found by a search.
   struct Listing {
-    const config::Route* route = nullptr;
     std::string model;
     uint64_t listings = 0;
     bool is_listed = false;
@@ -58,7 +57,7 @@ private:
   const WaitingRoom& room_;
   Shortlist shortlist_;
   Spreader spreader_;
-  mutable std::map<std::string, Listing> listings_;                  // By route, for large ones.
+  mutable std::map<const config::Route*, Listing> listings_; // For large routes.
   std::map<std::string, std::map<EndpointId, uint64_t>> last_turns_; // By route.
   uint64_t turns_ = 0;
 };

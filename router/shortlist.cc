@@ -17,10 +17,22 @@ uint64_t lotOf(const Call& call, const PrefixIndex::Path& path) {
                                    : call.request->body.substr(0, kBlockBytes));
 }
 
+Shortlist::Memory& Shortlist::memoryOf(const config::Route& route) const {
+  Memory& memory = routes_[&route];
+  if (memory.ring.empty()) {
+    for (const EndpointId id : route.endpoints) {
+      memory.ring.emplace_back(fleet_[id].salt(), id);
+    }
+    std::ranges::sort(memory.ring);
+  }
+  return memory;
+}
+
 std::span<const EndpointId> Shortlist::of(const Call& call) {
   const config::Route& route = *call.route;
   const std::vector<size_t>& own = route.endpoints;
-  const size_t turn = routes_[route.model].turn++;
+  Memory& memory = memoryOf(route);
+  const size_t turn = memory.turn++;
   chosen_.clear();
   if (route.policy != config::Policy::Prefix) {
     for (size_t i = 0; i < kInTurnWithoutPrefixes; ++i) {
@@ -32,10 +44,11 @@ std::span<const EndpointId> Shortlist::of(const Call& call) {
   const PrefixIndex::Path path =
       call.length() >= kBlockBytes ? context_.index.pathOf(*call.fingerprint) : PrefixIndex::Path();
   addHolders(route, path, turn);
-  const uint64_t lot = lotOf(call, path);
+  const auto& ring = memory.ring;
+  const size_t first = std::ranges::lower_bound(ring, std::pair(lotOf(call, path), EndpointId{})) - ring.begin();
   size_t fewest_calls = SIZE_MAX;
   for (size_t i = 0; i < kByLot; ++i) {
-    const EndpointId drawn = own[openHash({}, lot + i) % own.size()];
+    const EndpointId drawn = ring[(first + i) % ring.size()].second;
     fewest_calls = std::min(fewest_calls, fleet_[drawn].calls());
     add(drawn);
   }
@@ -66,14 +79,8 @@ bool Shortlist::belongs(EndpointId endpoint, const config::Route& route) const {
   if (own.size() <= kLargestRouteWithout) {
     return std::ranges::find(own, endpoint) != own.end();
   }
-  std::vector<uint32_t>& positions = routes_[route.model].positions;
-  positions.resize(std::max(positions.size(), endpoint + 1));
-  // The call may have the route as it was before a reload.
-  uint32_t& position = positions[endpoint];
-  if (position >= own.size() || own[position] != endpoint) {
-    position = static_cast<uint32_t>(std::ranges::find(own, endpoint) - own.begin());
-  }
-  return position < own.size();
+  const Endpoint* known = fleet_.find(endpoint);
+  return known != nullptr && std::ranges::binary_search(memoryOf(route).ring, std::pair(known->salt(), endpoint));
 }
 
 } // namespace warmgate::router

@@ -1,7 +1,8 @@
 #pragma once
 
 #include <map>
-#include <string>
+#include <span>
+#include <utility>
 #include <vector>
 
 #include "router/context.h"
@@ -24,21 +25,24 @@ public:
   void configure() { routes_.clear(); }
   // It is valid until the next.
   std::span<const EndpointId> of(const Call& call);
-  // Whether it is one of the route's own. For one that is, this seldom searches.
+  // Whether it is one of the route's own.
   bool belongs(EndpointId endpoint, const config::Route& route) const;
 
 private:
   struct Memory {
     size_t turn = 0;
-    std::vector<uint32_t> positions; // By endpoint; where it was last found in the route.
+    // By salt, so that a lot finds the same neighbours whatever the order of the list.
+    std::vector<std::pair<uint64_t, EndpointId>> ring;
   };
 
+  Memory& memoryOf(const config::Route& route) const;
   void addHolders(const config::Route& route, const PrefixIndex::Path& path, size_t turn);
   void add(EndpointId endpoint);
 
   const Fleet& fleet_;
   const Context& context_;
-  mutable std::map<std::string, Memory> routes_;
+  // `configure` comes before any route that could take the address of an old one.
+  mutable std::map<const config::Route*, Memory> routes_;
   std::vector<EndpointId> chosen_;
 };
 

@@ -36,6 +36,11 @@ size_t plainLength(const char* text) {
 } // namespace
 } // namespace warmgate::router
 
+// As for its base. The reader finds a number's start only in a stream that it may copy.
+template <>
+struct rapidjson::StreamTraits<warmgate::router::PaddedStream>
+    : rapidjson::StreamTraits<rapidjson::InsituStringStream> {};
+
 // The reader's own hook for passing over plain text. Its vector version reads outside a buffer, and
 // takes some control characters for text.
 template <>

@@ -10,5 +10,7 @@ warmgate_test(router warmgate_router
   prefix_index_test.cc
   property_test.cc
   queue_test.cc
+  scan_memo_test.cc
+  shortlist_test.cc
   warming_test.cc)
 target_link_libraries(router_test PRIVATE rapidjson warmgate_sim warmgate_workloads)

@@ -59,7 +59,7 @@ protected:
     const RequestPtr request =
         tryRead(body, api_, hint, {}, config::isHosted(config_.endpoints[0].engine)).value();
     note(id, router_->arrive({.id = id,
-                              .route = std::make_shared<config::Route>(route()),
+                              .route = fixed_route_ ? fixed_route_ : std::make_shared<config::Route>(route()),
                               .request = request,
                               .claim = claim_}));
     if (const size_t length = orders(id).keep) {
@@ -142,6 +142,7 @@ protected:
   Api api_ = Api::Chat;
   config::Config config_;
   std::unique_ptr<Router> router_;
+  std::shared_ptr<const config::Route> fixed_route_; // If null, each call gets a copy of `route()`.
   std::string advice_;
   Claim claim_;                     // Of the calls to come.
   EndpointId prewarm_endpoint_ = 0; // Of the last that was ordered.

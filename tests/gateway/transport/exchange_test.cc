@@ -303,6 +303,22 @@ TEST_F(ExchangeTest, TheIdleTimeoutStartsWithTheBodyAndNotTheHead) {
   EXPECT_FALSE(prefilling.failure);
 }
 
+TEST_F(ExchangeTest, TheIdleTimeoutCountsFromTheLastBytes) {
+  origin_.timeouts.idle = 20ms;
+  Attempt& attempt = start();
+  const MonoTime began = monoNow();
+  Peer& server = reply(0, kStreamHead + "1\r\na\r\n");
+  MonoTime last_heard = began;
+  for (size_t sent = 1; !attempt.failure && last_heard < began + 2 * origin_.timeouts.idle; ++sent) {
+    const MonoTime sending = monoNow();
+    server->write("1\r\na\r\n");
+    loop_.runUntil([&] { return attempt.body.size() > sent || attempt.failure; });
+    last_heard = attempt.body.size() > sent ? sending : last_heard;
+  }
+  ASSERT_EQ(attempt.failsAs(), Failure::Kind::TimedOut);
+  EXPECT_GE(monoNow() - last_heard, origin_.timeouts.idle);
+}
+
 TEST_F(ExchangeTest, FetchGathersAResponseUpToItsLimit) {
   size_t index = 0;
   for (const size_t size : {Fetch::kMaxBodyBytes, Fetch::kMaxBodyBytes + 1}) {

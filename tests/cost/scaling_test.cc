@@ -1,0 +1,75 @@
+// Work that grows faster than its input shows in what it allocates.
+#include <gtest/gtest.h>
+
+#include "router/api/scan_memo.h"
+#include "tests/cost/allocations.h"
+#include "tools/bench/router_rig.h"
+
+namespace warmgate::test {
+namespace {
+
+using bench::agentBody;
+using bench::PaddedRequest;
+using bench::RouterRig;
+
+constexpr size_t kPromptBytes = 2 * kKiB;
+constexpr size_t kCalls = 100;
+
+// For `kCalls` calls, while so many others are in the router.
+Allocations ofRouting(RouterRig rig, size_t others) {
+  std::vector<std::shared_ptr<const router::Request>> requests;
+  while (requests.size() < others + kCalls) {
+    requests.push_back(bench::agentRequest(kPromptBytes, requests.size()));
+  }
+  size_t next = 0;
+  while (next < others) {
+    rig.arrive(requests[next++]);
+  }
+  return allocationsOf([&] {
+    while (next < requests.size()) {
+      rig.arrive(requests[next++]);
+      rig.finishOldest();
+    }
+  });
+}
+
+TEST(ScalingTest, AScanAllocatesAFewListsThatAreSmallBesideTheBody) {
+  PaddedRequest(agentBody(4'000'000, 0)).scanAndHash(); // The parser's own buffers are reused.
+  for (const size_t bytes : {40'000, 400'000, 4'000'000}) {
+    PaddedRequest request(agentBody(bytes, 1));
+    const Allocations used = allocationsOf([&] { request.scanAndHash(); });
+    EXPECT_LE(used.count, 12U) << bytes;
+    EXPECT_LE(used.bytes, bytes) << bytes;
+  }
+}
+
+TEST(ScalingTest, AConversationsNextTurnHashesOnlyItsEnd) {
+  router::ScanMemo memo;
+  size_t unhashed = 0;
+  for (size_t bytes = 400'000; bytes < 410'000; bytes += 2000) {
+    const PaddedRequest request(agentBody(bytes, 1));
+    const auto scan = router::scanBody(request.api, request.body, bench::hasher(), memo, {}).value();
+    unhashed = 0;
+    for (const router::Piece& piece : scan.pieces) {
+      unhashed += piece.first_block == router::Piece::kUnhashed ? piece.text.size() : 0;
+    }
+  }
+  EXPECT_LE(unhashed, 8000U);
+}
+
+TEST(ScalingTest, ALongerQueueAndALargerIndexCostACallNoMore) {
+  const Allocations short_queue = ofRouting({1, 8}, 200);
+  const Allocations long_queue = ofRouting({1, 8}, 2000);
+  EXPECT_LE(long_queue.count, short_queue.count * 11 / 10);
+  EXPECT_LE(long_queue.bytes, short_queue.bytes * 5 / 4);
+}
+
+TEST(ScalingTest, PlacementDoesNotWeighEveryEndpointOfALargeRoute) {
+  const Allocations over_few = ofRouting({8, 256}, 32);
+  const Allocations over_many = ofRouting({1000, 256}, 2000);
+  EXPECT_LE(over_many.count, 2 * over_few.count);
+  EXPECT_LE(over_many.bytes, 2 * over_few.bytes);
+}
+
+} // namespace
+} // namespace warmgate::test

@@ -1,0 +1,208 @@
+// A scan that resumes from the memo must find just what a whole scan finds.
+#include <random>
+#include <sstream>
+
+#include <gtest/gtest.h>
+
+#include "router/api/scan_memo.h"
+#include "tests/router/requests.h"
+
+namespace warmgate::router {
+namespace {
+
+template <typename... Values>
+void put(std::ostream& out, const Values&... values) {
+  ((out << values << ' '), ...) << '\n';
+}
+
+std::string shown(Span span) {
+  return std::to_string(span.begin) + "-" + std::to_string(span.end);
+}
+
+void describe(std::ostream& out, const BodyLayout& layout) {
+  put(out, shown(layout.model), shown(layout.id_slot), layout.closing_brace, shown(layout.metadata),
+      shown(layout.cache_setting), shown(layout.attribution), shown(layout.usage_request.span),
+      layout.usage_request.text, layout.has_preamble, layout.bare_input, layout.stores,
+      layout.limits_completion_tokens, layout.wants_json_object, layout.least_output, layout.markers,
+      static_cast<int>(layout.automatic_marker), static_cast<int>(layout.least_lifetime));
+  for (const Span setting : layout.settings) {
+    put(out, shown(setting));
+  }
+  for (const MessageLayout& each : layout.messages) {
+    put(out, shown(each.whole), shown(each.content), static_cast<int>(each.speaker));
+  }
+}
+
+std::string described(Result<ScannedBody> scan) {
+  if (!scan) {
+    return scan.error();
+  }
+  std::ostringstream out;
+  put(out, scan->model, scan->stream, scan->max_output_tokens.value_or(0), scan->choices,
+      scan->skips_cache, scan->bypasses_gate, scan->has_server_tools, scan->several_sequences,
+      scan->continues, scan->readable, scan->options.hex(), scan->hosted_options.hex(),
+      scan->tool_choice.hex(), scan->system_messages);
+  describe(out, scan->layout);
+  const Prompt prompt(std::move(scan->pieces), {}, testHasher(), scan->blocks);
+  for (const Piece& piece : prompt.pieces()) {
+    put(out, static_cast<int>(piece.kind), static_cast<int>(piece.marker), piece.markable,
+        piece.has_marker_key, piece.message, piece.text, piece.digest.hex(), piece.length,
+        shown(piece.source), shown(piece.part));
+  }
+  for (const Mark& mark : prompt.fingerprint()->marks()) {
+    put(out, mark.hash.hex(), mark.end);
+  }
+  return out.str();
+}
+
+class ScanMemoTest : public testing::Test {
+protected:
+  // Gives how many of its pieces had been hashed before, or were kept for the next time.
+  size_t check(const std::string& text, Hash sender = {}) {
+    const std::string padded = text + std::string(kScanPadding, '\0');
+    const std::string_view body(padded.data(), text.size());
+    Result<ScannedBody> scan = scanBody(api_, body, testHasher(), *memo_, sender);
+    const auto is_known = [](const Piece& piece) { return piece.first_block != Piece::kUnhashed; };
+    const size_t known = scan ? std::ranges::count_if(scan->pieces, is_known) : 0;
+    EXPECT_EQ(described(std::move(scan)), described(scanBody(api_, body, testHasher())));
+    return known;
+  }
+
+  static std::string turns(size_t count, const std::string& topic = "") {
+    std::string messages = message("system", topic + "Be brief.");
+    for (size_t turn = 0; turn < count; ++turn) {
+      messages += "," + message("user", std::to_string(turn) + std::string(1000, 'u'));
+    }
+    return messages;
+  }
+
+  Api api_ = Api::Chat;
+  std::unique_ptr<ScanMemo> memo_ = std::make_unique<ScanMemo>();
+};
+
+TEST_F(ScanMemoTest, KeepsAStartOnlyOnceItHasReturned) {
+  EXPECT_EQ(check(chat(turns(20))), 0U);
+  EXPECT_EQ(check(chat(turns(20, "Another. "))), 0U);
+  EXPECT_EQ(memo_->bytes(), 0U);
+  check(chat(turns(21)));
+  EXPECT_GE(check(chat(turns(22))), 2 * 18U);
+}
+
+TEST_F(ScanMemoTest, SendersAndApisShareNothing) {
+  for (int i = 0; i < 3; ++i) {
+    check(chat(turns(20)));
+  }
+  ASSERT_GT(check(chat(turns(20))), 0U);
+  EXPECT_EQ(check(chat(turns(20)), {1, 2}), 0U);
+  api_ = Api::Messages;
+  EXPECT_EQ(check(chat(turns(20))), 0U);
+}
+
+TEST_F(ScanMemoTest, WhatFollowsACheckpointIsCheckedAsEver) {
+  const std::string start = R"({"model":"m","messages":[)" + turns(20);
+  for (int i = 0; i < 3; ++i) {
+    check(start + "]}");
+  }
+  for (const char* end : {R"(],"model":"other"})", R"(],"Model":"other"})", R"(],"messages":[]})",
+                          R"(,{"role":"user","content":"a","content":"b"}]})", ",]}", "{}]}", "]} x",
+                          "]", "", ",{\"content\":\"\xff\"}]}", R"(,{"content":"\q"}]})", ",7]}"}) {
+    SCOPED_TRACE(end);
+    EXPECT_EQ(check(start + end), 0U);
+  }
+}
+
+TEST_F(ScanMemoTest, StaysWithinItsSizeAndKeepsWhatIsUsed) {
+  constexpr size_t kSize = 100 * kKiB;
+  memo_ = std::make_unique<ScanMemo>(kSize);
+  const std::string steady = chat(turns(20));
+  for (size_t topic = 0; topic < 40; ++topic) {
+    for (size_t count = 18; count < 24; count += 2) {
+      check(chat(turns(count, std::to_string(topic))));
+      ASSERT_LE(memo_->bytes(), kSize);
+    }
+    check(steady);
+  }
+  const size_t before = memo_->bytes();
+  EXPECT_GT(before, kSize / 2);
+  check(steady);
+  EXPECT_EQ(memo_->bytes(), before);
+}
+
+// Conversations that grow, branch and are now and then broken, in each of the APIs' forms.
+class Talker {
+public:
+  Talker(uint32_t seed, Api api) : random_(seed) {
+    std::vector<std::string> members = {
+        R"("model":"m")", R"("stream":true)", R"("temperature": 0.5)", R"("cache_salt":"s")",
+        R"("stream_options":{})", R"("tools":[{"name":"t","cache_control":{"type":"ephemeral"}}])",
+        (api == Api::Responses ? R"("instructions":)" : R"("system":)") + content()};
+    std::ranges::shuffle(members, random_);
+    const size_t before = random_() % (members.size() + 1);
+    for (size_t i = 0; i < members.size(); ++i) {
+      (i < before ? start_ : end_) += i < before ? members[i] + "," : "," + members[i];
+    }
+    start_ += api == Api::Responses ? R"("input":[)" : R"("messages" : [ )";
+  }
+
+  std::string next() {
+    messages_.resize(random_() % 8 == 0 ? random_() % (messages_.size() + 1) : messages_.size());
+    for (size_t more = 1 + random_() % 3; more > 0; --more) {
+      messages_.push_back(R"({"role":)" + oneOf({R"("user")", R"("assistant")", R"("tool","id":"1")"}) +
+                          R"(,"content":)" + content() + oneOf({"}", " }\n", R"(,"tool_calls":[{"a":1}]})"}));
+    }
+    std::string body = start_ + messages_[0];
+    for (size_t i = 1; i < messages_.size(); ++i) {
+      body += "," + messages_[i];
+    }
+    body += "]" + end_ + "}";
+    if (random_() % 6 == 0) {
+      body[random_() % body.size()] = oneOf({"\"", "\\", "]", "x", "\xff"})[0];
+    }
+    return body;
+  }
+
+private:
+  std::string oneOf(std::initializer_list<const char*> choices) {
+    return choices.begin()[random_() % choices.size()];
+  }
+
+  std::string text() {
+    std::string text = "\"";
+    for (size_t runs = random_() % 4; runs > 0; --runs) {
+      text += std::string(random_() % 700, 'a') + oneOf({"", R"(\n)", "é", R"(\u00e9)", R"(\/)", R"(\\s)", R"(\u001F)"});
+    }
+    return text + "\"";
+  }
+
+  std::string content() {
+    if (random_() % 2 == 0) {
+      return text();
+    }
+    return R"([{"type":"text","text":)" + text() +
+           oneOf({"}", R"(,"cache_control":{"type":"ephemeral"}})",
+                  R"(,"prompt_cache_breakpoint":{"mode":"explicit"}})", R"(},{"type":"image","url":"u"})"}) + "]";
+  }
+
+  std::mt19937 random_;
+  std::string start_ = "{";
+  std::string end_;
+  std::vector<std::string> messages_;
+};
+
+TEST_F(ScanMemoTest, AnyConversationIsReadAsByAWholeScan) {
+  constexpr uint32_t kSeeds = 30;
+  constexpr size_t kTurns = 24;
+  size_t helped = 0;
+  for (uint32_t seed = 0; seed < kSeeds && !HasFailure(); ++seed) {
+    SCOPED_TRACE(seed);
+    api_ = std::array{Api::Chat, Api::Messages, Api::Responses}[seed % 3];
+    Talker talker(seed, api_);
+    for (size_t turn = 0; turn < kTurns; ++turn) {
+      helped += check(talker.next()) > 0 ? 1 : 0;
+    }
+  }
+  EXPECT_GT(helped, kSeeds * kTurns / 2);
+}
+
+} // namespace
+} // namespace warmgate::router
