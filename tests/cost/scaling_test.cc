@@ -34,7 +34,7 @@ Allocations ofRouting(RouterRig rig, size_t others) {
 }
 
 TEST(ScalingTest, AScanAllocatesAFewListsThatAreSmallBesideTheBody) {
-  PaddedRequest(agentBody(4'000'000, 0)).scanAndHash(); // The parser's own buffers are reused.
+  PaddedRequest(agentBody(4'100'000, 0)).scanAndHash(); // The parser's own buffers are reused.
   for (const size_t bytes : {40'000, 400'000, 4'000'000}) {
     PaddedRequest request(agentBody(bytes, 1));
     const Allocations used = allocationsOf([&] { request.scanAndHash(); });
@@ -48,7 +48,8 @@ TEST(ScalingTest, AConversationsNextTurnHashesOnlyItsEnd) {
   size_t unhashed = 0;
   for (size_t bytes = 400'000; bytes < 410'000; bytes += 2000) {
     const PaddedRequest request(agentBody(bytes, 1));
-    const auto scan = router::scanBody(request.api, request.body, bench::hasher(), memo, {}).value();
+    const auto scan =
+        router::scanBody(request.api, request.body, bench::hasher(), memo, {}).value();
     unhashed = 0;
     for (const router::Piece& piece : scan.pieces) {
       unhashed += piece.first_block == router::Piece::kUnhashed ? piece.text.size() : 0;

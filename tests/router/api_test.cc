@@ -318,6 +318,25 @@ TEST(Reply, ARoleOnlyDeltaIsNotOutput) {
   }
 }
 
+TEST(Reply, FindsAnEndingWhereverItStandsAndNeverInTheModelsText) {
+  for (size_t padding = 0; padding < 40; ++padding) {
+    const std::string text = std::string(padding, 'x') + R"(\"usage\":{\"error\":1}\u00e9\\)";
+    const std::string delta =
+        R"({"choices":[{"delta":{"content":")" + text + R"("},"finish_reason":)";
+    Reply reply{.has_output = true};
+    reply.observeEvent(delta + "null}]}");
+    EXPECT_EQ(reply.deltas, 1) << padding;
+    reply.observeEvent(delta + R"("stop"}]})");
+    EXPECT_EQ(reply.finished, 1U) << padding;
+    reply.observeEvent(
+        delta + R"(null}],"id":"a\/b","usage":{"prompt_tokens":12,"completion_tokens":3e1}})");
+    EXPECT_EQ(reply.cost.usage, (journal::Usage{.input_tokens = 12, .output_tokens = 30}))
+        << padding;
+    EXPECT_EQ(reply.id, "a/b");
+    EXPECT_FALSE(reply.is_error);
+  }
+}
+
 TEST(Reply, MergesUsageThatComesLate) {
   Reply reply;
   reply.observeEvent(R"({"id":"r","choices":[{"text":"a"}],"usage":{"prompt_tokens":100}})");

@@ -1,4 +1,5 @@
 // A scan that resumes from the memo must find just what a whole scan finds.
+#include <algorithm>
 #include <random>
 #include <sstream>
 
@@ -23,8 +24,9 @@ void describe(std::ostream& out, const BodyLayout& layout) {
   put(out, shown(layout.model), shown(layout.id_slot), layout.closing_brace, shown(layout.metadata),
       shown(layout.cache_setting), shown(layout.attribution), shown(layout.usage_request.span),
       layout.usage_request.text, layout.has_preamble, layout.bare_input, layout.stores,
-      layout.limits_completion_tokens, layout.wants_json_object, layout.least_output, layout.markers,
-      static_cast<int>(layout.automatic_marker), static_cast<int>(layout.least_lifetime));
+      layout.limits_completion_tokens, layout.wants_json_object, layout.least_output,
+      layout.markers, static_cast<int>(layout.automatic_marker),
+      static_cast<int>(layout.least_lifetime));
   for (const Span setting : layout.settings) {
     put(out, shown(setting));
   }
@@ -103,9 +105,10 @@ TEST_F(ScanMemoTest, WhatFollowsACheckpointIsCheckedAsEver) {
   for (int i = 0; i < 3; ++i) {
     check(start + "]}");
   }
-  for (const char* end : {R"(],"model":"other"})", R"(],"Model":"other"})", R"(],"messages":[]})",
-                          R"(,{"role":"user","content":"a","content":"b"}]})", ",]}", "{}]}", "]} x",
-                          "]", "", ",{\"content\":\"\xff\"}]}", R"(,{"content":"\q"}]})", ",7]}"}) {
+  for (const char* end :
+       {R"(],"model":"other"})", R"(],"Model":"other"})", R"(],"messages":[]})",
+        R"(,{"role":"user","content":"a","content":"b"}]})", ",]}", "{}]}", "]} x", "]", "",
+        ",{\"content\":\"\xff\"}]}", R"(,{"content":"\q"}]})", ",7]}"}) {
     SCOPED_TRACE(end);
     EXPECT_EQ(check(start + end), 0U);
   }
@@ -133,8 +136,12 @@ class Talker {
 public:
   Talker(uint32_t seed, Api api) : random_(seed) {
     std::vector<std::string> members = {
-        R"("model":"m")", R"("stream":true)", R"("temperature": 0.5)", R"("cache_salt":"s")",
-        R"("stream_options":{})", R"("tools":[{"name":"t","cache_control":{"type":"ephemeral"}}])",
+        R"("model":"m")",
+        R"("stream":true)",
+        R"("temperature": 0.5)",
+        R"("cache_salt":"s")",
+        R"("stream_options":{})",
+        R"("tools":[{"name":"t","cache_control":{"type":"ephemeral"}}])",
         (api == Api::Responses ? R"("instructions":)" : R"("system":)") + content()};
     std::ranges::shuffle(members, random_);
     const size_t before = random_() % (members.size() + 1);
@@ -147,8 +154,9 @@ public:
   std::string next() {
     messages_.resize(random_() % 8 == 0 ? random_() % (messages_.size() + 1) : messages_.size());
     for (size_t more = 1 + random_() % 3; more > 0; --more) {
-      messages_.push_back(R"({"role":)" + oneOf({R"("user")", R"("assistant")", R"("tool","id":"1")"}) +
-                          R"(,"content":)" + content() + oneOf({"}", " }\n", R"(,"tool_calls":[{"a":1}]})"}));
+      messages_.push_back(
+          R"({"role":)" + oneOf({R"("user")", R"("assistant")", R"("tool","id":"1")"}) +
+          R"(,"content":)" + content() + oneOf({"}", " }\n", R"(,"tool_calls":[{"a":1}]})"}));
     }
     std::string body = start_ + messages_[0];
     for (size_t i = 1; i < messages_.size(); ++i) {
@@ -169,7 +177,8 @@ private:
   std::string text() {
     std::string text = "\"";
     for (size_t runs = random_() % 4; runs > 0; --runs) {
-      text += std::string(random_() % 700, 'a') + oneOf({"", R"(\n)", "é", R"(\u00e9)", R"(\/)", R"(\\s)", R"(\u001F)"});
+      text += std::string(random_() % 700, 'a') +
+              oneOf({"", R"(\n)", "é", R"(\u00e9)", R"(\/)", R"(\\s)", R"(\u001F)"});
     }
     return text + "\"";
   }
@@ -180,7 +189,9 @@ private:
     }
     return R"([{"type":"text","text":)" + text() +
            oneOf({"}", R"(,"cache_control":{"type":"ephemeral"}})",
-                  R"(,"prompt_cache_breakpoint":{"mode":"explicit"}})", R"(},{"type":"image","url":"u"})"}) + "]";
+                  R"(,"prompt_cache_breakpoint":{"mode":"explicit"}})",
+                  R"(},{"type":"image","url":"u"})"}) +
+           "]";
   }
 
   std::mt19937 random_;

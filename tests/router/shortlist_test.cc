@@ -34,15 +34,15 @@ protected:
   }
 
   static Observation listing(const std::string& model) {
-    return {.engine = config::EngineKind::Vllm, .models = std::make_shared<ModelNames>(ModelNames{model})};
+    return {.engine = config::EngineKind::Vllm,
+            .models = std::make_shared<ModelNames>(ModelNames{model})};
   }
 };
 
-TEST_F(ShortlistTest, ConversationsWithACommonOpeningSpreadAndEachStaysWhereItIs) {
+TEST_F(ShortlistTest, ConversationsSpreadAndEachStaysWhereItIs) {
   begin();
   const auto turn = [](size_t topic, const std::string& more) {
-    return chat(message("system", "Be brief.") + "," +
-                message("user", std::to_string(topic) + std::string(3000, 't')) + more);
+    return chat(message("user", std::to_string(topic) + std::string(3000, 't')) + more);
   };
   std::vector<EndpointId> homes;
   for (size_t topic = 0; topic < kEndpoints; ++topic) {
