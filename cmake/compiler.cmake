@@ -9,7 +9,9 @@ include_directories(${PROJECT_SOURCE_DIR})
 add_compile_options(-Wall -Wextra -Wshadow -Wconversion -Wnon-virtual-dtor -Woverloaded-virtual
                     -Wno-sign-conversion -Wno-missing-field-initializers)
 if(CMAKE_CXX_COMPILER_ID STREQUAL GNU AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 13)
-  add_compile_options($<$<CONFIG:Release>:-Wno-restrict>) # It misfires in std::string (GCC bug 105329).
+  # They misfire in std::string (GCC bug 105329).
+  add_compile_options($<$<CONFIG:Release>:-Wno-restrict>)
+  add_link_options($<$<CONFIG:Release>:-Wno-stringop-overflow>)
 endif()
 
 # A call's path crosses dozens of small files. No flag names a CPU: vectors are chosen at run time.

@@ -102,7 +102,8 @@ void PrefixIndex::Path::sampleHolders(size_t most, size_t turn,
       list.push_back(endpoint);
     }
   };
-  for (auto step = steps_.rbegin(); step != steps_.rend() && list.size() < most; ++step) {
+  for (auto step = steps_.rbegin();
+       step != steps_.rend() && step->length >= kBlockBytes && list.size() < most; ++step) {
     const std::vector<Holder>& holders = step->node->holders;
     add(step->node->last_user);
     for (size_t i = 0; i < holders.size() && list.size() < most; ++i) {

@@ -39,7 +39,7 @@ public:
     // The part that has answered since `horizon`, and was used since `evicted`.
     Warmth warmAfter(EndpointId endpoint, MonoTime horizon,
                      MonoTime evicted = MonoTime::min()) const;
-    // Adds endpoints that have had some of it, until the list has `most`. Those with the longest
+    // Adds endpoints that have had a block of it, until the list has `most`. Those with the longest
     // part come first. Of a part that many have had, it takes the last user, and others by `turn`.
     void sampleHolders(size_t most, size_t turn, std::vector<EndpointId>& list) const;
 

@@ -6,8 +6,9 @@
 namespace warmgate::journal {
 namespace {
 
-// A buffer that a backlog has grown past this is given back.
+// A buffer that a backlog has grown past this is given back, once it is mostly unused.
 constexpr size_t kMaxIdleBytes = 4 * kMiB;
+constexpr size_t kMostSlack = 4;
 
 } // namespace
 
@@ -56,8 +57,9 @@ Result<void> Unsynced::sync() {
   }
   syncing_.waiters.clear();
   syncing_.file.reset();
+  const size_t used = syncing_.lines.size();
   syncing_.lines.clear();
-  if (syncing_.lines.capacity() > kMaxIdleBytes) {
+  if (syncing_.lines.capacity() > std::max(kMaxIdleBytes, kMostSlack * used)) {
     syncing_.lines.shrink_to_fit();
   }
   return {};

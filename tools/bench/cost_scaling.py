@@ -10,8 +10,8 @@ from cost_figures import Figure, Runs, Target
 from cost_rig import PROXY_CPUS, Rig
 from servers import on_cpus
 
-# Work that is linear in its input still slows as it outgrows each level of the CPU's cache.
-LINEAR = 1.5
+# For each unit of input. The quarter is for noise, and for lists that grow by doubling.
+LINEAR = 1.25
 MEASURES = {
     "body": ("Scanning a body of so many bytes, for each KB", LINEAR),
     "queue": ("A queue of so many calls, for each call that passes", LINEAR),
