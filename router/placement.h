@@ -57,7 +57,7 @@ private:
   const WaitingRoom& room_;
   Shortlist shortlist_;
   Spreader spreader_;
-  mutable std::map<const config::Route*, Listing> listings_; // For large routes.
+  mutable std::map<const config::Route*, Listing> listings_;         // For large routes.
   std::map<std::string, std::map<EndpointId, uint64_t>> last_turns_; // By route.
   uint64_t turns_ = 0;
 };

@@ -45,7 +45,8 @@ std::span<const EndpointId> Shortlist::of(const Call& call) {
       call.length() >= kBlockBytes ? context_.index.pathOf(*call.fingerprint) : PrefixIndex::Path();
   addHolders(route, path, turn);
   const auto& ring = memory.ring;
-  const size_t first = std::ranges::lower_bound(ring, std::pair(lotOf(call, path), EndpointId{})) - ring.begin();
+  const size_t first =
+      std::ranges::lower_bound(ring, std::pair(lotOf(call, path), EndpointId{})) - ring.begin();
   size_t fewest_calls = SIZE_MAX;
   for (size_t i = 0; i < kByLot; ++i) {
     const EndpointId drawn = ring[(first + i) % ring.size()].second;
@@ -80,7 +81,8 @@ bool Shortlist::belongs(EndpointId endpoint, const config::Route& route) const {
     return std::ranges::find(own, endpoint) != own.end();
   }
   const Endpoint* known = fleet_.find(endpoint);
-  return known != nullptr && std::ranges::binary_search(memoryOf(route).ring, std::pair(known->salt(), endpoint));
+  return known != nullptr &&
+         std::ranges::binary_search(memoryOf(route).ring, std::pair(known->salt(), endpoint));
 }
 
 } // namespace warmgate::router

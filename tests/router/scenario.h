@@ -58,10 +58,11 @@ protected:
     const CallId id = ++last_call_;
     const RequestPtr request =
         tryRead(body, api_, hint, {}, config::isHosted(config_.endpoints[0].engine)).value();
-    note(id, router_->arrive({.id = id,
-                              .route = fixed_route_ ? fixed_route_ : std::make_shared<config::Route>(route()),
-                              .request = request,
-                              .claim = claim_}));
+    note(id, router_->arrive(
+                 {.id = id,
+                  .route = fixed_route_ ? fixed_route_ : std::make_shared<config::Route>(route()),
+                  .request = request,
+                  .claim = claim_}));
     if (const size_t length = orders(id).keep) {
       router_->keep(route().model, lastMarkOf(*request, length), request, length);
     }

@@ -5,7 +5,7 @@ import select
 import socket
 import struct
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack
 from functools import partial
 
@@ -122,7 +122,7 @@ def release(rig: Rig) -> Iterator[Figure]:
         for writer in writers:
             writer.setblocking(False)  # With a timeout, Python polls before each write.
         readers = [_stamped(stack.enter_context(listener.accept()[0])) for _ in writers]
-        sides = {
+        sides: dict[str, Callable[[], float]] = {
             "warmgate": Bursts(gateway, engine, clients).release_us,
             "bare writes": partial(_bare_writes_us, writers, readers),
         }

@@ -309,7 +309,8 @@ TEST_F(ExchangeTest, TheIdleTimeoutCountsFromTheLastBytes) {
   const MonoTime began = monoNow();
   Peer& server = reply(0, kStreamHead + "1\r\na\r\n");
   MonoTime last_heard = began;
-  for (size_t sent = 1; !attempt.failure && last_heard < began + 2 * origin_.timeouts.idle; ++sent) {
+  for (size_t sent = 1; !attempt.failure && last_heard < began + 2 * origin_.timeouts.idle;
+       ++sent) {
     const MonoTime sending = monoNow();
     server->write("1\r\na\r\n");
     loop_.runUntil([&] { return attempt.body.size() > sent || attempt.failure; });
