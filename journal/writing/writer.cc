@@ -22,9 +22,8 @@ namespace {
 
 using Role = Entry::Role;
 
-// Batches are short, since a worker that shares the writer's core waits for each.
-constexpr Duration kLinger = std::chrono::milliseconds(10);
-// Half of the second that is promised; the rest is for the disk.
+// Half of what is promised (written within 100 ms, synced within 1 s); the rest is for the disk.
+constexpr Duration kLinger = std::chrono::milliseconds(50);
 constexpr Duration kSyncInterval = std::chrono::milliseconds(500);
 constexpr Duration kRetryInterval = std::chrono::milliseconds(50);
 constexpr int kArchiverNiceness = 10;

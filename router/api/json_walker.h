@@ -75,7 +75,7 @@ public:
   }
 
   // A string, as canonical text. One with a broken escape comes out empty, and is remembered.
-  bool text(Value& value, std::string_view& canonical) {
+  [[gnu::always_inline]] bool text(Value& value, std::string_view& canonical) {
     const Span token = tokenOf(value);
     if (!check(value.get_raw_json_string().error())) {
       return false;
@@ -97,7 +97,7 @@ public:
   size_t markersSeen() const { return markers_seen_; }
   void countMarkers(size_t more) { markers_seen_ += more; }
 
-  static bool is(Value& value, Type type) {
+  [[gnu::always_inline]] static bool is(Value& value, Type type) {
     Type found{};
     return value.type().get(found) == simdjson::SUCCESS && found == type;
   }

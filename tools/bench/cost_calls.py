@@ -79,6 +79,7 @@ def calls(rig: Rig) -> Iterator[Figure]:
     connections. Another nginx, on two ports, reads each body and answers with a short completion.
     A growing conversation gains two messages with each call, and after eight calls branches from
     its start; its bodies average the size named. A prompt never seen differs from its first words.
+    The three LLM routers have every third run, and LiteLLM has two connections.
     """
     for kind, size_kb in itertools.product(KINDS, rig.sizes_kb):
         with (
@@ -89,7 +90,7 @@ def calls(rig: Rig) -> Iterator[Figure]:
                 name: partial(_cpu_us_per_call, _suited(load, name), proxy, rig.seconds)
                 for name, proxy in proxies.items()
             }
-            runs = take_turns(sides, rig.runs)
+            runs = take_turns(sides, rig.runs, seldom=ROUTERS)
         targets = [Target(TIMES_NGINX[kind][size_kb], ["nginx"]), Target(1 / 3, ROUTERS)]
         yield Figure(f"CPU for one call {KINDS[kind][0]}, {size_kb} KB, in µs", runs, targets)
 

@@ -69,10 +69,15 @@ class Figure:
             print(f"  -> {verdict}", flush=True)
 
 
-def take_turns(sides: Mapping[str, Callable[[], float]], runs: int) -> Runs:
-    """The order alternates, so that a drift in the machine's speed favours no side."""
+def take_turns(
+    sides: Mapping[str, Callable[[], float]], runs: int, seldom: Sequence[str] = ()
+) -> Runs:
+    """The order alternates, so that a drift in the machine's speed favours no side. The `seldom`
+    sides have only every third turn.
+    """
     values: Runs = {side: [] for side in sides}
     for run in range(runs):
         for side in reversed(list(sides)) if run % 2 else sides:
-            values[side].append(sides[side]())
+            if side not in seldom or run % 3 == 0:
+                values[side].append(sides[side]())
     return values

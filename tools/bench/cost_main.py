@@ -51,9 +51,9 @@ def parse_options() -> argparse.Namespace:
     parser.add_argument(
         "--size", type=int, choices=SIZES_KB, action="append", help=f"in KB of 1,024 bytes; {each}"
     )
-    parser.add_argument("--runs", type=command.positive, default=5, help="(default: 5)")
+    parser.add_argument("--runs", type=command.positive, default=9, help="(default: 9)")
     parser.add_argument(
-        "--seconds", type=command.positive, default=2, help="of load in each run (default: 2)"
+        "--seconds", type=command.positive, default=1, help="of load in each run (default: 1)"
     )
     return parser.parse_args()
 

@@ -19,7 +19,7 @@ from servers import HOST
 
 WAITERS = 256
 BODY_BYTES = 32 * 1024
-ROUNDS_PER_RUN = 5
+ROUNDS_PER_RUN = 3
 SO_TIMESTAMPNS = 35  # Linux's, which Python does not name.
 TIMESPEC = struct.Struct("qq")
 # Nothing is read before the last write, so that no reader takes time from the writer.

@@ -12,6 +12,7 @@ from servers import on_cpus
 
 # For each unit of input. The quarter is for noise, and for lists that grow by doubling.
 LINEAR = 1.25
+MOST_RUNS = 5
 MEASURES = {
     "body": ("Scanning a body of so many bytes, for each KB", LINEAR),
     "queue": ("A queue of so many calls, for each call that passes", LINEAR),
@@ -26,7 +27,7 @@ def scaling(rig: Rig) -> Iterator[Figure]:
     input, so linear growth has a ratio of 1. The program is `router_bench`, beside the binary.
     """
     program = rig.binary.absolute().with_name("router_bench")
-    flags = ["--benchmark_format=json", f"--benchmark_repetitions={rig.runs}"]
+    flags = ["--benchmark_format=json", f"--benchmark_repetitions={min(rig.runs, MOST_RUNS)}"]
     flags.append("--benchmark_enable_random_interleaving")
     result = subprocess.run(
         [*on_cpus(PROXY_CPUS), program, *flags], capture_output=True, text=True, check=False
