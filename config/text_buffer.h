@@ -11,6 +11,10 @@ namespace warmgate {
 // here a literal is one or two stores.
 class TextBuffer {
 public:
+  TextBuffer() = default;
+  TextBuffer(const TextBuffer&) = delete;
+  TextBuffer& operator=(const TextBuffer&) = delete;
+
   template <typename... Parts>
   [[gnu::always_inline]] void append(const Parts&... parts) {
     char* out = extend((std::string_view(parts).size() + ...));
@@ -43,10 +47,11 @@ private:
   }
 
   [[gnu::noinline]] void grow(size_t needed) {
-    capacity_ = std::max({needed, 2 * capacity_, kFirstCapacity});
-    auto larger = std::make_unique_for_overwrite<Bytes>(capacity_);
+    const size_t capacity = std::max({needed, 2 * capacity_, kFirstCapacity});
+    auto larger = std::make_unique_for_overwrite<Bytes>(capacity);
     copy(view(), larger.get());
     bytes_ = std::move(larger);
+    capacity_ = capacity;
   }
 
   std::unique_ptr<Bytes> bytes_;

@@ -124,8 +124,9 @@ Endpoint* Placement::pickFromShortlist(Call& call) {
     return nullptr;
   }
   const bool is_pinned_here = call.pinned && shortlist_.belongs(*call.pinned, *call.route);
-  const Best best = bestOf(
-      is_pinned_here ? std::span<const EndpointId>(&*call.pinned, 1) : shortlist_.of(call), call);
+  const Best best = bestOf(is_pinned_here ? std::span<const EndpointId>(&*call.pinned, 1)
+                                          : shortlist_.of(call, isListed(call)),
+                           call);
   return best.is_ideal ? pick(call, best.endpoints, size) : nullptr;
 }
 

@@ -9,6 +9,7 @@ namespace {
 // A node with its entry in the table, as the allocator sees them.
 constexpr size_t kNodeBytes = 192;
 constexpr size_t kUsualDepth = 8;
+constexpr size_t kHoldersLookedAt = 64;
 
 // The first marks are known to be the same.
 size_t countCommon(const std::vector<Mark>& edge, std::span<const Mark> rest) {
@@ -96,9 +97,10 @@ PrefixIndex::Warmth PrefixIndex::Path::warmAfter(EndpointId endpoint, MonoTime h
 }
 
 void PrefixIndex::Path::sampleHolders(size_t most, size_t turn,
+                                      const std::function<bool(EndpointId)>& is_wanted,
                                       std::vector<EndpointId>& list) const {
-  const auto add = [&list](EndpointId endpoint) {
-    if (std::ranges::find(list, endpoint) == list.end()) {
+  const auto add = [&](EndpointId endpoint) {
+    if (std::ranges::find(list, endpoint) == list.end() && is_wanted(endpoint)) {
       list.push_back(endpoint);
     }
   };
@@ -106,7 +108,7 @@ void PrefixIndex::Path::sampleHolders(size_t most, size_t turn,
        step != steps_.rend() && step->length >= kBlockBytes && list.size() < most; ++step) {
     const std::vector<Holder>& holders = step->node->holders;
     add(step->node->last_user);
-    for (size_t i = 0; i < holders.size() && list.size() < most; ++i) {
+    for (size_t i = 0; i < std::min(holders.size(), kHoldersLookedAt) && list.size() < most; ++i) {
       add(holders[(turn * (most - 1) + i) % holders.size()].endpoint);
     }
   }

@@ -41,7 +41,8 @@ public:
                      MonoTime evicted = MonoTime::min()) const;
     // Adds endpoints that have had a block of it, until the list has `most`. Those with the longest
     // part come first. Of a part that many have had, it takes the last user, and others by `turn`.
-    void sampleHolders(size_t most, size_t turn, std::vector<EndpointId>& list) const;
+    void sampleHolders(size_t most, size_t turn, const std::function<bool(EndpointId)>& is_wanted,
+                       std::vector<EndpointId>& list) const;
 
   private:
     friend class PrefixIndex;

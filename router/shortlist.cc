@@ -28,7 +28,7 @@ Shortlist::Memory& Shortlist::memoryOf(const config::Route& route) const {
   return memory;
 }
 
-std::span<const EndpointId> Shortlist::of(const Call& call) {
+std::span<const EndpointId> Shortlist::of(const Call& call, bool goes_by_lists) {
   const config::Route& route = *call.route;
   const std::vector<size_t>& own = route.endpoints;
   Memory& memory = memoryOf(route);
@@ -43,14 +43,20 @@ std::span<const EndpointId> Shortlist::of(const Call& call) {
 
   const PrefixIndex::Path path =
       call.length() >= kBlockBytes ? context_.index.pathOf(*call.fingerprint) : PrefixIndex::Path();
-  addHolders(route, path, turn);
+  // Another route may send the same prompts to other endpoints.
+  path.sampleHolders(
+      kHolders, turn, [&](EndpointId id) { return belongs(id, route); }, chosen_);
   const auto& ring = memory.ring;
   const size_t first =
       std::ranges::lower_bound(ring, std::pair(lotOf(call, path), EndpointId{})) - ring.begin();
   size_t fewest_calls = SIZE_MAX;
   for (size_t i = 0; i < kByLot; ++i) {
     const EndpointId drawn = ring[(first + i) % ring.size()].second;
-    fewest_calls = std::min(fewest_calls, fleet_[drawn].calls());
+    if (const Endpoint& endpoint = fleet_[drawn];
+        endpoint.isFit() && !endpoint.isWarming() &&
+        (!goes_by_lists || endpoint.lists(upstreamModel(route, *call.request)) != false)) {
+      fewest_calls = std::min(fewest_calls, endpoint.calls());
+    }
     add(drawn);
   }
   // Calls that all draw one lot still reach the whole route, once its endpoints have work.
@@ -61,12 +67,6 @@ std::span<const EndpointId> Shortlist::of(const Call& call) {
     }
   }
   return chosen_;
-}
-
-void Shortlist::addHolders(const config::Route& route, const PrefixIndex::Path& path, size_t turn) {
-  path.sampleHolders(kHolders, turn, chosen_);
-  // Another route may send the same prompts to other endpoints.
-  std::erase_if(chosen_, [&](EndpointId holder) { return !belongs(holder, route); });
 }
 
 void Shortlist::add(EndpointId endpoint) {

@@ -23,8 +23,8 @@ public:
   Shortlist(const Fleet& fleet, const Context& context) : fleet_(fleet), context_(context) {}
 
   void configure() { routes_.clear(); }
-  // It is valid until the next.
-  std::span<const EndpointId> of(const Call& call);
+  // It is valid until the next. With `goes_by_lists`, an endpoint must not lack the call's model.
+  std::span<const EndpointId> of(const Call& call, bool goes_by_lists);
   // Whether it is one of the route's own.
   bool belongs(EndpointId endpoint, const config::Route& route) const;
 
@@ -36,7 +36,6 @@ private:
   };
 
   Memory& memoryOf(const config::Route& route) const;
-  void addHolders(const config::Route& route, const PrefixIndex::Path& path, size_t turn);
   void add(EndpointId endpoint);
 
   const Fleet& fleet_;

@@ -174,7 +174,10 @@ void Connection::onReady(short what) {
     return;
   }
   // A body that has arrived is read to its end while its start is still in the CPU's cache.
-  for (int reads = 1; receive() && socket_ && !paused_ && reads < kReadsInOneTurn; ++reads) {
+  const auto awaits_more = [this] {
+    return socket_ && !paused_ && !handler_->readWindow().empty();
+  };
+  for (int reads = 1; receive() && reads < kReadsInOneTurn && awaits_more(); ++reads) {
   }
 }
 

@@ -18,11 +18,11 @@ net::Fd listenOnLoopback() {
   return net::listenOn(net::resolve({"127.0.0.1", 0}).value().front()).value();
 }
 
-std::string post(const std::string& body) {
+std::string post(const std::string& body, std::string_view credential) {
   return fmt::format(
-      "POST /v1/chat/completions HTTP/1.1\r\nhost: gateway\r\nauthorization: Bearer key\r\n"
+      "POST /v1/chat/completions HTTP/1.1\r\nhost: gateway\r\nauthorization: Bearer {}\r\n"
       "content-type: application/json\r\ncontent-length: {}\r\n\r\n{}",
-      body.size(), body);
+      credential, body.size(), body);
 }
 
 // The test plays the client and the engine, and turns the worker's loop itself.
@@ -83,7 +83,7 @@ protected:
   }
 
   void ask(const std::string& body) {
-    send(client_, post(body));
+    send(client_, post(body, credential_));
     if (!engine_) {
       engine_ = accept();
     }
@@ -117,6 +117,9 @@ protected:
     return static_cast<double>(allocations_) / kRounds;
   }
 
+  size_t memoBytes() const { return services_->scans.bytes(); }
+
+  std::string credential_ = "first";
   net::Fd listener_ = listenOnLoopback();
   net::Fd client_;
   net::Fd engine_;
@@ -139,6 +142,18 @@ TEST_F(RelayTest, ACallAllocatesWithinItsBudgetWhateverItsSize) {
     EXPECT_LE(never_seen, 42) << bytes;
     EXPECT_LE(growing, 70) << bytes;
   }
+}
+
+TEST_F(RelayTest, OnlyTheSameSendersReturnEarnsABodyItsCheckpoint) {
+  const std::string body = bench::agentBody(32'000, 1);
+  for (const char* credential : {"first", "second", "third"}) {
+    credential_ = credential;
+    call(body);
+  }
+  EXPECT_EQ(memoBytes(), 0U);
+  call(body);
+  call(body);
+  EXPECT_GT(memoBytes(), 0U);
 }
 
 TEST_F(RelayTest, AnOrdinaryEventAllocatesNothing) {

@@ -45,17 +45,22 @@ TEST(ScalingTest, AScanAllocatesAFewListsThatAreSmallBesideTheBody) {
 
 TEST(ScalingTest, AConversationsNextTurnHashesOnlyItsEnd) {
   router::ScanMemo memo;
+  const auto scan = [&memo](const PaddedRequest& request) {
+    return router::scanBody(request.api, request.body, bench::hasher(), memo, {}).value();
+  };
+  const PaddedRequest earlier(agentBody(400'000, 1));
+  for (int i = 0; i < 3; ++i) {
+    scan(earlier);
+  }
+  const size_t kept = memo.bytes();
+  const PaddedRequest next(agentBody(402'000, 1));
   size_t unhashed = 0;
-  for (size_t bytes = 400'000; bytes < 410'000; bytes += 2000) {
-    const PaddedRequest request(agentBody(bytes, 1));
-    const auto scan =
-        router::scanBody(request.api, request.body, bench::hasher(), memo, {}).value();
-    unhashed = 0;
-    for (const router::Piece& piece : scan.pieces) {
-      unhashed += piece.first_block == router::Piece::kUnhashed ? piece.text.size() : 0;
-    }
+  for (const router::ScannedBody scanned = scan(next);
+       const router::Piece& piece : scanned.pieces) {
+    unhashed += piece.first_block == router::Piece::kUnhashed ? piece.text.size() : 0;
   }
   EXPECT_LE(unhashed, 8000U);
+  EXPECT_EQ(memo.bytes(), kept) << "its hashes are the checkpoint's, and not those of a new one";
 }
 
 TEST(ScalingTest, ALongerQueueAndALargerIndexCostACallNoMore) {

@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <random>
 #include <sstream>
+#include <thread>
 
 #include <gtest/gtest.h>
 
@@ -129,6 +130,20 @@ TEST_F(ScanMemoTest, StaysWithinItsSizeAndKeepsWhatIsUsed) {
   EXPECT_GT(before, kSize / 2);
   check(steady);
   EXPECT_EQ(memo_->bytes(), before);
+}
+
+TEST_F(ScanMemoTest, ThreadsShareItWhileItEvicts) {
+  memo_ = std::make_unique<ScanMemo>(30 * kKiB);
+  const auto converse = [this] {
+    for (size_t turn = 0; turn < 120; ++turn) {
+      check(chat(turns(4 + turn / 4, std::to_string(turn % 4))));
+    }
+  };
+  {
+    const std::jthread other(converse);
+    converse();
+  }
+  EXPECT_GT(memo_->bytes(), 0U);
 }
 
 // Conversations that grow, branch and are now and then broken, in each of the APIs' forms.

@@ -86,6 +86,16 @@ TEST_F(ShortlistTest, EqualShortCallsReachTheWholeRoute) {
   EXPECT_EQ(calls.size(), kEndpoints);
 }
 
+TEST_F(ShortlistTest, TheyDoSoEvenIfAnEndpointThatTheyDrawIsDown) {
+  begin();
+  observe(serve(ask("Be brief.", "Hello")), {.state = journal::EndpointState::Down});
+  Places places;
+  for (size_t i = 0; i < 3 * kEndpoints; ++i) {
+    places.insert(placeOf(arrive(ask("Be brief.", "Hello"))));
+  }
+  EXPECT_EQ(places.size(), kEndpoints - 1);
+}
+
 TEST_F(ShortlistTest, RoundRobinAndLeastLoadGiveEachEndpointItsTurn) {
   for (const config::Policy policy : {config::Policy::RoundRobin, config::Policy::LeastLoad}) {
     route().policy = policy;

@@ -43,10 +43,12 @@ def _workload(kind: str, size_kb: int) -> Iterator[tuple[wrk.Load, nginx.Engine]
 
 
 def _send(load: wrk.Load, proxy: Server, seconds: int) -> wrk.Outcome:
+    if not isinstance(proxy, warmgate.Gateway):
+        return load.send(proxy.port, seconds, next(_first_serials))
+    rows_before = proxy.metric("warmgate_journal_rows_written_total")
     outcome = load.send(proxy.port, seconds, next(_first_serials))
-    if isinstance(proxy, warmgate.Gateway):
-        time.sleep(SETTLE_S)
-        proxy.check_journal(outcome.calls)
+    time.sleep(SETTLE_S)
+    proxy.check_journal(outcome.calls, rows_before)
     return outcome
 
 

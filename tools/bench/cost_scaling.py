@@ -10,8 +10,7 @@ from cost_figures import Figure, Runs, Target
 from cost_rig import PROXY_CPUS, Rig
 from servers import on_cpus
 
-# For each unit of input. The quarter is for noise, and for lists that grow by doubling.
-LINEAR = 1.25
+LINEAR = 1.0
 MOST_RUNS = 5
 MEASURES = {
     "body": ("Scanning a body of so many bytes, for each KB", LINEAR),

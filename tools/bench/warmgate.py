@@ -27,13 +27,13 @@ class Gateway(Server):
         load = json.loads(get(self.admin_port, "/v1/load") or "{}")
         return int(load["waiting_by_reason"]["prefix_held"])
 
-    def check_journal(self, calls: int) -> None:
-        """Fails unless the journal has kept up with at least this many calls."""
+    def check_journal(self, calls: int, rows_before: float = 0) -> None:
+        """Fails unless the journal has kept up with this many calls, after those rows."""
         load = get(self.admin_port, "/v1/load")
         if load is None:
             raise BenchError("/v1/load failed")
         journal = json.loads(load)["journal"]
-        if journal["rows_dropped"] > 0 or journal["rows_written"] < 2 * calls:
+        if journal["rows_dropped"] > 0 or journal["rows_written"] < rows_before + 2 * calls:
             raise BenchError(f"the journal lacks rows after {calls} calls: {journal}")
 
 
