@@ -108,8 +108,8 @@ def _bare_writes_us(writers: Sequence[socket.socket], readers: Sequence[socket.s
 
 def release(rig: Rig) -> Iterator[Figure]:
     """From a pre-warm's answer to the arrival of the last of 256 waiters of 32 KB, on pooled
-    connections, by the kernel's timestamps. It is set against a Python loop that writes 256 such requests
-    to as many open connections, on the gateway's CPU.
+    connections, by the kernel's timestamps. It is set against a Python loop that writes 256 such
+    requests to as many open connections, on the gateway's CPU.
     """
     with kept_to(LOAD_CPUS), new_folder() as folder, ExitStack() as stack:
         engine = stack.enter_context(puppet.engine())
