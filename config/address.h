@@ -41,6 +41,7 @@ struct Url {
   std::string rootTarget(std::string_view root_path) const;
   // "https://authority", to print before a target.
   std::string origin() const;
+  std::string text() const { return origin() + path; }
   // Whether a call goes to the same place through both, as with "http://a" and "http://a:80/v1".
   bool sameBase(const Url& other) const;
   bool operator==(const Url&) const = default;

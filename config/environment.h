@@ -9,4 +9,6 @@ namespace warmgate::config {
 // The value of an environment variable, if it is set.
 using Environment = std::function<std::optional<std::string>(const std::string& name)>;
 
+std::optional<std::string> processEnvironment(const std::string& name);
+
 } // namespace warmgate::config

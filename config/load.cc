@@ -1,12 +1,11 @@
 #include "config/load.h"
 
 #include <algorithm>
-#include <array>
 #include <cstdlib>
 
 #include <fmt/core.h>
-#include <openssl/sha.h>
 
+#include "config/digest.h"
 #include "config/report.h"
 #include "config/schema.h"
 #include "config/setting.h"
@@ -15,21 +14,6 @@
 
 namespace warmgate::config {
 namespace {
-
-std::string digestOf(std::string_view text) {
-  std::array<unsigned char, SHA256_DIGEST_LENGTH> digest{};
-  SHA256(reinterpret_cast<const unsigned char*>(text.data()), text.size(), digest.data());
-  std::string hex;
-  for (const unsigned char byte : digest) {
-    hex += fmt::format("{:02x}", byte);
-  }
-  return hex;
-}
-
-std::optional<std::string> processEnvironment(const std::string& name) {
-  const char* value = std::getenv(name.c_str());
-  return value == nullptr ? std::nullopt : std::optional<std::string>(value);
-}
 
 // Engines behind one proxy differ only in their paths, so the later ones get "-2", "-3".
 std::string nameFor(const Url& url, const std::vector<Endpoint>& earlier) {
@@ -40,6 +24,11 @@ std::string nameFor(const Url& url, const std::vector<Endpoint>& earlier) {
 }
 
 } // namespace
+
+std::optional<std::string> processEnvironment(const std::string& name) {
+  const char* value = std::getenv(name.c_str());
+  return value == nullptr ? std::nullopt : std::optional<std::string>(value);
+}
 
 Result<Config, Problems> loadFile(const std::filesystem::path& file) {
   const auto bytes = readSource(file);

@@ -47,6 +47,7 @@ add_library(warmgate_gateway STATIC
   call/routing.cc
   call/stored_responses.cc
   call/withheld_end.cc
+  engines/llama_props.cc
   engines/model_list.cc
   engines/prewarm_job.cc
   engines/prober.cc
@@ -63,4 +64,4 @@ add_library(warmgate_gateway STATIC
   upstream.cc
   worker.cc)
 target_link_libraries(warmgate_gateway PUBLIC warmgate_router warmgate_transport
-                      PRIVATE OpenSSL::Crypto rapidjson spdlog::spdlog)
+                      PRIVATE warmgate_version OpenSSL::Crypto rapidjson spdlog::spdlog)

@@ -6,6 +6,7 @@
 #include <sched.h>
 #include <spdlog/spdlog.h>
 
+#include "config/version.h"
 #include "gateway/admin/admin_handler.h"
 #include "gateway/call/kept_request.h"
 #include "gateway/net/listener.h"
@@ -41,15 +42,14 @@ public:
     }
   }
 
-  Result<void> open(const std::shared_ptr<const Setup>& setup, config::Loader load,
-                    std::string version) {
+  Result<void> open(const std::shared_ptr<const Setup>& setup, config::Loader load) {
     const config::Config& config = setup->config;
     if (auto listening = listen(config); !listening) {
       return listening;
     }
     auto writer =
         journal::Writer::open({.settings = config.journal,
-                               .version = std::move(version),
+                               .version = std::string(version()),
                                .warn = [](std::string_view text) { spdlog::warn("{}", text); }});
     if (!writer) {
       return fail(writer.error());
@@ -209,9 +209,9 @@ private:
 };
 
 Result<std::unique_ptr<Gateway>> Gateway::open(std::shared_ptr<const Setup> setup,
-                                               config::Loader load, std::string version) {
+                                               config::Loader load) {
   auto impl = std::make_unique<Impl>();
-  const auto opened = impl->open(setup, std::move(load), std::move(version));
+  const auto opened = impl->open(setup, std::move(load));
   if (!opened) {
     return fail(opened.error());
   }

@@ -15,9 +15,9 @@ namespace warmgate::gateway {
 // The whole server: its ports, workers, probes and journal.
 class Gateway {
 public:
-  // Binds both ports and opens the journal. `load` is for reloads, and `version` for the journal.
+  // Binds both ports and opens the journal. `load` is for reloads.
   static Result<std::unique_ptr<Gateway>> open(std::shared_ptr<const Setup> setup,
-                                               config::Loader load, std::string version);
+                                               config::Loader load);
   Gateway(const Gateway&) = delete;
   Gateway& operator=(const Gateway&) = delete;
   // Closes the journal.

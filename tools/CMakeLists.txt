@@ -1,4 +1,6 @@
+add_subdirectory(json)
 add_subdirectory(sim)
 add_subdirectory(trial)
+add_subdirectory(preflight)
 add_subdirectory(cli)
 add_subdirectory(bench)

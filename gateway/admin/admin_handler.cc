@@ -32,7 +32,8 @@ Snapshot takeSnapshot(Services& services) {
     spdlog::error("internal: the waits by reason do not sum to the calls that are waiting");
   }
   for (const router::EndpointLoad& endpoint : snapshot.load.endpoints) {
-    snapshot.troubles.push_back(services.setup.site(endpoint.id)->vitals->trouble());
+    const auto site = services.setup.site(endpoint.id);
+    snapshot.endpoints.push_back({site->settings.url.text(), site->vitals->trouble()});
   }
   // Bodies that wait unread have not reached the router.
   const BufferBudget::Use buffers = services.buffers.use();

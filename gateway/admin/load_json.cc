@@ -1,6 +1,7 @@
 #include <rapidjson/stringbuffer.h>
 #include <rapidjson/writer.h>
 
+#include "config/version.h"
 #include "gateway/admin/snapshot.h"
 
 namespace warmgate::gateway {
@@ -35,13 +36,14 @@ void writeReasons(JsonWriter& json, std::string_view key, const CodeCounts& coun
 }
 
 void writeEndpoint(JsonWriter& json, const router::EndpointLoad& endpoint,
-                   std::string_view trouble) {
+                   const EndpointFacts& facts) {
   json.StartObject();
   writeField(json, "name", endpoint.name);
   writeField(json, "state", name(endpoint.state));
-  if (!trouble.empty()) {
-    writeField(json, "cause", trouble);
+  if (!facts.trouble.empty()) {
+    writeField(json, "cause", facts.trouble);
   }
+  writeField(json, "url", facts.url);
   writeField(json, "role", "both");
   writeField(json, "engine", name(endpoint.engine));
   writeField(json, "running", endpoint.running);
@@ -63,7 +65,7 @@ void writeEndpoint(JsonWriter& json, const router::EndpointLoad& endpoint,
 std::string endpointJson(const Snapshot& snapshot, size_t position) {
   rapidjson::StringBuffer text;
   JsonWriter json(text);
-  writeEndpoint(json, snapshot.load.endpoints[position], snapshot.troubles[position]);
+  writeEndpoint(json, snapshot.load.endpoints[position], snapshot.endpoints[position]);
   return std::string(text.GetString(), text.GetSize()) + "\n";
 }
 
@@ -93,6 +95,8 @@ std::string loadJson(const Snapshot& snapshot) {
   writeField(json, "buffered_bytes", snapshot.buffered_bytes);
   writeField(json, "connections", snapshot.connections);
   writeField(json, "config_digest", snapshot.config_digest);
+  writeField(json, "version", version());
+  writeField(json, "revision", revision());
 
   writeString(json, "journal");
   json.StartObject();
@@ -104,7 +108,7 @@ std::string loadJson(const Snapshot& snapshot) {
   writeString(json, "endpoints");
   json.StartArray();
   for (size_t i = 0; i < load.endpoints.size(); ++i) {
-    writeEndpoint(json, load.endpoints[i], snapshot.troubles[i]);
+    writeEndpoint(json, load.endpoints[i], snapshot.endpoints[i]);
   }
   json.EndArray();
   json.EndObject();

@@ -8,10 +8,17 @@
 
 namespace warmgate::gateway {
 
+// What the router does not know of an endpoint.
+struct EndpointFacts {
+  std::string url;
+  std::string trouble;
+};
+
 // The numbers behind the operator's views.
 struct Snapshot {
   router::Load load;
-  std::vector<std::string> troubles; // One for each of `load.endpoints`.
+  // One for each of `load.endpoints`.
+  std::vector<EndpointFacts> endpoints;
   size_t buffered_bytes = 0;
   std::chrono::duration<double> router_locked{};
   size_t connections = 0;

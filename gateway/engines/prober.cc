@@ -2,8 +2,8 @@
 
 #include <spdlog/spdlog.h>
 
+#include "gateway/engines/llama_props.h"
 #include "gateway/engines/model_list.h"
-#include "router/api/json_reader.h"
 
 namespace warmgate::gateway {
 namespace {
@@ -12,7 +12,6 @@ using config::EngineKind;
 using journal::EndpointState;
 
 constexpr int kFailuresToEject = 2;
-constexpr int64_t kMaxSlots = 4096;
 // An engine that is starting should not stay unused for a whole interval.
 constexpr Duration kMaxIntervalUnlessUp = std::chrono::seconds(1);
 // Calls wait on a report that memory is full, so near that point reports must be fresh.
@@ -24,10 +23,6 @@ Site impatient(Site site) {
   config::Timeouts& timeouts = site.origin.timeouts;
   timeouts.first_byte = timeouts.idle = timeouts.connect;
   return site;
-}
-
-bool saysLoading(const http::Response& response) {
-  return response.head.status == 503 && response.body.find("Loading model") != std::string::npos;
 }
 
 } // namespace
@@ -99,20 +94,12 @@ void Prober::askForModels() {
 }
 
 void Prober::onProps(const http::Response& response) {
-  int64_t slots = 0;
-  std::string marker;
-  router::readJson(response.body, [&](const router::JsonField& field) {
-    if (field.path == "total_slots") {
-      slots = std::min(field.count().value_or(0), kMaxSlots);
-    } else if (field.path == "media_marker") {
-      marker = field.text;
-    }
-  });
+  const auto [slots, marker] = LlamaProps::of(response);
   if (response.head.status >= 500 && seen_.slots > 0) {
     onFailure(fmt::format("/props got status {}", response.head.status));
     return;
   }
-  if (!response.head.succeeded() || slots == 0) {
+  if (slots == 0) {
     const bool is_llama = response.head.headers.find("server") == "llama.cpp";
     if (is_llama && response.head.status == 401 && !std::exchange(warned_of_key_, true)) {
       spdlog::warn("endpoint {}: llama-server wants a key, so its slots cannot be managed; "
@@ -128,23 +115,20 @@ void Prober::onProps(const http::Response& response) {
   }
 
   // Without a marker, any outage may have been a restart.
-  const bool same_process = marker == process_marker_ &&
-                            static_cast<size_t>(slots) == seen_.slots &&
+  const bool same_process = marker == process_marker_ && slots == seen_.slots &&
                             (!marker.empty() || reported_ == EndpointState::Up);
   if (same_process && !seen_.restarted) {
     report(EndpointState::Up);
     return;
   }
   process_marker_ = marker;
-  seen_ = {.engine = EngineKind::LlamaCpp, .slots = static_cast<size_t>(slots), .restarted = true};
-  ask(upstream_->post(upstream_->settings.url.rootTarget("/slots/0?action=none"), "{}"),
+  seen_ = {.engine = EngineKind::LlamaCpp, .slots = slots, .restarted = true};
+  ask(upstream_->post(upstream_->settings.url.rootTarget(kUnknownSlotAction), "{}"),
       &Prober::onSlotAction);
 }
 
-// Without --slot-save-path the server refuses every action as unsupported; with it, only this one
-// as unknown.
 void Prober::onSlotAction(const http::Response& response) {
-  seen_.saves_slots = response.head.status == 400;
+  seen_.saves_slots = savesSlots(response);
   askForModels();
 }
 

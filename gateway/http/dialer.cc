@@ -109,7 +109,9 @@ void Dialer::succeed() {
 
 void Dialer::failWith(std::string cause, Failure::Kind kind) {
   cancel();
-  done_(*this, fail(Failure{kind, std::move(cause)}));
+  done_(*this,
+        fail(Failure{
+            .kind = kind, .cause = std::move(cause), .in_tls_handshake = step_ == Step::Securing}));
 }
 
 std::string Dialer::firstHop() const {

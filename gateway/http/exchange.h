@@ -44,6 +44,7 @@ struct Failure {
   std::string cause;
   bool sent = true;      // If not, the server cannot have seen the request.
   bool repeated = false; // Another request on the same connection has reported this very fault.
+  bool in_tls_handshake = false;
 };
 
 // A handler may destroy its exchange from any callback. None comes from inside a call to it.

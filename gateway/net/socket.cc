@@ -9,6 +9,7 @@
 #include <netdb.h>
 #include <netinet/in.h>
 #include <netinet/tcp.h>
+#include <sys/resource.h>
 
 namespace warmgate::net {
 namespace {
@@ -115,6 +116,13 @@ bool isExhaustion(int error) {
 
 std::string describeError(int error) {
   return std::generic_category().message(error);
+}
+
+void raiseFileLimit() {
+  if (rlimit files{}; getrlimit(RLIMIT_NOFILE, &files) == 0) {
+    files.rlim_cur = files.rlim_max;
+    setrlimit(RLIMIT_NOFILE, &files);
+  }
 }
 
 } // namespace warmgate::net

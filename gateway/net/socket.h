@@ -33,4 +33,7 @@ std::string describeError(int error);
 // Whether the error means that this process or machine has run out of something.
 bool isExhaustion(int error);
 
+// Each open call has a socket or two, and the usual soft limit is 1,024.
+void raiseFileLimit();
+
 } // namespace warmgate::net

@@ -8,7 +8,7 @@
 #include "gateway/http/pool.h"
 #include "gateway/http/sse_reader.h"
 #include "tests/gateway/transport/loopback.h"
-#include "tools/sim/json.h"
+#include "tools/json/json.h"
 #include "tools/sim/simulator.h"
 
 namespace warmgate::sim {

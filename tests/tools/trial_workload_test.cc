@@ -8,7 +8,7 @@
 #include <gtest/gtest.h>
 #include <unistd.h>
 
-#include "tools/trial/json_fields.h"
+#include "tools/json/build.h"
 #include "tools/trial/workload.h"
 
 namespace warmgate::trial {
@@ -79,9 +79,9 @@ TEST(Workload, AFamilySharesItsPrefixAndNoMore) {
   std::set<std::string> prefixes;
   std::set<std::string> tails;
   for (const Offer& offer : offersOf({.kind = WorkloadKind::Prefix, .requests = 2000})) {
-    ASSERT_EQ(offer.prompt.size(), 7200 * kBytesPerToken);
-    prefixes.insert(offer.prompt.substr(0, 6000 * kBytesPerToken));
-    tails.insert(offer.prompt.substr(6000 * kBytesPerToken, 40));
+    ASSERT_EQ(offer.prompt.size(), 8192 * kBytesPerToken);
+    prefixes.insert(offer.prompt.substr(0, 6144 * kBytesPerToken));
+    tails.insert(offer.prompt.substr(6144 * kBytesPerToken, 40));
   }
   EXPECT_EQ(prefixes.size(), 150U);
   EXPECT_EQ(tails.size(), 2000U);

@@ -180,7 +180,7 @@ class Rig:
         # Asking for token ids would have each answer start with those of its whole prompt.
         usual = (
             f"trial run --url http://{HOST}:{port} --model {MODEL} --seed {seed} --json"
-            f" --accounting usage --max-lag 2s --timeout {CALL_LIMIT_S}s"
+            f" --accounting usage --no-drain --max-lag 2s --timeout {CALL_LIMIT_S}s"
         )
         trace = ["--trace", str(self.trace)] if "trace" in flags else []
         command = [str(self.binary), *usual.split(), *flags, *trace, "--out", str(out)]
@@ -188,6 +188,7 @@ class Rig:
         if not client.stdout:
             raise BenchError(f"the client failed: {client.stderr}")
         summary: Json = json.loads(client.stdout)
+        summary["warmup"] = json.loads((out / "manifest.json").read_text())["warmup"]
         with (out / "requests.jsonl").open() as lines:
             records = [json.loads(line) for line in lines]
         if summary["interrupted"] or 2 * summary["completed"] < summary["offered"]:

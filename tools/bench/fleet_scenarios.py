@@ -43,7 +43,7 @@ SCENARIOS = {
         ),
         Scenario(
             "prefix",
-            "--workload prefix --output-tokens 64",
+            "--workload prefix --shared-tokens 6000 --input-tokens 1200 --output-tokens 64",
             cache_tokens=154_112,  # 150 prefixes of 6,000 tokens fill 73% of eight.
             rate=55,
             requests=2400,

@@ -76,8 +76,7 @@ Result<Round> runRound(GateMode mode, const fs::path& journal_dir) {
   config->endpoints[0].name = "sim";
   config->routes[0].prewarm.mode = mode;
   const auto gateway = gateway::Setup::make(*config).and_then([&config](auto setup) {
-    return gateway::Gateway::open(
-        std::move(setup), [&config] { return *config; }, WARMGATE_VERSION);
+    return gateway::Gateway::open(std::move(setup), [&config] { return *config; });
   });
   if (!gateway) {
     return fail(gateway.error());

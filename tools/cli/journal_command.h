@@ -23,6 +23,7 @@ struct JournalOptions {
   // tail
   journal::RecordFilter filter;
   size_t lines = 10;
+  bool follows = false; // The default, which may be asked for.
   bool stops = false;
   // report
   journal::ReportOptions report;

@@ -4,11 +4,11 @@
 
 #include <malloc.h>
 #include <spdlog/spdlog.h>
-#include <sys/resource.h>
 
 #include "config/load.h"
 #include "gateway/gateway.h"
 #include "gateway/net/event_loop.h"
+#include "gateway/net/socket.h"
 #include "tools/cli/exit_status.h"
 
 namespace warmgate::cli {
@@ -30,11 +30,7 @@ Result<config::Config, config::Problems> load(const ServeOptions& options) {
 }
 
 void tuneProcess() {
-  // Each call needs two descriptors, and the usual soft limit is 1,024.
-  if (rlimit files{}; getrlimit(RLIMIT_NOFILE, &files) == 0) {
-    files.rlim_cur = files.rlim_max;
-    setrlimit(RLIMIT_NOFILE, &files);
-  }
+  net::raiseFileLimit();
 #ifdef M_MMAP_THRESHOLD
   // Otherwise each large body is mapped, faulted in page by page, and unmapped.
   mallopt(M_MMAP_THRESHOLD, 4 * kMiB);
@@ -64,8 +60,8 @@ int runServe(const ServeOptions& options) {
   }
   const std::string_view scheme = (*setup)->tls ? "https" : "http";
   tuneProcess();
-  const auto opened = gateway::Gateway::open(
-      std::move(*setup), [&options] { return load(options); }, WARMGATE_VERSION);
+  const auto opened =
+      gateway::Gateway::open(std::move(*setup), [&options] { return load(options); });
   if (!opened) {
     spdlog::error("{}", opened.error());
     return kExitFailed;

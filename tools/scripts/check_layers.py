@@ -27,11 +27,11 @@ def include_fault(path: str, header: str) -> str | None:
     if used_layer in LAYERS[LAYERS.index(layer) + 1 :]:
         return f"{layer}/ may include only the folders before it"
     if (
-        path.startswith("tools/sim/")
+        path.startswith(("tools/sim/", "tools/trial/"))
         and used_layer in ("router", "gateway")
         and not header.startswith(SIMULATOR_MAY_USE)
     ):
-        return "the simulator must stay independent of the gateway that it tests"
+        return "the simulator and the load client stay independent of the gateway that they test"
     if path.startswith(SIMULATOR_MAY_USE) and used_layer == "router":
         return "the simulator uses this folder, so it must not bring in router/"
     if layer == "router" and IMPURE_HEADER.fullmatch(header):

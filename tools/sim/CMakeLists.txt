@@ -14,7 +14,6 @@ add_library(warmgate_sim STATIC
   fields.cc
   generation.cc
   handler.cc
-  json.cc
   metrics.cc
   models.cc
   object_writer.cc
@@ -32,4 +31,4 @@ add_library(warmgate_sim STATIC
   scheduler.cc
   simulator.cc
   tokens.cc)
-target_link_libraries(warmgate_sim PUBLIC warmgate_transport PRIVATE rapidjson PkgConfig::xxhash)
+target_link_libraries(warmgate_sim PUBLIC warmgate_json warmgate_transport PRIVATE PkgConfig::xxhash)

@@ -3,8 +3,8 @@
 #include <span>
 
 #include "config/result.h"
+#include "tools/json/json.h"
 #include "tools/sim/job.h"
-#include "tools/sim/json.h"
 #include "tools/sim/models.h"
 
 namespace warmgate::sim {

@@ -1,6 +1,6 @@
 #include "tools/sim/object_writer.h"
 
-#include "tools/sim/json.h"
+#include "tools/json/json.h"
 
 namespace warmgate::sim {
 

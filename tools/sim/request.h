@@ -6,9 +6,9 @@
 #include <vector>
 
 #include "config/result.h"
+#include "tools/json/json.h"
 #include "tools/sim/api_error.h"
 #include "tools/sim/job.h"
-#include "tools/sim/json.h"
 #include "tools/sim/models.h"
 #include "tools/sim/options.h"
 #include "tools/sim/response_store.h"

@@ -7,7 +7,7 @@
 #include <unordered_map>
 #include <vector>
 
-#include "tools/sim/json.h"
+#include "tools/json/json.h"
 
 namespace warmgate::sim {
 

@@ -11,12 +11,31 @@ target_link_libraries(warmgate_workloads PUBLIC warmgate_config PRIVATE rapidjso
 # It never links the router, so that it measures Warmgate as it does any other server.
 add_library(warmgate_trial STATIC
   call.cc
-  folder.cc
+  chunk.cc
+  compare/answer.cc
+  compare/compare.cc
+  compare/comparison.cc
+  evidence/folder.cc
+  evidence/manifest.cc
+  evidence/metrics_page.cc
+  evidence/network.cc
+  evidence/witness.cc
+  reconcile/join.cc
+  reconcile/reconcile.cc
+  reconcile/report.cc
   record.cc
+  request.cc
   runner.cc
+  session.cc
   stream_check.cc
   summary.cc
+  sweep/chart.cc
+  sweep/dashboard.cc
+  sweep/html.cc
+  sweep/rate_search.cc
+  sweep/sweep.cc
   tally.cc
   trial.cc)
-target_link_libraries(warmgate_trial PUBLIC warmgate_workloads warmgate_transport
-                      PRIVATE rapidjson simdjson::simdjson)
+target_link_libraries(warmgate_trial
+  PUBLIC warmgate_json warmgate_transport warmgate_workloads
+  PRIVATE warmgate_journal warmgate_version simdjson::simdjson)

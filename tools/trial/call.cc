@@ -1,14 +1,9 @@
 #include "tools/trial/call.h"
 
-#include <memory>
 #include <utility>
-
-#include <rapidjson/stringbuffer.h>
-#include <rapidjson/writer.h>
 
 #include "config/text.h"
 #include "gateway/net/clock.h"
-#include "tools/trial/json_fields.h"
 
 namespace warmgate::trial {
 namespace {
@@ -16,43 +11,18 @@ namespace {
 constexpr int kOk = 200;
 constexpr size_t kMaxErrorBytes = 300;
 
-// The body up to the prompt's first letter.
-std::string bodyStart(const Options& options, size_t output_tokens) {
-  rapidjson::StringBuffer text;
-  rapidjson::Writer<rapidjson::StringBuffer> json(text);
-  json.StartObject();
-  put(json, "model", options.model);
-  put(json, "max_tokens", output_tokens);
-  put(json, "ignore_eos", true);
-  put(json, "stream", true);
-  if (options.accounting == Accounting::Ids) {
-    put(json, "return_token_ids", true);
-  }
-  return std::string(text.GetString()) + R"(,"stream_options":{"include_usage":true},"prompt":")";
-}
-
-http::Request requestFor(const Options& options, Offer offer, std::string_view id) {
-  http::Request request{.target = options.url.apiTarget("/v1/completions")};
-  request.headers.add("content-type", "application/json");
-  request.headers.add("x-request-id", id);
-  // The prompt needs no escapes, so it is sent from where it lies.
-  auto parts = std::make_shared<const std::pair<std::string, std::string>>(
-      bodyStart(options, offer.output_tokens), std::move(offer.prompt));
-  request.body = {{parts->first, parts->second, R"("})"}, parts};
-  return request;
-}
-
 } // namespace
 
-Call::Call(const Context& context, Offer offer, Record record)
+Call::Call(const Context& context, Remote& server, Offer offer, Record record)
     : context_(context), record_(std::move(record)),
       check_(context.options.accounting, offer.output_tokens),
       deadline_(context.loop, [this](short) {
-        end(Outcome::Timeout, "no end in " + describeDuration(context_.options.timeout));
+        end(Outcome::Timeout, "no end in " + describeDuration(context_.options.caller.timeout));
       }) {
-  deadline_.runAfter(context.options.timeout);
+  deadline_.runAfter(context.options.caller.timeout);
   http::ResponseHandler& handler = *this;
-  exchange_.emplace(context.pool, requestFor(context.options, std::move(offer), record_.client_rid),
+  exchange_.emplace(server.pool,
+                    context.requests.make(server.url, std::move(offer), record_.client_rid),
                     handler);
 }
 
@@ -62,7 +32,8 @@ void Call::onResponseHead(http::ResponseHead head) {
 
 void Call::onResponseBody(std::string_view bytes) {
   if (record_.status != kOk) {
-    error_body_ += bytes.substr(0, kMaxErrorBytes - error_body_.size());
+    error_body_ += bytes.substr(0, kMaxErrorBytes + context_.options.caller.api_key.size() -
+                                       error_body_.size());
     return;
   }
   const MonoTime now = net::now();
@@ -74,7 +45,8 @@ void Call::onResponseBody(std::string_view bytes) {
 
 void Call::onResponseEnd() {
   if (record_.status != kOk) {
-    end(Outcome::HttpError, config::printable(error_body_));
+    hideSecret(error_body_, context_.options.caller.api_key);
+    end(Outcome::HttpError, config::printable(error_body_.substr(0, kMaxErrorBytes)));
   } else if (auto fault = check_.fault()) {
     end(Outcome::InvalidStream, std::move(*fault));
   } else {
@@ -94,6 +66,7 @@ void Call::end(Outcome outcome, std::string detail) {
   record_.outcome = outcome;
   record_.detail = std::move(detail);
   record_.usage = check_.usage();
+  record_.output_events = check_.outputEvents();
   if (const auto first_token = check_.firstToken()) {
     record_.ttft = *first_token - context_.start - record_.actual_start;
   }

@@ -9,6 +9,7 @@
 #include "gateway/net/event_loop.h"
 #include "tools/trial/options.h"
 #include "tools/trial/record.h"
+#include "tools/trial/session.h"
 
 namespace warmgate::trial {
 
@@ -19,14 +20,14 @@ public:
   struct Context {
     const Options& options;
     net::EventLoop& loop;
-    http::Pool& pool;
+    RequestMaker requests;
     MonoTime start;
     // Called once for each call, and never from its constructor.
     std::function<void(Call&, const Record&)> on_end;
   };
 
   // `record` has all that is known before the dispatch.
-  Call(const Context& context, Offer offer, Record record);
+  Call(const Context& context, Remote& server, Offer offer, Record record);
 
   void end(Outcome outcome, std::string detail);
 

@@ -29,12 +29,10 @@ public:
   explicit Conversations(const WorkloadOptions& options)
       : random_(options.seed),
         fanout_share_(options.kind == WorkloadKind::Fanout ? kFanoutShare : 0),
-        input_tokens_(options.input_tokens.value_or(1000)),
-        output_tokens_(options.output_tokens.value_or(128)),
-        system_prompts_(options.families.value_or(4)),
-        conversations_(options.conversations.value_or(100)) {
+        input_tokens_(options.input_tokens.value()), output_tokens_(options.output_tokens.value()),
+        system_prompts_(options.families.value()), conversations_(options.conversations.value()) {
     for (Passage& prompt : system_prompts_) {
-      prompt = {random_.next(), options.shared_tokens.value_or(3000)};
+      prompt = {random_.next(), options.shared_tokens.value()};
     }
     const double mean_width = static_cast<double>(kNarrowestFanout + kWidestFanout) / 2;
     const double calls_in_turn = 1 + fanout_share_ * (mean_width - 1);

@@ -9,14 +9,12 @@ class Families final : public Planner {
 public:
   explicit Families(const WorkloadOptions& options)
       : random_(options.seed), poisson_(options.arrivals != Arrivals::Fixed),
-        own_tokens_(
-            options.input_tokens.value_or(options.kind == WorkloadKind::Cold ? 8192 : 1200)),
-        output_tokens_(options.output_tokens.value_or(128)) {
+        own_tokens_(options.input_tokens.value()), output_tokens_(options.output_tokens.value()) {
     if (options.kind == WorkloadKind::Prefix) {
-      prefixes_.resize(options.families.value_or(150));
+      prefixes_.resize(options.families.value());
     }
     for (Passage& prefix : prefixes_) {
-      prefix = {random_.next(), options.shared_tokens.value_or(6000)};
+      prefix = {random_.next(), options.shared_tokens.value()};
     }
   }
 

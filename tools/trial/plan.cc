@@ -1,7 +1,7 @@
 #include "tools/trial/plan.h"
 
-#include <bit>
 #include <cstring>
+#include <string_view>
 
 #include "tools/trial/random.h"
 #include "tools/trial/workload.h"
@@ -9,33 +9,37 @@
 namespace warmgate::trial {
 namespace {
 
-static_assert(std::endian::native == std::endian::little);
-
-// Two words, each of three letters from a to p.
-uint64_t twoTokens(uint64_t bits) {
-  return (bits & 0x000f0f0f000f0f0f) + 0x2061616120616161;
-}
+// Each is one token to the simulator, and to the usual tokenizers.
+constexpr std::string_view kWords =
+    "act add age ago aid air all and any are arm art ask bad bag bar "
+    "bed big bit box boy bus but buy can car cat cup cut day did dog "
+    "dry due eat egg end eye far few fit fix fly for fun gas get had "
+    "has hat her him his hit hot how ice its job key kid law lay leg "
+    "let lie lot low man map may met mix net new nor not now off oil "
+    "old one our out own pay pen per pot put ran raw red row run sat "
+    "saw say sea see set she sit six sky son sum sun tax tea ten the "
+    "tie too top try two use war was way wet who why win yes yet you ";
+constexpr size_t kWordCount = kWords.size() / kBytesPerToken;
+constexpr size_t kWordsFromDraw = 9;
+static_assert(kWordCount == 128);
 
 } // namespace
 
 std::string writePrompt(const std::vector<Passage>& passages) {
-  size_t bytes = 0;
+  size_t tokens = 0;
   for (const Passage& passage : passages) {
-    bytes += passage.tokens * kBytesPerToken;
+    tokens += passage.tokens;
   }
-  // A passage of an odd length writes one token too many, which the next one overwrites.
-  std::string text(bytes + kBytesPerToken, ' ');
-  char* start = text.data();
+  std::string text(tokens * kBytesPerToken, ' ');
+  char* out = text.data();
   for (const Passage& passage : passages) {
     Random random(passage.id);
-    char* const end = start + passage.tokens * kBytesPerToken;
-    for (char* out = start; out < end; out += sizeof(uint64_t)) {
-      const uint64_t words = twoTokens(random.next());
-      std::memcpy(out, &words, sizeof(words));
+    uint64_t bits = 0;
+    for (size_t token = 0; token < passage.tokens; ++token, out += kBytesPerToken) {
+      bits = token % kWordsFromDraw == 0 ? random.next() : bits / kWordCount;
+      std::memcpy(out, &kWords[bits % kWordCount * kBytesPerToken], kBytesPerToken);
     }
-    start = end;
   }
-  text.resize(bytes);
   return text;
 }
 

@@ -27,7 +27,7 @@ public:
   virtual Plan next() = 0;
 };
 
-// Each token is three letters and a space.
+// Each token is a word of three letters, and a space.
 std::string writePrompt(const std::vector<Passage>& passages);
 
 } // namespace warmgate::trial

@@ -1,37 +1,75 @@
 #include "tools/trial/record.h"
 
-#include <rapidjson/stringbuffer.h>
-#include <rapidjson/writer.h>
+#include <algorithm>
 
-#include "tools/trial/json_fields.h"
+#include "tools/json/build.h"
 
 namespace warmgate::trial {
+namespace {
+
+constexpr double kLongestSeconds = 1e9;
+constexpr uint64_t kLargestStatus = 999;
+
+Duration timeIn(const Json& seconds) {
+  const double bounded = std::clamp(seconds.number().value_or(0), 0.0, kLongestSeconds);
+  return std::chrono::round<Duration>(std::chrono::duration<double>(bounded));
+}
+
+} // namespace
 
 std::string jsonLine(const Record& record) {
-  rapidjson::StringBuffer text;
-  rapidjson::Writer<rapidjson::StringBuffer> json(text);
-  json.StartObject();
-  put(json, "sequence", record.sequence);
-  put(json, "client_rid", record.client_rid);
-  put(json, "sent", record.sent());
-  put(json, "outcome", kOutcomeNames[static_cast<size_t>(record.outcome)]);
+  Json json = jsonObject({{"sequence", record.sequence},
+                          {"client_rid", record.client_rid},
+                          {"sent", record.sent()},
+                          {"outcome", nameOf(record.outcome)},
+                          {"scheduled_start_s", record.scheduled_start}});
   if (!record.detail.empty()) {
-    put(json, "detail", record.detail);
+    addMembers(json, {{"detail", record.detail}});
   }
-  put(json, "scheduled_start_s", record.scheduled_start);
   if (record.sent()) {
     const std::optional<Usage>& usage = record.usage;
-    put(json, "actual_start_s", record.actual_start);
-    put(json, "end_s", record.end);
-    put(json, "status", record.status);
-    put(json, "prompt_tokens", usage ? std::optional(usage->prompt_tokens) : std::nullopt);
-    put(json, "cached_tokens", usage ? usage->cached_tokens : std::nullopt);
-    put(json, "output_tokens", usage ? std::optional(usage->output_tokens) : std::nullopt);
-    put(json, "ttft_s", record.ttft);
-    put(json, "tpot_s", record.tpot_s);
+    addMembers(json, {{"actual_start_s", record.actual_start},
+                      {"end_s", record.end},
+                      {"status", record.status},
+                      {"prompt_tokens", usage ? toJson(usage->prompt_tokens) : Json()},
+                      {"cached_tokens", usage ? toJson(usage->cached_tokens) : Json()},
+                      {"output_tokens", usage ? toJson(usage->output_tokens) : Json()},
+                      {"output_events", record.output_events},
+                      {"ttft_s", record.ttft},
+                      {"tpot_s", record.tpot_s}});
   }
-  json.EndObject();
-  return std::string(text.GetString()) + '\n';
+  return json.compact() + '\n';
+}
+
+Result<Record> parseRecord(std::string_view line) {
+  const auto parsed = Json::parse(line);
+  if (!parsed) {
+    return fail(parsed.error());
+  }
+  const Json& json = *parsed;
+  const auto* outcome = std::ranges::find(kOutcomeNames, json["outcome"].text);
+  const auto sequence = json["sequence"].count();
+  if (outcome == kOutcomeNames.end() || !sequence || json["client_rid"].text.empty()) {
+    return fail("it lacks a sequence, a client_rid or a known outcome");
+  }
+  Record record{.sequence = *sequence,
+                .client_rid = json["client_rid"].text,
+                .actual_start = timeIn(json["actual_start_s"]),
+                .end = timeIn(json["end_s"]),
+                .outcome = static_cast<Outcome>(outcome - kOutcomeNames.begin()),
+                .detail = json["detail"].text,
+                .output_events = json["output_events"].count().value_or(0)};
+  if (record.sent() != json["sent"].isTrue()) {
+    return fail("its outcome contradicts `sent`");
+  }
+  if (const auto status = json["status"].count()) {
+    record.status = static_cast<int>(std::min(*status, kLargestStatus));
+  }
+  if (const auto prompt_tokens = json["prompt_tokens"].count()) {
+    record.usage = {*prompt_tokens, json["output_tokens"].count().value_or(0),
+                    json["cached_tokens"].count()};
+  }
+  return record;
 }
 
 } // namespace warmgate::trial

@@ -23,6 +23,13 @@ constexpr std::array<const char*, 6> kOutcomeNames = {"completed",       "http_e
                                                       "invalid_stream",  "timeout",
                                                       "transport_error", "client_schedule_miss"};
 
+inline std::string_view nameOf(Outcome outcome) {
+  return kOutcomeNames[static_cast<size_t>(outcome)];
+}
+
+// The detail of a call that a signal ended.
+constexpr std::string_view kInterrupted = "the trial was interrupted";
+
 // What the server says that it did.
 struct Usage {
   uint64_t prompt_tokens = 0;
@@ -45,11 +52,14 @@ struct Record {
   std::optional<Usage> usage;
   std::optional<Duration> ttft;
   std::optional<double> tpot_s;
+  size_t output_events = 0;
 
   bool sent() const { return outcome != Outcome::ClientScheduleMiss; }
 };
 
-// One line of requests.jsonl, with its newline.
+// One line of requests.jsonl or warmup.jsonl, with its newline.
 std::string jsonLine(const Record& record);
+// Reads back all but the scheduled start, TTFT and TPOT.
+Result<Record> parseRecord(std::string_view line);
 
 } // namespace warmgate::trial

@@ -43,7 +43,7 @@ size_t needed(const WorkloadOptions& options) {
 class Replay final : public Planner {
 public:
   Replay(std::vector<TracedCall> calls, const WorkloadOptions& options)
-      : calls_(std::move(calls)), output_scale_(options.output_scale.value_or(1)) {
+      : calls_(std::move(calls)), output_scale_(options.output_scale.value()) {
     Random random(options.seed);
     salt_ = random.next();
     next_ = random.between(0, calls_.size() - needed(options));

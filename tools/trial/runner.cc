@@ -5,28 +5,39 @@
 #include <fmt/core.h>
 
 #include "gateway/net/clock.h"
-#include "gateway/net/tls_context.h"
 
 namespace warmgate::trial {
 
-Runner::Runner(net::EventLoop& loop, http::Origin origin, const Options& options,
+Runner::Runner(Session& session, std::list<Remote>& servers, const Options& options,
                Workload& workload, std::string trial_id, OnRecord on_record)
-    : workload_(workload), trial_id_(std::move(trial_id)), on_record_(std::move(on_record)),
-      pool_(loop, std::move(origin)),
-      context_{options, loop, pool_, net::now(),
-               [this](Call& call, const Record& record) { onCallEnd(call, record); }},
-      calls_(loop), timer_(loop, [this](short) { offerNext(); }), next_(workload.next()) {
+    : session_(session), servers_(servers), next_server_(servers.begin()), workload_(workload),
+      trial_id_(std::move(trial_id)), on_record_(std::move(on_record)),
+      context_{options, session.loop(),
+               RequestMaker(options.caller, {.token_ids = options.accounting == Accounting::Ids}),
+               net::now(), [this](Call& call, const Record& record) { onCallEnd(call, record); }},
+      calls_(session.loop()), timer_(session.loop(), [this](short) { offerNext(); }),
+      next_(workload.next()) {}
+
+void Runner::play(size_t offers) {
+  last_offer_ += offers;
+  if (next_) {
+    shift_ = net::now() - context_.start - next_->at;
+  }
   timer_.runSoon();
+  if (session_.interrupted() || !session_.runUntil([this] { return isDrained(); })) {
+    abandon();
+  }
+  timer_.cancel();
 }
 
 // One offer in each turn of the loop, so that a backlog cannot keep answers from being timed.
 void Runner::offerNext() {
-  if (const Duration now = net::now() - context_.start; next_ && next_->at <= now) {
-    dispatch(std::move(*next_), now);
+  if (const Duration now = net::now() - context_.start; hasOffer() && next_->at + shift_ <= now) {
+    dispatch(*std::exchange(next_, std::nullopt), now);
     next_ = workload_.next();
   }
-  if (next_) {
-    timer_.runAfter(context_.start + next_->at - net::now());
+  if (hasOffer()) {
+    timer_.runAfter(context_.start + shift_ + next_->at - net::now());
   }
   stopIfDrained();
 }
@@ -39,10 +50,10 @@ void Runner::dispatch(Offer offer, Duration now) {
   Record record{.warmup = warmup,
                 .sequence = sequence,
                 .client_rid = fmt::format("{}-{}{}", trial_id_, warmup ? "warmup-" : "", sequence),
-                .scheduled_start = offer.at,
+                .scheduled_start = offer.at + shift_,
                 .actual_start = now,
                 .end = now};
-  const bool late = now - offer.at > options.max_lag;
+  const bool late = now - record.scheduled_start > options.max_lag;
   if (late || in_flight_ >= options.max_in_flight) {
     record.outcome = Outcome::ClientScheduleMiss;
     record.detail = late ? "later than --max-lag" : "--max-in-flight calls were open";
@@ -50,7 +61,11 @@ void Runner::dispatch(Offer offer, Duration now) {
     return;
   }
   ++in_flight_;
-  calls_.emplace(context_, std::move(offer), std::move(record));
+  prompt_bytes_ += offer.prompt.size();
+  calls_.emplace(context_, *next_server_, std::move(offer), std::move(record));
+  if (++next_server_ == servers_.end()) {
+    next_server_ = servers_.begin();
+  }
 }
 
 void Runner::onCallEnd(Call& call, const Record& record) {
@@ -60,31 +75,18 @@ void Runner::onCallEnd(Call& call, const Record& record) {
   stopIfDrained();
 }
 
-void Runner::interrupt() {
+void Runner::abandon() {
   next_.reset();
   for (Call* call : calls_.snapshot()) {
-    call->end(Outcome::TransportError, "the trial was interrupted");
+    call->end(Outcome::TransportError, std::string(kInterrupted));
   }
   stopIfDrained();
 }
 
 void Runner::stopIfDrained() {
-  if (!next_ && in_flight_ == 0) {
+  if (isDrained()) {
     context_.loop.stop();
   }
-}
-
-Result<http::Origin> originFor(const Options& options) {
-  http::Origin origin{.address = options.url.address, .authority = options.url.authority};
-  origin.timeouts.first_byte = origin.timeouts.idle = options.timeout;
-  if (options.url.https) {
-    auto tls = net::TlsContext::make(net::TlsContext::Role::Client, {});
-    if (!tls) {
-      return fail(tls.error());
-    }
-    origin.tls = std::move(*tls);
-  }
-  return origin;
 }
 
 } // namespace warmgate::trial

@@ -1,13 +1,13 @@
 #pragma once
 
 #include <functional>
+#include <list>
 #include <optional>
 #include <string>
 
-#include "gateway/http/pool.h"
-#include "gateway/net/event_loop.h"
 #include "gateway/net/owned_set.h"
 #include "tools/trial/call.h"
+#include "tools/trial/session.h"
 
 namespace warmgate::trial {
 
@@ -16,35 +16,43 @@ class Runner {
 public:
   using OnRecord = std::function<void(const Record&)>;
 
-  // It starts when the loop runs, and stops the loop after the last record. Each
-  // call's id starts with `trial_id`.
-  Runner(net::EventLoop& loop, http::Origin origin, const Options& options, Workload& workload,
+  // Each call's id starts with `trial_id`.
+  Runner(Session& session, std::list<Remote>& servers, const Options& options, Workload& workload,
          std::string trial_id, OnRecord on_record);
 
-  // Offers no more, and ends the open calls.
-  void interrupt();
+  // Makes the next `offers`, the first of them at once, and returns when each has its record. A
+  // signal ends the open calls, and no more are offered.
+  void play(size_t offers);
+  // From a callback: `play` offers no more, and ends the open calls.
+  void abandon();
   size_t inFlight() const { return in_flight_; }
+  uint64_t promptBytesSent() const { return prompt_bytes_; }
 
 private:
   void offerNext();
   void dispatch(Offer offer, Duration now);
   void onCallEnd(Call& call, const Record& record);
+  bool hasOffer() const { return next_ && offered_ < last_offer_; }
+  bool isDrained() const { return !hasOffer() && in_flight_ == 0; }
   void stopIfDrained();
 
+  Session& session_;
+  std::list<Remote>& servers_;
+  std::list<Remote>::iterator next_server_;
   Workload& workload_;
   std::string trial_id_;
   OnRecord on_record_;
-  http::Pool pool_;
   Call::Context context_;
   net::OwnedSet<Call> calls_;
   net::Event timer_;
   // Made ahead of its time, so that writing its text does not delay it.
   std::optional<Offer> next_;
+  // How much later than the workload's own times the schedule now runs.
+  Duration shift_{};
   size_t offered_ = 0;
+  size_t last_offer_ = 0;
   size_t in_flight_ = 0;
+  uint64_t prompt_bytes_ = 0;
 };
-
-// The error says why TLS cannot be set up.
-Result<http::Origin> originFor(const Options& options);
 
 } // namespace warmgate::trial

@@ -32,13 +32,14 @@ public:
   // What would be wrong if the stream ended here.
   std::optional<std::string> fault() const;
   const std::optional<Usage>& usage() const { return usage_; }
+  size_t outputEvents() const { return output_events_; }
   std::optional<MonoTime> firstToken() const { return first_token_; }
   // Nothing for a stream of one token, or without usage.
   std::optional<double> secondsPerToken() const;
 
 private:
   Result<void> read(std::string_view data, MonoTime now);
-  Result<void> countOutput(bool has_text, size_t ids, MonoTime now);
+  Result<void> countOutput(size_t ids, MonoTime now);
 
   Accounting accounting_;
   size_t asked_tokens_;

@@ -3,57 +3,50 @@
 #include <cmath>
 
 #include <fmt/core.h>
-#include <rapidjson/prettywriter.h>
-#include <rapidjson/stringbuffer.h>
 
-#include "tools/trial/json_fields.h"
+#include "tools/json/build.h"
 
 namespace warmgate::trial {
 namespace {
 
-using Writer = rapidjson::PrettyWriter<rapidjson::StringBuffer>;
+// The client has one thread.
+constexpr double kBusyShare = 0.9;
+// A shorter trial is mostly its own start.
+constexpr Duration kLeastTimeToJudge = std::chrono::seconds(1);
 
-void putDistribution(Writer& json, const char* key, const std::vector<double>& samples) {
-  json.Key(key);
-  const auto distribution = distributionOf(samples);
-  if (!distribution) {
-    json.Null();
-    return;
+Json distributionJson(const std::vector<double>& samples) {
+  const auto spread = distributionOf(samples);
+  if (!spread) {
+    return {};
   }
-  json.StartObject();
-  put(json, "mean", distribution->mean);
-  put(json, "p50", distribution->p50);
-  put(json, "p90", distribution->p90);
-  put(json, "p99", distribution->p99);
-  put(json, "max", distribution->max);
-  json.EndObject();
+  return jsonObject({{"mean", spread->mean},
+                     {"p50", spread->p50},
+                     {"p90", spread->p90},
+                     {"p99", spread->p99},
+                     {"max", spread->max}});
 }
 
-void putCounts(Writer& json, const Tally& tally) {
-  put(json, "offered", tally.offered);
-  put(json, "sent", tally.sent());
-  put(json, "completed", tally.count(Outcome::Completed));
-  put(json, "prompt_tokens", tally.prompt_tokens);
-  put(json, "cached_tokens", tally.cached_tokens);
-  put(json, "output_tokens", tally.output_tokens);
-}
-
-void putMeasurements(Writer& json, const Tally& tally) {
-  json.Key("outcomes");
-  json.StartObject();
-  for (size_t index = 0; index < kOutcomeNames.size(); ++index) {
-    put(json, kOutcomeNames[index], tally.outcomes[index]);
-  }
-  json.EndObject();
+double perSecond(uint64_t count, const Tally& tally) {
   const double duration_s = toSeconds(tally.duration());
-  const auto per_second = [duration_s](uint64_t count) {
-    return duration_s > 0 ? static_cast<double>(count) / duration_s : 0;
-  };
-  put(json, "duration_s", duration_s);
-  put(json, "completed_per_s", per_second(tally.count(Outcome::Completed)));
-  put(json, "output_tokens_per_s", per_second(tally.output_tokens));
-  putDistribution(json, "ttft_s", tally.ttft_s);
-  putDistribution(json, "tpot_s", tally.tpot_s);
+  return duration_s > 0 ? static_cast<double>(count) / duration_s : 0;
+}
+
+Json outcomesJson(const Tally& tally) {
+  Json outcomes = jsonObject({});
+  for (size_t index = 0; index < kOutcomeNames.size(); ++index) {
+    addMembers(outcomes, {{kOutcomeNames[index], tally.outcomes[index]}});
+  }
+  return outcomes;
+}
+
+Json clientJson(const Summary& summary, const Options& options) {
+  const std::vector<std::string> limits = summary.clientLimits(options.max_lag);
+  return jsonObject({{"cpu_s", summary.client.cpu},
+                     {"wall_s", summary.client.wall},
+                     {"peak_memory_bytes", summary.client.peak_bytes},
+                     {"scheduling_lag_s", distributionJson(summary.measured.lag_s)},
+                     {"was_limit", !limits.empty()},
+                     {"limits", jsonList(limits)}});
 }
 
 std::string describe(std::string_view label, const std::vector<double>& samples_s) {
@@ -70,41 +63,66 @@ std::string describe(std::string_view label, const std::vector<double>& samples_
 
 } // namespace
 
-std::string summaryJson(const Summary& summary, const Options& options) {
-  rapidjson::StringBuffer text;
-  Writer json(text);
-  json.SetIndent(' ', 2);
-  json.StartObject();
-  put(json, "trial_id", summary.trial_id);
-  put(json, "url", options.url.origin() + options.url.path);
-  put(json, "model", options.model);
-  put(json, "workload", nameOf(options.workload.kind));
-  put(json, "rate", options.workload.rate);
-  put(json, "seed", options.workload.seed);
-  put(json, "accounting", nameOf(options.accounting));
-  put(json, "valid", summary.valid());
-  put(json, "interrupted", summary.interrupted);
-  putCounts(json, summary.measured);
-  putMeasurements(json, summary.measured);
-  json.Key("warmup");
-  json.StartObject();
-  putCounts(json, summary.warmup);
-  json.EndObject();
-  json.Key("client");
-  json.StartObject();
-  put(json, "cpu_s", summary.client_cpu);
-  put(json, "peak_memory_bytes", summary.client_peak_bytes);
-  putDistribution(json, "scheduling_lag_s", summary.measured.lag_s);
-  json.EndObject();
-  json.EndObject();
-  return std::string(text.GetString()) + '\n';
+std::vector<std::string> Summary::clientLimits(Duration max_lag) const {
+  std::vector<std::string> limits = client.network_limits;
+  const size_t missed =
+      warmup.count(Outcome::ClientScheduleMiss) + measured.count(Outcome::ClientScheduleMiss);
+  if (missed > 0) {
+    limits.push_back(fmt::format("{} offers were past --max-lag or --max-in-flight", missed));
+  }
+  if (const auto lag = distributionOf(measured.lag_s); lag && lag->p99 > toSeconds(max_lag) / 2) {
+    limits.emplace_back("over 1% of the offers were later than half of --max-lag");
+  }
+  if (client.wall >= kLeastTimeToJudge && client.cpu > kBusyShare * client.wall) {
+    limits.push_back(fmt::format("it used {:.0f}% of its one core",
+                                 100 * toSeconds(client.cpu) / toSeconds(client.wall)));
+  }
+  return limits;
 }
 
-std::string summaryText(const Summary& summary) {
+Json countsJson(const Tally& tally) {
+  return jsonObject({{"offered", tally.offered},
+                     {"sent", tally.sent()},
+                     {"completed", tally.count(Outcome::Completed)},
+                     {"prompt_tokens", tally.prompt_tokens},
+                     {"cached_tokens", tally.cached_tokens},
+                     {"output_tokens", tally.output_tokens}});
+}
+
+Json summaryJson(const Summary& summary, const Options& options) {
+  const Tally& tally = summary.measured;
+  Json json = countsJson(tally);
+  addMembers(json, {{"qualified", tally.qualified},
+                    {"attainment", tally.attainment()},
+                    {"target", options.slo.json()},
+                    {"target_met", summary.meets(options.slo)},
+                    {"valid", summary.valid()},
+                    {"interrupted", summary.interrupted},
+                    {"trial_id", summary.trial_id},
+                    {"rate", options.workload.rate},
+                    {"accounting", nameOf(options.accounting)},
+                    {"outcomes", outcomesJson(tally)},
+                    {"duration_s", tally.duration()},
+                    {"completed_per_s", perSecond(tally.count(Outcome::Completed), tally)},
+                    {"output_tokens_per_s", perSecond(tally.output_tokens, tally)},
+                    {"qualified_per_s", perSecond(tally.qualified, tally)},
+                    {"ttft_s", distributionJson(tally.ttft_s)},
+                    {"tpot_s", distributionJson(tally.tpot_s)},
+                    {"client", clientJson(summary, options)}});
+  return json;
+}
+
+std::string summaryText(const Summary& summary, const Options& options) {
   const Tally& tally = summary.measured;
   std::string text =
       fmt::format("{} offered, {} sent, {} completed in {}\n", tally.offered, tally.sent(),
                   tally.count(Outcome::Completed), describeDuration(tally.duration()));
+  text += fmt::format("Attainment: {:.4g}%, for a target of {:.4g}%\n", 100 * tally.attainment(),
+                      100 * options.slo.target());
+  text +=
+      fmt::format("In a second: {:.4g} completed, {:.4g} within the limits, {:.0f} output tokens\n",
+                  perSecond(tally.count(Outcome::Completed), tally),
+                  perSecond(tally.qualified, tally), perSecond(tally.output_tokens, tally));
   text += describe("TTFT", tally.ttft_s) + describe("TPOT", tally.tpot_s);
   text += describe("Scheduling lag", tally.lag_s);
   if (tally.cached_tokens) {
@@ -114,9 +132,15 @@ std::string summaryText(const Summary& summary) {
   if (!tally.first_failure.empty()) {
     text += fmt::format("First failure: {}\n", tally.first_failure);
   }
+  if (options.accounting == Accounting::Usage) {
+    text += "Output tokens are the server's own count, and were not checked one by one\n";
+  }
+  for (const std::string& limit : summary.clientLimits(options.max_lag)) {
+    text += fmt::format("The client was the limit: {}\n", limit);
+  }
   if (!summary.valid()) {
     text += summary.interrupted ? "Invalid: the trial was interrupted\n"
-                                : "Invalid: offers were past --max-lag or --max-in-flight\n";
+                                : "Invalid: not every offer was sent\n";
   }
   return text;
 }

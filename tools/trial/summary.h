@@ -1,30 +1,42 @@
 #pragma once
 
 #include <string>
+#include <vector>
 
+#include "tools/json/json.h"
 #include "tools/trial/options.h"
 #include "tools/trial/tally.h"
 
 namespace warmgate::trial {
+
+// What the client used while it offered, warm-up included.
+struct ClientUse {
+  Duration cpu{};
+  Duration wall{};
+  size_t peak_bytes = 0;
+  std::vector<std::string> network_limits;
+};
 
 struct Summary {
   std::string trial_id;
   Tally warmup;
   Tally measured;
   bool interrupted = false;
-  // Of the whole process, so the warm-up is in both.
-  Duration client_cpu{};
-  size_t client_peak_bytes = 0;
+  ClientUse client;
 
   // Whether the server was given the whole schedule.
   bool valid() const {
     return !interrupted && warmup.sent() == warmup.offered && measured.sent() == measured.offered;
   }
+  bool meets(const Slo& slo) const { return valid() && measured.attainment() >= slo.target(); }
+  // The signs that the figures are the client's limit, and not the server's.
+  std::vector<std::string> clientLimits(Duration max_lag) const;
 };
 
-// The text of summary.json.
-std::string summaryJson(const Summary& summary, const Options& options);
+// Offers and tokens.
+Json countsJson(const Tally& tally);
+Json summaryJson(const Summary& summary, const Options& options);
 // A few lines for a person.
-std::string summaryText(const Summary& summary);
+std::string summaryText(const Summary& summary, const Options& options);
 
 } // namespace warmgate::trial

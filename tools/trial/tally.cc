@@ -5,7 +5,7 @@
 
 #include <fmt/core.h>
 
-#include "tools/trial/json_fields.h"
+#include "tools/json/build.h"
 
 namespace warmgate::trial {
 
@@ -22,10 +22,11 @@ std::optional<Distribution> distributionOf(std::vector<double> samples) {
                       percentile(99), samples.back()};
 }
 
-void Tally::add(const Record& record) {
+void Tally::add(const Record& record, const Slo& slo) {
   const auto outcome = static_cast<size_t>(record.outcome);
   ++offered;
   ++outcomes[outcome];
+  qualified += slo.qualifies(record) ? 1 : 0;
   first_start = std::min(first_start, record.scheduled_start);
   last_end = std::max(last_end, record.end);
   lag_s.push_back(toSeconds(record.actual_start - record.scheduled_start));

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "tools/trial/record.h"
+#include "tools/trial/slo.h"
 
 namespace warmgate::trial {
 
@@ -25,6 +26,7 @@ std::optional<Distribution> distributionOf(std::vector<double> samples);
 struct Tally {
   size_t offered = 0;
   std::array<size_t, kOutcomeNames.size()> outcomes{};
+  size_t qualified = 0; // Those that kept the limits of the SLO.
   uint64_t prompt_tokens = 0;
   uint64_t output_tokens = 0;
   // Absent if no call reported any.
@@ -36,9 +38,13 @@ struct Tally {
   Duration last_end{};
   std::string first_failure;
 
-  void add(const Record& record);
+  void add(const Record& record, const Slo& slo = {});
   size_t count(Outcome outcome) const { return outcomes[static_cast<size_t>(outcome)]; }
   size_t sent() const { return offered - count(Outcome::ClientScheduleMiss); }
+  // Of all offers, the missed ones too.
+  double attainment() const {
+    return offered == 0 ? 0 : static_cast<double>(qualified) / static_cast<double>(offered);
+  }
   // From the first offer's scheduled start until the last call's end.
   Duration duration() const { return offered == 0 ? Duration() : last_end - first_start; }
 };

@@ -1,91 +1,150 @@
 #include "tools/trial/trial.h"
 
-#include <csignal>
-#include <random>
-
 #include <fmt/core.h>
 #include <sys/resource.h>
 
-#include "tools/trial/folder.h"
+#include "journal/wall_time.h"
+#include "tools/trial/evidence/folder.h"
+#include "tools/trial/evidence/manifest.h"
+#include "tools/trial/evidence/network.h"
+#include "tools/trial/evidence/witness.h"
 #include "tools/trial/runner.h"
 
 namespace warmgate::trial {
 namespace {
 
-constexpr Duration kProgressInterval = std::chrono::seconds(5);
+constexpr Duration kProgressInterval = std::chrono::seconds(2);
 
-// Not from the seed: two trials of one workload may end up in the same journal.
-std::string newTrialId() {
-  std::random_device entropy;
-  return fmt::format("trial-{:08x}{:08x}", entropy(), entropy());
-}
-
-// Each open call has a socket, and the usual soft limit is 1,024.
-void raiseFileLimit() {
-  if (rlimit limit{}; getrlimit(RLIMIT_NOFILE, &limit) == 0) {
-    limit.rlim_cur = limit.rlim_max;
-    setrlimit(RLIMIT_NOFILE, &limit);
-  }
-}
-
-void addOwnUsage(Summary& summary) {
+ClientUse ownUse() {
   rusage usage{};
   getrusage(RUSAGE_SELF, &usage);
+  ClientUse use{.peak_bytes = static_cast<size_t>(usage.ru_maxrss) * kKiB};
   for (const timeval& time : {usage.ru_utime, usage.ru_stime}) {
-    summary.client_cpu += std::chrono::seconds(time.tv_sec) + Duration(time.tv_usec);
+    use.cpu += std::chrono::seconds(time.tv_sec) + Duration(time.tv_usec);
   }
-  summary.client_peak_bytes = static_cast<size_t>(usage.ru_maxrss) * kKiB;
+  return use;
 }
 
-Result<void> writeSummary(const Summary& summary, const Options& options) {
-  return OutputFile::create(options.out / "summary.json").and_then([&](OutputFile file) {
-    return file.append(summaryJson(summary, options)).and_then([&file] { return file.flush(); });
-  });
-}
+class Trial {
+public:
+  Trial(Session& session, const Options& options, Workload& workload, std::list<Remote>& servers,
+        Witness& witness, const Progress& progress)
+      : session_(session), options_(options), witness_(witness),
+        summary_{.trial_id = newRunId("trial")},
+        runner_(session, servers, options, workload, summary_.trial_id,
+                [this](const Record& record) { add(record); }),
+        ticker_(session.loop(), [this, &progress](short) { tick(progress); }) {}
+
+  Result<Summary> run() {
+    const int64_t began_us = journal::wallMicros();
+    keep(witness_.recordState("before"));
+    keep(witness_.recordMetrics("before"));
+    const Interfaces network = recordNetwork("network-before.json");
+    if (options_.no_drain) {
+      play(options_.workload.warmup + options_.workload.requests);
+    } else {
+      play(options_.workload.warmup);
+      keep(witness_.recordState("after-warmup"));
+      play(options_.workload.requests);
+    }
+    summary_.interrupted = session_.interrupted();
+    summary_.client.network_limits = networkLimits(network, recordNetwork("network-after.json"),
+                                                   summary_.client.wall, runner_.promptBytesSent());
+    for (Result<OutputFile>* rows : {&requests_, &warmup_}) {
+      keep(rows->and_then([](OutputFile& file) { return file.flush(); }));
+    }
+    keep(writeFile(options_.out / kSummaryFile, summaryJson(summary_, options_).pretty()));
+    keep(witness_.recordState("after"));
+    keep(witness_.recordMetrics("after"));
+    keep(writeFile(options_.out / kManifestFile, manifest(began_us).pretty()));
+    return written_.map([this] { return std::move(summary_); });
+  }
+
+private:
+  // The first failure to write ends the trial.
+  void keep(Result<void> result) {
+    if (written_) {
+      written_ = std::move(result);
+    }
+  }
+
+  void add(const Record& record) {
+    (record.warmup ? summary_.warmup : summary_.measured).add(record, options_.slo);
+    keep((record.warmup ? warmup_ : requests_).and_then([&record](OutputFile& file) {
+      return file.append(jsonLine(record));
+    }));
+  }
+
+  void play(size_t offers) {
+    if (!written_) {
+      return;
+    }
+    const MonoTime began = monoNow();
+    const Duration cpu_before = ownUse().cpu;
+    ticker_.runAfter(kProgressInterval);
+    runner_.play(offers);
+    ticker_.cancel();
+    const ClientUse use = ownUse();
+    summary_.client.cpu += use.cpu - cpu_before;
+    summary_.client.wall += monoNow() - began;
+    summary_.client.peak_bytes = use.peak_bytes;
+  }
+
+  void tick(const Progress& progress) {
+    progress(fmt::format("{} of {} offers have ended, and {} are in flight",
+                         summary_.warmup.offered + summary_.measured.offered,
+                         options_.workload.warmup + options_.workload.requests,
+                         runner_.inFlight()));
+    ticker_.runAfter(kProgressInterval);
+    if (!written_) {
+      runner_.abandon();
+    }
+  }
+
+  Interfaces recordNetwork(std::string_view file) {
+    Interfaces interfaces = readInterfaces();
+    keep(writeFile(options_.out / file, jsonOf(interfaces).pretty()));
+    return interfaces;
+  }
+
+  Json manifest(int64_t began_us) const {
+    return jsonObject({{"trial_id", summary_.trial_id},
+                       {"began_at", journal::isoTime(began_us)},
+                       {"ended_at", journal::isoTime(journal::wallMicros())},
+                       {"tool", toolJson()},
+                       {"gateways", witness_.gateways()},
+                       {"engines", witness_.engines()},
+                       {"urls", jsonList(options_.urls, &config::Url::text)},
+                       {"rate", options_.workload.rate},
+                       {"seed", options_.workload.seed},
+                       {"shape", shapeJson(options_)},
+                       {"warmup", countsJson(summary_.warmup)}});
+  }
+
+  Session& session_;
+  const Options& options_;
+  Witness& witness_;
+  Result<OutputFile> requests_ = OutputFile::create(options_.out / kRequestsFile);
+  Result<OutputFile> warmup_ = OutputFile::create(options_.out / kWarmupFile);
+  Result<void> written_;
+  Summary summary_;
+  Runner runner_;
+  net::Event ticker_;
+};
 
 } // namespace
 
-Result<Summary> run(const Options& options, Workload& workload, const OnProgress& on_progress) {
-  auto origin = originFor(options);
-  auto requests = OutputFile::create(options.out / "requests.jsonl");
-  if (!origin || !requests) {
-    return fail(origin ? requests.error() : origin.error());
+Result<Summary> run(Session& session, const Options& options, Workload& workload,
+                    const Progress& progress) {
+  auto servers = connectTo(session.loop(), options.urls, options.caller.tls);
+  if (!servers) {
+    return fail(servers.error());
   }
-  raiseFileLimit();
-  std::signal(SIGPIPE, SIG_IGN);
-
-  Summary summary{.trial_id = newTrialId()};
-  Result<void> written;
-  net::EventLoop loop(net::EventLoop::Timers::Precise);
-  Runner runner(loop, std::move(*origin), options, workload, summary.trial_id,
-                [&](const Record& record) {
-                  (record.warmup ? summary.warmup : summary.measured).add(record);
-                  if (!record.warmup && written) {
-                    written = requests->append(jsonLine(record));
-                  }
-                });
-  const auto interrupt = [&](short) {
-    summary.interrupted = true;
-    runner.interrupt();
-  };
-  net::Event on_sigint(loop, interrupt);
-  net::Event on_sigterm(loop, interrupt);
-  on_sigint.watchSignal(SIGINT);
-  on_sigterm.watchSignal(SIGTERM);
-  net::Event progress(loop, [&](short) {
-    on_progress(summary, runner.inFlight());
-    progress.runAfter(kProgressInterval);
-    if (!written) {
-      runner.interrupt();
-    }
-  });
-  progress.runAfter(kProgressInterval);
-  loop.run();
-
-  addOwnUsage(summary);
-  return written.and_then([&] { return requests->flush(); })
-      .and_then([&] { return writeSummary(summary, options); })
-      .map([&] { return std::move(summary); });
+  auto witness = Witness::open(session, options);
+  if (!witness) {
+    return fail(witness.error());
+  }
+  return Trial(session, options, workload, *servers, *witness, progress).run();
 }
 
 } // namespace warmgate::trial

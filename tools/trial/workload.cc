@@ -104,11 +104,40 @@ Result<std::unique_ptr<Planner>> makePlanner(const WorkloadOptions& options) {
 
 } // namespace
 
+WorkloadOptions WorkloadOptions::withDefaults() const {
+  WorkloadOptions full = *this;
+  const auto usually = [](auto& setting, auto value) { setting = setting.value_or(value); };
+  switch (kind) {
+  case WorkloadKind::Cold:
+    usually(full.arrivals, Arrivals::Poisson);
+    usually(full.input_tokens, 8192);
+    break;
+  case WorkloadKind::Prefix:
+    usually(full.arrivals, Arrivals::Poisson);
+    usually(full.input_tokens, 2048);
+    usually(full.families, 150);
+    usually(full.shared_tokens, 6144);
+    break;
+  case WorkloadKind::Chat:
+  case WorkloadKind::Fanout:
+    usually(full.input_tokens, 1000);
+    usually(full.families, 4);
+    usually(full.shared_tokens, 3000);
+    usually(full.conversations, 100);
+    break;
+  case WorkloadKind::Trace:
+    usually(full.output_scale, 1);
+    return full;
+  }
+  usually(full.output_tokens, 128);
+  return full;
+}
+
 Result<std::unique_ptr<Workload>> makeWorkload(const WorkloadOptions& options) {
   if (const auto valid = validate(options); !valid) {
     return fail(valid.error());
   }
-  auto planner = makePlanner(options);
+  auto planner = makePlanner(options.withDefaults());
   if (!planner) {
     return fail(planner.error());
   }
@@ -121,7 +150,7 @@ Result<WorkloadKind> parseWorkloadKind(std::string_view text) {
       return static_cast<WorkloadKind>(index);
     }
   }
-  return fail(config::quote(text) + " is not cold, prefix, chat, fanout or trace");
+  return fail(config::quote(text) + " is not cold, prefix, chat, fanout, trace or a trace's file");
 }
 
 std::string_view nameOf(WorkloadKind kind) {
@@ -129,13 +158,16 @@ std::string_view nameOf(WorkloadKind kind) {
 }
 
 Result<Arrivals> parseArrivals(std::string_view text) {
-  if (text == "poisson") {
-    return Arrivals::Poisson;
-  }
-  if (text == "fixed") {
-    return Arrivals::Fixed;
+  for (const Arrivals arrivals : {Arrivals::Poisson, Arrivals::Fixed}) {
+    if (text == nameOf(arrivals)) {
+      return arrivals;
+    }
   }
   return fail(config::quote(text) + " is neither poisson nor fixed");
+}
+
+std::string_view nameOf(Arrivals arrivals) {
+  return arrivals == Arrivals::Poisson ? "poisson" : "fixed";
 }
 
 } // namespace warmgate::trial

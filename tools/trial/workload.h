@@ -42,20 +42,22 @@ struct WorkloadOptions {
   size_t warmup = 0;
   std::optional<double> warmup_rate;
   uint64_t seed = 1;
-  // Poisson for Cold and Prefix. The others keep their own times.
+  // Chat, Fanout and Trace keep their own times.
   std::optional<Arrivals> arrivals;
-  // New tokens in each call: 8,192 for Cold, 1,200 for Prefix, and 1,000 on average in a turn.
+  // New tokens in each call, or on average in a turn. A trace has its own lengths.
   std::optional<size_t> input_tokens;
-  // 128. A trace has its own lengths.
   std::optional<size_t> output_tokens;
-  // How many prefixes there are, and how long: 150 of 6,000 tokens, or 4 system prompts of 3,000.
+  // How many prefixes or system prompts there are, and how long.
   std::optional<size_t> families;
   std::optional<size_t> shared_tokens;
-  // How many are under way at any time: 100. With `rate`, it sets the time between turns.
+  // How many are under way at any time. With `rate`, it sets the time between turns.
   std::optional<size_t> conversations;
   std::filesystem::path trace;
-  // Multiplies a trace's output lengths: 1.
+  // Multiplies a trace's output lengths.
   std::optional<double> output_scale;
+
+  // With a value for each setting that applies to its kind.
+  WorkloadOptions withDefaults() const;
 };
 
 // Makes offers one at a time, in the order of their times.
@@ -74,5 +76,6 @@ Result<WorkloadKind> parseWorkloadKind(std::string_view text);
 std::string_view nameOf(WorkloadKind kind);
 // Reads "poisson" or "fixed".
 Result<Arrivals> parseArrivals(std::string_view text);
+std::string_view nameOf(Arrivals arrivals);
 
 } // namespace warmgate::trial

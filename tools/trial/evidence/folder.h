@@ -6,11 +6,25 @@
 
 #include "config/result.h"
 #include "gateway/net/fd.h"
+#include "tools/json/json.h"
 
 namespace warmgate::trial {
 
 // Makes a folder that only its owner can read. One that exists is an error.
 Result<void> makeFolder(const std::filesystem::path& path);
+
+// The files of a trial that another command reads.
+constexpr std::string_view kManifestFile = "manifest.json";
+constexpr std::string_view kSummaryFile = "summary.json";
+constexpr std::string_view kRequestsFile = "requests.jsonl";
+constexpr std::string_view kWarmupFile = "warmup.jsonl";
+
+// Writes a new file that only its owner can read.
+Result<void> writeFile(const std::filesystem::path& path, std::string_view text);
+Result<std::string> readFile(const std::filesystem::path& path);
+Result<Json> readJsonFile(const std::filesystem::path& path);
+// SHA-256, in hex.
+Result<std::string> digestOfFile(const std::filesystem::path& path);
 
 // A new file that only its owner can read, written in large pieces.
 class OutputFile {

@@ -1,4 +1,4 @@
-#include "tools/sim/json.h"
+#include "tools/json/json.h"
 
 #include <charconv>
 #include <utility>
@@ -6,17 +6,19 @@
 #include <fmt/core.h>
 #include <rapidjson/error/en.h>
 #include <rapidjson/memorystream.h>
+#include <rapidjson/prettywriter.h>
 #include <rapidjson/reader.h>
 #include <rapidjson/stringbuffer.h>
 #include <rapidjson/writer.h>
 
-namespace warmgate::sim {
+namespace warmgate {
 namespace {
 
 using rapidjson::SizeType;
 
 constexpr size_t kMaxDepth = 256;
 constexpr size_t kMaxValues = 2'000'000;
+const Json kAbsent;
 
 class Builder : public rapidjson::BaseReaderHandler<rapidjson::UTF8<>, Builder> {
 public:
@@ -62,7 +64,8 @@ private:
   size_t values_ = 0;
 };
 
-void write(const Json& value, rapidjson::Writer<rapidjson::StringBuffer>& writer) {
+template <typename Writer>
+void write(const Json& value, Writer& writer) {
   switch (value.kind) {
   case Json::Kind::Null:
     writer.Null();
@@ -116,13 +119,22 @@ Result<Json> Json::parse(std::string_view text) {
 }
 
 const Json& Json::operator[](std::string_view name) const {
-  static const Json kAbsent;
   for (auto member = items.rbegin(); is(Kind::Object) && member != items.rend(); ++member) {
     if (member->key == name) {
       return *member;
     }
   }
   return kAbsent;
+}
+
+const Json& Json::item(size_t index) const {
+  return is(Kind::Array) && index < items.size() ? items[index] : kAbsent;
+}
+
+std::optional<double> Json::number() const {
+  double value = 0;
+  const auto parsed = std::from_chars(text.data(), text.data() + text.size(), value);
+  return is(Kind::Number) && parsed.ec == std::errc() ? std::optional(value) : std::nullopt;
 }
 
 std::optional<uint64_t> Json::count() const {
@@ -148,4 +160,12 @@ std::string Json::compact() const {
   return {buffer.GetString(), buffer.GetSize()};
 }
 
-} // namespace warmgate::sim
+std::string Json::pretty() const {
+  rapidjson::StringBuffer buffer;
+  rapidjson::PrettyWriter<rapidjson::StringBuffer> writer(buffer);
+  writer.SetIndent(' ', 2);
+  write(*this, writer);
+  return std::string(buffer.GetString(), buffer.GetSize()) + '\n';
+}
+
+} // namespace warmgate

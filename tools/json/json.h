@@ -8,9 +8,9 @@
 
 #include "config/result.h"
 
-namespace warmgate::sim {
+namespace warmgate {
 
-// A parsed JSON value. Numbers keep their text, since RapidJSON's own conversion is not safe on
+// A JSON value. Numbers keep their text, since RapidJSON's own conversion is not safe on
 // all input.
 struct Json {
   enum class Kind : uint8_t { Null, Bool, Number, String, Array, Object };
@@ -25,13 +25,20 @@ struct Json {
 
   // A null value if there is no such member. Of repeated keys the last counts, as in the engines.
   const Json& operator[](std::string_view name) const;
+  // A null value if a list has no such item.
+  const Json& item(size_t index) const;
+  bool isNull() const { return is(Kind::Null); }
+  bool isTrue() const { return is(Kind::Bool) && text == "true"; }
   bool is(Kind wanted) const { return kind == wanted; }
   // Nothing unless it is a whole number, 0 or more.
   std::optional<uint64_t> count() const;
+  std::optional<double> number() const;
   // A copy that lacks the members of this name.
   Json without(std::string_view name) const;
   // Without spaces, and with one way to escape each character.
   std::string compact() const;
+  // Indented, with a newline at its end.
+  std::string pretty() const;
 };
 
-} // namespace warmgate::sim
+} // namespace warmgate

@@ -1,0 +1,112 @@
+#include "tools/cli/flags.h"
+
+#include <algorithm>
+
+#include <CLI/CLI.hpp>
+#include <fmt/core.h>
+
+#include "config/text.h"
+#include "config/version.h"
+#include "tools/cli/exit_status.h"
+
+namespace warmgate::cli {
+namespace {
+
+void readOrThrow(const Command::Read& read, const std::string& flag, const std::string& text) {
+  if (const auto valid = read(text); !valid) {
+    throw CLI::ValidationError(flag, valid.error());
+  }
+}
+
+} // namespace
+
+Flag Flag::required() const {
+  return Flag(option_->required());
+}
+
+Flag Flag::excludes(Flag other) const {
+  return Flag(option_->excludes(other.option_));
+}
+
+int Command::main(int argc, char** argv, const std::string& help,
+                  const std::function<void(Command)>& declare) {
+  CLI::App app(help, "warmgate");
+  app.set_version_flag("--version", fmt::format("warmgate {} ({})", version(), revision()));
+  app.require_subcommand(0, 1);
+  app.footer("Example:\n  warmgate demo");
+  Run chosen;
+  declare({app, chosen});
+  try {
+    app.parse(argc, argv);
+  } catch (const CLI::ParseError& error) {
+    return app.exit(error) == 0 ? kExitGood : kExitUsage;
+  }
+  if (!chosen) {
+    fmt::print(stderr, "{}", app.help());
+    return kExitUsage;
+  }
+  return chosen();
+}
+
+Command Command::add(const std::string& name, const std::string& help, const std::string& example,
+                     Run run) const {
+  CLI::App& command = *app_->add_subcommand(name, help)->footer("Example:\n  warmgate " + example);
+  if (run) {
+    command.callback([chosen = chosen_, given = std::move(run)] { *chosen = given; });
+  }
+  return {command, *chosen_};
+}
+
+Command Command::addGroup(const std::string& name, const std::string& help,
+                          const std::string& example) const {
+  const Command group = add(name, help, example, nullptr);
+  group.app_->require_subcommand(1);
+  return group;
+}
+
+Command Command::oneOf(const std::string& title) const {
+  return {*app_->add_option_group(title)->require_option(1)->footer(""), *chosen_};
+}
+
+Flag Command::toggle(const std::string& flag, bool& target, const std::string& help) const {
+  return Flag(app_->add_flag(flag, target, help));
+}
+
+Flag Command::addOne(const std::string& flag, const std::string& value_name,
+                     const std::string& help, Read read) const {
+  const std::function<void(const std::string&)> take =
+      [flag, read = std::move(read)](const std::string& text) { readOrThrow(read, flag, text); };
+  return Flag(app_->add_option_function(flag, take, help)->type_name(value_name));
+}
+
+Flag Command::addMany(const std::string& flag, const std::string& value_name,
+                      const std::string& help, bool takes_several_words, Read read) const {
+  using Texts = std::vector<std::string>;
+  const std::function<void(const Texts&)> take = [flag,
+                                                  read = std::move(read)](const Texts& texts) {
+    for (const std::string& text : texts) {
+      readOrThrow(read, flag, text);
+    }
+  };
+  return Flag(app_->add_option_function(flag, take, help)
+                  ->type_name(value_name)
+                  ->allow_extra_args(takes_several_words));
+}
+
+Result<std::string> verbatim(std::string_view text) {
+  return std::string(text);
+}
+
+std::function<Result<std::string>(std::string_view)>
+choiceOf(std::vector<std::string_view> choices) {
+  return [known = std::move(choices)](std::string_view text) -> Result<std::string> {
+    std::string lower = config::lowerCase(text);
+    if (std::ranges::find(known, lower) == known.end()) {
+      return fail(
+          fmt::format("{} is not known; {}", config::quote(text), config::suggest(text, known)));
+    }
+    return lower;
+  };
+}
+
+} // namespace warmgate::cli

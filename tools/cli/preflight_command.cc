@@ -1,0 +1,85 @@
+#include "tools/cli/preflight_command.h"
+
+#include <algorithm>
+
+#include <spdlog/spdlog.h>
+
+#include "config/values.h"
+#include "tools/cli/commands.h"
+#include "tools/cli/exit_status.h"
+#include "tools/preflight/preflight.h"
+
+namespace warmgate::cli {
+namespace {
+
+struct Arguments {
+  std::filesystem::path file;
+  preflight::Options options;
+  bool json = false;
+};
+
+Result<void> checkNames(const config::Config& config, const preflight::Options& options) {
+  if (std::ranges::none_of(config.endpoints, [&options](const config::Endpoint& endpoint) {
+        return config::globMatches(options.only, endpoint.name);
+      })) {
+    return fail("--only: no endpoint matches " + config::quote(options.only));
+  }
+  for (const std::string& model : options.models) {
+    if (config.findRoute(model) == nullptr) {
+      return fail("--model: no route matches " + config::quote(model));
+    }
+  }
+  return {};
+}
+
+int runPreflight(const Arguments& given) {
+  const auto setup = loadSetup(given.file);
+  const auto ready = setup.and_then(
+      [&given](const auto& made) { return checkNames(made->config, given.options); });
+  if (!ready) {
+    fmt::print(stderr, "{}\n", ready.error());
+    return kExitUsage;
+  }
+  trial::Session session;
+  const preflight::Report report = preflight::run(session, **setup, given.options, logProgress);
+  fmt::print("{}", given.json ? report.json().pretty() : report.text());
+  return report.passed() ? kExitGood : kExitFailed;
+}
+
+} // namespace
+
+Result<std::shared_ptr<const gateway::Setup>> loadSetup(const std::filesystem::path& file) {
+  auto config = config::loadFile(file);
+  if (config) {
+    return gateway::Setup::make(std::move(*config));
+  }
+  std::string lines;
+  for (const config::Problem& problem : config.error()) {
+    lines += (lines.empty() ? "" : "\n") + problem.text;
+  }
+  return fail(lines);
+}
+
+void logProgress(std::string_view line) {
+  spdlog::info("{}", line);
+}
+
+void addPreflight(Command app) {
+  const auto given = std::make_shared<Arguments>();
+  preflight::Options& options = given->options;
+  const Command command =
+      app.add("preflight", "Test the live endpoints", "preflight -c warmgate.yaml",
+              [given] { return runPreflight(*given); });
+  command.value("-c,--config", "FILE", given->file, config::parseText, "The YAML config")
+      .required();
+  command.values("--model", "NAME", options.models, config::parseText,
+                 "What to ask for on a route that is a glob; may be repeated");
+  command.value("--only", "GLOB", options.only, config::parseText,
+                "Check only the endpoints of these names");
+  command.toggle("--spend", options.spends, "Send calls to priced endpoints too");
+  command.value("--timeout", "TIME", options.timeout, config::parsePositiveDuration,
+                "The longest that a request may take [2m]");
+  command.json(given->json);
+}
+
+} // namespace warmgate::cli

@@ -1,0 +1,60 @@
+#include <memory>
+
+#include <fmt/core.h>
+
+#include "config/values.h"
+#include "tools/cli/commands.h"
+#include "tools/cli/sim_command.h"
+
+namespace warmgate::cli {
+
+void addSim(Command app) {
+  const auto given = std::make_shared<sim::Options>();
+  const auto models = std::make_shared<std::vector<std::string>>();
+  sim::Options& options = *given;
+  const Command sim =
+      app.add("sim", "Run a simulated engine", "sim --engine vllm", [given, models] {
+        given->models = models->empty() ? given->models : *models;
+        return runSim(*given);
+      });
+  const auto add_count = [&sim](const std::string& flag, size_t& target, const std::string& help) {
+    sim.value(flag, "N", target, config::countFrom(0, SIZE_MAX),
+              fmt::format("{} [{}]", help, target));
+  };
+  sim.value("--listen", "HOST:PORT", options.listen, config::parseHostPort,
+            "Where to listen [127.0.0.1:8000]");
+  sim.values("--model", "NAME", *models, verbatim,
+             "The model to serve [sim]; repeat it to add LoRAs");
+  sim.value("--engine", "NAME", options.engine, sim::parseEngineKind,
+            "The engine to look like: [generic], vllm or sglang");
+  sim.value("--provider", "NAME", options.provider, sim::parseProvider,
+            "Whose APIs and rules apply: [none], anthropic or openai");
+  sim.value("--api-key", "KEY", options.api_key, config::parseText,
+            "The key that every /v1 request needs");
+  sim.value("--cache-lifetime", "TIME", options.cache_lifetime, parseDuration,
+            "Replaces the provider's default cache lifetime");
+  sim.value("--cache-delay", "TIME", options.cache_delay, parseDuration,
+            "From a provider's cache write until it can be read [0s]");
+  sim.value("--input-price", "USD", options.input_price, sim::parsePrice,
+            "Price of a million input tokens [3]");
+  sim.value("--output-price", "USD", options.output_price, sim::parsePrice,
+            "Price of a million output tokens [15]");
+  sim.value("--share", "WHEN", options.share, sim::parseShare,
+            "When a prefix can be shared: scheduled [for vllm] or prefilled [otherwise]");
+  add_count("--cache-tokens", options.cache_tokens, "Size of the cache");
+  add_count("--block-tokens", options.block_tokens, "Size of a cache block");
+  add_count("--context-tokens", options.context_tokens, "Longest prompt and answer together");
+  add_count("--chunk-tokens", options.chunk_tokens, "Most prompt tokens in one step");
+  add_count("--output-tokens", options.output_tokens, "Length of an answer that has no limit");
+  add_count("--max-running", options.max_running, "Most requests in the batch");
+  add_count("--max-waiting", options.max_waiting, "Most requests waiting");
+  add_count("--prefill-rate", options.prefill_rate, "Prompt tokens computed in a second");
+  add_count("--seed", options.seed, "Decides which requests get a fault");
+  sim.value("--step-time", "TIME", options.step_time, parseDuration, "Fixed time of a step [10ms]");
+  sim.value("--decode-time", "TIME", options.decode_time, parseDuration,
+            "What each decoding request adds to a step [100us]");
+  sim.words("--fault", "KIND=RATE", options.faults, sim::parseFaultRate,
+            "A fault for a share of requests: cut@3=0.05");
+}
+
+} // namespace warmgate::cli

@@ -1,0 +1,9 @@
+# It links the gateway, so that it connects and pre-warms just as `serve` would.
+add_library(warmgate_preflight STATIC
+  bodies.cc
+  model_checks.cc
+  preflight.cc
+  report.cc
+  subject.cc)
+target_link_libraries(warmgate_preflight PUBLIC warmgate_gateway warmgate_trial
+                      PRIVATE warmgate_version)

@@ -1,0 +1,243 @@
+#include "tools/preflight/model_checks.h"
+
+#include <algorithm>
+
+#include <fmt/core.h>
+
+#include "config/text.h"
+#include "gateway/http/sse_reader.h"
+#include "router/api/reply.h"
+#include "tools/preflight/bodies.h"
+
+namespace warmgate::preflight {
+namespace {
+
+using config::EngineKind;
+using Fetched = Subject::Fetched;
+
+constexpr size_t kMostModelsNamed = 5;
+constexpr std::string_view kSlotFlags = "Start llama-server with --slot-save-path DIR "
+                                        "--no-kv-unified, so that a warm slot can be copied";
+
+bool succeeded(const Fetched& fetched) {
+  return fetched && fetched->head.succeeded();
+}
+
+http::Request callWith(const Subject& subject, router::Api api, std::string body) {
+  return subject.upstream.post(subject.settings().url.apiTarget(pathOf(api)), std::move(body));
+}
+
+std::string listedModels(const router::ModelNames& models) {
+  std::vector<std::string> names(models.begin(), models.end());
+  std::ranges::sort(names);
+  std::string text;
+  for (size_t at = 0; at < std::min(names.size(), kMostModelsNamed); ++at) {
+    text += (at > 0 ? ", " : "") + config::quote(names[at]);
+  }
+  return names.size() > kMostModelsNamed ? text + " and more" : text;
+}
+
+// A name that is not listed may be an alias, so only a call can tell.
+Check modelCheck(const Subject& subject, const Fetched& greeted) {
+  const std::string model = config::quote(subject.model);
+  if (subject.models && subject.models->contains(subject.model)) {
+    return {"model", Status::Passed, "it lists " + model};
+  }
+  const std::string listed = subject.models ? "; it lists " + listedModels(*subject.models) : "";
+  const std::string advice =
+      fmt::format("Set the route's upstream_model to a name that it has{}",
+                  config::isPagedEngine(subject.engine) ? ", or start it with --served-model-name"
+                  : subject.engine == EngineKind::LlamaCpp ? ", or start it with --alias"
+                                                           : "");
+  if (!succeeded(greeted)) {
+    const bool is_unknown = greeted && greeted->head.status == 404;
+    return {"model", is_unknown ? Status::Failed : Status::Warning,
+            fmt::format("it does not {} {}{}", is_unknown ? "serve" : "list", model, listed),
+            advice};
+  }
+  if (!subject.models || config::isHosted(subject.engine)) {
+    return {"model", Status::Passed, "it answers for " + model};
+  }
+  return {"model", Status::Warning,
+          fmt::format("it answers for {}, perhaps with another model{}", model, listed), advice};
+}
+
+std::string_view adviceOnRefusal(const Fetched& fetched) {
+  const int status = fetched ? fetched->head.status : 0;
+  if (status == 401 || status == 403) {
+    return "Set api_key_env to a key that may use this model";
+  }
+  if (status == 429) {
+    return "Check the account's quota, or try again when it is less busy";
+  }
+  if (status >= 400 && status < 500) {
+    return "Check that this model generates text, and that its context has room for the prompt";
+  }
+  return "See the engine's log; if it is only slow, raise --timeout";
+}
+
+Check streamCheck(const Subject& subject, router::Api api, const Fetched& greeted) {
+  if (!succeeded(greeted)) {
+    return {"stream", Status::Failed, describe(subject, greeted),
+            std::string(adviceOnRefusal(greeted))};
+  }
+  if (!http::isEventStream(greeted->head.headers)) {
+    return {"stream", Status::Failed, "it answered a streamed call without a stream",
+            "Have the engine, and any proxy before it, pass text/event-stream"};
+  }
+  router::Reply reply{.api = api};
+  http::SseReader events;
+  events.feed(greeted->body);
+  for (http::SseReader::Event event; events.next(event);) {
+    reply.observeEvent(event.data);
+  }
+  if (reply.is_error || !reply.has_output || !reply.isWhole(1)) {
+    return {"stream", Status::Failed,
+            reply.is_error     ? "the stream had an error event"
+            : reply.has_output ? "the stream broke off"
+                               : "the stream had no token",
+            "See the engine's log"};
+  }
+  return {"stream", Status::Passed, fmt::format("a token came from {}", pathOf(api))};
+}
+
+std::string_view adviceOnReporting(EngineKind engine) {
+  switch (engine) {
+  case EngineKind::Vllm:
+    return "Start vLLM with --enable-prompt-tokens-details";
+  case EngineKind::Sglang:
+    return "Start SGLang with --enable-cache-report, and without --disable-radix-cache";
+  default:
+    return "Have it report usage.prompt_tokens_details.cached_tokens, or set the route's "
+           "prewarm.mode to off";
+  }
+}
+
+std::string_view adviceOnMisses(const Subject& subject) {
+  switch (subject.engine) {
+  case EngineKind::Vllm:
+    return "Start vLLM with --enable-prefix-caching, and give each replica and data-parallel rank "
+           "an endpoint of its own";
+  case EngineKind::Sglang:
+    return "Start SGLang without --disable-radix-cache, and give each replica an endpoint of its "
+           "own";
+  case EngineKind::LlamaCpp:
+    return subject.slots > 1 ? kSlotFlags
+                             : "Start llama-server without --no-cache-prompt, and with --swa-full";
+  case EngineKind::Anthropic:
+  case EngineKind::OpenAi:
+    return "Check cache.min_tokens and cache.breakpoints for this model, or set "
+           "cache.release_delay";
+  default:
+    return "Turn on its prefix cache, give each replica an endpoint of its own, or set "
+           "cache.release_delay";
+  }
+}
+
+Result<void> copySlot(Subject& subject, size_t slots) {
+  for (size_t slot = 0; slot < slots; ++slot) {
+    const std::string_view action = slot == 0 ? "save" : "restore";
+    const Fetched fetched = subject.fetch(subject.upstream.post(
+        subject.settings().url.rootTarget(fmt::format("/slots/{}?action={}", slot, action)),
+        R"({"filename":"warmgate-preflight.bin"})"));
+    if (!succeeded(fetched)) {
+      return fail(
+          fmt::format("it could not {} slot {}: {}", action, slot, describe(subject, fetched)));
+    }
+  }
+  return {};
+}
+
+// The usage of each call of a burst that follows a pre-warm.
+Result<std::vector<journal::Usage>, Check> warmAndBurst(Subject& subject, const Bodies& bodies) {
+  const auto refused = [&subject](std::string_view what, const Fetched& fetched) {
+    return fail(Check{"prewarm", Status::Failed,
+                      fmt::format("{} failed: {}", what, describe(subject, fetched)),
+                      std::string(adviceOnRefusal(fetched))});
+  };
+  const bool pins = subject.slots > 1;
+  const auto slot = [pins](size_t number) { return pins ? std::optional(number) : std::nullopt; };
+  const size_t size = pins ? std::min(subject.slots, Bodies::kBurstSize) : Bodies::kBurstSize;
+  const Fetched warmed = subject.fetch(callWith(subject, bodies.api(), bodies.prewarm(slot(0))));
+  if (!succeeded(warmed) || subject.session.interrupted()) {
+    return refused("the pre-warm", warmed);
+  }
+  if (const auto copied = pins && subject.saves_slots ? copySlot(subject, size) : Result<void>();
+      !copied) {
+    return fail(Check{"prewarm", Status::Failed, copied.error(),
+                      "Give --slot-save-path a folder that llama-server can write"});
+  }
+  if (!subject.session.pause(subject.settings().cache.release_delay.value_or(Duration()))) {
+    return fail(Check());
+  }
+  std::vector<http::Request> burst;
+  for (size_t number = 0; number < size; ++number) {
+    burst.push_back(callWith(subject, bodies.api(), bodies.sharer(number, slot(number))));
+  }
+  std::vector<journal::Usage> usages;
+  for (const Fetched& fetched : subject.fetchAll(std::move(burst))) {
+    if (!succeeded(fetched)) {
+      return refused("a call of the burst", fetched);
+    }
+    router::Reply reply{.api = bodies.api()};
+    reply.observeBody(fetched->body);
+    usages.push_back(reply.cost.usage);
+  }
+  return usages;
+}
+
+void checkCache(Subject& subject, const Bodies& bodies, const config::Route& route) {
+  const auto usages = warmAndBurst(subject, bodies);
+  if (!usages) {
+    subject.note(usages.error());
+    return;
+  }
+  const Status if_not =
+      route.prewarm.mode == config::GateMode::Off ? Status::Warning : Status::Failed;
+  if (std::ranges::none_of(*usages,
+                           [](const auto& usage) { return usage.cache_read_tokens.has_value(); })) {
+    subject.note({"cached_tokens", if_not, "its usage has no count of cached tokens",
+                  std::string(adviceOnReporting(subject.engine))});
+    subject.note({"prewarm", Status::Skipped, "without that count, a hit cannot be seen",
+                  "Mend cached_tokens first"});
+    return;
+  }
+  subject.note({"cached_tokens", Status::Passed, "its usage counts them"});
+  // Caches keep whole blocks, and some blocks are long.
+  const auto hits = static_cast<size_t>(std::ranges::count_if(*usages, [](const auto& usage) {
+    return 2 * usage.cache_read_tokens.value_or(0) > usage.input_tokens.value_or(0);
+  }));
+  const bool all_hit = hits == usages->size();
+  subject.note(
+      {"prewarm", all_hit ? Status::Passed : if_not,
+       fmt::format("{} of {} calls that followed a pre-warm hit the cache", hits, usages->size()),
+       std::string(all_hit ? "" : adviceOnMisses(subject))});
+}
+
+} // namespace
+
+void checkModel(Subject& subject, const config::Route& route, const trial::Progress& progress) {
+  Bodies bodies(subject.settings(), subject.engine, route, subject.model);
+  if (subject.settings().isPriced()) {
+    const std::string cost = bodies.describeCost(subject.settings());
+    if (!subject.options.spends) {
+      subject.note({"calls", Status::Skipped, "they would be " + cost, "Add --spend to send them"});
+      return;
+    }
+    progress(
+        fmt::format("{} is priced, and gets {}", subject.settings().name, config::printable(cost)));
+  }
+  const auto greet = [&] {
+    return subject.fetch(callWith(subject, bodies.api(), bodies.greeting()));
+  };
+  Fetched greeted = greet();
+  if (greeted && greeted->head.status == 400 && bodies.fallBackToCompletions()) {
+    greeted = greet();
+  }
+  if (subject.note(modelCheck(subject, greeted)) &&
+      subject.note(streamCheck(subject, bodies.api(), greeted))) {
+    checkCache(subject, bodies, route);
+  }
+}
+
+} // namespace warmgate::preflight

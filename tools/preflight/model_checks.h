@@ -1,0 +1,11 @@
+#pragma once
+
+#include "tools/preflight/subject.h"
+
+namespace warmgate::preflight {
+
+// The checks that send calls for `subject.model`: the model, a streamed token, cached tokens and a
+// pre-warm.
+void checkModel(Subject& subject, const config::Route& route, const trial::Progress& progress);
+
+} // namespace warmgate::preflight

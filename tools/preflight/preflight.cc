@@ -1,0 +1,197 @@
+#include "tools/preflight/preflight.h"
+
+#include <algorithm>
+#include <set>
+
+#include <fmt/core.h>
+
+#include "config/text.h"
+#include "gateway/engines/llama_props.h"
+#include "gateway/engines/model_list.h"
+#include "router/engines/engine_metrics.h"
+#include "tools/preflight/model_checks.h"
+
+namespace warmgate::preflight {
+namespace {
+
+using config::EngineKind;
+using Fetched = Subject::Fetched;
+
+Check reachCheck(const Subject& subject, const Fetched& listed) {
+  if (!listed && !listed.error().in_tls_handshake) {
+    return {"reach", Status::Failed, describe(subject, listed),
+            listed.error().sent
+                ? "Check that url has the right port and scheme, and see the engine's log"
+                : "Check url, that the engine is running, and that it listens beyond its own "
+                  "machine (--host 0.0.0.0)"};
+  }
+  if (listed && gateway::saysLoading(*listed)) {
+    return {"reach", Status::Failed, "it is still loading its model",
+            "Try again when it has started"};
+  }
+  if (listed && listed->head.status >= 500) {
+    return {"reach", Status::Failed, "GET /v1/models got " + describe(subject, listed),
+            "See the engine's log: Warmgate sends it no call while this check fails"};
+  }
+  return {"reach", Status::Passed, "it accepts connections"};
+}
+
+Check tlsCheck(const Subject& subject, const Fetched& listed) {
+  const config::Endpoint& endpoint = subject.settings();
+  if (!listed) {
+    return {"tls", Status::Failed, describe(subject, listed),
+            "Set ca to the authority that signed its certificate, and use a name that the "
+            "certificate has; if it has no TLS, write http://"};
+  }
+  if (!endpoint.url.https && !endpoint.api_key.empty() && !endpoint.url.address.isLoopback()) {
+    return {"tls", Status::Warning, "its key crosses the network in plain text",
+            "Use https://, unless that network is private"};
+  }
+  return {"tls", Status::Passed,
+          endpoint.url.https ? "its certificate is valid" : "it is not used"};
+}
+
+bool refusesKey(const Fetched& fetched) {
+  return fetched && (fetched->head.status == 401 || fetched->head.status == 403);
+}
+
+Check credentialCheck(const Subject& subject, bool refused, const config::Config& config) {
+  const config::Endpoint& endpoint = subject.settings();
+  if (!refused) {
+    return {"credential", Status::Passed,
+            endpoint.api_key.empty() ? "it asks for none" : "it does not refuse the key"};
+  }
+  if (!endpoint.api_key.empty()) {
+    return {"credential", Status::Failed, "it refuses the key",
+            fmt::format("Put a key that it knows in {}", endpoint.api_key_env)};
+  }
+  if (config::isHosted(endpoint.engine) && config.keys.empty()) {
+    return {"credential", Status::Skipped, "it gets each client's own key, and preflight has none",
+            "Set api_key_env to check the rest"};
+  }
+  return {"credential", Status::Failed, "it wants a key",
+          "Set api_key_env to the variable that holds its --api-key"};
+}
+
+// Finds out what the gateway's probes would. False if the server wants a key for that.
+bool identify(Subject& subject, const http::Response& listed) {
+  const gateway::ModelList list = gateway::ModelList::parse(listed.body);
+  const config::Url& url = subject.settings().url;
+  subject.models = list.names;
+  if (config::isHosted(subject.engine)) {
+    return true;
+  }
+  const Fetched props = subject.fetch(subject.upstream.get(url.rootTarget("/props")));
+  subject.slots = props ? gateway::LlamaProps::of(*props).slots : 0;
+  subject.engine = subject.slots > 0 ? EngineKind::LlamaCpp : list.engine;
+  if (subject.slots > 0) {
+    const Fetched action =
+        subject.fetch(subject.upstream.post(url.rootTarget(gateway::kUnknownSlotAction), "{}"));
+    subject.saves_slots = action && gateway::savesSlots(*action);
+  }
+  // llama-server lists its model to anyone.
+  return !refusesKey(props) || props->head.headers.find("server") != "llama.cpp";
+}
+
+Check engineCheck(Subject& subject) {
+  const EngineKind seen = subject.engine;
+  const EngineKind declared = subject.settings().engine;
+  if (declared != EngineKind::Auto && declared != seen) {
+    const bool is_unknown = seen == EngineKind::Generic;
+    subject.engine = declared;
+    subject.slots = 0;
+    return {"engine",
+            is_unknown || declared == EngineKind::Generic ? Status::Warning : Status::Failed,
+            fmt::format("the config says {}, and it {}", name(declared),
+                        is_unknown ? "does not show that" : fmt::format("is {}", name(seen))),
+            "Remove the endpoint's engine setting, or correct it"};
+  }
+  if (config::isPagedEngine(seen)) {
+    const Fetched page =
+        subject.fetch(subject.upstream.get(subject.settings().url.rootTarget("/metrics")));
+    if (!page || !router::EngineMetrics::parse(page->body).kv) {
+      return {"engine", Status::Warning,
+              fmt::format("{}, but its /metrics does not show its load", name(seen)),
+              seen == EngineKind::Sglang ? "Start SGLang with --enable-metrics"
+                                         : "Start vLLM without --disable-log-stats"};
+    }
+  }
+  return {"engine", Status::Passed,
+          subject.slots > 0 ? fmt::format("{}, {} slots", name(seen), subject.slots)
+                            : std::string(name(seen))};
+}
+
+// The names to send. A glob stands for those of --model that it matches, or else for one that the
+// endpoint lists; at a priced one, that choice is not ours to make.
+std::set<std::string> modelsFor(const Subject& subject, const config::Route& route, size_t position,
+                                const config::Config& config) {
+  if (const std::string& renamed = route.modelAt(position); !renamed.empty() || !route.isGlob()) {
+    return {renamed.empty() ? route.model : renamed};
+  }
+  const auto is_routed = [&](const std::string& model) {
+    return config.findRoute(model) == &route;
+  };
+  std::set<std::string> models;
+  std::ranges::copy_if(subject.options.models, std::inserter(models, models.end()), is_routed);
+  if (models.empty() && subject.models && !subject.settings().isPriced()) {
+    std::ranges::copy_if(*subject.models, std::inserter(models, models.end()), is_routed);
+    return models.empty() ? models : std::set{*models.begin()};
+  }
+  return models;
+}
+
+void checkRoutes(Subject& subject, size_t position, const config::Config& config,
+                 const trial::Progress& progress) {
+  std::set<std::string> checked;
+  for (const config::Route& route : config.routes) {
+    if (std::ranges::count(route.allEndpoints(), position) == 0) {
+      continue;
+    }
+    const std::set<std::string> models = modelsFor(subject, route, position, config);
+    if (models.empty()) {
+      subject.model = route.model;
+      subject.note({"model", Status::Skipped,
+                    fmt::format("the route {} names no one model", config::quote(route.model)),
+                    "Name one with --model"});
+    }
+    for (const std::string& model : models) {
+      if (checked.insert(model).second && !subject.session.interrupted()) {
+        subject.model = model;
+        checkModel(subject, route, progress);
+      }
+    }
+  }
+}
+
+bool checkServer(Subject& subject, const config::Config& config) {
+  const Fetched listed =
+      subject.fetch(subject.upstream.get(subject.settings().url.apiTarget("/v1/models")));
+  return subject.note(reachCheck(subject, listed)) && subject.note(tlsCheck(subject, listed)) &&
+         subject.note(
+             credentialCheck(subject, refusesKey(listed) || !identify(subject, *listed), config)) &&
+         subject.note(engineCheck(subject));
+}
+
+} // namespace
+
+Report run(trial::Session& session, const gateway::Setup& setup, const Options& options,
+           const trial::Progress& progress) {
+  Report report{.config_digest = setup.config.digest};
+  for (size_t position = 0; position < setup.ids.size() && !session.interrupted(); ++position) {
+    const gateway::Site& site = setup.site(setup.ids[position]);
+    if (!config::globMatches(options.only, site.settings.name)) {
+      continue;
+    }
+    progress("checking " + site.settings.name);
+    Subject subject(session, site, options);
+    if (checkServer(subject, setup.config)) {
+      checkRoutes(subject, position, setup.config, progress);
+    }
+    report.endpoints.push_back(
+        {site.settings.name, site.settings.url.text(), std::move(subject.checks)});
+  }
+  report.interrupted = session.interrupted();
+  return report;
+}
+
+} // namespace warmgate::preflight

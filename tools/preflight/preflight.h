@@ -1,0 +1,27 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "gateway/setup.h"
+#include "tools/preflight/report.h"
+#include "tools/trial/trial.h"
+
+namespace warmgate::preflight {
+
+struct Options {
+  // What to ask for on a route whose `model` is a glob.
+  std::vector<std::string> models;
+  // A pattern for the names of the endpoints to check.
+  std::string only = "*";
+  // Whether it may send calls to priced endpoints.
+  bool spends = false;
+  // For each request.
+  Duration timeout = std::chrono::minutes(2);
+};
+
+// Tests the live endpoints, one after another.
+Report run(trial::Session& session, const gateway::Setup& setup, const Options& options,
+           const trial::Progress& progress);
+
+} // namespace warmgate::preflight

@@ -1,0 +1,45 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "tools/json/json.h"
+
+namespace warmgate::trial {
+
+// What one prompt got down one path.
+struct Answer {
+  // Without ids, an event's text counts as one token.
+  struct Token {
+    std::string text;
+    std::optional<uint64_t> id;
+    std::optional<double> logprob;
+  };
+
+  std::vector<Token> tokens;
+  std::string error; // Empty if the answer is whole.
+  std::string gate;  // The gate's verdict, if it passed one.
+
+  static Answer ofStream(std::string_view events);
+  static Answer ofJson(const Json& json);
+  Json json() const;
+};
+
+Json jsonOf(const Answer::Token& token);
+
+// Where two answers part, as a place in the tokens of each. One that has ended has its size there.
+struct Parting {
+  size_t first = 0;
+  size_t second = 0;
+};
+
+// By their ids if both have them, and else by their text, however it was cut into events.
+std::optional<Parting> partingOf(const Answer& first, const Answer& second);
+
+// The most that a token's log-probability differs, before the answers part.
+std::optional<double> logprobGap(const Answer& first, const Answer& second);
+
+} // namespace warmgate::trial

@@ -1,0 +1,63 @@
+#include "tools/trial/request.h"
+
+#include <random>
+#include <utility>
+
+#include <fmt/core.h>
+
+#include "config/text.h"
+#include "tools/json/build.h"
+
+namespace warmgate::trial {
+
+Result<Api> parseApi(std::string_view text) {
+  for (const Api api : {Api::Completions, Api::Chat}) {
+    if (text == nameOf(api)) {
+      return api;
+    }
+  }
+  return fail(config::quote(text) + " is neither completions nor chat");
+}
+
+std::string_view nameOf(Api api) {
+  return api == Api::Chat ? "chat" : "completions";
+}
+
+RequestMaker::RequestMaker(const Caller& caller, Extras extras)
+    : api_(caller.api), authorization_(caller.api_key.empty() ? "" : "Bearer " + caller.api_key),
+      settings_(fmt::format(
+          R"("model":{},"ignore_eos":true,"stream":true,"stream_options":{{"include_usage":true}})",
+          toJson(caller.model).compact())) {
+  if (extras.token_ids) {
+    settings_ += R"(,"return_token_ids":true)";
+  }
+  if (extras.greedy_with_logprobs) {
+    settings_ += R"(,"temperature":0,"logprobs":)";
+    settings_ += api_ == Api::Chat ? "true" : "1";
+  }
+}
+
+http::Request RequestMaker::make(const config::Url& url, Offer offer,
+                                 std::string_view client_rid) const {
+  const bool chat = api_ == Api::Chat;
+  http::Request request{.target = url.apiTarget(chat ? "/v1/chat/completions" : "/v1/completions")};
+  request.headers.add("content-type", "application/json");
+  request.headers.add("x-request-id", client_rid);
+  if (!authorization_.empty()) {
+    request.headers.add("authorization", authorization_);
+  }
+  // The prompt needs no escapes, so it is sent from where it lies.
+  auto parts = std::make_shared<const std::pair<std::string, std::string>>(
+      fmt::format(R"({{{},"max_tokens":{},{})", settings_, offer.output_tokens,
+                  chat ? R"("messages":[{"role":"user","content":")" : R"("prompt":")"),
+      std::move(offer.prompt));
+  request.body = {{parts->first, parts->second, chat ? R"("}]})" : R"("})"}, parts};
+  return request;
+}
+
+std::string newRunId(std::string_view kind) {
+  std::random_device entropy;
+  return fmt::format("{}-{:08x}{:08x}", kind, entropy(), entropy());
+}
+
+} // namespace warmgate::trial

@@ -1,0 +1,28 @@
+#pragma once
+
+#include <optional>
+
+#include "tools/json/build.h"
+#include "tools/trial/record.h"
+
+namespace warmgate::trial {
+
+// The limits that a call must keep, and the share of offers that must keep them.
+struct Slo {
+  static constexpr double kUsualAttainment = 0.95;
+
+  std::optional<Duration> ttft;
+  std::optional<Duration> tpot;
+  std::optional<double> attainment;
+
+  double target() const { return attainment.value_or(ttft || tpot ? kUsualAttainment : 1); }
+  bool qualifies(const Record& record) const {
+    return record.outcome == Outcome::Completed && (!ttft || record.ttft <= ttft) &&
+           (!tpot || record.tpot_s.value_or(0) <= toSeconds(*tpot));
+  }
+  Json json() const {
+    return jsonObject({{"ttft_s", ttft}, {"tpot_s", tpot}, {"attainment", target()}});
+  }
+};
+
+} // namespace warmgate::trial
