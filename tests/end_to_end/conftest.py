@@ -147,6 +147,21 @@ def sim(tmp_path, launch):
 
 
 @pytest.fixture
+def start_sim(tmp_path, launch):
+    """Starts a quick simulator with these flags."""
+    numbers = itertools.count()
+    return lambda *flags: launch(
+        Simulator(tmp_path / f"sim-{next(numbers)}.log", "--step-time", "1ms", *flags)
+    )
+
+
+@pytest.fixture
+def out(tmp_path):
+    """A folder for a trial to make."""
+    return tmp_path / "trial"
+
+
+@pytest.fixture
 def engine(tmp_path, launch):
     """Starts the simulator as "vllm" or "sglang"."""
     numbers = itertools.count()
@@ -229,3 +244,10 @@ def start_llama(request, tmp_path, launch):
 def llama(start_llama):
     """llama-server with its default slots and cache."""
     return start_llama("-c", "65536")
+
+
+@pytest.fixture
+def llama_that_can_copy(start_llama, tmp_path):
+    slots = tmp_path / "slots"
+    slots.mkdir()
+    return start_llama("-np", "8", "--no-kv-unified", "--slot-save-path", slots, "-c", "65536")

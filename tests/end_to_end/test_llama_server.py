@@ -10,13 +10,6 @@ PREFIX_TOKENS = 5000  # The tiny model has one token for each byte.
 DEFAULT_PROBES = {"health": {"interval": "2s"}}
 
 
-@pytest.fixture
-def llama_that_can_copy(start_llama, tmp_path):
-    slots = tmp_path / "slots"
-    slots.mkdir()
-    return start_llama("-np", "8", "--no-kv-unified", "--slot-save-path", slots, "-c", "65536")
-
-
 def usage_of(call, stream):
     response = call.response()
     assert response.status == 200, response.read()

@@ -57,6 +57,17 @@ TEST(StreamCheck, TheLastTokenMayCarryTheFinishAndTheUsage) {
   EXPECT_EQ(check.usage()->cached_tokens, std::nullopt);
 }
 
+TEST(StreamCheck, InAChatReasoningCountsAndARoleDoesNot) {
+  const auto check = after({R"({"choices":[{"delta":{"role":"assistant","content":""}}]})",
+                            R"({"choices":[{"delta":{"reasoning":"a"}}]})",
+                            R"({"choices":[{"delta":{"content":null,"reasoning_content":"b"}}]})",
+                            R"({"choices":[{"delta":{"content":"c"}}]})", kFinish, kUsage, kDone},
+                           Accounting::Usage);
+  EXPECT_EQ(check.fault(), std::nullopt);
+  EXPECT_EQ(check.firstToken(), MonoTime(seconds(2)));
+  EXPECT_EQ(check.outputEvents(), 3U);
+}
+
 TEST(StreamCheck, OnlyUsageAccountingTakesBatchesAndBareText) {
   EXPECT_THAT(faultOf({kBatch}), HasSubstr("2 token ids"));
   EXPECT_THAT(faultOf({kText}), HasSubstr("0 token ids"));
@@ -107,6 +118,7 @@ TEST(Tally, CountsEveryOfferAndMeasuresOnlyCompletedCalls) {
   tally.add({.scheduled_start = seconds(4), .outcome = Outcome::ClientScheduleMiss});
   EXPECT_EQ(tally.offered, 3U);
   EXPECT_EQ(tally.sent(), 2U);
+  EXPECT_EQ(tally.attainment(), 1.0 / 3);
   EXPECT_EQ(tally.cached_tokens, 4U);
   EXPECT_THAT(tally.ttft_s, testing::ElementsAre(2));
   EXPECT_EQ(tally.duration(), seconds(8));

@@ -44,7 +44,8 @@ TEST_P(EachKind, KeepsItsRateInOrderWithPlainText) {
   EXPECT_TRUE(std::ranges::is_sorted(offers, {}, &Offer::at));
   EXPECT_GE(offers.front().at, Duration::zero());
   EXPECT_NEAR(toSeconds(offers.back().at), 40, 6);
-  EXPECT_EQ(offers.back().prompt.find_first_not_of("abcdefghijklmnop "), std::string::npos);
+  EXPECT_EQ(offers.back().prompt.find_first_not_of("abcdefghijklmnopqrstuvwxyz "),
+            std::string::npos);
   EXPECT_EQ(offers.back().prompt.size() % kBytesPerToken, 0U);
 }
 

@@ -4,12 +4,12 @@
 
 #include "config/text.h"
 #include "gateway/net/clock.h"
+#include "tools/trial/chunk.h"
 
 namespace warmgate::trial {
 namespace {
 
 constexpr int kOk = 200;
-constexpr size_t kMaxErrorBytes = 300;
 
 } // namespace
 

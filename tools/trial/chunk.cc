@@ -78,7 +78,8 @@ Result<Chunk> Chunk::read(std::string_view data) {
     return fail("an event is not a JSON object");
   }
   if (simdjson::dom::element error; event["error"].get(error) == SUCCESS && !error.is_null()) {
-    return fail("an error event: " + config::quote(simdjson::minify(error)));
+    return fail("an error event: " +
+                config::printable(simdjson::minify(error).substr(0, kMaxErrorBytes)));
   }
   Chunk chunk;
   if (simdjson::dom::object json; event["usage"].get(json) == SUCCESS) {

@@ -10,6 +10,9 @@
 
 namespace warmgate::trial {
 
+// How much of a server's error is kept.
+constexpr size_t kMaxErrorBytes = 300;
+
 // One event of a streamed completion or chat. Its views last until this thread reads another.
 struct Chunk {
   std::string_view text; // Of the answer, or of its reasoning.

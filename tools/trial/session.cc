@@ -8,12 +8,12 @@
 #include "config/text.h"
 #include "gateway/net/socket.h"
 #include "gateway/net/tls_context.h"
+#include "tools/trial/chunk.h"
 
 namespace warmgate::trial {
 namespace {
 
 constexpr Duration kNoLimit = std::chrono::days(365);
-constexpr size_t kMaxErrorBytes = 300;
 
 // Keeps some errands under way until all have ended.
 class Batch {
