@@ -266,9 +266,9 @@ def test_every_command_takes_one_folder_for_each_gateway(start, fake, tmp_path):
     [
         (["report", "--since", "01/02/2026"], "is not a moment"),
         (["report", "--since", "2026-02", "--until", "2026-01"], "earlier than --until"),
-        (["report", "--by", "colour"], "key,model,endpoint"),
+        (["report", "--by", "colour"], "key, model, endpoint"),
         (["export", "--format", "sqlite", "--table", "meta", "--out", "db"], "--table is for"),
-        (["show"], "DIR_AND_ID"),
+        (["show"], "and then an id"),
     ],
 )
 def test_wrong_usage_names_its_cause(arguments, cause, tmp_path):

@@ -17,6 +17,7 @@ def test_the_gate_changes_no_output_of_llama_server(start, llama_that_can_copy):
     flags = ("--model", llama.model, "--shared-tokens", "1100", "--burst-size", "3")
     found = report(*compare(llama.url, client.url_of(gateway.address)), *flags, timeout_s=120)
     assert (found["different"], found["failed"]) == (0, 0)
+    assert found["same"] > 0
     assert found["held"] > 0
     assert gateway.journal.records("prefix_held", ended="answered")
     assert found["logprob_gap"] is not None

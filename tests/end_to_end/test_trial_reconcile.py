@@ -153,7 +153,14 @@ def test_a_removed_client_row_is_caught(served, out, file):
         ("requests.jsonl", '"output_tokens":4', '"output_tokens":5', "the client has 5, and the"),
         ("requests.jsonl", '"completed"', '"http_error"', "has http_error, and the journal ok"),
         ("requests.jsonl", '{"sequence"', '{sequence"', "requests.jsonl, line 1: invalid JSON"),
-        ("summary.json", '"timeout": 0', '"timeout": 1', "the summary has 1, and the rows 0"),
+        (
+            "requests.jsonl",
+            '"prompt_tokens":32',
+            '"prompt_tokens":null',
+            "lacks its status, tokens",
+        ),
+        ("summary.json", '"qualified": 5', '"qualified": 4', "the summary has 4, and the rows 5"),
+        ("summary.json", '"p99": 0.', '"p99": 1.', "ttft_s: the summary has"),
         ("metrics-after-gateway-1.txt", 'output"} 28', 'output"} 29', "grew by 29"),
     ],
 )

@@ -5,6 +5,7 @@ from html.parser import HTMLParser
 
 import pytest
 
+from harness import client
 from harness.programs import warmgate
 from harness.prometheus import Prometheus
 from harness.trials import arguments, read, report, through
@@ -37,16 +38,16 @@ def test_a_sweep_before_llama_server_leaves_a_record_that_can_be_checked(
     prometheus = launch(Prometheus(tmp_path / "prometheus", gateway))
     note = "<script>alert(1)</script>&tunnel"
     flags = (
-        f"--model {llama.model} --accounting usage --rates 20,10 --ttft 1m --requests 6 "
+        f"--model {llama.model} --accounting usage --rates 4,3 --ttft 1m --requests 8 "
         f"--prometheus {prometheus.url} --network-route {note}"
     )
     record = report(*sweep(gateway, out, flags), timeout_s=120)
 
     assert record == read(out / "acceptance.json")
-    assert (record["accepted"], record["rate"], record["network_route"]) == (True, 20, note)
+    assert (record["accepted"], record["rate"], record["network_route"]) == (True, 4, note)
     assert [(point["rate"], point["reconciled"]) for point in record["points"]] == [
-        (10, True),
-        (20, True),
+        (3, True),
+        (4, True),
     ]
     assert record["mean_tokens"]["output"] == 4
     assert record["mean_tokens"]["cached"] < record["mean_tokens"]["prompt"] / 2
@@ -55,14 +56,14 @@ def test_a_sweep_before_llama_server_leaves_a_record_that_can_be_checked(
         assert preflight["config_digest"] == gateway.load()["config_digest"]
         assert preflight["revision"] == record["tool"]["revision"]
     evidence = {file["path"]: file["sha256"] for file in record["evidence"]}
-    assert {"preflight-after.json", "02-rate-20/reconciliation.json"} <= set(evidence)
+    assert {"preflight-after.json", "02-rate-4/reconciliation.json"} <= set(evidence)
     for path, digest in evidence.items():
         assert hashlib.sha256((out / path).read_bytes()).hexdigest() == digest
     panels = read(out / "dashboard.json")["panels"]
     assert all(panel["series"] for panel in panels)
 
     page = Page(out / "report.html")
-    assert "Accepted at 20 offers a second" in page.text
+    assert "Accepted at 4 offers a second" in page.text
     assert note in page.text
     assert page.tags.count("svg") == 4 + len(panels)
     assert "script" not in page.tags
@@ -76,7 +77,24 @@ def test_the_search_stops_where_the_server_turns_calls_away(start_sim, out):
     record = report(*arguments(sim.url, out, flags, "sweep"))
     assert [point["passed"] for point in record["points"]] == [True, False]
     assert record["rate"] == 2
-    assert record["remarks"] == ["No point was reconciled, since no --journal was given"]
+    assert record["remarks"] == [
+        "No point was reconciled, since no --journal was given",
+        "No limit was set on TTFT or TPOT",
+    ]
+
+
+def test_a_burst_that_all_completes_proves_no_rate(sim, out):
+    record = report(*arguments(sim.url, out, "--rates 100000 --ttft 1m", "sweep"), status=1)
+    [point] = record["points"]
+    assert point["summary"]["attainment"] == 1
+    assert "fell behind" in point["faults"][0]
+
+
+@pytest.mark.parametrize("flag", ["--admin", "--prometheus"])
+def test_a_wrong_url_is_found_before_any_call(sim, out, flag):
+    result = warmgate(*arguments(sim.url, out, f"{flag} {sim.url}", "sweep"))
+    assert (result.returncode, out.exists()) == (1, False)
+    assert client.metrics(sim.address)["sim_requests_total"] == 0
 
 
 def test_a_target_that_no_rate_meets_is_not_accepted(sim, out):

@@ -65,6 +65,7 @@ TEST(Comparison, TheEngineIsBlamedOnlyWhereItVariesByItself) {
   };
   EXPECT_EQ(verdict(said({"a", "b", "c"})), Different);
   EXPECT_EQ(verdict(said({"a", "b", "y"})), Different);
+  EXPECT_EQ(verdict(said({"y", "b", "c"})), Different);
   EXPECT_EQ(verdict(said({"a", "y", "c"})), EngineVaries);
 }
 
@@ -77,6 +78,17 @@ TEST(Join, AClientThatGaveUpAgreesWithAnEndingOnlyIfTheyCrossed) {
   };
   EXPECT_EQ(problems(9900ms), 0U);
   EXPECT_EQ(problems(2s), 1U);
+}
+
+TEST(Join, AClientCannotHaveATokenBeforeTheGateway) {
+  const auto problems = [](Duration client_ttft) {
+    Reconciliation result;
+    join({{.client_rid = "a", .ttft = client_ttft}},
+         {{.client_rid = "a", .terminal = "ok", .ttft = 1s}}, result);
+    return result.problems();
+  };
+  EXPECT_EQ(problems(1200ms), 0U);
+  EXPECT_EQ(problems(900ms), 1U);
 }
 
 TEST(Join, AnOfferThatWasNotSentMustHaveNoRecord) {

@@ -91,6 +91,12 @@ TEST(StreamCheck, SaysWhatIsWrong) {
   EXPECT_THAT(faultOf({R"({"usage":{"prompt_tokens":-1}})"}), HasSubstr("the usage lacks"));
 }
 
+TEST(StreamCheck, NeverQuotesTheKey) {
+  StreamCheck check(Accounting::Ids, 3, "sk-1");
+  check.observe(R"({"error":{"message":"sk-1 is wrong"}})", {});
+  EXPECT_THAT(check.fault().value(), HasSubstr("\"**** is wrong"));
+}
+
 TEST(Distribution, TakesTheNearestRank) {
   EXPECT_FALSE(distributionOf({}));
   EXPECT_EQ(distributionOf({7})->p50, 7);

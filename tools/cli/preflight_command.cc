@@ -18,20 +18,6 @@ struct Arguments {
   bool json = false;
 };
 
-Result<void> checkNames(const config::Config& config, const preflight::Options& options) {
-  if (std::ranges::none_of(config.endpoints, [&options](const config::Endpoint& endpoint) {
-        return config::globMatches(options.only, endpoint.name);
-      })) {
-    return fail("--only: no endpoint matches " + config::quote(options.only));
-  }
-  for (const std::string& model : options.models) {
-    if (config.findRoute(model) == nullptr) {
-      return fail("--model: no route matches " + config::quote(model));
-    }
-  }
-  return {};
-}
-
 int runPreflight(const Arguments& given) {
   const auto setup = loadSetup(given.file);
   const auto ready = setup.and_then(
@@ -58,6 +44,20 @@ Result<std::shared_ptr<const gateway::Setup>> loadSetup(const std::filesystem::p
     lines += (lines.empty() ? "" : "\n") + problem.text;
   }
   return fail(lines);
+}
+
+Result<void> checkNames(const config::Config& config, const preflight::Options& options) {
+  if (std::ranges::none_of(config.endpoints, [&options](const config::Endpoint& endpoint) {
+        return config::globMatches(options.only, endpoint.name);
+      })) {
+    return fail("--only: no endpoint matches " + config::quote(options.only));
+  }
+  for (const std::string& model : options.models) {
+    if (config.findRoute(model) == nullptr) {
+      return fail("--model: no route matches " + config::quote(model));
+    }
+  }
+  return {};
 }
 
 void logProgress(std::string_view line) {

@@ -5,12 +5,16 @@
 #include <string_view>
 
 #include "gateway/setup.h"
+#include "tools/preflight/preflight.h"
 
 // What `preflight` shares with `trial sweep`.
 namespace warmgate::cli {
 
 // The error has a line for each problem.
 Result<std::shared_ptr<const gateway::Setup>> loadSetup(const std::filesystem::path& file);
+
+// Whether the endpoints and the models that were asked for are in the config.
+Result<void> checkNames(const config::Config& config, const preflight::Options& options);
 
 void logProgress(std::string_view line);
 

@@ -65,6 +65,9 @@ int runTrial(const TrialArguments& given) {
 }
 
 int runReconcile(const ReconcileArguments& given) {
+  if (const auto readable = trial::checkJournals(given.journals); !readable) {
+    return complain(readable.error(), kExitUsage);
+  }
   const auto result = trial::reconcile(given.folder, given.journals);
   const auto written = result.and_then([&given](const trial::Reconciliation& found) {
     return given.classes.empty() ? Result<void>()
@@ -78,16 +81,17 @@ int runReconcile(const ReconcileArguments& given) {
 
 int runSweep(const SweepArguments& given) {
   const trial::Options& options = given.trial;
+  const preflight::Options checks{.models = {options.caller.model}, .spends = given.spends};
   const auto setup = given.config.empty() ? setupForUrls(options) : loadSetup(given.config);
   const auto ready =
-      setup.and_then([&](const auto&) { return trial::makeWorkload(options.workload); })
+      setup.and_then([&](const auto& made) { return checkNames(made->config, checks); })
+          .and_then([&] { return trial::makeWorkload(options.workload); })
           .and_then([&](const auto&) { return trial::checkJournals(given.sweep.journals); })
           .and_then([&] { return trial::makeFolder(options.out); });
   if (!ready) {
     return complain(ready.error(), kExitUsage);
   }
   trial::Session session;
-  const preflight::Options checks{.models = {options.caller.model}, .spends = given.spends};
   const auto preflight = [&] {
     return preflight::run(session, **setup, checks, logProgress).json();
   };

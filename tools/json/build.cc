@@ -1,5 +1,6 @@
 #include "tools/json/build.h"
 
+#include <algorithm>
 #include <cmath>
 
 #include <fmt/core.h>
@@ -26,6 +27,16 @@ Json toJson(double number) {
 
 Json toJson(Duration duration) {
   return toJson(toSeconds(duration));
+}
+
+std::optional<Duration> timeIn(const Json& seconds) {
+  constexpr double kLongest = 1e9;
+  const std::optional<double> value = seconds.number();
+  if (!value) {
+    return std::nullopt;
+  }
+  return std::chrono::round<Duration>(
+      std::chrono::duration<double>(std::clamp(*value, 0.0, kLongest)));
 }
 
 Json jsonObject(std::initializer_list<JsonMember> members) {

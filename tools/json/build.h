@@ -17,6 +17,9 @@ inline double toSeconds(Duration duration) {
   return std::chrono::duration<double>(duration).count();
 }
 
+// The reverse of `toJson`. Absent unless it is a number.
+std::optional<Duration> timeIn(const Json& seconds);
+
 // Text that is not UTF-8 is made printable.
 Json toJson(std::string_view text);
 // Null unless it is finite.

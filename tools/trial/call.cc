@@ -15,7 +15,7 @@ constexpr int kOk = 200;
 
 Call::Call(const Context& context, Remote& server, Offer offer, Record record)
     : context_(context), record_(std::move(record)),
-      check_(context.options.accounting, offer.output_tokens),
+      check_(context.options.accounting, offer.output_tokens, context.options.caller.api_key),
       deadline_(context.loop, [this](short) {
         end(Outcome::Timeout, "no end in " + describeDuration(context_.options.caller.timeout));
       }) {
@@ -45,8 +45,7 @@ void Call::onResponseBody(std::string_view bytes) {
 
 void Call::onResponseEnd() {
   if (record_.status != kOk) {
-    hideSecret(error_body_, context_.options.caller.api_key);
-    end(Outcome::HttpError, config::printable(error_body_.substr(0, kMaxErrorBytes)));
+    end(Outcome::HttpError, excerptOf(error_body_, context_.options.caller.api_key));
   } else if (auto fault = check_.fault()) {
     end(Outcome::InvalidStream, std::move(*fault));
   } else {

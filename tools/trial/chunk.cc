@@ -66,7 +66,15 @@ std::optional<double> logprobOf(simdjson::dom::object choice) {
 
 } // namespace
 
-Result<Chunk> Chunk::read(std::string_view data) {
+std::string excerptOf(std::string_view error, std::string_view secret) {
+  std::string text(config::trim(error).substr(0, kMaxErrorBytes + secret.size()));
+  for (size_t at = 0; !secret.empty() && (at = text.find(secret, at)) != std::string::npos; ++at) {
+    text.replace(at, secret.size(), secret.size(), '*');
+  }
+  return config::printable(text.substr(0, kMaxErrorBytes));
+}
+
+Result<Chunk> Chunk::read(std::string_view data, std::string_view secret) {
   // These keep their memory, so that an event allocates nothing.
   thread_local simdjson::dom::parser parser;
   thread_local std::string padded;
@@ -78,8 +86,7 @@ Result<Chunk> Chunk::read(std::string_view data) {
     return fail("an event is not a JSON object");
   }
   if (simdjson::dom::element error; event["error"].get(error) == SUCCESS && !error.is_null()) {
-    return fail("an error event: " +
-                config::printable(simdjson::minify(error).substr(0, kMaxErrorBytes)));
+    return fail("an error event: " + excerptOf(simdjson::minify(error), secret));
   }
   Chunk chunk;
   if (simdjson::dom::object json; event["usage"].get(json) == SUCCESS) {

@@ -10,8 +10,11 @@
 
 namespace warmgate::trial {
 
-// How much of a server's error is kept.
 constexpr size_t kMaxErrorBytes = 300;
+
+// The start of a server's error, safe to print and to keep: a server may quote the key that it
+// refuses.
+std::string excerptOf(std::string_view error, std::string_view secret);
 
 // One event of a streamed completion or chat. Its views last until this thread reads another.
 struct Chunk {
@@ -21,8 +24,8 @@ struct Chunk {
   std::optional<std::string_view> finish_reason;
   std::optional<Usage> usage;
 
-  // An error event is an error.
-  static Result<Chunk> read(std::string_view data);
+  // An error event is an error, whose text never has the `secret`.
+  static Result<Chunk> read(std::string_view data, std::string_view secret);
 
   bool hasOutput() const { return !text.empty() || !token_ids.empty(); }
 };

@@ -7,13 +7,7 @@
 namespace warmgate::trial {
 namespace {
 
-constexpr double kLongestSeconds = 1e9;
 constexpr uint64_t kLargestStatus = 999;
-
-Duration timeIn(const Json& seconds) {
-  const double bounded = std::clamp(seconds.number().value_or(0), 0.0, kLongestSeconds);
-  return std::chrono::round<Duration>(std::chrono::duration<double>(bounded));
-}
 
 } // namespace
 
@@ -54,10 +48,13 @@ Result<Record> parseRecord(std::string_view line) {
   }
   Record record{.sequence = *sequence,
                 .client_rid = json["client_rid"].text,
-                .actual_start = timeIn(json["actual_start_s"]),
-                .end = timeIn(json["end_s"]),
+                .scheduled_start = timeIn(json["scheduled_start_s"]).value_or(Duration()),
+                .actual_start = timeIn(json["actual_start_s"]).value_or(Duration()),
+                .end = timeIn(json["end_s"]).value_or(Duration()),
                 .outcome = static_cast<Outcome>(outcome - kOutcomeNames.begin()),
                 .detail = json["detail"].text,
+                .ttft = timeIn(json["ttft_s"]),
+                .tpot_s = json["tpot_s"].number(),
                 .output_events = json["output_events"].count().value_or(0)};
   if (record.sent() != json["sent"].isTrue()) {
     return fail("its outcome contradicts `sent`");
@@ -68,6 +65,9 @@ Result<Record> parseRecord(std::string_view line) {
   if (const auto prompt_tokens = json["prompt_tokens"].count()) {
     record.usage = {*prompt_tokens, json["output_tokens"].count().value_or(0),
                     json["cached_tokens"].count()};
+  }
+  if (record.outcome == Outcome::Completed && !(record.usage && record.ttft && record.status)) {
+    return fail("it is completed, but lacks its status, tokens or TTFT");
   }
   return record;
 }

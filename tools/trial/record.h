@@ -59,7 +59,6 @@ struct Record {
 
 // One line of requests.jsonl or warmup.jsonl, with its newline.
 std::string jsonLine(const Record& record);
-// Reads back all but the scheduled start, TTFT and TPOT.
 Result<Record> parseRecord(std::string_view line);
 
 } // namespace warmgate::trial

@@ -142,21 +142,13 @@ http::Request getRequest(std::string target, std::string_view token) {
   return request;
 }
 
-void hideSecret(std::string& text, std::string_view secret) {
-  for (size_t at = 0; !secret.empty() && (at = text.find(secret, at)) != std::string::npos; ++at) {
-    text.replace(at, secret.size(), secret.size(), '*');
-  }
-}
-
 Result<std::string> bodyOf(Session::Fetched fetched, std::string_view secret) {
   if (!fetched) {
     return fail(config::printable(fetched.error().cause));
   }
   if (!fetched->head.succeeded()) {
-    hideSecret(fetched->body, secret);
-    const std::string_view start = std::string_view(fetched->body).substr(0, kMaxErrorBytes);
     return fail(
-        fmt::format("status {}: {}", fetched->head.status, config::printable(config::trim(start))));
+        fmt::format("status {}: {}", fetched->head.status, excerptOf(fetched->body, secret)));
   }
   return std::move(fetched->body);
 }

@@ -61,9 +61,6 @@ Result<std::list<Remote>> connectTo(net::EventLoop& loop, std::span<const config
 // Without a `token`, it has no credential.
 http::Request getRequest(std::string target, std::string_view token = {});
 
-// A server may quote the key that it refuses.
-void hideSecret(std::string& text, std::string_view secret);
-
 // The body of a response that succeeded, or else what went wrong, safe to print.
 Result<std::string> bodyOf(Session::Fetched fetched, std::string_view secret = {});
 

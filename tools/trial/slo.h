@@ -20,6 +20,9 @@ struct Slo {
     return record.outcome == Outcome::Completed && (!ttft || record.ttft <= ttft) &&
            (!tpot || record.tpot_s.value_or(0) <= toSeconds(*tpot));
   }
+  static Slo ofJson(const Json& json) {
+    return {timeIn(json["ttft_s"]), timeIn(json["tpot_s"]), json["attainment"].number()};
+  }
   Json json() const {
     return jsonObject({{"ttft_s", ttft}, {"tpot_s", tpot}, {"attainment", target()}});
   }

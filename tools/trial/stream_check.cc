@@ -35,7 +35,7 @@ void StreamCheck::observe(std::string_view data, MonoTime now) {
 }
 
 Result<void> StreamCheck::read(std::string_view data, MonoTime now) {
-  const auto chunk = Chunk::read(data);
+  const auto chunk = Chunk::read(data, secret_);
   if (!chunk) {
     return fail(chunk.error());
   }

@@ -24,8 +24,8 @@ std::string_view nameOf(Accounting accounting);
 // Follows the events of one streamed completion, and judges whether it was whole.
 class StreamCheck {
 public:
-  StreamCheck(Accounting accounting, size_t asked_tokens)
-      : accounting_(accounting), asked_tokens_(asked_tokens) {}
+  StreamCheck(Accounting accounting, size_t asked_tokens, std::string_view secret = {})
+      : accounting_(accounting), asked_tokens_(asked_tokens), secret_(secret) {}
 
   void observe(std::string_view data, MonoTime now);
 
@@ -43,6 +43,7 @@ private:
 
   Accounting accounting_;
   size_t asked_tokens_;
+  std::string_view secret_;
   size_t output_events_ = 0;
   std::optional<MonoTime> first_token_;
   MonoTime last_token_;

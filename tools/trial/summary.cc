@@ -89,25 +89,30 @@ Json countsJson(const Tally& tally) {
                      {"output_tokens", tally.output_tokens}});
 }
 
-Json summaryJson(const Summary& summary, const Options& options) {
+Json figuresJson(const Summary& summary, const Slo& slo) {
   const Tally& tally = summary.measured;
   Json json = countsJson(tally);
   addMembers(json, {{"qualified", tally.qualified},
                     {"attainment", tally.attainment()},
-                    {"target", options.slo.json()},
-                    {"target_met", summary.meets(options.slo)},
+                    {"target", slo.json()},
+                    {"target_met", summary.meets(slo)},
                     {"valid", summary.valid()},
                     {"interrupted", summary.interrupted},
-                    {"trial_id", summary.trial_id},
-                    {"rate", options.workload.rate},
-                    {"accounting", nameOf(options.accounting)},
                     {"outcomes", outcomesJson(tally)},
                     {"duration_s", tally.duration()},
                     {"completed_per_s", perSecond(tally.count(Outcome::Completed), tally)},
                     {"output_tokens_per_s", perSecond(tally.output_tokens, tally)},
                     {"qualified_per_s", perSecond(tally.qualified, tally)},
                     {"ttft_s", distributionJson(tally.ttft_s)},
-                    {"tpot_s", distributionJson(tally.tpot_s)},
+                    {"tpot_s", distributionJson(tally.tpot_s)}});
+  return json;
+}
+
+Json summaryJson(const Summary& summary, const Options& options) {
+  Json json = figuresJson(summary, options.slo);
+  addMembers(json, {{"trial_id", summary.trial_id},
+                    {"rate", options.workload.rate},
+                    {"accounting", nameOf(options.accounting)},
                     {"client", clientJson(summary, options)}});
   return json;
 }

@@ -35,6 +35,8 @@ struct Summary {
 
 // Offers and tokens.
 Json countsJson(const Tally& tally);
+// All that follows from the rows alone.
+Json figuresJson(const Summary& summary, const Slo& slo);
 Json summaryJson(const Summary& summary, const Options& options);
 // A few lines for a person.
 std::string summaryText(const Summary& summary, const Options& options);

@@ -28,7 +28,8 @@ void Tally::add(const Record& record, const Slo& slo) {
   ++outcomes[outcome];
   qualified += slo.qualifies(record) ? 1 : 0;
   first_start = std::min(first_start, record.scheduled_start);
-  last_end = std::max(last_end, record.end);
+  last_start = std::max(last_start, record.scheduled_start);
+  last_end = std::max(last_end, record.sent() ? record.end : record.scheduled_start);
   lag_s.push_back(toSeconds(record.actual_start - record.scheduled_start));
   if (record.outcome != Outcome::Completed) {
     if (first_failure.empty()) {

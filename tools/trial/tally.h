@@ -35,6 +35,7 @@ struct Tally {
   std::vector<double> tpot_s;
   std::vector<double> lag_s;
   Duration first_start = Duration::max();
+  Duration last_start{};
   Duration last_end{};
   std::string first_failure;
 
@@ -45,6 +46,8 @@ struct Tally {
   double attainment() const {
     return offered == 0 ? 0 : static_cast<double>(qualified) / static_cast<double>(offered);
   }
+  // From the last offer's scheduled start until the last call's end.
+  Duration drain() const { return last_end - last_start; }
   // From the first offer's scheduled start until the last call's end.
   Duration duration() const { return offered == 0 ? Duration() : last_end - first_start; }
 };

@@ -35,7 +35,7 @@ size_t tokenAt(const Answer& answer, size_t offset) {
 
 } // namespace
 
-Answer Answer::ofStream(std::string_view events) {
+Answer Answer::ofStream(std::string_view events, std::string_view secret) {
   Answer answer{.error = "no finish reason came"};
   http::SseReader reader;
   reader.feed(events);
@@ -43,7 +43,7 @@ Answer Answer::ofStream(std::string_view events) {
     if (event.data.empty() || event.data == "[DONE]") {
       continue;
     }
-    const auto chunk = Chunk::read(event.data);
+    const auto chunk = Chunk::read(event.data, secret);
     if (!chunk) {
       answer.error = chunk.error();
       return answer;

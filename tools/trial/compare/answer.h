@@ -23,7 +23,7 @@ struct Answer {
   std::string error; // Empty if the answer is whole.
   std::string gate;  // The gate's verdict, if it passed one.
 
-  static Answer ofStream(std::string_view events);
+  static Answer ofStream(std::string_view events, std::string_view secret = {});
   static Answer ofJson(const Json& json);
   Json json() const;
 };

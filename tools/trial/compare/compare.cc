@@ -40,7 +40,7 @@ std::string digestOf(const std::vector<Offer>& offers, Api api) {
 
 Answer answerOf(const Session::Fetched& fetched, std::string_view api_key) {
   const auto body = bodyOf(fetched, api_key);
-  Answer answer = body ? Answer::ofStream(*body) : Answer{.error = body.error()};
+  Answer answer = body ? Answer::ofStream(*body, api_key) : Answer{.error = body.error()};
   answer.gate = fetched ? fetched->head.headers.find("x-warmgate-gate").value_or("") : "";
   return answer;
 }

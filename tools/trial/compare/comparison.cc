@@ -87,7 +87,7 @@ std::string describeFinding(const Json& finding) {
 
 } // namespace
 
-// A difference is the engine's own if the reference, sent alone, parts from itself no later.
+// A difference is the engine's own if the reference, sent alone, parts from itself at that token.
 Verdict Comparison::verdictOn(size_t prompt) const {
   if (!errorOn(*this, prompt).empty()) {
     return Verdict::Failed;
@@ -97,7 +97,7 @@ Verdict Comparison::verdictOn(size_t prompt) const {
     return Verdict::Same;
   }
   const auto own = partingOf(reference[prompt], reference_alone[prompt]);
-  return own && own->first <= parting->first ? Verdict::EngineVaries : Verdict::Different;
+  return own && own->first == parting->first ? Verdict::EngineVaries : Verdict::Different;
 }
 
 bool Comparison::passes() const {
@@ -130,7 +130,8 @@ std::string Comparison::text() const {
     text += describeFinding(finding);
   }
   if (tested.empty()) {
-    return text + fmt::format("Recorded the answers to {} prompts\n", reference.size());
+    return text + fmt::format("Recorded the answers to {} of {} prompts\n", report["same"].text,
+                              reference.size());
   }
   if (const auto gap = report["logprob_gap"].number()) {
     text +=

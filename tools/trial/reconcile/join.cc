@@ -12,6 +12,9 @@ using Problem = Reconciliation::Problem;
 
 // A client may give up just as the gateway ends the call, and then neither is wrong.
 constexpr Duration kCrossingTime = std::chrono::seconds(1);
+// The gateway's TTFT lies within the client's, as far as two clocks can tell.
+constexpr int kClockDriftShare = 100;
+constexpr Duration kStampSlack = std::chrono::milliseconds(1);
 
 bool gaveUp(const Record& offer) {
   return offer.outcome == Outcome::Timeout || offer.detail == kInterrupted;
@@ -74,6 +77,12 @@ void compare(const Record& offer, const Ending& ending, Reconciliation& result) 
   }
   if (offer.status) {
     expect_same("status", offer.status, ending.status);
+  }
+  if (offer.ttft && ending.ttft &&
+      *offer.ttft + *offer.ttft / kClockDriftShare + kStampSlack < *ending.ttft) {
+    result.add(Problem::Disagreement, offer.client_rid,
+               fmt::format("TTFT: the client has {}, which is less than the gateway's own {}",
+                           describeDuration(*offer.ttft), describeDuration(*ending.ttft)));
   }
   if (const auto& usage = offer.usage) {
     expect_same("prompt tokens", std::optional(usage->prompt_tokens), ending.input_tokens);

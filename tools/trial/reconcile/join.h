@@ -17,6 +17,7 @@ struct Ending {
   std::string reason;
   std::optional<int64_t> status;
   std::optional<Duration> total;
+  std::optional<Duration> ttft;
   std::optional<int64_t> input_tokens;
   std::optional<int64_t> cached_tokens;
   std::optional<int64_t> output_tokens;

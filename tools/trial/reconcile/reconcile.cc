@@ -14,6 +14,7 @@
 #include "tools/trial/evidence/metrics_page.h"
 #include "tools/trial/evidence/witness.h"
 #include "tools/trial/reconcile/join.h"
+#include "tools/trial/summary.h"
 
 namespace warmgate::trial {
 namespace {
@@ -52,29 +53,43 @@ Result<void> readRows(const path& file, bool warmup, const Json& offered, std::v
   return {};
 }
 
+// However its numbers are written.
+bool isSame(const Json& a, const Json& b) {
+  if (a.is(Json::Kind::Object)) {
+    return a.items.size() == b.items.size() &&
+           std::ranges::all_of(a.items,
+                               [&b](const Json& member) { return isSame(member, b[member.key]); });
+  }
+  return a.kind == b.kind && (a.text == b.text || (a.number() && a.number() == b.number()));
+}
+
 // The summary is what people quote, so it must follow from the rows.
 void checkSummary(const Json& summary, const std::vector<Record>& rows, Reconciliation& result) {
-  for (const std::string_view outcome : kOutcomeNames) {
-    const auto count = std::ranges::count_if(rows, [outcome](const Record& row) {
-      return !row.warmup && nameOf(row.outcome) == outcome;
-    });
-    if (const Json& stated = summary["outcomes"][outcome];
-        stated.count() != static_cast<uint64_t>(count)) {
-      result.add(
-          Problem::Disagreement, "",
-          fmt::format("{}: the summary has {}, and the rows {}", outcome, stated.compact(), count));
+  const Slo slo = Slo::ofJson(summary["target"]);
+  Summary rebuilt{.interrupted = summary["interrupted"].isTrue()};
+  for (const Record& row : rows) {
+    (row.warmup ? rebuilt.warmup : rebuilt.measured).add(row, slo);
+  }
+  const Json figures = figuresJson(rebuilt, slo);
+  for (const Json& figure : figures.items) {
+    if (const Json& stated = summary[figure.key]; !isSame(stated, figure)) {
+      result.add(Problem::Disagreement, "",
+                 fmt::format("{}: the summary has {}, and the rows {}", figure.key,
+                             stated.compact(), figure.compact()));
     }
   }
 }
 
 Ending endingOf(const journal::ParsedRecord& record) {
   const auto total_us = record["total_us"].integer();
+  const auto ttft_us = record["ttft_us"].integer();
   const journal::Field usage = record["usage"];
   return {.client_rid = std::string(record["client_rid"].text()),
           .terminal = std::string(record["terminal"].text()),
           .reason = std::string(record["reason"].text()),
           .status = record["status"].integer(),
           .total = total_us ? std::optional(Duration(*total_us)) : std::nullopt,
+          .ttft = ttft_us ? std::optional(Duration(*ttft_us)) : std::nullopt,
           .input_tokens = usage["input_tokens"].integer(),
           .cached_tokens = usage["cache_read_tokens"].integer(),
           .output_tokens = usage["output_tokens"].integer()};
@@ -210,8 +225,7 @@ Result<void> checkJournals(const std::vector<path>& journals) {
 }
 
 Result<Reconciliation> reconcile(const path& folder, const std::vector<path>& journals) {
-  const auto manifest =
-      checkJournals(journals).and_then([&] { return readJsonFile(folder / kManifestFile); });
+  const auto manifest = readJsonFile(folder / kManifestFile);
   if (!manifest) {
     return fail(manifest.error());
   }

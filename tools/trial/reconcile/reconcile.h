@@ -13,7 +13,7 @@ namespace warmgate::trial {
 Result<Reconciliation> reconcile(const std::filesystem::path& folder,
                                  const std::vector<std::filesystem::path>& journals);
 
-// Whether each is a journal, and none is given twice.
+// Call it first: whether each is a journal, and none is given twice.
 Result<void> checkJournals(const std::vector<std::filesystem::path>& journals);
 
 } // namespace warmgate::trial

@@ -9,6 +9,7 @@
 #include "journal/wall_time.h"
 #include "tools/trial/evidence/folder.h"
 #include "tools/trial/evidence/manifest.h"
+#include "tools/trial/evidence/witness.h"
 #include "tools/trial/reconcile/reconcile.h"
 #include "tools/trial/sweep/dashboard.h"
 #include "tools/trial/sweep/html.h"
@@ -51,6 +52,16 @@ Lines faultsOf(const Summary& summary, const Options& options) {
   if (!summary.measured.first_failure.empty() && !faults.empty()) {
     faults.push_back("the first failure is " + summary.measured.first_failure);
   }
+  // Any rate would pass otherwise, once the whole schedule is one burst that fits the limits.
+  const Tally& tally = summary.measured;
+  const double schedule_s = std::max(toSeconds(tally.duration() - tally.drain()),
+                                     static_cast<double>(tally.offered) / options.workload.rate);
+  if (toSeconds(tally.drain()) > schedule_s) {
+    faults.push_back(
+        fmt::format("the last calls took {} to end, which is longer than all the offers "
+                    "took to make: the server fell behind, or --requests is too few",
+                    describeDuration(tally.drain())));
+  }
   for (const std::string& limit : summary.clientLimits(options.max_lag)) {
     faults.push_back("the client was the limit: " + limit);
   }
@@ -67,6 +78,13 @@ public:
       : session_(session), trial_(trial), options_(options), progress_(progress) {}
 
   Result<Json> run(const Preflight& preflight) {
+    // A wrong URL should not be found after the load.
+    const auto watchable = Witness::open(session_, trial_).and_then([this](const Witness&) {
+      return askPrometheus();
+    });
+    if (!watchable) {
+      return fail(watchable.error());
+    }
     before_ = check("before", preflight);
     RateSearch search(options_.rates);
     while (search.next() && faults_.empty() && !session_.interrupted()) {
@@ -172,23 +190,29 @@ private:
     }
   }
 
-  Json saveDashboard() {
-    if (!options_.prometheus || points_.empty()) {
-      return {};
+  // Null if there is none to ask.
+  Result<Json> askPrometheus() {
+    if (!options_.prometheus) {
+      return Json();
     }
-    const auto dashboard =
-        connectTo(session_.loop(), {&*options_.prometheus, 1}, trial_.caller.tls)
-            .and_then([this](std::list<Remote> servers) {
-              return fetchDashboard(session_, servers.front(), began_us_, journal::wallMicros());
-            });
-    keep(dashboard.and_then([this](const Json& series) {
-      return writeFile(trial_.out / "dashboard.json", series.compact() + '\n');
-    }));
+    return connectTo(session_.loop(), {&*options_.prometheus, 1}, trial_.caller.tls)
+        .and_then([this](std::list<Remote> servers) {
+          return fetchDashboard(session_, servers.front(), began_us_, journal::wallMicros());
+        });
+  }
+
+  Json saveDashboard() {
+    const auto dashboard = askPrometheus();
+    if (!dashboard) {
+      remarks_.push_back(dashboard.error());
+    } else if (!dashboard->isNull()) {
+      keep(writeFile(trial_.out / "dashboard.json", dashboard->compact() + '\n'));
+    }
     return dashboard.value_or(Json());
   }
 
   Lines remarksOn(const Json& best) const {
-    Lines remarks;
+    Lines remarks = remarks_;
     const auto any_failed = [&](bool above) {
       return std::ranges::any_of(points_, [&](const Json& point) {
         return !point["passed"].isTrue() &&
@@ -203,6 +227,13 @@ private:
     }
     if (options_.journals.empty()) {
       remarks.emplace_back("No point was reconciled, since no --journal was given");
+    }
+    if (trial_.watched.admins.empty() && !before_["config_digest"].isNull()) {
+      remarks.emplace_back(
+          "Without --admin, nothing shows that the gateway runs the config that preflight checked");
+    }
+    if (!trial_.slo.ttft && !trial_.slo.tpot) {
+      remarks.emplace_back("No limit was set on TTFT or TPOT");
     }
     if (before_["skipped"].count() > 0U) {
       remarks.emplace_back("Preflight skipped some checks");
@@ -254,6 +285,7 @@ private:
   Json after_;
   Json gateways_;
   std::vector<Json> points_;
+  Lines remarks_;
   Lines faults_; // Any of them ends the sweep, and nothing is accepted.
 };
 
@@ -267,9 +299,11 @@ Result<Json> sweep(Session& session, const Options& trial, const SweepOptions& o
 std::string acceptanceText(const Json& acceptance) {
   std::string text;
   for (const Json& point : acceptance["points"].items) {
-    text += fmt::format("{:>8} a second: attainment {:5.1f}%, {}", point["rate"].text,
-                        100 * point["summary"]["attainment"].number().value_or(0),
-                        point["passed"].isTrue() ? "passed" : "failed");
+    text +=
+        fmt::format("{:>8} a second: {:.4g} completed a second, attainment {:.1f}%, {}",
+                    point["rate"].text, point["summary"]["completed_per_s"].number().value_or(0),
+                    100 * point["summary"]["attainment"].number().value_or(0),
+                    point["passed"].isTrue() ? "passed" : "failed");
     for (const Json& fault : point["faults"].items) {
       text += "; " + fault.text;
     }
