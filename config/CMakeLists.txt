@@ -2,10 +2,13 @@ add_library(warmgate_config STATIC
   address.cc
   config.cc
   digest.cc
+  discovery.cc
   load.cc
   proxy.cc
+  redis_url.cc
   report.cc
   schema.cc
+  schema_cluster.cc
   schema_endpoints.cc
   setting.cc
   source.cc

@@ -101,6 +101,12 @@ void Endpoint::applyProviderDefaults() {
   }
 }
 
+std::string Endpoint::location() const {
+  Url found = url;
+  found.authority = address.empty() ? url.authority : HostPort{address, url.address.port}.text();
+  return found.text();
+}
+
 bool ClientKey::allows(std::string_view model) const {
   return models.empty() || std::ranges::any_of(models, [model](const std::string& pattern) {
            return globMatches(pattern, model);

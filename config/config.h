@@ -11,6 +11,7 @@
 
 #include "config/address.h"
 #include "config/proxy.h"
+#include "config/redis_url.h"
 #include "config/units.h"
 
 namespace warmgate::config {
@@ -105,7 +106,9 @@ struct Endpoint {
   Url url;
   EngineKind engine = EngineKind::Auto;
   std::string api_key_env;
-  std::string api_key; // The value of `api_key_env`. Never print it.
+  std::string api_key;    // The value of `api_key_env`. Never print it.
+  bool discovers = false; // It stands for one endpoint at each address of its URL's host.
+  std::string address;    // Of one that was discovered. The URL still names the server.
   size_t max_in_flight = 256;
   Duration health_interval = std::chrono::seconds(2);
   Timeouts timeouts;
@@ -118,6 +121,8 @@ struct Endpoint {
 
   // Knows the hosted providers by their URLs, and probes them less often.
   void applyProviderDefaults();
+  // With the address in place of the name, if it was discovered.
+  std::string location() const;
   bool isPriced() const { return isHosted(engine) || !prices.entries.empty(); }
   bool operator==(const Endpoint&) const = default;
 };
@@ -210,6 +215,15 @@ struct Journal {
   std::optional<Duration> retain; // Absent is for ever.
 };
 
+// The Redis through which gateways share what is warm.
+struct Cluster {
+  RedisUrl redis;
+  Tls tls;
+  std::string secret; // Never print it.
+
+  bool operator==(const Cluster&) const = default;
+};
+
 // A validated configuration. It is shared as a pointer to const and never changes.
 struct Config {
   HostPort listen{"127.0.0.1", 8080};
@@ -221,6 +235,7 @@ struct Config {
   Duration drain = std::chrono::seconds(60);
   Journal journal;
   Limits limits;
+  std::optional<Cluster> cluster;
   std::vector<ClientKey> keys; // If there are none, calls need none.
   std::vector<Endpoint> endpoints;
   std::vector<Route> routes;

@@ -206,6 +206,10 @@ Config readConfig(const Setting& top, const std::filesystem::path& folder,
       {"drain", into(config.drain, parseDuration)},
       {"journal", journalSection(config.journal, folder)},
       {"limits", limitsSection(config.limits)},
+      {"cluster",
+       [&](const Setting& map) {
+         config.cluster = readCluster(map, {folder, environment});
+       }},
       {"keys", read_keys},
       {"endpoints", read_endpoints, kRequired}, // Ahead of the routes, which name them.
       {"routes", read_routes, kRequired},

@@ -1,3 +1,4 @@
+#include <array>
 #include <cmath>
 
 #include <fmt/core.h>
@@ -58,6 +59,13 @@ void checkTransport(const Setting& item, const Environment& environment, Endpoin
   if (!endpoint.url.https && (tls.ca || tls.cert || tls.key)) {
     item.complain("ca, cert and key need an https:// URL");
   }
+  if (endpoint.discovers) {
+    if (endpoint.url.address.isIpAddress() || isHosted(endpoint.engine)) {
+      item.complain(
+          "discover: dns needs a url with a name whose addresses are engines of your own");
+    }
+    return; // Each is reached at its address, past any proxy.
+  }
   if (const auto proxy = proxyFor(endpoint.url, environment)) {
     endpoint.proxy = *proxy;
   } else {
@@ -87,6 +95,10 @@ Endpoint readEndpoint(const Setting& item, const Surroundings& around) {
       {"ca", into(endpoint.tls.ca, pemFileFrom(around.folder))},
       {"cert", into(endpoint.tls.cert, read_identity)},
       {"key", into(endpoint.tls.key, read_identity)},
+      {"discover",
+       [&endpoint](const Setting& how) {
+         endpoint.discovers = how.choice(std::array<std::string_view, 1>{"dns"}).has_value();
+       }},
       {"max_in_flight", into(endpoint.max_in_flight, countFrom(1, kMaxCalls))},
       {"health", section({{"interval", into(health_interval, parsePositiveDuration)}})},
       {"timeouts", section({

@@ -25,6 +25,8 @@ struct Surroundings {
 void readEndpoints(const Setting& list, const Surroundings& around,
                    std::vector<Endpoint>& endpoints);
 
+Cluster readCluster(const Setting& section, const Surroundings& around);
+
 template <typename Enum>
 Reader oneOf(Enum& target, std::vector<Enum> values) {
   return [&target, values](const Setting& setting) {

@@ -9,8 +9,7 @@ namespace warmgate::config {
 namespace {
 
 // Remove a row in the change that builds its feature.
-constexpr auto kUnsupported =
-    std::to_array<std::string_view>({"cluster", "endpoints[].role", "endpoints[].discover"});
+constexpr auto kUnsupported = std::to_array<std::string_view>({"endpoints[].role"});
 
 } // namespace
 

@@ -47,6 +47,12 @@ add_library(warmgate_gateway STATIC
   call/routing.cc
   call/stored_responses.cc
   call/withheld_end.cc
+  cluster/channel.cc
+  cluster/cluster.cc
+  cluster/message.cc
+  cluster/redis_connection.cc
+  cluster/seal.cc
+  engines/discovery.cc
   engines/llama_props.cc
   engines/model_list.cc
   engines/prewarm_job.cc
@@ -64,4 +70,4 @@ add_library(warmgate_gateway STATIC
   upstream.cc
   worker.cc)
 target_link_libraries(warmgate_gateway PUBLIC warmgate_router warmgate_transport
-                      PRIVATE warmgate_version OpenSSL::Crypto rapidjson spdlog::spdlog)
+                      PRIVATE warmgate_version OpenSSL::Crypto PkgConfig::hiredis rapidjson spdlog::spdlog)

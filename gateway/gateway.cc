@@ -9,6 +9,7 @@
 #include "config/version.h"
 #include "gateway/admin/admin_handler.h"
 #include "gateway/call/kept_request.h"
+#include "gateway/cluster/cluster.h"
 #include "gateway/net/listener.h"
 #include "gateway/worker.h"
 
@@ -32,7 +33,8 @@ void warnIfShortOfDescriptors(const config::Limits& limits) {
 
 } // namespace
 
-// The control loop accepts, probes, keeps the router's deadlines and serves the admin port.
+// The control loop accepts, probes, keeps the router's deadlines, talks to Redis and serves the
+// admin port.
 class Gateway::Impl {
 public:
   // First, since the writer posts to the loops.
@@ -63,8 +65,12 @@ public:
       workers_.emplace_back(i, *services_);
     }
     pinConfigured(*setup, *services_);
-    roster_.emplace(control_, *services_);
-    reloader_.emplace(*services_, *roster_, std::move(load), [this] { refreshWorkers(); });
+    if (config.cluster) {
+      joinCluster(*config.cluster);
+    }
+    roster_.emplace(control_, *services_, [this] { cluster_ ? cluster_->start() : markStarted(); });
+    reloader_.emplace(control_, *services_, *roster_, std::move(load),
+                      [this] { refreshWorkers(); });
     warnIfShortOfDescriptors(config.limits);
     return {};
   }
@@ -117,6 +123,18 @@ private:
     return {};
   }
 
+  void joinCluster(const config::Cluster& settings) {
+    cluster_.emplace(control_, *services_, settings, [this] { markStarted(); });
+    services_->share_stored = [this](router::Hash id, StoredResponses::Holder holder) {
+      control_.post([this, id, holder] { cluster_->share({id, holder}); });
+    };
+  }
+
+  void markStarted() {
+    services_->started = true;
+    services_->started.notify_all();
+  }
+
   // In turn, since the kernel's own choice can pile a few long-lived connections on one worker.
   void handOver(net::Fd socket) {
     const std::shared_ptr<const Setup> setup = services_->setup.current();
@@ -148,6 +166,8 @@ private:
       }
     } else if (effect.kind == StateChanged) {
       recordState(effect);
+    } else if (effect.kind == Announce) {
+      control_.post([this] { cluster_->flush(); });
     } else if (effect.kind == Ejected || effect.kind == Returned) {
       control_.post(
           [this, effect] { roster_->reportEjection(effect.endpoint, effect.kind == Ejected); });
@@ -196,6 +216,7 @@ private:
   net::EventLoop control_{net::EventLoop::Timers::Precise};
   std::optional<Services> services_;
   std::deque<Worker> workers_;
+  std::optional<Cluster> cluster_;
   std::optional<Roster> roster_;
   std::optional<Reloader> reloader_;
   http::Server admin_{control_, [this](http::ServerStream& stream, MonoTime) {

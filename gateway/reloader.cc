@@ -1,5 +1,7 @@
 #include "gateway/reloader.h"
 
+#include <algorithm>
+
 #include <spdlog/spdlog.h>
 
 #include "gateway/call/kept_request.h"
@@ -23,6 +25,7 @@ config::Problems changesThatNeedARestart(const config::Config& running,
   check(running.journal.rotate == wanted.journal.rotate, "journal.rotate");
   check(running.journal.compress == wanted.journal.compress, "journal.compress");
   check(running.journal.retain == wanted.journal.retain, "journal.retain");
+  check(running.cluster == wanted.cluster, "cluster");
   return problems;
 }
 
@@ -38,6 +41,18 @@ void carryOverDrains(const Setup& running, const Setup& next, Services& services
 
 } // namespace
 
+Reloader::Reloader(net::EventLoop& loop, Services& services, Roster& roster, config::Loader load,
+                   std::function<void()> on_applied)
+    : services_(services), roster_(roster), load_(std::move(load)),
+      on_applied_(std::move(on_applied)),
+      discovery_(loop, services.setup.current()->discovered, [this](bool changed) {
+        if (changed) {
+          rediscover();
+        }
+      }) {
+  discovery_.watch(services.setup.current()->declared);
+}
+
 Result<Reloader::Applied, config::Problems> Reloader::reload() {
   const auto setup = prepare();
   if (!setup) {
@@ -48,8 +63,12 @@ Result<Reloader::Applied, config::Problems> Reloader::reload() {
     spdlog::error("the reload was rejected, and nothing has changed");
     return fail(setup.error());
   }
+  const config::Config& config = (*setup)->config;
+  services_.journal.append(journal::ConfigLoaded{config.digest, config.endpoints});
   apply(*setup);
-  const Applied applied{(*setup)->config.digest, config::warnings((*setup)->config)};
+  discovery_.watch((*setup)->declared);
+  ++services_.reloads_applied;
+  const Applied applied{config.digest, config::warnings((*setup)->declared)};
   for (const std::string& warning : applied.warnings) {
     spdlog::warn("{}", warning);
   }
@@ -64,7 +83,8 @@ Result<std::shared_ptr<const Setup>, config::Problems> Reloader::prepare() const
   }
   const std::shared_ptr<const Setup> running = services_.setup.current();
   config::Problems problems = changesThatNeedARestart(running->config, *config);
-  auto setup = Setup::make(std::move(*config), services_.setup.sites(), running->keys);
+  auto setup = Setup::make(std::move(*config), services_.setup.sites(), running->keys,
+                           discovery_.addresses());
   if (!setup) {
     problems.push_back({setup.error()});
   }
@@ -74,16 +94,31 @@ Result<std::shared_ptr<const Setup>, config::Problems> Reloader::prepare() const
   return std::move(*setup);
 }
 
+void Reloader::rediscover() {
+  const std::shared_ptr<const Setup> running = services_.setup.current();
+  const auto setup = Setup::make(running->declared, services_.setup.sites(), running->keys,
+                                 discovery_.addresses());
+  if (!setup) {
+    spdlog::error("the endpoints stay as they are: {}", setup.error());
+    return;
+  }
+  // The journal has prices by the endpoint's name.
+  const config::Config& config = (*setup)->config;
+  if (std::ranges::any_of(config.endpoints,
+                          [](const auto& at) { return at.discovers && at.isPriced(); })) {
+    services_.journal.append(journal::ConfigLoaded{config.digest, config.endpoints});
+  }
+  apply(*setup);
+}
+
 // The router must know every endpoint before a call can name it.
 void Reloader::apply(const std::shared_ptr<const Setup>& setup) {
-  services_.journal.append(journal::ConfigLoaded{setup->config.digest, setup->config.endpoints});
   services_.router->configure(setup->config, setup->ids);
   carryOverDrains(*services_.setup.current(), *setup, services_);
   services_.buffers.setCapacity(setup->config.limits.max_buffered);
   services_.setup.publish(setup);
   pinConfigured(*setup, services_);
   roster_.adopt(setup);
-  ++services_.reloads_applied;
   on_applied_();
 }
 

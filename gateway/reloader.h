@@ -4,11 +4,13 @@
 #include <vector>
 
 #include "config/load.h"
+#include "gateway/engines/discovery.h"
 #include "gateway/engines/roster.h"
 
 namespace warmgate::gateway {
 
-// Reads the config again, and applies all of it or none. It lives on the control loop.
+// Replaces the setup, wholly or not at all, when the config is read again or DNS has changed. It
+// lives on the control loop.
 class Reloader {
 public:
   struct Applied {
@@ -16,22 +18,23 @@ public:
     std::vector<std::string> warnings;
   };
 
-  Reloader(Services& services, Roster& roster, config::Loader load,
-           std::function<void()> on_applied)
-      : services_(services), roster_(roster), load_(std::move(load)),
-        on_applied_(std::move(on_applied)) {}
+  Reloader(net::EventLoop& loop, Services& services, Roster& roster, config::Loader load,
+           std::function<void()> on_applied);
 
   // The outcome is logged too.
   Result<Applied, config::Problems> reload();
+  const Discovery& discovery() const { return discovery_; }
 
 private:
   Result<std::shared_ptr<const Setup>, config::Problems> prepare() const;
+  void rediscover();
   void apply(const std::shared_ptr<const Setup>& setup);
 
   Services& services_;
   Roster& roster_;
   config::Loader load_;
   std::function<void()> on_applied_;
+  Discovery discovery_;
 };
 
 } // namespace warmgate::gateway

@@ -28,16 +28,18 @@ std::string idIn(std::string_view run, std::string_view separator, uint64_t seri
 
 Services::Services(const std::shared_ptr<const Setup>& first_setup, journal::Writer& writer,
                    net::EventLoop& timer_loop, SharedRouter::OnEffect on_effect)
-    : setup(first_setup), journal(writer), hasher(randomSeed()),
+    : setup(first_setup), journal(writer),
+      hasher(first_setup->config.cluster ? "warmgate hashes " + first_setup->config.cluster->secret
+                                         : randomSeed()),
       buffers(first_setup->config.limits.max_buffered),
       router(first_setup->config, timer_loop, std::move(on_effect)) {}
 
-std::string Services::ridOf(router::CallId call) const {
-  return idIn(journal.run(), "-", call);
+std::string Services::ridOf(router::CallId call, std::string_view peer_run) const {
+  return idIn(peer_run.empty() ? journal.run() : peer_run, "-", call);
 }
 
-std::string Services::warmIdOf(router::WarmerId warmer) const {
-  return idIn(journal.run(), "-w", warmer);
+std::string Services::warmIdOf(router::WarmerId warmer, std::string_view peer_run) const {
+  return idIn(peer_run.empty() ? journal.run() : peer_run, "-w", warmer);
 }
 
 void Services::setDrained(const Site& site, bool drained) {

@@ -7,6 +7,7 @@
 #include "gateway/admin/model_catalog.h"
 #include "gateway/call/buffer_budget.h"
 #include "gateway/call/stored_responses.h"
+#include "gateway/cluster/status.h"
 #include "gateway/entrance.h"
 #include "gateway/live_setup.h"
 #include "gateway/shared_router.h"
@@ -21,9 +22,9 @@ struct Services {
   Services(const std::shared_ptr<const Setup>& first_setup, journal::Writer& writer,
            net::EventLoop& timer_loop, SharedRouter::OnEffect on_effect);
 
-  // Ids that no other run repeats.
-  std::string ridOf(router::CallId call) const;
-  std::string warmIdOf(router::WarmerId warmer) const;
+  // Ids that no other run repeats: this one's, or else another gateway's.
+  std::string ridOf(router::CallId call, std::string_view peer_run = {}) const;
+  std::string warmIdOf(router::WarmerId warmer, std::string_view peer_run = {}) const;
 
   void setDrained(const Site& site, bool drained);
 
@@ -35,11 +36,14 @@ struct Services {
   SharedRouter router;
   ModelCatalog models;
   StoredResponses stored;
-  Entrance entrance; // Of the applications' port.
+  Entrance entrance;     // Of the applications' port.
+  ClusterStatus cluster; // For the control loop alone.
+  // Tells the cluster, if there is one.
+  std::function<void(router::Hash id, StoredResponses::Holder)> share_stored;
   std::atomic<router::CallId> last_call{0};
   std::atomic<uint64_t> reloads_applied{0};
   std::atomic<uint64_t> reloads_rejected{0};
-  std::atomic<bool> started{false}; // Every endpoint has been probed.
+  std::atomic<bool> started{false}; // The endpoints are probed, and the cluster is heard.
   std::atomic<bool> draining{false};
 };
 

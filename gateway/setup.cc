@@ -59,13 +59,19 @@ Result<SitePtr> siteFor(const config::Endpoint& endpoint, const config::Config& 
   if (!tls) {
     return fail(fmt::format("endpoint {}: {}", endpoint.name, tls.error()));
   }
-  return std::make_shared<const Site>(Site{
-      .id = earlier ? earlier->id : freeId(known),
-      .settings = endpoint,
-      .origin = {endpoint.url.address, endpoint.url.authority, endpoint.timeouts, std::move(*tls),
-                 endpoint.proxy, config.resolvers,
-                 earlier ? earlier->origin.last_addresses : std::make_shared<net::LastAddresses>()},
-      .vitals = earlier ? earlier->vitals : std::make_shared<Vitals>()});
+  return std::make_shared<const Site>(
+      Site{.id = earlier ? earlier->id : freeId(known),
+           .settings = endpoint,
+           .origin = {.address = endpoint.url.address,
+                      .authority = endpoint.url.authority,
+                      .timeouts = endpoint.timeouts,
+                      .tls = std::move(*tls),
+                      .proxy = endpoint.proxy,
+                      .resolvers = config.resolvers,
+                      .last_addresses = earlier ? earlier->origin.last_addresses
+                                                : std::make_shared<net::LastAddresses>(),
+                      .fixed_host = endpoint.address},
+           .vitals = earlier ? earlier->vitals : std::make_shared<Vitals>()});
 }
 
 } // namespace
@@ -80,8 +86,10 @@ void Vitals::setTrouble(std::string cause) {
   trouble_ = std::move(cause);
 }
 
-Result<std::shared_ptr<const Setup>> Setup::make(config::Config config, const Sites& known,
-                                                 const KeyRing& earlier_keys) {
+Result<std::shared_ptr<const Setup>> Setup::make(config::Config declared, const Sites& known,
+                                                 const KeyRing& earlier_keys,
+                                                 const config::Addresses& addresses) {
+  config::Config config = withDiscovered(declared, addresses);
   if (const auto guarded = config::checkAdminIsGuarded(config); !guarded) {
     return fail(guarded.error());
   }
@@ -92,6 +100,13 @@ Result<std::shared_ptr<const Setup>> Setup::make(config::Config config, const Si
       return fail("tls: " + tls.error());
     }
     setup->tls = std::move(*tls);
+  }
+  if (config.cluster && config.cluster->redis.tls) {
+    auto tls = TlsContext::make(TlsContext::Role::Client, config.cluster->tls);
+    if (!tls) {
+      return fail("cluster: " + tls.error());
+    }
+    setup->cluster_tls = std::move(*tls);
   }
   Sites all = known;
   for (const config::Endpoint& endpoint : config.endpoints) {
@@ -112,6 +127,8 @@ Result<std::shared_ptr<const Setup>> Setup::make(config::Config config, const Si
   }
   setup->keys = KeyRing(config.keys, earlier_keys);
   setup->config = std::move(config);
+  setup->declared = std::move(declared);
+  setup->discovered = addresses;
   if (const auto pinned = checkPinned(*setup); !pinned) {
     return fail(pinned.error());
   }

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "config/config.h"
+#include "config/discovery.h"
 #include "config/result.h"
 #include "gateway/http/origin.h"
 #include "gateway/key_ring.h"
@@ -59,8 +60,9 @@ struct RouteTraits {
 struct Setup {
   // A site of `known` is taken over if its name, URL, key and engine are the same. The error names
   // the setting at fault.
-  static Result<std::shared_ptr<const Setup>> make(config::Config config, const Sites& known = {},
-                                                   const KeyRing& earlier_keys = {});
+  static Result<std::shared_ptr<const Setup>> make(config::Config declared, const Sites& known = {},
+                                                   const KeyRing& earlier_keys = {},
+                                                   const config::Addresses& addresses = {});
 
   // The first route that matches, or null.
   const config::Route* findRoute(std::string_view model) const;
@@ -71,7 +73,10 @@ struct Setup {
   const Site* siteNamed(std::string_view name) const;
   const Site& site(router::EndpointId id) const { return *sites.at(id); }
 
-  config::Config config;
+  config::Config declared; // As it was written.
+  config::Addresses discovered;
+  config::Config config; // With the endpoints that were discovered.
+  std::shared_ptr<const net::TlsContext> cluster_tls;
   std::shared_ptr<const net::TlsContext> tls;
   std::vector<router::EndpointId> ids; // Of `config.endpoints`.
   std::vector<config::Route> routes;   // Those of `config`, with ids in place of positions.

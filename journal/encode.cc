@@ -176,6 +176,7 @@ std::string_view encode(const CallEnded& record) {
   add(draft, record.phases_us);
   add(draft, record.cost);
   draft.integer("journal_wait_us", record.journal_wait_us);
+  draft.integer("lease_wait_us", record.lease_wait_us);
   return draft.finish();
 }
 

@@ -109,6 +109,7 @@ struct CallEnded {
   Phases phases_us;
   Cost cost;
   std::optional<int64_t> journal_wait_us; // For `call_began` to be synced; part of `wait`.
+  std::optional<int64_t> lease_wait_us;   // For the cluster to say who warms; part of `wait`.
 };
 
 // The call's `call_ended` was not synced in time, so its client got an error for the end.

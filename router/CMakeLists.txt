@@ -17,6 +17,8 @@ add_library(warmgate_router STATIC
   api/scan_memo.cc
   api/scan_form.cc
   api/splice.cc
+  cluster/leases.cc
+  cluster/peers.cc
   engines/breakpoint_engine.cc
   engines/cache_entries.cc
   engines/cold_calls.cc
@@ -32,6 +34,7 @@ add_library(warmgate_router STATIC
   dispatcher.cc
   endpoint.cc
   endpoint_cache.cc
+  endpoint_cluster.cc
   endpoint_state.cc
   endpoint_warming.cc
   failover.cc
@@ -39,6 +42,7 @@ add_library(warmgate_router STATIC
   fleet.cc
   forecast.cc
   gate.cc
+  gate_cluster.cc
   gate_warmers.cc
   health.cc
   kept_prefixes.cc

@@ -71,7 +71,11 @@ void CacheModel::record(const Fingerprint& prompt, size_t length, size_t output,
 }
 
 void CacheModel::retract(const Fingerprint& prompt, size_t kept, MonoTime used_at) {
-  remove(index_.retractUse(prompt, kept, endpoint_, used_at), used_at);
+  remove(index_.retractUse(prompt, kept, endpoint_, used_at, used_at), used_at);
+}
+
+void CacheModel::retractSince(const Fingerprint& prompt, size_t kept, MonoTime since) {
+  remove(index_.retractUse(prompt, kept, endpoint_, since, MonoTime::max()), since);
 }
 
 void CacheModel::remove(size_t bytes, MonoTime last_used) {

@@ -30,6 +30,8 @@ public:
   void refresh(const Fingerprint& prompt, MonoTime now, size_t output = 0);
   // The use at `used_at` never happened, as far as it went beyond `kept`.
   void retract(const Fingerprint& prompt, size_t kept, MonoTime used_at);
+  // The same for that use and all later ones.
+  void retractSince(const Fingerprint& prompt, size_t kept, MonoTime since);
   // The endpoint says that `cached` bytes of a prompt of `length` came from its cache.
   void correct(const Expectation& expected, size_t length, size_t cached);
 

@@ -55,6 +55,17 @@ struct Share {
   std::optional<Duration> turn; // Since it was sent, or since the output before.
 };
 
+// What a call has told the cluster that it will do, or is doing.
+struct OwnLease {
+  WarmerId id = 0;
+  size_t length = 0;
+  bool is_for_prewarm = false;
+
+  bool suits(bool prewarms, size_t prewarm_length) const {
+    return id != 0 && is_for_prewarm == prewarms && (!prewarms || prewarm_length >= length);
+  }
+};
+
 // The router's own record of a call.
 struct Call {
   enum class Stage : uint8_t {
@@ -112,6 +123,8 @@ struct Call {
   bool restored = false;
   WarmerId warmed_by = 0;
   size_t unheld_share = 0; // What it shares with a call in prefill that it did not wait for.
+  OwnLease lease;
+  int claims = 0; // That it has waited on.
 
   // Once it is sent.
   Warmer* leads = nullptr;
@@ -164,6 +177,7 @@ struct Errand {
 // What held calls wait for.
 struct Warmer {
   enum class Stage : uint8_t {
+    Claiming, // It is no warmer yet: its waiters wait to hear who is.
     NeedsPermit,
     Ordered, // The gateway has been told to start it.
     Running,
@@ -194,6 +208,11 @@ struct Warmer {
   std::optional<size_t> mark;
   journal::PrewarmCause cause = journal::PrewarmCause::Burst;
   SlotCopy copy;
+
+  bool is_announced = false;   // Other gateways may wait for it, and must hear of its end.
+  bool is_for_prewarm = false; // Of a claim.
+  std::string peer_run;        // Of another gateway's warmer, with its id there.
+  WarmerId peer_id = 0;
 
   // The highest of its waiters'.
   int priority() const {

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "router/call.h"
+#include "router/cluster/leases.h"
 #include "router/kept_prefixes.h"
 #include "router/load.h"
 #include "router/prefix_index.h"
@@ -43,12 +44,29 @@ struct Context {
   WarmerId last_warmer = 0;
   uint64_t listings = 0; // Counts the changes in what endpoints say that they serve.
   bool draining = false;
+  Sharing sharing = Sharing::Off;
+  Leases leases;
+  std::vector<Notice> notices;  // That the gateway has yet to take.
   const Call* asking = nullptr; // It gets its orders as the event's result, and needs no waking.
 
   void wake(const Call& call) {
     if (&call != asking) {
       effects.push_back({Effect::Kind::WakeCall, call.worker, call.id});
     }
+  }
+
+  // False if it will not go. An end always has room, since only what began has one.
+  bool announce(Notice notice) {
+    constexpr size_t kMaxUntaken = 65'536;
+    if (sharing == Sharing::Off ||
+        (notices.size() >= kMaxUntaken && notice.kind == Notice::Kind::Began)) {
+      return false;
+    }
+    if (notices.empty()) {
+      effects.push_back({Effect::Kind::Announce});
+    }
+    notices.push_back(std::move(notice));
+    return true;
   }
 
   void refuse(Call& call, journal::Code code) {

@@ -86,6 +86,9 @@ void Endpoint::admit(Call& call, bool has_permit) {
   } else {
     refuse(call, refusalWhenFull());
   }
+  if (call.stage != Call::Stage::Sent) {
+    gate_.endLease(call, journal::Ending::Abandoned);
+  }
 }
 
 void Endpoint::hold(Call& call, const Plan& plan) {

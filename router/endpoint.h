@@ -28,6 +28,7 @@ public:
   struct Uses {
     bool gate = false; // If not, its slots are left to the engine.
     bool renew = false;
+    bool is_shared = false; // With other gateways.
   };
 
   void configure(const config::Endpoint& settings, Uses uses);
@@ -92,6 +93,13 @@ public:
   // Admits what the gate has released, and hands out free permits. It ends every event.
   void advance();
 
+  // Another gateway has sent it this. Gives how much of that was cached.
+  size_t onPeerSent(const Fingerprint& prompt);
+  void onPeerEnded(const Lease& lease, journal::Ending ending, bool is_history);
+  // Without a `rival`, the cluster has not answered in time.
+  void endClaim(WarmerId id, std::optional<Rival> rival);
+
+  void onWarmerDeadline(WarmerId id);
   void onDeadline();
   void observe(const Observation& seen);
   void eject();
@@ -103,7 +111,7 @@ public:
 private:
   bool isUp() const { return seen_.state == journal::EndpointState::Up; }
   size_t waiting() const { return queue_.size() + gate_.held() + resting_; }
-  size_t inFlight() const { return running_ + gate_.prewarmsInFlight(); }
+  size_t inFlight() const { return running_ + gate_.prewarmsInFlight() + gate_.pendingClaims(); }
   size_t permits() const;
   bool isBelowItsLimit() const;
   bool hasPermit() const;

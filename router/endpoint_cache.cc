@@ -53,6 +53,7 @@ void Endpoint::refreshRunningPrompts() {
 
 void Endpoint::unassign(Call& call) {
   gate_.unlist(call);
+  gate_.endLease(call, journal::Ending::Abandoned);
   backlog_.onGone(call);
   in_cache_.erase({call.placed_at.value_or(MonoTime()), call.id});
   if (const auto placed_at = std::exchange(call.placed_at, {}); placed_at && !call.answered) {

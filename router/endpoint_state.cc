@@ -12,6 +12,7 @@ void Endpoint::configure(const config::Endpoint& settings, Uses uses) {
   settings_ = settings;
   uses_ = uses;
   salt_ = openHash(settings.name);
+  gate_.setSalt(salt_);
   rates_.assumeFast(settings.isPriced() || config::isPagedEngine(engine_kind_));
   if (Engine* engine = gate_.engine()) {
     engine->configure(settings);
@@ -110,8 +111,9 @@ void Endpoint::setDraining(bool draining) {
   }
 }
 
+// No gateway can know what a slot holds if others fill it too.
 bool Endpoint::wantsSlots() const {
-  return seen_.engine == EngineKind::LlamaCpp && seen_.slots > 0 && uses_.gate;
+  return seen_.engine == EngineKind::LlamaCpp && seen_.slots > 0 && uses_.gate && !uses_.is_shared;
 }
 
 void Endpoint::replaceEngine() {

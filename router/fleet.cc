@@ -5,7 +5,7 @@
 namespace warmgate::router {
 
 void Fleet::configure(const config::Config& config, std::span<const EndpointId> ids) {
-  std::vector<Endpoint::Uses> uses(ids.size());
+  std::vector<Endpoint::Uses> uses(ids.size(), {.is_shared = config.cluster.has_value()});
   for (const config::Route& route : config.routes) {
     for (const size_t position : route.allEndpoints()) {
       uses[position].gate |= route.prewarm.mode != config::GateMode::Off;
@@ -14,6 +14,7 @@ void Fleet::configure(const config::Config& config, std::span<const EndpointId> 
   }
   removed_.insert(removed_.end(), configured_.begin(), configured_.end());
   configured_.assign(ids.begin(), ids.end());
+  by_salt_.clear();
   for (size_t position = 0; position < ids.size(); ++position) {
     const EndpointId id = ids[position];
     std::erase(removed_, id);
@@ -22,6 +23,7 @@ void Fleet::configure(const config::Config& config, std::span<const EndpointId> 
       endpoints_[id] = std::make_unique<Endpoint>(id, context_, room_);
     }
     endpoints_[id]->configure(config.endpoints[position], uses[position]);
+    by_salt_[endpoints_[id]->salt()] = id;
     endpoints_[id]->advance();
   }
   for (const EndpointId id : removed_) {
@@ -41,6 +43,11 @@ bool Fleet::forget(EndpointId id) {
 
 Endpoint* Fleet::find(EndpointId id) const {
   return id < endpoints_.size() ? endpoints_[id].get() : nullptr;
+}
+
+Endpoint* Fleet::withSalt(uint64_t salt) const {
+  const auto found = by_salt_.find(salt);
+  return found != by_salt_.end() ? find(found->second) : nullptr;
 }
 
 std::vector<Endpoint*> Fleet::all() const {

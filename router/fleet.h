@@ -2,6 +2,7 @@
 
 #include <memory>
 #include <span>
+#include <unordered_map>
 #include <vector>
 
 #include "router/endpoint.h"
@@ -20,6 +21,8 @@ public:
 
   Endpoint& operator[](EndpointId id) const { return *endpoints_[id]; }
   Endpoint* find(EndpointId id) const;
+  // Null if the config has none.
+  Endpoint* withSalt(uint64_t salt) const;
   std::vector<Endpoint*> all() const;
   // In the config's order, and then the removed ones. Each name stands once.
   std::vector<EndpointLoad> load() const;
@@ -30,6 +33,7 @@ private:
   std::vector<std::unique_ptr<Endpoint>> endpoints_;
   std::vector<EndpointId> configured_;
   std::vector<EndpointId> removed_;
+  std::unordered_map<uint64_t, EndpointId> by_salt_;
 };
 
 } // namespace warmgate::router

@@ -66,7 +66,7 @@ Plan Gate::plan(Call& call, bool has_permit) {
     judge(call, plan.verdict);
     call.unheld_share = plan.length;
   }
-  return plan;
+  return planClaim(call, plan, has_permit).value_or(plan);
 }
 
 size_t Gate::awaits(Prefix prefix, const Call* except) const {
@@ -102,10 +102,19 @@ Warmer& Gate::warmerFor(Call& call, const Plan& plan) {
     call.restored = true;
     return copy;
   }
+  if (plan.step == Plan::Step::AwaitPeer) {
+    return awaitPeer(call, plan);
+  }
+  if (plan.step == Plan::Step::ClaimToSend || plan.step == Plan::Step::ClaimToPrewarm) {
+    return claim(call, plan);
+  }
   if (plan.step != Plan::Step::Prewarm) {
     return leadBy(*plan.other, plan);
   }
-  Warmer& prewarm = create(WarmerKind::Prewarm, call.id, call.worker);
+  const WarmerId leased =
+      call.lease.suits(true, plan.length) ? std::exchange(call.lease, {}).id : 0;
+  Warmer& prewarm = create(WarmerKind::Prewarm, call.id, call.worker, leased);
+  prewarm.is_announced = leased != 0;
   prewarm.stage = Warmer::Stage::NeedsPermit;
   prewarm.route = call.route;
   prewarm.mark = plan.mark;
@@ -125,7 +134,7 @@ Warmer& Gate::warmerFor(Call& call, const Plan& plan) {
 
 Warmer& Gate::leadBy(Call& lead, const Plan& plan) {
   if (lead.leads == nullptr) {
-    Warmer& warmer = create(WarmerKind::Lead, lead.id, lead.worker);
+    Warmer& warmer = create(WarmerKind::Lead, lead.id, lead.worker, lead.lease.id);
     warmer.lead = &lead;
     lead.leads = &warmer;
     warmer.until_lead_ends = plan.step == Plan::Step::TakeTurn;
@@ -144,12 +153,17 @@ void Gate::attach(Call& call, Warmer& warmer, size_t length) {
     judge(*lead, Verdict::Lead);
     context_.wake(*lead);
   }
-  judge(call, Verdict::Held);
+  if (warmer.stage == Warmer::Stage::Claiming) {
+    ++call.claims;
+  } else {
+    judge(call, Verdict::Held);
+  }
   const Fingerprint& fingerprint = *call.fingerprint;
   call.hold = {.endpoint = site_.endpoint,
                .warmer = warmer.kind,
-               .warm_id = warmer.id,
+               .warm_id = warmer.peer_run.empty() ? warmer.id : warmer.peer_id,
                .warmer_call = warmer.sender,
+               .peer_run = warmer.peer_run,
                .prefix = fingerprint.marks()[fingerprint.marksWithin(length) - 1].hash,
                .prefix_tokens = site_.rates.tokensIn(length, &call.prompt())};
   call.awaits = &warmer;
@@ -161,19 +175,30 @@ void Gate::attach(Call& call, Warmer& warmer, size_t length) {
 }
 
 void Gate::detach(Call& call, Ending ending) {
-  std::exchange(call.awaits, nullptr)->waiters.erase(call.id);
+  Warmer& warmer = *std::exchange(call.awaits, nullptr);
+  warmer.waiters.erase(call.id);
   --held_;
   call.hold.waited = room_.leave(call);
+  if (warmer.stage == Warmer::Stage::Claiming) {
+    call.orders.waits[static_cast<size_t>(Code::PrefixHeld)] -= call.hold.waited.count();
+    call.orders.lease_wait += call.hold.waited;
+    return;
+  }
   call.hold.ended = ending;
   call.orders.holds.push_back(std::move(call.hold));
   context_.wake(call);
 }
 
 void Gate::release(Warmer& warmer, Ending ending) {
-  joinable_.erase(warmer.seat);
+  unseat(warmer);
+  announceEnd(warmer, ending);
   while (!warmer.waiters.empty()) {
     Call& call = *warmer.waiters.begin()->second;
     detach(call, ending);
+    if (warmer.stage == Warmer::Stage::Claiming) {
+      letGo(call);
+      continue;
+    }
     if (ending != Ending::Answered) {
       call.warmed_to = 0;
       call.gate_closed = ++call.failed_warmers >= kMaxFailedWarmers;
@@ -219,6 +244,7 @@ void Gate::onCallSent(Call& call) {
   if (std::optional<SlotCopy> rescue = engine_->onCallSent(call)) {
     orderCopy(std::move(*rescue), call.id, call.worker);
   }
+  announceSent(call);
 }
 
 void Gate::onCallAnswered(Call& call) {
@@ -236,8 +262,10 @@ void Gate::onCallAnswered(Call& call) {
       }
     }
     if (call.leads != nullptr && !call.leads->until_lead_ends) {
+      call.leads->is_announced = std::exchange(call.lease, {}).id != 0;
       settle(*call.leads);
     } else if (call.length() >= kBlockBytes) {
+      endLease(call, Ending::Answered);
       context_.index.recordWarm(*call.fingerprint, call.length(), site_.endpoint, context_.now);
     }
   }
@@ -252,10 +280,11 @@ void Gate::onCallGone(Call& call, const Outcome& outcome) {
     engine->onCallGone(call, outcome.reply);
   }
   call.cold_seat.reset();
+  const bool failed =
+      outcome.reason && journal::info(*outcome.reason).terminal == journal::Terminal::Failed;
+  const Ending unanswered = failed ? Ending::Refused : Ending::Abandoned;
+  endLease(call, unanswered);
   if (Warmer* warmer = call.leads) {
-    const bool failed =
-        outcome.reason && journal::info(*outcome.reason).terminal == journal::Terminal::Failed;
-    const Ending unanswered = failed ? Ending::Refused : Ending::Abandoned;
     release(*warmer, call.answered ? Ending::Answered : unanswered);
     erase(*warmer);
   }

@@ -60,6 +60,16 @@ public:
   bool onPrewarmEnded(WarmerId id, const PrewarmResult& result);
   void onCopyEnded(WarmerId id, const SlotCopy& copy);
 
+  // By which other gateways know this endpoint.
+  void setSalt(uint64_t salt) { salt_ = salt; }
+  bool isClaiming(WarmerId id) const;
+  // If it is granted, gives its sender, loose and with the lease. The other waiters are released.
+  Call* endClaim(WarmerId id, bool granted);
+  void endLease(Call& call, journal::Ending ending);
+  void onPeerEnded(WarmerId id, journal::Ending ending);
+  // Each keeps a permit.
+  size_t pendingClaims() const { return pending_claims_; }
+
   // The first of the released calls, unless `rival` goes before it.
   Call* takeReleased(const Call* rival);
   bool isIdle() const { return warmers_.empty(); }
@@ -67,7 +77,8 @@ public:
   size_t prewarmsInFlight() const { return prewarms_in_flight_; }
 
 private:
-  Warmer& create(journal::WarmerKind kind, CallId sender, WorkerId worker);
+  // One that the cluster has heard of keeps that `id`.
+  Warmer& create(journal::WarmerKind kind, CallId sender, WorkerId worker, WarmerId id = 0);
   void offer(Warmer& warmer, std::shared_ptr<const Request> request, size_t length);
   Warmer& warmerFor(Call& call, const Plan& plan);
   Warmer& leadBy(Call& lead, const Plan& plan);
@@ -81,7 +92,17 @@ private:
   void handOverToCopy(Warmer& prewarm, SlotCopy copy);
   void dropIfUnwanted(Warmer& warmer);
   void setDeadline(Warmer& warmer, std::optional<MonoTime> at);
+  void unseat(Warmer& warmer);
   void erase(Warmer& warmer);
+
+  // What to do first, if the call is about to compute a prefix that another gateway might too.
+  std::optional<Plan> planClaim(const Call& call, const Plan& plan, bool has_permit) const;
+  Warmer& claim(Call& call, const Plan& plan);
+  Warmer& awaitPeer(const Call& call, const Plan& plan);
+  bool announce(Notice notice);
+  void announceSent(Call& call);
+  void announceStart(Warmer& prewarm);
+  void announceEnd(Warmer& warmer, journal::Ending ending);
 
   EngineSite site_;
   Context& context_;
@@ -92,11 +113,14 @@ private:
 
   std::map<WarmerId, Warmer> warmers_;
   PromptSet<Warmer> joinable_;
+  PromptSet<Warmer> claims_;
   PromptSet<Call> waiting_;
   std::deque<Warmer*> needing_permit_;
   std::map<std::pair<int, CallId>, Call*> released_; // By falling priority, and then arrival.
   size_t held_ = 0;
   size_t prewarms_in_flight_ = 0;
+  size_t pending_claims_ = 0;
+  uint64_t salt_ = 0;
 };
 
 } // namespace warmgate::router

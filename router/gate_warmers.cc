@@ -8,8 +8,8 @@ namespace warmgate::router {
 using journal::Ending;
 using journal::WarmerKind;
 
-Warmer& Gate::create(WarmerKind kind, CallId sender, WorkerId worker) {
-  const WarmerId id = ++context_.last_warmer;
+Warmer& Gate::create(WarmerKind kind, CallId sender, WorkerId worker, WarmerId id) {
+  id = id != 0 ? id : ++context_.last_warmer;
   return warmers_[id] = {
              .id = id, .kind = kind, .sender = sender, .worker = worker, .engine_epoch = epoch_};
 }
@@ -58,6 +58,7 @@ void Gate::start(Warmer& prewarm) {
   ++prewarms_in_flight_;
   prewarm.stage = Warmer::Stage::Ordered;
   prewarm.started_at = context_.now;
+  announceStart(prewarm);
   if (std::optional<SlotCopy> rescue = engine_->onPrewarmSent(prewarm)) {
     orderCopy(std::move(*rescue), prewarm.sender, prewarm.worker);
   }
@@ -147,7 +148,9 @@ void Gate::onWarmerDeadline(WarmerId id) {
     settle(warmer);
     return;
   }
-  warmer.lead->outlasted_waiters = true;
+  if (warmer.lead != nullptr) {
+    warmer.lead->outlasted_waiters = true;
+  }
   release(warmer, Ending::Abandoned);
   erase(warmer);
 }
@@ -184,7 +187,7 @@ void Gate::releaseAll() {
     release(warmer, Ending::Abandoned);
     // The gateway still reports the end of whatever it was told to start.
     const bool with_gateway =
-        warmer.kind != WarmerKind::Lead &&
+        (warmer.kind == WarmerKind::Prewarm || warmer.kind == WarmerKind::Copy) &&
         (warmer.stage == Warmer::Stage::Ordered || warmer.stage == Warmer::Stage::Running);
     if (!with_gateway) {
       erase(warmer);
@@ -208,11 +211,17 @@ void Gate::setDeadline(Warmer& warmer, std::optional<MonoTime> at) {
   }
 }
 
+void Gate::unseat(Warmer& warmer) {
+  (warmer.stage == Warmer::Stage::Claiming ? claims_ : joinable_).erase(warmer.seat);
+}
+
 void Gate::erase(Warmer& warmer) {
   if (warmer.lead != nullptr) {
     warmer.lead->leads = nullptr;
   }
-  joinable_.erase(warmer.seat);
+  unseat(warmer);
+  announceEnd(warmer, Ending::Abandoned);
+  pending_claims_ -= warmer.stage == Warmer::Stage::Claiming ? 1 : 0;
   setDeadline(warmer, std::nullopt);
   const WarmerId id = warmer.id;
   warmers_.erase(id);

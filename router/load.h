@@ -37,6 +37,9 @@ struct Counters {
   uint64_t retries = 0;
   uint64_t retries_denied = 0; // By the budget.
   uint64_t ejections = 0;
+  uint64_t claims_granted = 0;
+  uint64_t claims_lost = 0;
+  uint64_t claims_unanswered = 0;
   uint64_t input_tokens = 0;
   uint64_t output_tokens = 0;
   uint64_t cache_read_tokens = 0;

@@ -61,6 +61,7 @@ struct Hold {
   journal::WarmerKind warmer = journal::WarmerKind::Prewarm;
   WarmerId warm_id = 0;
   CallId warmer_call = 0;
+  std::string peer_run; // If those two are another gateway's.
   Hash prefix;
   int64_t prefix_tokens = 0;
   bool left = false;
@@ -83,6 +84,7 @@ struct Orders {
   Duration come_back_after{}; // With a refusal, if that is known.
   std::optional<journal::Verdict> gate;
   journal::WaitTimes waits{};
+  Duration lease_wait{}; // For the cluster to say who warms. It is no part of `waits`.
   // On arrival: this much of its prompt has become hot, and the router would like a copy to keep.
   size_t keep = 0;
   std::vector<Hold> holds; // Those that ended since the last orders.
@@ -176,6 +178,7 @@ struct Effect {
     Ejected,
     Returned,
     StateChanged,
+    Announce, // There are notices to take.
   };
 
   Kind kind = Kind::WakeCall;

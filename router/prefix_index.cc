@@ -123,12 +123,12 @@ void PrefixIndex::recordCold(const Fingerprint& prompt, size_t kept, EndpointId 
 }
 
 size_t PrefixIndex::retractUse(const Fingerprint& prompt, size_t kept, EndpointId endpoint,
-                               MonoTime used_at) {
+                               MonoTime first, MonoTime last) {
   size_t retracted = 0;
   size_t start = 0;
   for (const Path::Step& step : pathOf(prompt).steps_) {
     Holder* holder = holderAt(step, endpoint);
-    if (holder != nullptr && holder->used_at == used_at && start >= kept) {
+    if (holder != nullptr && holder->used_at >= first && holder->used_at <= last && start >= kept) {
       holder->used_at = MonoTime::min();
       retracted += step.length - start;
     }

@@ -69,8 +69,9 @@ public:
   PrefixIndex& operator=(const PrefixIndex&) = delete;
 
   void recordUse(const Fingerprint& prompt, size_t length, const Use& use);
-  // Takes back the use at `used_at` of what lies beyond `kept`. Gives the bytes taken back.
-  size_t retractUse(const Fingerprint& prompt, size_t kept, EndpointId endpoint, MonoTime used_at);
+  // Takes back a use from `first` to `last` of what lies beyond `kept`. Gives the bytes taken back.
+  size_t retractUse(const Fingerprint& prompt, size_t kept, EndpointId endpoint, MonoTime first,
+                    MonoTime last);
   void recordWarm(const Fingerprint& prompt, size_t length, EndpointId endpoint, MonoTime now);
   // What lies beyond the prompt's first `kept` bytes is no longer warm.
   void recordCold(const Fingerprint& prompt, size_t kept, EndpointId endpoint);

@@ -5,6 +5,7 @@
 #include <numeric>
 #include <unordered_map>
 
+#include "router/cluster/peers.h"
 #include "router/context.h"
 #include "router/dispatcher.h"
 #include "router/failover.h"
@@ -69,6 +70,7 @@ struct Router::State {
   Placement placement{endpoints, context, room};
   Dispatcher dispatcher{endpoints, placement, context, room};
   Failover failover{endpoints, placement, context};
+  Peers peers{endpoints, dispatcher, context};
   bool advised_of_credentials = false;
 };
 
@@ -109,7 +111,7 @@ void Router::advanceTo(MonoTime now) {
     } else if (due.of == Deadline::Of::Endpoint) {
       endpoint.onDeadline();
     } else {
-      endpoint.gate().onWarmerDeadline(due.id);
+      endpoint.onWarmerDeadline(due.id);
     }
     state_->dispatcher.settle(endpoint);
   }
@@ -275,6 +277,24 @@ size_t Router::dropAddedPins() {
   const size_t dropped = state_->context.kept.unpin(false);
   state_->checkPins();
   return dropped;
+}
+
+void Router::setSharing(Sharing sharing) {
+  state_->context.sharing = sharing;
+}
+
+std::vector<Notice> Router::takeNotices() {
+  return std::exchange(state_->context.notices, {});
+}
+
+void Router::hear(const Speaker& speaker, std::span<const Notice> notices) {
+  for (const Notice& notice : notices) {
+    state_->peers.hear(speaker, notice);
+  }
+}
+
+void Router::forgetSpeaker(uint64_t speaker) {
+  state_->peers.forget(speaker);
 }
 
 void Router::drain() {

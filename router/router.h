@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "config/config.h"
+#include "router/cluster/notice.h"
 #include "router/load.h"
 #include "router/orders.h"
 
@@ -60,6 +61,13 @@ public:
   // False if there is no room.
   bool addPin(const Pin& pin);
   size_t dropAddedPins();
+
+  void setSharing(Sharing sharing);
+  // For every gateway of the cluster to hear, this one too, in this order.
+  std::vector<Notice> takeNotices();
+  void hear(const Speaker& speaker, std::span<const Notice> notices);
+  // Its leases expire.
+  void forgetSpeaker(uint64_t speaker);
 
   // Releases every held call, and holds no more.
   void drain();

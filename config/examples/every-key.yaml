@@ -7,6 +7,8 @@ admin:
   # token_env: ADMIN_TOKEN
   # read_token_env: SCRAPE_TOKEN
   # hosts: [warmgate.internal]
+# cluster: {redis: "rediss://redis.internal:6379", secret_env: CLUSTER_SECRET, password_env: REDIS_PASSWORD,
+#           ca: private-ca.pem, cert: gateway.pem, key: gateway.key}
 # resolvers: [10.0.0.2]
 workers: auto
 drain: 60s
@@ -43,6 +45,7 @@ endpoints:
   - <<: *engine
     name: gpu-b
     url: http://[::1]:8001/v1
+    # discover: dns # With a host name in the URL.
   - name: hosted
     url: https://localhost:9000/team/v4
     # ca: private-ca.pem

@@ -5,6 +5,7 @@
 #include <fmt/core.h>
 #include <spdlog/spdlog.h>
 
+#include "config/text.h"
 #include "gateway/admin/access.h"
 #include "gateway/admin/pages.h"
 #include "gateway/admin/snapshot.h"
@@ -20,7 +21,7 @@ constexpr size_t kMaxPinBytes = 8 * kMiB;
 constexpr std::string_view kEndpoints = "/endpoints/";
 constexpr std::string_view kJson = "application/json";
 
-Snapshot takeSnapshot(Services& services) {
+Snapshot takeSnapshot(Services& services, const Discovery& discovery) {
   Snapshot snapshot{.connections = services.entrance.served(),
                     .connections_refused = services.entrance.turnedAway(),
                     .reloads_applied = services.reloads_applied,
@@ -33,7 +34,13 @@ Snapshot takeSnapshot(Services& services) {
   }
   for (const router::EndpointLoad& endpoint : snapshot.load.endpoints) {
     const auto site = services.setup.site(endpoint.id);
-    snapshot.endpoints.push_back({site->settings.url.text(), site->vitals->trouble()});
+    snapshot.endpoints.push_back({site->settings.location(), site->vitals->trouble()});
+  }
+  snapshot.cluster = services.cluster;
+  for (const auto& [host, name] : discovery.names()) {
+    const auto found = discovery.addresses().find(host);
+    snapshot.discovery.push_back(
+        {host, found != discovery.addresses().end() ? found->second.size() : 0, name.trouble});
   }
   // Bodies that wait unread have not reached the router.
   const BufferBudget::Use buffers = services.buffers.use();
@@ -55,17 +62,17 @@ void AdminHandler::onHead(http::RequestHead head) {
   } else if (head.method == "POST" && head.path() == "/reload") {
     reload();
   } else if (head.method == "POST" && head.path().starts_with(kEndpoints)) {
-    controlEndpoint(head.path().substr(kEndpoints.size()));
+    controlEndpoint(config::percentDecoded(head.path().substr(kEndpoints.size())));
   } else if (head.method == "POST" && head.path() == "/prewarm") {
     beginPin(head);
   } else if (head.method == "DELETE" && head.path() == "/prewarm") {
     const size_t dropped = services_.router->dropAddedPins();
     sendPage(client_, 200, kJson, fmt::format("{{\"dropped\":{}}}\n", dropped));
   } else if (isRead(head) && head.path() == "/v1/load") {
-    sendPage(client_, 200, kJson, loadJson(takeSnapshot(services_)));
+    sendPage(client_, 200, kJson, loadJson(takeSnapshot(services_, reloader_.discovery())));
   } else if (isRead(head) && head.path() == "/metrics") {
     sendPage(client_, 200, "text/plain; version=0.0.4; charset=utf-8",
-             metricsText(takeSnapshot(services_)));
+             metricsText(takeSnapshot(services_, reloader_.discovery())));
   } else {
     sendError(client_,
               {Code::NotFound,
@@ -112,7 +119,7 @@ void AdminHandler::controlEndpoint(std::string_view action) {
       services_.setDrained(*each, drains);
     }
   }
-  const Snapshot snapshot = takeSnapshot(services_);
+  const Snapshot snapshot = takeSnapshot(services_, reloader_.discovery());
   const auto load =
       std::ranges::find(snapshot.load.endpoints, endpoint, &router::EndpointLoad::name);
   sendPage(client_, 200, kJson, endpointJson(snapshot, load - snapshot.load.endpoints.begin()));

@@ -23,6 +23,12 @@ void writeField(JsonWriter& json, std::string_view key, uint64_t count) {
   json.Uint64(count);
 }
 
+void writeCause(JsonWriter& json, std::string_view cause) {
+  if (!cause.empty()) {
+    writeField(json, "cause", cause);
+  }
+}
+
 void writeReasons(JsonWriter& json, std::string_view key, const CodeCounts& counts,
                   bool (*belongs)(const journal::CodeInfo&)) {
   writeString(json, key);
@@ -40,9 +46,7 @@ void writeEndpoint(JsonWriter& json, const router::EndpointLoad& endpoint,
   json.StartObject();
   writeField(json, "name", endpoint.name);
   writeField(json, "state", name(endpoint.state));
-  if (!facts.trouble.empty()) {
-    writeField(json, "cause", facts.trouble);
-  }
+  writeCause(json, facts.trouble);
   writeField(json, "url", facts.url);
   writeField(json, "role", "both");
   writeField(json, "engine", name(endpoint.engine));
@@ -58,6 +62,31 @@ void writeEndpoint(JsonWriter& json, const router::EndpointLoad& endpoint,
     json.Double(*endpoint.kv_usage);
   }
   json.EndObject();
+}
+
+void writeCluster(JsonWriter& json, const ClusterStatus& cluster) {
+  writeString(json, "cluster");
+  json.StartObject();
+  writeField(json, "state", name(cluster.state));
+  writeCause(json, cluster.cause);
+  writeField(json, "peers", cluster.peers);
+  if (cluster.round_trip) {
+    writeField(json, "round_trip_us", cluster.round_trip->count());
+  }
+  json.EndObject();
+}
+
+void writeDiscovery(JsonWriter& json, const std::vector<DiscoveryFacts>& names) {
+  writeString(json, "discovery");
+  json.StartArray();
+  for (const DiscoveryFacts& facts : names) {
+    json.StartObject();
+    writeField(json, "name", facts.name);
+    writeField(json, "addresses", facts.addresses);
+    writeCause(json, facts.trouble);
+    json.EndObject();
+  }
+  json.EndArray();
 }
 
 } // namespace
@@ -105,6 +134,8 @@ std::string loadJson(const Snapshot& snapshot) {
   writeField(json, "head", snapshot.journal.head);
   json.EndObject();
 
+  writeCluster(json, snapshot.cluster);
+  writeDiscovery(json, snapshot.discovery);
   writeString(json, "endpoints");
   json.StartArray();
   for (size_t i = 0; i < load.endpoints.size(); ++i) {

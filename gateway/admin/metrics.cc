@@ -133,6 +133,17 @@ void writeEndpoints(Exposition& out, std::span<const router::EndpointLoad> endpo
         &router::EndpointLoad::permits);
 }
 
+void writeCluster(Exposition& out, const ClusterStatus& cluster, const router::Counters& counters) {
+  out.family("gauge", "cluster_up", "Whether this gateway shares leases through Redis.");
+  out.sample(cluster.state == ClusterStatus::State::Up ? 1 : 0);
+  out.family("gauge", "cluster_peers", "Other gateways that it hears.");
+  out.sample(cluster.peers);
+  out.family("counter", "cluster_claims_total", "Claims to a cold prefix.");
+  out.sample("outcome", "granted", counters.claims_granted);
+  out.sample("outcome", "lost", counters.claims_lost);
+  out.sample("outcome", "unanswered", counters.claims_unanswered);
+}
+
 } // namespace
 
 std::string metricsText(const Snapshot& snapshot) {
@@ -140,6 +151,7 @@ std::string metricsText(const Snapshot& snapshot) {
   writeCalls(out, snapshot.load);
   writeGate(out, snapshot.load.counters);
   writeEndpoints(out, snapshot.load.endpoints);
+  writeCluster(out, snapshot.cluster, snapshot.load.counters);
   out.family("counter", "endpoint_ejections_total", "Endpoints taken out for failing calls.");
   out.sample(snapshot.load.counters.ejections);
   out.family("gauge", "connections", "Open connections of applications.");

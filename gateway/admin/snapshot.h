@@ -3,6 +3,7 @@
 #include <string>
 #include <vector>
 
+#include "gateway/cluster/status.h"
 #include "journal/writer.h"
 #include "router/load.h"
 
@@ -14,11 +15,20 @@ struct EndpointFacts {
   std::string trouble;
 };
 
+// A name that endpoints are discovered by.
+struct DiscoveryFacts {
+  std::string name;
+  size_t addresses = 0;
+  std::string trouble;
+};
+
 // The numbers behind the operator's views.
 struct Snapshot {
   router::Load load;
   // One for each of `load.endpoints`.
   std::vector<EndpointFacts> endpoints;
+  std::vector<DiscoveryFacts> discovery;
+  ClusterStatus cluster;
   size_t buffered_bytes = 0;
   std::chrono::duration<double> router_locked{};
   size_t connections = 0;

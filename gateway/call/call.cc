@@ -230,8 +230,11 @@ void Call::closeAttempt() {
 
 void Call::onAttemptNamed(std::string_view id) {
   const router::Hasher& hasher = services_.hasher;
-  services_.stored.remember(hasher.of(id),
-                            {hasher.of(record_.endpoint()), hasher.of(record_.key())});
+  const StoredResponses::Holder holder{hasher.of(record_.endpoint()), hasher.of(record_.key())};
+  services_.stored.remember(hasher.of(id), holder);
+  if (services_.share_stored) {
+    services_.share_stored(hasher.of(id), holder);
+  }
 }
 
 void Call::onAttemptOutput() {

@@ -90,6 +90,7 @@ void CallRecord::endJournalWait() {
 void CallRecord::note(const router::Orders& orders) {
   gate_ = orders.gate;
   waits_ = orders.waits;
+  lease_wait_ = orders.lease_wait;
   if (orders.endpoint) {
     site_ = &setup_.site(*orders.endpoint);
   }
@@ -110,8 +111,8 @@ void CallRecord::write(const router::Hold& hold) {
                           .waited_us = hold.waited.count(),
                           .ended = hold.ended,
                           .warmer = hold.warmer,
-                          .warm_id = services_.warmIdOf(hold.warm_id),
-                          .warmer_rid = services_.ridOf(hold.warmer_call),
+                          .warm_id = services_.warmIdOf(hold.warm_id, hold.peer_run),
+                          .warmer_rid = services_.ridOf(hold.warmer_call, hold.peer_run),
                           .prefix = services_.hasher.chain(hold.prefix, {}).hex(),
                           .prefix_tokens = hold.prefix_tokens,
                           .left = hold.left,
@@ -190,6 +191,9 @@ void CallRecord::end(const router::Outcome& outcome, journal::OnSynced on_synced
                             .waits_us = waits_,
                             .phases_us = phases_,
                             .journal_wait_us = journal_wait_us_};
+  if (lease_wait_ > Duration::zero()) {
+    record.lease_wait_us = lease_wait_.count();
+  }
   record.waits_us[static_cast<size_t>(Code::MemoryPressure)] += memory_wait_.count();
   if (route_ != nullptr) {
     const std::string& renamed =

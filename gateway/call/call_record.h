@@ -82,6 +82,7 @@ private:
   journal::WaitTimes waits_{};
   Duration memory_wait_{};
   std::optional<int64_t> journal_wait_us_;
+  Duration lease_wait_{};
   int attempts_ = 0;
   const Site* site_ = nullptr;
   std::string upstream_rid_;

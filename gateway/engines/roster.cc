@@ -10,8 +10,9 @@ constexpr Duration kSweepInterval = std::chrono::milliseconds(250);
 
 } // namespace
 
-Roster::Roster(net::EventLoop& loop, Services& services)
-    : loop_(loop), services_(services), next_sweep_(loop, [this](short) { dropUnused(); }) {
+Roster::Roster(net::EventLoop& loop, Services& services, std::function<void()> on_probed)
+    : loop_(loop), services_(services), on_probed_(std::move(on_probed)),
+      next_sweep_(loop, [this](short) { dropUnused(); }) {
   adopt(services.setup.current());
 }
 
@@ -31,9 +32,9 @@ void Roster::reportEjection(router::EndpointId endpoint, bool ejected) {
 }
 
 void Roster::checkStarted() {
-  if (std::ranges::all_of(probers_, [](const auto& entry) { return entry.second.hasResult(); })) {
-    services_.started = true;
-    services_.started.notify_all();
+  if (on_probed_ &&
+      std::ranges::all_of(probers_, [](const auto& entry) { return entry.second.hasResult(); })) {
+    std::exchange(on_probed_, nullptr)();
   }
 }
 

@@ -12,7 +12,8 @@ namespace warmgate::gateway {
 // still use. It lives on the control loop.
 class Roster {
 public:
-  Roster(net::EventLoop& loop, Services& services);
+  // `on_probed` runs once, when every endpoint has had its first probe.
+  Roster(net::EventLoop& loop, Services& services, std::function<void()> on_probed);
 
   // The setup has been published.
   void adopt(const std::shared_ptr<const Setup>& setup);
@@ -24,6 +25,7 @@ private:
 
   net::EventLoop& loop_;
   Services& services_;
+  std::function<void()> on_probed_;
   std::map<router::EndpointId, Prober> probers_;
   std::vector<std::weak_ptr<const Setup>> setups_;
   net::Event next_sweep_;

@@ -23,6 +23,14 @@ struct Origin {
   std::vector<config::HostPort> resolvers;
   std::shared_ptr<net::LastAddresses> last_addresses; // Of its first hop. It may be null.
   bool http1_only = false;
+  std::string fixed_host; // If set, the address to dial for the name in `address`.
+
+  config::HostPort firstHop() const {
+    if (proxy) {
+      return proxy->address;
+    }
+    return fixed_host.empty() ? address : config::HostPort{fixed_host, address.port};
+  }
 };
 
 } // namespace warmgate::http

@@ -16,8 +16,8 @@ constexpr size_t kMaxSharedHeadBytes = 7 * kKiB;
 
 Pool::Pool(net::EventLoop& loop, Origin origin)
     : loop_(loop), origin_(std::move(origin)),
-      addresses_(loop, origin_.proxy ? origin_.proxy->address : origin_.address, origin_.resolvers,
-                 origin_.last_addresses, [this] { onAddressesRefreshed(); }),
+      addresses_(loop, origin_.firstHop(), origin_.resolvers, origin_.last_addresses,
+                 [this] { onAddressesRefreshed(); }),
       connections_(loop), serve_soon_(loop, [this](short) { serveWaiting(); }),
       expects_http2_(origin_.tls != nullptr && !origin_.http1_only) {}
 

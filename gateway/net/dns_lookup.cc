@@ -13,15 +13,16 @@ namespace {
 
 constexpr int kQueryTimeoutMillis = 1000;
 constexpr int kTries = 2;
-constexpr size_t kMaxAddresses = 64;
+constexpr size_t kFewAddresses = 64;
+constexpr size_t kMaxAddresses = 4096; // More than a DNS message can hold.
 
-DnsLookup::Answer answerOf(const ares_addrinfo& found) {
+DnsLookup::Answer answerOf(const ares_addrinfo& found, size_t most) {
   DnsLookup::Answer answer;
   int ttl = std::numeric_limits<int>::max();
   for (const auto* alias = found.cnames; alias != nullptr; alias = alias->next) {
     ttl = std::min(ttl, alias->ttl);
   }
-  for (const auto* node = found.nodes; node != nullptr && answer.addresses.size() < kMaxAddresses;
+  for (const auto* node = found.nodes; node != nullptr && answer.addresses.size() < most;
        node = node->ai_next) {
     SocketAddress& added = answer.addresses.emplace_back();
     std::memcpy(&added.storage, node->ai_addr, node->ai_addrlen);
@@ -35,8 +36,9 @@ DnsLookup::Answer answerOf(const ares_addrinfo& found) {
 } // namespace
 
 DnsLookup::DnsLookup(EventLoop& loop, const config::HostPort& name,
-                     const std::vector<config::HostPort>& servers, Done done)
-    : loop_(loop), host_(name.host), done_(std::move(done)), timer_(loop, [this](short) {
+                     const std::vector<config::HostPort>& servers, Done done, Wanted wanted)
+    : loop_(loop), host_(name.host), wanted_(wanted), done_(std::move(done)),
+      timer_(loop, [this](short) {
         if (result_) {
           const Done tell = std::move(done_);
           tell(std::move(*result_));
@@ -47,7 +49,10 @@ DnsLookup::DnsLookup(EventLoop& loop, const config::HostPort& name,
   if (const int status = open(servers); status != ARES_SUCCESS) {
     conclude(status, nullptr);
   } else {
-    const ares_addrinfo_hints hints{.ai_flags = ARES_AI_NUMERICSERV, .ai_socktype = SOCK_STREAM};
+    // Sorting opens a socket for each address.
+    const int sorting = wanted == Wanted::All ? ARES_AI_NOSORT : 0;
+    const ares_addrinfo_hints hints{.ai_flags = ARES_AI_NUMERICSERV | sorting,
+                                    .ai_socktype = SOCK_STREAM};
     const auto on_result = [](void* self, int outcome, int /*timeouts*/, ares_addrinfo* found) {
       static_cast<DnsLookup*>(self)->conclude(outcome, found);
       ares_freeaddrinfo(found);
@@ -111,7 +116,7 @@ void DnsLookup::process(int readable_fd, int writable_fd) {
 
 void DnsLookup::conclude(int status, const ares_addrinfo* found) {
   if (status == ARES_SUCCESS && found->nodes != nullptr) {
-    result_ = answerOf(*found);
+    result_ = answerOf(*found, wanted_ == Wanted::All ? kMaxAddresses : kFewAddresses);
   } else {
     result_ = fail(fmt::format("cannot resolve {}: {}", host_,
                                ares_strerror(status == ARES_SUCCESS ? ARES_ENODATA : status)));

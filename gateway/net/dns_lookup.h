@@ -26,9 +26,12 @@ public:
   // Runs once, in a later turn of the loop. It may destroy the lookup.
   using Done = std::function<void(Result<Answer>)>;
 
+  enum class Wanted : uint8_t { BestFew, All };
+
   // With no `servers`, it asks the system's.
   DnsLookup(EventLoop& loop, const config::HostPort& name,
-            const std::vector<config::HostPort>& servers, Done done);
+            const std::vector<config::HostPort>& servers, Done done,
+            Wanted wanted = Wanted::BestFew);
   DnsLookup(const DnsLookup&) = delete;
   DnsLookup& operator=(const DnsLookup&) = delete;
   ~DnsLookup();
@@ -42,6 +45,7 @@ private:
 
   EventLoop& loop_;
   std::string host_;
+  Wanted wanted_;
   Done done_;
   ares_channeldata* channel_ = nullptr;
   std::map<int, std::unique_ptr<Event>> sockets_;

@@ -34,14 +34,18 @@ const sockaddr* generic(const SocketAddress& address) {
 config::HostPort addressOf(const Fd& socket, int (*ask)(int, sockaddr*, socklen_t*)) {
   SocketAddress address{.length = sizeof(sockaddr_storage)};
   ask(socket.get(), reinterpret_cast<sockaddr*>(&address.storage), &address.length);
+  return hostPortOf(address);
+}
+
+} // namespace
+
+config::HostPort hostPortOf(const SocketAddress& address) {
   std::array<char, NI_MAXHOST> host{};
   getnameinfo(generic(address), address.length, host.data(), host.size(), nullptr, 0,
               NI_NUMERICHOST);
   // The port stands at the same place in both families.
   return {host.data(), ntohs(reinterpret_cast<const sockaddr_in*>(&address.storage)->sin_port)};
 }
-
-} // namespace
 
 bool SocketAddress::operator==(const SocketAddress& other) const {
   return length == other.length && std::memcmp(&storage, &other.storage, length) == 0;

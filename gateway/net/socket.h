@@ -27,6 +27,7 @@ Result<Fd, int> acceptFrom(const Fd& listener);
 // The connection is ready, or has failed, once the socket is writable.
 Result<Fd, int> startConnect(const SocketAddress& address);
 
+config::HostPort hostPortOf(const SocketAddress& address);
 config::HostPort localAddress(const Fd& socket);
 config::HostPort peerAddress(const Fd& socket);
 std::string describeError(int error);

@@ -235,6 +235,9 @@ private:
     if (const Field waited_us = ended["journal_wait_us"]) {
       say("Waited {} for the journal to be synced.", duration(waited_us));
     }
+    if (const Field waited_us = ended["lease_wait_us"]) {
+      say("Waited {} to hear whether another gateway was warming its prefix.", duration(waited_us));
+    }
   }
 
   void tellEnding(const ParsedRecord& ended) {

@@ -49,6 +49,9 @@ void Tally::addCall(const ParsedRecord& ended, const Cost& cost,
   if (const Field waited_us = ended["journal_wait_us"]) {
     add_wait("journal_sync", waited_us);
   }
+  if (const Field waited_us = ended["lease_wait_us"]) {
+    add_wait("cluster_lease", waited_us);
+  }
   if (ended["attempts"].integer() != 0) { // After a crash, even that is unknown.
     call_spending.add(cost, prices);
   }

@@ -217,7 +217,7 @@ Result<Verification> verifyFiles(const fs::path& dir, const Paths& files, std::s
 
 Result<std::string> parseHead(std::string_view text) {
   std::string head = config::lowerCase(config::trim(text));
-  if (head.size() != Link().hash.size() ||
+  if (config::trim(text).size() != Link().hash.size() ||
       head.find_first_not_of("0123456789abcdef") != std::string::npos) {
     return fail(config::quote(text) + " is not a head: that is 64 hex digits");
   }

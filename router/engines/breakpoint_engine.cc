@@ -92,8 +92,21 @@ BreakpointEngine::Footing BreakpointEngine::footingOf(const Call& call) const {
   return found ? Footing{found->entry.position, found->key, mark} : Footing();
 }
 
+Leases::Match BreakpointEngine::peerOf(const Call& call, Notice::Role role) const {
+  const auto [lease, common] = site_.context.leases.ofPeer(call, site_.endpoint, role);
+  if (lease == nullptr) {
+    return {};
+  }
+  size_t usable = 0;
+  for (const size_t position : lease->began.breakpoints) {
+    usable = position <= common && call.request->canReadAt(position) ? std::max(usable, position)
+                                                                     : usable;
+  }
+  return {lease, usable};
+}
+
 Plan BreakpointEngine::plan(const Call& call, const Company& company) const {
-  const size_t warm = std::max(footingOf(call).length, call.warmed_to);
+  const size_t warm = warmLength(call);
   if (call.request->shareable < warm + call.min_shared) {
     return {.verdict = warm > 0 ? Verdict::Warm : Verdict::Lone};
   }
@@ -118,6 +131,10 @@ std::optional<Plan> BreakpointEngine::planWait(const Call& call, const Company& 
       });
   const bool can_join = warmer.common >= floor;
   const auto lead = among_calls(cold_.streamed());
+  if (const auto wait = planAwaitPeer(call, peerOf(call, Notice::Role::Warmer),
+                                      std::max(lead.common, warmer.common), floor)) {
+    return wait;
+  }
   if (lead.common >= (can_join ? warmer.common + call.min_shared : floor)) {
     return Plan{.step = Plan::Step::Follow, .length = lead.common, .other = lead.owner};
   }
@@ -125,7 +142,11 @@ std::optional<Plan> BreakpointEngine::planWait(const Call& call, const Company& 
     return Plan{.step = Plan::Step::Join, .length = warmer.common, .warmer = warmer.owner};
   }
   const auto unstreamed = among_calls(cold_.unstreamed());
-  return unstreamed.common >= floor ? planPatience(call, unstreamed, site_) : std::nullopt;
+  if (unstreamed.common >= floor) {
+    return planPatience(call, unstreamed, site_);
+  }
+  const Leases::Match unseen = peerOf(call, Notice::Role::Unseen);
+  return unseen.common >= floor ? planPatience(call, unseen, site_) : std::nullopt;
 }
 
 std::optional<Plan> BreakpointEngine::planPrewarm(const Call& call, const Company& company,
@@ -134,8 +155,9 @@ std::optional<Plan> BreakpointEngine::planPrewarm(const Call& call, const Compan
   const auto sharer = std::ranges::max({company.waiter, cold_.streamed().nearest(call.shareable()),
                                         cold_.unstreamed().nearest(call.shareable())},
                                        {}, &ColdCalls::Match::common);
-  const size_t carried =
-      sharer.owner != nullptr ? deepestBetween(request, *sharer.owner->request, sharer.common) : 0;
+  const size_t carried = std::max(
+      sharer.owner != nullptr ? deepestBetween(request, *sharer.owner->request, sharer.common) : 0,
+      peerOf(call, Notice::Role::Unseen).common);
   const size_t declared = deepestBetween(request, request, company.declared);
 
   size_t mark = implicitMeetingPoint(request, sharer, company.declared);

@@ -13,6 +13,9 @@ public:
   explicit BreakpointEngine(EngineSite site) : site_(site) {}
 
   Plan plan(const Call& call, const Company& company) const;
+  size_t warmLength(const Call& call) const {
+    return std::max(footingOf(call).length, call.warmed_to);
+  }
   void onCallSent(Call& call);
   void onCallAnswered(Call& call, const ModelRules& rules, Duration release_delay);
   void onCallGone(Call& call, const Reply* reply);
@@ -36,6 +39,8 @@ private:
   };
 
   Footing footingOf(const Call& call) const;
+  // With what the call could read of it, in place of what they share.
+  Leases::Match peerOf(const Call& call, Notice::Role role) const;
   // `floor` is the shortest prefix that is worth a wait.
   std::optional<Plan> planWait(const Call& call, const Company& company, size_t floor) const;
   std::optional<Plan> planPrewarm(const Call& call, const Company& company, size_t floor) const;

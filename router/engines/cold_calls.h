@@ -25,5 +25,10 @@ private:
 // Where a second cold copy costs money, sharers give an unstreamed call the time that its prefill
 // should take. If it has not ended by then, their pre-warm should find the prefix cached.
 std::optional<Plan> planPatience(const Call& call, ColdCalls::Match first, const EngineSite& site);
+// The same for another gateway's call.
+std::optional<Plan> planPatience(const Call& call, Leases::Match first, const EngineSite& site);
+
+// Another gateway's warmer, if it covers enough more than the `local` bytes that one here does.
+std::optional<Plan> planAwaitPeer(const Call& call, Leases::Match peer, size_t local, size_t floor);
 
 } // namespace warmgate::router

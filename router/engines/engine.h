@@ -30,6 +30,9 @@ struct Plan {
     TakeTurn, // Wait for `other` to end.
     Prewarm,  // Send one, after withdrawing `other` if that is set.
     Restore,
+    AwaitPeer, // Wait for `lease`.
+    ClaimToSend,
+    ClaimToPrewarm,
   };
 
   Step step = Step::Pass;
@@ -40,6 +43,8 @@ struct Plan {
   std::optional<Duration> patience; // If the other's end or output is only a guess.
   std::optional<size_t> mark;       // For Prewarm: where a cache marker must be added.
   Warmer* warmer = nullptr;         // For Join.
+  Lease* lease = nullptr;
+  size_t floor = 0; // For a claim: the shortest prefix that is worth a wait.
 
   Call* withdraws() const { return step == Step::Prewarm ? other : nullptr; }
 };
@@ -66,6 +71,8 @@ public:
   virtual std::optional<size_t> holds(const Fingerprint& /*prompt*/, size_t /*length*/) const {
     return std::nullopt;
   }
+  // How much of its prompt a call can use now. Absent if other gateways cannot help with the rest.
+  virtual std::optional<size_t> warmLength(const Call& /*call*/) const { return std::nullopt; }
   virtual bool hasRoom() const { return true; }
   virtual Duration warmingTime(size_t length) const = 0;
   // How long after an answer its prefix can be read from the cache.

@@ -6,6 +6,7 @@ namespace warmgate::router {
 namespace {
 
 using journal::Verdict;
+using Role = Notice::Role;
 
 // The shortest that the hosted providers promise.
 constexpr Duration kDefaultLifetime = std::chrono::minutes(5);
@@ -47,8 +48,10 @@ Plan GenericEngine::plan(const Call& call, const Company& company) const {
     return plan;
   }
   // With only a waiting call to share with, it is the first to compute the prefix.
-  const size_t in_prefill = std::max(cold_.streamed().nearest(call.shareable()).common,
-                                     cold_.unstreamed().nearest(call.shareable()).common);
+  const size_t in_prefill =
+      std::max({cold_.streamed().nearest(call.shareable()).common,
+                cold_.unstreamed().nearest(call.shareable()).common,
+                peerOf(call, Role::Warmer).common, peerOf(call, Role::Unseen).common});
   return {.verdict = Verdict::NoGain, .length = in_prefill >= plan.length ? plan.length : 0};
 }
 
@@ -64,6 +67,10 @@ Plan GenericEngine::planHold(const Call& call, const Company& company) const {
 
   const bool can_join = company.warmer.common >= floor;
   const auto lead = cold_.streamed().nearest(shareable);
+  if (const auto wait = planAwaitPeer(call, peerOf(call, Role::Warmer),
+                                      std::max(lead.common, company.warmer.common), floor)) {
+    return *wait;
+  }
   if (lead.common >= (can_join ? company.warmer.common + min : floor)) {
     return {.step = Plan::Step::Follow, .length = lead.common, .other = lead.owner};
   }
@@ -78,10 +85,16 @@ Plan GenericEngine::planHold(const Call& call, const Company& company) const {
       return *wait;
     }
   }
+  const Leases::Match unseen = peerOf(call, Role::Unseen);
+  if (const auto wait =
+          priced_ && unseen.common >= floor ? planPatience(call, unseen, site_) : std::nullopt) {
+    return *wait;
+  }
 
   // A streamed call needs no pre-warm: once it is sent, its sharers follow it.
-  const size_t shared =
-      call.request->scan.stream ? 0 : std::max(company.waiter.common, unstreamed.common);
+  const size_t shared = call.request->scan.stream
+                            ? 0
+                            : std::max({company.waiter.common, unstreamed.common, unseen.common});
   // Cut first: a pre-warm that came out too short to join would be sent again by each sharer.
   const size_t wanted = call.prompt().cutAt(std::max(shared, company.declared));
   return wanted >= floor ? Plan{.step = Plan::Step::Prewarm, .length = wanted} : pass;

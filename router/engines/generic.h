@@ -16,6 +16,9 @@ public:
 
   void configure(const config::Endpoint& settings) override;
   Plan plan(const Call& call, const Company& company) const override;
+  std::optional<size_t> warmLength(const Call& call) const override {
+    return std::max(warmthOf(call).length, call.warmed_to);
+  }
   Duration warmingTime(size_t length) const override;
   Duration releaseDelay() const override { return release_delay_; }
 
@@ -27,6 +30,9 @@ public:
 
 private:
   PrefixIndex::Warmth warmthOf(const Call& call) const;
+  Leases::Match peerOf(const Call& call, Notice::Role role) const {
+    return site_.context.leases.ofPeer(call, site_.endpoint, role);
+  }
   Plan planHold(const Call& call, const Company& company) const;
   void learnFromMiss(const Call& call, const journal::Usage& usage);
   // Whether a sharer found its first `shared` bytes cached, if anything shows that.

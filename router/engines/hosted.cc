@@ -23,6 +23,14 @@ Plan HostedEngine::plan(const Call& call, const Company& company) const {
   return rules.at_breakpoints ? breakpoints_.plan(call, here) : any_prefix_.plan(call, here);
 }
 
+std::optional<size_t> HostedEngine::warmLength(const Call& call) const {
+  if (!rulesOf(call).at_breakpoints) {
+    return any_prefix_.warmLength(call);
+  }
+  return call.request->breakpoints.empty() ? std::nullopt
+                                           : std::optional(breakpoints_.warmLength(call));
+}
+
 std::optional<SlotCopy> HostedEngine::onCallSent(Call& call) {
   call.at_breakpoints = call.length() >= call.min_shared &&
                         call.route->prewarm.mode != config::GateMode::Off &&

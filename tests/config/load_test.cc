@@ -224,11 +224,7 @@ TEST(Load, NamesWhatIsWrongWithTheFile) {
 }
 
 TEST(Load, RefusesWhatIsNotBuiltByName) {
-  const std::string refusal = "this version does not support";
-  expectProblem(with("cluster:"), refusal);
-  for (const char* key : {"role: both", "discover: dns"}) {
-    expectProblem(with("", key), refusal);
-  }
+  expectProblem(with("", "role: both"), "this version does not support");
 }
 
 TEST(Load, ReadsTheJournalsSettings) {

@@ -49,12 +49,6 @@ def test_every_mistake_is_listed_with_its_place(with_config, command):
         assert part in result.stderr
 
 
-def test_a_key_that_is_not_built_is_an_error(with_config):
-    result = with_config("check", CONFIG + "cluster: {redis: here}\n")
-    assert result.returncode == 2
-    assert "cluster" in result.stderr
-
-
 @pytest.mark.parametrize("arguments", ["nonsense", "serve", "check -c no-such-file.yaml"])
 def test_wrong_usage_exits_with_2(arguments, tmp_path):
     result = warmgate(*arguments.split(), cwd=tmp_path)

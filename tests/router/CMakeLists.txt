@@ -1,5 +1,6 @@
 warmgate_test(router warmgate_router
   api_test.cc
+  cluster_test.cc
   failover_test.cc
   fleet_test.cc
   gate_test.cc

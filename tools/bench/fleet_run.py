@@ -106,8 +106,8 @@ class Rig:
                 job.router, job.settings, ports, self.binary, Path(path)
             ) as started,
         ):
-            router, port = started
-            summary, records = self._trial(port, scenario.trial_flags(), job.seed, Path(path))
+            router, fronts = started
+            summary, records = self._trial(fronts, scenario.trial_flags(), job.seed, Path(path))
             computed, requests = (
                 _counter(ports, n) for n in ("prompt_tokens_computed", "requests")
             )
@@ -151,10 +151,10 @@ class Rig:
         )
         with (
             TemporaryDirectory(prefix="warmgate-bench-") as path,
-            self._engines(1, engine_flags.split(), Path(path)) as (_, [port]),
+            self._engines(1, engine_flags.split(), Path(path)) as (_, ports),
         ):
             summary, _ = self._trial(
-                port, f"{flags} --rate {POOLED_RATE}".split(), seed, Path(path)
+                ports, f"{flags} --rate {POOLED_RATE}".split(), seed, Path(path)
             )
         if summary["completed"] < scenario.requests or not summary["valid"]:
             raise BenchError(
@@ -173,13 +173,14 @@ class Rig:
             yield engines, [engine.logged_port("listening on") for engine in engines]
 
     def _trial(
-        self, port: int, flags: Sequence[str], seed: int, folder: Path
+        self, ports: Sequence[int], flags: Sequence[str], seed: int, folder: Path
     ) -> tuple[Json, list[Json]]:
         """Gives the summary and the records."""
         out = folder / "trial"
         # Asking for token ids would have each answer start with those of its whole prompt.
+        urls = " ".join(f"--url http://{HOST}:{port}" for port in ports)
         usual = (
-            f"trial run --url http://{HOST}:{port} --model {MODEL} --seed {seed} --json"
+            f"trial run {urls} --model {MODEL} --seed {seed} --json"
             f" --accounting usage --no-drain --max-lag 2s --timeout {CALL_LIMIT_S}s"
         )
         trace = ["--trace", str(self.trace)] if "trace" in flags else []

@@ -46,6 +46,7 @@ def serve(
     endpoint: Mapping[str, object] | None = None,
     route: Mapping[str, object] | None = None,
     cpus: Sequence[int] = (),
+    env: Mapping[str, str] | None = None,
 ) -> Iterator[Gateway]:
     """All that `settings`, `endpoint` and `route` leave out has its default value."""
     endpoints = [
@@ -63,7 +64,7 @@ def serve(
     config_path = folder / "warmgate.yaml"
     config_path.write_text(json.dumps(config))
     command = [*on_cpus(cpus), str(binary.absolute()), "serve", "-c", str(config_path)]
-    with running(command, folder / "warmgate.log") as process:
+    with running(command, folder / "warmgate.log", env) as process:
         port, admin_port = process.logged_port("listening on"), process.logged_port("admin on")
         process.wait_for(lambda: get(admin_port, "/readyz") is not None, "/readyz to pass")
         yield Gateway(process, port, admin_port)

@@ -55,6 +55,9 @@ void printEndpoint(const Endpoint& endpoint, std::string_view remarks) {
   for (const auto& [api, url] : urlsOf(endpoint)) {
     fmt::print("    {:<13}{}\n", api, url);
   }
+  if (endpoint.discovers) {
+    fmt::print("    discover     one endpoint for each address of {}\n", endpoint.url.address.host);
+  }
   if (endpoint.proxy) {
     fmt::print("    proxy        {}\n", endpoint.proxy->address.text());
   }

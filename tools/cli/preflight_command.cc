@@ -5,6 +5,7 @@
 #include <spdlog/spdlog.h>
 
 #include "config/values.h"
+#include "gateway/engines/discovery.h"
 #include "tools/cli/commands.h"
 #include "tools/cli/exit_status.h"
 #include "tools/preflight/preflight.h"
@@ -37,7 +38,7 @@ int runPreflight(const Arguments& given) {
 Result<std::shared_ptr<const gateway::Setup>> loadSetup(const std::filesystem::path& file) {
   auto config = config::loadFile(file);
   if (config) {
-    return gateway::Setup::make(std::move(*config));
+    return gateway::Setup::make(*config, {}, {}, gateway::discoverOnce(*config));
   }
   std::string lines;
   for (const config::Problem& problem : config.error()) {

@@ -6,6 +6,7 @@
 #include <spdlog/spdlog.h>
 
 #include "config/load.h"
+#include "gateway/engines/discovery.h"
 #include "gateway/gateway.h"
 #include "gateway/net/event_loop.h"
 #include "gateway/net/socket.h"
@@ -53,7 +54,7 @@ int runServe(const ServeOptions& options) {
   for (const std::string& warning : config::warnings(*config)) {
     spdlog::warn("{}", warning);
   }
-  auto setup = gateway::Setup::make(std::move(*config));
+  auto setup = gateway::Setup::make(*config, {}, {}, gateway::discoverOnce(*config));
   if (!setup) {
     fmt::print(stderr, "{}\n", setup.error());
     return kExitUsage;

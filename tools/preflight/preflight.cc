@@ -188,7 +188,7 @@ Report run(trial::Session& session, const gateway::Setup& setup, const Options& 
       checkRoutes(subject, position, setup.config, progress);
     }
     report.endpoints.push_back(
-        {site.settings.name, site.settings.url.text(), std::move(subject.checks)});
+        {site.settings.name, site.settings.location(), std::move(subject.checks)});
   }
   report.interrupted = session.interrupted();
   return report;

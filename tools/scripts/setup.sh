@@ -19,6 +19,7 @@ build_needs=(
   "libevent-dev header event2/event.h"
   "libexpected-dev header tl/expected.hpp"
   "libfmt-dev header fmt/core.h"
+  "libhiredis-dev header hiredis/hiredis.h"
   "libnghttp2-dev header nghttp2/nghttp2.h"
   "libsimdjson-dev header simdjson.h"
   "libspdlog-dev header spdlog/spdlog.h"
@@ -46,11 +47,13 @@ test_needs=(
 # shellcheck disable=SC2034
 peer_needs=(
   "curl program curl"
+  "dnsmasq-base program dnsmasq"
   "jq program jq"
   "nghttp2-client program h2load"
   "nghttp2-proxy program nghttpx"
   "nginx-light program nginx"
   "prometheus program promtool"
+  "redis-server program redis-server"
   "sqlite3 program sqlite3"
   "zstd program zstd"
 )

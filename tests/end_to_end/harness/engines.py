@@ -20,8 +20,8 @@ class Engine(Server):
 
 
 class Simulator(Engine):
-    def __init__(self, log_path, *flags, port=0):
-        super().__init__([WARMGATE, "sim", "--listen", f"127.0.0.1:{port}", *flags], log_path)
+    def __init__(self, log_path, *flags, port=0, host="127.0.0.1"):
+        super().__init__([WARMGATE, "sim", "--listen", f"{host}:{port}", *flags], log_path)
 
 
 class Provider(Simulator):

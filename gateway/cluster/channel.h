@@ -1,0 +1,69 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "gateway/cluster/redis_connection.h"
+#include "gateway/net/address_book.h"
+
+namespace warmgate::gateway {
+
+// A cluster's two streams in Redis, which every gateway writes and reads: one of notices, which is
+// also the history that a new gateway starts from, and one of heartbeats.
+class Channel {
+public:
+  class Listener {
+  public:
+    virtual ~Listener() = default;
+    virtual void onOpened() = 0;
+    // `age` is by Redis's clock.
+    virtual void onEntry(std::string_view bytes, bool is_beat, Duration age) = 0;
+    // What was written may be lost. It can be opened again.
+    virtual void onLost(const std::string& cause) = 0;
+  };
+
+  Channel(net::EventLoop& loop, const config::Cluster& settings, http::Origin origin,
+          Listener& listener);
+
+  // Reading goes on where it stopped.
+  void open();
+  void close();
+  bool isOpen() const { return reader_ != nullptr && opened_; }
+  // Whether the last read left entries unread.
+  bool isBehind() const { return behind_; }
+  bool isClogged() const { return writer_ != nullptr && writer_->isClogged(); }
+
+  // These need it open.
+  void writeNotices(std::string_view bytes);
+  void writeBeat(std::string_view bytes);
+
+private:
+  void connect();
+  void onTime(RedisValue time);
+  void read();
+  void onRead(RedisValue streams);
+  void lose(const std::string& cause);
+  void setClock(int64_t redis_ms);
+
+  net::EventLoop& loop_;
+  const config::RedisUrl url_;
+  const http::Origin origin_;
+  Listener& listener_;
+  const std::string notices_key_;
+  const std::string beats_key_;
+  net::AddressBook addresses_;
+  std::unique_ptr<RedisConnection> writer_;
+  std::unique_ptr<RedisConnection> reader_; // A blocking read needs a connection of its own.
+  std::string last_notice_;
+  std::string last_beat_;
+  MonoTime redis_epoch_; // When Redis's clock read 0.
+  double usual_entry_bytes_ = 1024;
+  uint64_t beats_ = 0;
+  bool resolving_ = false;
+  bool opened_ = false;
+  bool behind_ = false;
+};
+
+} // namespace warmgate::gateway

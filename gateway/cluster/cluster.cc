@@ -1,0 +1,200 @@
+#include "gateway/cluster/cluster.h"
+
+#include <array>
+#include <random>
+
+#include <spdlog/spdlog.h>
+
+#include "gateway/net/clock.h"
+
+namespace warmgate::gateway {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr Duration kBeatInterval = 250ms;
+constexpr Duration kSlowAfter = 1s;
+// A lease lasts this long beyond its holder's last word.
+constexpr Duration kLeaseTime = 1500ms;
+constexpr Duration kOpeningLimit = 2s;
+constexpr Duration kSilenceLimit = 5s;
+constexpr Duration kHistoryLimit = 10s;
+constexpr size_t kMarksInEntry = 2048;
+
+http::Origin originOf(const Setup& setup, const config::Cluster& settings) {
+  return {.address = settings.redis.address,
+          .timeouts = {.connect = kOpeningLimit},
+          .tls = setup.cluster_tls,
+          .resolvers = setup.config.resolvers,
+          .http1_only = true};
+}
+
+} // namespace
+
+std::string_view name(ClusterStatus::State state) {
+  constexpr std::array<std::string_view, 5> kNames = {"off", "connecting", "up", "slow", "down"};
+  return kNames[static_cast<size_t>(state)];
+}
+
+Cluster::Cluster(net::EventLoop& loop, Services& services, const config::Cluster& settings,
+                 std::function<void()> on_started)
+    : services_(services), server_(settings.redis.address.text()),
+      on_started_(std::move(on_started)), seal_(settings.secret),
+      channel_(loop, settings, originOf(*services.setup.current(), settings), *this),
+      ticker_(loop, [this](short) { tick(); }) {
+  services_.cluster.state = State::Connecting;
+}
+
+void Cluster::start() {
+  started_at_ = net::now();
+  ticker_.runSoon();
+}
+
+void Cluster::tick() {
+  ticker_.runAfter(kBeatInterval);
+  const MonoTime now = net::now();
+  if (!is_opening_) {
+    is_opening_ = true;
+    opened_at_ = now;
+    channel_.open();
+  } else if (const Duration limit = channel_.isOpen() ? kSilenceLimit : kOpeningLimit;
+             now - echoed_.value_or(opened_at_) > limit) {
+    giveUp("it has not answered for " + describeDuration(limit));
+  } else if (channel_.isOpen()) {
+    beat();
+    judge();
+  }
+  forgetSilentSince(now - kLeaseTime);
+}
+
+// The others let the old speaker's leases expire, whose ends may never have reached them.
+void Cluster::onOpened() {
+  std::random_device entropy;
+  speaker_ = uint64_t{entropy()} << 32 | entropy();
+  services_.router->setSharing(router::Sharing::Notices);
+  beat();
+}
+
+void Cluster::beat() {
+  channel_.writeBeat(sealed({}));
+}
+
+void Cluster::giveUp(const std::string& cause) {
+  channel_.close();
+  onLost(cause);
+}
+
+void Cluster::onLost(const std::string& cause) {
+  is_opening_ = false;
+  echoed_.reset();
+  services_.cluster.round_trip.reset();
+  setState(State::Down, cause);
+  services_.router->setSharing(router::Sharing::Off);
+  services_.router->forgetSpeaker(speaker_);
+  forgetSilentSince(MonoTime::max());
+}
+
+void Cluster::judge() {
+  const MonoTime now = net::now();
+  if (now - echoed_.value_or(opened_at_) > kSlowAfter) {
+    setState(State::Slow, "it takes over " + describeDuration(kSlowAfter) + " to answer");
+  } else if (echoed_ && !hears_history_) {
+    setState(State::Up, "");
+  } else if (hears_history_ && (!on_started_ || now - started_at_ > kHistoryLimit)) {
+    setState(State::Slow, "this gateway is behind in reading the notices");
+  }
+}
+
+void Cluster::setState(State state, const std::string& cause) {
+  ClusterStatus& status = services_.cluster;
+  const bool is_news = std::exchange(status.cause, cause) != cause;
+  if (std::exchange(status.state, state) == state && !is_news) {
+    return;
+  }
+  services_.router->setSharing(state == State::Up ? router::Sharing::Leases
+                                                  : router::Sharing::Notices);
+  if (state == State::Up) {
+    spdlog::info("cluster: Redis at {} is up", server_);
+  } else {
+    spdlog::warn("cluster: Redis at {} is {}: {}; calls go on without it", server_, name(state),
+                 cause);
+  }
+  if (on_started_) {
+    std::exchange(on_started_, nullptr)();
+  }
+}
+
+void Cluster::forgetSilentSince(MonoTime moment) {
+  std::erase_if(heard_at_, [this, moment](const auto& speaker) {
+    if (speaker.second < moment) {
+      services_.router->forgetSpeaker(speaker.first);
+    }
+    return speaker.second < moment;
+  });
+  std::erase_if(beat_at_, [moment](const auto& run) { return run.second < moment; });
+  services_.cluster.peers = beat_at_.size();
+}
+
+void Cluster::onEntry(std::string_view bytes, bool is_beat, Duration age) {
+  const std::optional<std::string> plain = seal_.open(bytes);
+  std::optional<Message> message = plain ? Message::decode(*plain) : std::nullopt;
+  const bool is_self = message && message->run == services_.journal.run();
+  if (!message || (is_self && message->speaker != speaker_)) {
+    return;
+  }
+  const MonoTime now = net::now();
+  if (!is_self) {
+    heard_at_[message->speaker] = now;
+  }
+  if (!is_beat) {
+    hears_history_ = age > kLeaseTime;
+    for (const Message::Stored& response : message->stored) {
+      services_.stored.remember(response.id, response.holder);
+    }
+    services_.router->hear({message->speaker, std::move(message->run), is_self, hears_history_},
+                           message->notices);
+  } else if (is_self) {
+    echoed_ = message->sent_at;
+    services_.cluster.round_trip = now - message->sent_at;
+    hears_history_ = hears_history_ && channel_.isBehind();
+    judge();
+  } else {
+    beat_at_[message->run] = now;
+    services_.cluster.peers = beat_at_.size();
+  }
+}
+
+std::string Cluster::sealed(Message message) {
+  message.speaker = speaker_;
+  message.run = services_.journal.run();
+  message.sent_at = net::now();
+  return seal_.close(message.encode());
+}
+
+void Cluster::write(Message message) {
+  if (channel_.isClogged()) {
+    giveUp("it does not keep up with the notices");
+  } else if (channel_.isOpen()) {
+    channel_.writeNotices(sealed(std::move(message)));
+  }
+}
+
+void Cluster::flush() {
+  std::vector<router::Notice> notices = services_.router->takeNotices();
+  Message message;
+  size_t marks = 0;
+  for (router::Notice& notice : notices) {
+    marks += 1 + (notice.prompt ? notice.prompt->marks().size() : 0);
+    message.notices.push_back(std::move(notice));
+    if (marks >= kMarksInEntry || &notice == &notices.back()) {
+      write(std::exchange(message, {}));
+      marks = 0;
+    }
+  }
+}
+
+void Cluster::share(const Message::Stored& response) {
+  write({.stored = {response}});
+}
+
+} // namespace warmgate::gateway

@@ -1,0 +1,59 @@
+#pragma once
+
+#include <functional>
+#include <map>
+
+#include "gateway/cluster/channel.h"
+#include "gateway/cluster/message.h"
+#include "gateway/cluster/seal.h"
+#include "gateway/services.h"
+
+namespace warmgate::gateway {
+
+// Carries the router's notices to the other gateways and theirs to it, and judges who is alive,
+// Redis included. It lives on the control loop, and no call depends on it.
+class Cluster final : private Channel::Listener {
+public:
+  // `on_started` runs once: when it has read the history, or has found that it cannot.
+  Cluster(net::EventLoop& loop, Services& services, const config::Cluster& settings,
+          std::function<void()> on_started);
+
+  // The endpoints must have been probed, since a first probe clears what is known of a cache.
+  void start();
+  // The router has notices.
+  void flush();
+  void share(const Message::Stored& response);
+
+private:
+  using State = ClusterStatus::State;
+
+  void onOpened() override;
+  void onEntry(std::string_view bytes, bool is_beat, Duration age) override;
+  void onLost(const std::string& cause) override;
+
+  void tick();
+  void giveUp(const std::string& cause);
+  void beat();
+  void write(Message message);
+  std::string sealed(Message message);
+  void judge();
+  void setState(State state, const std::string& cause);
+  void forgetSilentSince(MonoTime moment);
+
+  Services& services_;
+  const std::string server_;
+  std::function<void()> on_started_;
+  Seal seal_;
+  Channel channel_;
+  net::Event ticker_;
+  uint64_t speaker_ = 0;
+  std::map<uint64_t, MonoTime> heard_at_;   // By each other speaker.
+  std::map<std::string, MonoTime> beat_at_; // By each other run.
+  bool hears_history_ = false;
+  bool is_opening_ = false; // Or open.
+  MonoTime opened_at_;
+  std::optional<MonoTime> echoed_; // When the last beat that came back was sent.
+  MonoTime started_at_;
+};
+
+} // namespace warmgate::gateway

@@ -1,0 +1,169 @@
+#include "gateway/cluster/message.h"
+
+#include <algorithm>
+#include <bit>
+#include <cstring>
+#include <span>
+
+namespace warmgate::gateway {
+namespace {
+
+using router::Hash;
+using router::Mark;
+using router::Notice;
+
+static_assert(std::endian::native == std::endian::little);
+
+// Numbers take seven bits to a byte, the lowest first.
+class Writer {
+public:
+  void number(uint64_t value) {
+    for (; value >= 0x80; value >>= 7) {
+      bytes_ += static_cast<char>(value | 0x80);
+    }
+    bytes_ += static_cast<char>(value);
+  }
+  void hash(const Hash& value) {
+    bytes_.append(reinterpret_cast<const char*>(&value), sizeof value);
+  }
+  void text(std::string_view value) {
+    number(value.size());
+    bytes_ += value;
+  }
+  std::string take() { return std::move(bytes_); }
+
+private:
+  std::string bytes_;
+};
+
+// After a fault it gives zeros, and is not `good`.
+class Reader {
+public:
+  explicit Reader(std::string_view bytes) : rest_(bytes) {}
+
+  uint64_t number(uint64_t most = UINT64_MAX) {
+    uint64_t value = 0;
+    for (int shift = 0; shift < 64 && !rest_.empty(); shift += 7) {
+      const auto byte = static_cast<unsigned char>(take(1).front());
+      value |= uint64_t{byte & 0x7fU} << shift;
+      if (byte < 0x80) {
+        return expect(value <= most) ? value : 0;
+      }
+    }
+    expect(false);
+    return 0;
+  }
+  // Of items that each take a byte or more.
+  size_t count() { return number(rest_.size()); }
+  Hash hash() {
+    Hash value;
+    if (const std::string_view bytes = take(sizeof value); !bytes.empty()) {
+      std::memcpy(&value, bytes.data(), sizeof value);
+    }
+    return value;
+  }
+  std::string_view take(size_t size) {
+    const std::string_view bytes = expect(size <= rest_.size()) ? rest_.substr(0, size) : "";
+    rest_.remove_prefix(bytes.size());
+    return bytes;
+  }
+  bool expect(bool holds) {
+    good_ = good_ && holds;
+    rest_ = good_ ? rest_ : "";
+    return good_;
+  }
+  bool good() const { return good_; }
+
+private:
+  std::string_view rest_;
+  bool good_ = true;
+};
+
+void write(const Notice& notice, Writer& out) {
+  out.number(static_cast<uint64_t>(notice.kind));
+  out.number(notice.id);
+  if (notice.kind == Notice::Kind::Ended) {
+    out.number(static_cast<uint64_t>(notice.ending));
+    return;
+  }
+  for (const uint64_t value :
+       {notice.call, notice.endpoint, static_cast<uint64_t>(notice.role), notice.yields_here,
+        notice.yields_elsewhere, notice.breakpoints.size()}) {
+    out.number(value);
+  }
+  for (const size_t position : notice.breakpoints) {
+    out.number(position);
+  }
+  const std::span<const Mark> all = notice.prompt->marks();
+  const std::span<const Mark> marks = all.first(std::min(all.size(), Message::kMaxMarks));
+  out.number(marks.size());
+  size_t end = 0;
+  for (const Mark& mark : marks) {
+    out.hash(mark.hash);
+    out.number(mark.end - std::exchange(end, mark.end));
+  }
+}
+
+Notice readNotice(Reader& in) {
+  Notice notice{
+      .kind = static_cast<Notice::Kind>(in.number(static_cast<uint64_t>(Notice::Kind::Ended))),
+      .id = in.number()};
+  if (notice.kind == Notice::Kind::Ended) {
+    notice.ending = static_cast<journal::Ending>(in.number(journal::kEndingCount - 1));
+    return notice;
+  }
+  notice.call = in.number();
+  notice.endpoint = in.number();
+  notice.role = static_cast<Notice::Role>(in.number(static_cast<uint64_t>(Notice::Role::Warmer)));
+  notice.yields_here = in.number();
+  notice.yields_elsewhere = in.number();
+  notice.breakpoints.resize(in.count());
+  for (size_t& position : notice.breakpoints) {
+    position = in.number();
+  }
+  std::vector<Mark> marks(in.number(Message::kMaxMarks));
+  size_t end = 0;
+  for (Mark& mark : marks) {
+    mark = {in.hash(), end += in.number(UINT32_MAX)};
+  }
+  in.expect(!marks.empty());
+  notice.prompt = std::make_shared<const router::Fingerprint>(std::move(marks));
+  return notice;
+}
+
+} // namespace
+
+std::string Message::encode() const {
+  Writer out;
+  out.number(speaker);
+  out.text(run);
+  out.number(sent_at.time_since_epoch().count());
+  out.number(notices.size());
+  for (const Notice& notice : notices) {
+    write(notice, out);
+  }
+  out.number(stored.size());
+  for (const Stored& response : stored) {
+    for (const Hash& hash : {response.id, response.holder.endpoint, response.holder.key}) {
+      out.hash(hash);
+    }
+  }
+  return out.take();
+}
+
+// What follows the known parts is left to later releases.
+std::optional<Message> Message::decode(std::string_view bytes) {
+  Reader in(bytes);
+  Message message{.speaker = in.number(),
+                  .run = std::string(in.take(in.count())),
+                  .sent_at = MonoTime(Duration(in.number(INT64_MAX)))};
+  for (size_t left = in.count(); left > 0 && in.good(); --left) {
+    message.notices.push_back(readNotice(in));
+  }
+  for (size_t left = in.count(); left > 0 && in.good(); --left) {
+    message.stored.push_back({in.hash(), {in.hash(), in.hash()}});
+  }
+  return in.good() ? std::optional(std::move(message)) : std::nullopt;
+}
+
+} // namespace warmgate::gateway

@@ -1,0 +1,26 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include <openssl/types.h>
+
+namespace warmgate::gateway {
+
+// AES-256-GCM under a key that comes from the cluster's secret. A prompt's chain of hashes would
+// show which blocks repeat, and a forged message could make calls wait.
+class Seal {
+public:
+  explicit Seal(std::string_view secret);
+
+  std::string close(std::string_view plain);
+  // Absent if it was not closed with the same secret, or has been changed.
+  std::optional<std::string> open(std::string_view sealed);
+
+private:
+  std::unique_ptr<EVP_CIPHER_CTX, void (*)(EVP_CIPHER_CTX*)> context_;
+};
+
+} // namespace warmgate::gateway
