@@ -165,10 +165,12 @@ struct Route {
   std::vector<PinnedFile> pinned;
   Queue queue;
   std::optional<Duration> slo_ttft;
+  // The same for its copies that differ only in what was discovered. 0 if nothing is.
+  size_t lineage = 0;
 
   bool matches(std::string_view model_name) const;
   bool isGlob() const;
-  bool hasAlternatives() const { return endpoints.size() + fallback.size() > 1; }
+  bool hasAlternatives() const { return endpoints.size() + fallback.size() > 1 || lineage != 0; }
   // Its own endpoints, then those of `fallback`.
   std::vector<size_t> allEndpoints() const;
   // The name to send to this endpoint. Empty keeps the client's.
@@ -220,8 +222,6 @@ struct Cluster {
   RedisUrl redis;
   Tls tls;
   std::string secret; // Never print it.
-
-  bool operator==(const Cluster&) const = default;
 };
 
 // A validated configuration. It is shared as a pointer to const and never changes.

@@ -1,5 +1,7 @@
 #include "config/discovery.h"
 
+#include <algorithm>
+
 namespace warmgate::config {
 
 Config withDiscovered(const Config& declared, const Addresses& addresses) {
@@ -21,6 +23,10 @@ Config withDiscovered(const Config& declared, const Addresses& addresses) {
   }
   starts.push_back(config.endpoints.size());
   for (Route& route : config.routes) {
+    if (std::ranges::any_of(route.allEndpoints(),
+                            [&](size_t own) { return declared.endpoints[own].discovers; })) {
+      route.lineage = std::hash<std::string>()(config.digest + route.model) | 1U;
+    }
     for (const size_t own : std::exchange(route.endpoints, {})) {
       for (size_t position = starts[own]; position < starts[own + 1]; ++position) {
         route.endpoints.push_back(position);

@@ -33,6 +33,14 @@ public:
     return found != sites_.end() ? found->second : nullptr;
   }
 
+  // As a call's own setup has it, unless it was discovered after that. It lasts as long as `own`.
+  std::shared_ptr<const Site> site(router::EndpointId id, const Setup& own) const {
+    const auto found = own.sites.find(id);
+    // Without an owner, so that workers share no count of references.
+    return found != own.sites.end() ? std::shared_ptr<const Site>(std::shared_ptr<void>(), found->second.get())
+                                    : site(id);
+  }
+
   void publish(std::shared_ptr<const Setup> setup) {
     const std::lock_guard lock(mutex_);
     for (const auto& [id, site] : setup->sites) {

@@ -25,7 +25,10 @@ config::Problems changesThatNeedARestart(const config::Config& running,
   check(running.journal.rotate == wanted.journal.rotate, "journal.rotate");
   check(running.journal.compress == wanted.journal.compress, "journal.compress");
   check(running.journal.retain == wanted.journal.retain, "journal.retain");
-  check(running.cluster == wanted.cluster, "cluster");
+  const auto membership = [](const std::optional<config::Cluster>& cluster) {
+    return cluster ? std::optional(std::pair(cluster->redis, cluster->secret)) : std::nullopt;
+  };
+  check(membership(running.cluster) == membership(wanted.cluster), "cluster");
   return problems;
 }
 
@@ -119,6 +122,11 @@ void Reloader::apply(const std::shared_ptr<const Setup>& setup) {
   services_.setup.publish(setup);
   pinConfigured(*setup, services_);
   roster_.adopt(setup);
+  std::vector<std::shared_ptr<const config::Route>> routes;
+  for (const config::Route& route : setup->routes) {
+    routes.emplace_back(setup, &route);
+  }
+  services_.router->followDiscovery(routes);
   on_applied_();
 }
 

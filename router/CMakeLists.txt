@@ -46,6 +46,7 @@ add_library(warmgate_router STATIC
   gate_warmers.cc
   health.cc
   kept_prefixes.cc
+  lineages.cc
   load.cc
   pace.cc
   placement.cc

@@ -34,6 +34,7 @@ public:
   void configure(const config::Endpoint& settings, Uses uses);
   // It is no longer in the config.
   void retire();
+  bool isRetired() const { return retired_; }
 
   EndpointId id() const { return id_; }
   // The same at every gateway that gives it this name.
@@ -157,6 +158,7 @@ private:
   Observation seen_{.state = journal::EndpointState::Loading};
   config::EngineKind engine_kind_ = config::EngineKind::Auto;
   std::optional<journal::EndpointState> reported_;
+  bool retired_ = false;
   bool probed_ = false;
   bool draining_ = false;
   bool manages_slots_ = false;

@@ -11,6 +11,7 @@ using journal::EndpointState;
 void Endpoint::configure(const config::Endpoint& settings, Uses uses) {
   settings_ = settings;
   uses_ = uses;
+  retired_ = false;
   salt_ = openHash(settings.name);
   gate_.setSalt(salt_);
   rates_.assumeFast(settings.isPriced() || config::isPagedEngine(engine_kind_));
@@ -22,6 +23,7 @@ void Endpoint::configure(const config::Endpoint& settings, Uses uses) {
 }
 
 void Endpoint::retire() {
+  retired_ = true;
   uses_.renew = false;
   dropErrands();
 }

@@ -52,14 +52,15 @@ std::optional<Plan> Gate::planClaim(const Call& call, const Plan& plan, bool has
   if (length < floor || !room_.canHold(call, nullptr)) {
     return std::nullopt;
   }
-  if (const auto pending = claims_.nearest(call.shareable()); pending.common >= floor) {
-    return Plan{.step = Plan::Step::Join, .length = pending.common, .warmer = pending.owner};
-  }
   const Duration patience =
       std::min(site_.rates.prefillTime(length - covered) / kPrefillsInPatience, kMaxPatience) -
       call.orders.lease_wait;
   if (patience <= Duration::zero()) {
     return std::nullopt;
+  }
+  if (const auto pending = claims_.nearest(call.shareable());
+      pending.common >= floor && pending.owner->deadline <= context_.now + patience) {
+    return Plan{.step = Plan::Step::Join, .length = pending.common, .warmer = pending.owner};
   }
   return Plan{.step = prewarms ? Plan::Step::ClaimToPrewarm : Plan::Step::ClaimToSend,
               .length = length,

@@ -88,6 +88,9 @@ struct Orders {
   // On arrival: this much of its prompt has become hot, and the router would like a copy to keep.
   size_t keep = 0;
   std::vector<Hold> holds; // Those that ended since the last orders.
+  // Its route, if discovery has changed that since it began. Those before the last name endpoints
+  // that it still has to do with, and so keep their ids in use.
+  std::vector<std::shared_ptr<const config::Route>> later_routes;
 };
 
 // What else is known of a request that its endpoint failed.

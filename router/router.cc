@@ -9,6 +9,7 @@
 #include "router/context.h"
 #include "router/dispatcher.h"
 #include "router/failover.h"
+#include "router/lineages.h"
 
 namespace warmgate::router {
 
@@ -71,6 +72,7 @@ struct Router::State {
   Dispatcher dispatcher{endpoints, placement, context, room};
   Failover failover{endpoints, placement, context};
   Peers peers{endpoints, dispatcher, context};
+  Lineages lineages{endpoints, context};
   bool advised_of_credentials = false;
 };
 
@@ -89,6 +91,16 @@ void Router::configure(const config::Config& config, std::span<const EndpointId>
   state_->placement.configure();
   state_->failover.configure(config);
   state_->endpoints.configure(config, ids);
+}
+
+void Router::followDiscovery(std::span<const std::shared_ptr<const config::Route>> routes) {
+  state_->lineages.update(routes);
+  for (auto& [id, call] : state_->calls) {
+    state_->lineages.follow(call);
+  }
+  if (const std::vector<EndpointId>& stranding = state_->context.displacing; !stranding.empty()) {
+    state_->dispatcher.settle(state_->endpoints[stranding.front()]);
+  }
 }
 
 bool Router::forget(EndpointId endpoint) {
@@ -144,6 +156,7 @@ Orders Router::arrive(Arrival arrival) {
     call.size = prompt->length();
     call.plain_text_bytes = prompt->isPlainText() ? prompt->length() : 0;
   }
+  state_->lineages.follow(call);
   state_->failover.onArrival(call);
   const size_t keep = state_->countHeat(call);
   state_->dispatcher.place(call);

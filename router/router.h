@@ -23,6 +23,8 @@ public:
   // Gives each of the config's endpoints one of `ids`, by which the routes of arrivals name them.
   // An id that is known keeps its calls and its warmth, and so does one that is left out.
   void configure(const config::Config& config, std::span<const EndpointId> ids);
+  // After each `configure`. Calls that came under an earlier copy of one of these go on with it.
+  void followDiscovery(std::span<const std::shared_ptr<const config::Route>> routes);
   // Frees the id of an endpoint that no route names any more. False while it still has work.
   bool forget(EndpointId endpoint);
 

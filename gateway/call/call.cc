@@ -205,10 +205,10 @@ void Call::follow(const router::Orders& orders) {
   }
   record_.note(orders);
   if (orders.action == Action::Refuse) {
-    endInError(explain(orders, *setup_, record_.route()));
+    endInError(explain(orders, services_.setup, record_.route()));
   } else if (orders.action == Action::Send && !attempt_) {
     std::shared_ptr<Upstream> upstream =
-        worker_.upstream(setup_->site(orders.endpoint.value_or(0)));
+        worker_.upstream(record_.site());
     http::Request request = inbound_->attemptRequest(*upstream, record_.route(), orders.fitting,
                                                      record_.beginAttempt());
     Attempt::Owner& owner = *this;

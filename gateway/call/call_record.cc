@@ -92,7 +92,11 @@ void CallRecord::note(const router::Orders& orders) {
   waits_ = orders.waits;
   lease_wait_ = orders.lease_wait;
   if (orders.endpoint) {
-    site_ = &setup_.site(*orders.endpoint);
+    site_ = services_.setup.site(*orders.endpoint, setup_);
+  }
+  if (!orders.later_routes.empty()) {
+    later_route_ = orders.later_routes.back();
+    route_ = later_route_.get();
   }
   for (const router::Hold& hold : orders.holds) {
     write(hold);
@@ -104,9 +108,10 @@ std::string_view CallRecord::endpoint() const {
 }
 
 void CallRecord::write(const router::Hold& hold) {
+  const auto site = services_.setup.site(hold.endpoint, setup_);
   services_.journal.append(
       journal::PrefixHeld{.ids = ids(),
-                          .endpoint = setup_.site(hold.endpoint).settings.name,
+                          .endpoint = site->settings.name,
                           .attempt = attempts_ + 1,
                           .waited_us = hold.waited.count(),
                           .ended = hold.ended,

@@ -55,6 +55,8 @@ public:
   void end(const router::Outcome& outcome, journal::OnSynced on_synced = {});
   void withholdEnding();
   std::string_view key() const { return key_; }
+  // Of the last orders that named one.
+  const Site& site() const { return *site_; }
   // Empty until it has been placed.
   std::string_view endpoint() const;
 
@@ -76,6 +78,7 @@ private:
   std::string model_;
   std::optional<bool> stream_;
   const config::Route* route_ = nullptr;
+  std::shared_ptr<const config::Route> later_route_; // It owns `route_` after a discovery.
 
   std::optional<journal::Reservation> reservation_;
   std::optional<journal::Verdict> gate_;
@@ -84,7 +87,7 @@ private:
   std::optional<int64_t> journal_wait_us_;
   Duration lease_wait_{};
   int attempts_ = 0;
-  const Site* site_ = nullptr;
+  std::shared_ptr<const Site> site_;
   std::string upstream_rid_;
   std::optional<int> status_;
 

@@ -129,7 +129,7 @@ router::Claim claimOf(const Inbound& request, const router::Hasher& hasher) {
   return {hasher.of(key.name), key.priority, key.max_wait};
 }
 
-Refusal explain(const router::Orders& orders, const Setup& setup, const config::Route& route) {
+Refusal explain(const router::Orders& orders, const LiveSetup& setup, const config::Route& route) {
   Refusal refusal{orders.refusal, std::string(info(orders.refusal).meaning),
                   orders.come_back_after};
   const bool found_none_up = orders.waits[static_cast<size_t>(Code::EngineUnavailable)] > 0;
@@ -137,10 +137,10 @@ Refusal explain(const router::Orders& orders, const Setup& setup, const config::
       (orders.refusal == Code::QueueTimeout && found_none_up)) {
     size_t quoted = 0;
     for (const router::EndpointId id : route.allEndpoints()) {
-      const Site& site = setup.site(id);
-      const std::string trouble = site.vitals->trouble();
+      const auto site = setup.site(id);
+      const std::string trouble = site->vitals->trouble();
       if (!trouble.empty() && ++quoted <= kMaxQuotedTroubles) {
-        refusal.message += fmt::format("; {}: {}", site.settings.name, trouble);
+        refusal.message += fmt::format("; {}: {}", site->settings.name, trouble);
       }
     }
   } else if (orders.come_back_after > Duration::zero()) {

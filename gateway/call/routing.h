@@ -19,6 +19,6 @@ router::Scope scopeOf(const Inbound& request, const Setup& setup, const config::
                       const router::Hasher& hasher);
 router::Claim claimOf(const Inbound& request, const router::Hasher& hasher);
 // The router's refusal, with what else is known of its cause.
-Refusal explain(const router::Orders& orders, const Setup& setup, const config::Route& route);
+Refusal explain(const router::Orders& orders, const LiveSetup& setup, const config::Route& route);
 
 } // namespace warmgate::gateway

@@ -46,7 +46,8 @@ Channel::Channel(net::EventLoop& loop, const config::Cluster& settings, http::Or
         }
       }) {}
 
-void Channel::open() {
+void Channel::open(std::shared_ptr<const net::TlsContext> tls) {
+  origin_.tls = std::move(tls);
   resolving_ = !addresses_.ensureFresh();
   if (!resolving_) {
     connect();

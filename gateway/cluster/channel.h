@@ -28,7 +28,7 @@ public:
           Listener& listener);
 
   // Reading goes on where it stopped.
-  void open();
+  void open(std::shared_ptr<const net::TlsContext> tls);
   void close();
   bool isOpen() const { return reader_ != nullptr && opened_; }
   // Whether the last read left entries unread.
@@ -49,7 +49,7 @@ private:
 
   net::EventLoop& loop_;
   const config::RedisUrl url_;
-  const http::Origin origin_;
+  http::Origin origin_;
   Listener& listener_;
   const std::string notices_key_;
   const std::string beats_key_;

@@ -24,7 +24,6 @@ constexpr size_t kMarksInEntry = 2048;
 http::Origin originOf(const Setup& setup, const config::Cluster& settings) {
   return {.address = settings.redis.address,
           .timeouts = {.connect = kOpeningLimit},
-          .tls = setup.cluster_tls,
           .resolvers = setup.config.resolvers,
           .http1_only = true};
 }
@@ -56,7 +55,7 @@ void Cluster::tick() {
   if (!is_opening_) {
     is_opening_ = true;
     opened_at_ = now;
-    channel_.open();
+    channel_.open(services_.setup.current()->cluster_tls);
   } else if (const Duration limit = channel_.isOpen() ? kSilenceLimit : kOpeningLimit;
              now - echoed_.value_or(opened_at_) > limit) {
     giveUp("it has not answered for " + describeDuration(limit));

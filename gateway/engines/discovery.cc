@@ -11,15 +11,25 @@ namespace {
 constexpr Duration kShortestInterval = std::chrono::seconds(1);
 constexpr Duration kLongestInterval = std::chrono::seconds(5);
 
-// An engine that has both kinds of address must not count twice.
-std::vector<std::string> hostsIn(const net::DnsLookup::Answer& answer) {
+bool isIpv4(const std::string& host) {
+  return host.find(':') == std::string::npos;
+}
+
+// An engine that has both kinds of address must not count twice. The two kinds come from two
+// queries, and nothing tells if only one of those failed.
+Result<std::vector<std::string>> hostsIn(const net::DnsLookup::Answer& answer,
+                                         const std::string& name, const config::Addresses& known) {
   std::set<std::string> v4;
   std::set<std::string> v6;
   for (const net::SocketAddress& address : answer.addresses) {
     (address.storage.ss_family == AF_INET ? v4 : v6).insert(net::hostPortOf(address).host);
   }
+  if (const auto before = known.find(name);
+      v4.empty() && before != known.end() && std::ranges::any_of(before->second, isIpv4)) {
+    return fail(fmt::format("cannot resolve {}: the answer lacks its IPv4 addresses", name));
+  }
   const std::set<std::string>& hosts = v4.empty() ? v6 : v4;
-  return {hosts.begin(), hosts.end()};
+  return std::vector(hosts.begin(), hosts.end());
 }
 
 } // namespace
@@ -54,15 +64,13 @@ void Discovery::onAnswer(const std::string& host, Name& name,
   name.has_result = true;
   name.next->runAfter(
       std::clamp(answer ? answer->ttl : Duration(), kShortestInterval, kLongestInterval));
-  const std::string trouble = answer ? "" : answer.error();
-  if (std::exchange(name.trouble, trouble) != trouble && !answer) {
+  const auto hosts =
+      answer.and_then([&](const auto& found) { return hostsIn(found, host, addresses_); });
+  const std::string trouble = hosts ? "" : hosts.error();
+  if (std::exchange(name.trouble, trouble) != trouble && !hosts) {
     spdlog::warn("{}; its endpoints stay as they are", trouble);
   }
-  bool changed = false;
-  if (answer) {
-    const std::vector<std::string> hosts = hostsIn(*answer);
-    changed = std::exchange(addresses_[host], hosts) != hosts;
-  }
+  const bool changed = hosts && std::exchange(addresses_[host], *hosts) != *hosts;
   if (changed) {
     spdlog::info("{} has {} addresses", host, addresses_[host].size());
   }

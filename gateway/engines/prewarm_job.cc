@@ -33,7 +33,7 @@ PrewarmJob::PrewarmJob(Worker& worker, router::EndpointId endpoint, router::Warm
   // The router hands back the request that the sender gave it.
   const auto& sender = static_cast<const Inbound&>(*order.request);
   upstream_ = sender.isKept() ? worker.upstream(*worker.services().setup.site(endpoint))
-                              : worker.upstream(sender.setup().site(endpoint));
+                              : worker.upstream(*worker.services().setup.site(endpoint, sender.setup()));
   const std::string& renamed = order.route->modelAt(endpoint);
   journal::Writer& writer = worker.services().journal;
   const std::string sender_rid = order.sender != 0 ? worker.services().ridOf(order.sender) : "";

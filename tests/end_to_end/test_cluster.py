@@ -70,13 +70,17 @@ def test_a_cold_burst_over_three_gateways_is_computed_once_on_each_engine_used(
     start_cluster, engine, redis, mode, stream
 ):
     engines = {f"e{at}": engine("generic", "--prefill-rate", "4000") for at in range(3)}
-    gateways = start_cluster(3, *(e.url for e in engines.values()), route={"prewarm": {"mode": mode}})
+    gateways = start_cluster(
+        3, *(e.url for e in engines.values()), route={"prewarm": {"mode": mode}}
+    )
     shared = document("burst", PREFIX_BYTES)
     calls = burst(gateways, [sharer(n, shared, stream=stream, max_tokens=2) for n in range(48)])
     used = {endpoint_of(call) for call in calls}
 
     for name, sim in engines.items():
-        prefixes = client.metrics(sim.address)["sim_prompt_tokens_computed_total"] / (PREFIX_BYTES / 4)
+        prefixes = client.metrics(sim.address)["sim_prompt_tokens_computed_total"] / (
+            PREFIX_BYTES / 4
+        )
         assert 1 <= prefixes < 1.5 if name in used else prefixes == 0
     for gateway in gateways:
         gateway.stop_and_audit()
@@ -90,7 +94,7 @@ def test_a_cold_burst_over_three_gateways_is_computed_once_on_each_engine_used(
 
     keys = redis.ask("KEYS", "*").split()
     stored = b"".join(key + redis.ask("XRANGE", key.decode(), "-", "+") for key in keys)
-    assert len(stored) > PREFIX_BYTES / 512 * 16
+    assert PREFIX_BYTES / 512 * 16 < len(stored) < 48 * PREFIX_BYTES / 4, "hashes, and too few bytes for text"
     assert PRIVATE.encode() not in stored
     assert shared[-40:].encode() not in stored
 
@@ -130,7 +134,9 @@ def test_a_stored_response_is_found_through_another_gateway(start_cluster, start
     second.wait_for(lambda: client.get(second.address, path).status == 200, "the response")
 
 
-def test_when_the_holder_of_a_lease_is_killed_another_gateway_takes_over(start, start_doomed, redis, fake):
+def test_when_the_holder_of_a_lease_is_killed_another_gateway_takes_over(
+    start, start_doomed, redis, fake
+):
     holder = start_doomed(fake.url, **redis.joined())
     others = [start(fake.url, **redis.joined()) for _ in range(2)]
     wait_for_cluster([holder, *others], "up", 2)
@@ -150,7 +156,9 @@ def test_when_the_holder_of_a_lease_is_killed_another_gateway_takes_over(start, 
         assert (wait["warmer"], wait["ended"]) == ("peer", "abandoned")
 
 
-def test_when_redis_is_killed_calls_go_on_and_sharing_resumes(start_cluster, start_redis, redis, fake):
+def test_when_redis_is_killed_calls_go_on_and_sharing_resumes(
+    start_cluster, start_redis, redis, fake
+):
     first, second = gateways = start_cluster(2, fake.url)
     lead = fake.take(first.send(sharer("lead", stream=True)))
     held = second.send_held(sharer("held", stream=True))
@@ -213,7 +221,9 @@ def test_a_trial_over_three_gateways_reconciles_though_redis_is_killed(
     assert len(reconcile(out, *gateways[:2], status=1)["offers_without_record"]) == 40
 
 
-def test_it_uses_a_password_and_tls_and_says_what_redis_refuses(start, start_redis, fake, identity, ca):
+def test_it_uses_a_password_and_tls_and_says_what_redis_refuses(
+    start, start_redis, fake, identity, ca
+):
     password = f"{PRIVATE}-redis"
     redis = start_redis("--requirepass", password, identity=identity)
 
@@ -236,3 +246,15 @@ def test_gateways_with_other_secrets_never_meet(start, start_cluster, redis, fak
     fake.serve(theirs.send(sharer("other", stream=True)))
     lead.answer()
     assert cluster_of(theirs)["peers"] == 0
+
+
+def test_a_reload_takes_a_new_authority_for_redis(
+    start, start_redis, fake, identity, ca, other_ca, tmp_path
+):
+    trusted = tmp_path / "trusted.pem"
+    trusted.write_text(other_ca.cert.read_text())
+    gateway = start(fake.url, **start_redis(identity=identity).joined(ca=str(trusted)))
+    wait_for_cluster([gateway], "down", 0)
+    trusted.write_text(ca.cert.read_text())
+    assert client.ask(gateway.admin, "POST", "/reload").status == 200
+    wait_for_cluster([gateway], "up", 0)

@@ -34,7 +34,9 @@ def wait_for_fleet(gateway, *addresses, state="up"):
     )
 
 
-def test_addresses_come_and_go_under_load_and_no_call_fails(discover, start_dns, launch, out, tmp_path, cleanup):
+def test_addresses_come_and_go_under_load_and_no_call_fails(
+    discover, start_dns, launch, out, tmp_path, cleanup
+):
     sims, port = {}, 0
     for host in (A, B, C):
         sims[host] = launch(Simulator(tmp_path / f"{host}.log", host=host, port=port))
@@ -54,12 +56,17 @@ def test_addresses_come_and_go_under_load_and_no_call_fails(discover, start_dns,
 
     rows = results(out)[1]
     assert {row.get("detail") for row in rows} <= {None, "the trial was interrupted"}
-    assert set(reconcile(out, gateway)["classes"]) - {"cancelled/client_left", "transport_error"} == {"completed"}
+    assert set(reconcile(out, gateway)["classes"]) - {
+        "cancelled/client_left",
+        "transport_error",
+    } == {"completed"}
     assert gateway.journal.records("attempt_failed") == []
     assert len(gateway.journal.records("config_loaded")) == 1
 
 
-def test_a_new_address_is_warmed_first_and_a_removed_one_drains(discover, start_dns, fake, new_fake):
+def test_a_new_address_is_warmed_first_and_a_removed_one_drains(
+    discover, start_dns, fake, new_fake
+):
     new = new_fake(B, fake.address[1])
     dns = start_dns(A)
     gateway = discover(dns, fake.address[1])
@@ -85,13 +92,40 @@ def test_a_new_address_is_warmed_first_and_a_removed_one_drains(discover, start_
     assert gateway.control(f"gpu%40{B}", "drain")["state"] == "draining"
 
 
+def test_calls_from_before_a_change_move_and_retry_at_the_new_address(
+    discover, start_dns, fake, new_fake
+):
+    new = new_fake(B, fake.address[1])
+    dns = start_dns(A)
+    gateway = discover(dns, fake.address[1], endpoint={"max_in_flight": 1})
+    running = gateway.send(short())
+    doomed = fake.take(running)
+    queued = gateway.send_waiting("engine_busy", short())
+
+    dns.set(B)
+    new.serve(queued)
+    doomed.hang_up()
+    new.serve(running)
+    assert [gateway.journal.ending(call)["endpoint"] for call in (queued, running)] == [f"gpu@{B}"] * 2
+
+
+def test_an_answer_that_has_lost_its_ipv4_half_changes_nothing(discover, start_dns, fake):
+    dns = start_dns(A, "::1")
+    gateway = discover(dns, fake.address[1])
+    dns.set("::1")
+    gateway.wait_for(lambda: "IPv4" in gateway.load()["discovery"][0].get("cause", ""), "a cause")
+    wait_for_fleet(gateway, A)
+
+
 def test_an_empty_or_failed_answer_changes_nothing(discover, start_dns, fake):
     dns = start_dns(A)
     gateway = discover(dns, fake.address[1])
     causes = {None}
     for harm in (dns.set, dns.kill):
         harm()
-        gateway.wait_for(lambda: gateway.load()["discovery"][0].get("cause") not in causes, "a cause")
+        gateway.wait_for(
+            lambda: gateway.load()["discovery"][0].get("cause") not in causes, "a cause"
+        )
         [name] = gateway.load()["discovery"]
         causes.add(name["cause"])
         assert (name["name"], name["addresses"]) == (NAME, 1)
@@ -114,7 +148,9 @@ def test_a_fleet_that_needs_tcp_to_be_told_of_is_found_whole(discover, start_dns
     assert set(gateway.endpoints()) == {f"gpu@{address}" for address in addresses}
 
 
-def test_preflight_checks_each_address_under_the_names_certificate(discover, start_dns, start_sim, behind_nghttpx, ca):
+def test_preflight_checks_each_address_under_the_names_certificate(
+    discover, start_dns, start_sim, behind_nghttpx, ca
+):
     front = behind_nghttpx(start_sim("--model", MODEL), presents=ca.issue(NAME))
     gateway = discover(start_dns(A, B), front.port, "https", {"ca": str(ca.cert)})
     assert gateway.send(short()).response().status == 200
