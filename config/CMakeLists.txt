@@ -7,6 +7,7 @@ add_library(warmgate_config STATIC
   proxy.cc
   redis_url.cc
   report.cc
+  roles.cc
   schema.cc
   schema_cluster.cc
   schema_endpoints.cc
@@ -14,7 +15,6 @@ add_library(warmgate_config STATIC
   source.cc
   text.cc
   units.cc
-  unsupported.cc
   values.cc
   warnings.cc
   yaml_tree.cc

@@ -19,12 +19,14 @@ namespace warmgate::config {
 enum class EngineKind : uint8_t { Auto, LlamaCpp, Generic, OpenAi, Anthropic, Vllm, Sglang };
 enum class GateMode : uint8_t { Auto, Always, Off };
 enum class Policy : uint8_t { Prefix, LeastLoad, RoundRobin };
+enum class Role : uint8_t { Both, Prefill, Decode };
 enum class JournalSync : uint8_t { Interval, Strict };
 
 // As written in the file: "llama.cpp", "always".
 std::string_view name(EngineKind kind);
 std::string_view name(GateMode mode);
 std::string_view name(Policy policy);
+std::string_view name(Role role);
 std::string_view name(JournalSync sync);
 
 inline bool isHosted(EngineKind kind) {
@@ -101,6 +103,14 @@ struct Tls {
   bool operator==(const Tls&) const = default;
 };
 
+// Where an engine publishes what enters and leaves its cache, on its own host.
+struct KvEvents {
+  uint16_t port = 0;
+  std::optional<uint16_t> replay_port;
+
+  bool operator==(const KvEvents&) const = default;
+};
+
 struct Endpoint {
   std::string name;
   Url url;
@@ -109,6 +119,9 @@ struct Endpoint {
   std::string api_key;    // The value of `api_key_env`. Never print it.
   bool discovers = false; // It stands for one endpoint at each address of its URL's host.
   std::string address;    // Of one that was discovered. The URL still names the server.
+  Role role = Role::Both;
+  uint16_t bootstrap_port = 8998;
+  std::optional<KvEvents> kv_events;
   size_t max_in_flight = 256;
   Duration health_interval = std::chrono::seconds(2);
   Timeouts timeouts;
@@ -123,6 +136,7 @@ struct Endpoint {
   void applyProviderDefaults();
   // With the address in place of the name, if it was discovered.
   std::string location() const;
+  const std::string& host() const { return address.empty() ? url.address.host : address; }
   bool isPriced() const { return isHosted(engine) || !prices.entries.empty(); }
   bool operator==(const Endpoint&) const = default;
 };

@@ -5,6 +5,7 @@
 
 #include <fmt/core.h>
 
+#include "config/roles.h"
 #include "config/schema_parts.h"
 
 namespace warmgate::config {
@@ -113,6 +114,10 @@ Route readRoute(const Setting& item, const std::vector<Endpoint>& endpoints,
                     {"max_wait", into(route.queue.max_wait, parsePositiveDuration)},
                 })},
   });
+  if (const auto staffed = checkRoles(route, [&](size_t at) { return endpoints[at].role; });
+      !staffed) {
+    item.complain(staffed.error());
+  }
   return route;
 }
 

@@ -3,6 +3,7 @@
 
 #include <fmt/core.h>
 
+#include "config/roles.h"
 #include "config/schema_parts.h"
 
 namespace warmgate::config {
@@ -42,9 +43,28 @@ Reader minTokensInto(ByModel<size_t>& table) {
   };
 }
 
+Result<uint16_t> parsePort(std::string_view text) {
+  return countFrom(1, UINT16_MAX)(text).map(
+      [](size_t port) { return static_cast<uint16_t>(port); });
+}
+
+Reader kvEventsInto(std::optional<KvEvents>& target) {
+  return [&target](const Setting& setting) {
+    KvEvents& events = target.emplace();
+    setting.readMap({
+        {"port", into(events.port, parsePort), kRequired},
+        {"replay_port", into(events.replay_port, parsePort)},
+    });
+  };
+}
+
 void checkCache(const Setting& item, const Endpoint& endpoint) {
   if (!isHosted(endpoint.engine) && !endpoint.cache.min_tokens.entries.empty()) {
     item.complain("cache.min_tokens needs engine: openai or anthropic");
+  }
+  if (!canHandOff(endpoint.engine) && (endpoint.role != Role::Both || endpoint.kv_events)) {
+    item.complain(fmt::format("role and kv_events are for vLLM and SGLang, and this is {}",
+                              name(endpoint.engine)));
   }
   if (endpoint.engine != EngineKind::OpenAi && endpoint.cache.breakpoints) {
     item.complain("cache.breakpoints needs engine: openai");
@@ -99,6 +119,9 @@ Endpoint readEndpoint(const Setting& item, const Surroundings& around) {
        [&endpoint](const Setting& how) {
          endpoint.discovers = how.choice(std::array<std::string_view, 1>{"dns"}).has_value();
        }},
+      {"role", oneOf(endpoint.role, {Role::Both, Role::Prefill, Role::Decode})},
+      {"bootstrap_port", into(endpoint.bootstrap_port, parsePort)},
+      {"kv_events", kvEventsInto(endpoint.kv_events)},
       {"max_in_flight", into(endpoint.max_in_flight, countFrom(1, kMaxCalls))},
       {"health", section({{"interval", into(health_interval, parsePositiveDuration)}})},
       {"timeouts", section({

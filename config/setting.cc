@@ -5,7 +5,6 @@
 #include <fmt/core.h>
 
 #include "config/text.h"
-#include "config/unsupported.h"
 
 namespace warmgate::config {
 namespace {
@@ -158,10 +157,6 @@ std::vector<std::string_view> Setting::refuseOtherKeys(const std::vector<Key>& k
     const std::string& key = entry.key->text;
     const bool home_for_anchors = path_.empty() && key.starts_with("x-");
     if (home_for_anchors || std::ranges::count(valid, key) > 0 || report_.full()) {
-      continue;
-    }
-    if (isUnsupportedKey(pathOf(key))) {
-      complainAt(entry.key->position, notSupportedYet(quote(key)) + "; remove it");
       continue;
     }
     complainAt(entry.key->position, unknownKey(key, valid));

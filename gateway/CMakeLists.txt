@@ -9,6 +9,7 @@ add_library(warmgate_transport STATIC
   net/socket.cc
   net/tls_context.cc
   net/tls_session.cc
+  net/zmq_socket.cc
   http/dialer.cc
   http/exchange.cc
   http/fetch.cc
@@ -27,7 +28,7 @@ add_library(warmgate_transport STATIC
   http/sse_reader.cc)
 target_link_libraries(warmgate_transport
   PUBLIC warmgate_config PkgConfig::libevent Threads::Threads
-  PRIVATE Boost::headers OpenSSL::SSL PkgConfig::cares PkgConfig::nghttp2)
+  PRIVATE Boost::headers OpenSSL::SSL PkgConfig::cares PkgConfig::nghttp2 PkgConfig::zmq)
 
 add_library(warmgate_gateway STATIC
   admin/access.cc
@@ -40,6 +41,7 @@ add_library(warmgate_gateway STATIC
   call/buffer_budget.cc
   call/call.cc
   call/call_ending.cc
+  call/call_legs.cc
   call/call_record.cc
   call/inbound.cc
   call/intake.cc
@@ -53,6 +55,7 @@ add_library(warmgate_gateway STATIC
   cluster/redis_connection.cc
   cluster/seal.cc
   engines/discovery.cc
+  engines/kv_listener.cc
   engines/llama_props.cc
   engines/model_list.cc
   engines/prewarm_job.cc

@@ -181,7 +181,8 @@ private:
     if (const auto site = services_->setup.site(effect.endpoint)) {
       const bool is_known = effect.engine != config::EngineKind::Auto;
       journal_->append(journal::EndpointChanged{site->settings.name, effect.state,
-                                                is_known ? name(effect.engine) : ""});
+                                                is_known ? name(effect.engine) : "",
+                                                effect.role ? name(*effect.role) : ""});
       spdlog::debug("endpoint {}: {}", site->settings.name, name(effect.state));
     }
   }

@@ -10,6 +10,7 @@
 #include "config/config.h"
 #include "config/discovery.h"
 #include "config/result.h"
+#include "gateway/engines/kv_event_counts.h"
 #include "gateway/http/origin.h"
 #include "gateway/key_ring.h"
 #include "router/orders.h"
@@ -32,6 +33,8 @@ public:
   void setTrouble(std::string cause);
   bool isDrained() const { return drained_; }
   void setDrained(bool drained) { drained_ = drained; }
+
+  KvEventCounts kv_events; // For the control loop alone.
 
 private:
   std::atomic<bool> heard_{false};

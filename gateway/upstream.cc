@@ -1,6 +1,7 @@
 #include "gateway/upstream.h"
 
 #include "gateway/http/retry_after.h"
+#include "gateway/http/sse_reader.h"
 
 namespace warmgate::gateway {
 
@@ -64,6 +65,20 @@ router::Fault faultOf(const http::ResponseHead& head) {
     fault.retry_after = http::retryAfter(head.headers, std::time(nullptr));
   }
   return fault;
+}
+
+router::Reply replyIn(router::Api api, const http::Response& response) {
+  router::Reply reply{.api = api};
+  if (!isEventStream(response.head.headers)) {
+    reply.observeBody(response.body);
+    return reply;
+  }
+  http::SseReader events;
+  events.feed(response.body);
+  for (http::SseReader::Event event; events.next(event);) {
+    reply.observeEvent(event.data);
+  }
+  return reply;
 }
 
 } // namespace warmgate::gateway

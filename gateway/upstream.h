@@ -3,6 +3,7 @@
 #include <string_view>
 
 #include "gateway/http/exchange.h"
+#include "gateway/http/fetch.h"
 #include "gateway/http/pool.h"
 #include "gateway/setup.h"
 
@@ -27,5 +28,8 @@ struct Upstream {
 journal::Code codeOf(const http::Failure& failure);
 journal::Code codeOfStatus(int status);
 router::Fault faultOf(const http::ResponseHead& head);
+
+// What a whole response shows, be it a stream or not.
+router::Reply replyIn(router::Api api, const http::Response& response);
 
 } // namespace warmgate::gateway

@@ -177,6 +177,9 @@ std::string_view encode(const CallEnded& record) {
   add(draft, record.cost);
   draft.integer("journal_wait_us", record.journal_wait_us);
   draft.integer("lease_wait_us", record.lease_wait_us);
+  draft.text("decode_endpoint", record.legs.decode_endpoint);
+  draft.integer("prefill_us", record.legs.prefill_us);
+  draft.integer("decode_us", record.legs.decode_us);
   return draft.finish();
 }
 
@@ -259,6 +262,7 @@ std::string_view encode(const EndpointChanged& record) {
   draft.text("endpoint", record.endpoint);
   draft.text("state", name(record.state));
   draft.text("engine", record.engine);
+  draft.text("role", record.role);
   return draft.finish();
 }
 

@@ -91,6 +91,13 @@ struct Phases {
   int64_t relay = 0;
 };
 
+// Of a call whose prefill and decode ran on different endpoints.
+struct Legs {
+  std::string_view decode_endpoint;
+  std::optional<int64_t> prefill_us;
+  std::optional<int64_t> decode_us;
+};
+
 struct CallEnded {
   CallBegan began;
   std::optional<Code> reason; // Absent is `ok`; `terminal` follows from it.
@@ -110,6 +117,7 @@ struct CallEnded {
   Cost cost;
   std::optional<int64_t> journal_wait_us; // For `call_began` to be synced; part of `wait`.
   std::optional<int64_t> lease_wait_us;   // For the cluster to say who warms; part of `wait`.
+  Legs legs;
 };
 
 // The call's `call_ended` was not synced in time, so its client got an error for the end.
@@ -144,6 +152,7 @@ struct EndpointChanged {
   std::string_view endpoint;
   EndpointState state = EndpointState::Up;
   std::string_view engine;
+  std::string_view role;
 };
 
 } // namespace warmgate::journal

@@ -7,6 +7,7 @@ add_library(warmgate_router STATIC
   api/json_reader.cc
   api/json_text.cc
   api/json_walker.cc
+  api/leg.cc
   api/prewarm_body.cc
   api/prompt.cc
   api/prompt_reader.cc
@@ -26,15 +27,18 @@ add_library(warmgate_router STATIC
   engines/generic.cc
   engines/hold_record.cc
   engines/hosted.cc
+  engines/kv_events.cc
   engines/llama_cpp.cc
   engines/slot_copier.cc
   engines/slots.cc
   backlog.cc
   cache_model.cc
+  decoders.cc
   dispatcher.cc
   endpoint.cc
   endpoint_cache.cc
   endpoint_cluster.cc
+  endpoint_roles.cc
   endpoint_state.cc
   endpoint_warming.cc
   failover.cc
@@ -60,4 +64,4 @@ add_library(warmgate_router STATIC
   throttle.cc
   waiting_room.cc)
 target_link_libraries(warmgate_router PUBLIC warmgate_journal Boost::headers
-                      PRIVATE PkgConfig::xxhash rapidjson simdjson::simdjson)
+                      PRIVATE msgpack PkgConfig::xxhash rapidjson simdjson::simdjson)

@@ -85,7 +85,7 @@ void Backlog::onSent(Call& call) {
   recent_at_ = context_.now;
   share.company = ++running_;
   sent_at_sum_ += microsOf(call.sent_at);
-  if (!call.request->scan.stream) {
+  if (!call.shows_prefill) {
     share.stage = Stage::Unseen;
     share.computed_before = computed_bytes_;
     addUnseen(share.bytes);

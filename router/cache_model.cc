@@ -18,11 +18,17 @@ void CacheModel::clear(MonoTime now) {
   layers_.clear();
   total_ = proven_ = 0;
   learned_.reset();
+  told_.reset();
   horizon_ = cleared_at_ = now - Duration(1);
 }
 
 void CacheModel::declare(std::optional<size_t> bytes) {
   declared_ = bytes;
+  evict();
+}
+
+void CacheModel::tell(std::optional<MonoTime> horizon) {
+  told_ = horizon;
   evict();
 }
 
@@ -94,6 +100,11 @@ void CacheModel::evict() {
     layers_.erase(layers_.begin());
   }
   horizon_ = cleared_at_;
+  // If twice the cache has been used since, the engine's events have stopped coming.
+  if (told_ && depthOf(*told_) / 2 <= declared_.value_or(SIZE_MAX)) {
+    horizon_ = std::max(horizon_, *told_);
+    return;
+  }
   const size_t room = capacity().value_or(SIZE_MAX);
   if (total_ <= room) {
     return;

@@ -74,6 +74,7 @@ struct Call {
     Queued,
     Resting, // Before a retry.
     Sent,
+    Decoding, // Its prefill leg has ended, and only its decoder has it.
     Refused,
   };
 
@@ -94,6 +95,7 @@ struct Call {
 
   // At the endpoint that it is placed on.
   std::optional<MonoTime> placed_at; // If its prompt went into the model of that cache.
+  bool shows_prefill = false;        // Its end will be seen: the call is streamed, or split.
   Expectation expected;
   Share share;
 
@@ -131,6 +133,7 @@ struct Call {
   uint64_t engine_epoch = 0;
   MonoTime sent_at;
   uint64_t throttle_round = 0;
+  uint64_t decoder_throttle_round = 0;
   bool answered = false;
   bool outlasted_waiters = false; // It ran longer than they were told; nobody waits for it again.
   size_t expected_warm = 0;

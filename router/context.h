@@ -13,6 +13,8 @@
 
 namespace warmgate::router {
 
+class Decoders;
+
 struct Deadline {
   enum class Of : uint8_t {
     Warmer,
@@ -46,6 +48,7 @@ struct Context {
   bool draining = false;
   Sharing sharing = Sharing::Off;
   Leases leases;
+  const Decoders* decoders = nullptr;
   std::vector<Notice> notices;  // That the gateway has yet to take.
   const Call* asking = nullptr; // It gets its orders as the event's result, and needs no waking.
 

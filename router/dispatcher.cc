@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <array>
 
+#include "router/decoders.h"
+
 namespace warmgate::router {
 namespace {
 
@@ -70,7 +72,9 @@ void Dispatcher::onDeadline(Call& call, Endpoint& endpoint) {
     endpoint.refuse(call, Code::QueueTimeout);
   } else if (sloTimeLeft(call, context_.now).value_or(Duration::max()) <= Duration::zero()) {
     // An outage must not pass for overload.
-    endpoint.refuse(call, endpoint.takesCalls() ? Code::SloUnreachable : call.wait_reason);
+    endpoint.refuse(call, endpoint.takesCalls() && !endpoint.lacksDecoder(call)
+                              ? Code::SloUnreachable
+                              : call.wait_reason);
   } else if (Endpoint* spare = placement_.takeOverflow(call)) {
     endpoint.unassign(call);
     admit(call, *spare);
@@ -82,9 +86,10 @@ void Dispatcher::onDeadline(Call& call, Endpoint& endpoint) {
 void Dispatcher::settle(Endpoint& concerned) {
   std::vector<EndpointId> changed = std::exchange(context_.displacing, {});
   if (!changed.empty()) {
-    // Calls that wait for any endpoint to come up may now have one.
-    std::ranges::copy_if(context_.crowded, std::back_inserter(changed),
-                         [this](EndpointId id) { return !fleet_[id].takesCalls(); });
+    // Calls that wait for any endpoint to come up may now have one, or may have lost their decoder.
+    std::ranges::copy_if(context_.crowded, std::back_inserter(changed), [this](EndpointId id) {
+      return !fleet_[id].takesCalls() || fleet_[id].role() == config::Role::Prefill;
+    });
   }
   // All are made loose first, or placing one could send out another where it no longer belongs.
   std::vector<Call*> displaced;
@@ -97,6 +102,9 @@ void Dispatcher::settle(Endpoint& concerned) {
                     [](const Call* call, const Call* other) { return precedes(*call, *other); });
   for (Call* call : displaced) {
     place(*call);
+  }
+  if (concerned.role() != config::Role::Prefill) {
+    context_.decoders->offerRoom();
   }
   fill(concerned);
   scheduleReview();
@@ -163,6 +171,7 @@ Call* Dispatcher::firstToGain(const std::vector<Call*>& calls, size_t ahead, End
 void Dispatcher::reviewQueues() {
   context_.deadlines.erase({review_at_.value_or(MonoTime()), Deadline::Of::Queues});
   review_at_.reset();
+  context_.decoders->offerRoom();
   for (Endpoint* endpoint : fleet_.all()) {
     fill(*endpoint);
   }

@@ -55,7 +55,8 @@ bool Endpoint::canSendNow(const Call& call) const {
   if (manages_slots_ && !isGated(call.api)) {
     return isBelowItsLimit(); // Counting tokens takes no slot, so it need not queue for one.
   }
-  return hasPermit() && (queue_.empty() || precedes(call, *queue_.next(context_.now)));
+  return hasPermit() && (queue_.empty() || precedes(call, *queue_.next(context_.now))) &&
+         !awaitsDecoder(call);
 }
 
 size_t Endpoint::endsBeforeTurnOf(const Call& newcomer) const {
@@ -66,6 +67,7 @@ size_t Endpoint::endsBeforeTurnOf(const Call& newcomer) const {
 }
 
 void Endpoint::admit(Call& call, bool has_permit) {
+  has_permit = has_permit && !awaitsDecoder(call);
   if (settings_.api_key.empty()) {
     throttle_.onCaller(context_.now, call.request->caller);
   }
@@ -76,7 +78,7 @@ void Endpoint::admit(Call& call, bool has_permit) {
   }
   const Plan plan = takesCalls() ? gate_.plan(call, has_permit) : Plan();
   // A gateway that is stopping will not see the endpoint come back.
-  const bool is_futile = context_.draining && !takesCalls();
+  const bool is_futile = context_.draining && (!takesCalls() || lacksDecoder(call));
   if (plan.step != Plan::Step::Pass) {
     hold(call, plan);
   } else if (has_permit) {
@@ -84,7 +86,7 @@ void Endpoint::admit(Call& call, bool has_permit) {
   } else if (room_.canQueue(call) && !is_futile) {
     enqueue(call);
   } else {
-    refuse(call, refusalWhenFull());
+    refuse(call, lacksDecoder(call) ? Code::EngineUnavailable : refusalWhenFull());
   }
   if (call.stage != Call::Stage::Sent) {
     gate_.endLease(call, journal::Ending::Abandoned);
@@ -115,6 +117,9 @@ void Endpoint::send(Call& call) {
   call.orders.withdrawable = false;
   call.orders.retriable = call.route->retries > 0 && call.route->hasAlternatives() && !call.pinned;
   call.throttle_round = throttle_.round();
+  if (splits(call)) {
+    pairWithDecoder(call);
+  }
   if (call.placed_at) {
     in_cache_.emplace(std::pair(*call.placed_at, call.id), &call);
   }
@@ -127,7 +132,7 @@ void Endpoint::send(Call& call) {
 void Endpoint::enqueue(Call& call) {
   queue_.push(call);
   context_.crowded.insert(id_);
-  room_.enter(call, queued_for_);
+  room_.enter(call, lacksDecoder(call) ? Code::EngineUnavailable : queued_for_);
   if (takesCalls()) {
     gate_.list(call);
   }
@@ -164,7 +169,7 @@ void Endpoint::advance() {
   if (const Code reason = waitReason(); std::exchange(queued_for_, reason) != reason) {
     for (Call* call : queue_.front(context_.now, queue_.size())) {
       room_.leave(*call);
-      room_.enter(*call, reason);
+      room_.enter(*call, lacksDecoder(*call) ? Code::EngineUnavailable : reason);
     }
   }
   if (!uses_.renew) {
@@ -184,6 +189,7 @@ void Endpoint::handOutPermits() {
   while (true) {
     const bool has_permit = hasPermit();
     Call* queued = has_permit ? queue_.next(context_.now) : nullptr;
+    queued = queued != nullptr && awaitsDecoder(*queued) ? nullptr : queued;
     if (runNextErrand() || (has_permit && gate_.grantPrewarmPermit(queued))) {
       continue;
     }
@@ -216,17 +222,21 @@ void Endpoint::remove(Call& call, const Outcome& outcome) {
   room_.freePlace(call);
 }
 
-void Endpoint::onAttemptEnded(Call& call, const Outcome& outcome) {
+void Endpoint::onRequestEnded(MonoTime sent_at, uint64_t throttle_round, const Outcome& outcome) {
   if (!outcome.reason) {
-    throttle_.onSuccess(call.throttle_round, settings_.max_in_flight);
-    if (health_.wasEjectedBefore(call.sent_at)) {
+    throttle_.onSuccess(throttle_round, settings_.max_in_flight);
+    if (health_.wasEjectedBefore(sent_at)) {
       readmit();
     }
     health_.onSuccess(context_.now);
   } else if (outcome.fault.status == kTooManyRequests) {
-    onRateLimited(call.throttle_round, outcome.fault);
+    onRateLimited(throttle_round, outcome.fault);
   }
   --running_;
+}
+
+void Endpoint::onAttemptEnded(Call& call, const Outcome& outcome) {
+  onRequestEnded(call.sent_at, call.throttle_round, outcome);
   backlog_.onGone(call, outcome.reason ? nullptr : outcome.reply);
   if (outcome.reply == nullptr) {
     gate_.onCallGone(call, outcome);

@@ -51,6 +51,16 @@ public:
   config::EngineKind engine() const { return engine_kind_; }
   // Absent if its list of models cannot tell.
   std::optional<bool> lists(std::string_view model) const;
+  config::Role role() const { return role_; }
+  config::Role configuredRole() const { return settings_.role; }
+  // It lasts until the config changes the role. Running calls go on as they began.
+  void setRole(config::Role role);
+  // Whether its role lets a call be placed here.
+  bool mayBegin(const Call& call) const;
+  // It would hand the call over, and no endpoint that could take it is up.
+  bool lacksDecoder(const Call& call) const;
+  // The same, or none of those has a permit.
+  bool awaitsDecoder(const Call& call) const;
   bool hasSparePermit() const { return queue_.empty() && hasPermit(); }
   bool canSendNow(const Call& call) const;
   // For a call that has no room to wait.
@@ -85,6 +95,9 @@ public:
   void unassign(Call& call);
   void refuse(Call& call, journal::Code code);
   void onCallAnswered(Call& call);
+  // The leg of a split call that was here has ended.
+  void onPrefilled(Call& call, const Outcome& outcome);
+  void onDecodeEnded(const Call& call, const Outcome& outcome);
   // The call has ended, or its attempt here has.
   void remove(Call& call, const Outcome& outcome);
   // Whether the sender's wait took what the pre-warm cost.
@@ -103,6 +116,7 @@ public:
   void onWarmerDeadline(WarmerId id);
   void onDeadline();
   void observe(const Observation& seen);
+  void onCacheNews(const CacheNews& news);
   void eject();
   void setDraining(bool draining);
   // It needs a spare permit.
@@ -125,7 +139,12 @@ private:
   void enqueue(Call& call);
   void handOutPermits();
   void onAttemptEnded(Call& call, const Outcome& outcome);
+  void onRequestEnded(MonoTime sent_at, uint64_t throttle_round, const Outcome& outcome);
   void learnFromReply(const Call& call, const Reply& reply);
+
+  bool canSplit(const Call& call) const;
+  bool splits(const Call& call) const { return role_ == config::Role::Prefill && canSplit(call); }
+  void pairWithDecoder(Call& call);
 
   void onRateLimited(uint64_t round, const Fault& fault);
   void readmit();
@@ -145,6 +164,8 @@ private:
   EndpointId id_;
   uint64_t salt_ = 0;
   config::Endpoint settings_;
+  config::Role role_ = config::Role::Both;
+  bool has_had_role_ = false;
   Uses uses_;
   Context& context_;
   WaitingRoom& room_;

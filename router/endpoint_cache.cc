@@ -24,6 +24,7 @@ size_t Endpoint::cachedOf(const Call& call, const PrefixIndex::Path& path) const
 void Endpoint::assign(Call& call) {
   call.orders.endpoint = id_;
   call.min_shared = minShared(call);
+  call.shows_prefill = call.request->scan.stream || splits(call);
   call.expected = {};
   call.share = {.bytes = call.size};
   if (call.length() >= kBlockBytes && takesCalls()) {
@@ -51,6 +52,15 @@ void Endpoint::refreshRunningPrompts() {
   }
 }
 
+void Endpoint::onCacheNews(const CacheNews& news) {
+  if (news.cleared) {
+    cache_.clear(context_.now);
+    checkPinsSoon();
+  }
+  cache_.tell(news.evicted_until);
+  refreshRunningPrompts();
+}
+
 void Endpoint::unassign(Call& call) {
   gate_.unlist(call);
   gate_.endLease(call, journal::Ending::Abandoned);
@@ -75,7 +85,7 @@ void Endpoint::learnFromReply(const Call& call, const Reply& reply) {
     cache_.correct(call.expected, call.length(), *cached);
   }
   // An engine counts a prompt's age from when its request lets go of it.
-  if (cache_.capacity()) {
+  if (cache_.capacity() || settings_.kv_events) {
     cache_.refresh(*call.fingerprint, context_.now, rates_.bytesOf(reply.outputTokens()));
   }
 }

@@ -9,6 +9,10 @@ using config::EngineKind;
 using journal::EndpointState;
 
 void Endpoint::configure(const config::Endpoint& settings, Uses uses) {
+  const bool has_new_role = settings_.role != settings.role;
+  if (settings_.kv_events != settings.kv_events) {
+    cache_.tell(std::nullopt);
+  }
   settings_ = settings;
   uses_ = uses;
   retired_ = false;
@@ -19,6 +23,9 @@ void Endpoint::configure(const config::Endpoint& settings, Uses uses) {
     engine->configure(settings);
   } else {
     engine_kind_ = settings.engine;
+  }
+  if (has_new_role) {
+    setRole(settings.role);
   }
 }
 
@@ -44,7 +51,8 @@ void Endpoint::reportState() {
     context_.effects.push_back({.kind = Effect::Kind::StateChanged,
                                 .endpoint = id_,
                                 .state = now,
-                                .engine = engine_kind_});
+                                .engine = engine_kind_,
+                                .role = has_had_role_ ? std::optional(role_) : std::nullopt});
   }
 }
 
@@ -53,6 +61,7 @@ EndpointLoad Endpoint::load() const {
   return {.name = settings_.name,
           .state = state(),
           .engine = engine_kind_,
+          .role = role_,
           .running = running_,
           .waiting = waiting(),
           .prewarms = gate_.prewarmsInFlight(),

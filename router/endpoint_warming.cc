@@ -42,7 +42,7 @@ void Endpoint::dropErrands() {
 void Endpoint::takeErrands(bool hot_too) {
   const Duration lifetime = settings_.cache.lifetime.value_or(Duration::max());
   next_pin_check_ = context_.now + std::min(kPinCheckInterval, lifetime / 20 + Duration(1));
-  if (context_.draining) {
+  if (context_.draining || role_ == config::Role::Decode) {
     return;
   }
   // More than fit would only push out the hottest, which go first.

@@ -61,11 +61,12 @@ Endpoint* Failover::chooseRetry(Call& call, const Outcome& outcome) {
   if (!call.orders.retriable || call.answered) {
     return nullptr;
   }
-  call.failed_at.push_back(call.orders.endpoint.value_or(0));
+  call.failed_at.push_back(
+      (outcome.fault.at_decoder ? call.orders.decoder : call.orders.endpoint).value_or(0));
   call.lost += context_.now - call.sent_at;
   Endpoint* next = placement_.choose(call).value_or(nullptr);
   const bool can_wait = queueTimeLeft(call, context_.now) > Duration::zero();
-  if (next == nullptr || !next->isFit() ||
+  if (next == nullptr || !next->isFit() || next->lacksDecoder(call) ||
       !(can_wait ? placement_.hasRoom(*next, call) : next->canSendNow(call))) {
     return nullptr;
   }
@@ -94,7 +95,8 @@ void Failover::judge(Call& call, Endpoint& endpoint, const Outcome& outcome, boo
   if (outcome.fault.repeated) {
     return;
   }
-  const Culprit culprit = culpritOf(*outcome.reason, outcome.fault.status);
+  const Culprit culprit =
+      culpritOf(outcome.fault.of_leg.value_or(*outcome.reason), outcome.fault.status);
   if (culprit == Culprit::Endpoint) {
     blame(call, endpoint, {Weight::Strong, std::nullopt, call.sent_at, context_.now});
   } else if (culprit == Culprit::EndpointOrBody && retries) {
@@ -111,6 +113,8 @@ void Failover::blame(const Call& call, Endpoint& endpoint, const Health::Strike&
   }
   if (std::ranges::any_of(call.route->allEndpoints(), [&](EndpointId other) {
         return other != endpoint.id() && fleet_[other].isFit() &&
+               (fleet_[other].role() == config::Role::Both ||
+                fleet_[other].role() == endpoint.role() || endpoint.role() == config::Role::Both) &&
                serves(fleet_[other].engine(), call.api);
       })) {
     ++context_.counters.ejections;

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "config/roles.h"
+
 namespace warmgate::router {
 
 void Fleet::configure(const config::Config& config, std::span<const EndpointId> ids) {
@@ -24,12 +26,48 @@ void Fleet::configure(const config::Config& config, std::span<const EndpointId> 
     }
     endpoints_[id]->configure(config.endpoints[position], uses[position]);
     by_salt_[endpoints_[id]->salt()] = id;
+    has_had_roles_ = has_had_roles_ || endpoints_[id]->role() != config::Role::Both;
+  }
+  routes_.clear();
+  for (const config::Route& route : config.routes) {
+    routes_.push_back(route.withEndpointIds(ids));
+  }
+  restoreRolesThatRoutesNeed();
+  for (const EndpointId id : configured_) {
     endpoints_[id]->advance();
   }
   for (const EndpointId id : removed_) {
     endpoints_[id]->retire();
     endpoints_[id]->advance();
   }
+}
+
+// The config's own roles have been checked, but not together with those that an operator has set.
+void Fleet::restoreRolesThatRoutesNeed() {
+  const auto lacks_one = [this](const config::Route& route) {
+    return !config::checkRoles(route, [this](EndpointId id) { return endpoints_[id]->role(); });
+  };
+  if (has_had_roles_ && std::ranges::any_of(routes_, lacks_one)) {
+    for (const EndpointId id : configured_) {
+      endpoints_[id]->setRole(endpoints_[id]->configuredRole());
+    }
+  }
+}
+
+Result<void> Fleet::setRole(EndpointId id, config::Role role) {
+  if (role != config::Role::Both && !config::canHandOff(endpoints_[id]->engine())) {
+    return fail(std::string("roles are for vLLM and SGLang, and this is ")
+                    .append(name(endpoints_[id]->engine())));
+  }
+  const auto role_of = [&](EndpointId at) { return at == id ? role : endpoints_[at]->role(); };
+  for (const config::Route& route : routes_) {
+    if (auto staffed = config::checkRoles(route, role_of); !staffed) {
+      return staffed;
+    }
+  }
+  has_had_roles_ = true;
+  endpoints_[id]->setRole(role);
+  return {};
 }
 
 bool Fleet::forget(EndpointId id) {

@@ -16,6 +16,9 @@ public:
 
   // `ids` has one for each of the config's endpoints.
   void configure(const config::Config& config, std::span<const EndpointId> ids);
+  // The error says why a route cannot do without its present role.
+  Result<void> setRole(EndpointId id, config::Role role);
+  bool hasHadRoles() const { return has_had_roles_; }
   // False while it still has work.
   bool forget(EndpointId id);
 
@@ -28,9 +31,13 @@ public:
   std::vector<EndpointLoad> load() const;
 
 private:
+  void restoreRolesThatRoutesNeed();
+
   Context& context_;
   WaitingRoom& room_;
   std::vector<std::unique_ptr<Endpoint>> endpoints_;
+  std::vector<config::Route> routes_; // With ids.
+  bool has_had_roles_ = false;
   std::vector<EndpointId> configured_;
   std::vector<EndpointId> removed_;
   std::unordered_map<uint64_t, EndpointId> by_salt_;

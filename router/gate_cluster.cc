@@ -18,7 +18,7 @@ constexpr Duration kMaxPatience = std::chrono::milliseconds(250);
 constexpr int kMaxClaims = 4;
 
 Role coldRoleOf(const Call& call, bool prewarms) {
-  return prewarms || call.request->scan.stream ? Role::Warmer : Role::Unseen;
+  return prewarms || call.shows_prefill ? Role::Warmer : Role::Unseen;
 }
 
 Notice beganOf(WarmerId id, CallId sender, const Request& request, size_t length, Role role) {

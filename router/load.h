@@ -58,6 +58,7 @@ struct EndpointLoad {
   std::string name;
   journal::EndpointState state = journal::EndpointState::Loading;
   config::EngineKind engine = config::EngineKind::Auto;
+  config::Role role = config::Role::Both;
   size_t running = 0;
   size_t waiting = 0;
   size_t prewarms = 0;                // In flight.

@@ -77,6 +77,7 @@ struct Orders {
   // Names one order to send. A call whose attempt has an older one must withdraw that attempt.
   uint32_t generation = 0;
   std::optional<EndpointId> endpoint;
+  std::optional<EndpointId> decoder; // If so, `endpoint` only computes the prompt.
   Fitting fitting;
   bool withdrawable = false; // If so, the client must see nothing before the first output.
   bool retriable = false; // If so, another endpoint might take over until the client sees a byte.
@@ -100,6 +101,8 @@ struct Fault {
   bool sent = true;      // If not, the endpoint cannot have seen it.
   bool repeated = false; // It shared its connection with a request that has reported this.
   Hash body;             // Tells one bad body that comes again from many bodies.
+  bool at_decoder = false;
+  std::optional<journal::Code> of_leg; // What is behind a `kv_transfer_failed`.
 };
 
 // How a call or one of its attempts ended.
@@ -117,7 +120,8 @@ struct PrewarmOrder {
   size_t length = 0;
   Fitting fitting;
   journal::PrewarmCause cause = journal::PrewarmCause::Burst;
-  CallId sender = 0; // If a call has caused it.
+  CallId sender = 0;                 // If a call has caused it.
+  std::optional<EndpointId> decoder; // If the endpoint computes nothing without one.
 };
 
 struct PrewarmResult {
@@ -157,6 +161,15 @@ struct KvReport {
   bool isFull() const { return usage >= 0.98 || (usage >= 0.9 && waiting > 0); }
 };
 
+// What an engine's own events say of its cache.
+struct CacheNews {
+  bool cleared = false;
+  std::optional<MonoTime>
+      evicted_until; // What was last used up to then is gone. Absent if unknown.
+
+  bool operator==(const CacheNews&) const = default;
+};
+
 using ModelNames = std::set<std::string, std::less<>>;
 
 // What a probe learned of an endpoint.
@@ -191,6 +204,7 @@ struct Effect {
   std::string_view advice; // A literal, for the operator's log.
   journal::EndpointState state = journal::EndpointState::Up;
   config::EngineKind engine = config::EngineKind::Auto;
+  std::optional<config::Role> role; // Absent while it has never been another than `both`.
 };
 
 } // namespace warmgate::router

@@ -39,7 +39,7 @@ Result<Endpoint*, Code> Placement::choose(Call& call) {
     own = bestOf(call.route->endpoints, call).endpoints;
     best = own.empty() ? nullptr : pick(call, own, own.size());
   }
-  if (best != nullptr && best->isFit() && hasRoom(*best, call)) {
+  if (best != nullptr && best->isFit() && !best->lacksDecoder(call) && hasRoom(*best, call)) {
     return best;
   }
   const bool too_slow = best == nullptr && !own.empty();
@@ -53,7 +53,8 @@ Result<Endpoint*, Code> Placement::choose(Call& call) {
 }
 
 Endpoint* Placement::fallbackFor(const Call& call, const Endpoint* own, bool too_slow) const {
-  const bool own_takes_calls = too_slow || (own != nullptr && own->takesCalls());
+  const bool own_takes_calls =
+      too_slow || (own != nullptr && own->takesCalls() && !own->lacksDecoder(call));
   Endpoint* last_resort = nullptr;
   for (const config::Fallback& fallback : call.route->fallback) {
     Endpoint& spare = fleet_[fallback.endpoint];
@@ -82,6 +83,7 @@ bool Placement::shouldLeave(const Endpoint& own, const config::Fallback& fallbac
 
 bool Placement::canServe(const Call& call, EndpointId endpoint) const {
   return serves(fleet_[endpoint].engine(), call.api) &&
+         (call.pinned || fleet_[endpoint].mayBegin(call)) &&
          call.pinned.value_or(endpoint) == endpoint &&
          std::ranges::count(call.failed_at, endpoint) == 0;
 }
@@ -105,6 +107,7 @@ bool Placement::isListed(const Call& call) const {
 
 bool Placement::canMoveTo(const Endpoint& endpoint, const Call& call) const {
   return shortlist_.belongs(endpoint.id(), *call.route) && canServe(call, endpoint.id()) &&
+         !endpoint.awaitsDecoder(call) &&
          (endpoint.lists(upstreamModel(*call.route, *call.request)) != false || !isListed(call));
 }
 
@@ -145,10 +148,11 @@ Placement::Best Placement::bestOf(std::span<const EndpointId> candidates, const 
       continue;
     }
     const bool worth_queueing = can_queue && !endpoint.throttle().isNarrowed();
-    const Rank rank(
-        endpoint.takesCalls(), endpoint.takesCalls() || endpoint.state() == EndpointState::Loading,
-        !endpoint.health().isEjected(), -endpoint.throttle().pauseLeft(context_.now),
-        endpoint.probed(), worth_queueing || endpoint.canSendNow(call), !endpoint.isWarming());
+    const bool takes_it = endpoint.takesCalls() && !endpoint.lacksDecoder(call);
+    const Rank rank(takes_it, takes_it || endpoint.state() == EndpointState::Loading,
+                    !endpoint.health().isEjected(), -endpoint.throttle().pauseLeft(context_.now),
+                    endpoint.probed(), worth_queueing || endpoint.canSendNow(call),
+                    !endpoint.isWarming());
     if (best.empty() || rank > best_rank) {
       best.clear();
       best_rank = rank;

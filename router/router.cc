@@ -1,12 +1,14 @@
 #include "router/router.h"
 
 #include <algorithm>
+#include <array>
 #include <cassert>
 #include <numeric>
 #include <unordered_map>
 
 #include "router/cluster/peers.h"
 #include "router/context.h"
+#include "router/decoders.h"
 #include "router/dispatcher.h"
 #include "router/failover.h"
 #include "router/lineages.h"
@@ -30,6 +32,34 @@ struct Router::State {
 
   Endpoint* endpointOf(const Call& call) {
     return call.orders.endpoint ? &endpoints[*call.orders.endpoint] : nullptr;
+  }
+
+  // Takes a call from its endpoints, and gives those, which must then be settled.
+  std::array<Endpoint*, 2> leave(Call& call, const Outcome& outcome, bool retries) {
+    Endpoint* endpoint = endpointOf(call);
+    const std::optional<EndpointId> decoder_id = std::exchange(call.orders.decoder, {});
+    Endpoint* decoder = decoder_id ? &endpoints[*decoder_id] : nullptr;
+    const bool at_decoder = decoder != nullptr && outcome.fault.at_decoder;
+    // A leg that is cancelled for the other's failure says nothing of its endpoint.
+    const Outcome cancelled{.reason = journal::Code::Regrouped};
+    if (decoder != nullptr) {
+      decoder->onDecodeEnded(call, outcome.reason && !at_decoder ? cancelled : outcome);
+    }
+    if (endpoint != nullptr) {
+      endpoint->remove(call, at_decoder ? cancelled : outcome);
+    }
+    if (call.stage == Call::Stage::Sent || call.stage == Call::Stage::Decoding) {
+      failover.judge(call, at_decoder ? *decoder : *endpoint, outcome, retries);
+    }
+    return {endpoint, decoder};
+  }
+
+  void settle(const std::array<Endpoint*, 2>& left) {
+    for (Endpoint* endpoint : left) {
+      if (endpoint != nullptr) {
+        dispatcher.settle(*endpoint);
+      }
+    }
   }
 
   // Gives the length of a prefix that has become hot enough to keep, or 0.
@@ -68,6 +98,7 @@ struct Router::State {
   WaitingRoom room{context};
   std::unordered_map<CallId, Call> calls;
   Fleet endpoints{context, room};
+  Decoders decoders{endpoints, context};
   Placement placement{endpoints, context, room};
   Dispatcher dispatcher{endpoints, placement, context, room};
   Failover failover{endpoints, placement, context};
@@ -171,12 +202,24 @@ Orders Router::orders(CallId id) {
 
 Orders Router::answered(CallId id, uint32_t generation) {
   Call& call = state_->ask(id);
-  if (call.orders.generation == generation && !call.answered) {
+  if (call.orders.generation == generation && call.stage == Call::Stage::Decoding) {
+    call.answered = true;
+    call.request.reset();
+  } else if (call.orders.generation == generation && !call.answered) {
     Endpoint& endpoint = *state_->endpointOf(call);
     endpoint.onCallAnswered(call);
     state_->dispatcher.settle(endpoint);
   }
   return state_->answer(call);
+}
+
+void Router::prefilled(CallId id, uint32_t generation, const Outcome& outcome) {
+  Call& call = state_->calls.at(id);
+  if (call.orders.generation == generation && call.stage == Call::Stage::Sent) {
+    Endpoint& endpoint = *state_->endpointOf(call);
+    endpoint.onPrefilled(call, outcome);
+    state_->dispatcher.settle(endpoint);
+  }
 }
 
 Orders Router::committed(CallId id, uint32_t generation) {
@@ -194,12 +237,10 @@ Orders Router::retry(CallId id, uint32_t generation, const Outcome& outcome) {
   }
   call.orders.withdrawable = false;
   if (Endpoint* next = state_->failover.chooseRetry(call, outcome)) {
-    Endpoint& failed = *state_->endpointOf(call);
-    failed.remove(call, outcome);
-    state_->failover.judge(call, failed, outcome, true);
+    const auto left = state_->leave(call, outcome, true);
     call.forgetAttempt();
     state_->dispatcher.retry(call, *next);
-    state_->dispatcher.settle(failed);
+    state_->settle(left);
   }
   return state_->answer(call);
 }
@@ -209,18 +250,10 @@ Orders Router::finish(CallId id, const Outcome& outcome) {
   if (const auto found = state_->calls.find(id); found != state_->calls.end()) {
     Call& call = found->second;
     state_->context.asking = &call;
-    Endpoint* endpoint = state_->endpointOf(call);
-    if (endpoint != nullptr) {
-      endpoint->remove(call, outcome);
-    }
-    if (endpoint != nullptr && call.stage == Call::Stage::Sent) {
-      state_->failover.judge(call, *endpoint, outcome, false);
-    }
+    const auto left = state_->leave(call, outcome, false);
     orders = state_->answer(call);
     state_->calls.erase(found);
-    if (endpoint != nullptr) {
-      state_->dispatcher.settle(*endpoint);
-    }
+    state_->settle(left);
   }
   state_->context.counters.countCall(outcome, orders);
   return orders;
@@ -232,12 +265,17 @@ std::optional<PrewarmOrder> Router::beginPrewarm(EndpointId endpoint, WarmerId i
   if (prewarm == nullptr) {
     return std::nullopt;
   }
+  const Endpoint* decoder =
+      at->role() == config::Role::Prefill && at->engine() == config::EngineKind::Sglang
+          ? state_->decoders.choose({*at, *prewarm->route, *prewarm->request}, id)
+          : nullptr;
   return PrewarmOrder{prewarm->route,
                       prewarm->request,
                       prewarm->length,
                       {at->engine(), prewarm->pinned ? prewarm->slot : std::nullopt, prewarm->mark},
                       prewarm->cause,
-                      prewarm->sender};
+                      prewarm->sender,
+                      decoder != nullptr ? std::optional(decoder->id()) : std::nullopt};
 }
 
 bool Router::endPrewarm(EndpointId endpoint, WarmerId id, const PrewarmResult& result) {
@@ -258,6 +296,17 @@ void Router::endCopy(EndpointId endpoint, WarmerId id, const SlotCopy& copy) {
 void Router::observe(EndpointId endpoint, const Observation& seen) {
   state_->endpoints[endpoint].observe(seen);
   state_->dispatcher.settle(state_->endpoints[endpoint]);
+}
+
+void Router::hearOfCache(EndpointId endpoint, const CacheNews& news) {
+  state_->endpoints[endpoint].onCacheNews(news);
+  state_->dispatcher.settle(state_->endpoints[endpoint]);
+}
+
+Result<void> Router::setRole(EndpointId endpoint, config::Role role) {
+  return state_->endpoints.setRole(endpoint, role).map([&] {
+    state_->dispatcher.settle(state_->endpoints[endpoint]);
+  });
 }
 
 void Router::setDraining(EndpointId endpoint, bool draining) {
@@ -314,7 +363,7 @@ void Router::drain() {
   state_->context.draining = true;
   for (Endpoint* endpoint : state_->endpoints.all()) {
     endpoint->gate().releaseAll();
-    if (!endpoint->takesCalls()) {
+    if (!endpoint->takesCalls() || endpoint->role() == config::Role::Prefill) {
       state_->context.displacing.push_back(endpoint->id());
     }
     state_->dispatcher.settle(*endpoint);
@@ -329,6 +378,12 @@ Load Router::load() const {
   for (const EndpointLoad& endpoint : load.endpoints) {
     load.running += endpoint.running;
     load.waiting += endpoint.waiting;
+  }
+  if (state_->endpoints.hasHadRoles()) {
+    // A call whose legs both run is one call.
+    load.running -= std::ranges::count_if(state_->calls, [](const auto& entry) {
+      return entry.second.orders.decoder && entry.second.stage == Call::Stage::Sent;
+    });
   }
   assert(load.isConsistent());
   return load;

@@ -37,6 +37,8 @@ public:
   Orders orders(CallId id);
   // The attempt has produced output. If the orders have another generation, it was withdrawn.
   Orders answered(CallId id, uint32_t generation);
+  // The prefill leg of a split attempt has ended, and the attempt goes on.
+  void prefilled(CallId id, uint32_t generation, const Outcome& outcome);
   // The attempt is about to show the client something else, such as an error.
   Orders committed(CallId id, uint32_t generation);
   // The attempt has failed, and the client has seen nothing of it. If the orders have another
@@ -53,6 +55,9 @@ public:
   void endCopy(EndpointId endpoint, WarmerId id, const SlotCopy& copy);
 
   void observe(EndpointId endpoint, const Observation& seen);
+  void hearOfCache(EndpointId endpoint, const CacheNews& news);
+  // The error says why not.
+  Result<void> setRole(EndpointId endpoint, config::Role role);
   // A draining endpoint finishes its running calls and gets no others. When it resumes, it warms.
   void setDraining(EndpointId endpoint, bool draining);
 

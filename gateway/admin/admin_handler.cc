@@ -5,11 +5,13 @@
 #include <fmt/core.h>
 #include <spdlog/spdlog.h>
 
+#include "config/roles.h"
 #include "config/text.h"
 #include "gateway/admin/access.h"
 #include "gateway/admin/pages.h"
 #include "gateway/admin/snapshot.h"
 #include "gateway/call/kept_request.h"
+#include "router/api/json_reader.h"
 #include "router/api/json_text.h"
 
 namespace warmgate::gateway {
@@ -34,7 +36,9 @@ Snapshot takeSnapshot(Services& services, const Discovery& discovery) {
   }
   for (const router::EndpointLoad& endpoint : snapshot.load.endpoints) {
     const auto site = services.setup.site(endpoint.id);
-    snapshot.endpoints.push_back({site->settings.location(), site->vitals->trouble()});
+    snapshot.endpoints.push_back(
+        {site->settings.location(), site->vitals->trouble(),
+         site->settings.kv_events ? std::optional(site->vitals->kv_events) : std::nullopt});
   }
   snapshot.cluster = services.cluster;
   for (const auto& [host, name] : discovery.names()) {
@@ -77,7 +81,7 @@ void AdminHandler::onHead(http::RequestHead head) {
     sendError(client_,
               {Code::NotFound,
                "the admin port serves GET /v1/load, /metrics, /healthz and /readyz; POST /reload, "
-               "/prewarm, /endpoints/NAME/drain and /endpoints/NAME/resume; and DELETE /prewarm"});
+               "/prewarm and /endpoints/NAME/drain, /resume or /role; and DELETE /prewarm"});
   }
 }
 
@@ -107,9 +111,13 @@ void AdminHandler::controlEndpoint(std::string_view action) {
     sendError(client_, {Code::NotFound, "no endpoint has that name; GET /v1/load lists them"});
     return;
   }
+  if (action == "/role") {
+    role_of_ = endpoint;
+    return;
+  }
   const bool drains = action == "/drain";
   if (!drains && action != "/resume") {
-    sendError(client_, {Code::NotFound, "an endpoint takes /drain and /resume"});
+    sendError(client_, {Code::NotFound, "an endpoint takes /drain, /resume and /role"});
     return;
   }
   spdlog::info("endpoint {} is {} by an operator", endpoint, drains ? "drained" : "resumed");
@@ -119,6 +127,34 @@ void AdminHandler::controlEndpoint(std::string_view action) {
       services_.setDrained(*each, drains);
     }
   }
+  describeEndpoint(endpoint);
+}
+
+void AdminHandler::changeRole() {
+  std::optional<std::string> wanted;
+  const bool is_json = router::readJson(body_, [&wanted](const router::JsonField& field) {
+    if (field.path == "role") {
+      wanted = field.text;
+    }
+  });
+  const std::shared_ptr<const Setup> setup = services_.setup.current();
+  const Site* site = setup->siteNamed(role_of_);
+  const auto role = is_json && wanted
+                        ? config::parseRole(*wanted)
+                        : fail(R"(the body must be JSON, such as {"role": "decode"})");
+  const auto changed = role.and_then([&](config::Role to) -> Result<void> {
+    return site != nullptr ? services_.router->setRole(site->id, to)
+                           : fail("it has just been removed");
+  });
+  if (!changed) {
+    sendError(client_, {Code::InvalidRequest, "its role stays as it is: " + changed.error()});
+    return;
+  }
+  spdlog::info("endpoint {} is given the role {} by an operator", role_of_, name(*role));
+  describeEndpoint(role_of_);
+}
+
+void AdminHandler::describeEndpoint(std::string_view endpoint) {
   const Snapshot snapshot = takeSnapshot(services_, reloader_.discovery());
   const auto load =
       std::ranges::find(snapshot.load.endpoints, endpoint, &router::EndpointLoad::name);
@@ -146,6 +182,10 @@ void AdminHandler::onBody(std::string_view bytes) {
 }
 
 void AdminHandler::onEnd() {
+  if (!role_of_.empty()) {
+    changeRole();
+    return;
+  }
   const auto pin = readPin(body_, hint_, *services_.setup.current(), services_.hasher);
   if (!pin) {
     sendError(client_, pin.error());

@@ -25,12 +25,15 @@ private:
   void reload();
   // `action` is what follows /endpoints/.
   void controlEndpoint(std::string_view action);
+  void changeRole();
+  void describeEndpoint(std::string_view endpoint);
   void beginPin(const http::RequestHead& head);
 
   Services& services_;
   Reloader& reloader_;
   http::ServerStream& client_;
-  // Of a body to keep warm. Every other request is answered at its head.
+  // Only a role and a pin have a body. Every other request is answered at its head.
+  std::string role_of_; // An endpoint's name.
   router::PrefixHint hint_;
   std::string body_;
 };

@@ -48,7 +48,7 @@ void writeEndpoint(JsonWriter& json, const router::EndpointLoad& endpoint,
   writeField(json, "state", name(endpoint.state));
   writeCause(json, facts.trouble);
   writeField(json, "url", facts.url);
-  writeField(json, "role", "both");
+  writeField(json, "role", name(endpoint.role));
   writeField(json, "engine", name(endpoint.engine));
   writeField(json, "running", endpoint.running);
   writeField(json, "waiting", endpoint.waiting);
@@ -60,6 +60,15 @@ void writeEndpoint(JsonWriter& json, const router::EndpointLoad& endpoint,
   if (endpoint.kv_usage) {
     writeString(json, "kv_usage");
     json.Double(*endpoint.kv_usage);
+  }
+  if (const std::optional<KvEventCounts>& counts = facts.kv_events) {
+    writeString(json, "kv_events");
+    json.StartObject();
+    writeField(json, "batches", counts->batches);
+    writeField(json, "gaps", counts->gaps);
+    writeField(json, "replayed", counts->replayed);
+    writeField(json, "unreadable", counts->unreadable);
+    json.EndObject();
   }
   json.EndObject();
 }

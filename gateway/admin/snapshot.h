@@ -1,9 +1,11 @@
 #pragma once
 
+#include <optional>
 #include <string>
 #include <vector>
 
 #include "gateway/cluster/status.h"
+#include "gateway/engines/kv_event_counts.h"
 #include "journal/writer.h"
 #include "router/load.h"
 
@@ -13,6 +15,7 @@ namespace warmgate::gateway {
 struct EndpointFacts {
   std::string url;
   std::string trouble;
+  std::optional<KvEventCounts> kv_events;
 };
 
 // A name that endpoints are discovered by.

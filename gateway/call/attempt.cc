@@ -30,6 +30,10 @@ bool isOurs(std::string_view header) {
 
 } // namespace
 
+http::Headers headersToRelay(const http::Headers& headers) {
+  return http::endToEnd(headers, isOurs);
+}
+
 Attempt::Attempt(Owner& owner, CallRecord& record, http::ServerStream& client,
                  std::shared_ptr<Upstream> upstream, http::Request request,
                  const router::Orders& orders, const Inbound& asked)
@@ -37,7 +41,7 @@ Attempt::Attempt(Owner& owner, CallRecord& record, http::ServerStream& client,
       generation_(orders.generation), choices_(std::max<size_t>(asked.scan.choices, 1)),
       hides_usage_(asked.asksUsageAt(*upstream_, orders.fitting)),
       awaits_name_(asked.scan.layout.stores), withdrawable_(orders.withdrawable),
-      retriable_(orders.retriable), reply_{.api = asked.api} {
+      retriable_(orders.retriable || orders.decoder), reply_{.api = asked.api} {
   http::ResponseHandler& handler = *this;
   exchange_.emplace(upstream_->pool, std::move(request), handler);
 }
@@ -98,7 +102,7 @@ void Attempt::breakOff(Code reason, std::string_view cause) {
 }
 
 void Attempt::sendHead() {
-  http::Headers headers = http::endToEnd(head_.headers, isOurs);
+  http::Headers headers = headersToRelay(head_.headers);
   if (isEventStream(head_.headers)) {
     headers.add("x-accel-buffering", "no");
   }

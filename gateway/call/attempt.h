@@ -14,6 +14,9 @@
 
 namespace warmgate::gateway {
 
+// An endpoint's headers, less those that are for one hop or that Warmgate sets itself.
+http::Headers headersToRelay(const http::Headers& headers);
+
 // One try of a call at one endpoint. It relays the response, and reads it in passing.
 class Attempt final : public net::Disposable, private http::ResponseHandler {
 public:

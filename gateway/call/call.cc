@@ -201,31 +201,44 @@ void Call::wake() {
 void Call::follow(const router::Orders& orders) {
   if (attempt_ && attempt_->generation() != orders.generation) {
     closeAttempt();
-    record_.onAttemptFailed(Code::Regrouped, std::nullopt);
+    record_.onAttemptFailed(Code::Regrouped);
   }
   record_.note(orders);
   if (orders.action == Action::Refuse) {
     endInError(explain(orders, services_.setup, record_.route()));
-  } else if (orders.action == Action::Send && !attempt_) {
-    std::shared_ptr<Upstream> upstream =
-        worker_.upstream(record_.site());
-    http::Request request = inbound_->attemptRequest(*upstream, record_.route(), orders.fitting,
-                                                     record_.beginAttempt());
-    Attempt::Owner& owner = *this;
-    attempt_ = std::make_unique<Attempt>(owner, record_, client_, std::move(upstream),
-                                         std::move(request), orders, *inbound_);
+  } else if (orders.action == Action::Send && !attempt_ && !split_) {
+    orders.decoder ? beginSplit(orders)
+                   : beginAttempt(orders, record_.site(), record_.beginAttempt());
   }
 }
 
+void Call::beginAttempt(const router::Orders& orders, const Site& site, std::string_view id,
+                        const router::Leg* leg) {
+  std::shared_ptr<Upstream> upstream = worker_.upstream(site);
+  http::Request request =
+      inbound_->attemptRequest(*upstream, record_.route(), orders.fitting, id, leg);
+  Attempt::Owner& owner = *this;
+  attempt_ = std::make_unique<Attempt>(owner, record_, client_, std::move(upstream),
+                                       std::move(request), orders, *inbound_);
+}
+
 router::Fault Call::attemptFault() const {
-  router::Fault fault = attempt_->fault();
+  router::Fault fault = attempt_ ? attempt_->fault() : router::Fault();
+  fault.at_decoder = split_ != nullptr;
+  fault = split_ ? split_->fault.value_or(fault) : fault;
   fault.body = services_.hasher.of(inbound_ ? inbound_->body : record_.rid());
   return fault;
 }
 
 void Call::closeAttempt() {
-  attempt_->close();
-  worker_.loop().dispose(std::move(attempt_));
+  if (attempt_) {
+    attempt_->close();
+    worker_.loop().dispose(std::move(attempt_));
+  }
+  if (split_) {
+    split_->prefill.reset();
+    worker_.loop().dispose(std::move(split_));
+  }
 }
 
 void Call::onAttemptNamed(std::string_view id) {
@@ -252,19 +265,24 @@ void Call::onAttemptCommits() {
 }
 
 void Call::onAttemptFails(Code reason, std::string_view cause) {
-  const uint32_t generation = attempt_->generation();
+  split_ ? onLegFailed(reason, cause, attemptFault()) : retry(reason, cause);
+}
+
+bool Call::retry(Code reason, std::string_view cause) {
+  const uint32_t generation = split_ ? split_->orders.generation : attempt_->generation();
   const router::Fault fault = attemptFault();
   const router::Orders orders =
       services_.router->retry(record_.id(), generation, {.reason = reason, .fault = fault});
   if (orders.generation != generation) {
     if (worker_.mayLog(reason)) {
       spdlog::warn("call {} tries again after {}: endpoint {}: {}", record_.rid(), name(reason),
-                   record_.endpoint(), cause);
+                   record_.endpoint(fault.at_decoder), cause);
     }
     closeAttempt();
-    record_.onAttemptFailed(reason, fault.status != 0 ? std::optional(fault.status) : std::nullopt);
+    record_.onAttemptFailed(reason, fault);
   }
   follow(orders);
+  return orders.generation != generation;
 }
 
 void Call::onWritable() {

@@ -9,6 +9,7 @@
 #include "gateway/call/inbound.h"
 #include "gateway/call/intake.h"
 #include "gateway/call/withheld_end.h"
+#include "gateway/http/fetch.h"
 #include "gateway/http/stream.h"
 #include "gateway/sync_wait.h"
 
@@ -52,6 +53,15 @@ private:
     bool has_last_event = false;
   };
 
+  // The prefill leg of a split attempt. The decode leg is `attempt_`.
+  struct Split : net::Disposable {
+    router::Orders orders;
+    std::string attempt_id;
+    std::shared_ptr<Upstream> upstream;
+    std::optional<http::Fetch> prefill;
+    std::optional<router::Fault> fault; // Of the leg that ends the call.
+  };
+
   // Receive.
   Result<void, Refusal> accept(http::RequestHead& head,
                                const Result<const KeyRing::Key*, Refusal>& key);
@@ -62,12 +72,24 @@ private:
   void arriveOnceRecorded(router::Arrival arrival);
   void arrive(router::Arrival arrival);
   void follow(const router::Orders& orders);
+  void beginAttempt(const router::Orders& orders, const Site& site, std::string_view id,
+                    const router::Leg* leg = nullptr);
   void closeAttempt();
+  // False if the call stays with its attempt.
+  bool retry(journal::Code reason, std::string_view cause);
   router::Fault attemptFault() const;
   void onAttemptNamed(std::string_view id) override;
   void onAttemptOutput() override;
   void onAttemptCommits() override;
   void onAttemptFails(journal::Code reason, std::string_view cause) override;
+
+  // Split.
+  void beginSplit(const router::Orders& orders);
+  void beginDecode(const router::Leg& leg);
+  void onPrefillEnded(Result<http::Response, http::Failure> response);
+  // False if the call has neither been retried nor ended, since the endpoint's refusal stands.
+  bool onLegFailed(journal::Code reason, std::string_view cause, const router::Fault& fault);
+  void relayRefusal(const http::Response& response);
 
   // End.
   void onAttemptLastEvent() override;
@@ -94,6 +116,7 @@ private:
   std::shared_ptr<Inbound> inbound_; // Let go once no further attempt can need it.
   std::optional<Intake> intake_;     // Until the body is whole.
   std::unique_ptr<Attempt> attempt_;
+  std::unique_ptr<Split> split_;
 };
 
 } // namespace warmgate::gateway

@@ -35,7 +35,7 @@ void Call::onAttemptRelayed(std::optional<Code> reason) {
 }
 
 void Call::onAttemptBroke(Code reason, std::string_view cause) {
-  endInError({reason, fmt::format("endpoint {}: {}", record_.endpoint(), cause)});
+  endInError({reason, fmt::format("endpoint {}: {}", record_.endpoint(true), cause)});
 }
 
 bool Call::endIfAllIsSaid() {
@@ -101,8 +101,12 @@ router::Outcome Call::leaveRouter(std::optional<Code> reason) {
   if (attempt_) {
     attempt_->close();
   }
+  if (split_) {
+    split_->prefill.reset();
+  }
   router::Outcome outcome = record_.conclude(reason, attempt_ ? &attempt_->reply() : nullptr);
-  if (attempt_ && reason && journal::info(*reason).terminal == journal::Terminal::Failed) {
+  if ((attempt_ || split_) && reason &&
+      journal::info(*reason).terminal == journal::Terminal::Failed) {
     outcome.fault = attemptFault();
   }
   const router::Orders orders = services_.router->finish(record_.id(), outcome);

@@ -103,7 +103,10 @@ void CallRecord::note(const router::Orders& orders) {
   }
 }
 
-std::string_view CallRecord::endpoint() const {
+std::string_view CallRecord::endpoint(bool at_decoder) const {
+  if (at_decoder && legs_) {
+    return legs_->decoder->settings.name;
+  }
   return site_ != nullptr ? std::string_view(site_->settings.name) : "";
 }
 
@@ -130,7 +133,22 @@ std::string CallRecord::beginAttempt() {
   return rid_ + "-" + fmt::format_int(++attempts_).c_str();
 }
 
+void CallRecord::beginPrefill(router::EndpointId decoder) {
+  legs_ = std::make_unique<Legs>(Legs{services_.setup.site(decoder, setup_), phase_began_});
+}
+
+void CallRecord::endPrefill() {
+  legs_->prefill_ended = net::now();
+}
+
+void CallRecord::beginDecode() {
+  legs_->decode_began = net::now();
+}
+
 void CallRecord::onConnected() {
+  if (legs_) {
+    return; // The prefill has taken some of the time so far.
+  }
   enter(&Phases::upstream);
   phases_.connect += std::exchange(phases_.upstream, 0);
 }
@@ -146,14 +164,17 @@ void CallRecord::onFirstOutput() {
   ttft_ = phase_began_ - first_byte_;
 }
 
-void CallRecord::onAttemptFailed(Code reason, std::optional<int> status) {
+void CallRecord::onAttemptFailed(Code reason, const router::Fault& fault) {
   enter(&Phases::wait);
   const int64_t took = std::exchange(phases_.connect, 0) + std::exchange(phases_.upstream, 0) +
                        std::exchange(phases_.relay, 0);
   phases_.failed_attempts += took;
   upstream_rid_.clear();
+  const std::optional<int> status = fault.status != 0 ? std::optional(fault.status) : std::nullopt;
   services_.journal.append(
-      journal::AttemptFailed{ids(), endpoint(), attempts_, reason, status, took}, reservation());
+      journal::AttemptFailed{ids(), endpoint(fault.at_decoder), attempts_, reason, status, took},
+      reservation());
+  legs_.reset();
 }
 
 void CallRecord::respond(int status, http::Headers& headers) {
@@ -168,6 +189,7 @@ void CallRecord::respond(int status, http::Headers& headers) {
   add("x-warmgate-rid", rid_);
   add("x-warmgate-upstream-rid", upstream_rid_);
   add("x-warmgate-endpoint", endpoint());
+  add("x-warmgate-decode-endpoint", legs_ ? endpoint(true) : "");
   if (gate_) {
     add("x-warmgate-gate", name(*gate_));
     add("x-warmgate-held-us",
@@ -196,6 +218,13 @@ void CallRecord::end(const router::Outcome& outcome, journal::OnSynced on_synced
                             .waits_us = waits_,
                             .phases_us = phases_,
                             .journal_wait_us = journal_wait_us_};
+  if (legs_) {
+    record.legs = {endpoint(true),
+                   (legs_->prefill_ended.value_or(phase_began_) - legs_->began).count()};
+    if (legs_->decode_began) {
+      record.legs.decode_us = (phase_began_ - *legs_->decode_began).count();
+    }
+  }
   if (lease_wait_ > Duration::zero()) {
     record.lease_wait_us = lease_wait_.count();
   }

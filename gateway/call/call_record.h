@@ -41,10 +41,14 @@ public:
 
   // Gives an id that is unique to the attempt.
   std::string beginAttempt();
+  // The attempt that has just begun is split.
+  void beginPrefill(router::EndpointId decoder);
+  void endPrefill();
+  void beginDecode();
   void onConnected();
   void onResponseHead(const http::Headers& headers);
   void onFirstOutput();
-  void onAttemptFailed(journal::Code reason, std::optional<int> status);
+  void onAttemptFailed(journal::Code reason, const router::Fault& fault = {});
   // The status that the client is sent, and Warmgate's own headers to go with it.
   void respond(int status, http::Headers& headers);
   bool responded() const { return status_.has_value(); }
@@ -57,10 +61,18 @@ public:
   std::string_view key() const { return key_; }
   // Of the last orders that named one.
   const Site& site() const { return *site_; }
-  // Empty until it has been placed.
-  std::string_view endpoint() const;
+  const Site& decoder() const { return *legs_->decoder; }
+  // Empty until it has been placed. Of a split call, it is the prefill's unless `at_decoder`.
+  std::string_view endpoint(bool at_decoder = false) const;
 
 private:
+  struct Legs {
+    std::shared_ptr<const Site> decoder;
+    MonoTime began;
+    std::optional<MonoTime> prefill_ended;
+    std::optional<MonoTime> decode_began;
+  };
+
   journal::CallIds ids() const { return {client_rid_.empty() ? rid_ : client_rid_, rid_}; }
   journal::CallBegan began() const;
   journal::Reservation reservation() const { return reservation_.value_or(journal::Reservation()); }
@@ -88,6 +100,7 @@ private:
   Duration lease_wait_{};
   int attempts_ = 0;
   std::shared_ptr<const Site> site_;
+  std::unique_ptr<Legs> legs_;
   std::string upstream_rid_;
   std::optional<int> status_;
 

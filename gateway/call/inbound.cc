@@ -135,12 +135,14 @@ router::Edits Inbound::editsFor(const Upstream& upstream, const config::Route& r
 }
 
 http::Request Inbound::attemptRequest(const Upstream& upstream, const config::Route& route,
-                                      const router::Fitting& fitting,
-                                      std::string_view attempt_id) const {
+                                      const router::Fitting& fitting, std::string_view attempt_id,
+                                      const router::Leg* leg) const {
   http::Request request = requestTo(upstream, fitting, false, attempt_id);
   request.method = head_.method;
   router::Edits edits = editsFor(upstream, route, fitting);
-  edits.asks_usage = asksUsageAt(upstream, fitting);
+  edits.leg = leg;
+  edits.asks_usage =
+      asksUsageAt(upstream, fitting) && (leg == nullptr || leg->kind != router::Leg::Kind::Prefill);
   if (edits.empty()) {
     request.body = {{body}, shared_from_this()};
   } else {
@@ -153,15 +155,17 @@ http::Request Inbound::attemptRequest(const Upstream& upstream, const config::Ro
 }
 
 http::Request Inbound::prewarmRequest(const Upstream& upstream, const router::PrewarmOrder& order,
-                                      std::string_view warm_id) const {
+                                      std::string_view warm_id, const router::Leg* leg) const {
   http::Request request = requestTo(upstream, order.fitting, true, warm_id);
   request.headers.add("x-warmgate-prewarm", warm_id);
   const router::Edits edits = editsFor(upstream, *order.route, order.fitting);
   const router::Recipient recipient{
       order.fitting.engine,
       router::rulesFor(upstream.settings, edits.model.empty() ? scan.model : edits.model)};
-  request.body = http::Body::of(
-      router::prewarmBody(body, scan.layout, {&read(), order.length}, edits, recipient));
+  std::string text =
+      router::prewarmBody(body, scan.layout, {&read(), order.length}, edits, recipient);
+  request.body =
+      http::Body::of(leg != nullptr ? router::bodyOfLeg(std::move(text), *leg) : std::move(text));
   return request;
 }
 

@@ -49,9 +49,10 @@ public:
   }
 
   http::Request attemptRequest(const Upstream& upstream, const config::Route& route,
-                               const router::Fitting& fitting, std::string_view attempt_id) const;
+                               const router::Fitting& fitting, std::string_view attempt_id,
+                               const router::Leg* leg = nullptr) const;
   http::Request prewarmRequest(const Upstream& upstream, const router::PrewarmOrder& order,
-                               std::string_view warm_id) const;
+                               std::string_view warm_id, const router::Leg* leg = nullptr) const;
 
   const KeyRing::Key* key = nullptr; // Null if calls need none.
   std::weak_ptr<const void> seat;    // The call's, within its key's limit.

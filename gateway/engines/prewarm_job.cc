@@ -13,8 +13,7 @@ router::PrewarmResult judge(router::Api api,
   if (!response) {
     return {Ending::Refused, journal::SentRefused{codeOf(response.error())}};
   }
-  router::Reply reply{.api = api};
-  reply.observeBody(response->body);
+  const router::Reply reply = replyIn(api, *response);
   if (response->head.succeeded() && !reply.is_error) {
     return {Ending::Answered, reply.cost, reply};
   }
@@ -32,8 +31,12 @@ PrewarmJob::PrewarmJob(Worker& worker, router::EndpointId endpoint, router::Warm
       began_(net::now()), sync_(worker.loop()) {
   // The router hands back the request that the sender gave it.
   const auto& sender = static_cast<const Inbound&>(*order.request);
-  upstream_ = sender.isKept() ? worker.upstream(*worker.services().setup.site(endpoint))
-                              : worker.upstream(*worker.services().setup.site(endpoint, sender.setup()));
+  const auto upstream_of = [&](router::EndpointId at) {
+    const LiveSetup& sites = worker.services().setup;
+    return worker.upstream(*(sender.isKept() ? sites.site(at) : sites.site(at, sender.setup())));
+  };
+  upstream_ = upstream_of(endpoint);
+  decoder_ = order.decoder ? upstream_of(*order.decoder) : nullptr;
   const std::string& renamed = order.route->modelAt(endpoint);
   journal::Writer& writer = worker.services().journal;
   const std::string sender_rid = order.sender != 0 ? worker.services().ridOf(order.sender) : "";
@@ -65,17 +68,31 @@ PrewarmJob::PrewarmJob(Worker& worker, router::EndpointId endpoint, router::Warm
 
 void PrewarmJob::send(const router::PrewarmOrder& order) {
   const auto& sender = static_cast<const Inbound&>(*order.request);
-  fetch_.emplace(upstream_->pool, sender.prewarmRequest(*upstream_, order, warm_id_),
+  const router::Leg leg = router::Leg::first(upstream_->settings, order.fitting.engine,
+                                             worker_.services().hasher.of(warm_id_).low);
+  fetch_.emplace(upstream_->pool,
+                 sender.prewarmRequest(*upstream_, order, warm_id_, decoder_ ? &leg : nullptr),
                  [this, api = sender.api](const auto& response) { end(judge(api, response)); });
+  if (decoder_) {
+    decode_.emplace(decoder_->pool, sender.prewarmRequest(*decoder_, order, warm_id_, &leg),
+                    [this, api = sender.api](const auto& response) {
+                      // Without its fault, which is not the prefill endpoint's.
+                      if (const auto result = judge(api, response);
+                          result.ended != Ending::Answered) {
+                        end({result.ended, result.sent});
+                      }
+                    });
+  }
 }
 
 void PrewarmJob::cancel() {
   sync_.cancel();
-  fetch_.reset();
   end({Ending::Abandoned, journal::SentUnknown::Cancelled});
 }
 
 void PrewarmJob::end(const router::PrewarmResult& result) {
+  fetch_.reset();
+  decode_.reset();
   seat_.reset();
   Services& services = worker_.services();
   journal::PrewarmEnded record{warm_id_, result.ended, (net::now() - began_).count()};

@@ -29,8 +29,10 @@ private:
   journal::Reservation reservation_;
   KeyUsage::Seat seat_;
   std::shared_ptr<Upstream> upstream_;
+  std::shared_ptr<Upstream> decoder_;
   SyncWait sync_;
   std::optional<http::Fetch> fetch_;
+  std::optional<http::Fetch> decode_;
 };
 
 } // namespace warmgate::gateway

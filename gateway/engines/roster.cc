@@ -21,6 +21,13 @@ void Roster::adopt(const std::shared_ptr<const Setup>& setup) {
   for (const auto& [id, site] : setup->sites) {
     probers_.try_emplace(id, loop_, services_, site, [this] { checkStarted(); })
         .first->second.update(site);
+    if (const auto old = listeners_.find(id);
+        old != listeners_.end() && !old->second.serves(*site)) {
+      listeners_.erase(old);
+    }
+    if (site->settings.kv_events) {
+      listeners_.try_emplace(id, loop_, services_, site);
+    }
   }
   dropUnused();
 }
@@ -50,6 +57,7 @@ void Roster::dropUnused() {
     const router::EndpointId id = next++->first;
     if (!in_use.contains(id) && services_.router->forget(id)) {
       probers_.erase(id);
+      listeners_.erase(id);
       services_.setup.forget(id);
       services_.models.forget(id);
     }

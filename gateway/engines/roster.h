@@ -4,6 +4,7 @@
 #include <memory>
 #include <vector>
 
+#include "gateway/engines/kv_listener.h"
 #include "gateway/engines/prober.h"
 
 namespace warmgate::gateway {
@@ -27,6 +28,7 @@ private:
   Services& services_;
   std::function<void()> on_probed_;
   std::map<router::EndpointId, Prober> probers_;
+  std::map<router::EndpointId, KvListener> listeners_;
   std::vector<std::weak_ptr<const Setup>> setups_;
   net::Event next_sweep_;
 };

@@ -253,6 +253,11 @@ private:
     } else if (ended["attempts"].integer() > 0) {
       say("The endpoint reported no usage.");
     }
+    if (const Field decoder = ended["decode_endpoint"]) {
+      say("It was split: {} had the prefill{}, and {} the decode{}.", shown(ended["endpoint"]),
+          phrase(" for {}", duration(ended["prefill_us"])), shown(decoder),
+          phrase(" for {}", duration(ended["decode_us"])));
+    }
     std::vector<std::string> phases;
     ended["phases_us"].forEach([&phases](std::string_view phase, Field took_us) {
       if (took_us.integer() > 0) {

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <functional>
+
 #include "router/api/json_walker.h"
 #include "router/api/scan.h"
 #include "router/api/scan_memo.h"
@@ -14,6 +16,10 @@ struct MemoUse {
   // up to the recalled checkpoint.
   bool resumes = false;
 };
+
+// Parses a padded JSON text for `walk`. False, with the `failure`, if either finds it broken.
+bool walkWhole(std::string_view body, std::string_view marker_key, ScannedBody& scanned,
+               std::string& failure, const std::function<bool(JsonWalker&)>& walk);
 
 // If it fails, the walker has the error.
 bool scanMembers(Api api, JsonWalker& json, const Hasher& hasher, const MemoUse& memo,

@@ -214,8 +214,7 @@ std::string cacheSetting(std::string_view body, const BodyLayout& layout, bool a
 // The edits that depend on the prompt are made as they would be to a client's body.
 std::string withPromptEdits(std::string body, Api api, const Edits& edits) {
   static const Hasher hasher("only positions matter here");
-  const size_t size = body.size();
-  const std::string_view text = std::string_view(body.append(kScanPadding, '\0')).substr(0, size);
+  const std::string_view text = padForScan(body);
   Result<ScannedBody> scan = scanBody(api, text, hasher);
   if (!scan || !scan->readable) {
     return std::string(text);

@@ -6,6 +6,7 @@
 #include <string_view>
 #include <vector>
 
+#include "router/api/leg.h"
 #include "router/api/prompt.h"
 #include "router/api/provider.h"
 #include "router/api/scan.h"
@@ -19,9 +20,10 @@ struct Edits {
   std::optional<Prefix> mark; // A cache marker goes at its end, where `canAddMarker` allows one.
   bool strips_attribution = false;
   bool asks_usage = false;
+  const Leg* leg = nullptr;
 
   bool empty() const {
-    return model.empty() && !slot && !mark && !strips_attribution && !asks_usage;
+    return model.empty() && !slot && !mark && !strips_attribution && !asks_usage && leg == nullptr;
   }
 };
 
@@ -29,6 +31,9 @@ struct Edits {
 // to `store`.
 std::vector<std::string_view> splice(std::string_view body, const BodyLayout& layout,
                                      const Edits& edits, TextStore& store);
+
+// For a body of our own making.
+std::string bodyOfLeg(std::string body, const Leg& leg);
 
 // Who is to get a pre-warm.
 struct Recipient {

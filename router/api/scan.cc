@@ -54,35 +54,6 @@ std::string_view markerKeyOf(Api api) {
   return api == Api::Messages ? "cache_control" : "prompt_cache_breakpoint";
 }
 
-bool scanWhole(Api api, std::string_view body, const Hasher& hasher, const MemoUse& memo,
-               ScannedBody& scanned, std::string& failure) {
-  constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
-  const size_t start = body.starts_with(kByteOrderMark) ? kByteOrderMark.size() : 0;
-  std::optional<parser> single_use;
-  parser& chosen = body.size() > kKeptParserCapacity ? single_use.emplace() : reusedParser();
-  simdjson::ondemand::document document;
-  const auto open = [&] {
-    const std::string_view json = body.substr(start);
-    return chosen.iterate(json, json.size() + kScanPadding).get(document);
-  };
-  std::string ascii;
-  simdjson::error_code error = open();
-  if (error == simdjson::UTF8_ERROR) {
-    ascii = withAsciiOnly(body, start);
-    body = {ascii.data(), body.size()};
-    scanned.readable = false;
-    error = open();
-  }
-  if (error != simdjson::SUCCESS) {
-    failure = describe(error);
-    return false;
-  }
-  JsonWalker json({body, body}, document, scanned.store, markerKeyOf(api));
-  const bool good = scanMembers(api, json, hasher, memo, scanned);
-  failure = json.error();
-  return good;
-}
-
 bool scanRest(Api api, std::string_view body, const Hasher& hasher, const MemoUse& memo,
               ScannedBody& scanned) {
   thread_local TextBuffer copy;
@@ -108,13 +79,45 @@ Result<ScannedBody> scanWith(Api api, std::string_view body, const Hasher& hashe
     *scanned = {};
     memo = {};
   }
-  if (std::string failure; !scanWhole(api, body, hasher, memo, *scanned, failure)) {
+  const auto scan = [&](JsonWalker& json) {
+    return scanMembers(api, json, hasher, memo, *scanned);
+  };
+  if (std::string failure; !walkWhole(body, markerKeyOf(api), *scanned, failure, std::cref(scan))) {
     scanned = fail(std::move(failure));
   }
   return scanned;
 }
 
 } // namespace
+
+bool walkWhole(std::string_view body, std::string_view marker_key, ScannedBody& scanned,
+               std::string& failure, const std::function<bool(JsonWalker&)>& walk) {
+  constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
+  const size_t start = body.starts_with(kByteOrderMark) ? kByteOrderMark.size() : 0;
+  std::optional<parser> single_use;
+  parser& chosen = body.size() > kKeptParserCapacity ? single_use.emplace() : reusedParser();
+  simdjson::ondemand::document document;
+  const auto open = [&] {
+    const std::string_view json = body.substr(start);
+    return chosen.iterate(json, json.size() + kScanPadding).get(document);
+  };
+  std::string ascii;
+  simdjson::error_code error = open();
+  if (error == simdjson::UTF8_ERROR) {
+    ascii = withAsciiOnly(body, start);
+    body = {ascii.data(), body.size()};
+    scanned.readable = false;
+    error = open();
+  }
+  if (error != simdjson::SUCCESS) {
+    failure = describe(error);
+    return false;
+  }
+  JsonWalker json({body, body}, document, scanned.store, marker_key);
+  const bool good = walk(json);
+  failure = json.error();
+  return good;
+}
 
 Result<ScannedBody> scanBody(Api api, std::string_view body, const Hasher& hasher) {
   return scanWith(api, body, hasher, {});

@@ -19,6 +19,12 @@ constexpr size_t kMaxModelBytes = 512;
 // A body to be scanned is followed by this many zero bytes.
 constexpr size_t kScanPadding = 64;
 
+// Gives the text as it was, which its padding now follows.
+inline std::string_view padForScan(std::string& text) {
+  const size_t size = text.size();
+  return std::string_view(text.append(kScanPadding, '\0')).substr(0, size);
+}
+
 // The one error of a scan that is not the body's fault.
 inline constexpr std::string_view kNoMemoryToScan = "the system has no memory to parse this body";
 

@@ -1,16 +1,11 @@
 #include <algorithm>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "router/api/rewrite.h"
 
 namespace warmgate::router {
 namespace {
-
-struct Replacement {
-  Span span;
-  std::string_view text;
-};
 
 using Replacements = std::vector<Replacement>;
 
@@ -68,7 +63,8 @@ void addMarker(Replacements& out, const BodyLayout& layout, Prefix prefix) {
 
 std::vector<std::string_view> splice(std::string_view body, const BodyLayout& layout,
                                      const Edits& edits, TextStore& store) {
-  Replacements replacements;
+  Replacements replacements =
+      edits.leg != nullptr ? replacementsFor(*edits.leg, body, store) : Replacements();
   if (!edits.model.empty() && !layout.model.empty()) {
     replacements.push_back(
         {layout.model, store.emplace_front(layout.is_form ? edits.model : quoteJson(edits.model))});
@@ -101,6 +97,11 @@ std::vector<std::string_view> splice(std::string_view body, const BodyLayout& la
   slices.push_back(body.substr(taken));
   std::erase(slices, "");
   return slices;
+}
+
+std::string bodyOfLeg(std::string body, const Leg& leg) {
+  TextStore store;
+  return fmt::to_string(fmt::join(splice(padForScan(body), {}, {.leg = &leg}, store), ""));
 }
 
 } // namespace warmgate::router

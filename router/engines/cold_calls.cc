@@ -16,7 +16,7 @@ Duration patienceFor(const Call& waiter, MonoTime sent_at, size_t cold_bytes,
 } // namespace
 
 PromptSet<Call>& ColdCalls::setOf(const Call& call) {
-  return call.request->scan.stream ? streamed_ : unstreamed_;
+  return call.shows_prefill ? streamed_ : unstreamed_;
 }
 
 void ColdCalls::erase(Call& call) {

@@ -92,9 +92,8 @@ Plan GenericEngine::planHold(const Call& call, const Company& company) const {
   }
 
   // A streamed call needs no pre-warm: once it is sent, its sharers follow it.
-  const size_t shared = call.request->scan.stream
-                            ? 0
-                            : std::max({company.waiter.common, unstreamed.common, unseen.common});
+  const size_t shared =
+      call.shows_prefill ? 0 : std::max({company.waiter.common, unstreamed.common, unseen.common});
   // Cut first: a pre-warm that came out too short to join would be sent again by each sharer.
   const size_t wanted = call.prompt().cutAt(std::max(shared, company.declared));
   return wanted >= floor ? Plan{.step = Plan::Step::Prewarm, .length = wanted} : pass;
@@ -118,7 +117,7 @@ std::optional<SlotCopy> GenericEngine::onCallSent(Call& call) {
 }
 
 void GenericEngine::onCallAnswered(Call& call) {
-  if (call.cold_seat && call.request->scan.stream && call.unheld_share == 0) {
+  if (call.cold_seat && call.shows_prefill && call.unheld_share == 0) {
     site_.rates.learnPrefill(call.length() - call.expected_warm, site_.context.now - call.sent_at);
   }
   cold_.erase(call);

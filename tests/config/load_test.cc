@@ -223,8 +223,19 @@ TEST(Load, NamesWhatIsWrongWithTheFile) {
   expectOnly({loadFile(kExamples).error().at(0).text}, "Is a directory");
 }
 
-TEST(Load, RefusesWhatIsNotBuiltByName) {
-  expectProblem(with("", "role: both"), "this version does not support");
+TEST(Load, ReadsRolesAndKvEvents) {
+  const Config config = load(R"(
+endpoints:
+  - {name: p, url: "http://p", role: Prefill, bootstrap_port: 9000, kv_events: {port: 1, replay_port: 2}}
+  - {name: d, url: "http://d"}
+routes: [{model: m, endpoints: [p, d]}])");
+  EXPECT_EQ(config.endpoints[0].role, Role::Prefill);
+  EXPECT_EQ(config.endpoints[0].bootstrap_port, 9000);
+  EXPECT_EQ(config.endpoints[0].kv_events, (KvEvents{1, 2}));
+  expectProblem(with("", "role: prefill"), "needs an endpoint whose role is decode or both");
+  expectProblem(with("", "role: decode"), "needs an endpoint whose role is prefill or both");
+  expectProblem(with("", "kv_events: {port: 65536}"), "65535");
+  expectProblem(with("", "engine: llama.cpp, kv_events: {port: 1}"), "are for vLLM and SGLang");
 }
 
 TEST(Load, ReadsTheJournalsSettings) {

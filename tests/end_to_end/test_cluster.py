@@ -94,7 +94,9 @@ def test_a_cold_burst_over_three_gateways_is_computed_once_on_each_engine_used(
 
     keys = redis.ask("KEYS", "*").split()
     stored = b"".join(key + redis.ask("XRANGE", key.decode(), "-", "+") for key in keys)
-    assert PREFIX_BYTES / 512 * 16 < len(stored) < 48 * PREFIX_BYTES / 4, "hashes, and too few bytes for text"
+    assert PREFIX_BYTES / 512 * 16 < len(stored) < 48 * PREFIX_BYTES / 4, (
+        "hashes, and too few bytes for text"
+    )
     assert PRIVATE.encode() not in stored
     assert shared[-40:].encode() not in stored
 

@@ -13,11 +13,7 @@ from harness.fake_endpoint import FakeLlamaServer
 from harness.gateway import PROBED_OFTEN, as_key, keyed
 from harness.programs import ROOT
 
-NOT_BUILT = {
-    "kv_transfer_failed": "needs prefill and decode roles",
-}
 NO_PRODUCER = {
-    **NOT_BUILT,
     "journal_unavailable": "needs a failing disk, which test_journal_strict.py has",
     "crash": "outlives the process that would count it; see test_journal_crashes.py",
     "internal": "only a bug leads to it, so every test's audit of the journal forbids it",
@@ -289,6 +285,14 @@ def upstream_truncated(scene):
 
 
 @produces(ENDINGS)
+def kv_transfer_failed(scene):
+    gateway = scene.start(replicas=2, each=[{"role": "prefill"}, {"role": "decode"}])
+    call = gateway.send(short())
+    scene.fake.take().reply(500, error())
+    return call
+
+
+@produces(ENDINGS)
 def upstream_timeout(scene):
     timeouts = {"timeouts": {"first_byte": "300ms"}}
     return fail(scene, lambda request: request.wait_closed(), endpoint=timeouts)
@@ -439,16 +443,13 @@ def rows_of_manual(title):
 
 
 def test_the_manual_has_the_sources_table():
-    built = {name: code for name, code in CODES.items() if name not in NOT_BUILT}
     waits = [row[0] for row in rows_of_manual("Waits")]
-    assert sorted(waits) == sorted(name for name, code in built.items() if code.is_wait)
+    assert sorted(waits) == sorted(name for name, code in CODES.items() if code.is_wait)
 
     endings = [row[:3] for row in rows_of_manual("Endings") if row[0] != "ok"]
-    expected = [[code.terminal, name] for name, code in built.items() if code.terminal]
+    expected = [[code.terminal, name] for name, code in CODES.items() if code.terminal]
     assert sorted(row[:2] for row in endings) == sorted(expected)
     for _, name, statuses in endings:
         assert not CODES[name].status or str(CODES[name].status) in statuses, name
 
     assert "`regrouped`" in section_of_manual("Withdrawn attempts")
-    reserved = set(re.findall(r"`(\w+)`", section_of_manual("Reserved")))
-    assert reserved & CODES.keys() == NOT_BUILT.keys()

@@ -104,9 +104,11 @@ def test_calls_from_before_a_change_move_and_retry_at_the_new_address(
 
     dns.set(B)
     new.serve(queued)
-    doomed.hang_up()
+    doomed.close()
     new.serve(running)
-    assert [gateway.journal.ending(call)["endpoint"] for call in (queued, running)] == [f"gpu@{B}"] * 2
+    assert [gateway.journal.ended(call)["endpoint"] for call in (queued, running)] == [
+        f"gpu@{B}"
+    ] * 2
 
 
 def test_an_answer_that_has_lost_its_ipv4_half_changes_nothing(discover, start_dns, fake):

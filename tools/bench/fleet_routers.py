@@ -12,15 +12,19 @@ from servers import Process
 PEERS = ("smg", "vllm-router")
 ROUTERS = ("warmgate", *PEERS, "round-robin")
 CLUSTER = "three-gateways"
+WITH_EVENTS = "with-events"
 
 
 @contextmanager
 def start(
-    router: str, settings: str, engine_ports: Sequence[int], binary: Path, folder: Path
+    router: str, settings: str, engines: Sequence[Process], binary: Path, folder: Path
 ) -> Iterator[tuple[Process, list[int]]]:
     """Gives the router's process and its ports. Only a peer has `settings`, which are its flags."""
-    if router == "warmgate":
-        with warmgate.serve(binary, folder, *engine_ports, route={"policy": "prefix"}) as gateway:
+    engine_ports = [engine.logged_port("listening on") for engine in engines]
+    if router in ("warmgate", WITH_EVENTS):
+        heard = engines if router == WITH_EVENTS else []
+        each = [{"kv_events": {"port": engine.logged_port("KV events on")}} for engine in heard]
+        with warmgate.serve(binary, folder, *engine_ports, each=each) as gateway:
             yield gateway.process, [gateway.port]
         return
     if router == CLUSTER:

@@ -99,15 +99,18 @@ class Rig:
 
     def measure(self, job: Job) -> Run:
         scenario = job.scenario
+        events = ["--kv-events", f"{HOST}:0"] if job.router == fleet_routers.WITH_EVENTS else []
+        flags = [*scenario.engine_flags(), *events]
         with (
             TemporaryDirectory(prefix="warmgate-bench-") as path,
-            self._engines(ENGINES, scenario.engine_flags(), Path(path)) as (engines, ports),
+            self._engines(ENGINES, flags, Path(path)) as (engines, ports),
             fleet_routers.start(
-                job.router, job.settings, ports, self.binary, Path(path)
+                job.router, job.settings, engines, self.binary, Path(path)
             ) as started,
         ):
             router, fronts = started
-            summary, records = self._trial(fronts, scenario.trial_flags(), job.seed, Path(path))
+            with self._others(scenario, ports, Path(path)) as others:
+                summary, records = self._trial(fronts, scenario.trial_flags(), job.seed, Path(path))
             computed, requests = (
                 _counter(ports, n) for n in ("prompt_tokens_computed", "requests")
             )
@@ -130,9 +133,11 @@ class Rig:
             tpot_mean_s=summary["tpot_s"]["mean"],
             tpot_p90_s=summary["tpot_s"]["p90"],
             failed=sum(part["offered"] - part["completed"] for part in (warmup, summary)),
-            hit_rate=_hit_rate(summary, computed),
+            hit_rate=_hit_rate(summary, computed - others.get("prompt_tokens", 0)),
             reported_hit_rate=summary["cached_tokens"] / summary["prompt_tokens"],
-            extra_requests=max(0, requests - warmup["sent"] - summary["sent"]),
+            extra_requests=max(
+                0, requests - warmup["sent"] - summary["sent"] - others.get("sent", 0)
+            ),
             backlog_growth=_backlog_growth(records),
             lag_p99_s=lag,
             router_starved=starved,
@@ -161,6 +166,22 @@ class Rig:
                 f"the pooled engine did not complete every call: {summary['outcomes']}"
             )
         return float(summary["cached_tokens"] / summary["prompt_tokens"])
+
+    @contextmanager
+    def _others(self, scenario: Scenario, ports: Sequence[int], folder: Path) -> Iterator[Json]:
+        """Gives their trial's summary, which is filled in at the end."""
+        summary: Json = {}
+        if not scenario.others_flags:
+            yield summary
+            return
+        urls = " ".join(f"--url http://{HOST}:{port}" for port in ports[: len(ports) // 2])
+        flags = (
+            f"trial run {urls} --model {MODEL} --requests 100000 --accounting usage --max-lag 2s"
+        )
+        command = [str(self.binary), *flags.split(), *scenario.others_flags.split()]
+        with running([*command, "--out", str(folder / "others")], folder / "others.log"):
+            yield summary
+        summary.update(json.loads((folder / "others/summary.json").read_text()))
 
     @contextmanager
     def _engines(

@@ -1,6 +1,6 @@
 """The fleet benchmark's engines and workloads."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 ENGINES = 8
 MODEL = "sim"
@@ -17,6 +17,7 @@ class Scenario:
     requests: int
     warmup: int
     warmup_rate: float
+    others_flags: str = ""  # Of a load that goes straight to half of the engines.
 
     def engine_flags(self) -> list[str]:
         """The speeds are the simulator's defaults."""
@@ -61,3 +62,11 @@ SCENARIOS = {
         ),
     )
 }
+
+# Other clients take 30% of four engines' time, and fill their caches in 26 s.
+SHARED = replace(
+    SCENARIOS["prefix"],
+    name="shared",
+    rate=40,
+    others_flags="--workload cold --input-tokens 2000 --output-tokens 16 --rate 12",
+)

@@ -3,7 +3,7 @@
 import json
 import os
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
 
 from servers import API_KEY, HOST, Server, answers, get, on_cpus, reserved_port, running
@@ -40,20 +40,27 @@ def _has_healthy_workers(port: int, count: int) -> bool:
     return False
 
 
-@contextmanager
 def start(
     peer: str, flags: str, engine_ports: Sequence[int], folder: Path, cpus: Sequence[int] = ()
-) -> Iterator[Server]:
+) -> AbstractContextManager[Server]:
     """smg or vllm-router."""
-    urls = [f"http://{HOST}:{port}" for port in engine_ports]
+    urls = " ".join(f"http://{HOST}:{port}" for port in engine_ports)
+    return launch(peer, f"{flags} --worker-urls {urls}", len(engine_ports), folder, cpus)
+
+
+@contextmanager
+def launch(
+    peer: str, flags: str, workers: int, folder: Path, cpus: Sequence[int] = ()
+) -> Iterator[Server]:
+    """The flags name its workers."""
     with reserved_port() as port, reserved_port() as metrics_port:
         arguments = (
             f"{ARGUMENTS[peer]} --host {HOST} --port {port} --prometheus-host {HOST}"
             f" --prometheus-port {metrics_port} --worker-startup-check-interval 1 {flags}"
         )
-        command = [*on_cpus(cpus), str(_program(peer)), *arguments.split(), "--worker-urls", *urls]
+        command = [*on_cpus(cpus), str(_program(peer)), *arguments.split()]
         with running(command, folder / f"{peer}.log", OFFLINE) as process:
-            process.wait_for(lambda: _has_healthy_workers(port, len(urls)), f"{peer}'s workers")
+            process.wait_for(lambda: _has_healthy_workers(port, workers), f"{peer}'s workers")
             yield Server(process, port)
 
 

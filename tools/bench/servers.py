@@ -71,7 +71,7 @@ class Process:
         return value
 
     def logged_port(self, label: str) -> int:
-        pattern = re.compile(rf"{label} http://[\d.]+:(\d+)\D")
+        pattern = re.compile(rf"{label} \w+://[\d.]+:(\d+)\D")
         return int(self.wait_for(lambda: pattern.search(self.log()), f'"{label}" in the log')[1])
 
     def cpu_seconds(self) -> float:

@@ -44,15 +44,18 @@ def serve(
     *endpoint_ports: int,
     settings: Mapping[str, object] | None = None,
     endpoint: Mapping[str, object] | None = None,
+    each: Sequence[Mapping[str, object]] = (),
     route: Mapping[str, object] | None = None,
     cpus: Sequence[int] = (),
     env: Mapping[str, str] | None = None,
 ) -> Iterator[Gateway]:
-    """All that `settings`, `endpoint` and `route` leave out has its default value."""
+    """All that `settings`, `endpoint`, `each` and `route` leave out has its default value."""
     endpoints = [
         {"name": f"engine-{number}", "url": f"http://{HOST}:{port}", **(endpoint or {})}
         for number, port in enumerate(endpoint_ports)
     ]
+    for entry, own in zip(endpoints, each, strict=False):
+        entry.update(own)
     names = [endpoint["name"] for endpoint in endpoints]
     config = {
         "listen": f"{HOST}:0",

@@ -19,10 +19,27 @@ struct Arguments {
   bool json = false;
 };
 
+Result<void> checkHasRing(const config::Config& config, const preflight::Options& options) {
+  const auto has = [&](bool prefills) {
+    return std::ranges::any_of(config.endpoints, [&](const config::Endpoint& endpoint) {
+      return config::globMatches(options.only, endpoint.name) &&
+             (endpoint.role == config::Role::Prefill) == prefills;
+    });
+  };
+  if (options.ring && !(has(true) && has(false))) {
+    return fail("--ring needs an endpoint whose role is prefill, and one that can decode, among "
+                "those that are checked");
+  }
+  return {};
+}
+
 int runPreflight(const Arguments& given) {
   const auto setup = loadSetup(given.file);
-  const auto ready = setup.and_then(
-      [&given](const auto& made) { return checkNames(made->config, given.options); });
+  const auto ready = setup.and_then([&given](const auto& made) {
+    return checkNames(made->config, given.options).and_then([&] {
+      return checkHasRing(made->config, given.options);
+    });
+  });
   if (!ready) {
     fmt::print(stderr, "{}\n", ready.error());
     return kExitUsage;
@@ -77,6 +94,8 @@ void addPreflight(Command app) {
                  "What to ask for on a route that is a glob; may be repeated");
   command.value("--only", "GLOB", options.only, config::parseText,
                 "Check only the endpoints of these names");
+  command.toggle("--ring", options.ring,
+                 "Hand a prompt off along each path from a prefill endpoint");
   command.toggle("--spend", options.spends, "Send calls to priced endpoints too");
   command.value("--timeout", "TIME", options.timeout, config::parsePositiveDuration,
                 "The longest that a request may take [2m]");

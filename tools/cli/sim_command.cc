@@ -26,6 +26,12 @@ int runSim(const sim::Options& options) {
     spdlog::error("{}", simulator.error());
     return kExitFailed;
   }
+  if (const auto events = (*simulator)->eventsAddress()) {
+    spdlog::info("KV events on tcp://{}", events->text());
+  }
+  if (const auto replay = (*simulator)->replayAddress()) {
+    spdlog::info("their replay on tcp://{}", replay->text());
+  }
   spdlog::info("listening on http://{}", (*simulator)->address().text());
   int received = 0;
   sigwait(&stop_signals, &received);

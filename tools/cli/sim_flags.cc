@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "config/roles.h"
 #include "config/values.h"
 #include "tools/cli/commands.h"
 #include "tools/cli/sim_command.h"
@@ -53,6 +54,17 @@ void addSim(Command app) {
   sim.value("--step-time", "TIME", options.step_time, parseDuration, "Fixed time of a step [10ms]");
   sim.value("--decode-time", "TIME", options.decode_time, parseDuration,
             "What each decoding request adds to a step [100us]");
+  sim.value("--role", "ROLE", options.role, config::parseRole,
+            "The legs of a hand-off that it takes: prefill, decode or both [none]");
+  sim.value("--handoff-timeout", "TIME", options.handoff_timeout, config::parsePositiveDuration,
+            "How long one leg waits for the other [30s for vllm, 300s for sglang]");
+  sim.values("--unreachable", "HOST:PORT", options.unreachable, config::parseHostPort,
+             "A prefill engine whose KV never arrives; may be repeated");
+  sim.toggle("--recompute", options.recomputes, "Compute a prompt whose KV did not arrive");
+  sim.value("--kv-events", "IP:PORT", options.kv_events, config::parseHostPort,
+            "Where to publish KV events");
+  sim.value("--kv-replay", "IP:PORT", options.kv_replay, config::parseHostPort,
+            "Where to replay them");
   sim.words("--fault", "KIND=RATE", options.faults, sim::parseFaultRate,
             "A fault for a share of requests: cut@3=0.05");
 }

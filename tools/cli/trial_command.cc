@@ -81,7 +81,8 @@ int runReconcile(const ReconcileArguments& given) {
 
 int runSweep(const SweepArguments& given) {
   const trial::Options& options = given.trial;
-  const preflight::Options checks{.models = {options.caller.model}, .spends = given.spends};
+  const preflight::Options checks{
+      .models = {options.caller.model}, .spends = given.spends, .ring = true};
   const auto setup = given.config.empty() ? setupForUrls(options) : loadSetup(given.config);
   const auto ready =
       setup.and_then([&](const auto& made) { return checkNames(made->config, checks); })

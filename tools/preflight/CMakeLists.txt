@@ -4,6 +4,7 @@ add_library(warmgate_preflight STATIC
   model_checks.cc
   preflight.cc
   report.cc
+  ring.cc
   subject.cc)
 target_link_libraries(warmgate_preflight PUBLIC warmgate_gateway warmgate_trial
                       PRIVATE warmgate_version)

@@ -80,9 +80,7 @@ std::string Bodies::sharer(size_t number, std::optional<size_t> slot) const {
 std::string Bodies::prewarm(std::optional<size_t> slot) const {
   const router::Hasher hasher("only positions matter here");
   std::string padded = sharer(0, std::nullopt);
-  const size_t size = padded.size();
-  const std::string_view text =
-      std::string_view(padded.append(router::kScanPadding, '\0')).substr(0, size);
+  const std::string_view text = router::padForScan(padded);
   router::ScannedBody scan = router::scanBody(api_, text, hasher).value();
   const router::Prompt prompt(std::move(scan.pieces), {}, hasher);
   const size_t shared = api_ == Api::Completions ? prompt.lengthThrough(0, prefix_.size())

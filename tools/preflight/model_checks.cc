@@ -23,10 +23,6 @@ bool succeeded(const Fetched& fetched) {
   return fetched && fetched->head.succeeded();
 }
 
-http::Request callWith(const Subject& subject, router::Api api, std::string body) {
-  return subject.upstream.post(subject.settings().url.apiTarget(pathOf(api)), std::move(body));
-}
-
 std::string listedModels(const router::ModelNames& models) {
   std::vector<std::string> names(models.begin(), models.end());
   std::ranges::sort(names);
@@ -158,7 +154,7 @@ Result<std::vector<journal::Usage>, Check> warmAndBurst(Subject& subject, const 
   const bool pins = subject.slots > 1;
   const auto slot = [pins](size_t number) { return pins ? std::optional(number) : std::nullopt; };
   const size_t size = pins ? std::min(subject.slots, Bodies::kBurstSize) : Bodies::kBurstSize;
-  const Fetched warmed = subject.fetch(callWith(subject, bodies.api(), bodies.prewarm(slot(0))));
+  const Fetched warmed = subject.fetch(subject.call(bodies.api(), bodies.prewarm(slot(0))));
   if (!succeeded(warmed) || subject.session.interrupted()) {
     return refused("the pre-warm", warmed);
   }
@@ -172,7 +168,7 @@ Result<std::vector<journal::Usage>, Check> warmAndBurst(Subject& subject, const 
   }
   std::vector<http::Request> burst;
   for (size_t number = 0; number < size; ++number) {
-    burst.push_back(callWith(subject, bodies.api(), bodies.sharer(number, slot(number))));
+    burst.push_back(subject.call(bodies.api(), bodies.sharer(number, slot(number))));
   }
   std::vector<journal::Usage> usages;
   for (const Fetched& fetched : subject.fetchAll(std::move(burst))) {
@@ -227,9 +223,7 @@ void checkModel(Subject& subject, const config::Route& route, const trial::Progr
     progress(
         fmt::format("{} is priced, and gets {}", subject.settings().name, config::printable(cost)));
   }
-  const auto greet = [&] {
-    return subject.fetch(callWith(subject, bodies.api(), bodies.greeting()));
-  };
+  const auto greet = [&] { return subject.fetch(subject.call(bodies.api(), bodies.greeting())); };
   Fetched greeted = greet();
   if (greeted && greeted->head.status == 400 && bodies.fallBackToCompletions()) {
     greeted = greet();

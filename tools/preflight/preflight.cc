@@ -10,6 +10,7 @@
 #include "gateway/engines/model_list.h"
 #include "router/engines/engine_metrics.h"
 #include "tools/preflight/model_checks.h"
+#include "tools/preflight/ring.h"
 
 namespace warmgate::preflight {
 namespace {
@@ -121,25 +122,6 @@ Check engineCheck(Subject& subject) {
                             : std::string(name(seen))};
 }
 
-// The names to send. A glob stands for those of --model that it matches, or else for one that the
-// endpoint lists; at a priced one, that choice is not ours to make.
-std::set<std::string> modelsFor(const Subject& subject, const config::Route& route, size_t position,
-                                const config::Config& config) {
-  if (const std::string& renamed = route.modelAt(position); !renamed.empty() || !route.isGlob()) {
-    return {renamed.empty() ? route.model : renamed};
-  }
-  const auto is_routed = [&](const std::string& model) {
-    return config.findRoute(model) == &route;
-  };
-  std::set<std::string> models;
-  std::ranges::copy_if(subject.options.models, std::inserter(models, models.end()), is_routed);
-  if (models.empty() && subject.models && !subject.settings().isPriced()) {
-    std::ranges::copy_if(*subject.models, std::inserter(models, models.end()), is_routed);
-    return models.empty() ? models : std::set{*models.begin()};
-  }
-  return models;
-}
-
 void checkRoutes(Subject& subject, size_t position, const config::Config& config,
                  const trial::Progress& progress) {
   std::set<std::string> checked;
@@ -147,7 +129,7 @@ void checkRoutes(Subject& subject, size_t position, const config::Config& config
     if (std::ranges::count(route.allEndpoints(), position) == 0) {
       continue;
     }
-    const std::set<std::string> models = modelsFor(subject, route, position, config);
+    const std::set<std::string> models = subject.modelsFor(route, position, config);
     if (models.empty()) {
       subject.model = route.model;
       subject.note({"model", Status::Skipped,
@@ -177,18 +159,30 @@ bool checkServer(Subject& subject, const config::Config& config) {
 Report run(trial::Session& session, const gateway::Setup& setup, const Options& options,
            const trial::Progress& progress) {
   Report report{.config_digest = setup.config.digest};
+  std::map<size_t, Subject> subjects; // By position.
   for (size_t position = 0; position < setup.ids.size() && !session.interrupted(); ++position) {
     const gateway::Site& site = setup.site(setup.ids[position]);
     if (!config::globMatches(options.only, site.settings.name)) {
       continue;
     }
     progress("checking " + site.settings.name);
-    Subject subject(session, site, options);
-    if (checkServer(subject, setup.config)) {
+    Subject& subject = subjects.try_emplace(position, session, site, options).first->second;
+    subject.is_reachable = checkServer(subject, setup.config);
+    const bool needs_a_partner =
+        subject.engine == EngineKind::Sglang && site.settings.role != config::Role::Both;
+    if (subject.is_reachable && !needs_a_partner) {
       checkRoutes(subject, position, setup.config, progress);
+    } else if (subject.is_reachable && !options.ring) {
+      subject.note(
+          {"calls", Status::Skipped, "it takes only hand-offs", "Add --ring to send them"});
     }
+  }
+  if (options.ring) {
+    checkRing(subjects, setup.config, progress);
+  }
+  for (auto& [position, subject] : subjects) {
     report.endpoints.push_back(
-        {site.settings.name, site.settings.location(), std::move(subject.checks)});
+        {subject.settings().name, subject.settings().location(), std::move(subject.checks)});
   }
   report.interrupted = session.interrupted();
   return report;

@@ -16,6 +16,8 @@ struct Options {
   std::string only = "*";
   // Whether it may send calls to priced endpoints.
   bool spends = false;
+  // Whether to try each path from a prefill endpoint to one that can decode.
+  bool ring = false;
   // For each request.
   Duration timeout = std::chrono::minutes(2);
 };

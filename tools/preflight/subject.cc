@@ -1,5 +1,7 @@
 #include "tools/preflight/subject.h"
 
+#include <algorithm>
+
 namespace warmgate::preflight {
 
 Subject::Fetched Subject::fetch(http::Request request) {
@@ -12,6 +14,27 @@ std::vector<Subject::Fetched> Subject::fetchAll(std::vector<http::Request> reque
     errands.push_back({&upstream.pool, std::move(request)});
   }
   return session.fetchAll(std::move(errands), requests.size(), options.timeout);
+}
+
+http::Request Subject::call(router::Api api, std::string body) const {
+  return upstream.post(settings().url.apiTarget(pathOf(api)), std::move(body));
+}
+
+// A glob stands for those of --model that it matches, or else for one that the
+// endpoint lists; at a priced one, that choice is not ours to make.
+std::set<std::string> Subject::modelsFor(const config::Route& route, size_t position,
+                                         const config::Config& config) const {
+  if (const std::string& renamed = route.modelAt(position); !renamed.empty() || !route.isGlob()) {
+    return {renamed.empty() ? route.model : renamed};
+  }
+  const auto is_routed = [&](const std::string& name) { return config.findRoute(name) == &route; };
+  std::set<std::string> names;
+  std::ranges::copy_if(options.models, std::inserter(names, names.end()), is_routed);
+  if (names.empty() && models && !settings().isPriced()) {
+    std::ranges::copy_if(*models, std::inserter(names, names.end()), is_routed);
+    return names.empty() ? names : std::set{*names.begin()};
+  }
+  return names;
 }
 
 bool Subject::note(Check check) {

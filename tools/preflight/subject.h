@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -20,6 +21,10 @@ struct Subject {
   Fetched fetch(http::Request request);
   // All at once.
   std::vector<Fetched> fetchAll(std::vector<http::Request> requests);
+  http::Request call(router::Api api, std::string body) const;
+  // The names to send for a route that has it at this position.
+  std::set<std::string> modelsFor(const config::Route& route, size_t position,
+                                  const config::Config& config) const;
   // False if the check failed, or was skipped.
   bool note(Check check);
 
@@ -32,6 +37,7 @@ struct Subject {
   std::shared_ptr<const router::ModelNames> models; // Null if it lists none.
   std::string model;                                // The one being checked, if any.
   std::vector<Check> checks;
+  bool is_reachable = false;
 };
 
 // Its status and the start of its body, or why none came. The key is never in it.

@@ -20,6 +20,7 @@ build_needs=(
   "libexpected-dev header tl/expected.hpp"
   "libfmt-dev header fmt/core.h"
   "libhiredis-dev header hiredis/hiredis.h"
+  "libmsgpack-cxx-dev header msgpack/unpack.hpp"
   "libnghttp2-dev header nghttp2/nghttp2.h"
   "libsimdjson-dev header simdjson.h"
   "libspdlog-dev header spdlog/spdlog.h"
@@ -27,6 +28,7 @@ build_needs=(
   "libssl-dev header openssl/evp.h"
   "libxxhash-dev header xxhash.h"
   "libyaml-cpp-dev header yaml-cpp/yaml.h"
+  "libzmq3-dev header zmq.h"
   "libzstd-dev header zstd.h"
   "rapidjson-dev header rapidjson/reader.h"
 )

@@ -10,10 +10,13 @@ add_library(warmgate_sim STATIC
   embeddings.cc
   engine.cc
   engine_metrics.cc
+  event_publisher.cc
   fault_picker.cc
   fields.cc
   generation.cc
   handler.cc
+  handler_handoff.cc
+  leg.cc
   metrics.cc
   models.cc
   object_writer.cc
@@ -30,5 +33,7 @@ add_library(warmgate_sim STATIC
   responses_request.cc
   scheduler.cc
   simulator.cc
-  tokens.cc)
-target_link_libraries(warmgate_sim PUBLIC warmgate_json warmgate_transport PRIVATE PkgConfig::xxhash)
+  tokens.cc
+  transfer.cc)
+target_link_libraries(warmgate_sim PUBLIC warmgate_json warmgate_transport 
+                      PRIVATE msgpack PkgConfig::xxhash)

@@ -10,7 +10,8 @@ size_t BlockCache::match(std::span<const BlockHash> chain) const {
   return count;
 }
 
-bool BlockCache::acquire(std::span<const BlockHash> matched, size_t fresh) {
+bool BlockCache::acquire(std::span<const BlockHash> matched, size_t fresh,
+                         std::vector<BlockHash>* evicted) {
   size_t available = free_ + unheld_.size();
   for (const BlockHash hash : matched) {
     available -= shared_.at(hash).holders == 0 ? 1 : 0;
@@ -22,6 +23,9 @@ bool BlockCache::acquire(std::span<const BlockHash> matched, size_t fresh) {
     hold(shared_.at(hash));
   }
   for (; free_ < fresh; ++free_) {
+    if (evicted != nullptr) {
+      evicted->push_back(unheld_.front());
+    }
     shared_.erase(unheld_.front());
     unheld_.pop_front();
   }
@@ -29,13 +33,14 @@ bool BlockCache::acquire(std::span<const BlockHash> matched, size_t fresh) {
   return true;
 }
 
-void BlockCache::publish(BlockHash hash) {
+bool BlockCache::publish(BlockHash hash) {
   const auto [entry, added] = shared_.try_emplace(hash, Block{.holders = 1});
   if (!added) {
     // Another request computed it too, and one copy is enough.
     hold(entry->second);
     ++free_;
   }
+  return added;
 }
 
 void BlockCache::release(std::span<const BlockHash> held, size_t fresh) {

@@ -5,6 +5,7 @@
 #include <list>
 #include <span>
 #include <unordered_map>
+#include <vector>
 
 namespace warmgate::sim {
 
@@ -20,10 +21,11 @@ public:
   // How many of the chain's leading blocks are here.
   size_t match(std::span<const BlockHash> chain) const;
   // Holds the `matched` blocks and takes `fresh` private ones. False, with nothing changed, if
-  // too few are left.
-  bool acquire(std::span<const BlockHash> matched, size_t fresh);
-  // Turns one of the caller's private blocks into a shared one that it holds.
-  void publish(BlockHash hash);
+  // too few are left. It adds those that made room to `evicted`.
+  bool acquire(std::span<const BlockHash> matched, size_t fresh,
+               std::vector<BlockHash>* evicted = nullptr);
+  // Turns one of the caller's private blocks into a shared one that it holds. False if it was here.
+  bool publish(BlockHash hash);
   // Gives back a chain of shared blocks, and the private blocks that remain.
   void release(std::span<const BlockHash> held, size_t fresh);
   // How many blocks are in use, and so cannot make room for others.

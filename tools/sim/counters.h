@@ -9,6 +9,7 @@ struct Counters {
   uint64_t aborted = 0;  // Their client left before the response ended.
   uint64_t prompt_tokens_computed = 0;
   uint64_t prompt_tokens_cached = 0;
+  uint64_t prompt_tokens_received = 0; // From a prefill engine.
   // Engines count a whole prompt at different moments: as its request joins the batch, as it gets
   // its first token, or as it gets its last.
   uint64_t prompt_tokens_admitted = 0;

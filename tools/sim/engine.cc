@@ -38,9 +38,22 @@ void Engine::countRefusal() {
   publishCounters();
 }
 
+bool Engine::clearCache() {
+  const bool cleared = scheduler_.clearCache();
+  publishEvents();
+  return cleared;
+}
+
+void Engine::publishEvents() {
+  if (const std::vector<CacheEvent> events = scheduler_.takeEvents(); !events.empty()) {
+    on_cache_events(events);
+  }
+}
+
 void Engine::advance() {
   const std::vector<Output> outputs = scheduler_.advance(net::now());
   publishCounters();
+  publishEvents();
   for (const Output& output : outputs) {
     // An earlier token may have made the receiver cancel its job.
     if (const auto entry = receivers_.find(output.job); entry != receivers_.end()) {

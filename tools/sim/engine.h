@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <mutex>
 #include <optional>
 #include <unordered_map>
@@ -27,15 +28,21 @@ public:
   // Cancels a job whose client has left, and counts that.
   void abort(JobId id);
   void countRefusal();
+  // False while a job holds blocks.
+  bool clearCache();
 
   const Counters& countersAtLastStep() const { return scheduler_.countersAtLastStep(); }
   // For any thread.
   Counters counters() const;
 
+  // It must be set if the options have `kv_events`.
+  std::function<void(const std::vector<CacheEvent>&)> on_cache_events;
+
 private:
   void advance();
   void setTimer();
   void publishCounters();
+  void publishEvents();
 
   Scheduler scheduler_;
   net::Event timer_;

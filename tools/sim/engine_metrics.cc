@@ -57,6 +57,8 @@ std::string vllmText(const Counters& counters, const Options& options,
                 "Prompt tokens found in the cache.") +
          family("vllm:prompt_tokens_total", labels, counters.prompt_tokens_prefilled,
                 "Prompt tokens, cached or not, of requests that reached their first token.") +
+         family("vllm:prompt_tokens_by_source_total", labels + R"(,source="external_kv_transfer")",
+                counters.prompt_tokens_received, "Prompt tokens, by where their KV came from.") +
          family("vllm:generation_tokens_total", labels, counters.output_tokens,
                 "Tokens generated.") +
          family("vllm:cache_config_info", cache_labels, 1, "The cache's settings.");

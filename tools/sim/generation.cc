@@ -15,6 +15,7 @@ Generation::~Generation() {
 
 bool Generation::start(Job job, bool streamed) {
   streamed_ = streamed;
+  cached_at_prefill_ = job.cached_at_prefill;
   usage_ = {.prompt_tokens = job.prompt.size(), .output_tokens = job.output_tokens};
   fault_.after_tokens = std::min(fault_.after_tokens, std::max<size_t>(job.output_tokens, 1) - 1);
   const auto id = engine_.submit(std::move(job), *this);
@@ -40,6 +41,10 @@ void Generation::onClientLeft() {
 
 void Generation::onOutput(const Output& output) {
   usage_.cache = output.cache;
+  usage_.cache.read = cached_at_prefill_.value_or(output.cache.read);
+  if (on_prefilled) {
+    std::exchange(on_prefilled, nullptr)(output.cache.read);
+  }
   generated_ = output.last;
   if (usage_.output_tokens > 0) {
     tokens_.push_back(output.token);

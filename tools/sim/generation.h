@@ -26,6 +26,9 @@ public:
   void pump();
   void onClientLeft();
 
+  // It is told how many tokens came from the cache.
+  std::function<void(size_t)> on_prefilled;
+
 private:
   void onOutput(const Output& output) override;
   void strikeAt(size_t index);
@@ -45,6 +48,7 @@ private:
   bool streamed_ = false;
   bool stopped_ = false;
   bool generated_ = false;
+  std::optional<size_t> cached_at_prefill_;
   Usage usage_;
   std::vector<Token> tokens_;
   size_t next_token_ = 0;

@@ -103,6 +103,7 @@ void Handler::onInterrupted(http::Interruption /*cause*/) {
   if (generation_) {
     generation_->onClientLeft();
   }
+  transfer_.reset();
 }
 
 bool Handler::requireMethod(std::string_view method) {
@@ -125,6 +126,15 @@ void Handler::serveStatus(std::string_view path) {
   } else if (path == "/health") {
     if (requireMethod("GET")) {
       respond(200, "text/plain", options.engine == EngineKind::Generic ? "ok\n" : "");
+    }
+  } else if (path.starts_with(Transfer::kPath) && options.role) {
+    serveKv(path.substr(Transfer::kPath.size()));
+  } else if (path ==
+                 (options.engine == EngineKind::Sglang ? "/flush_cache" : "/reset_prefix_cache") &&
+             options.engine != EngineKind::Generic) {
+    if (requireMethod("POST")) {
+      service_.engine.clearCache() ? respond(200, "text/plain", "")
+                                   : refuse({400, "requests are running"});
     }
   } else if (path == "/version" && options.engine == EngineKind::Vllm) {
     if (requireMethod("GET")) {
@@ -190,20 +200,32 @@ void Handler::complete(Api api) {
     respond(200, kJson, fmt::format(R"({{"input_tokens":{}}})", request->job.prompt.size()));
     return;
   }
-  generation_.emplace(service_.engine, stream_, makeReply(*request), response_headers_, *fault);
-  if (!generation_->start(std::move(request->job), request->stream)) {
+  request->leg.kind == Leg::Kind::Whole ? generate(std::move(*request), *fault)
+                                        : handOff(std::move(*request), *fault);
+}
+
+void Handler::generate(Request request, Fault fault) {
+  generation_.emplace(service_.engine, stream_, makeReply(request), response_headers_, fault);
+  if (!generation_->start(std::move(request.job), request.stream)) {
     const bool anthropic = service_.options.provider == Provider::Anthropic;
     refuse({anthropic ? 529 : 503, "the engine's queue is full"});
   }
 }
 
-std::unique_ptr<Reply> Handler::makeReply(Request& request) {
+std::string Handler::makeUnique() {
   std::random_device& entropy = service_.entropy;
+  return fmt::format("{:08x}{:08x}{:08x}", entropy(), entropy(), entropy());
+}
+
+std::unique_ptr<Reply> Handler::makeReply(Request& request) {
   ReplyLabel label{.request_id = request_id_,
-                   .unique = fmt::format("{:08x}{:08x}{:08x}", entropy(), entropy(), entropy()),
+                   .unique = makeUnique(),
                    .created = std::time(nullptr),
                    .error_shape = errorShape(),
                    .engine = service_.options.engine};
+  if (request.leg.kind == Leg::Kind::Prefill && label.engine == EngineKind::Vllm) {
+    label.transfer_params = transferParams(request.leg.key, service_.address);
+  }
   switch (request.api) {
   case Api::Messages:
     return makeAnthropicReply(request, std::move(label));

@@ -10,6 +10,7 @@
 #include "tools/sim/fault_picker.h"
 #include "tools/sim/generation.h"
 #include "tools/sim/request.h"
+#include "tools/sim/transfer.h"
 
 namespace warmgate::sim {
 
@@ -17,13 +18,17 @@ namespace warmgate::sim {
 struct Service {
   static constexpr size_t kStoreBytes = 256 * kMiB;
 
-  Service(net::EventLoop& loop, Options settings)
-      : options(std::move(settings)), engine(loop, options), faults(options.faults, options.seed) {}
+  Service(net::EventLoop& its_loop, Options settings)
+      : loop(its_loop), options(std::move(settings)), engine(loop, options),
+        faults(options.faults, options.seed) {}
 
+  net::EventLoop& loop;
+  config::HostPort address;
   const Options options;
   const std::chrono::system_clock::time_point started = std::chrono::system_clock::now();
   Engine engine;
   FaultPicker faults;
+  Dock dock;
   ResponseStore responses{kStoreBytes};
   uint64_t ids_issued = 0;
   std::random_device entropy; // Not from the seed, which simulators may share.
@@ -47,6 +52,10 @@ private:
   void serveApi(std::string_view path);
   void serveStored(std::string_view id);
   void complete(Api api);
+  void generate(Request request, Fault fault);
+  void handOff(Request request, Fault fault);
+  void serveKv(std::string_view key);
+  std::string makeUnique();
   std::unique_ptr<Reply> makeReply(Request& request);
   // Nothing if the fault was to refuse the request, which is then done.
   std::optional<Fault> pickFault();
@@ -63,6 +72,7 @@ private:
   std::string request_id_;
   Caller caller_;
   http::Headers response_headers_;
+  std::optional<Transfer> transfer_;
   std::optional<Generation> generation_;
 };
 

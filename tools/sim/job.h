@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 #include <vector>
 
 #include "config/units.h"
@@ -52,6 +53,8 @@ struct Job {
   CachePlan cache_plan;      // Takes the place of blocks at a provider.
   CachePrices prices;
   bool is_embedding = false;
+  // If another engine has computed its prompt: the tokens that that one had cached.
+  std::optional<size_t> cached_at_prefill;
 };
 
 // One generated token, or the end of a job that asked for none.

@@ -18,6 +18,8 @@ std::string metricsText(const Counters& counters) {
   add("prompt_tokens_computed_total", counters.prompt_tokens_computed, "Prompt tokens computed.");
   add("prompt_tokens_cached_total", counters.prompt_tokens_cached,
       "Prompt tokens found in the cache.");
+  add("prompt_tokens_received_total", counters.prompt_tokens_received,
+      "Prompt tokens whose KV came from a prefill engine.");
   add("output_tokens_total", counters.output_tokens, "Tokens generated.");
   add("refusals_total", counters.refusals, "Requests answered 4xx, but not by an injected fault.");
   add("cache_writes_total", counters.cache_writes,

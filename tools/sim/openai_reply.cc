@@ -87,6 +87,9 @@ private:
     if (usage) {
       writer.object("usage", [&] { writeUsage(writer, *usage); });
     }
+    if (!label_.transfer_params.empty()) {
+      writer.raw("kv_transfer_params", label_.transfer_params);
+    }
     return writer.finish();
   }
 

@@ -180,6 +180,16 @@ Result<void> validate(const Options& options) {
       (options.cache_lifetime || options.cache_delay > Duration::zero())) {
     return fail("--cache-lifetime and --cache-delay need a --provider");
   }
+  if ((options.role || options.kv_events) && options.engine == EngineKind::Generic) {
+    return fail("--role and --kv-events need --engine vllm or sglang");
+  }
+  if (options.engine == EngineKind::Sglang &&
+      (options.role == config::Role::Both || options.recomputes)) {
+    return fail("SGLang has neither --role both nor --recompute");
+  }
+  if (options.kv_replay && !options.kv_events) {
+    return fail("--kv-replay needs --kv-events");
+  }
   double total_rate = 0;
   for (const FaultRate& fault : options.faults) {
     total_rate += fault.rate;

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "config/address.h"
+#include "config/config.h"
 #include "config/result.h"
 #include "config/units.h"
 
@@ -83,6 +84,17 @@ struct Options {
   // In USD for a million tokens.
   double input_price = 3;
   double output_price = 15;
+  // Which legs of a hand-off it takes. With none, it knows nothing of them.
+  std::optional<config::Role> role;
+  // How long one leg waits for the other, if not as `engine` has it.
+  std::optional<Duration> handoff_timeout;
+  // Prefill engines whose KV never arrives.
+  std::vector<config::HostPort> unreachable;
+  // It then computes the prompt itself, and does not fail.
+  bool recomputes = false;
+  // Where it publishes KV events, and replays them.
+  std::optional<config::HostPort> kv_events;
+  std::optional<config::HostPort> kv_replay;
 };
 
 Share shareOf(const Options& options);

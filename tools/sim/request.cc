@@ -92,6 +92,14 @@ Result<Request, ApiError> readRequest(Api api, std::string_view body, const Call
   if (const auto read = readFields(json, options, request); !read) {
     return fail(ApiError{400, read.error()});
   }
+  const auto leg = readLeg(json, options);
+  if (!leg || (leg->kind != Leg::Kind::Whole && api != Api::Chat && api != Api::Completions)) {
+    return fail(ApiError{400, leg ? "only chats and completions can be handed off" : leg.error()});
+  }
+  request.leg = *leg;
+  if (leg->kind == Leg::Kind::Prefill) {
+    request.job.output_tokens = 1;
+  }
   return request;
 }
 

@@ -9,6 +9,7 @@
 #include "tools/json/json.h"
 #include "tools/sim/api_error.h"
 #include "tools/sim/job.h"
+#include "tools/sim/leg.h"
 #include "tools/sim/models.h"
 #include "tools/sim/options.h"
 #include "tools/sim/response_store.h"
@@ -48,6 +49,7 @@ struct Request {
   bool return_token_ids = false;
   Conversation conversation;
   Embeddings embeddings;
+  Leg leg;
 };
 
 // Checks a body as its API would, renders its prompt and plans its use of the cache. Fields that

@@ -38,6 +38,7 @@ std::optional<JobId> Scheduler::submit(Job job, MonoTime now) {
   sequence.prompt_hash = hashTokens(job.prompt, 0);
   sequence.tokens = std::move(job.prompt);
   sequence.prices = job.prices;
+  sequence.is_received = job.cached_at_prefill.has_value();
   sequence.cache_plan = std::move(job.cache_plan);
   // On arrival, so that time spent in this queue never turns a miss into a hit.
   sequence.cache = provider_cache_.read(sequence.cache_plan, now);
@@ -118,6 +119,10 @@ bool Scheduler::admitNext(MonoTime start) {
     return false;
   }
   sequence.computed_tokens = sequence.cache.read;
+  if (sequence.is_received) {
+    sequence.computed_tokens = sequence.prompt_tokens - 1;
+    counters_.prompt_tokens_received += sequence.computed_tokens - sequence.cache.read;
+  }
   sequence.running = true;
   counters_.prompt_tokens_admitted += sequence.prompt_tokens;
   counters_.prompt_tokens_cached += sequence.cache.read;
@@ -132,8 +137,12 @@ bool Scheduler::takeBlocks(Sequence& sequence) {
   // The last prompt token is always computed, since it yields the first output.
   const size_t hits = cache_.match(chain.first((sequence.prompt_tokens - 1) / block));
   const size_t fresh = (sequence.final_tokens + block - 1) / block - hits;
-  if (!cache_.acquire(chain.first(hits), fresh)) {
+  CacheEvent removal{CacheEvent::Kind::Removed};
+  if (!cache_.acquire(chain.first(hits), fresh, options_.kv_events ? &removal.blocks : nullptr)) {
     return false;
+  }
+  if (!removal.blocks.empty()) {
+    events_.push_back(std::move(removal));
   }
   sequence.shared_blocks = hits;
   sequence.private_blocks = fresh;
@@ -226,10 +235,32 @@ void Scheduler::extendChain(Sequence& sequence) const {
 }
 
 void Scheduler::publishComputed(Sequence& sequence) {
-  while (!hosted() && sequence.shared_blocks < sequence.computed_tokens / options_.block_tokens) {
-    cache_.publish(sequence.chain[sequence.shared_blocks++]);
+  const size_t block = options_.block_tokens;
+  bool continues = false;
+  for (size_t& at = sequence.shared_blocks; !hosted() && at < sequence.computed_tokens / block;
+       ++at) {
     --sequence.private_blocks;
+    const bool is_news = cache_.publish(sequence.chain[at]) && options_.kv_events;
+    if (!std::exchange(continues, is_news) && is_news) {
+      events_.push_back({.parent = at > 0 ? std::optional(sequence.chain[at - 1]) : std::nullopt});
+    }
+    if (is_news) {
+      events_.back().blocks.push_back(sequence.chain[at]);
+      std::ranges::copy(std::span(sequence.tokens).subspan(at * block, block),
+                        std::back_inserter(events_.back().tokens));
+    }
   }
+}
+
+bool Scheduler::clearCache() {
+  if (!running_.empty()) {
+    return false;
+  }
+  cache_ = BlockCache(options_.cache_tokens / options_.block_tokens);
+  if (options_.kv_events) {
+    events_.push_back({CacheEvent::Kind::Cleared});
+  }
+  return true;
 }
 
 Counters Scheduler::counters() const {

@@ -3,9 +3,11 @@
 #include <list>
 #include <optional>
 #include <unordered_map>
+#include <utility>
 #include <vector>
 
 #include "tools/sim/block_cache.h"
+#include "tools/sim/cache_event.h"
 #include "tools/sim/counters.h"
 #include "tools/sim/job.h"
 #include "tools/sim/options.h"
@@ -33,6 +35,11 @@ public:
   // When `advance` next has something to do. Nothing while idle.
   std::optional<MonoTime> nextDue() const;
 
+  // False while a job holds blocks.
+  bool clearCache();
+  // There are none without `kv_events`.
+  std::vector<CacheEvent> takeEvents() { return std::exchange(events_, {}); }
+
   // All but `aborted` and `refusals`.
   Counters counters() const;
   // As the latest step left them. Jobs that arrived during it are not yet waiting.
@@ -54,6 +61,7 @@ private:
     CacheUse cache;
     CachePrices prices;
     size_t computed_tokens = 0; // Including the cached ones, and those of the step under way.
+    bool is_received = false;
     bool running = false;
     bool prefilled = false;
   };
@@ -82,6 +90,7 @@ private:
   bool in_step_ = false;
   MonoTime step_start_;
   MonoTime step_end_; // Of the step under way, else of the last one.
+  std::vector<CacheEvent> events_;
   Counters counters_;
   Counters at_last_step_;
 };

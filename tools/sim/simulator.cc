@@ -4,6 +4,7 @@
 
 #include "gateway/http/server.h"
 #include "gateway/net/listener.h"
+#include "tools/sim/event_publisher.h"
 #include "tools/sim/handler.h"
 
 namespace warmgate::sim {
@@ -27,6 +28,7 @@ struct Simulator::Parts {
         }) {}
 
   net::EventLoop loop{net::EventLoop::Timers::Precise};
+  std::optional<EventPublisher> publisher;
   Service service;
   http::Server server;
   std::unique_ptr<net::Listener> listener;
@@ -46,6 +48,16 @@ Result<std::unique_ptr<Simulator>> Simulator::start(Options options) {
     return fail(listener.error());
   }
   parts->listener = std::move(*listener);
+  parts->service.address = parts->listener->address();
+  if (parts->service.options.kv_events) {
+    EventPublisher& publisher = parts->publisher.emplace(parts->loop, parts->service.options);
+    if (const auto bound = publisher.bind(); !bound) {
+      return fail(bound.error());
+    }
+    parts->service.engine.on_cache_events = [&publisher](const auto& events) {
+      publisher.publish(events);
+    };
+  }
   return std::unique_ptr<Simulator>(new Simulator(std::move(parts)));
 }
 
@@ -60,6 +72,14 @@ Simulator::~Simulator() {
 
 config::HostPort Simulator::address() const {
   return parts_->listener->address();
+}
+
+std::optional<config::HostPort> Simulator::eventsAddress() const {
+  return parts_->publisher ? parts_->publisher->address : std::nullopt;
+}
+
+std::optional<config::HostPort> Simulator::replayAddress() const {
+  return parts_->publisher ? parts_->publisher->replay_address : std::nullopt;
 }
 
 Counters Simulator::counters() const {

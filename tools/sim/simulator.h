@@ -19,6 +19,8 @@ public:
 
   // With the port that the system chose, if asked for port 0.
   config::HostPort address() const;
+  std::optional<config::HostPort> eventsAddress() const;
+  std::optional<config::HostPort> replayAddress() const;
   // For any thread. It includes the work behind every token that a client has received.
   Counters counters() const;
 

@@ -10,8 +10,9 @@ from harness.programs import WARMGATE, Server
 PROBED_OFTEN = {"health": {"interval": "50ms"}}
 
 
-def configuration(*urls, endpoint=None, route=None, **settings):
-    """Endpoints e0, e1... behind one route. `endpoint` and `route` add settings to those.
+def configuration(*urls, endpoint=None, each=(), route=None, **settings):
+    """Endpoints e0, e1... behind one route. `endpoint` and `route` add settings to those, and
+    `each` has more for each endpoint in turn.
 
     There is one worker, and no probe after the first, so that a test sees only what it causes.
     """
@@ -19,6 +20,8 @@ def configuration(*urls, endpoint=None, route=None, **settings):
         {"name": f"e{index}", "url": url, "health": {"interval": "10m"}, **(endpoint or {})}
         for index, url in enumerate(urls)
     ]
+    for entry, own in zip(endpoints, each, strict=False):
+        entry.update(own)
     names = [endpoint["name"] for endpoint in endpoints]
     return {
         "listen": "127.0.0.1:0",
@@ -73,11 +76,13 @@ class Gateway(Server):
         return response.json()
 
     def pin(self, body, headers=None):
-        """The response to POST /prewarm."""
+        return self.post_admin("/prewarm", body, headers)
+
+    def post_admin(self, path, body, headers=None):
         connection = client.Connection(self.admin)
         self._connections.append(connection)
         headers = {"Host": "localhost", **(headers or {})}
-        return connection.send(body, "/prewarm", headers).response()
+        return connection.send(body, path, headers).response()
 
     def wait_ready(self):
         self.address = self.logged_address("listening on")

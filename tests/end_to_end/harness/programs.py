@@ -86,7 +86,7 @@ class Server:
 
     def logged_address(self, label):
         """The host and port of the log line "LABEL http://HOST:PORT"."""
-        pattern = re.compile(rf"{label} https?://\[?([\d.]+|[\d:]+)\]?:(\d+)\D")
+        pattern = re.compile(rf"{label} \w+://\[?([\d.]+|[\d:]+)\]?:(\d+)\D")
         match = self.wait_for(lambda: pattern.search(self.log()), f'"{label}" in the log')
         return match[1], int(match[2])
 
@@ -110,6 +110,10 @@ class Server:
     def stop(self):
         """Returns the exit status."""
         self.terminate()
+        return self.wait()
+
+    def wait(self):
+        """Returns the exit status."""
         try:
             return self._process.wait(DEADLINE_S)
         finally:

@@ -28,11 +28,12 @@ std::optional<double> MetricsPage::value(std::string_view series) const {
   return found != values_.end() ? std::optional(found->second) : std::nullopt;
 }
 
-std::optional<double> MetricsPage::sum(std::initializer_list<std::string_view> names) const {
+std::optional<double> MetricsPage::sum(std::initializer_list<std::string_view> names,
+                                       std::string_view label) const {
   std::optional<double> total;
   for (const auto& [series, number] : values_) {
     const std::string_view name = std::string_view(series).substr(0, series.find('{'));
-    if (std::ranges::find(names, name) != names.end()) {
+    if (std::ranges::find(names, name) != names.end() && series.find(label) != series.npos) {
       total = total.value_or(0) + number;
     }
   }

@@ -16,8 +16,9 @@ public:
 
   // `series` is as the page spells it: `name{label="value"}`.
   std::optional<double> value(std::string_view series) const;
-  // Of all series with any of these names. Absent if there are none.
-  std::optional<double> sum(std::initializer_list<std::string_view> names) const;
+  // Of all series with any of these names, and with this `label="value"`. Absent if there are none.
+  std::optional<double> sum(std::initializer_list<std::string_view> names,
+                            std::string_view label = {}) const;
 
 private:
   std::map<std::string, double, std::less<>> values_;

@@ -1,0 +1,189 @@
+#include "tools/preflight/ring.h"
+
+#include <random>
+
+#include <fmt/core.h>
+
+#include "config/roles.h"
+#include "tools/preflight/bodies.h"
+#include "tools/trial/evidence/metrics_page.h"
+
+namespace warmgate::preflight {
+namespace {
+
+using config::EngineKind;
+using config::Role;
+using router::Leg;
+using Fetched = Subject::Fetched;
+
+constexpr std::string_view kCheckTheLink =
+    "Check that the decode engine can reach the prefill engine's side channel or bootstrap_port, "
+    "that both have the same model and transfer settings, and see their logs";
+// vLLM counts a request's tokens a moment after it has answered.
+constexpr int kLooksAtMetrics = 20;
+constexpr Duration kPauseBetweenLooks = std::chrono::milliseconds(100);
+
+// One hand-off, made as the gateway would make it.
+class Path {
+public:
+  Path(Subject& prefill, Subject& decode, const config::Route& route)
+      : prefill_(prefill), decode_(decode),
+        bodies_(prefill.settings(), prefill.engine, route, prefill.model) {}
+
+  Check check() {
+    if ((prefill_.engine == EngineKind::Sglang) != (decode_.engine == EngineKind::Sglang)) {
+      return verdict(Status::Failed, "they are different engines",
+                     "Give a route's roles to one kind of engine");
+    }
+    const std::optional<double> before = tokensReceived();
+    Result<int64_t> prompt_tokens = handOff();
+    if (!prompt_tokens && was_refused_ && bodies_.fallBackToCompletions()) {
+      prompt_tokens = handOff();
+    }
+    if (!prompt_tokens) {
+      return verdict(Status::Failed, prompt_tokens.error(), advice_);
+    }
+    // SGLang's decode cannot compute a prompt. vLLM's can, and would answer all the same.
+    if (prefill_.engine == EngineKind::Sglang) {
+      return verdict(Status::Passed, "the KV arrived, and tokens came");
+    }
+    if (!before) {
+      return verdict(
+          Status::Warning, "tokens came, but no metric shows whether the KV arrived",
+          "Use a vLLM that has vllm:prompt_tokens_by_source_total, without --disable-log-stats");
+    }
+    for (int look = 0; look < kLooksAtMetrics; ++look) {
+      const double received = tokensReceived().value_or(0) - *before;
+      if (2 * received > static_cast<double>(*prompt_tokens)) {
+        return verdict(Status::Passed,
+                       fmt::format("the KV of {} tokens arrived, and tokens came", received));
+      }
+      prefill_.session.pause(kPauseBetweenLooks);
+    }
+    return verdict(Status::Failed, "the KV did not arrive, and it computed the prompt again",
+                   kCheckTheLink);
+  }
+
+private:
+  Check verdict(Status status, std::string_view detail, std::string_view advice = {}) const {
+    return {"ring", status, fmt::format("to {}: {}", decode_.settings().name, detail),
+            std::string(advice)};
+  }
+
+  std::optional<double> tokensReceived() {
+    const Fetched page =
+        decode_.fetch(decode_.upstream.get(decode_.settings().url.rootTarget("/metrics")));
+    return trial::MetricsPage(page ? page->body : "")
+        .sum({"vllm:prompt_tokens_by_source_total"}, R"(source="external_kv_transfer")");
+  }
+
+  trial::Session::Errand errandFor(Subject& subject, const Leg& leg) const {
+    http::Request request =
+        subject.call(bodies_.api(), router::bodyOfLeg(bodies_.sharer(0, std::nullopt), leg));
+    request.headers.add("x-request-id", fmt::format("warmgate-ring-{}", entropy_));
+    return {&subject.upstream.pool, std::move(request)};
+  }
+
+  Result<router::Reply> replyOf(const Subject& subject, const Fetched& fetched) {
+    const std::string_view leg = &subject == &prefill_ ? "prefill" : "decode";
+    if (!fetched || !fetched->head.succeeded()) {
+      was_refused_ = fetched && fetched->head.status == 400;
+      return fail(fmt::format("the {} failed: {}", leg, describe(subject, fetched)));
+    }
+    const router::Reply reply = gateway::replyIn(bodies_.api(), *fetched);
+    if (reply.is_error || (&subject == &decode_ && reply.outputTokens() == 0)) {
+      return fail(fmt::format("the {} produced no token", leg));
+    }
+    return reply;
+  }
+
+  // Gives the prompt's tokens.
+  Result<int64_t> handOff() {
+    std::random_device source;
+    entropy_ = uint64_t{source()} << 32 | source();
+    const Leg first = Leg::first(prefill_.settings(), prefill_.engine, entropy_);
+    return (first.kind == Leg::Kind::Bootstrap ? atOnce(first) : inSequence(first))
+        .map([](const router::Reply& reply) { return reply.cost.usage.input_tokens.value_or(0); });
+  }
+
+  Result<router::Reply> inSequence(const Leg& first) {
+    const Fetched prefilled = prefill_.fetch(errandFor(prefill_, first).request);
+    return replyOf(prefill_, prefilled).and_then([&](const auto&) -> Result<router::Reply> {
+      const Leg second = Leg::after(prefilled->body);
+      if (second.params.empty()) {
+        advice_ = "Start vLLM with a --kv-transfer-config that has the NixlConnector";
+        return fail("the prefill gave no kv_transfer_params");
+      }
+      return replyOf(decode_, decode_.fetch(errandFor(decode_, second).request));
+    });
+  }
+
+  // A failed leg ends the wait, since the other would wait for it for minutes.
+  Result<router::Reply> atOnce(const Leg& leg) {
+    trial::Session& session = prefill_.session;
+    std::optional<Result<router::Reply>> outcome;
+    const auto end = [&](Result<router::Reply> result) {
+      outcome = outcome.value_or(std::move(result));
+      session.loop().stop();
+    };
+    const http::Fetch prefill(prefill_.upstream.pool, errandFor(prefill_, leg).request,
+                              [&](const Fetched& fetched) {
+                                if (auto reply = replyOf(prefill_, fetched); !reply) {
+                                  end(std::move(reply));
+                                }
+                              });
+    const http::Fetch decode(decode_.upstream.pool, errandFor(decode_, leg).request,
+                             [&](const Fetched& fetched) { end(replyOf(decode_, fetched)); });
+    const Duration limit = prefill_.options.timeout;
+    net::Event timer(session.loop(),
+                     [&](short) { end(fail("no token came in " + describeDuration(limit))); });
+    timer.runAfter(limit);
+    session.runUntil([&outcome] { return outcome.has_value(); });
+    return outcome.value_or(fail("it was interrupted"));
+  }
+
+  Subject& prefill_;
+  Subject& decode_;
+  Bodies bodies_;
+  uint64_t entropy_ = 0;
+  bool was_refused_ = false;
+  std::string_view advice_ = kCheckTheLink;
+};
+
+} // namespace
+
+void checkRing(std::map<size_t, Subject>& subjects, const config::Config& config,
+               const trial::Progress& progress) {
+  std::set<std::pair<size_t, size_t>> tried;
+  for (const config::Route& route : config.routes) {
+    const auto those_that = [&](bool prefill) {
+      std::vector<size_t> positions;
+      std::ranges::copy_if(route.endpoints, std::back_inserter(positions), [&](size_t at) {
+        const auto found = subjects.find(at);
+        return found != subjects.end() && found->second.is_reachable &&
+               config::canHandOff(found->second.engine) &&
+               (config.endpoints[at].role == Role::Prefill) == prefill;
+      });
+      return positions;
+    };
+    for (const size_t from : those_that(true)) {
+      Subject& prefill = subjects.at(from);
+      const std::set<std::string> models = prefill.modelsFor(route, from, config);
+      prefill.model = models.empty() ? route.model : *models.begin();
+      if (models.empty()) {
+        prefill.note(
+            {"ring", Status::Skipped, "the route names no one model", "Name one with --model"});
+        continue;
+      }
+      for (const size_t to : those_that(false)) {
+        if (tried.emplace(from, to).second && !prefill.session.interrupted()) {
+          progress(fmt::format("handing off from {} to {}", prefill.settings().name,
+                               config.endpoints[to].name));
+          prefill.note(Path(prefill, subjects.at(to), route).check());
+        }
+      }
+    }
+  }
+}
+
+} // namespace warmgate::preflight
