@@ -51,7 +51,7 @@ struct Router::State {
     if (call.stage == Call::Stage::Sent || call.stage == Call::Stage::Decoding) {
       failover.judge(call, at_decoder ? *decoder : *endpoint, outcome, retries);
     }
-    return {endpoint, decoder};
+    return {decoder, endpoint}; // The decoder first, so that its permit goes to the longest wait.
   }
 
   void settle(const std::array<Endpoint*, 2>& left) {

@@ -80,8 +80,13 @@ TEST(Cluster, AGatewayThatChoseAnotherEndpointFollowsTheFirstClaim) {
     mesh.router(1).setDraining(chosen, false);
     mesh.sync();
     for (const CallId other : others) {
-      EXPECT_EQ(mesh[other].orders.endpoint, chosen);
       EXPECT_EQ(mesh.isSent(other), kind == EngineKind::Vllm);
+    }
+    mesh.answer(first);
+    mesh.sync();
+    for (const CallId other : others) {
+      EXPECT_TRUE(mesh.isSent(other));
+      EXPECT_EQ(mesh[other].orders.endpoint, chosen);
     }
   }
 }

@@ -108,7 +108,7 @@ TEST_F(Roles, NoSequenceOfEventsLosesAPermitOrACall) {
       deliver();
     }
   };
-  for (int step = 0; step < 20'000; ++step) {
+  for (int step = 0; step < 40'000; ++step) {
     const size_t roll = random() % 100;
     const EndpointId at = random() % 4;
     if (roll < 15 || open.empty()) {

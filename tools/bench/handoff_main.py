@@ -9,7 +9,7 @@ field of the hand-off does.
 import json
 import threading
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from http.client import HTTPConnection
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
@@ -66,8 +66,9 @@ def relay(engine_port: int, seen: list[Json], meeting: threading.Barrier) -> Ite
             self.send_response(status)
             self.send_header("content-type", kind)
             self.send_header("content-length", str(len(answer)))
-            self.end_headers()
-            self.wfile.write(answer)
+            with suppress(ConnectionError):  # The leg has been cancelled.
+                self.end_headers()
+                self.wfile.write(answer)
 
         def do_POST(self) -> None:
             self.do_GET()
