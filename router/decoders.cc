@@ -1,6 +1,7 @@
 #include "router/decoders.h"
 
 #include <algorithm>
+#include <tuple>
 
 #include "config/roles.h"
 
@@ -22,6 +23,11 @@ bool Decoders::suits(const Endpoint& decoder, const Need& need) const {
       (decoder.engine() == EngineKind::Sglang) == (need.prefill.engine() == EngineKind::Sglang);
   return (speak_alike || !are_known) &&
          (decoder.lists(model) != false || need.prefill.lists(model) != true);
+}
+
+bool Decoders::hasOnly(const config::Route& route, Role role) const {
+  return std::ranges::all_of(route.endpoints,
+                             [&](EndpointId id) { return fleet_[id].role() == role; });
 }
 
 bool Decoders::exist(const Need& need) const {
@@ -46,13 +52,14 @@ bool Decoders::haveRoom(const Need& need) const {
 
 Endpoint* Decoders::choose(const Need& need, uint64_t turn) const {
   const auto is_ready = readiness(need);
-  const auto rank = [turn](const Endpoint& decoder) {
-    return std::pair(decoder.calls(), openHash({}, turn ^ decoder.salt()));
-  };
   Endpoint* best = nullptr;
+  std::tuple<bool, size_t, uint64_t> best_rank;
   for (const EndpointId id : need.route.endpoints) {
-    if ((best == nullptr || rank(fleet_[id]) < rank(*best)) && is_ready(id)) {
-      best = &fleet_[id];
+    Endpoint& decoder = fleet_[id];
+    const std::tuple rank(!is_ready(id), decoder.calls(), openHash({}, turn ^ decoder.salt()));
+    if ((best == nullptr || rank < best_rank) && suits(decoder, need)) {
+      best = &decoder;
+      best_rank = rank;
     }
   }
   return best;

@@ -21,10 +21,12 @@ public:
     context.decoders = this;
   }
 
+  bool hasOnly(const config::Route& route, config::Role role) const;
   // Whether any takes calls, now or when it has a permit.
   bool exist(const Need& need) const;
   bool haveRoom(const Need& need) const;
-  // The one with the fewest calls among those with a permit. Null unless they `haveRoom`.
+  // The one with the fewest calls among those with a permit, or else among all. Null unless they
+  // `exist`.
   Endpoint* choose(const Need& need, uint64_t turn) const;
   // Lets the prefill endpoints use the permits that decoders have, the longest waiting first.
   void offerRoom() const;

@@ -188,8 +188,7 @@ void Endpoint::advance() {
 void Endpoint::handOutPermits() {
   while (true) {
     const bool has_permit = hasPermit();
-    Call* queued = has_permit ? queue_.next(context_.now) : nullptr;
-    queued = queued != nullptr && awaitsDecoder(*queued) ? nullptr : queued;
+    Call* queued = has_permit ? nextWithDecoder() : nullptr;
     if (runNextErrand() || (has_permit && gate_.grantPrewarmPermit(queued))) {
       continue;
     }

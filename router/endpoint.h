@@ -29,6 +29,7 @@ public:
     bool gate = false; // If not, its slots are left to the engine.
     bool renew = false;
     bool is_shared = false; // With other gateways.
+    size_t routes = 0;
   };
 
   void configure(const config::Endpoint& settings, Uses uses);
@@ -143,7 +144,11 @@ private:
   void learnFromReply(const Call& call, const Reply& reply);
 
   bool canSplit(const Call& call) const;
-  bool splits(const Call& call) const { return role_ == config::Role::Prefill && canSplit(call); }
+  config::Role roleFor(const Call& call) const;
+  bool splits(const Call& call) const {
+    return roleFor(call) == config::Role::Prefill && canSplit(call);
+  }
+  Call* nextWithDecoder() const;
   void pairWithDecoder(Call& call);
 
   void onRateLimited(uint64_t round, const Fault& fault);

@@ -25,8 +25,14 @@ bool Endpoint::canSplit(const Call& call) const {
          (engine_kind_ == config::EngineKind::Sglang || !call.request->scan.several_sequences);
 }
 
+// A call from before a reload may know no endpoint of the other role, and then runs whole.
+Role Endpoint::roleFor(const Call& call) const {
+  return role_ == Role::Both || context_.decoders->hasOnly(*call.route, role_) ? Role::Both : role_;
+}
+
 bool Endpoint::mayBegin(const Call& call) const {
-  return role_ == Role::Both || canSplit(call) == (role_ == Role::Prefill);
+  const Role role = roleFor(call);
+  return role == Role::Both || canSplit(call) == (role == Role::Prefill);
 }
 
 bool Endpoint::lacksDecoder(const Call& call) const {
@@ -37,6 +43,27 @@ bool Endpoint::lacksDecoder(const Call& call) const {
 bool Endpoint::awaitsDecoder(const Call& call) const {
   return splits(call) &&
          !context_.decoders->haveRoom({*this, *call.route, *call.request, call.failed_at});
+}
+
+// A call whose decoders are busy or down must not hold up those that have others.
+Call* Endpoint::nextWithDecoder() const {
+  Call* first = queue_.next(context_.now);
+  if (first == nullptr || !awaitsDecoder(*first)) {
+    return first;
+  }
+  if (uses_.routes <= 1 && first->failed_at.empty() && !lacksDecoder(*first)) {
+    return nullptr;
+  }
+  const Call* blocked = first;
+  for (Call* call : queue_.front(context_.now, queue_.size())) {
+    const bool is_alike = call->route == blocked->route && call->failed_at == blocked->failed_at &&
+                          call->request->scan.model == blocked->request->scan.model;
+    if (!is_alike && !awaitsDecoder(*call)) {
+      return call;
+    }
+    blocked = call;
+  }
+  return nullptr;
 }
 
 void Endpoint::pairWithDecoder(Call& call) {

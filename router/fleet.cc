@@ -11,6 +11,7 @@ void Fleet::configure(const config::Config& config, std::span<const EndpointId> 
   for (const config::Route& route : config.routes) {
     for (const size_t position : route.allEndpoints()) {
       uses[position].gate |= route.prewarm.mode != config::GateMode::Off;
+      ++uses[position].routes;
       uses[position].renew |= route.prewarm.renew;
     }
   }
@@ -34,7 +35,10 @@ void Fleet::configure(const config::Config& config, std::span<const EndpointId> 
   }
   restoreRolesThatRoutesNeed();
   for (const EndpointId id : configured_) {
-    endpoints_[id]->advance();
+    // The calls of one with a new role must be placed again before any is let in.
+    if (std::ranges::count(context_.displacing, id) == 0) {
+      endpoints_[id]->advance();
+    }
   }
   for (const EndpointId id : removed_) {
     endpoints_[id]->retire();
@@ -49,7 +53,14 @@ void Fleet::restoreRolesThatRoutesNeed() {
   };
   if (has_had_roles_ && std::ranges::any_of(routes_, lacks_one)) {
     for (const EndpointId id : configured_) {
-      endpoints_[id]->setRole(endpoints_[id]->configuredRole());
+      Endpoint& endpoint = *endpoints_[id];
+      if (endpoint.role() != endpoint.configuredRole()) {
+        endpoint.setRole(endpoint.configuredRole());
+        context_.effects.push_back(
+            {.kind = Effect::Kind::Advise,
+             .endpoint = id,
+             .advice = "it has the config's role again, since a route would otherwise lack one"});
+      }
     }
   }
 }

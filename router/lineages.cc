@@ -22,7 +22,9 @@ void Lineages::follow(Call& call) const {
   const std::optional<EndpointId> at = call.orders.endpoint;
   const bool is_stranded = at && fleet_[*at].isRetired();
   auto& routes = call.orders.later_routes;
-  if (!routes.empty() && !is_stranded && call.failed_at.empty() && call.orders.holds.empty()) {
+  const bool has_lost_decoder = call.orders.decoder && fleet_[*call.orders.decoder].isRetired();
+  if (!routes.empty() && !is_stranded && !has_lost_decoder && call.failed_at.empty() &&
+      call.orders.holds.empty()) {
     routes.pop_back();
   }
   routes.push_back(call.route);

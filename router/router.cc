@@ -87,6 +87,12 @@ struct Router::State {
     return 0;
   }
 
+  void placeDisplaced() {
+    if (!context.displacing.empty()) {
+      dispatcher.settle(endpoints[context.displacing.front()]);
+    }
+  }
+
   void checkPins() {
     for (Endpoint* endpoint : endpoints.all()) {
       endpoint->checkPinsSoon();
@@ -122,6 +128,7 @@ void Router::configure(const config::Config& config, std::span<const EndpointId>
   state_->placement.configure();
   state_->failover.configure(config);
   state_->endpoints.configure(config, ids);
+  state_->placeDisplaced();
 }
 
 void Router::followDiscovery(std::span<const std::shared_ptr<const config::Route>> routes) {
@@ -129,9 +136,7 @@ void Router::followDiscovery(std::span<const std::shared_ptr<const config::Route
   for (auto& [id, call] : state_->calls) {
     state_->lineages.follow(call);
   }
-  if (const std::vector<EndpointId>& stranding = state_->context.displacing; !stranding.empty()) {
-    state_->dispatcher.settle(state_->endpoints[stranding.front()]);
-  }
+  state_->placeDisplaced();
 }
 
 bool Router::forget(EndpointId endpoint) {

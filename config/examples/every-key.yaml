@@ -33,6 +33,9 @@ limits:
 # A top-level key that starts with x- is a home for anchors.
 x-engine: &engine
   engine: auto
+  role: both
+  bootstrap_port: 8998
+  # kv_events: {port: 5557, replay_port: 5558}
   max_in_flight: 256
   ask_usage: false
   health: {interval: 2s}

@@ -17,18 +17,17 @@ bool isDone(std::string_view unfinished_event) {
          unfinished_event.starts_with("data:[DONE]");
 }
 
-// Any other 4xx is the request's own fault, wherever it goes.
-bool isWorthRetrying(const http::ResponseHead& head) {
-  return (head.status == 408 || head.status == 429 || head.status >= 500) &&
-         head.headers.find("x-should-retry") != "false";
-}
-
 bool isOurs(std::string_view header) {
   return header == "x-request-id" || header == "x-trace-id" || header == "x-accel-buffering" ||
          header == "alt-svc" || header.starts_with("x-warmgate-");
 }
 
 } // namespace
+
+bool isWorthRetrying(const http::ResponseHead& head) {
+  return (head.status == 408 || head.status == 429 || head.status >= 500) &&
+         head.headers.find("x-should-retry") != "false";
+}
 
 http::Headers headersToRelay(const http::Headers& headers) {
   return http::endToEnd(headers, isOurs);

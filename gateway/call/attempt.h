@@ -14,6 +14,8 @@
 
 namespace warmgate::gateway {
 
+// Any 4xx but 408 and 429 is the request's own fault, wherever it goes.
+bool isWorthRetrying(const http::ResponseHead& head);
 // An endpoint's headers, less those that are for one hop or that Warmgate sets itself.
 http::Headers headersToRelay(const http::Headers& headers);
 

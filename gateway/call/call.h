@@ -88,7 +88,8 @@ private:
   void beginDecode(const router::Leg& leg);
   void onPrefillEnded(Result<http::Response, http::Failure> response);
   // False if the call has neither been retried nor ended, since the endpoint's refusal stands.
-  bool onLegFailed(journal::Code reason, std::string_view cause, const router::Fault& fault);
+  bool onLegFailed(journal::Code reason, std::string_view cause, const router::Fault& fault,
+                   bool might_pass = true);
   void relayRefusal(const http::Response& response);
 
   // End.

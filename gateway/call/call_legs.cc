@@ -54,7 +54,9 @@ void Call::onPrefillEnded(Result<http::Response, http::Failure> response) {
 
   // A decoder that has answered has the KV, whatever became of the prefill's own reply.
   if (outcome.reason && !(attempt_ && attempt_->reply().has_begun)) {
-    if (!onLegFailed(*outcome.reason, cause, outcome.fault)) {
+    const bool might_pass = response ? response->head.succeeded() || isWorthRetrying(response->head)
+                                     : outcome.reason != Code::MemoryPressure;
+    if (!onLegFailed(*outcome.reason, cause, outcome.fault, might_pass)) {
       relayRefusal(*response);
     }
     return;
@@ -73,11 +75,11 @@ void Call::onPrefillEnded(Result<http::Response, http::Failure> response) {
   beginDecode(leg);
 }
 
-bool Call::onLegFailed(Code reason, std::string_view cause, const router::Fault& fault) {
+bool Call::onLegFailed(Code reason, std::string_view cause, const router::Fault& fault,
+                       bool might_pass) {
   split_->fault = fault;
   const bool is_refusal = reason == Code::UpstreamRejected && !record_.responded();
-  const bool might_pass =
-      reason != Code::MemoryPressure && (!is_refusal || fault.status == 408 || fault.status == 429);
+
   if (might_pass && !record_.responded() && retry(reason, cause)) {
     return true;
   }

@@ -130,7 +130,8 @@ std::optional<CacheNews> EvictionClock::hear(const KvBatch& batch, MonoTime now)
         }
       }
     } else if (!event.blocks.empty() && stored_at_.size() < kMaxBlocks) {
-      stored_at_[event.blocks.back()] = at;
+      // vLLM may hold two copies of a block, and the older goes first.
+      stored_at_.try_emplace(event.blocks.back(), at);
     }
   }
   evicted_until_ = news.evicted_until;

@@ -1,6 +1,7 @@
 """Several gateways on a real Redis."""
 
 import itertools
+import shutil
 
 import pytest
 
@@ -254,9 +255,9 @@ def test_a_reload_takes_a_new_authority_for_redis(
     start, start_redis, fake, identity, ca, other_ca, tmp_path
 ):
     trusted = tmp_path / "trusted.pem"
-    trusted.write_text(other_ca.cert.read_text())
+    shutil.copy(other_ca.cert, trusted)
     gateway = start(fake.url, **start_redis(identity=identity).joined(ca=str(trusted)))
     wait_for_cluster([gateway], "down", 0)
-    trusted.write_text(ca.cert.read_text())
+    shutil.copy(ca.cert, trusted)
     assert client.ask(gateway.admin, "POST", "/reload").status == 200
     wait_for_cluster([gateway], "up", 0)

@@ -111,6 +111,32 @@ def test_calls_from_before_a_change_move_and_retry_at_the_new_address(
     ] * 2
 
 
+def test_a_call_outlives_the_decoder_that_it_suspects(start, start_dns, new_fake):
+    prefill, first = new_fake(), new_fake(A)
+    second, third = (new_fake(host, first.address[1]) for host in (B, C))
+    dns = start_dns(A)
+    each = [{"role": "prefill"}, {"role": "decode", "discover": "dns", "max_in_flight": 1}]
+    url = f"http://{NAME}:{first.address[1]}"
+    gateway = start(prefill.url, url, each=each, resolvers=[dns.resolver])
+    gateway.send(short())
+    prefill.take().answer()
+    first.take()
+    call = gateway.send_waiting("engine_busy", short())
+
+    dns.set(A, B)
+    prefill.take().answer()
+    failing = second.take()
+    dns.set(A, C)
+    gateway.wait_for(lambda: gateway.endpoints().get(f"e1@{C}", {}).get("state") == "up", C)
+    failing.reply(500, {})
+    prefill.take().answer()
+    retry = third.take()
+    dns.set(C)  # Each change sweeps away the endpoints that no call needs.
+    gateway.wait_for_state("draining", f"e1@{A}")
+    retry.answer()
+    assert gateway.journal.failed_attempts(call) == [(f"e1@{B}", "upstream_error")]
+
+
 def test_an_answer_that_has_lost_its_ipv4_half_changes_nothing(discover, start_dns, fake):
     dns = start_dns(A, "::1")
     gateway = discover(dns, fake.address[1])

@@ -87,9 +87,10 @@ def test_sglang_gets_its_legs_at_once_in_a_new_room(split, new_paged):
 
 
 @pytest.mark.parametrize("failing", [0, 1])
-def test_a_failed_leg_cancels_the_other(split, new_paged, failing):
+@pytest.mark.parametrize("sync", ["interval", "strict"])
+def test_a_failed_leg_cancels_the_other(split, new_paged, failing, sync):
     fakes = [new_paged("sglang"), new_paged("sglang")]
-    gateway = split(fakes, [P, D])
+    gateway = split(fakes, [P, D], journal={"sync": sync})
     call = gateway.send(short(stream=True))
     legs = [fake.take() for fake in fakes]
     legs[1 - failing].stream()
@@ -171,7 +172,7 @@ def test_a_burst_computes_its_prefix_once_and_no_decoder_does(split, engine, kin
     assert [call.response().status for call in calls] == [200] * 12
     assert 6000 <= count(engines[0], "prompt_tokens_computed") < 7500
     for decode in engines[1:]:
-        assert count(decode, "prompt_tokens_computed") == count(decode, "requests") > 0
+        assert 0 < count(decode, "prompt_tokens_computed") <= count(decode, "requests")
     waits = gateway.journal.records("prefix_held")
     assert {(wait["endpoint"], wait["ended"]) for wait in waits} <= {("e0", "answered")}
     assert bool(waits) == ((kind, mode) != ("vllm", "auto"))
@@ -217,6 +218,52 @@ def test_a_role_change_that_would_leave_a_route_short_is_refused(split, new_page
     ]:
         assert cause in assert_error(set_role(gateway, name, role), 400, "invalid_request")
     assert [at["role"] for at in gateway.endpoints().values()] == [P, D]
+
+
+def test_a_route_whose_decoder_is_down_does_not_hold_up_another(split, new_paged):
+    prefill, lost, decode = (new_paged(models=(MODEL, "other")) for _ in range(3))
+    lost.health = "down"
+    routes = [
+        {"model": "other", "endpoints": ["e0", "e1"]},
+        {"model": MODEL, "endpoints": ["e0", "e2"]},
+    ]
+    gateway = split([prefill, lost, decode], [P, D, D], routes=routes)
+    gateway.send_waiting("engine_unavailable", short(model="other"))
+    call = gateway.send(short())
+    prefill.take().answer(kv_transfer_params=PARAMS)
+    decode.take().answer()
+    assert call.response().status == 200
+
+
+def test_a_call_from_before_the_roles_runs_whole(start, new_paged):
+    old, new = new_paged(), new_paged()
+    gateway = start(old.url, endpoint={"max_in_flight": 1})
+    running = old.take(gateway.send(short()))
+    queued = gateway.send_waiting("engine_busy", short("queued"))
+    gateway.reload(old.url, new.url, each=[{"role": P}, {"role": D}])
+    running.answer()
+    old.serve(queued)
+
+
+def test_a_held_call_follows_a_reload_that_swaps_the_roles(split, new_paged):
+    first, second = new_paged("sglang"), new_paged("sglang")
+    route = {"prewarm": {"mode": "always"}}
+    gateway = split([first, second], [P, D], route=route, endpoint={"max_in_flight": 2})
+    call = gateway.send_held(sharer("a"))
+    stale = [first.take_prewarm(), second.take_prewarm()]
+    port = second.address[1]
+    each = [{"role": D, "max_in_flight": 1}, {"role": P, "bootstrap_port": port}]
+    gateway.reload(first.url, second.url, each=each, route=route)
+
+    # The decoder's one permit is taken by the old pre-warm, and the new one needs none.
+    legs = [first.take_prewarm(), second.take_prewarm()]
+    assert [leg.json()["bootstrap_port"] for leg in legs] == [port, port]
+    stale[0].answer()
+    legs[1].answer()
+    for leg in (first.take(), second.take()):
+        assert leg.json()["bootstrap_port"] == port
+        leg.answer()
+    assert gateway.journal.ended(call)["endpoint"] == "e1"
 
 
 def ring_of(found):

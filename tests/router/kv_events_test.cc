@@ -32,6 +32,7 @@ TEST(EvictionClock, DatesABlockByTheEnginesTimeHoweverLateItsNewsComes) {
   clock.synchronize({500s}, start);
   EXPECT_FALSE(clock.hear({501s, {{Kind::Stored, {1, 2}}}}, start + 4s));
   EXPECT_FALSE(clock.hear({502s, {{Kind::Stored, {3}}, {Kind::Removed, {99}}}}, start + 4s));
+  EXPECT_FALSE(clock.hear({503s, {{Kind::Stored, {3}}}}, start + 4s)) << "a second copy";
   EXPECT_EQ(clock.hear({503s, {{Kind::Removed, {3}}}}, start + 4s), (CacheNews{false, start + 2s}));
   EXPECT_FALSE(clock.hear({504s, {{Kind::Removed, {2, 1}}}}, start + 4s)) << "it never goes back";
   EXPECT_EQ(clock.hear({504s, {{Kind::Cleared}}}, start + 4s), (CacheNews{true}));

@@ -2,7 +2,8 @@
 
 The workloads are those of tools/bench/fleet, and `shared`: its prefixes at 40 calls a second, while
 other clients send cold prompts straight to four of the eight engines. Replies report their cached
-tokens on both sides. The workload trace runs only with --trace.
+tokens, but not in `unreported`, which is otherwise the same, and whose hits include its warm-up.
+The workload trace runs only with --trace.
 """
 
 import json
@@ -13,10 +14,10 @@ import command
 from command import print_table
 from fleet_routers import WITH_EVENTS
 from fleet_run import Job, Rig, Run
-from fleet_scenarios import SCENARIOS, SHARED
+from fleet_scenarios import SCENARIOS, SHARED, UNREPORTED
 from fleet_series import Series
 
-WORKLOADS = {**SCENARIOS, SHARED.name: SHARED}
+WORKLOADS = {**SCENARIOS, SHARED.name: SHARED, UNREPORTED.name: UNREPORTED}
 
 
 def row(without: Run, heard: Run) -> list[str]:

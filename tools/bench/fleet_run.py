@@ -89,7 +89,7 @@ def _hit_rate(summary: Json, computed_tokens: int) -> float:
     parts = (summary["warmup"], summary)
     prompt_tokens: int = sum(part["prompt_tokens"] for part in parts)
     extra = computed_tokens - prompt_tokens + sum(part["cached_tokens"] or 0 for part in parts)
-    return float(summary["cached_tokens"] / summary["prompt_tokens"] - extra / prompt_tokens)
+    return float((summary["cached_tokens"] or 0) / summary["prompt_tokens"] - extra / prompt_tokens)
 
 
 @dataclass(frozen=True)
@@ -134,7 +134,7 @@ class Rig:
             tpot_p90_s=summary["tpot_s"]["p90"],
             failed=sum(part["offered"] - part["completed"] for part in (warmup, summary)),
             hit_rate=_hit_rate(summary, computed - others.get("prompt_tokens", 0)),
-            reported_hit_rate=summary["cached_tokens"] / summary["prompt_tokens"],
+            reported_hit_rate=(summary["cached_tokens"] or 0) / summary["prompt_tokens"],
             extra_requests=max(
                 0, requests - warmup["sent"] - summary["sent"] - others.get("sent", 0)
             ),

@@ -18,10 +18,12 @@ class Scenario:
     warmup: int
     warmup_rate: float
     others_flags: str = ""  # Of a load that goes straight to half of the engines.
+    more_engine_flags: str = ""
 
     def engine_flags(self) -> list[str]:
         """The speeds are the simulator's defaults."""
-        return f"--engine vllm --share scheduled --cache-tokens {self.cache_tokens}".split()
+        flags = f"--engine vllm --share scheduled --cache-tokens {self.cache_tokens}"
+        return f"{flags} {self.more_engine_flags}".split()
 
     def trial_flags(self) -> list[str]:
         return (
@@ -70,3 +72,4 @@ SHARED = replace(
     rate=40,
     others_flags="--workload cold --input-tokens 2000 --output-tokens 16 --rate 12",
 )
+UNREPORTED = replace(SHARED, name="unreported", more_engine_flags="--hide-cached-tokens")

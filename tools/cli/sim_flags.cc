@@ -54,6 +54,8 @@ void addSim(Command app) {
   sim.value("--step-time", "TIME", options.step_time, parseDuration, "Fixed time of a step [10ms]");
   sim.value("--decode-time", "TIME", options.decode_time, parseDuration,
             "What each decoding request adds to a step [100us]");
+  sim.toggle("--hide-cached-tokens", options.hides_cached_tokens,
+             "Leave them out of usage, as vLLM and SGLang do by default");
   sim.value("--role", "ROLE", options.role, config::parseRole,
             "The legs of a hand-off that it takes: prefill, decode or both [none]");
   sim.value("--handoff-timeout", "TIME", options.handoff_timeout, config::parsePositiveDuration,

@@ -222,7 +222,8 @@ std::unique_ptr<Reply> Handler::makeReply(Request& request) {
                    .unique = makeUnique(),
                    .created = std::time(nullptr),
                    .error_shape = errorShape(),
-                   .engine = service_.options.engine};
+                   .engine = service_.options.engine,
+                   .hides_cached_tokens = service_.options.hides_cached_tokens};
   if (request.leg.kind == Leg::Kind::Prefill && label.engine == EngineKind::Vllm) {
     label.transfer_params = transferParams(request.leg.key, service_.address);
   }

@@ -152,7 +152,8 @@ private:
     writer.number("prompt_tokens", usage.prompt_tokens);
     writer.number("completion_tokens", usage.output_tokens);
     writer.number("total_tokens", usage.prompt_tokens + usage.output_tokens);
-    if (label_.engine == EngineKind::Sglang && usage.cache.read == 0) {
+    if (label_.hides_cached_tokens ||
+        (label_.engine == EngineKind::Sglang && usage.cache.read == 0)) {
       writer.null("prompt_tokens_details");
       return;
     }

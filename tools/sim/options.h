@@ -84,6 +84,8 @@ struct Options {
   // In USD for a million tokens.
   double input_price = 3;
   double output_price = 15;
+  // Chats and completions do not say how many of their tokens were cached.
+  bool hides_cached_tokens = false;
   // Which legs of a hand-off it takes. With none, it knows nothing of them.
   std::optional<config::Role> role;
   // How long one leg waits for the other, if not as `engine` has it.

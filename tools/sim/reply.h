@@ -24,6 +24,7 @@ struct ReplyLabel {
   int64_t created = 0; // In seconds since the epoch.
   ErrorShape error_shape = ErrorShape::Vllm;
   EngineKind engine = EngineKind::Generic;
+  bool hides_cached_tokens = false;
   std::string transfer_params; // As JSON, for the prefill leg of a hand-off.
 };
 
