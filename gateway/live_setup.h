@@ -37,8 +37,9 @@ public:
   std::shared_ptr<const Site> site(router::EndpointId id, const Setup& own) const {
     const auto found = own.sites.find(id);
     // Without an owner, so that workers share no count of references.
-    return found != own.sites.end() ? std::shared_ptr<const Site>(std::shared_ptr<void>(), found->second.get())
-                                    : site(id);
+    return found != own.sites.end()
+               ? std::shared_ptr<const Site>(std::shared_ptr<void>(), found->second.get())
+               : site(id);
   }
 
   void publish(std::shared_ptr<const Setup> setup) {

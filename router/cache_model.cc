@@ -18,7 +18,6 @@ void CacheModel::clear(MonoTime now) {
   layers_.clear();
   total_ = proven_ = 0;
   learned_.reset();
-  told_.reset();
   horizon_ = cleared_at_ = now - Duration(1);
 }
 
@@ -27,8 +26,8 @@ void CacheModel::declare(std::optional<size_t> bytes) {
   evict();
 }
 
-void CacheModel::tell(std::optional<MonoTime> horizon) {
-  told_ = horizon;
+void CacheModel::tell(MonoTime horizon) {
+  told_ = std::max(told_, horizon);
   evict();
 }
 
@@ -99,12 +98,7 @@ void CacheModel::evict() {
     layers_[1].bytes += layers_[0].bytes;
     layers_.erase(layers_.begin());
   }
-  horizon_ = cleared_at_;
-  // If twice the cache has been used since, the engine's events have stopped coming.
-  if (told_ && depthOf(*told_) / 2 <= declared_.value_or(SIZE_MAX)) {
-    horizon_ = std::max(horizon_, *told_);
-    return;
-  }
+  horizon_ = std::max(cleared_at_, told_);
   const size_t room = capacity().value_or(SIZE_MAX);
   if (total_ <= room) {
     return;
@@ -112,7 +106,7 @@ void CacheModel::evict() {
   size_t depth = layers_.back().bytes;
   for (auto layer = std::next(layers_.rbegin()); layer != layers_.rend(); ++layer) {
     if (depth + layer->bytes / 2 > room) {
-      horizon_ = layer->until;
+      horizon_ = std::max(layer->until, told_);
       return;
     }
     depth += layer->bytes;

@@ -18,8 +18,8 @@ public:
   // What the engine says of its size.
   void declare(std::optional<size_t> bytes);
 
-  // What the engine says of the horizon, which overrides the estimate. Absent if it cannot say.
-  void tell(std::optional<MonoTime> horizon);
+  // The engine has shown that the horizon is no earlier than this.
+  void tell(MonoTime horizon);
 
   // What was last used up to this moment is gone.
   MonoTime horizon() const { return horizon_; }
@@ -59,7 +59,7 @@ private:
   size_t total_ = 0;
   MonoTime cleared_at_ = MonoTime::min();
   MonoTime horizon_ = MonoTime::min();
-  std::optional<MonoTime> told_;
+  MonoTime told_ = MonoTime::min();
   std::optional<size_t> declared_;
   std::optional<size_t> learned_;
   size_t proven_ = 0; // The depth of a recent hit. A miss above it has another cause.

@@ -57,7 +57,7 @@ void Endpoint::onCacheNews(const CacheNews& news) {
     cache_.clear(context_.now);
     checkPinsSoon();
   }
-  cache_.tell(news.evicted_until);
+  cache_.tell(news.evicted_until.value_or(MonoTime::min()));
   refreshRunningPrompts();
 }
 

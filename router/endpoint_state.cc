@@ -10,9 +10,6 @@ using journal::EndpointState;
 
 void Endpoint::configure(const config::Endpoint& settings, Uses uses) {
   const bool has_new_role = settings_.role != settings.role;
-  if (settings_.kv_events != settings.kv_events) {
-    cache_.tell(std::nullopt);
-  }
   settings_ = settings;
   uses_ = uses;
   retired_ = false;

@@ -123,10 +123,10 @@ void KvListener::hear(const Message& message) {
   ++counts_.batches;
 }
 
+// Blocks may have gone unheard, and their dates would be kept for ever.
 void KvListener::startAfresh() {
   next_.reset();
   clock_ = {};
-  services_.router->hearOfCache(site_->id, {});
 }
 
 void KvListener::warn(std::string_view trouble) {

@@ -9,7 +9,7 @@
 namespace warmgate::gateway {
 
 // Follows one engine's KV events in their order, and tells the router what they mean. What it has
-// missed is replayed, or else the router goes back to its estimates until the next eviction.
+// missed is replayed, or else left to the router's estimates.
 class KvListener {
 public:
   KvListener(net::EventLoop& loop, Services& services, std::shared_ptr<const Site> site);

@@ -109,10 +109,10 @@ def test_a_gap_is_replayed(scene):
 
 
 @pytest.mark.parametrize("fault", ["forgotten", "silent", "restart", "garbage"])
-def test_after_what_cannot_be_mended_it_estimates_until_the_next_eviction(scene, fault):
+def test_after_what_cannot_be_mended_it_estimates_until_a_new_block_is_evicted(scene, fault):
     engine = scene.publisher
     scene.verdict("old")
-    scene.tell(engine.stored(1), engine.removed(1))
+    scene.tell(engine.stored(1))
     if fault == "garbage":
         engine.events.send_multipart([b"", bytes(8), b"\xdd\xff\xff\xff\xff"])
         scene.wait_for(unreadable=1)
@@ -125,6 +125,7 @@ def test_after_what_cannot_be_mended_it_estimates_until_the_next_eviction(scene,
         if fault == "forgotten":
             engine.replay(kept_from=2)
         scene.wait_for(batches=2, gaps=1, replayed=0)
+    scene.tell(engine.removed(1))
     assert scene.verdict("old") == "warm"
     scene.tell(engine.stored(2), engine.removed(2))
     assert scene.verdict("old") == "lone"

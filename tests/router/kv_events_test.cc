@@ -49,15 +49,15 @@ protected:
   }
 };
 
-TEST_F(CacheNewsTest, OverridesTheEstimateUntilItIsStale) {
+TEST_F(CacheNewsTest, AddsToWhatTheEstimateEvicts) {
   // By the estimate, it holds three prompts.
   start({.engine = config::EngineKind::Vllm, .kv = KvReport{.tokens = 3 * kShared / 4}});
-  router_->hearOfCache(0, {.evicted_until = MonoTime() + 1h});
-  for (const char letter : "abcd"s) {
-    EXPECT_EQ(verdictOn(letter), journal::Verdict::Lone);
-  }
-  EXPECT_EQ(verdictOn('a'), journal::Verdict::Warm);
-  for (const char letter : "efgh"s) {
+  verdictOn('a');
+  verdictOn('b');
+  router_->hearOfCache(0, {.evicted_until = MonoTime() + 1h + 1s});
+  EXPECT_EQ(verdictOn('b'), journal::Verdict::Warm);
+  EXPECT_EQ(verdictOn('a'), journal::Verdict::Lone);
+  for (const char letter : "cde"s) {
     verdictOn(letter);
   }
   EXPECT_EQ(verdictOn('b'), journal::Verdict::Lone);

@@ -51,7 +51,9 @@ std::string sentAs(const std::string& model) {
 }
 
 void printEndpoint(const Endpoint& endpoint, std::string_view remarks) {
-  fmt::print("  {} (engine {}{})\n", endpoint.name, name(endpoint.engine), remarks);
+  const std::string role =
+      endpoint.role != config::Role::Both ? fmt::format(", role {}", name(endpoint.role)) : "";
+  fmt::print("  {} (engine {}{}{})\n", endpoint.name, name(endpoint.engine), role, remarks);
   for (const auto& [api, url] : urlsOf(endpoint)) {
     fmt::print("    {:<13}{}\n", api, url);
   }
