@@ -184,8 +184,9 @@ void Cluster::flush() {
   size_t marks = 0;
   for (router::Notice& notice : notices) {
     marks += 1 + (notice.prompt ? notice.prompt->marks().size() : 0);
+    const bool is_last = &notice == &notices.back();
     message.notices.push_back(std::move(notice));
-    if (marks >= kMarksInEntry || &notice == &notices.back()) {
+    if (marks >= kMarksInEntry || is_last) {
       write(std::exchange(message, {}));
       marks = 0;
     }
