@@ -23,7 +23,7 @@ std::string problemWith(const std::string& cluster,
                         const std::string& endpoint = "url: 'http://a'") {
   const auto config = load(cluster + "\nendpoints: [{name: a, " + endpoint +
                            "}]\nroutes: [{model: m, endpoints: [a]}]");
-  const std::string problem = config ? "" : config.error().at(0).text;
+  std::string problem = config ? "" : config.error().at(0).text;
   EXPECT_THAT(problem, Not(HasSubstr("hunter2")));
   return problem;
 }
@@ -36,7 +36,7 @@ TEST(Cluster, ReadsEveryPartOfARedisUrl) {
 }
 
 TEST(Cluster, SaysWhatIsWrongAndRepeatsNoSecret) {
-  const auto problem = [](const std::string& members) {
+  auto problem = [](const std::string& members) {
     return problemWith("cluster: {" + members + "}");
   };
   EXPECT_EQ(problem("redis: 'redis://a', secret_env: S, password_env: P"), "");

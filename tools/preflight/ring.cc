@@ -1,5 +1,6 @@
 #include "tools/preflight/ring.h"
 
+#include <algorithm>
 #include <random>
 
 #include <fmt/core.h>

@@ -98,11 +98,11 @@ public:
       after_ = check("after", preflight);
     }
     const Json dashboard = saveDashboard();
-    const Json record = conclude();
+    Json record = conclude();
     return writeFile(trial_.out / "acceptance.json", record.pretty())
         .and_then(
             [&] { return writeFile(trial_.out / "report.html", reportHtml(record, dashboard)); })
-        .map([&record] { return record; });
+        .map([&record] { return std::move(record); });
   }
 
 private:
