@@ -10,6 +10,7 @@ option(WARMGATE_PRECOMPILE "Precompile the headers that most files use" OFF)
 set(WARMGATE_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")
 
 include(cmake/compiler.cmake)
+include(cmake/embed.cmake)
 include(cmake/libraries.cmake)
 
 # Each folder may use only those before it.

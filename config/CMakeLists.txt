@@ -11,6 +11,7 @@ add_library(warmgate_config STATIC
   schema.cc
   schema_cluster.cc
   schema_endpoints.cc
+  schema_tracing.cc
   setting.cc
   source.cc
   text.cc

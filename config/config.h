@@ -238,6 +238,18 @@ struct Cluster {
   std::string secret; // Never print it.
 };
 
+// Where spans go, by OTLP over HTTP.
+struct Tracing {
+  Url url; // With the whole path.
+  Tls tls;
+  std::optional<Proxy> proxy;
+  std::vector<std::pair<std::string, std::string>> headers; // Never print them.
+  std::string service_name = "warmgate";
+  double sample = 1; // The share of the calls that come with no trace.
+
+  bool operator==(const Tracing&) const = default;
+};
+
 // A validated configuration. It is shared as a pointer to const and never changes.
 struct Config {
   HostPort listen{"127.0.0.1", 8080};
@@ -250,6 +262,7 @@ struct Config {
   Journal journal;
   Limits limits;
   std::optional<Cluster> cluster;
+  std::optional<Tracing> tracing;
   std::vector<ClientKey> keys; // If there are none, calls need none.
   std::vector<Endpoint> endpoints;
   std::vector<Route> routes;

@@ -215,6 +215,10 @@ Config readConfig(const Setting& top, const std::filesystem::path& folder,
        [&](const Setting& map) {
          config.cluster = readCluster(map, {folder, environment});
        }},
+      {"tracing",
+       [&](const Setting& map) {
+         config.tracing = readTracing(map, {folder, environment});
+       }},
       {"keys", read_keys},
       {"endpoints", read_endpoints, kRequired}, // Ahead of the routes, which name them.
       {"routes", read_routes, kRequired},

@@ -58,7 +58,7 @@ Reader kvEventsInto(std::optional<KvEvents>& target) {
   };
 }
 
-void checkCache(const Setting& item, const Endpoint& endpoint) {
+void checkEngine(const Setting& item, const Endpoint& endpoint) {
   if (!isHosted(endpoint.engine) && !endpoint.cache.min_tokens.entries.empty()) {
     item.complain("cache.min_tokens needs engine: openai or anthropic");
   }
@@ -72,13 +72,10 @@ void checkCache(const Setting& item, const Endpoint& endpoint) {
 }
 
 void checkTransport(const Setting& item, const Environment& environment, Endpoint& endpoint) {
-  const Tls& tls = endpoint.tls;
   if (endpoint.url.authority.empty()) {
     return; // That is reported already.
   }
-  if (!endpoint.url.https && (tls.ca || tls.cert || tls.key)) {
-    item.complain("ca, cert and key need an https:// URL");
-  }
+  checkTls(item, endpoint.url, endpoint.tls);
   if (endpoint.discovers) {
     if (endpoint.url.address.isIpAddress() || isHosted(endpoint.engine)) {
       item.complain(
@@ -86,11 +83,7 @@ void checkTransport(const Setting& item, const Environment& environment, Endpoin
     }
     return; // Each is reached at its address, past any proxy.
   }
-  if (const auto proxy = proxyFor(endpoint.url, environment)) {
-    endpoint.proxy = *proxy;
-  } else {
-    item.complain(proxy.error());
-  }
+  endpoint.proxy = readProxy(item, endpoint.url, environment);
 }
 
 Endpoint readEndpoint(const Setting& item, const Surroundings& around) {
@@ -141,7 +134,7 @@ Endpoint readEndpoint(const Setting& item, const Surroundings& around) {
   });
   endpoint.applyProviderDefaults();
   endpoint.health_interval = health_interval.value_or(endpoint.health_interval);
-  checkCache(item, endpoint);
+  checkEngine(item, endpoint);
   if (identity_keys == 1) {
     item.complain("cert and key go together; one of them is missing");
   }
@@ -150,6 +143,21 @@ Endpoint readEndpoint(const Setting& item, const Surroundings& around) {
 }
 
 } // namespace
+
+void checkTls(const Setting& item, const Url& url, const Tls& tls) {
+  if (!url.https && (tls.ca || tls.cert || tls.key)) {
+    item.complain("ca, cert and key need an https:// URL");
+  }
+}
+
+std::optional<Proxy> readProxy(const Setting& item, const Url& url,
+                               const Environment& environment) {
+  const auto proxy = proxyFor(url, environment);
+  if (!proxy) {
+    item.complain(proxy.error());
+  }
+  return proxy.value_or(std::nullopt);
+}
 
 void readEndpoints(const Setting& list, const Surroundings& around,
                    std::vector<Endpoint>& endpoints) {

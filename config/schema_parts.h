@@ -26,6 +26,7 @@ void readEndpoints(const Setting& list, const Surroundings& around,
                    std::vector<Endpoint>& endpoints);
 
 Cluster readCluster(const Setting& section, const Surroundings& around);
+Tracing readTracing(const Setting& section, const Surroundings& around);
 
 template <typename Enum>
 Reader oneOf(Enum& target, std::vector<Enum> values) {
@@ -37,6 +38,10 @@ Reader oneOf(Enum& target, std::vector<Enum> values) {
     }
   };
 }
+
+// Checks the TLS files of a server at `url`.
+void checkTls(const Setting& item, const Url& url, const Tls& tls);
+std::optional<Proxy> readProxy(const Setting& item, const Url& url, const Environment& environment);
 
 template <typename T, typename Parse>
 Reader listInto(std::vector<T>& targets, Parse parse, size_t most = kMaxShortList) {

@@ -60,14 +60,6 @@ bool isUtf16(std::string_view bytes) {
          (bytes.size() >= 2 && (bytes[0] == '\0') != (bytes[1] == '\0'));
 }
 
-// Removes the first line, with its LF, CRLF or CR, from `text`.
-std::string_view takeLine(std::string_view& text) {
-  const std::string_view line = text.substr(0, text.find_first_of("\r\n"));
-  text.remove_prefix(line.size());
-  text.remove_prefix(text.starts_with("\r\n") ? 2 : std::min<size_t>(1, text.size()));
-  return line;
-}
-
 std::optional<Flaw> findControl(std::string_view line) {
   const auto* control =
       std::ranges::find_if(line, [](char c) { return isControl(c) && c != '\t'; });
@@ -152,19 +144,39 @@ Result<std::string> readSource(const std::filesystem::path& file) {
   return bytes;
 }
 
+Result<std::string_view> textOfFile(std::string_view bytes) {
+  if (isUtf16(bytes)) {
+    return fail("the file looks like UTF-16; save it as UTF-8");
+  }
+  while (bytes.starts_with(kByteOrderMark)) {
+    bytes.remove_prefix(kByteOrderMark.size());
+  }
+  return bytes;
+}
+
+std::string_view takeLine(std::string_view& text) {
+  const std::string_view line = text.substr(0, text.find_first_of("\r\n"));
+  text.remove_prefix(line.size());
+  text.remove_prefix(text.starts_with("\r\n") ? 2 : std::min<size_t>(1, text.size()));
+  return line;
+}
+
+std::optional<std::string_view> pastingFlawIn(std::string_view line) {
+  const std::optional<Flaw> flaw = findFlaw(line, true);
+  return flaw ? std::optional(flaw->cause) : std::nullopt;
+}
+
 std::optional<std::string> cleanSource(std::string_view bytes, Report& report) {
   if (bytes.size() > kMaxSourceBytes) {
     report.add({}, fmt::format("the file is larger than {}", describeSize(kMaxSourceBytes)));
     return std::nullopt;
   }
-  if (isUtf16(bytes)) {
-    report.add({1, 1}, "the file looks like UTF-16; save it as UTF-8");
+  const auto text = textOfFile(bytes);
+  if (!text) {
+    report.add({1, 1}, text.error());
     return std::nullopt;
   }
-  while (bytes.starts_with(kByteOrderMark)) {
-    bytes.remove_prefix(kByteOrderMark.size());
-  }
-  return cleanLines(bytes, report);
+  return cleanLines(*text, report);
 }
 
 } // namespace warmgate::config

@@ -145,8 +145,10 @@ Parser<PemFile> pemFileFrom(const std::filesystem::path& folder) {
 Parser<PinnedFile> pinnedFileFrom(const std::filesystem::path& folder) {
   return [folder](std::string_view text) {
     return pathFrom(folder)(text).and_then([](const std::filesystem::path& path) {
-      return readSmallFile(path).map([&path](const std::string& body) {
-        return PinnedFile{path, body};
+      return readSmallFile(path).and_then([&path](const std::string& bytes) {
+        return textOfFile(bytes).map([&path](std::string_view body) {
+          return PinnedFile{path, std::string(body)};
+        });
       });
     });
   };

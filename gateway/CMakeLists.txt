@@ -33,10 +33,14 @@ target_link_libraries(warmgate_transport
 add_library(warmgate_gateway STATIC
   admin/access.cc
   admin/admin_handler.cc
+  admin/console.cc
+  admin/history.cc
+  admin/journal_clerk.cc
   admin/load_json.cc
   admin/metrics.cc
   admin/model_catalog.cc
   admin/pages.cc
+  admin/snapshot.cc
   call/attempt.cc
   call/buffer_budget.cc
   call/call.cc
@@ -70,7 +74,16 @@ add_library(warmgate_gateway STATIC
   setup.cc
   shared_router.cc
   sync_wait.cc
+  tracing/call_trace.cc
+  tracing/exporter.cc
+  tracing/otlp.cc
+  tracing/trace_context.cc
   upstream.cc
   worker.cc)
 target_link_libraries(warmgate_gateway PUBLIC warmgate_router warmgate_transport
-                      PRIVATE warmgate_version OpenSSL::Crypto PkgConfig::hiredis rapidjson spdlog::spdlog)
+                      PRIVATE warmgate_version OpenSSL::Crypto PkgConfig::hiredis protozero rapidjson
+                              spdlog::spdlog)
+
+file(GLOB console_files CONFIGURE_DEPENDS admin/console/*.html admin/console/*.css
+     admin/console/*.js admin/console/*.svg)
+warmgate_embed(warmgate_gateway consoleFiles ${console_files} ${DYGRAPHS_SCRIPT})

@@ -37,8 +37,9 @@ void warnIfShortOfDescriptors(const config::Limits& limits) {
 // admin port.
 class Gateway::Impl {
 public:
-  // First, since the writer posts to the loops.
+  // First, since the clerk and the writer post to the loops.
   ~Impl() {
+    clerk_.reset();
     if (journal_) {
       journal_->close();
     }
@@ -71,6 +72,8 @@ public:
     roster_.emplace(control_, *services_, [this] { cluster_ ? cluster_->start() : markStarted(); });
     reloader_.emplace(control_, *services_, *roster_, std::move(load),
                       [this] { refreshWorkers(); });
+    history_.emplace(control_, *services_);
+    clerk_.emplace(control_, *journal_, config.journal.dir);
     warnIfShortOfDescriptors(config.limits);
     return {};
   }
@@ -220,8 +223,11 @@ private:
   std::optional<Cluster> cluster_;
   std::optional<Roster> roster_;
   std::optional<Reloader> reloader_;
+  std::optional<History> history_;
+  std::optional<JournalClerk> clerk_;
   http::Server admin_{control_, [this](http::ServerStream& stream, MonoTime) {
-                        return std::make_unique<AdminHandler>(*services_, *reloader_, stream);
+                        return std::make_unique<AdminHandler>(*services_, *reloader_, *history_,
+                                                              *clerk_, stream);
                       }};
   std::unique_ptr<net::Listener> listener_;
   std::unique_ptr<net::Listener> admin_listener_;

@@ -119,6 +119,7 @@ void Reloader::apply(const std::shared_ptr<const Setup>& setup) {
   services_.router->configure(setup->config, setup->ids);
   carryOverDrains(*services_.setup.current(), *setup, services_);
   services_.buffers.setCapacity(setup->config.limits.max_buffered);
+  services_.spans.configure(setup->collector);
   services_.setup.publish(setup);
   pinConfigured(*setup, services_);
   roster_.adopt(setup);

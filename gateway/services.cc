@@ -32,7 +32,9 @@ Services::Services(const std::shared_ptr<const Setup>& first_setup, journal::Wri
       hasher(first_setup->config.cluster ? "warmgate hashes " + first_setup->config.cluster->secret
                                          : randomSeed()),
       buffers(first_setup->config.limits.max_buffered),
-      router(first_setup->config, timer_loop, std::move(on_effect)) {}
+      router(first_setup->config, timer_loop, std::move(on_effect)) {
+  spans.configure(first_setup->collector);
+}
 
 std::string Services::ridOf(router::CallId call, std::string_view peer_run) const {
   return idIn(peer_run.empty() ? journal.run() : peer_run, "-", call);

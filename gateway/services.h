@@ -11,6 +11,7 @@
 #include "gateway/entrance.h"
 #include "gateway/live_setup.h"
 #include "gateway/shared_router.h"
+#include "gateway/tracing/exporter.h"
 #include "journal/writer.h"
 #include "router/api/hash.h"
 #include "router/api/scan_memo.h"
@@ -26,6 +27,9 @@ struct Services {
   std::string ridOf(router::CallId call, std::string_view peer_run = {}) const;
   std::string warmIdOf(router::WarmerId warmer, std::string_view peer_run = {}) const;
 
+  // As the journal and the console show it.
+  std::string nameOf(router::Hash prefix) const { return hasher.chain(prefix, {}).hex(); }
+
   void setDrained(const Site& site, bool drained);
 
   LiveSetup setup;
@@ -34,6 +38,7 @@ struct Services {
   BufferBudget buffers; // Before the router, which holds bodies.
   router::ScanMemo scans;
   SharedRouter router;
+  SpanExporter spans;
   ModelCatalog models;
   StoredResponses stored;
   Entrance entrance;     // Of the applications' port.

@@ -74,6 +74,21 @@ Result<SitePtr> siteFor(const config::Endpoint& endpoint, const config::Config& 
            .vitals = earlier ? earlier->vitals : std::make_shared<Vitals>()});
 }
 
+Result<Collector> collectorFor(const config::Tracing& tracing, const config::Config& config) {
+  Collector collector{tracing,
+                      {.address = tracing.url.address,
+                       .authority = tracing.url.authority,
+                       .proxy = tracing.proxy,
+                       .resolvers = config.resolvers}};
+  if (!tracing.url.https) {
+    return collector;
+  }
+  return TlsContext::make(TlsContext::Role::Client, tracing.tls).map([&collector](auto tls) {
+    collector.origin.tls = std::move(tls);
+    return collector;
+  });
+}
+
 } // namespace
 
 std::string Vitals::trouble() const {
@@ -107,6 +122,13 @@ Result<std::shared_ptr<const Setup>> Setup::make(config::Config declared, const 
       return fail("cluster: " + tls.error());
     }
     setup->cluster_tls = std::move(*tls);
+  }
+  if (config.tracing) {
+    auto collector = collectorFor(*config.tracing, config);
+    if (!collector) {
+      return fail("tracing: " + collector.error());
+    }
+    setup->collector = std::move(*collector);
   }
   Sites all = known;
   for (const config::Endpoint& endpoint : config.endpoints) {

@@ -13,6 +13,7 @@
 #include "gateway/engines/kv_event_counts.h"
 #include "gateway/http/origin.h"
 #include "gateway/key_ring.h"
+#include "gateway/tracing/collector.h"
 #include "router/orders.h"
 
 namespace warmgate::gateway {
@@ -81,6 +82,7 @@ struct Setup {
   config::Config config; // With the endpoints that were discovered.
   std::shared_ptr<const net::TlsContext> cluster_tls;
   std::shared_ptr<const net::TlsContext> tls;
+  std::optional<Collector> collector;
   std::vector<router::EndpointId> ids; // Of `config.endpoints`.
   std::vector<config::Route> routes;   // Those of `config`, with ids in place of positions.
   std::vector<RouteTraits> traits;     // Of `routes`.

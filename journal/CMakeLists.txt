@@ -4,9 +4,11 @@ add_library(warmgate_journal STATIC
   audit/id_search.cc
   audit/identities.cc
   audit/ledger.cc
+  audit/live_report.cc
   audit/lookup.cc
   audit/period.cc
   audit/price_list.cc
+  audit/reckoner.cc
   audit/report.cc
   audit/report_output.cc
   audit/rows.cc

@@ -64,6 +64,11 @@ const CodeInfo& info(Code code);
 // The code with this name. A journal from a later release may hold others.
 std::optional<Code> findCode(std::string_view text);
 
+// Without a reason, a call has ended `ok`.
+inline Terminal terminalOf(std::optional<Code> reason) {
+  return reason ? info(*reason).terminal.value_or(Terminal::Failed) : Terminal::Ok;
+}
+
 // Time spent under each wait code.
 using WaitTimes = std::array<int64_t, kWaitCodeCount>;
 

@@ -114,10 +114,6 @@ void add(Draft& draft, const Phases& phases_us) {
   draft.close();
 }
 
-Terminal terminalOf(std::optional<Code> reason) {
-  return reason ? info(*reason).terminal.value_or(Terminal::Failed) : Terminal::Ok;
-}
-
 } // namespace
 
 std::string_view encode(const CallBegan& record) {

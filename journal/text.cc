@@ -27,29 +27,6 @@ bool isUnsafe(uint32_t point) {
 
 } // namespace
 
-size_t utf8Length(std::string_view text) {
-  if (text.empty()) {
-    return 0;
-  }
-  const auto lead = static_cast<uint8_t>(text.front());
-  if (lead < 0x80) {
-    return 1;
-  }
-  const size_t length = lead < 0xE0 ? 2 : lead < 0xF0 ? 3 : 4;
-  if (lead < 0xC2 || lead > 0xF4 || text.size() < length) {
-    return 0;
-  }
-  for (const char byte : text.substr(1, length - 1)) {
-    if ((static_cast<uint8_t>(byte) & 0xC0) != 0x80) {
-      return 0;
-    }
-  }
-  const uint32_t point = decode(text.substr(0, length));
-  const bool overlong = (length == 3 && point < 0x800) || (length == 4 && point < 0x10000);
-  const bool surrogate = point >= 0xD800 && point <= 0xDFFF;
-  return overlong || surrogate || point > 0x10FFFF ? 0 : length;
-}
-
 bool isValidUtf8(std::string_view text) {
   while (const size_t length = utf8Length(text)) {
     text.remove_prefix(length);

@@ -5,11 +5,12 @@
 #include <string>
 #include <string_view>
 
+#include "config/text.h"
+
 // Text for people, and care for text that a client chose.
 namespace warmgate::journal {
 
-// The length of the character that starts `text`, or 0 if that is not well-formed UTF-8.
-size_t utf8Length(std::string_view text);
+using config::utf8Length;
 
 bool isValidUtf8(std::string_view text);
 

@@ -49,6 +49,8 @@ add_library(warmgate_router STATIC
   gate_cluster.cc
   gate_warmers.cc
   health.cc
+  heat.cc
+  hot_prefixes.cc
   kept_prefixes.cc
   lineages.cc
   load.cc

@@ -88,6 +88,7 @@ struct Call {
   size_t plain_text_bytes = 0; // 0 unless the prompt is all text.
   size_t size = 0;             // Its prompt's length, or else its body's.
   Claim claim;
+  bool is_traced = false;
   MonoTime arrived_at;
   size_t reachable = 0; // The most of its prompt that any endpoint had cached.
   Stage stage = Stage::Loose;

@@ -72,9 +72,7 @@ void Dispatcher::onDeadline(Call& call, Endpoint& endpoint) {
     endpoint.refuse(call, Code::QueueTimeout);
   } else if (sloTimeLeft(call, context_.now).value_or(Duration::max()) <= Duration::zero()) {
     // An outage must not pass for overload.
-    endpoint.refuse(call, endpoint.takesCalls() && !endpoint.lacksDecoder(call)
-                              ? Code::SloUnreachable
-                              : call.wait_reason);
+    endpoint.refuse(call, endpoint.canServe(call) ? Code::SloUnreachable : call.wait_reason);
   } else if (Endpoint* spare = placement_.takeOverflow(call)) {
     endpoint.unassign(call);
     admit(call, *spare);

@@ -78,7 +78,7 @@ void Endpoint::admit(Call& call, bool has_permit) {
   }
   const Plan plan = takesCalls() ? gate_.plan(call, has_permit) : Plan();
   // A gateway that is stopping will not see the endpoint come back.
-  const bool is_futile = context_.draining && (!takesCalls() || lacksDecoder(call));
+  const bool is_futile = context_.draining && !canServe(call);
   if (plan.step != Plan::Step::Pass) {
     hold(call, plan);
   } else if (has_permit) {
@@ -86,7 +86,7 @@ void Endpoint::admit(Call& call, bool has_permit) {
   } else if (room_.canQueue(call) && !is_futile) {
     enqueue(call);
   } else {
-    refuse(call, lacksDecoder(call) ? Code::EngineUnavailable : refusalWhenFull());
+    refuse(call, reasonFor(call, refusalWhenFull()));
   }
   if (call.stage != Call::Stage::Sent) {
     gate_.endLease(call, journal::Ending::Abandoned);
@@ -132,7 +132,7 @@ void Endpoint::send(Call& call) {
 void Endpoint::enqueue(Call& call) {
   queue_.push(call);
   context_.crowded.insert(id_);
-  room_.enter(call, lacksDecoder(call) ? Code::EngineUnavailable : queued_for_);
+  room_.enter(call, reasonFor(call, queued_for_));
   if (takesCalls()) {
     gate_.list(call);
   }
@@ -169,7 +169,7 @@ void Endpoint::advance() {
   if (const Code reason = waitReason(); std::exchange(queued_for_, reason) != reason) {
     for (Call* call : queue_.front(context_.now, queue_.size())) {
       room_.leave(*call);
-      room_.enter(*call, lacksDecoder(*call) ? Code::EngineUnavailable : reason);
+      room_.enter(*call, reasonFor(*call, reason));
     }
   }
   if (!uses_.renew) {

@@ -60,7 +60,8 @@ public:
   bool mayBegin(const Call& call) const;
   // It would hand the call over, and no endpoint that could take it is up.
   bool lacksDecoder(const Call& call) const;
-  // The same, or none of those has a permit.
+  bool canServe(const Call& call) const { return takesCalls() && !lacksDecoder(call); }
+  // It would hand the call over, and no endpoint that could take it has a permit.
   bool awaitsDecoder(const Call& call) const;
   bool hasSparePermit() const { return queue_.empty() && hasPermit(); }
   bool canSendNow(const Call& call) const;
@@ -69,6 +70,9 @@ public:
   size_t minShared(const Call& call) const;
   // How much of a readable call's prompt should be cached by the time that its turn comes.
   size_t cachedOf(const Call& call, const PrefixIndex::Path& path) const;
+  // As far as the gateway knows. `path` is that of `prompt`.
+  bool isWarm(const Fingerprint& prompt, size_t length, const PrefixIndex::Path& path,
+              std::string_view upstream_model) const;
   EndpointLoad load() const;
   size_t calls() const { return running_ + waiting(); }
   size_t running() const { return running_; }
@@ -132,7 +136,15 @@ private:
   bool isBelowItsLimit() const;
   bool hasPermit() const;
   journal::Code waitReason() const;
+  // Why a call waits or is refused, where `usual` says why the others do.
+  journal::Code reasonFor(const Call& call, journal::Code usual) const {
+    return lacksDecoder(call) ? journal::Code::EngineUnavailable : usual;
+  }
   MonoTime lapsedUntil() const;
+  std::optional<Duration> cacheLifetime(std::string_view upstream_model) const;
+  // Whether the prefix has answered since `horizon`, and has been used since `evicted`.
+  bool isWarmSince(const Fingerprint& prompt, size_t length, const PrefixIndex::Path& path,
+                   MonoTime horizon, MonoTime evicted) const;
   void admit(Call& call, bool has_permit);
   void hold(Call& call, const Plan& plan);
   void send(Call& call);
@@ -189,6 +201,7 @@ private:
   bool draining_ = false;
   bool manages_slots_ = false;
   bool reports_hits_ = false;
+  Hits hits_;
   size_t running_ = 0;
   std::map<std::pair<MonoTime, CallId>, Call*> in_cache_; // Running calls, by `placed_at`.
   size_t resting_ = 0;

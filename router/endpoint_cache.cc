@@ -1,7 +1,9 @@
 // What an endpoint's calls do to the model of its cache, and what their replies correct.
 #include <algorithm>
 
+#include "router/api/provider.h"
 #include "router/endpoint.h"
+#include "router/engines/generic.h"
 
 namespace warmgate::router {
 
@@ -10,6 +12,31 @@ constexpr int kRefreshesAtOnce = 64;
 // A lifetime that is only assumed is no reason to send a call elsewhere.
 MonoTime Endpoint::lapsedUntil() const {
   return settings_.cache.lifetime ? context_.now - *settings_.cache.lifetime : MonoTime::min();
+}
+
+std::optional<Duration> Endpoint::cacheLifetime(std::string_view upstream_model) const {
+  if (manages_slots_) {
+    return std::nullopt;
+  }
+  return config::isHosted(engine_kind_) ? rulesFor(settings_, upstream_model).lifetime
+                                        : lifetimeAt(settings_, engine_kind_);
+}
+
+bool Endpoint::isWarmSince(const Fingerprint& prompt, size_t length, const PrefixIndex::Path& path,
+                           MonoTime horizon, MonoTime evicted) const {
+  const size_t warm = std::min(path.warmAfter(id_, horizon, evicted).length,
+                               gate_.engine()->holds(prompt, length).value_or(SIZE_MAX));
+  return prompt.marksWithin(warm) >= prompt.marksWithin(length);
+}
+
+bool Endpoint::isWarm(const Fingerprint& prompt, size_t length, const PrefixIndex::Path& path,
+                      std::string_view upstream_model) const {
+  if (retired_ || !isUp() || path.warmAfter(id_, MonoTime::min()).length == 0) {
+    return false;
+  }
+  const std::optional<Duration> lifetime = cacheLifetime(upstream_model);
+  return isWarmSince(prompt, length, path, lifetime ? context_.now - *lifetime : MonoTime::min(),
+                     cache_.horizon());
 }
 
 size_t Endpoint::cachedOf(const Call& call, const PrefixIndex::Path& path) const {
@@ -76,6 +103,10 @@ void Endpoint::learnFromReply(const Call& call, const Reply& reply) {
   const journal::Usage& usage = reply.cost.usage;
   context_.counters.countHits(usage, static_cast<double>(call.reachable) /
                                          static_cast<double>(std::max<size_t>(call.length(), 1)));
+  if (usage.cache_read_tokens && usage.input_tokens) {
+    hits_.prompt_tokens += *usage.input_tokens;
+    hits_.cached_tokens += *usage.cache_read_tokens;
+  }
   // A provider's cache is bounded by time and not by room, and llama.cpp's is its slots.
   if (!call.placed_at || !call.answered || gate_.engineOf(call.engine_epoch) == nullptr ||
       config::isHosted(engine_kind_) || manages_slots_) {

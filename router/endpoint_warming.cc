@@ -71,20 +71,12 @@ void Endpoint::takeErrands(bool hot_too) {
 
 bool Endpoint::needs(const Errand& errand) const {
   const Fingerprint& prompt = *errand.request->read().fingerprint();
-  MonoTime horizon = warming_since_;
-  if (!manages_slots_) {
-    const std::optional<Duration> lifetime =
-        config::isHosted(engine_kind_)
-            ? rulesFor(settings_, upstreamModel(*errand.route, *errand.request)).lifetime
-            : lifetimeAt(settings_, engine_kind_);
-    horizon = lifetime ? std::max(horizon, context_.now - *lifetime * 4 / 5) : horizon;
-  }
+  const auto lifetime = cacheLifetime(upstreamModel(*errand.route, *errand.request));
+  const MonoTime horizon =
+      lifetime ? std::max(warming_since_, context_.now - *lifetime * 4 / 5) : warming_since_;
   // A guess at what has been evicted is no reason to pay again.
   const MonoTime evicted = isPriced() ? MonoTime::min() : cache_.horizon();
-  const size_t warm =
-      std::min(context_.index.pathOf(prompt).warmAfter(id_, horizon, evicted).length,
-               gate_.engine()->holds(prompt, errand.length).value_or(SIZE_MAX));
-  return prompt.marksWithin(warm) < prompt.marksWithin(errand.length);
+  return !isWarmSince(prompt, errand.length, context_.index.pathOf(prompt), horizon, evicted);
 }
 
 bool Endpoint::runNextErrand() {

@@ -160,6 +160,7 @@ void Gate::attach(Call& call, Warmer& warmer, size_t length) {
   }
   const Fingerprint& fingerprint = *call.fingerprint;
   call.hold = {.endpoint = site_.endpoint,
+               .since = context_.now,
                .warmer = warmer.kind,
                .warm_id = warmer.peer_run.empty() ? warmer.id : warmer.peer_id,
                .warmer_call = warmer.sender,

@@ -1,15 +1,10 @@
 #include "router/kept_prefixes.h"
 
 #include <algorithm>
-#include <cmath>
 
 namespace warmgate::router {
 namespace {
 
-constexpr size_t kContenders = 4096;
-constexpr std::chrono::duration<double> kHalfLife = std::chrono::minutes(5);
-// Each change costs a copy, so a newcomer must be clearly hotter.
-constexpr double kHotterBy = 1.5;
 constexpr size_t kMaxRoom = 256 * kMiB;
 constexpr size_t kLargestShare = 4;
 
@@ -19,17 +14,6 @@ size_t bytesOf(const std::shared_ptr<const Request>& request) {
 }
 
 } // namespace
-
-double KeptPrefixes::Heat::at(MonoTime now) const {
-  return calls > 0 ? calls * std::exp2((counted_at - now) / kHalfLife) : 0;
-}
-
-void KeptPrefixes::Heat::add(double more, MonoTime now) {
-  calls = at(now) + more;
-  counted_at = now;
-}
-
-KeptPrefixes::KeptPrefixes() : contenders_(kContenders) {}
 
 void KeptPrefixes::configure(const config::Config& config, std::span<const EndpointId> ids) {
   room_ = std::min(config.limits.max_buffered / 8, kMaxRoom);
@@ -80,8 +64,7 @@ void KeptPrefixes::recount() {
 }
 
 void KeptPrefixes::dropColdest(Shelf& shelf) {
-  const auto coldest =
-      std::ranges::min_element(shelf.hot, {}, [this](const Hot& hot) { return hot.heat.at(now_); });
+  const auto coldest = coldestOf(shelf.hot, now_);
   bytes_ -= bytesOf(coldest->request);
   shelf.hot.erase(coldest);
 }
@@ -97,40 +80,17 @@ size_t KeptPrefixes::count(const Call& call, size_t shared, MonoTime now) {
     return 0;
   }
   Shelf& shelf = shelves_.at(call.route->model);
-  const std::vector<Mark>& marks = call.fingerprint->marks();
-  size_t covered = 0;
-  for (Hot& hot : shelf.hot) {
-    if (hot.marks <= marks.size() && marks[hot.marks - 1].hash == hot.heat.id) {
-      hot.heat.add(1, now);
-      covered = std::max(covered, marks[hot.marks - 1].end);
-    }
-  }
-  // Only a part that would be worth a wait of its own is worth a pre-warm of its own.
-  if (shared + kBlockBytes <= covered + call.min_shared || shared <= covered ||
-      2 * shared > room_ / kLargestShare) {
+  const size_t most = shelf.route->prewarm.rewarm;
+  const bool fits = 2 * shared <= room_ / kLargestShare;
+  const auto newcomer = contenders_.count(call, fits ? shared : 0, shelf.hot, most, now);
+  if (!newcomer) {
     return 0;
   }
-
-  const size_t count = call.fingerprint->marksWithin(shared);
-  const Mark& last = marks[count - 1];
-  Heat& heat = contenders_[last.hash.low % kContenders];
-  if (heat.id != last.hash && heat.at(now) > 1) {
-    heat.add(-1, now);
-    return 0;
-  }
-  heat = heat.id == last.hash ? heat : Heat{last.hash};
-  heat.add(1, now);
-  if (shelf.hot.size() >= shelf.route->prewarm.rewarm) {
-    const auto is_beaten = [&](const Hot& hot) {
-      return kHotterBy * hot.heat.at(now) < heat.calls;
-    };
-    if (std::ranges::none_of(shelf.hot, is_beaten)) {
-      return 0;
-    }
+  if (shelf.hot.size() >= most) {
     dropColdest(shelf);
   }
-  shelf.hot.push_back({std::exchange(heat, {}), count});
-  return last.end;
+  shelf.hot.push_back({*newcomer});
+  return call.fingerprint->marks()[newcomer->marks - 1].end;
 }
 
 void KeptPrefixes::keep(const std::string& route, Hash id, std::shared_ptr<const Request> copy,

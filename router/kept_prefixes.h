@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "router/call.h"
+#include "router/heat.h"
 
 namespace warmgate::router {
 
@@ -20,8 +20,6 @@ public:
     std::shared_ptr<const Request> request;
     bool from_config = false;
   };
-
-  KeptPrefixes();
 
   // A route keeps its prefixes while it has the same `model` and `upstream_model`. Removing a key
   // drops all the hot ones, since some may be its text.
@@ -44,19 +42,7 @@ public:
   size_t bytes() const { return bytes_; }
 
 private:
-  // A count of calls, each of which fades.
-  struct Heat {
-    Hash id; // The prefix's last mark.
-    double calls = 0;
-    MonoTime counted_at;
-
-    double at(MonoTime now) const;
-    void add(double more, MonoTime now);
-  };
-
-  struct Hot {
-    Heat heat;
-    size_t marks = 0;
+  struct Hot : HeatedPrefix {
     std::shared_ptr<const Request> request; // Null until the copy has come.
     size_t length = 0;
   };
@@ -72,7 +58,7 @@ private:
   void recount();
 
   std::map<std::string, Shelf> shelves_;
-  std::vector<Heat> contenders_; // By hash. Two that collide wear each other down.
+  Contenders contenders_;
   MonoTime now_;
   size_t room_ = 0;
   size_t bytes_ = 0;

@@ -9,13 +9,31 @@ void Histogram::add(Duration sample) {
   sum += sample;
 }
 
+Histogram Histogram::since(const Histogram& earlier) const {
+  Histogram recent{.sum = sum - earlier.sum};
+  std::ranges::transform(counts, earlier.counts, recent.counts.begin(), std::minus());
+  return recent;
+}
+
+std::optional<Duration> Histogram::quantile(double share) const {
+  double rank = share * static_cast<double>(total());
+  for (size_t i = 0; rank > 0 && i < kBoundsMicros.size(); ++i) {
+    const auto count = static_cast<double>(counts[i]);
+    if (rank <= count) {
+      const int64_t lower = i > 0 ? kBoundsMicros[i - 1] : 0;
+      const auto width = static_cast<double>(kBoundsMicros[i] - lower);
+      return Duration(lower + static_cast<int64_t>(width * rank / count));
+    }
+    rank -= count;
+  }
+  return rank > 0 ? std::optional(Duration(kBoundsMicros.back())) : std::nullopt;
+}
+
 void Counters::countCall(const Outcome& outcome, const Orders& orders) {
-  auto terminal = journal::Terminal::Ok;
   if (outcome.reason) {
     ++reasons[static_cast<size_t>(*outcome.reason)];
-    terminal = journal::info(*outcome.reason).terminal.value_or(journal::Terminal::Failed);
   }
-  ++terminals[static_cast<size_t>(terminal)];
+  ++terminals[static_cast<size_t>(journal::terminalOf(outcome.reason))];
   duration.add(outcome.total);
   if (outcome.ttft) {
     ttft.add(*outcome.ttft);

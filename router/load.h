@@ -20,6 +20,10 @@ struct Histogram {
   Duration sum{};
 
   void add(Duration sample);
+  uint64_t total() const { return std::accumulate(counts.begin(), counts.end(), uint64_t{0}); }
+  Histogram since(const Histogram& earlier) const;
+  // Estimated within its bucket. Absent if there is no sample.
+  std::optional<Duration> quantile(double share) const;
 };
 
 // Totals since the start.
@@ -54,6 +58,15 @@ struct Counters {
   void countPrewarm(const PrewarmResult& result);
 };
 
+// Of the calls for which an endpoint said what it had cached.
+struct Hits {
+  uint64_t prompt_tokens = 0;
+  uint64_t cached_tokens = 0;
+};
+
+// The time that calls have spent under each wait code, with the waits that go on. It wraps around.
+using WaitedMicros = std::array<uint64_t, journal::kWaitCodeCount>;
+
 struct EndpointLoad {
   std::string name;
   journal::EndpointState state = journal::EndpointState::Loading;
@@ -65,7 +78,16 @@ struct EndpointLoad {
   size_t permits = 0;                 // `max_in_flight`, or fewer after a 429.
   std::optional<size_t> cache_tokens; // The size of its cache, as declared or learned.
   std::optional<double> kv_usage;
+  Hits hits;
   EndpointId id = 0;
+};
+
+struct PrefixLoad {
+  Hash id;
+  std::string route;
+  int64_t tokens = 0;
+  double heat = 0; // Its calls, each of which fades.
+  std::vector<EndpointId> warm_at;
 };
 
 // One consistent snapshot.
@@ -73,6 +95,7 @@ struct Load {
   size_t running = 0;
   size_t waiting = 0;
   std::array<size_t, journal::kWaitCodeCount> waiting_by_reason{};
+  WaitedMicros waited{};
   size_t kept_bytes = 0;
   Counters counters;
   std::vector<EndpointLoad> endpoints;

@@ -38,6 +38,7 @@ struct Arrival {
   std::shared_ptr<const Request> request;
   std::optional<EndpointId> pinned; // It holds the stored state that the call needs.
   Claim claim;
+  bool is_traced = false; // If so, its orders have its `queue_waits`.
 };
 
 // A request whose shareable part is to stay warm on all the endpoints of a configured route.
@@ -56,6 +57,7 @@ struct Fitting {
 // A wait at the gate that has ended.
 struct Hold {
   EndpointId endpoint = 0;
+  MonoTime since;
   Duration waited{};
   journal::Ending ended = journal::Ending::Answered;
   journal::WarmerKind warmer = journal::WarmerKind::Prewarm;
@@ -66,6 +68,13 @@ struct Hold {
   int64_t prefix_tokens = 0;
   bool left = false;
   std::optional<journal::Sent> sent;
+};
+
+// Any other wait that has ended.
+struct QueueWait {
+  journal::Code reason = journal::Code::EngineBusy;
+  MonoTime since;
+  MonoTime until;
 };
 
 // What a call should be doing now. A call fetches its orders when it is woken, so wake-ups that
@@ -88,7 +97,8 @@ struct Orders {
   Duration lease_wait{}; // For the cluster to say who warms. It is no part of `waits`.
   // On arrival: this much of its prompt has become hot, and the router would like a copy to keep.
   size_t keep = 0;
-  std::vector<Hold> holds; // Those that ended since the last orders.
+  std::vector<Hold> holds;            // Those that ended since the last orders.
+  std::vector<QueueWait> queue_waits; // The same.
   // Its route, if discovery has changed that since it began. Those before the last name endpoints
   // that it still has to do with, and so keep their ids in use.
   std::vector<std::shared_ptr<const config::Route>> later_routes;

@@ -53,8 +53,7 @@ Result<Endpoint*, Code> Placement::choose(Call& call) {
 }
 
 Endpoint* Placement::fallbackFor(const Call& call, const Endpoint* own, bool too_slow) const {
-  const bool own_takes_calls =
-      too_slow || (own != nullptr && own->takesCalls() && !own->lacksDecoder(call));
+  const bool own_takes_calls = too_slow || (own != nullptr && own->canServe(call));
   Endpoint* last_resort = nullptr;
   for (const config::Fallback& fallback : call.route->fallback) {
     Endpoint& spare = fleet_[fallback.endpoint];
@@ -148,7 +147,7 @@ Placement::Best Placement::bestOf(std::span<const EndpointId> candidates, const 
       continue;
     }
     const bool worth_queueing = can_queue && !endpoint.throttle().isNarrowed();
-    const bool takes_it = endpoint.takesCalls() && !endpoint.lacksDecoder(call);
+    const bool takes_it = endpoint.canServe(call);
     const Rank rank(takes_it, takes_it || endpoint.state() == EndpointState::Loading,
                     !endpoint.health().isEjected(), -endpoint.throttle().pauseLeft(context_.now),
                     endpoint.probed(), worth_queueing || endpoint.canSendNow(call),

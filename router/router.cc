@@ -11,6 +11,7 @@
 #include "router/decoders.h"
 #include "router/dispatcher.h"
 #include "router/failover.h"
+#include "router/hot_prefixes.h"
 #include "router/lineages.h"
 
 namespace warmgate::router {
@@ -25,8 +26,10 @@ struct Router::State {
   Orders answer(Call& call) {
     context.asking = nullptr;
     std::vector<Hold> holds = std::exchange(call.orders.holds, {});
+    std::vector<QueueWait> queue_waits = std::exchange(call.orders.queue_waits, {});
     Orders orders = call.orders;
     orders.holds = std::move(holds);
+    orders.queue_waits = std::move(queue_waits);
     return orders;
   }
 
@@ -65,13 +68,17 @@ struct Router::State {
   // Gives the length of a prefix that has become hot enough to keep, or 0.
   size_t countHeat(Call& call) {
     const Request& request = *call.request;
-    if (call.length() < kBlockBytes || request.hint.off || request.scan.skips_cache ||
-        !request.isWorthRenewing()) {
+    if (call.length() < kBlockBytes || request.hint.off || request.scan.skips_cache) {
       return 0;
     }
-    call.min_shared = endpoints[call.route->endpoints[0]].minShared(call);
+    const Endpoint& first = endpoints[call.route->endpoints[0]];
+    call.min_shared = first.minShared(call);
     const PrefixIndex::Path path = context.index.pathOf(*call.fingerprint);
     const size_t shared = path.continues() ? 0 : std::min(path.known(), request.shareable);
+    hot.count(call, shared, first.rates(), context.now);
+    if (!request.isWorthRenewing()) {
+      return 0;
+    }
     // A client's credential is not ours to keep, and without it the prefix would be another.
     if (request.caller == Hash() && !request.may_carry_secret) {
       return context.kept.count(call, shared, context.now);
@@ -110,6 +117,7 @@ struct Router::State {
   Failover failover{endpoints, placement, context};
   Peers peers{endpoints, dispatcher, context};
   Lineages lineages{endpoints, context};
+  HotPrefixes hot;
   bool advised_of_credentials = false;
 };
 
@@ -185,6 +193,7 @@ Orders Router::arrive(Arrival arrival) {
   call.api = call.request->api;
   call.pinned = arrival.pinned;
   call.claim = arrival.claim;
+  call.is_traced = arrival.is_traced;
   call.arrived_at = state_->context.now;
   call.size = call.request->body.size();
   if (const std::optional<Prompt>& prompt = call.request->prompt) {
@@ -377,6 +386,7 @@ void Router::drain() {
 
 Load Router::load() const {
   Load load{.waiting_by_reason = state_->room.byReason(),
+            .waited = state_->room.waited(),
             .kept_bytes = state_->context.kept.bytes(),
             .counters = state_->context.counters,
             .endpoints = state_->endpoints.load()};
@@ -392,6 +402,10 @@ Load Router::load() const {
   }
   assert(load.isConsistent());
   return load;
+}
+
+std::vector<PrefixLoad> Router::hotPrefixes() const {
+  return state_->hot.load(state_->endpoints, state_->context);
 }
 
 } // namespace warmgate::router

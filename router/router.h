@@ -79,6 +79,7 @@ public:
   // Releases every held call, and holds no more.
   void drain();
   Load load() const;
+  std::vector<PrefixLoad> hotPrefixes() const;
 
 private:
   struct State;

@@ -47,6 +47,19 @@ Duration timeLeft(const Call& call, Code reason, MonoTime now) {
   return overflow != nullptr ? std::min(left, *overflow->after - timeQueued(call, now)) : left;
 }
 
+// A reason that keeps changing must not grow the list without bound.
+void noteQueueWait(Call& call, MonoTime now) {
+  constexpr size_t kMostWaits = 32;
+  std::vector<QueueWait>& waits = call.orders.queue_waits;
+  const bool goes_on = !waits.empty() && waits.back().reason == call.wait_reason &&
+                       waits.back().until == call.waiting_since;
+  if (goes_on || waits.size() == kMostWaits) {
+    waits.back().until = now;
+  } else if (now > call.waiting_since) {
+    waits.push_back({call.wait_reason, call.waiting_since, now});
+  }
+}
+
 } // namespace
 
 Duration timeQueued(const Call& call, MonoTime now) {
@@ -146,6 +159,7 @@ void WaitingRoom::enter(Call& call, Code reason) {
   RouteCounts& counts = routes_[call.route->model];
   counts.places += std::exchange(call.has_place, true) ? 0 : 1;
   ++by_reason_[static_cast<size_t>(reason)];
+  ends_less_starts_[static_cast<size_t>(reason)] -= context_.now.time_since_epoch().count();
   if (held) {
     ++counts.held;
     held_bytes_ += call.request->body.size();
@@ -156,6 +170,8 @@ void WaitingRoom::enter(Call& call, Code reason) {
 
 Duration WaitingRoom::leave(Call& call) {
   --by_reason_[static_cast<size_t>(call.wait_reason)];
+  ends_less_starts_[static_cast<size_t>(call.wait_reason)] +=
+      context_.now.time_since_epoch().count();
   if (call.stage == Call::Stage::Held) {
     --routes_[call.route->model].held;
     held_bytes_ -= call.request->body.size();
@@ -166,12 +182,23 @@ Duration WaitingRoom::leave(Call& call) {
     if (line->second.empty()) {
       lines.erase(line);
     }
+    if (call.is_traced) {
+      noteQueueWait(call, context_.now);
+    }
   }
 
   context_.deadlines.erase(deadlineOf(call));
   call.stage = Call::Stage::Loose;
   const Duration waited = context_.now - call.waiting_since;
   call.orders.waits[static_cast<size_t>(call.wait_reason)] += waited.count();
+  return waited;
+}
+
+WaitedMicros WaitingRoom::waited() const {
+  WaitedMicros waited = ends_less_starts_;
+  for (size_t i = 0; i < waited.size(); ++i) {
+    waited[i] += by_reason_[i] * context_.now.time_since_epoch().count();
+  }
   return waited;
 }
 

@@ -42,6 +42,7 @@ public:
   void freePlace(Call& call);
 
   const std::array<size_t, journal::kWaitCodeCount>& byReason() const { return by_reason_; }
+  WaitedMicros waited() const;
 
 private:
   struct RouteCounts {
@@ -62,6 +63,7 @@ private:
   std::map<std::string, RouteCounts> routes_;
   std::map<std::string, std::map<Hash, std::set<Call*, Last>>> queued_; // By route and key.
   std::array<size_t, journal::kWaitCodeCount> by_reason_{};
+  WaitedMicros ends_less_starts_{}; // Sums of the moments at which waits ended and began.
   size_t held_bytes_ = 0;
   size_t max_held_bytes_ = 0;
 };

@@ -1,3 +1,4 @@
+# yaml-language-server: $schema=../warmgate.schema.json
 # Every key, at its default unless a comment says otherwise. Those that are commented out are off
 # by default. docs/configuration.md explains them.
 listen: 127.0.0.1:8080
@@ -9,6 +10,8 @@ admin:
   # hosts: [warmgate.internal]
 # cluster: {redis: "rediss://redis.internal:6379", secret_env: CLUSTER_SECRET, password_env: REDIS_PASSWORD,
 #           ca: private-ca.pem, cert: gateway.pem, key: gateway.key}
+# tracing: {url: "https://otel.internal:4318", sample: 0.1, service_name: warmgate,
+#           headers_env: OTEL_EXPORTER_OTLP_HEADERS, ca: private-ca.pem}
 # resolvers: [10.0.0.2]
 workers: auto
 drain: 60s

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "gateway/admin/console.h"
 #include "gateway/admin/pages.h"
 #include "gateway/key_ring.h"
 
@@ -67,7 +68,8 @@ Result<void, Refusal> checkAdminAccess(const config::Config& config,
   if (isFromAnotherSite(head, host.value_or(""))) {
     return fail(Refusal{Code::Forbidden, "the admin port refuses requests from another origin"});
   }
-  return checkToken(config.admin, head);
+  const bool is_console = isRead(head) && findConsoleFile(head.path()) != nullptr;
+  return is_console ? Result<void, Refusal>() : checkToken(config.admin, head);
 }
 
 } // namespace warmgate::gateway

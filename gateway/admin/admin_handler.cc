@@ -8,6 +8,7 @@
 #include "config/roles.h"
 #include "config/text.h"
 #include "gateway/admin/access.h"
+#include "gateway/admin/console.h"
 #include "gateway/admin/pages.h"
 #include "gateway/admin/snapshot.h"
 #include "gateway/call/kept_request.h"
@@ -21,38 +22,18 @@ using journal::Code;
 
 constexpr size_t kMaxPinBytes = 8 * kMiB;
 constexpr std::string_view kEndpoints = "/endpoints/";
-constexpr std::string_view kJson = "application/json";
 
-Snapshot takeSnapshot(Services& services, const Discovery& discovery) {
-  Snapshot snapshot{.connections = services.entrance.served(),
-                    .connections_refused = services.entrance.turnedAway(),
-                    .reloads_applied = services.reloads_applied,
-                    .reloads_rejected = services.reloads_rejected,
-                    .config_digest = services.setup.current()->config.digest,
-                    .journal = services.journal.stats()};
-  snapshot.load = services.router->load();
-  if (!snapshot.load.isConsistent()) {
-    spdlog::error("internal: the waits by reason do not sum to the calls that are waiting");
+// As a form writes it. Empty if there is none.
+std::string queryValue(std::string_view target, std::string_view name) {
+  for (size_t at = target.find('?'); at != std::string_view::npos; at = target.find('&', at + 1)) {
+    const std::string_view pair = target.substr(at + 1, target.find('&', at + 1) - at - 1);
+    if (pair.starts_with(name) && pair.substr(name.size()).starts_with('=')) {
+      std::string value(pair.substr(name.size() + 1));
+      std::ranges::replace(value, '+', ' ');
+      return config::percentDecoded(value);
+    }
   }
-  for (const router::EndpointLoad& endpoint : snapshot.load.endpoints) {
-    const auto site = services.setup.site(endpoint.id);
-    snapshot.endpoints.push_back(
-        {site->settings.location(), site->vitals->trouble(),
-         site->settings.kv_events ? std::optional(site->vitals->kv_events) : std::nullopt});
-  }
-  snapshot.cluster = services.cluster;
-  for (const auto& [host, name] : discovery.names()) {
-    const auto found = discovery.addresses().find(host);
-    snapshot.discovery.push_back(
-        {host, found != discovery.addresses().end() ? found->second.size() : 0, name.trouble});
-  }
-  // Bodies that wait unread have not reached the router.
-  const BufferBudget::Use buffers = services.buffers.use();
-  snapshot.buffered_bytes = buffers.bytes;
-  snapshot.router_locked = services.router.timeLocked();
-  snapshot.load.waiting += buffers.waiting;
-  snapshot.load.waiting_by_reason[static_cast<size_t>(Code::MemoryPressure)] += buffers.waiting;
-  return snapshot;
+  return {};
 }
 
 } // namespace
@@ -71,18 +52,46 @@ void AdminHandler::onHead(http::RequestHead head) {
     beginPin(head);
   } else if (head.method == "DELETE" && head.path() == "/prewarm") {
     const size_t dropped = services_.router->dropAddedPins();
-    sendPage(client_, 200, kJson, fmt::format("{{\"dropped\":{}}}\n", dropped));
-  } else if (isRead(head) && head.path() == "/v1/load") {
-    sendPage(client_, 200, kJson, loadJson(takeSnapshot(services_, reloader_.discovery())));
-  } else if (isRead(head) && head.path() == "/metrics") {
-    sendPage(client_, 200, "text/plain; version=0.0.4; charset=utf-8",
-             metricsText(takeSnapshot(services_, reloader_.discovery())));
-  } else {
+    sendJson(client_, fmt::format("{{\"dropped\":{}}}\n", dropped));
+  } else if (!isRead(head) || !answerRead(head)) {
     sendError(client_,
               {Code::NotFound,
-               "the admin port serves GET /v1/load, /metrics, /healthz and /readyz; POST /reload, "
+               "the admin port serves GET /, /v1/load, /v1/history, /v1/prefixes, "
+               "/v1/report, /v1/calls, /metrics, /healthz and /readyz; POST /reload, "
                "/prewarm and /endpoints/NAME/drain, /resume or /role; and DELETE /prewarm"});
   }
+}
+
+bool AdminHandler::answerRead(const http::RequestHead& head) {
+  const std::string_view path = head.path();
+  if (const EmbeddedFile* file = findConsoleFile(path)) {
+    sendConsoleFile(client_, *file);
+  } else if (path == "/v1/load") {
+    sendJson(client_, loadJson(takeSnapshot(services_, reloader_.discovery())));
+  } else if (path == "/metrics") {
+    sendPage(client_, 200, "text/plain; version=0.0.4; charset=utf-8",
+             metricsText(takeSnapshot(services_, reloader_.discovery())));
+  } else if (path == "/v1/history") {
+    sendJson(client_, history_.json());
+  } else if (path == "/v1/prefixes") {
+    sendJson(client_, prefixesJson(services_));
+  } else if (path == "/v1/report") {
+    clerk_.report(awaitAnswer());
+  } else if (path != "/v1/calls") {
+    return false;
+  } else if (std::string id = queryValue(head.target, "id"); !id.empty()) {
+    clerk_.findCalls(std::move(id), awaitAnswer());
+  } else {
+    sendError(client_, {Code::InvalidRequest, "say which call, as in /v1/calls?id=ID"});
+  }
+  return true;
+}
+
+JournalClerk::OnAnswer AdminHandler::awaitAnswer() {
+  on_answer_ = std::make_shared<JournalClerk::OnAnswer::element_type>([this](const auto& answer) {
+    answer ? sendJson(client_, *answer) : sendError(client_, answer.error());
+  });
+  return on_answer_;
 }
 
 void AdminHandler::reload() {
@@ -99,7 +108,7 @@ void AdminHandler::reload() {
   for (const std::string& warning : applied->warnings) {
     warnings += (warnings.empty() ? "" : ",") + router::quoteJson(warning);
   }
-  sendPage(client_, 200, kJson,
+  sendJson(client_,
            fmt::format("{{\"digest\":\"{}\",\"warnings\":[{}]}}\n", applied->digest, warnings));
 }
 
@@ -158,7 +167,7 @@ void AdminHandler::describeEndpoint(std::string_view endpoint) {
   const Snapshot snapshot = takeSnapshot(services_, reloader_.discovery());
   const auto load =
       std::ranges::find(snapshot.load.endpoints, endpoint, &router::EndpointLoad::name);
-  sendPage(client_, 200, kJson, endpointJson(snapshot, load - snapshot.load.endpoints.begin()));
+  sendJson(client_, endpointJson(snapshot, *load));
 }
 
 void AdminHandler::beginPin(const http::RequestHead& head) {
@@ -173,6 +182,9 @@ void AdminHandler::beginPin(const http::RequestHead& head) {
 }
 
 void AdminHandler::onBody(std::string_view bytes) {
+  if (on_answer_) {
+    return;
+  }
   if (body_.size() + bytes.size() > kMaxPinBytes) {
     sendError(client_, {Code::RequestTooLarge,
                         "a body to keep warm may have " + describeSize(kMaxPinBytes)});
@@ -182,6 +194,9 @@ void AdminHandler::onBody(std::string_view bytes) {
 }
 
 void AdminHandler::onEnd() {
+  if (on_answer_) {
+    return;
+  }
   if (!role_of_.empty()) {
     changeRole();
     return;
@@ -194,14 +209,16 @@ void AdminHandler::onEnd() {
               {Code::MemoryPressure,
                "there is no room for another prefix; DELETE /prewarm drops those that were added"});
   } else {
-    sendPage(client_, 202, kJson,
+    sendJson(client_,
              fmt::format("{{\"route\":{},\"api\":\"{}\",\"prefix_bytes\":{}}}\n",
                          router::quoteJson(pin->route), name(pin->request->api),
-                         pin->request->shareable));
+                         pin->request->shareable),
+             202);
   }
 }
 
 void AdminHandler::onRejected(const http::ProtocolError& error) {
+  on_answer_.reset();
   sendError(client_, refusalOf(error));
 }
 

@@ -3,6 +3,8 @@
 #include <optional>
 #include <string>
 
+#include "gateway/admin/history.h"
+#include "gateway/admin/journal_clerk.h"
 #include "gateway/http/stream.h"
 #include "gateway/reloader.h"
 #include "gateway/services.h"
@@ -13,15 +15,21 @@ namespace warmgate::gateway {
 // One request on the operators' port.
 class AdminHandler final : public http::RequestHandler {
 public:
-  AdminHandler(Services& services, Reloader& reloader, http::ServerStream& client)
-      : services_(services), reloader_(reloader), client_(client) {}
+  AdminHandler(Services& services, Reloader& reloader, const History& history, JournalClerk& clerk,
+               http::ServerStream& client)
+      : services_(services), reloader_(reloader), history_(history), clerk_(clerk),
+        client_(client) {}
 
   void onHead(http::RequestHead head) override;
   void onBody(std::string_view bytes) override;
   void onEnd() override;
   void onRejected(const http::ProtocolError& error) override;
+  void onInterrupted(http::Interruption /*cause*/) override { on_answer_.reset(); }
 
 private:
+  // False if there is no such page.
+  bool answerRead(const http::RequestHead& head);
+  JournalClerk::OnAnswer awaitAnswer();
   void reload();
   // `action` is what follows /endpoints/.
   void controlEndpoint(std::string_view action);
@@ -31,8 +39,11 @@ private:
 
   Services& services_;
   Reloader& reloader_;
+  const History& history_;
+  JournalClerk& clerk_;
   http::ServerStream& client_;
-  // Only a role and a pin have a body. Every other request is answered at its head.
+  JournalClerk::OnAnswer on_answer_; // While the journal is being read.
+  // Only a role and a pin have a body.
   std::string role_of_; // An endpoint's name.
   router::PrefixHint hint_;
   std::string body_;

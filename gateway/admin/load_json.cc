@@ -1,158 +1,135 @@
-#include <rapidjson/stringbuffer.h>
-#include <rapidjson/writer.h>
+#include <algorithm>
 
 #include "config/version.h"
 #include "gateway/admin/snapshot.h"
+#include "gateway/services.h"
+#include "journal/audit/json_out.h"
 
 namespace warmgate::gateway {
 namespace {
 
-using JsonWriter = rapidjson::Writer<rapidjson::StringBuffer>;
+using journal::JsonOut;
 
-void writeString(JsonWriter& json, std::string_view text) {
-  json.String(text.data(), static_cast<rapidjson::SizeType>(text.size()));
-}
-
-void writeField(JsonWriter& json, std::string_view key, std::string_view text) {
-  writeString(json, key);
-  writeString(json, text);
-}
-
-void writeField(JsonWriter& json, std::string_view key, uint64_t count) {
-  writeString(json, key);
-  json.Uint64(count);
-}
-
-void writeCause(JsonWriter& json, std::string_view cause) {
+void writeCause(JsonOut& json, std::string_view cause) {
   if (!cause.empty()) {
-    writeField(json, "cause", cause);
+    json.text("cause", cause);
   }
 }
 
-void writeReasons(JsonWriter& json, std::string_view key, const CodeCounts& counts,
+void writeReasons(JsonOut& json, std::string_view key, const CodeCounts& counts,
                   bool (*belongs)(const journal::CodeInfo&)) {
-  writeString(json, key);
-  json.StartObject();
-  for (const journal::CodeInfo& code : journal::codes()) {
-    if (belongs(code)) {
-      writeField(json, code.name, counts[static_cast<size_t>(code.code)]);
+  json.object(key, [&] {
+    for (const journal::CodeInfo& code : journal::codes()) {
+      if (belongs(code)) {
+        json.integer(code.name, counts[static_cast<size_t>(code.code)]);
+      }
     }
-  }
-  json.EndObject();
+  });
 }
 
-void writeEndpoint(JsonWriter& json, const router::EndpointLoad& endpoint,
-                   const EndpointFacts& facts) {
-  json.StartObject();
-  writeField(json, "name", endpoint.name);
-  writeField(json, "state", name(endpoint.state));
+void writeEndpoint(JsonOut& json, const Snapshot& snapshot, const router::EndpointLoad& endpoint) {
+  const EndpointFacts& facts = snapshot.endpoints[&endpoint - snapshot.load.endpoints.data()];
+  json.text("name", endpoint.name);
+  json.text("state", name(endpoint.state));
   writeCause(json, facts.trouble);
-  writeField(json, "url", facts.url);
-  writeField(json, "role", name(endpoint.role));
-  writeField(json, "engine", name(endpoint.engine));
-  writeField(json, "running", endpoint.running);
-  writeField(json, "waiting", endpoint.waiting);
-  writeField(json, "prewarms", endpoint.prewarms);
-  writeField(json, "permits", endpoint.permits);
-  if (endpoint.cache_tokens) {
-    writeField(json, "cache_tokens", *endpoint.cache_tokens);
-  }
-  if (endpoint.kv_usage) {
-    writeString(json, "kv_usage");
-    json.Double(*endpoint.kv_usage);
-  }
+  json.boolean("drained", facts.is_drained);
+  json.text("url", facts.url);
+  json.text("role", name(endpoint.role));
+  json.text("engine", name(endpoint.engine));
+  json.integer("running", endpoint.running);
+  json.integer("waiting", endpoint.waiting);
+  json.integer("prewarms", endpoint.prewarms);
+  json.integer("permits", endpoint.permits);
+  json.integer("prompt_tokens", endpoint.hits.prompt_tokens);
+  json.integer("hit_tokens", endpoint.hits.cached_tokens);
+  json.integer("cache_tokens", endpoint.cache_tokens);
+  json.number("kv_usage", endpoint.kv_usage);
   if (const std::optional<KvEventCounts>& counts = facts.kv_events) {
-    writeString(json, "kv_events");
-    json.StartObject();
-    writeField(json, "batches", counts->batches);
-    writeField(json, "gaps", counts->gaps);
-    writeField(json, "replayed", counts->replayed);
-    writeField(json, "unreadable", counts->unreadable);
-    json.EndObject();
+    json.object("kv_events", [&] {
+      json.integer("batches", counts->batches);
+      json.integer("gaps", counts->gaps);
+      json.integer("replayed", counts->replayed);
+      json.integer("unreadable", counts->unreadable);
+    });
   }
-  json.EndObject();
 }
 
-void writeCluster(JsonWriter& json, const ClusterStatus& cluster) {
-  writeString(json, "cluster");
-  json.StartObject();
-  writeField(json, "state", name(cluster.state));
-  writeCause(json, cluster.cause);
-  writeField(json, "peers", cluster.peers);
-  if (cluster.round_trip) {
-    writeField(json, "round_trip_us", cluster.round_trip->count());
-  }
-  json.EndObject();
-}
-
-void writeDiscovery(JsonWriter& json, const std::vector<DiscoveryFacts>& names) {
-  writeString(json, "discovery");
-  json.StartArray();
-  for (const DiscoveryFacts& facts : names) {
-    json.StartObject();
-    writeField(json, "name", facts.name);
-    writeField(json, "addresses", facts.addresses);
-    writeCause(json, facts.trouble);
-    json.EndObject();
-  }
-  json.EndArray();
-}
-
-} // namespace
-
-std::string endpointJson(const Snapshot& snapshot, size_t position) {
-  rapidjson::StringBuffer text;
-  JsonWriter json(text);
-  writeEndpoint(json, snapshot.load.endpoints[position], snapshot.endpoints[position]);
-  return std::string(text.GetString(), text.GetSize()) + "\n";
-}
-
-std::string loadJson(const Snapshot& snapshot) {
-  const router::Load& load = snapshot.load;
-  rapidjson::StringBuffer text;
-  JsonWriter json(text);
-  json.StartObject();
-  writeField(json, "running", load.running);
-  writeField(json, "waiting", load.waiting);
-  writeString(json, "waiting_by_reason");
-  json.StartObject();
-  for (size_t i = 0; i < load.waiting_by_reason.size(); ++i) {
-    writeField(json, journal::codes()[i].name, load.waiting_by_reason[i]);
-  }
-  json.EndObject();
+void writeCalls(JsonOut& json, const router::Load& load) {
+  json.integer("running", load.running);
+  json.integer("waiting", load.waiting);
+  json.object("waiting_by_reason", [&] {
+    for (size_t i = 0; i < load.waiting_by_reason.size(); ++i) {
+      json.integer(journal::codes()[i].name, load.waiting_by_reason[i]);
+    }
+  });
   writeReasons(json, "refusals", load.counters.reasons, isRefusal);
   writeReasons(json, "failures", load.counters.reasons, isFailure);
   writeReasons(json, "cancellations", load.counters.reasons, isCancellation);
   writeReasons(json, "failed_attempts", load.counters.failed_attempts, endsAttempts);
-  writeString(json, "cache");
-  json.StartObject();
-  writeField(json, "hit_tokens", load.counters.hit_tokens);
-  writeField(json, "reachable_tokens", load.counters.reachable_tokens);
-  json.EndObject();
-  writeField(json, "kept_bytes", load.kept_bytes);
-  writeField(json, "buffered_bytes", snapshot.buffered_bytes);
-  writeField(json, "connections", snapshot.connections);
-  writeField(json, "config_digest", snapshot.config_digest);
-  writeField(json, "version", version());
-  writeField(json, "revision", revision());
+  json.object("cache", [&] {
+    json.integer("hit_tokens", load.counters.hit_tokens);
+    json.integer("reachable_tokens", load.counters.reachable_tokens);
+  });
+}
 
-  writeString(json, "journal");
-  json.StartObject();
-  writeField(json, "rows_written", snapshot.journal.rows_written);
-  writeField(json, "rows_dropped", snapshot.journal.rows_dropped);
-  writeField(json, "head", snapshot.journal.head);
-  json.EndObject();
-
-  writeCluster(json, snapshot.cluster);
-  writeDiscovery(json, snapshot.discovery);
-  writeString(json, "endpoints");
-  json.StartArray();
-  for (size_t i = 0; i < load.endpoints.size(); ++i) {
-    writeEndpoint(json, load.endpoints[i], snapshot.endpoints[i]);
+void writeCluster(JsonOut& json, const ClusterStatus& cluster) {
+  json.text("state", name(cluster.state));
+  writeCause(json, cluster.cause);
+  json.integer("peers", cluster.peers);
+  if (cluster.round_trip) {
+    json.integer("round_trip_us", cluster.round_trip->count());
   }
-  json.EndArray();
-  json.EndObject();
-  return std::string(text.GetString(), text.GetSize()) + "\n";
+}
+
+} // namespace
+
+std::string endpointJson(const Snapshot& snapshot, const router::EndpointLoad& endpoint) {
+  JsonOut json;
+  writeEndpoint(json, snapshot, endpoint);
+  return json.finish();
+}
+
+std::string loadJson(const Snapshot& snapshot) {
+  JsonOut json;
+  writeCalls(json, snapshot.load);
+  json.integer("kept_bytes", snapshot.load.kept_bytes);
+  json.integer("buffered_bytes", snapshot.buffered_bytes);
+  json.integer("connections", snapshot.connections);
+  json.text("config_digest", snapshot.config_digest);
+  json.text("version", version());
+  json.text("revision", revision());
+  json.object("journal", [&] {
+    json.integer("rows_written", snapshot.journal.rows_written);
+    json.integer("rows_dropped", snapshot.journal.rows_dropped);
+    json.text("head", snapshot.journal.head);
+  });
+  json.object("cluster", [&] { writeCluster(json, snapshot.cluster); });
+  json.list("discovery", snapshot.discovery, [&json](const DiscoveryFacts& facts) {
+    json.text("name", facts.name);
+    json.integer("addresses", facts.addresses);
+    writeCause(json, facts.trouble);
+  });
+  json.list("endpoints", snapshot.load.endpoints,
+            [&](const auto& endpoint) { writeEndpoint(json, snapshot, endpoint); });
+  return json.finish();
+}
+
+std::string prefixesJson(Services& services) {
+  const std::vector<router::PrefixLoad> prefixes = services.router->hotPrefixes();
+  const Sites sites = services.setup.sites();
+  JsonOut json;
+  json.list("prefixes", prefixes, [&](const router::PrefixLoad& prefix) {
+    json.text("prefix", services.nameOf(prefix.id));
+    json.text("route", prefix.route);
+    json.integer("tokens", prefix.tokens);
+    json.number("heat", prefix.heat);
+    std::vector<std::string_view> names(prefix.warm_at.size());
+    std::ranges::transform(prefix.warm_at, names.begin(), [&sites](auto id) {
+      return std::string_view(sites.at(id)->settings.name);
+    });
+    json.texts("warm_at", names);
+  });
+  return json.finish();
 }
 
 } // namespace warmgate::gateway

@@ -117,12 +117,14 @@ void writeGate(Exposition& out, const router::Counters& counters) {
 }
 
 void writeEndpoints(Exposition& out, std::span<const router::EndpointLoad> endpoints) {
-  const auto gauge = [&](std::string_view name, std::string_view help, auto value_of) {
-    out.family("gauge", name, help);
+  const auto family = [&](std::string_view type, std::string_view name, std::string_view help,
+                          auto value_of) {
+    out.family(type, name, help);
     for (const router::EndpointLoad& endpoint : endpoints) {
       out.sample("endpoint", endpoint.name, std::invoke(value_of, endpoint));
     }
   };
+  const auto gauge = std::bind_front(family, "gauge");
   gauge("endpoint_up", "Whether the endpoint takes calls.",
         [](const auto& endpoint) { return endpoint.state == journal::EndpointState::Up; });
   gauge("endpoint_warming", "Whether the endpoint is being warmed before it serves.",
@@ -131,6 +133,11 @@ void writeEndpoints(Exposition& out, std::span<const router::EndpointLoad> endpo
   gauge("endpoint_waiting", "Calls waiting for the endpoint.", &router::EndpointLoad::waiting);
   gauge("endpoint_permits", "Requests that the endpoint may have open: fewer after a 429.",
         &router::EndpointLoad::permits);
+  family("counter", "endpoint_prompt_tokens_total",
+         "Prompt tokens of the calls for which the endpoint said what it had cached.",
+         [](const auto& endpoint) { return endpoint.hits.prompt_tokens; });
+  family("counter", "endpoint_hit_tokens_total", "Those of them that came from its cache.",
+         [](const auto& endpoint) { return endpoint.hits.cached_tokens; });
 }
 
 void writeCluster(Exposition& out, const ClusterStatus& cluster, const router::Counters& counters) {
@@ -175,6 +182,9 @@ std::string metricsText(const Snapshot& snapshot) {
   out.family("counter", "journal_endings_withheld_total",
              "Calls whose client got journal_unavailable in place of their ending.");
   out.sample(snapshot.journal.endings_withheld);
+  out.family("counter", "spans_total", "Spans that were handed to the collector, or lost.");
+  out.sample("outcome", "exported", snapshot.spans.exported);
+  out.sample("outcome", "dropped", snapshot.spans.dropped);
   return out.take();
 }
 

@@ -80,13 +80,13 @@ bool answerModels(const Services& services, const Setup& setup, const KeyRing::K
   if (rest.empty()) {
     std::set<std::string> names = services.models.names(setup);
     std::erase_if(names, is_barred);
-    sendPage(client, 200, kJson, listJson(names));
+    sendJson(client, listJson(names));
   } else if (!rest.starts_with('/')) {
     return false;
   } else if (const std::string name = config::percentDecoded(rest.substr(1));
              !name.empty() && name.size() <= router::kMaxModelBytes && !is_barred(name) &&
              setup.findRoute(name) != nullptr) {
-    sendPage(client, 200, kJson, modelJson(name));
+    sendJson(client, modelJson(name));
   } else {
     sendError(client, {journal::Code::ModelNotFound, "there is no such model"},
               apiOfSender(head.headers));
@@ -106,11 +106,16 @@ int statusOf(const Refusal& refusal) {
   return refusal.status != 0 ? refusal.status : info(refusal.code).status;
 }
 
-void sendPage(http::ServerStream& client, int status, std::string_view type,
-              std::string_view body) {
-  http::Headers headers;
+void sendPage(http::ServerStream& client, int status, std::string_view type, std::string_view body,
+              http::Headers headers) {
   headers.add("content-type", type);
+  headers.add("x-content-type-options", "nosniff");
+  headers.add("cache-control", "no-store");
   client.respond(status, headers, body);
+}
+
+void sendJson(http::ServerStream& client, std::string_view body, int status) {
+  sendPage(client, status, kJson, body);
 }
 
 void sendError(http::ServerStream& client, const Refusal& refusal, router::Api api,

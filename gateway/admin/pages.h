@@ -22,7 +22,9 @@ bool isRead(const http::RequestHead& head);
 router::Api apiOfSender(const http::Headers& headers);
 Refusal refusalOf(const http::ProtocolError& error);
 int statusOf(const Refusal& refusal);
-void sendPage(http::ServerStream& client, int status, std::string_view type, std::string_view body);
+void sendPage(http::ServerStream& client, int status, std::string_view type, std::string_view body,
+              http::Headers headers = {});
+void sendJson(http::ServerStream& client, std::string_view body, int status = 200);
 void sendError(http::ServerStream& client, const Refusal& refusal,
                router::Api api = router::Api::OtherOpenAi, http::Headers headers = {});
 

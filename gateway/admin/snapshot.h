@@ -6,15 +6,20 @@
 
 #include "gateway/cluster/status.h"
 #include "gateway/engines/kv_event_counts.h"
+#include "gateway/tracing/exporter.h"
 #include "journal/writer.h"
 #include "router/load.h"
 
 namespace warmgate::gateway {
 
+class Discovery;
+struct Services;
+
 // What the router does not know of an endpoint.
 struct EndpointFacts {
   std::string url;
   std::string trouble;
+  bool is_drained = false;
   std::optional<KvEventCounts> kv_events;
 };
 
@@ -40,7 +45,10 @@ struct Snapshot {
   uint64_t reloads_rejected = 0;
   std::string config_digest;
   journal::WriterStats journal;
+  SpanExporter::Counts spans;
 };
+
+Snapshot takeSnapshot(Services& services, const Discovery& discovery);
 
 // Whether calls that end with this code count as refusals, or as failures.
 inline bool isRefusal(const journal::CodeInfo& code) {
@@ -68,7 +76,10 @@ using CodeCounts = std::array<uint64_t, journal::kCodeCount>;
 
 // For /v1/load.
 std::string loadJson(const Snapshot& snapshot);
-std::string endpointJson(const Snapshot& snapshot, size_t position);
+// For one of the snapshot's own.
+std::string endpointJson(const Snapshot& snapshot, const router::EndpointLoad& endpoint);
+// For /v1/prefixes.
+std::string prefixesJson(Services& services);
 // For /metrics, in Prometheus's text format.
 std::string metricsText(const Snapshot& snapshot);
 

@@ -184,8 +184,9 @@ Result<router::Arrival, Refusal> Call::scan() {
   return destinationOf(*inbound_, services_).map([&](const Destination& to) {
     record_.describe(*to.route);
     inbound_->readPrompt(scopeOf(*inbound_, *setup_, *to.route, hasher), hasher);
-    return router::Arrival{record_.id(), worker_.id(), {setup_, to.route},
-                           inbound_,     to.pinned,    claimOf(*inbound_, hasher)};
+    return router::Arrival{record_.id(),      worker_.id(), {setup_, to.route},
+                           inbound_,          to.pinned,    claimOf(*inbound_, hasher),
+                           record_.isTraced()};
   });
 }
 
@@ -217,6 +218,7 @@ void Call::beginAttempt(const router::Orders& orders, const Site& site, std::str
   std::shared_ptr<Upstream> upstream = worker_.upstream(site);
   http::Request request =
       inbound_->attemptRequest(*upstream, record_.route(), orders.fitting, id, leg);
+  record_.propagateTrace(request.headers);
   Attempt::Owner& owner = *this;
   attempt_ = std::make_unique<Attempt>(owner, record_, client_, std::move(upstream),
                                        std::move(request), orders, *inbound_);

@@ -17,9 +17,10 @@ void Call::beginSplit(const router::Orders& orders) {
   record_.beginPrefill(orders.decoder.value_or(0));
   const Leg leg = Leg::first(record_.site().settings, orders.fitting.engine,
                              services_.hasher.of(split_->attempt_id).low);
-  split_->prefill.emplace(split_->upstream->pool,
-                          inbound_->attemptRequest(*split_->upstream, record_.route(),
-                                                   orders.fitting, split_->attempt_id, &leg),
+  http::Request request = inbound_->attemptRequest(*split_->upstream, record_.route(),
+                                                   orders.fitting, split_->attempt_id, &leg);
+  record_.propagateTrace(request.headers);
+  split_->prefill.emplace(split_->upstream->pool, std::move(request),
                           [this](auto response) { onPrefillEnded(std::move(response)); });
   if (leg.kind == Leg::Kind::Bootstrap) {
     beginDecode(leg);

@@ -17,17 +17,6 @@ bool isUsableId(std::string_view id) {
   return id.size() <= kMaxIdBytes && journal::isValidUtf8(id);
 }
 
-// The second field of "VERSION-TRACE-PARENT-FLAGS".
-std::string_view traceIdIn(std::string_view traceparent) {
-  constexpr size_t kStart = 3;
-  constexpr size_t kLength = 32;
-  if (traceparent.size() <= kStart + kLength || traceparent[kStart - 1] != '-' ||
-      traceparent.find_first_not_of("0123456789abcdef", kStart) != kStart + kLength) {
-    return {};
-  }
-  return traceparent.substr(kStart, kLength);
-}
-
 } // namespace
 
 CallRecord::CallRecord(Services& services, const Setup& setup, MonoTime first_byte)
@@ -38,7 +27,8 @@ Result<void> CallRecord::identify(const http::Headers& headers) {
   rid_ = services_.ridOf(id_);
   const std::string_view trace_id = headers.find("x-trace-id").value_or("");
   echoes_trace_id_ = !trace_id.empty() && isUsableId(trace_id);
-  trace_id_ = echoes_trace_id_ ? trace_id : traceIdIn(headers.find("traceparent").value_or(""));
+  trace_id_ = echoes_trace_id_ ? trace_id : "";
+  joinTrace(headers);
 
   for (const std::string_view name : {"x-request-id", "x-client-request-id", "x-trace-id"}) {
     const std::string_view value = headers.find(name).value_or("");
@@ -51,6 +41,33 @@ Result<void> CallRecord::identify(const http::Headers& headers) {
     }
   }
   return {};
+}
+
+void CallRecord::joinTrace(const http::Headers& headers) {
+  const auto traceparent = headers.find("traceparent");
+  const auto caller = traceparent ? TraceContext::parse(*traceparent) : std::nullopt;
+  if (const std::optional<config::Tracing>& tracing = setup_.config.tracing) {
+    trace_ = CallTrace::begin(
+        {caller, headers.find("tracestate").value_or(""), services_.hasher.of(rid_), first_byte_},
+        tracing->sample);
+  }
+  if (trace_id_.empty() && (caller || trace_)) {
+    trace_id_ = (caller ? *caller : trace_->context()).traceIdInHex();
+  }
+}
+
+void CallRecord::propagateTrace(http::Headers& to_endpoint) const {
+  if (trace_) {
+    trace_->propagate(to_endpoint);
+  }
+}
+
+void CallRecord::addMemoryWait(Duration waited) {
+  memory_wait_ += waited;
+  if (trace_) {
+    const MonoTime now = net::now();
+    trace_->addQueueWait({Code::MemoryPressure, now - waited, now});
+  }
 }
 
 void CallRecord::describe(const router::ScannedBody& scan) {
@@ -101,6 +118,9 @@ void CallRecord::note(const router::Orders& orders) {
   for (const router::Hold& hold : orders.holds) {
     write(hold);
   }
+  for (const router::QueueWait& wait : orders.queue_waits) {
+    trace_->addQueueWait(wait);
+  }
 }
 
 std::string_view CallRecord::endpoint(bool at_decoder) const {
@@ -112,24 +132,32 @@ std::string_view CallRecord::endpoint(bool at_decoder) const {
 
 void CallRecord::write(const router::Hold& hold) {
   const auto site = services_.setup.site(hold.endpoint, setup_);
-  services_.journal.append(
-      journal::PrefixHeld{.ids = ids(),
-                          .endpoint = site->settings.name,
-                          .attempt = attempts_ + 1,
-                          .waited_us = hold.waited.count(),
-                          .ended = hold.ended,
-                          .warmer = hold.warmer,
-                          .warm_id = services_.warmIdOf(hold.warm_id, hold.peer_run),
-                          .warmer_rid = services_.ridOf(hold.warmer_call, hold.peer_run),
-                          .prefix = services_.hasher.chain(hold.prefix, {}).hex(),
-                          .prefix_tokens = hold.prefix_tokens,
-                          .left = hold.left,
-                          .sent = hold.sent},
-      reservation());
+  const std::string warm_id = services_.warmIdOf(hold.warm_id, hold.peer_run);
+  const std::string warmer_rid = services_.ridOf(hold.warmer_call, hold.peer_run);
+  const std::string prefix = services_.nameOf(hold.prefix);
+  const journal::PrefixHeld record{.ids = ids(),
+                                   .endpoint = site->settings.name,
+                                   .attempt = attempts_ + 1,
+                                   .waited_us = hold.waited.count(),
+                                   .ended = hold.ended,
+                                   .warmer = hold.warmer,
+                                   .warm_id = warm_id,
+                                   .warmer_rid = warmer_rid,
+                                   .prefix = prefix,
+                                   .prefix_tokens = hold.prefix_tokens,
+                                   .left = hold.left,
+                                   .sent = hold.sent};
+  services_.journal.append(record, reservation());
+  if (trace_) {
+    trace_->addHold(record, hold.since);
+  }
 }
 
 std::string CallRecord::beginAttempt() {
   enter(&Phases::upstream);
+  if (trace_) {
+    trace_->beginAttempt(phase_began_);
+  }
   return rid_ + "-" + fmt::format_int(++attempts_).c_str();
 }
 
@@ -171,9 +199,12 @@ void CallRecord::onAttemptFailed(Code reason, const router::Fault& fault) {
   phases_.failed_attempts += took;
   upstream_rid_.clear();
   const std::optional<int> status = fault.status != 0 ? std::optional(fault.status) : std::nullopt;
-  services_.journal.append(
-      journal::AttemptFailed{ids(), endpoint(fault.at_decoder), attempts_, reason, status, took},
-      reservation());
+  const journal::AttemptFailed record{ids(), endpoint(fault.at_decoder), attempts_, reason, status,
+                                      took};
+  services_.journal.append(record, reservation());
+  if (trace_) {
+    trace_->endAttempt(record, phase_began_);
+  }
   legs_.reset();
 }
 
@@ -246,6 +277,9 @@ void CallRecord::end(const router::Outcome& outcome, journal::OnSynced on_synced
     }
   }
   services_.journal.append(record, reservation(), std::move(on_synced));
+  if (trace_) {
+    services_.spans.add(trace_->end(record));
+  }
 }
 
 void CallRecord::withholdEnding() {

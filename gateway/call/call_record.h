@@ -6,11 +6,12 @@
 
 #include "gateway/http/headers.h"
 #include "gateway/services.h"
+#include "gateway/tracing/call_trace.h"
 #include "router/api/scan.h"
 
 namespace warmgate::gateway {
 
-// What is known of one call, as the journal and the response's headers tell it.
+// What is known of one call, as the journal, its spans and the response's headers tell it.
 class CallRecord {
 public:
   using Phase = int64_t journal::Phases::*;
@@ -31,7 +32,7 @@ public:
 
   // From now on, time counts towards this phase.
   void enter(Phase phase);
-  void addMemoryWait(Duration waited) { memory_wait_ += waited; }
+  void addMemoryWait(Duration waited);
   // Writes `call_began`, unless that has been done.
   void begin(journal::OnSynced on_synced = {});
   // The present phase has been a wait for that record to be synced.
@@ -41,6 +42,8 @@ public:
 
   // Gives an id that is unique to the attempt.
   std::string beginAttempt();
+  bool isTraced() const { return trace_ != nullptr; }
+  void propagateTrace(http::Headers& to_endpoint) const;
   // The attempt that has just begun is split.
   void beginPrefill(router::EndpointId decoder);
   void endPrefill();
@@ -76,6 +79,7 @@ private:
   journal::CallIds ids() const { return {client_rid_.empty() ? rid_ : client_rid_, rid_}; }
   journal::CallBegan began() const;
   journal::Reservation reservation() const { return reservation_.value_or(journal::Reservation()); }
+  void joinTrace(const http::Headers& headers);
   void write(const router::Hold& hold);
 
   Services& services_;
@@ -85,6 +89,7 @@ private:
   std::string client_rid_;
   std::string trace_id_;
   bool echoes_trace_id_ = false;
+  std::unique_ptr<CallTrace> trace_; // Null unless it is sampled.
   std::string_view api_;
   std::string_view key_;
   std::string model_;

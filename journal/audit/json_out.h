@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 
@@ -12,14 +13,14 @@
 
 namespace warmgate::journal {
 
-// A command's result as one line of JSON that is safe for a terminal. What is unknown is left out.
+// One line of JSON that is safe for a terminal. What is unknown is left out.
 class JsonOut {
 public:
   JsonOut() { json_.StartObject(); }
 
   void text(std::string_view name, std::string_view value) {
     key(name);
-    json_.String(value.data(), static_cast<rapidjson::SizeType>(value.size()));
+    put(value);
   }
 
   void integer(std::string_view name, std::optional<int64_t> value) {
@@ -27,6 +28,33 @@ public:
       key(name);
       json_.Int64(*value);
     }
+  }
+
+  void number(std::string_view name, std::optional<double> value) {
+    if (value) {
+      key(name);
+      json_.Double(*value);
+    }
+  }
+
+  template <typename Texts>
+  void texts(std::string_view name, const Texts& values) {
+    key(name);
+    json_.StartArray();
+    for (const std::string_view value : values) {
+      put(value);
+    }
+    json_.EndArray();
+  }
+
+  // A list of values that are JSON already.
+  void verbatim(std::string_view name, std::span<const std::string_view> values) {
+    key(name);
+    json_.StartArray();
+    for (const std::string_view value : values) {
+      json_.RawValue(value.data(), value.size(), rapidjson::kObjectType);
+    }
+    json_.EndArray();
   }
 
   void boolean(std::string_view name, bool value) {
@@ -61,8 +89,9 @@ public:
   }
 
 private:
-  void key(std::string_view name) {
-    json_.Key(name.data(), static_cast<rapidjson::SizeType>(name.size()));
+  void key(std::string_view name) { put(name); }
+  void put(std::string_view value) {
+    json_.String(value.data(), static_cast<rapidjson::SizeType>(value.size()));
   }
 
   rapidjson::StringBuffer buffer_;

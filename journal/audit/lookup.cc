@@ -2,10 +2,8 @@
 
 #include <algorithm>
 
-#include <fmt/format.h>
-
 #include "journal/audit/id_search.h"
-#include "journal/text.h"
+#include "journal/audit/json_out.h"
 
 namespace warmgate::journal {
 namespace {
@@ -128,15 +126,6 @@ private:
   Ids warmer_ids_;
 };
 
-std::string callJson(const FoundCall& call) {
-  std::vector<std::string_view> lines;
-  lines.reserve(call.records.size());
-  for (const ParsedRecord& record : call.records) {
-    lines.push_back(record.line());
-  }
-  return fmt::format(R"({{"records":[{}]}})", fmt::join(lines, ","));
-}
-
 // Each record once, in the journal's order.
 std::vector<std::string_view> prewarmLines(const Findings& findings) {
   std::map<std::pair<int64_t, std::string_view>, std::string_view> by_seq;
@@ -191,15 +180,21 @@ Result<Findings> findCalls(const Paths& dirs, std::string_view id, const LookupO
   return rid ? findExactly(dirs, *rid, options) : std::move(findings);
 }
 
-std::string toJson(const Findings& findings) {
-  std::vector<std::string> calls;
-  calls.reserve(findings.calls.size());
-  for (const FoundCall& call : findings.calls) {
-    calls.push_back(callJson(call));
+std::string toJson(const Findings& findings, std::string_view story) {
+  JsonOut json;
+  json.list("calls", findings.calls, [&json](const FoundCall& call) {
+    std::vector<std::string_view> lines(call.records.size());
+    std::ranges::transform(call.records, lines.begin(), &ParsedRecord::line);
+    json.verbatim("records", lines);
+  });
+  json.verbatim("prewarm_records", prewarmLines(findings));
+  if (findings.more_calls) {
+    json.boolean("more_calls", true);
   }
-  return printableJson(fmt::format(R"({{"calls":[{}],"prewarm_records":[{}]}})",
-                                   fmt::join(calls, ","), fmt::join(prewarmLines(findings), ","))) +
-         '\n';
+  if (!story.empty()) {
+    json.text("story", story);
+  }
+  return json.finish();
 }
 
 } // namespace warmgate::journal

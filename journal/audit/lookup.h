@@ -52,6 +52,6 @@ Result<Findings> findCalls(const Paths& dirs, std::string_view id,
                            const LookupOptions& options = {});
 
 // One line of JSON, which holds the records as they stand in the journal.
-std::string toJson(const Findings& findings);
+std::string toJson(const Findings& findings, std::string_view story = {});
 
 } // namespace warmgate::journal

@@ -10,6 +10,8 @@
 
 namespace warmgate::journal {
 
+class JsonOut;
+
 constexpr size_t kMaxGroups = 1000;
 
 struct ReportOptions {
@@ -36,5 +38,6 @@ Result<Report> makeReport(const Paths& dirs, const ReportOptions& options);
 // Lines for people, or one line of JSON.
 std::string describe(const Report& report);
 std::string toJson(const Report& report);
+void write(JsonOut& json, const Tally& tally);
 
 } // namespace warmgate::journal

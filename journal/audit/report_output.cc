@@ -203,6 +203,8 @@ void writeCalls(JsonOut& json, const Tally& tally) {
   write(json, tally.call_spending);
 }
 
+} // namespace
+
 void write(JsonOut& json, const Tally& tally) {
   json.object("calls", [&] { writeCalls(json, tally); });
   json.object("prewarms", [&] {
@@ -219,8 +221,6 @@ void write(JsonOut& json, const Tally& tally) {
     json.integer("unknown", tally.unknown_savings);
   });
 }
-
-} // namespace
 
 std::string describe(const Report& report) {
   const Period& period = report.options.period;

@@ -92,7 +92,7 @@ Result<std::vector<ParsedRecord>> Tail::start(size_t count) {
     }
     return true;
   };
-  Result<uint64_t> done = open(files->back()).and_then([&] { return read(SIZE_MAX, keep); });
+  Result<uint64_t> done = startAt(files->back()).and_then([&] { return read(SIZE_MAX, keep); });
   while (done) {
     for (; !lines.empty(); lines.pop_back()) {
       std::ignore = found.emplace_back().parse(lines.back());
@@ -119,12 +119,12 @@ Result<bool> Tail::poll(const Visit& visit) {
     return next.map([](const auto&) { return false; });
   }
   // The file's last lines may have come since it was read.
-  return read(SIZE_MAX, visit).and_then([&](size_t) { return open(**next); }).map([] {
+  return read(SIZE_MAX, visit).and_then([&](size_t) { return startAt(**next); }).map([] {
     return true;
   });
 }
 
-Result<void> Tail::open(const fs::path& file) {
+Result<void> Tail::startAt(const fs::path& file) {
   return LineReader::open(file).map([&](LineReader&& reader) {
     reader_.emplace(std::move(reader));
     file_ = plainPath(file);

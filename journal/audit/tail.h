@@ -34,11 +34,12 @@ public:
 
   // The last `count` records that the filter admits. Call it once, before `poll`.
   Result<std::vector<ParsedRecord>> start(size_t count);
+  // In place of `start`: goes on from the first record of this file.
+  Result<void> startAt(const std::filesystem::path& file);
   // Visits what has been written since. Returns true if there may be more already.
   Result<bool> poll(const Visit& visit);
 
 private:
-  Result<void> open(const std::filesystem::path& file);
   // Returns the number of lines read, which is below `most` at the file's end.
   Result<size_t> read(size_t most, const Visit& visit);
   Result<std::optional<std::filesystem::path>> nextFile() const;

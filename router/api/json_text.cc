@@ -10,7 +10,7 @@
 
 #include <rapidjson/encodings.h>
 
-#include "journal/text.h"
+#include "config/text.h"
 
 namespace warmgate::router {
 namespace {
@@ -241,7 +241,7 @@ std::string quoteJson(std::string_view text) {
   constexpr unsigned kReplacement = 0xFFFD;
   std::string quoted = "\"";
   while (!text.empty()) {
-    const size_t length = journal::utf8Length(text);
+    const size_t length = config::utf8Length(text);
     if (length > 1) {
       quoted.append(text, 0, length);
     } else {

@@ -128,8 +128,9 @@ def test_a_removed_journal_record_is_caught(served, out, kind):
         assert '{terminal="ok"} grew by 7, and the journals have 6' in details(found)
 
 
-def test_a_repeated_journal_record_is_caught(served, out):
-    rid = results(out)[1][0]["client_rid"]
+@pytest.mark.parametrize("position", [2, -1])
+def test_a_repeated_journal_record_is_caught(served, out, position):
+    rid = served.journal.records("call_ended")[position]["client_rid"]
     [file] = served.journal.files()
     rewrite(file, lambda line: line * 2 if f'"{rid}"' in line else line)
     found = reconcile(out, served, status=1)

@@ -234,9 +234,8 @@ def test_kept_text_is_bounded_and_never_on_disk(start, pair):
     gateway = start(pair[0].url, limits=limits, env={"SPDLOG_LEVEL": "trace"})
     for number in range(16):
         heat(gateway, pair, document(number))
-    load = gateway.load()
-    assert 0 < load["kept_bytes"] <= (1 << 20) // 8
-    assert load["buffered_bytes"] == 0
+    gateway.wait_for(lambda: gateway.load()["buffered_bytes"] == 0, "the bodies to be let go")
+    assert 0 < gateway.load()["kept_bytes"] <= (1 << 20) // 8
     gateway.stop()
     for path in gateway.config_path.parent.rglob("*"):
         assert path.is_dir() or PRIVATE.encode() not in path.read_bytes(), path

@@ -2,12 +2,15 @@ add_executable(warmgate
   check_command.cc
   demo_burst.cc
   demo_command.cc
+  demo_rig.cc
+  demo_serve.cc
   flags.cc
   journal_command.cc
   journal_flags.cc
   main.cc
   preflight_command.cc
   serve_command.cc
+  shell_help.cc
   sim_command.cc
   sim_flags.cc
   trial_command.cc

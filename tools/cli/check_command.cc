@@ -6,12 +6,11 @@
 #include <vector>
 
 #include <fmt/core.h>
-#include <rapidjson/stringbuffer.h>
-#include <rapidjson/writer.h>
 
 #include "config/load.h"
 #include "config/text.h"
 #include "gateway/setup.h"
+#include "journal/audit/json_out.h"
 #include "router/api/api.h"
 #include "tools/cli/exit_status.h"
 
@@ -21,7 +20,7 @@ namespace {
 using config::Config;
 using config::Endpoint;
 using config::Route;
-using JsonWriter = rapidjson::Writer<rapidjson::StringBuffer>;
+using journal::JsonOut;
 using Loaded = Result<Config, config::Problems>;
 
 // The name and the URL of each gated API that the endpoint may serve.
@@ -92,94 +91,64 @@ void printText(const std::filesystem::path& file, const Loaded& loaded) {
   fmt::print("{} is valid\nlisten   {}{}\nadmin    {}\njournal  {}\n", file_name,
              loaded->listen.text(), loaded->tls.cert ? " (TLS)" : "", loaded->admin_listen.text(),
              config::printable(loaded->journal.dir.native()));
+  if (loaded->tracing) {
+    fmt::print("spans    {}\n", loaded->tracing->url.text());
+  }
   for (const Route& route : loaded->routes) {
     printRoute(*loaded, route);
   }
 }
 
-void writeString(JsonWriter& json, std::string_view text) {
-  json.String(text.data(), static_cast<rapidjson::SizeType>(text.size()));
-}
-
-void writeField(JsonWriter& json, const char* key, std::string_view text) {
-  json.Key(key);
-  writeString(json, text);
-}
-
-template <typename Items, typename WriteItem>
-void writeArray(JsonWriter& json, const char* key, const Items& items, WriteItem write_item) {
-  json.Key(key);
-  json.StartArray();
-  for (const auto& item : items) {
-    write_item(json, item);
-  }
-  json.EndArray();
-}
-
-void writeProblem(JsonWriter& json, const config::Problem& problem) {
-  json.StartObject();
-  writeField(json, "text", problem.text);
+void writeProblem(JsonOut& json, const config::Problem& problem) {
+  json.text("text", problem.text);
   if (problem.line != 0) {
-    json.Key("line");
-    json.Uint64(problem.line);
-    json.Key("column");
-    json.Uint64(problem.column);
+    json.integer("line", problem.line);
+    json.integer("column", problem.column);
   }
-  json.EndObject();
 }
 
-void writeEndpoint(JsonWriter& json, const Endpoint& endpoint) {
-  json.StartObject();
-  writeField(json, "name", endpoint.name);
-  writeField(json, "engine", name(endpoint.engine));
+void writeEndpoint(JsonOut& json, const Endpoint& endpoint) {
+  json.text("name", endpoint.name);
+  json.text("engine", name(endpoint.engine));
   for (const auto& [api, url] : urlsOf(endpoint)) {
-    writeField(json, fmt::format("{}_url", api).c_str(), url);
+    json.text(fmt::format("{}_url", api), url);
   }
   if (endpoint.proxy) {
-    writeField(json, "proxy", endpoint.proxy->address.text());
+    json.text("proxy", endpoint.proxy->address.text());
   }
-  json.EndObject();
 }
 
-void writeRoute(JsonWriter& json, const Config& config, const Route& route) {
-  json.StartObject();
-  writeField(json, "model", route.model);
+void writeRoute(JsonOut& json, const Config& config, const Route& route) {
+  json.text("model", route.model);
   if (!route.upstream_model.empty()) {
-    writeField(json, "upstream_model", route.upstream_model);
+    json.text("upstream_model", route.upstream_model);
   }
-  writeField(json, "gate", name(route.prewarm.mode));
-  writeArray(json, "endpoints", route.endpoints, [&config](JsonWriter& out, size_t position) {
-    writeEndpoint(out, config.endpoints[position]);
+  json.text("gate", name(route.prewarm.mode));
+  json.list("endpoints", route.endpoints,
+            [&](size_t position) { writeEndpoint(json, config.endpoints[position]); });
+  json.list("fallback", route.fallback, [&](const config::Fallback& fallback) {
+    writeEndpoint(json, config.endpoints[fallback.endpoint]);
   });
-  writeArray(json, "fallback", route.fallback, [&config](JsonWriter& out, const auto& fallback) {
-    writeEndpoint(out, config.endpoints[fallback.endpoint]);
-  });
-  json.EndObject();
 }
 
-void writeConfig(JsonWriter& json, const Config& config) {
-  writeField(json, "digest", config.digest);
-  writeField(json, "listen", config.listen.text());
-  writeField(json, "admin", config.admin_listen.text());
-  writeField(json, "journal", config::printable(config.journal.dir.native()));
-  writeArray(json, "routes", config.routes,
-             [&config](JsonWriter& out, const Route& route) { writeRoute(out, config, route); });
+void writeConfig(JsonOut& json, const Config& config) {
+  json.text("digest", config.digest);
+  json.text("listen", config.listen.text());
+  json.text("admin", config.admin_listen.text());
+  json.text("journal", config::printable(config.journal.dir.native()));
+  json.list("routes", config.routes, [&](const Route& route) { writeRoute(json, config, route); });
 }
 
 void printJson(const Loaded& loaded) {
-  rapidjson::StringBuffer buffer;
-  JsonWriter json(buffer);
-  json.StartObject();
-  json.Key("valid");
-  json.Bool(loaded.has_value());
-  writeArray(json, "problems", loaded ? config::Problems() : loaded.error(), writeProblem);
-  writeArray(json, "warnings", loaded ? config::warnings(*loaded) : std::vector<std::string>(),
-             writeString);
+  JsonOut json;
+  json.boolean("valid", loaded.has_value());
+  json.list("problems", loaded ? config::Problems() : loaded.error(),
+            [&json](const config::Problem& problem) { writeProblem(json, problem); });
+  json.texts("warnings", loaded ? config::warnings(*loaded) : std::vector<std::string>());
   if (loaded) {
     writeConfig(json, *loaded);
   }
-  json.EndObject();
-  fmt::print("{}\n", buffer.GetString());
+  fmt::print("{}", json.finish());
 }
 
 } // namespace

@@ -15,24 +15,23 @@
 namespace warmgate::cli {
 namespace {
 
-std::string handbook(size_t bytes) {
-  std::string text;
-  for (size_t rule = 1; text.size() < bytes; ++rule) {
+std::string handbook(const Burst& burst) {
+  std::string text = fmt::format("Handbook {}. ", burst.handbook);
+  for (size_t rule = 1; text.size() < burst.shared_bytes; ++rule) {
     text += fmt::format("Rule {}: answer from this handbook, and cite the rule. ", rule);
   }
-  text.resize(bytes);
+  text.resize(burst.shared_bytes);
   return text;
 }
 
-http::Request question(std::string_view id, std::string_view system, size_t number) {
+http::Request question(std::string_view id, std::string_view system, size_t number, bool streamed) {
   http::Request request{.target = "/v1/chat/completions"};
   request.headers.add("content-type", "application/json");
   request.headers.add("x-request-id", id);
-  request.body = http::Body::of(
-      fmt::format(R"({{"model":"sim","stream":true,"stream_options":{{"include_usage":true}},)"
-                  R"("messages":[{{"role":"system","content":"{}"}},)"
-                  R"({{"role":"user","content":"What does rule {} say?"}}]}})",
-                  system, number));
+  request.body = http::Body::of(fmt::format(
+      R"({{"model":"sim",{}"messages":[{{"role":"system","content":"{}"}},)"
+      R"({{"role":"user","content":"What does rule {} say?"}}]}})",
+      streamed ? R"("stream":true,"stream_options":{"include_usage":true},)" : "", system, number));
   return request;
 }
 
@@ -42,9 +41,9 @@ public:
     seen_.id = std::move(id);
   }
 
-  void send(http::Pool& pool, std::string_view system, size_t number) {
+  void send(http::Pool& pool, std::string_view system, size_t number, bool streamed) {
     sent_at_ = net::now();
-    exchange_.emplace(pool, question(seen_.id, system, number), *this);
+    exchange_.emplace(pool, question(seen_.id, system, number, streamed), *this);
   }
 
   Result<DemoCall> result() const {
@@ -91,20 +90,21 @@ private:
 
 } // namespace
 
-Result<std::vector<DemoCall>> sendBurst(const config::HostPort& gateway, size_t calls,
-                                        size_t shared_bytes) {
+Result<std::vector<DemoCall>> sendBurst(const config::HostPort& gateway, const Burst& burst) {
   net::EventLoop loop;
   http::Pool pool(loop, {.address = gateway, .authority = gateway.text()});
-  const std::string system = handbook(shared_bytes);
+  const std::string system = handbook(burst);
   std::deque<Client> clients;
   size_t ended = 0;
   const auto count_end = [&] {
-    if (++ended == calls) {
+    if (++ended == burst.calls) {
       loop.stop();
     }
   };
-  for (size_t number = 1; number <= calls; ++number) {
-    clients.emplace_back(fmt::format("demo-{}", number), count_end).send(pool, system, number);
+  for (size_t i = 0; i < burst.calls; ++i) {
+    clients
+        .emplace_back(burst.calls > 1 ? fmt::format("{}-{}", burst.id, i + 1) : burst.id, count_end)
+        .send(pool, system, burst.first_question + i, burst.streamed);
   }
   loop.run();
 

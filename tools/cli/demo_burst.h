@@ -16,8 +16,16 @@ struct DemoCall {
   Duration held{};
 };
 
-// Sends `calls` streamed questions about one system prompt of `shared_bytes`, all at once.
-Result<std::vector<DemoCall>> sendBurst(const config::HostPort& gateway, size_t calls,
-                                        size_t shared_bytes);
+// Questions about one system prompt, a handbook, that are all sent at once.
+struct Burst {
+  std::string id = "demo"; // Several calls each add their number to it.
+  size_t handbook = 0;
+  size_t calls = 1;
+  size_t shared_bytes = 0;
+  size_t first_question = 1;
+  bool streamed = true;
+};
+
+Result<std::vector<DemoCall>> sendBurst(const config::HostPort& gateway, const Burst& burst);
 
 } // namespace warmgate::cli

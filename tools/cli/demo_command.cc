@@ -2,18 +2,15 @@
 
 #include <algorithm>
 #include <cerrno>
-#include <cstdlib>
 #include <thread>
 
 #include <spdlog/spdlog.h>
 
-#include "config/load.h"
-#include "gateway/gateway.h"
 #include "journal/audit/lookup.h"
 #include "journal/audit/story.h"
 #include "tools/cli/demo_burst.h"
+#include "tools/cli/demo_rig.h"
 #include "tools/cli/exit_status.h"
-#include "tools/sim/simulator.h"
 
 namespace warmgate::cli {
 namespace {
@@ -38,46 +35,14 @@ struct Round {
   }
 };
 
-class ScratchFolder {
-public:
-  ScratchFolder() {
-    std::string name = fs::temp_directory_path() / "warmgate-demo-XXXXXX";
-    if (mkdtemp(name.data()) == nullptr) {
-      throw std::system_error(errno, std::generic_category(), "cannot create " + name);
-    }
-    path_ = name;
-  }
-  ScratchFolder(const ScratchFolder&) = delete;
-  ScratchFolder& operator=(const ScratchFolder&) = delete;
-  ~ScratchFolder() {
-    std::error_code ignored;
-    fs::remove_all(path_, ignored);
-  }
-
-  const fs::path& path() const { return path_; }
-
-private:
-  fs::path path_;
-};
-
 // Each round has an engine of its own, so that both start cold.
 Result<Round> runRound(GateMode mode, const fs::path& journal_dir) {
-  const config::HostPort any_port{"127.0.0.1", 0};
-  const auto engine = sim::Simulator::start({.listen = any_port});
-  if (!engine) {
-    return fail(engine.error());
+  auto rig = DemoRig::start(1, {}, journal_dir);
+  if (!rig) {
+    return fail(rig.error());
   }
-  auto config = config::fromEndpointUrls({"http://" + (*engine)->address().text()});
-  if (!config) {
-    return fail(config.error());
-  }
-  config->listen = config->admin_listen = any_port;
-  config->journal.dir = journal_dir;
-  config->endpoints[0].name = "sim";
-  config->routes[0].prewarm.mode = mode;
-  const auto gateway = gateway::Setup::make(*config).and_then([&config](auto setup) {
-    return gateway::Gateway::open(std::move(setup), [&config] { return *config; });
-  });
+  rig->config.routes[0].prewarm.mode = mode;
+  const auto gateway = rig->openGateway();
   if (!gateway) {
     return fail(gateway.error());
   }
@@ -85,13 +50,13 @@ Result<Round> runRound(GateMode mode, const fs::path& journal_dir) {
   const config::HostPort address = (*gateway)->address();
   const std::jthread serving([&gateway] { (*gateway)->run(); });
   (*gateway)->waitUntilStarted();
-  auto calls = sendBurst(address, kCalls, kSharedBytes);
+  auto calls = sendBurst(address, {.calls = kCalls, .shared_bytes = kSharedBytes});
   (*gateway)->stop();
   if (!calls) {
     return fail(calls.error());
   }
   std::ranges::sort(*calls, {}, &DemoCall::ttft);
-  return Round{mode, (*engine)->counters().prompt_tokens_computed, std::move(*calls)};
+  return Round{mode, rig->engines[0]->counters().prompt_tokens_computed, std::move(*calls)};
 }
 
 void printTable(const std::vector<Round>& rounds) {
@@ -132,15 +97,8 @@ Result<void> printStory(const fs::path& journal_dir, const std::string& id) {
   }
   fmt::print("\nWhat `warmgate journal show DIR {}` tells of one held call:\n\n{}", id,
              journal::tellStories(*findings));
-  fmt::print(R"(
-To try it by hand:
-
-  {0} sim &
-  {0} serve --endpoint http://127.0.0.1:8000 &
-  curl --retry 5 --retry-connrefused http://127.0.0.1:8080/v1/chat/completions \
-    -H 'x-request-id: hello' -d '{{"model": "sim", "messages": [{{"role": "user", "content": "Hi"}}]}}'
-  sleep 1; {0} journal show journal hello
-)",
+  fmt::print("\nTo keep it running, watch it in the console and send calls of your own:\n\n"
+             "  {} demo --serve\n",
              program_invocation_name);
   return {};
 }
@@ -166,9 +124,9 @@ Result<void> demonstrate(bool json) {
 
 } // namespace
 
-int runDemo(bool json) {
+int runDemo(const DemoOptions& options) {
   spdlog::set_level(std::max(spdlog::get_level(), spdlog::level::warn));
-  const auto done = demonstrate(json);
+  const auto done = options.serve ? serveDemo(options) : demonstrate(options.json);
   if (!done) {
     spdlog::error("{}", done.error());
   }

@@ -1,9 +1,23 @@
 #pragma once
 
+#include <optional>
+
+#include "config/address.h"
+#include "config/result.h"
+
 namespace warmgate::cli {
+
+struct DemoOptions {
+  bool json = false;
+  bool serve = false;
+  std::optional<config::HostPort> listen;
+  std::optional<config::HostPort> admin;
+};
 
 // `warmgate demo`: a cold fan-out through a real gateway to a simulated engine, with the gate off
 // and then on. Returns the exit status.
-int runDemo(bool json);
+int runDemo(const DemoOptions& options);
+// `warmgate demo --serve`: a small simulated fleet under gentle traffic, until a signal stops it.
+Result<void> serveDemo(const DemoOptions& options);
 
 } // namespace warmgate::cli

@@ -1,6 +1,7 @@
 #include "tools/cli/flags.h"
 
 #include <algorithm>
+#include <cstring>
 
 #include <CLI/CLI.hpp>
 #include <fmt/core.h>
@@ -12,9 +13,37 @@
 namespace warmgate::cli {
 namespace {
 
+constexpr const char* kBeforeExample = "Example:\n  ";
+
 void readOrThrow(const Command::Read& read, const std::string& flag, const std::string& text) {
   if (const auto valid = read(text); !valid) {
     throw CLI::ValidationError(flag, valid.error());
+  }
+}
+
+void addToOutline(const CLI::App& app, CommandOutline& outline) {
+  for (const CLI::Option* option : app.get_options()) {
+    CommandOutline::Option listed{
+        .value_name = option->get_items_expected_max() > 0 ? option->get_type_name() : "",
+        .help = option->get_description()};
+    for (const std::string& name : option->get_snames()) {
+      listed.names.push_back("-" + name);
+    }
+    for (const std::string& name : option->get_lnames()) {
+      listed.names.push_back("--" + name);
+    }
+    if (option != app.get_help_ptr()) {
+      outline.options.push_back(std::move(listed));
+    }
+  }
+  for (const CLI::App* inner : app.get_subcommands(nullptr)) {
+    if (inner->get_name().empty()) {
+      addToOutline(*inner, outline); // A group of options.
+    } else if (!inner->get_group().empty()) {
+      outline.commands.push_back({inner->get_name(), inner->get_description(),
+                                  inner->get_footer().substr(std::strlen(kBeforeExample))});
+      addToOutline(*inner, outline.commands.back());
+    }
   }
 }
 
@@ -28,12 +57,16 @@ Flag Flag::excludes(Flag other) const {
   return Flag(option_->excludes(other.option_));
 }
 
+Flag Flag::needs(Flag other) const {
+  return Flag(option_->needs(other.option_));
+}
+
 int Command::main(int argc, char** argv, const std::string& help,
                   const std::function<void(Command)>& declare) {
   CLI::App app(help, "warmgate");
   app.set_version_flag("--version", fmt::format("warmgate {} ({})", version(), revision()));
   app.require_subcommand(0, 1);
-  app.footer("Example:\n  warmgate demo");
+  app.footer(kBeforeExample + std::string("warmgate demo"));
   Run chosen;
   declare({app, chosen});
   try {
@@ -50,7 +83,8 @@ int Command::main(int argc, char** argv, const std::string& help,
 
 Command Command::add(const std::string& name, const std::string& help, const std::string& example,
                      Run run) const {
-  CLI::App& command = *app_->add_subcommand(name, help)->footer("Example:\n  warmgate " + example);
+  CLI::App& command =
+      *app_->add_subcommand(name, help)->footer(kBeforeExample + ("warmgate " + example));
   if (run) {
     command.callback([chosen = chosen_, given = std::move(run)] { *chosen = given; });
   }
@@ -62,6 +96,16 @@ Command Command::addGroup(const std::string& name, const std::string& help,
   const Command group = add(name, help, example, nullptr);
   group.app_->require_subcommand(1);
   return group;
+}
+
+Command Command::hidden() const {
+  return {*app_->group(""), *chosen_};
+}
+
+CommandOutline Command::outline() const {
+  CommandOutline outline{app_->get_name(), app_->get_description()};
+  addToOutline(*app_, outline);
+  return outline;
 }
 
 Command Command::oneOf(const std::string& title) const {

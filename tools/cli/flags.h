@@ -22,9 +22,25 @@ public:
 
   Flag required() const;
   Flag excludes(Flag other) const;
+  Flag needs(Flag other) const;
 
 private:
   CLI::Option* option_;
+};
+
+// A command as its --help tells of it.
+struct CommandOutline {
+  struct Option {
+    std::vector<std::string> names; // With their dashes. An argument has none.
+    std::string value_name;         // Empty for a switch.
+    std::string help;
+  };
+
+  std::string name;
+  std::string help;
+  std::string example;
+  std::vector<Option> options;
+  std::vector<CommandOutline> commands;
 };
 
 // Targets must outlive the parsing.
@@ -42,11 +58,14 @@ public:
   // One that only holds others.
   Command addGroup(const std::string& name, const std::string& help,
                    const std::string& example) const;
+  // Leaves it out of --help and of the outline.
+  Command hidden() const;
+  CommandOutline outline() const;
   // Exactly one of the flags that are added to it must be given.
   Command oneOf(const std::string& title) const;
 
   Flag toggle(const std::string& flag, bool& target, const std::string& help) const;
-  void json(bool& target) const { toggle("--json", target, "Print the result as JSON"); }
+  Flag json(bool& target) const { return toggle("--json", target, "Print the result as JSON"); }
 
   // It is read as the same value in a config file would be. A name without dashes is positional.
   template <typename Target, typename Parse>

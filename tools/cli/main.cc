@@ -35,10 +35,18 @@ void addServe(Command app) {
 }
 
 void addDemo(Command app) {
-  const auto json = std::make_shared<bool>();
-  app.add("demo", "Show the gate at work, on a simulated engine", "demo",
-          [json] { return runDemo(*json); })
-      .json(*json);
+  const auto given = std::make_shared<DemoOptions>();
+  const Command demo = app.add("demo", "Show the gate at work, on simulated engines",
+                               "demo --serve", [given] { return runDemo(*given); });
+  const Flag serve =
+      demo.toggle("--serve", given->serve, "Keep running under gentle traffic, with the console");
+  demo.value("--listen", "HOST:PORT", given->listen, config::parseHostPort,
+             "Where applications connect [127.0.0.1:8080, or a free port]")
+      .needs(serve);
+  demo.value("--admin", "HOST:PORT", given->admin, config::parseHostPort,
+             "Where the console is [127.0.0.1:8081, or a free port]")
+      .needs(serve);
+  demo.json(given->json).excludes(serve);
 }
 
 void addCheck(Command app) {
@@ -54,7 +62,8 @@ void addCheck(Command app) {
 }
 
 void addCommands(Command app) {
-  for (const auto add : {addServe, addDemo, addCheck, addPreflight, addJournal, addSim, addTrial}) {
+  for (const auto add :
+       {addServe, addDemo, addCheck, addPreflight, addJournal, addSim, addTrial, addShellHelp}) {
     add(app);
   }
 }

@@ -30,6 +30,8 @@ Result<config::Config, config::Problems> load(const ServeOptions& options) {
   return config;
 }
 
+} // namespace
+
 void tuneProcess() {
   net::raiseFileLimit();
 #ifdef M_MMAP_THRESHOLD
@@ -41,7 +43,17 @@ void tuneProcess() {
   std::signal(SIGHUP, SIG_IGN); // Until there is a gateway to reload, and again afterwards.
 }
 
-} // namespace
+void runUntilSignalled(gateway::Gateway& gateway, const std::function<void()>& announce) {
+  const auto stop = [&gateway](short) { gateway.stop(); };
+  net::Event on_terminate(gateway.controlLoop(), stop);
+  net::Event on_interrupt(gateway.controlLoop(), stop);
+  net::Event on_hangup(gateway.controlLoop(), [&gateway](short) { gateway.reload(); });
+  on_hangup.watchSignal(SIGHUP);
+  on_terminate.watchSignal(SIGTERM);
+  on_interrupt.watchSignal(SIGINT);
+  announce();
+  gateway.run();
+}
 
 int runServe(const ServeOptions& options) {
   auto config = load(options);
@@ -69,16 +81,10 @@ int runServe(const ServeOptions& options) {
   }
 
   gateway::Gateway& gateway = **opened;
-  const auto stop = [&gateway](short) { gateway.stop(); };
-  net::Event on_terminate(gateway.controlLoop(), stop);
-  net::Event on_interrupt(gateway.controlLoop(), stop);
-  net::Event on_hangup(gateway.controlLoop(), [&gateway](short) { gateway.reload(); });
-  on_hangup.watchSignal(SIGHUP);
-  on_terminate.watchSignal(SIGTERM);
-  on_interrupt.watchSignal(SIGINT);
-  spdlog::info("listening on {}://{}", scheme, gateway.address().text());
-  spdlog::info("admin on http://{}", gateway.adminAddress().text());
-  gateway.run();
+  runUntilSignalled(gateway, [&] {
+    spdlog::info("listening on {}://{}", scheme, gateway.address().text());
+    spdlog::info("admin on http://{}", gateway.adminAddress().text());
+  });
   return kExitGood;
 }
 

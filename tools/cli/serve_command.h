@@ -1,11 +1,16 @@
 #pragma once
 
 #include <filesystem>
+#include <functional>
 #include <optional>
 #include <string>
 #include <vector>
 
 #include "config/address.h"
+
+namespace warmgate::gateway {
+class Gateway;
+}
 
 namespace warmgate::cli {
 
@@ -24,5 +29,10 @@ struct ServeOptions {
 // `warmgate serve`: runs the gateway until SIGINT or SIGTERM, and reloads on SIGHUP. Returns the
 // exit status.
 int runServe(const ServeOptions& options);
+
+// Before a gateway is opened.
+void tuneProcess();
+// SIGTERM and SIGINT stop it, and SIGHUP reloads it, from the time that `announce` is called.
+void runUntilSignalled(gateway::Gateway& gateway, const std::function<void()>& announce);
 
 } // namespace warmgate::cli

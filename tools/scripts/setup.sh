@@ -20,8 +20,10 @@ build_needs=(
   "libexpected-dev header tl/expected.hpp"
   "libfmt-dev header fmt/core.h"
   "libhiredis-dev header hiredis/hiredis.h"
+  "libjs-dygraphs path ${DYGRAPHS_DIR:-/usr/share/javascript/dygraphs}/dygraph.min.js"
   "libmsgpack-cxx-dev header msgpack/unpack.hpp"
   "libnghttp2-dev header nghttp2/nghttp2.h"
+  "libprotozero-dev header protozero/pbf_builder.hpp"
   "libsimdjson-dev header simdjson.h"
   "libspdlog-dev header spdlog/spdlog.h"
   "libsqlite3-dev header sqlite3.h"
@@ -44,19 +46,30 @@ test_needs=(
   "python3-venv module ensurepip"
   "util-linux program prlimit"
 )
+package_needs=(
+  "dpkg-dev program dpkg-shlibdeps"
+  "file program file"
+)
 # Real peers for the tests, which skip what they cannot find. The tests run these programs
 # themselves, and use none of the services that Debian's packages of them start.
 # shellcheck disable=SC2034
 peer_needs=(
+  "${package_needs[@]}"
+  "chromium program chromium"
   "curl program curl"
   "dnsmasq-base program dnsmasq"
+  "fish program fish"
+  "fonts-dejavu-core path /usr/share/fonts/truetype/dejavu"
   "jq program jq"
+  "mandoc program mandoc"
   "nghttp2-client program h2load"
   "nghttp2-proxy program nghttpx"
   "nginx-light program nginx"
   "prometheus program promtool"
   "redis-server program redis-server"
   "sqlite3 program sqlite3"
+  "systemd program systemd-analyze"
+  "zsh program zsh"
   "zstd program zstd"
 )
 
@@ -124,6 +137,20 @@ install_python_packages() {
   cp "$wanted" "$installed"
 }
 
+# install_conda_package NAME VERSION PREFIX
+install_conda_package() {
+  local name=$1 version=$2 prefix=$3
+  if compgen -G "$prefix/conda-meta/$name-$version-*.json" >/dev/null; then
+    return
+  fi
+  if ! is_present program micromamba; then
+    die "micromamba is missing, and $name comes through it. Install it as" \
+      "\"Micromamba Installation\" in the Mamba manual describes."
+  fi
+  say "Installing $name $version in $prefix"
+  micromamba create --quiet --yes --prefix "$prefix" --channel conda-forge "$name=$version" >&2
+}
+
 configure() {
   cmake -S "$root" --preset "$1" --log-level=WARNING >&2
 }
@@ -145,5 +172,7 @@ unit_tests() {
 # end_to_end_tests PRESET [PYTEST_ARGUMENT...]
 end_to_end_tests() {
   local folder=build-$1
-  (cd "$root" && WARMGATE_BIN=$root/${folder%-release}/warmgate "$venv/bin/python" -m pytest "${@:2}")
+  # Tests spend much of their time waiting, so three at once suit two cores.
+  (cd "$root" && WARMGATE_BIN=$root/${folder%-release}/warmgate \
+    "$venv/bin/python" -m pytest -n 3 --dist worksteal "${@:2}")
 }

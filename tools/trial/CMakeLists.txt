@@ -6,7 +6,7 @@ add_library(warmgate_workloads STATIC
   replay.cc
   trace_file.cc
   workload.cc)
-target_link_libraries(warmgate_workloads PUBLIC warmgate_config PRIVATE rapidjson)
+target_link_libraries(warmgate_workloads PUBLIC warmgate_config PRIVATE warmgate_json)
 
 # It never links the router, so that it measures Warmgate as it does any other server.
 add_library(warmgate_trial STATIC
@@ -39,3 +39,5 @@ add_library(warmgate_trial STATIC
 target_link_libraries(warmgate_trial
   PUBLIC warmgate_json warmgate_transport warmgate_workloads
   PRIVATE warmgate_journal warmgate_version simdjson::simdjson)
+warmgate_embed(warmgate_trial grafanaDashboard
+               ${PROJECT_SOURCE_DIR}/tools/packaging/monitoring/grafana-dashboard.json)

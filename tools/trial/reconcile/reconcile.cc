@@ -123,6 +123,9 @@ Result<void> readEndings(const path& dir, const journal::Period& period, std::st
   bool begun = false;
   return journal::readRecords(wanted,
                               [&](const journal::ParsedRecord& record) {
+                                if (record.seq() > last_seq) {
+                                  return false;
+                                }
                                 begun = begun || is_ours(record);
                                 if (begun && record.kind() == "call_ended") {
                                   endings.push_back(endingOf(record));
@@ -134,7 +137,7 @@ Result<void> readEndings(const path& dir, const journal::Period& period, std::st
                                     ending->withheld = true;
                                   }
                                 }
-                                return record.seq() < last_seq;
+                                return true;
                               })
       .map([](uint64_t) {});
 }

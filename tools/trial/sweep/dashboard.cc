@@ -1,34 +1,38 @@
 #include "tools/trial/sweep/dashboard.h"
 
 #include <algorithm>
-#include <array>
+#include <span>
 
 #include <fmt/core.h>
 
+#include "config/embedded.h"
 #include "config/text.h"
 #include "tools/json/build.h"
+
+namespace warmgate {
+std::span<const EmbeddedFile> grafanaDashboard();
+}
 
 namespace warmgate::trial {
 namespace {
 
-struct Panel {
-  std::string_view title;
-  std::string_view query;
-};
-
-constexpr auto kPanels = std::to_array<Panel>({
-    {"Calls a second", "sum by (terminal) (rate(warmgate_requests_total[1m]))"},
-    {"TTFT, p90 (s)",
-     "histogram_quantile(0.9, sum by (le) (rate(warmgate_ttft_seconds_bucket[1m])))"},
-    {"Calls running", "sum(warmgate_requests_running)"},
-    {"Calls waiting", "sum by (reason) (warmgate_requests_waiting_by_reason)"},
-    {"Tokens a second", "sum by (kind) (rate(warmgate_tokens_total[1m]))"},
-    {"Pre-warms a second", "sum by (ended) (rate(warmgate_prewarms_total[1m]))"},
-    {"Endpoints up", "sum(max by (endpoint) (warmgate_endpoint_up))"},
-});
 constexpr int64_t kMostPoints = 300;
 constexpr int64_t kMicrosPerSecond = 1'000'000;
 constexpr Duration kAnswerLimit = std::chrono::seconds(30);
+
+// With values for Grafana's variables.
+std::string queryOf(const Json& panel) {
+  std::string query = panel["targets"].item(0)["expr"].text;
+  for (const auto& [variable, value] :
+       {std::pair<std::string_view, std::string_view>("$__rate_interval", "1m"),
+        {"$job", ".*"},
+        {"$instance", ".*"}}) {
+    for (size_t at = 0; (at = query.find(variable, at)) != std::string::npos;) {
+      query.replace(at, variable.size(), value);
+    }
+  }
+  return query;
+}
 
 std::string percentEncoded(std::string_view text) {
   std::string encoded;
@@ -47,10 +51,12 @@ Result<Json> fetchDashboard(Session& session, Remote& prometheus, int64_t from_u
   const int64_t end_s = to_us / kMicrosPerSecond + 1;
   const int64_t step_s = 1 + (end_s - start_s) / kMostPoints;
   std::vector<Json> panels;
-  for (const Panel& panel : kPanels) {
+  const Json dashboard = Json::parse(grafanaDashboard().front().content).value();
+  for (const Json& panel : dashboard["panels"].items) {
+    const std::string query = queryOf(panel);
     const std::string target =
         fmt::format("{}/api/v1/query_range?query={}&start={}&end={}&step={}", prometheus.url.path,
-                    percentEncoded(panel.query), start_s, end_s, step_s);
+                    percentEncoded(query), start_s, end_s, step_s);
     const auto answer = bodyOf(session.fetch(prometheus.pool, getRequest(target), kAnswerLimit))
                             .and_then(Json::parse);
     if (!answer || (*answer)["status"].text != "success") {
@@ -58,7 +64,7 @@ Result<Json> fetchDashboard(Session& session, Remote& prometheus, int64_t from_u
                               answer ? "its status is not success" : answer.error()));
     }
     panels.push_back(jsonObject(
-        {{"title", panel.title}, {"query", panel.query}, {"series", (*answer)["data"]["result"]}}));
+        {{"title", panel["title"]}, {"query", query}, {"series", (*answer)["data"]["result"]}}));
   }
   return jsonObject({{"url", prometheus.url.text()},
                      {"start", start_s},

@@ -1,0 +1,96 @@
+// Signing in, the theme, and keeping the page fresh.
+
+import { ask, forgetToken, hasToken, keepToken } from "./api.js";
+import { showCharts } from "./charts.js";
+import { byId, setText } from "./dom.js";
+import { showEndpoints, watchEndpointButtons } from "./endpoints.js";
+import { count, counted } from "./format.js";
+import { showPrefixes } from "./prefixes.js";
+import { showSavings, showSavingsTrouble } from "./savings.js";
+import { showSearch, watchSearch } from "./search.js";
+
+const INTERVAL_MS = 2000;
+const PATIENCE_MS = 5000;
+const THEME = "warmgate-theme";
+
+function showSignIn(isNeeded) {
+  const wasHidden = byId("main").hidden;
+  byId("sign-in").hidden = !isNeeded;
+  byId("main").hidden = byId("search-box").hidden = isNeeded;
+  if (isNeeded) {
+    setText("trouble", hasToken() ? "The gateway does not take that token." : "");
+    forgetToken();
+    byId("token").focus();
+  } else if (wasHidden) {
+    showSearch();
+  }
+}
+
+function showTotals({ running, waiting, version, revision, journal, cluster }) {
+  setText("running", `${count(running)} running now`);
+  setText("waiting", `${count(waiting)} now`);
+  const facts = [
+    `Warmgate ${version} (${revision})`,
+    `${counted(journal.rows_written, "record")} journaled`,
+    ...(cluster.state === "off"
+      ? []
+      : [`cluster ${cluster.state}, ${counted(cluster.peers, "peer")}`]),
+  ];
+  setText("about", facts.join(" · "));
+  const dropped = `The journal has dropped ${counted(journal.rows_dropped, "record")}. The log says why.`;
+  setText("trouble", journal.rows_dropped > 0 ? dropped : "");
+}
+
+async function refreshLoad() {
+  try {
+    const [load, history, prefixes] = await Promise.all(
+      ["v1/load", "v1/history", "v1/prefixes"].map((path) =>
+        ask(path, { patienceMs: PATIENCE_MS }),
+      ),
+    );
+    showSignIn(false);
+    showTotals(load);
+    showEndpoints(load, prefixes);
+    showPrefixes(prefixes);
+    showCharts(history, load);
+    byId("main").classList.remove("stale");
+  } catch (error) {
+    byId("main").classList.add("stale");
+    if (error.status === 401) {
+      showSignIn(true);
+    } else {
+      setText("trouble", `The figures are out of date: ${error.message}. Trying again.`);
+    }
+  }
+}
+
+const refreshSavings = () => ask("v1/report").then(showSavings, showSavingsTrouble);
+
+// One at a time, so a slow gateway is not asked more and more.
+async function repeat(refresh) {
+  if (!document.hidden && byId("sign-in").hidden) {
+    await refresh();
+  }
+  setTimeout(repeat, INTERVAL_MS, refresh);
+}
+
+function applyTheme() {
+  byId("theme").value = document.documentElement.dataset.theme = localStorage.getItem(THEME) ?? "";
+}
+
+byId("theme").addEventListener("change", ({ target }) => {
+  localStorage.setItem(THEME, target.value);
+  applyTheme();
+  refreshLoad();
+});
+byId("sign-in").addEventListener("submit", async (event) => {
+  event.preventDefault();
+  keepToken(byId("token").value.trim());
+  byId("token").value = "";
+  await Promise.all([refreshLoad(), refreshSavings()]);
+});
+applyTheme();
+watchEndpointButtons(refreshLoad);
+watchSearch();
+repeat(refreshLoad);
+repeat(refreshSavings);

@@ -1,0 +1,74 @@
+#include "gateway/admin/journal_clerk.h"
+
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include "gateway/net/clock.h"
+#include "journal/audit/live_report.h"
+#include "journal/audit/story.h"
+
+namespace warmgate::gateway {
+namespace {
+
+using journal::Code;
+
+constexpr size_t kMaxUnanswered = 16;
+constexpr size_t kMaxCalls = 100;
+constexpr int kNiceness = 10;
+// After so long, starting again is cheaper than catching up.
+constexpr Duration kReportLapses = std::chrono::minutes(10);
+
+} // namespace
+
+JournalClerk::JournalClerk(net::EventLoop& loop, journal::Writer& writer, std::filesystem::path dir)
+    : loop_(loop), writer_(writer), dir_(std::move(dir)) {}
+
+JournalClerk::~JournalClerk() {
+  closing_ = true;
+}
+
+void JournalClerk::findCalls(std::string id, const OnAnswer& on_answer) {
+  const auto read = [this, id = std::move(id)] {
+    writer_.flush(); // So that a call is found as soon as it has ended.
+    return journal::findCalls({dir_}, id, {.max_calls = kMaxCalls}).map([](const auto& findings) {
+      return toJson(findings, tellStories(findings));
+    });
+  };
+  ask(read, on_answer);
+}
+
+void JournalClerk::report(const OnAnswer& on_answer) {
+  ask([this] { return updateReport(); }, on_answer);
+}
+
+Result<std::string> JournalClerk::updateReport() {
+  const MonoTime now = net::now();
+  if (now - std::exchange(reported_at_, now) > kReportLapses || !report_) {
+    report_ = std::make_unique<journal::LiveReport>(dir_);
+  }
+  return report_->update().or_else([this](const auto&) { report_.reset(); });
+}
+
+void JournalClerk::ask(std::function<Result<std::string>()> read, const OnAnswer& on_answer) {
+  if (unanswered_ == kMaxUnanswered) {
+    (*on_answer)(fail(Refusal{Code::RateLimited, "too many questions wait for the journal"}));
+    return;
+  }
+  if (!thread_) {
+    thread_.emplace().loop().post([] { setpriority(PRIO_PROCESS, gettid(), kNiceness); });
+  }
+  ++unanswered_;
+  thread_->loop().post([this, read = std::move(read), asker = std::weak_ptr(on_answer)] {
+    const auto json = closing_ || asker.expired() ? std::string() : read();
+    loop_.post([this, asker, json] {
+      --unanswered_;
+      if (const OnAnswer tell = asker.lock()) {
+        (*tell)(json.map_error([](const std::string& cause) {
+          return Refusal{Code::JournalUnavailable, "cannot read the journal: " + cause};
+        }));
+      }
+    });
+  });
+}
+
+} // namespace warmgate::gateway

@@ -1,0 +1,45 @@
+#include "gateway/admin/snapshot.h"
+
+#include <spdlog/spdlog.h>
+
+#include "gateway/engines/discovery.h"
+#include "gateway/services.h"
+
+namespace warmgate::gateway {
+
+using journal::Code;
+
+Snapshot takeSnapshot(Services& services, const Discovery& discovery) {
+  Snapshot snapshot{.connections = services.entrance.served(),
+                    .connections_refused = services.entrance.turnedAway(),
+                    .reloads_applied = services.reloads_applied,
+                    .reloads_rejected = services.reloads_rejected,
+                    .config_digest = services.setup.current()->config.digest,
+                    .journal = services.journal.stats(),
+                    .spans = services.spans.counts()};
+  snapshot.load = services.router->load();
+  if (!snapshot.load.isConsistent()) {
+    spdlog::error("internal: the waits by reason do not sum to the calls that are waiting");
+  }
+  for (const router::EndpointLoad& endpoint : snapshot.load.endpoints) {
+    const auto site = services.setup.site(endpoint.id);
+    snapshot.endpoints.push_back(
+        {site->settings.location(), site->vitals->trouble(), site->vitals->isDrained(),
+         site->settings.kv_events ? std::optional(site->vitals->kv_events) : std::nullopt});
+  }
+  snapshot.cluster = services.cluster;
+  for (const auto& [host, name] : discovery.names()) {
+    const auto found = discovery.addresses().find(host);
+    snapshot.discovery.push_back(
+        {host, found != discovery.addresses().end() ? found->second.size() : 0, name.trouble});
+  }
+  // Bodies that wait unread have not reached the router.
+  const BufferBudget::Use buffers = services.buffers.use();
+  snapshot.buffered_bytes = buffers.bytes;
+  snapshot.router_locked = services.router.timeLocked();
+  snapshot.load.waiting += buffers.waiting;
+  snapshot.load.waiting_by_reason[static_cast<size_t>(Code::MemoryPressure)] += buffers.waiting;
+  return snapshot;
+}
+
+} // namespace warmgate::gateway

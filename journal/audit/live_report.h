@@ -1,0 +1,41 @@
+#pragma once
+
+#include <deque>
+#include <string>
+
+#include "journal/audit/reckoner.h"
+#include "journal/audit/tail.h"
+
+namespace warmgate::journal {
+
+// A report that follows a journal as it is written. It starts among the last files, so a long
+// journal costs no more than a short one.
+class LiveReport {
+public:
+  explicit LiveReport(const std::filesystem::path& dir);
+
+  // Reads on, but only for a moment, and gives the totals so far as one line of JSON.
+  Result<std::string> update();
+
+private:
+  struct Hold {
+    std::string client_rid;
+    std::string rid;
+    std::string warm_id;
+  };
+
+  Result<void> start();
+  void add(const ParsedRecord& record);
+  std::string describe(bool is_behind) const;
+
+  const std::filesystem::path dir_;
+  const RecordFilter all_;
+  Tail tail_;
+  bool started_ = false;
+  Report report_;
+  Reckoner reckoner_{report_};
+  Period read_;
+  std::deque<Hold> holds_; // One for each of the last warmers, the latest first.
+};
+
+} // namespace warmgate::journal

@@ -1,0 +1,11 @@
+# Headless, so that its name has one address for each engine.
+apiVersion: v1
+kind: Service
+metadata:
+  name: engines
+spec:
+  clusterIP: None
+  selector:
+    app.kubernetes.io/name: engine # The label of your engines' pods.
+  ports:
+    - {name: http, port: 8000}
