@@ -11,7 +11,7 @@ namespace warmgate::config {
 namespace {
 
 constexpr size_t kMaxQuotedBytes = 80;
-constexpr size_t kMaxListedChoices = 12;
+constexpr size_t kMaxListedChoices = 24;
 
 // Insertions, deletions, replacements and swaps of neighbours.
 size_t editDistance(std::string_view a, std::string_view b) {

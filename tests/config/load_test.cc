@@ -15,7 +15,7 @@ using Lines = std::vector<std::string>;
 const std::filesystem::path kExamples = WARMGATE_CONFIG_EXAMPLES;
 
 std::optional<std::string> environment(const std::string& name) {
-  if (name == "HOSTED_KEY") {
+  if (name == "HOSTED_KEY" || name == "APP_KEY" || name.ends_with("_API_KEY")) {
     return "secret";
   }
   if (name == "WITH_NEWLINE") {

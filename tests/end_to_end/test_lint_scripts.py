@@ -1,12 +1,14 @@
 """The project's own lint scripts, on small repositories that break their rules."""
 
+import json
 import os
+import re
 import subprocess
 import sys
 
 import pytest
 
-from harness.programs import ROOT
+from harness.programs import ROOT, find_program
 
 
 @pytest.fixture
@@ -25,9 +27,11 @@ def write(repo, path, text):
     (repo / path).write_text(text + "\n")
 
 
-def script(repo, name, **env):
-    command = [sys.executable, ROOT / "tools/scripts" / name]
-    return subprocess.run(command, cwd=repo, env=os.environ | env, capture_output=True, text=True)
+def script(repo, name, *arguments, stdin="", **env):
+    command = [sys.executable, ROOT / "tools/scripts" / name, *arguments]
+    return subprocess.run(
+        command, cwd=repo, env=os.environ | env, input=stdin, capture_output=True, text=True
+    )
 
 
 @pytest.mark.parametrize(
@@ -81,3 +85,25 @@ def test_clang_tidy_gets_the_files_that_a_change_affects(repo, changed, base, ex
         write(repo, changed, "// Changed.")
     result = script(repo, "affected_sources.py", LINT_BASE=base)
     assert (result.returncode, result.stdout.split()) == (0, expected)
+
+
+SAME_NAME = "namespace {\nconstexpr int kLimit = 1;\n}\n"
+
+
+@pytest.mark.parametrize("at_fault", [None, "a", "c"])
+@pytest.mark.parametrize("start", ["", SAME_NAME])
+def test_checking_files_in_batches_finds_each_fault_and_no_other(repo, start, at_fault):
+    tidy = find_program("clang-tidy-16", otherwise="no clang-tidy-16: Debian has that package")
+    write(repo, ".clang-tidy", (ROOT / ".clang-tidy").read_text())
+    paths = [repo / f"config/{name}.cc" for name in "abc"]
+    for path in paths:
+        name = "Misnamed" if path.stem == at_fault else path.stem
+        write(repo, path, f"{start}void {name}() {{}}")
+    entries = [
+        {"directory": str(repo), "file": str(path), "command": f"c++ -o out -c {path}"}
+        for path in paths
+    ]
+    write(repo, "build-test/compile_commands.json", json.dumps(entries))
+    result = script(repo, "tidy.py", tidy, "-p", "build-test", stdin="\n".join(map(str, paths)))
+    assert result.returncode == (1 if at_fault else 0)
+    assert re.findall(r"(\w)\.cc:\d+:\d+: error", result.stdout) == ([at_fault] if at_fault else [])

@@ -5,6 +5,7 @@ warmgate_test(router warmgate_router
   fleet_test.cc
   gate_test.cc
   hosted_test.cc
+  hot_prefixes_test.cc
   kv_events_test.cc
   llama_cpp_test.cc
   paged_engine_test.cc

@@ -172,6 +172,26 @@ TEST_F(Trace, TheSeedPicksAWindowAndEqualTimestampsAreSpread) {
   EXPECT_GT(firsts.size(), 5U);
 }
 
+TEST_F(Trace, ReadsTheSameHoweverItWasSaved) {
+  const auto read = [this](const std::string& text) {
+    std::string calls;
+    for (const Offer& offer : offersOf(holding(text, 2))) {
+      calls += fmt::format("{} {} {}\n", offer.at.count(), offer.output_tokens, offer.prompt);
+    }
+    return calls;
+  };
+  const std::string first = R"({"timestamp":1,"input_length":9,"output_length":2,"hash_ids":[7]})";
+  const std::string second = line(3, 12, 4, "7");
+  const std::string clean = read(first + "\n" + second);
+  for (const std::string& start : std::vector<std::string>{
+           "\ufeff" + first + "\r\n", first + "\r", "\n \t\n" + first + "  \n\n",
+           R"({"timestamp":"1","input_length":"9","output_length":2.0,"hash_ids":["7"]})"
+           "\n"}) {
+    EXPECT_EQ(read(start + second), clean) << start;
+  }
+  EXPECT_THAT(errorOf(holding("\xff\xfe{", 1)), HasSubstr("UTF-16; save it as UTF-8"));
+}
+
 TEST_F(Trace, NamesTheLineAtFault) {
   const std::string good = line(5, 10, 1, "0");
   for (const auto& [bad, message] : std::map<std::string, std::string>{
@@ -181,7 +201,11 @@ TEST_F(Trace, NamesTheLineAtFault) {
            {line(5, 0, 1, ""), "line 2: input_length"},
            {line(5, 513, 1, "0"), "line 2: hash_ids must list 2"},
            {line(5, 10, 1, "-1"), "line 2: hash_ids must be whole"},
-           {std::string(2 * kMiB, ' '), "line 2 is unreadable, or longer"},
+           {std::string(2 * kMiB, 'x'), "line 2: it is longer than 1 MiB"},
+           {"{\u201ctimestamp\u201d: 5}", "line 2: a curly quote; use a straight one"},
+           {"```", "line 2: a Markdown fence; remove"},
+           {"# A comment", "write one whole object on each line"},
+           {R"({"timestamp":5,"input_length":1.5})", "line 2: input_length"},
            {"\n", "has 1 calls, and 2 are needed"}}) {
     EXPECT_THAT(errorOf(holding(good + bad, 2)), HasSubstr(message));
   }

@@ -15,6 +15,7 @@ namespace warmgate::cli {
 namespace {
 
 constexpr size_t kEngines = 3;
+constexpr Duration kFirstPause = std::chrono::milliseconds(200); // For the first probes.
 constexpr size_t kStandingHandbooks = 4;
 
 // A few handbooks that are asked about all the time, the first the most.
@@ -40,9 +41,11 @@ std::jthread sendEvery(Duration pause, const gateway::Gateway& gateway, Burst (*
   return std::jthread([pause, address = gateway.address(), next](const std::stop_token& stop) {
     std::mutex mutex;
     std::unique_lock lock(mutex);
-    for (size_t turn = 0; !stop.stop_requested(); ++turn) {
+    std::condition_variable_any sleeper;
+    const auto is_stopped = [&stop] { return stop.stop_requested(); };
+    for (size_t turn = 0; !sleeper.wait_for(lock, stop, turn > 0 ? pause : kFirstPause, is_stopped);
+         ++turn) {
       std::ignore = sendBurst(address, next(turn));
-      std::condition_variable_any().wait_for(lock, stop, pause, [] { return false; });
     }
   });
 }
@@ -67,7 +70,8 @@ The console is at http://{admin}/
 
 Send a call of your own, and then search the console for its id, hello:
 
-  curl http://{listen}/v1/chat/completions -H 'x-request-id: hello' \
+  curl http://{listen}/v1/chat/completions \
+    -H 'content-type: application/json' -H 'x-request-id: hello' \
     -d '{{"model": "sim", "messages": [{{"role": "user", "content": "Hi"}}]}}'
 
 The journal lasts until it stops:

@@ -56,6 +56,7 @@ package_needs=(
 peer_needs=(
   "${package_needs[@]}"
   "chromium program chromium"
+  "clang-tidy-16 program clang-tidy-16"
   "curl program curl"
   "dnsmasq-base program dnsmasq"
   "fish program fish"

@@ -6,6 +6,9 @@ import { amount, duration } from "./format.js";
 const SHORTEST_WINDOW_MS = 60_000;
 const WAIT_TONES = ["warm", "blue", "violet", "teal", "red", "pink", "gold", "green"];
 
+// Its own legend writes inline styles, which the page's security policy forbids.
+Dygraph.PLUGINS = Dygraph.PLUGINS.filter((plugin) => plugin !== Dygraph.Plugins.Legend);
+
 // A canvas knows nothing of the style sheet's variables.
 function colourOf(tone) {
   const probe = element("span", { style: { color: `var(--${tone})` } });
@@ -54,8 +57,6 @@ class Chart {
       labels: ["time", ...this.series.map(({ name }) => name)],
       colors: this.series.map(({ tone }) => colourOf(tone)),
       dateWindow: [Math.min(this.rows[0][0].getTime(), end - SHORTEST_WINDOW_MS), end],
-      legend: "never",
-      showLabelsOnHighlight: false,
       interactionModel: {},
       includeZero: true,
       strokeWidth: 1.5,
@@ -95,7 +96,6 @@ const ttft = new Chart("ttft", {
   format: duration,
   whenBlank: "No streamed call has ended in the last ten minutes.",
   drawGapEdgePoints: true,
-  drawPoints: false,
   pointSize: 2,
 });
 const waits = new Chart("waits", {

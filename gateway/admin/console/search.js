@@ -45,10 +45,10 @@ async function viewOf(id, found) {
   }
   const all = [found, ...(found.calls.length > 0 ? await findCompany(found.calls[0]) : [])];
   const calls = all.flatMap((each) => each.calls).map(laneOfCall);
-  const lanes = [...calls, ...lanesOfPrewarms(all.flatMap((each) => each.prewarm_records))];
+  const sought = isWarmer ? id : calls[0].id;
+  calls.sort((left, right) => left.start - right.start);
+  const lanes = [...lanesOfPrewarms(all.flatMap((each) => each.prewarm_records)), ...calls];
   const distinct = [...new Map(lanes.map((lane) => [lane.id, lane])).values()];
-  distinct.sort((left, right) => left.start - right.start);
-  const sought = isWarmer ? [id] : [calls[0].id];
   return [
     ...waterfall(distinct, sought, (lane) => linkTo(lane.id, lane.name)),
     ...(all.some((each) => each.more_calls)
@@ -72,7 +72,7 @@ export async function showSearch() {
   if (!id) {
     return;
   }
-  setText("found-title", visible(id));
+  setText("found-title", `Search: ${visible(id)}`);
   byId("found-body").replaceChildren(paragraph("Reading the journal…"));
   byId("found-title").focus();
   const view = await find(id)

@@ -10,6 +10,9 @@ export const TONES = {
   "pre-warm": "violet",
 };
 
+// A record is written a moment after what it tells of.
+const WAKING_US = 1000;
+
 const endingAt = (kind, end, length = 0, note = "") => ({ kind, start: end - length, end, note });
 
 function holdsAndFailures(records) {
@@ -40,10 +43,13 @@ function stretchesOf(ended, records) {
   const queued = [];
   let from = received.end;
   for (const next of reasons.length > 0 ? [...between, answered] : []) {
-    queued.push({ kind: "queued", start: from, end: next.start, note: reasons.join(", ") });
+    if (next.start - from > WAKING_US) {
+      queued.push({ kind: "queued", start: from, end: next.start, note: reasons.join(", ") });
+    }
     from = Math.max(from, next.end);
   }
-  return [received, ...queued, ...between, answered, endingAt("streaming", end, relay)];
+  const waits = [...queued, ...between].sort((left, right) => left.start - right.start);
+  return [received, ...waits, answered, endingAt("streaming", end, relay)];
 }
 
 export function laneOfCall({ records }) {
@@ -62,7 +68,7 @@ export function laneOfCall({ records }) {
 
 export function lanesOfPrewarms(records) {
   const began = records.filter((record) => record.kind === "prewarm_began");
-  return [...new Map(began.map((record) => [record.warm_id, record])).values()].map((start) => {
+  return began.map((start) => {
     const { warm_id, ts_us, endpoint } = start;
     const ended = records.find((end) => end.kind === "prewarm_ended" && end.warm_id === warm_id);
     const took = ended?.took_us;

@@ -10,8 +10,8 @@ function describe({ kind, start, end, note }) {
   return `${kind} ${duration(end - start)}${note ? ` (${note})` : ""}`;
 }
 
-// `labelOf(lane)` gives a lane's heading, and `soughtIds` has the ids of those to mark.
-export function waterfall(lanes, soughtIds, labelOf) {
+// `labelOf(lane)` gives a lane's heading, and `soughtId` the one to mark.
+export function waterfall(lanes, soughtId, labelOf) {
   const stretches = lanes.flatMap((lane) => lane.stretches);
   const from = Math.min(...[...lanes, ...stretches].map(({ start }) => start));
   const length = Math.max(1, ...stretches.map(({ end }) => end - from));
@@ -28,7 +28,7 @@ export function waterfall(lanes, soughtIds, labelOf) {
     const picture = { class: "lane", role: "img", "aria-label": spoken };
     return element(
       "tr",
-      soughtIds.includes(lane.id) ? { class: "sought", "aria-current": "true" } : {},
+      lane.id === soughtId ? { class: "sought", "aria-current": "true" } : {},
       element("th", { scope: "row" }, labelOf(lane)),
       element("td", {}, element("div", picture, ...lane.stretches.map(barOf))),
       element("td", {}, lane.outcome, lane.took ? ` after ${duration(lane.took)}` : ""),

@@ -10,12 +10,13 @@ from harness.programs import Server, find_program, reserve_port
 
 
 class Prometheus(Server):
-    def __init__(self, folder, *gateways):
+    def __init__(self, folder, *gateways, rules=()):
         program = find_program("prometheus", otherwise="no prometheus: Debian has that package")
         folder.mkdir()
         targets = ["{}:{}".format(*gateway.admin) for gateway in gateways]
         config = {
-            "global": {"scrape_interval": "200ms"},
+            "global": {"scrape_interval": "200ms", "evaluation_interval": "200ms"},
+            "rule_files": list(map(str, rules)),
             "scrape_configs": [{"job_name": "warmgate", "static_configs": [{"targets": targets}]}],
         }
         (folder / "prometheus.yaml").write_text(yaml.safe_dump(config))

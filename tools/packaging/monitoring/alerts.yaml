@@ -34,7 +34,7 @@ groups:
           description: "Run warmgate journal tail DIR --terminal failed."
       - alert: WarmgateOverloaded
         expr: >-
-          sum by (job, instance) (rate(warmgate_request_refusals_total{reason=~"engine_busy|kv_pool|queue_timeout|slo_unreachable|displaced|memory_pressure"}[5m]))
+          sum by (job, instance) (rate(warmgate_request_refusals_total{reason=~"engine_busy|queue_timeout|slo_unreachable|displaced|memory_pressure"}[5m]))
           / sum by (job, instance) (rate(warmgate_requests_total[5m])) > 0.01
         for: 10m
         labels: {severity: warning}

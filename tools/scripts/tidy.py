@@ -1,0 +1,53 @@
+"""Runs clang-tidy on the .cc files named on stdin. Its arguments are the command to run.
+
+Nearly all of its time goes to the headers, so files with the same flags are first checked several
+at once. A batch that fails, if only because two files use one name, is split until the fault is
+one file's own. Run from the repo root, once build-test has been configured.
+"""
+
+import json
+import os
+import re
+import subprocess
+import sys
+from collections import defaultdict
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+BATCH = 8
+
+
+def batches_of(paths: list[Path]) -> Iterator[list[Path]]:
+    entries = json.loads(Path("build-test/compile_commands.json").read_text())
+    flags = {Path(entry["file"]): re.sub(r" -o .*", "", entry["command"]) for entry in entries}
+    alike = defaultdict(list)
+    for path in paths:
+        alike[path.parent, flags.get(path, str(path))].append(path)
+    for group in alike.values():
+        count = -(-len(group) // BATCH)
+        # Neighbours in the alphabet are the likeliest to use the same names.
+        yield from (group[start::count] for start in range(count))
+
+
+def faults_in(batch: list[Path]) -> list[str]:
+    *others, last = batch
+    included = [f"--extra-arg=--include={path}" for path in others]
+    result = subprocess.run([*sys.argv[1:], *included, last], capture_output=True, text=True)
+    if result.returncode == 0:
+        return []
+    if not others:
+        return [result.stdout + result.stderr]
+    return faults_in(batch[::2]) + faults_in(batch[1::2])
+
+
+def main() -> int:
+    paths = [Path(line).resolve() for line in sys.stdin.read().splitlines()]
+    with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
+        faults = [fault for found in pool.map(faults_in, batches_of(paths)) for fault in found]
+    print(*faults, sep="", end="")
+    return 1 if faults else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())
