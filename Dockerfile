@@ -11,6 +11,7 @@ RUN --mount=from=build,source=/source/build,target=/build \
     && rm -r /var/lib/apt/lists/* \
     && install -d -o warmgate -g warmgate -m 700 /var/lib/warmgate
 USER 999
+ENV WARMGATE_JOURNAL_DIR=/var/lib/warmgate/journal
 WORKDIR /var/lib/warmgate
 VOLUME /var/lib/warmgate
 EXPOSE 8080 8081

@@ -64,6 +64,7 @@ Result<Config> fromEndpointUrls(const std::vector<std::string>& urls) {
     return fail("at least one endpoint URL is needed");
   }
   Config config;
+  config.journal.dir = defaultJournalDir({}, processEnvironment);
   Route route{.model = "*"};
   std::string all_urls;
   for (const std::string& text : urls) {

@@ -19,6 +19,9 @@ struct Problem {
   size_t column = 0;
 };
 
+// How a problem with a missing environment variable ends.
+constexpr std::string_view kIsNotSet = "is not set";
+
 // In the order of the file.
 using Problems = std::vector<Problem>;
 

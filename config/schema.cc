@@ -187,10 +187,16 @@ Reader journalSection(Journal& journal, const std::filesystem::path& folder) {
 
 } // namespace
 
+std::filesystem::path defaultJournalDir(const std::filesystem::path& folder,
+                                        const Environment& environment) {
+  const std::string chosen = environment("WARMGATE_JOURNAL_DIR").value_or("");
+  return chosen.empty() ? folder / Journal().dir : std::filesystem::path(chosen);
+}
+
 Config readConfig(const Setting& top, const std::filesystem::path& folder,
                   const Environment& environment) {
   Config config;
-  config.journal.dir = folder / config.journal.dir;
+  config.journal.dir = defaultJournalDir(folder, environment);
   const auto read_endpoints = [&](const Setting& list) {
     readEndpoints(list, {folder, environment}, config.endpoints);
   };

@@ -12,4 +12,8 @@ namespace warmgate::config {
 Config readConfig(const Setting& top, const std::filesystem::path& folder,
                   const Environment& environment);
 
+// For a config in `folder` that names none.
+std::filesystem::path defaultJournalDir(const std::filesystem::path& folder,
+                                        const Environment& environment);
+
 } // namespace warmgate::config

@@ -114,7 +114,9 @@ std::optional<std::string_view> Setting::text() const {
     return std::nullopt;
   }
   if (text.find("${") != std::string_view::npos) {
-    complain("${...} is not expanded; write the value itself");
+    complain(fmt::format("${{...}} is not expanded; write {}", path_.ends_with("_env")
+                                                                   ? "the variable's name alone"
+                                                                   : "the value itself"));
     return std::nullopt;
   }
   return text;

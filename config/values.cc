@@ -73,8 +73,8 @@ Parser<double> numberFrom(double least, double most) {
     double number = 0;
     const auto read = std::from_chars(text.begin(), text.end(), number, std::chars_format::fixed);
     if (read.ec != std::errc() || read.ptr != text.end() || !(number >= least && number <= most)) {
-      return fail(fmt::format("expected a number from {} to {}, such as 2.5, not {}", least, most,
-                              quote(text)));
+      return fail(fmt::format("expected a number from {} to {}, such as {}, not {}", least, most,
+                              most > 1 ? 2.5 : 0.5, quote(text)));
     }
     return number;
   };
@@ -171,7 +171,7 @@ Parser<std::string> secretFrom(const Environment& environment) {
     }
     const auto secret = environment(std::string(name));
     if (!secret || trim(*secret).empty()) {
-      return fail(fmt::format("{} is {}", describeVariable(name), secret ? "empty" : "not set"));
+      return fail(fmt::format("{} {}", describeVariable(name), secret ? "is empty" : kIsNotSet));
     }
     if (std::ranges::any_of(*secret, isControl)) {
       return fail(describeVariable(name) + " holds a control character, such as a final newline");

@@ -37,9 +37,8 @@ void warnIfShortOfDescriptors(const config::Limits& limits) {
 // admin port.
 class Gateway::Impl {
 public:
-  // First, since the clerk and the writer post to the loops.
+  // First, since the writer posts to the loops.
   ~Impl() {
-    clerk_.reset();
     if (journal_) {
       journal_->close();
     }
@@ -73,7 +72,7 @@ public:
     reloader_.emplace(control_, *services_, *roster_, std::move(load),
                       [this] { refreshWorkers(); });
     history_.emplace(control_, *services_);
-    clerk_.emplace(control_, *journal_, config.journal.dir);
+    clerk_.emplace(control_, *services_);
     warnIfShortOfDescriptors(config.limits);
     return {};
   }

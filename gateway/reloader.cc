@@ -58,6 +58,7 @@ Reloader::Reloader(net::EventLoop& loop, Services& services, Roster& roster, con
 
 Result<Reloader::Applied, config::Problems> Reloader::reload() {
   const auto setup = prepare();
+  services_.last_reload_rejected = !setup;
   if (!setup) {
     ++services_.reloads_rejected;
     for (const config::Problem& problem : setup.error()) {
@@ -82,7 +83,13 @@ Result<Reloader::Applied, config::Problems> Reloader::reload() {
 Result<std::shared_ptr<const Setup>, config::Problems> Reloader::prepare() const {
   auto config = load_();
   if (!config) {
-    return fail(std::move(config.error()));
+    config::Problems& problems = config.error();
+    if (std::ranges::any_of(
+            problems, [](const auto& each) { return each.text.ends_with(config::kIsNotSet); })) {
+      problems.push_back(
+          {"a gateway has the variables that it began with, so a new one needs a restart"});
+    }
+    return fail(std::move(problems));
   }
   const std::shared_ptr<const Setup> running = services_.setup.current();
   config::Problems problems = changesThatNeedARestart(running->config, *config);

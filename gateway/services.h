@@ -48,6 +48,7 @@ struct Services {
   std::atomic<router::CallId> last_call{0};
   std::atomic<uint64_t> reloads_applied{0};
   std::atomic<uint64_t> reloads_rejected{0};
+  std::atomic<bool> last_reload_rejected{false};
   std::atomic<bool> started{false}; // The endpoints are probed, and the cluster is heard.
   std::atomic<bool> draining{false};
 };

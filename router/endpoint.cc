@@ -247,6 +247,7 @@ void Endpoint::onAttemptEnded(Call& call, const Outcome& outcome) {
   reports_hits_ = reports_hits_ || usage.cache_read_tokens;
   if (reports_hits_ && usage.input_tokens && config::isPagedEngine(engine_kind_)) {
     usage.cache_read_tokens = usage.cache_read_tokens.value_or(0);
+    call.orders.cached_tokens = usage.cache_read_tokens;
   }
   rates_.learn(reply, call.plain_text_bytes);
   gate_.onCallGone(call, {.reason = outcome.reason, .reply = &reply});

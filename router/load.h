@@ -90,6 +90,13 @@ struct PrefixLoad {
   std::vector<EndpointId> warm_at;
 };
 
+// Where a call is that has not ended.
+struct Standing {
+  EndpointId endpoint = 0;
+  std::optional<journal::Code> waits_for; // Absent if it is running.
+  Duration waited{};
+};
+
 // One consistent snapshot.
 struct Load {
   size_t running = 0;

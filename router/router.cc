@@ -404,6 +404,21 @@ Load Router::load() const {
   return load;
 }
 
+std::optional<Standing> Router::standingOf(CallId id) const {
+  const auto found = state_->calls.find(id);
+  if (found == state_->calls.end() || !found->second.orders.endpoint ||
+      found->second.stage == Call::Stage::Refused) {
+    return std::nullopt;
+  }
+  const Call& call = found->second;
+  if (call.orders.action == Orders::Action::Wait) {
+    return Standing{*call.orders.endpoint, call.wait_reason,
+                    state_->context.now - call.waiting_since};
+  }
+  return Standing{call.stage == Call::Stage::Decoding ? *call.orders.decoder
+                                                      : *call.orders.endpoint};
+}
+
 std::vector<PrefixLoad> Router::hotPrefixes() const {
   return state_->hot.load(state_->endpoints, state_->context);
 }

@@ -80,6 +80,7 @@ public:
   void drain();
   Load load() const;
   std::vector<PrefixLoad> hotPrefixes() const;
+  std::optional<Standing> standingOf(CallId id) const;
 
 private:
   struct State;

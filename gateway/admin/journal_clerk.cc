@@ -1,5 +1,8 @@
 #include "gateway/admin/journal_clerk.h"
 
+#include <charconv>
+
+#include <fmt/core.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
@@ -20,8 +23,8 @@ constexpr Duration kReportLapses = std::chrono::minutes(10);
 
 } // namespace
 
-JournalClerk::JournalClerk(net::EventLoop& loop, journal::Writer& writer, std::filesystem::path dir)
-    : loop_(loop), writer_(writer), dir_(std::move(dir)) {}
+JournalClerk::JournalClerk(net::EventLoop& loop, Services& services)
+    : loop_(loop), services_(services), dir_(services.setup.current()->config.journal.dir) {}
 
 JournalClerk::~JournalClerk() {
   closing_ = true;
@@ -29,12 +32,32 @@ JournalClerk::~JournalClerk() {
 
 void JournalClerk::findCalls(std::string id, const OnAnswer& on_answer) {
   const auto read = [this, id = std::move(id)] {
-    writer_.flush(); // So that a call is found as soon as it has ended.
-    return journal::findCalls({dir_}, id, {.max_calls = kMaxCalls}).map([](const auto& findings) {
-      return toJson(findings, tellStories(findings));
-    });
+    services_.journal.flush(); // So that a call is found as soon as it has ended.
+    return journal::findCalls({dir_}, id, {.max_calls = kMaxCalls})
+        .map([this](journal::Findings findings) {
+          for (journal::FoundCall& call : findings.calls) {
+            call.standing = standingOf(call.records.front()["rid"].text());
+          }
+          return toJson(findings, tellStories(findings));
+        });
   };
   ask(read, on_answer);
+}
+
+std::string JournalClerk::standingOf(std::string_view rid) {
+  router::CallId id = 0;
+  std::from_chars(rid.begin() + (rid.rfind('-') + 1), rid.end(), id);
+  const auto standing =
+      services_.ridOf(id) == rid ? services_.router->standingOf(id) : std::nullopt;
+  const auto site = standing ? services_.setup.site(standing->endpoint) : nullptr;
+  if (!site) {
+    return {};
+  }
+  if (const std::optional<Code> reason = standing->waits_for) {
+    return fmt::format("has waited {} for {}, because {} ({})", describeDuration(standing->waited),
+                       site->settings.name, info(*reason).meaning, name(*reason));
+  }
+  return "is running at " + site->settings.name;
 }
 
 void JournalClerk::report(const OnAnswer& on_answer) {

@@ -9,7 +9,7 @@
 
 #include "gateway/net/loop_thread.h"
 #include "gateway/refusal.h"
-#include "journal/writer.h"
+#include "gateway/services.h"
 
 namespace warmgate::journal {
 class LiveReport;
@@ -25,7 +25,7 @@ public:
   // Whoever asks keeps it, and lets go of it to hear nothing.
   using OnAnswer = std::shared_ptr<std::function<void(const Answer&)>>;
 
-  JournalClerk(net::EventLoop& loop, journal::Writer& writer, std::filesystem::path dir);
+  JournalClerk(net::EventLoop& loop, Services& services);
   ~JournalClerk();
 
   void findCalls(std::string id, const OnAnswer& on_answer);
@@ -34,9 +34,11 @@ public:
 private:
   void ask(std::function<Result<std::string>()> read, const OnAnswer& on_answer);
   Result<std::string> updateReport();
+  // Empty unless the router has the call.
+  std::string standingOf(std::string_view rid);
 
   net::EventLoop& loop_;
-  journal::Writer& writer_;
+  Services& services_;
   const std::filesystem::path dir_;
   size_t unanswered_ = 0;
   std::unique_ptr<journal::LiveReport> report_; // These two are the thread's.

@@ -96,6 +96,7 @@ std::string loadJson(const Snapshot& snapshot) {
   json.integer("buffered_bytes", snapshot.buffered_bytes);
   json.integer("connections", snapshot.connections);
   json.text("config_digest", snapshot.config_digest);
+  json.boolean("last_reload_rejected", snapshot.last_reload_rejected);
   json.text("version", version());
   json.text("revision", revision());
   json.object("journal", [&] {

@@ -168,6 +168,8 @@ std::string metricsText(const Snapshot& snapshot) {
   out.family("counter", "reloads_total", "Reloads of the config.");
   out.sample("outcome", "applied", snapshot.reloads_applied);
   out.sample("outcome", "rejected", snapshot.reloads_rejected);
+  out.family("gauge", "last_reload_rejected", "Whether the last reload changed nothing.");
+  out.sample(snapshot.last_reload_rejected ? 1 : 0);
   out.family("gauge", "buffered_bytes", "Memory granted to request bodies.");
   out.sample(snapshot.buffered_bytes);
   out.family("counter", "router_lock_seconds_total",

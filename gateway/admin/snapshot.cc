@@ -14,6 +14,7 @@ Snapshot takeSnapshot(Services& services, const Discovery& discovery) {
                     .connections_refused = services.entrance.turnedAway(),
                     .reloads_applied = services.reloads_applied,
                     .reloads_rejected = services.reloads_rejected,
+                    .last_reload_rejected = services.last_reload_rejected,
                     .config_digest = services.setup.current()->config.digest,
                     .journal = services.journal.stats(),
                     .spans = services.spans.counts()};

@@ -43,6 +43,7 @@ struct Snapshot {
   uint64_t connections_refused = 0;
   uint64_t reloads_applied = 0;
   uint64_t reloads_rejected = 0;
+  bool last_reload_rejected = false;
   std::string config_digest;
   journal::WriterStats journal;
   SpanExporter::Counts spans;

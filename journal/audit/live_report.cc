@@ -8,10 +8,26 @@ namespace warmgate::journal {
 namespace {
 
 constexpr uintmax_t kEnoughBytes = 64 * kMiB;
-constexpr size_t kMostHolds = 6;
+constexpr size_t kMostExamples = 8;
 constexpr Duration kLongestReading = std::chrono::seconds(1);
 
 } // namespace
+
+void LiveReport::Examples::add(const ParsedRecord& call, std::string_view group) {
+  std::erase_if(calls_, [group](const Example& earlier) { return earlier.group == group; });
+  calls_.push_front({std::string(call["client_rid"].text()), std::string(call["rid"].text()),
+                     std::string(group)});
+  calls_.resize(std::min(calls_.size(), kMostExamples));
+}
+
+void LiveReport::Examples::write(JsonOut& json, std::string_view name,
+                                 std::string_view group_name) const {
+  json.list(name, calls_, [&](const Example& call) {
+    json.text("client_rid", call.client_rid);
+    json.text("rid", call.rid);
+    json.text(group_name, call.group);
+  });
+}
 
 LiveReport::LiveReport(const std::filesystem::path& dir)
     : dir_(dir), tail_(dir, all_, [](std::string_view) {}) {}
@@ -40,11 +56,10 @@ Result<std::string> LiveReport::update() {
 void LiveReport::add(const ParsedRecord& record) {
   reckoner_.add(record);
   read_ = {read_.since_us.value_or(record.timestamp()), record.timestamp()};
-  const std::string_view warm_id = record["warm_id"].text();
-  if (record.kind() == "prefix_held" && std::ranges::count(holds_, warm_id, &Hold::warm_id) == 0) {
-    holds_.push_front({std::string(record["client_rid"].text()), std::string(record["rid"].text()),
-                       std::string(warm_id)});
-    holds_.resize(std::min(holds_.size(), kMostHolds));
+  if (record.kind() == "prefix_held") {
+    held_.add(record, record["warm_id"].text());
+  } else if (record.kind() == "call_ended" && record["reason"]) {
+    not_ok_.add(record, record["reason"].text());
   }
 }
 
@@ -54,10 +69,8 @@ std::string LiveReport::describe(bool is_behind) const {
   json.integer("until_us", read_.until_us);
   json.boolean("behind", is_behind);
   json.object("total", [&] { write(json, report_.total); });
-  json.list("last_held", holds_, [&json](const Hold& hold) {
-    json.text("client_rid", hold.client_rid);
-    json.text("rid", hold.rid);
-  });
+  held_.write(json, "last_held", "warm_id");
+  not_ok_.write(json, "last_not_ok", "reason");
   return json.finish();
 }
 

@@ -18,10 +18,20 @@ public:
   Result<std::string> update();
 
 private:
-  struct Hold {
-    std::string client_rid;
-    std::string rid;
-    std::string warm_id;
+  // The latest call of each of the last few groups, the latest first.
+  class Examples {
+  public:
+    void add(const ParsedRecord& call, std::string_view group);
+    void write(JsonOut& json, std::string_view name, std::string_view group_name) const;
+
+  private:
+    struct Example {
+      std::string client_rid;
+      std::string rid;
+      std::string group;
+    };
+
+    std::deque<Example> calls_;
   };
 
   Result<void> start();
@@ -35,7 +45,8 @@ private:
   Report report_;
   Reckoner reckoner_{report_};
   Period read_;
-  std::deque<Hold> holds_; // One for each of the last warmers, the latest first.
+  Examples held_;   // By warmer.
+  Examples not_ok_; // By reason.
 };
 
 } // namespace warmgate::journal

@@ -4,6 +4,7 @@
 
 #include "journal/audit/id_search.h"
 #include "journal/audit/json_out.h"
+#include "journal/codes.h"
 
 namespace warmgate::journal {
 namespace {
@@ -63,6 +64,10 @@ private:
   }
 
   void match(const ParsedRecord& record, std::string_view id) {
+    if (record["warmer_rid"].text() == id && record["warmer"].text() == name(WarmerKind::Lead) &&
+        findings_.led.size() < options_.max_calls) {
+      findings_.led.emplace(record["warm_id"].text());
+    }
     if (!hasId(record, id)) {
       return;
     }
@@ -186,8 +191,14 @@ std::string toJson(const Findings& findings, std::string_view story) {
     std::vector<std::string_view> lines(call.records.size());
     std::ranges::transform(call.records, lines.begin(), &ParsedRecord::line);
     json.verbatim("records", lines);
+    if (!call.standing.empty()) {
+      json.text("standing", call.standing);
+    }
   });
   json.verbatim("prewarm_records", prewarmLines(findings));
+  if (!findings.led.empty()) {
+    json.texts("led", findings.led);
+  }
   if (findings.more_calls) {
     json.boolean("more_calls", true);
   }

@@ -6,6 +6,7 @@
 #include <functional>
 #include <map>
 #include <optional>
+#include <set>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -21,6 +22,7 @@ constexpr size_t kMaxCallsFound = 10'000;
 struct FoundCall {
   std::string dir;                   // Empty if only one was read.
   std::vector<ParsedRecord> records; // In the journal's order; never empty.
+  std::string standing; // "is running at a", if its gateway has been asked and still has it.
 };
 
 // What the whole journal says of one `warm_id`.
@@ -34,7 +36,8 @@ struct FoundWarmer {
 struct Findings {
   bool isEmpty() const { return calls.empty() && warm_id.empty(); }
 
-  std::string warm_id; // If that is what was asked for.
+  std::string warm_id;       // If that is what was asked for.
+  std::set<std::string> led; // The `warm_id`s of those who waited for the call with that `rid`.
   std::vector<FoundCall> calls;
   std::map<std::string, FoundWarmer, std::less<>> warmers;     // By `warm_id`.
   std::map<std::string, std::string, std::less<>> client_rids; // By `warmer_rid`; empty if unknown.

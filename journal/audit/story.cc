@@ -81,7 +81,9 @@ public:
       }
     }
     now_us_.reset();
-    if (ended == nullptr) {
+    if (ended == nullptr && !call_.standing.empty()) {
+      say("Now it {}.", call_.standing);
+    } else if (ended == nullptr) {
       say("No ending is recorded: it is still running, a crash cut it off and the gateway has not "
           "started since, or the record was dropped.");
     } else {

@@ -17,8 +17,8 @@ Result<void> createPrivately(const fs::path& dir) {
   std::error_code error;
   const bool created = fs::create_directories(dir, error);
   if (error) {
-    return fail(fmt::format("cannot create the journal folder {}: {}", printable(dir.native()),
-                            error.message()));
+    return fail(fmt::format("cannot create the journal folder {}: {}; journal.dir can name another",
+                            printable(dir.native()), error.message()));
   }
   // A folder with something in it may serve others too, so its mode is not ours to change. A
   // mounted volume may refuse the change; the files are private either way.

@@ -105,3 +105,19 @@ def test_history_has_the_average_number_that_wait(start, fake):
     gateway.wait_for(whole_sample, "a sample in which both waited throughout")
     running.answer()
     fake.serve(*queued)
+
+
+def test_a_miss_counts_on_an_engine_that_reports_only_hits(start, engine):
+    gateway = start(engine("sglang", "--step-time", "1ms").url)
+
+    def ended(letter):
+        return gateway.journal.ended(gateway.send(sharer("q", shared=letter * 6000)))["usage"]
+
+    early = [ended(letter) for letter in "abc"]
+    assert gateway.endpoints()["e0"]["prompt_tokens"] == 0
+    hit, miss = ended("a"), ended("d")
+    assert "cache_read_tokens" not in early[0]
+    assert miss["cache_read_tokens"] == 0
+    endpoint = gateway.endpoints()["e0"]
+    assert endpoint["hit_tokens"] == hit["cache_read_tokens"] > 0
+    assert endpoint["prompt_tokens"] == sum(each["input_tokens"] for each in [*early, hit, miss])

@@ -1,11 +1,13 @@
-"""`check`, `demo`, and `serve` as a command."""
+"""`check`, `demo`, `reload`, and `serve` as a command."""
 
+import hashlib
 import json
 
 import pytest
 
 from harness.bodies import short
 from harness.client import Connection, get
+from harness.gateway import configuration
 from harness.programs import WARMGATE, Server, warmgate
 
 CONFIG = """\
@@ -81,3 +83,24 @@ def test_demo_runs_by_itself_and_says_that_its_engine_is_simulated(tmp_path):
     assert result.returncode == 0, result.stderr
     for word in ("simulated", "ttft", "pre-warm"):
         assert word in result.stdout.lower()
+
+
+def test_reload_gives_the_gateways_verdict(start, fake, monkeypatch, tmp_path):
+    monkeypatch.setenv("TOKEN", "t")
+    admin = {"listen": "127.0.0.1:0", "token_env": "TOKEN"}
+    gateway = start(fake.url, admin=admin)
+
+    def reload(path=gateway.config_path, **settings):
+        gateway.write_config(configuration(fake.url, admin=admin, **settings))
+        result = warmgate("reload", "-c", path, "--admin", "{}:{}".format(*gateway.admin))
+        return result.returncode, result.stdout + result.stderr
+
+    status, said = reload(drain="5s")
+    assert (status, said.split()[-1]) == (0, hashlib.sha256(gateway.config_path.read_bytes()).hexdigest())
+    assert reload(workers=2) == (1, "nothing has changed:\nworkers has changed, and that needs a restart\n")
+    assert reload(wokers=2)[0] == 2
+    monkeypatch.setenv("NEW_KEY", "k")
+    status, said = reload(keys=[{"name": "new", "key_env": "NEW_KEY"}])
+    assert (status, "a new one needs a restart" in said) == (1, True)
+    (tmp_path / "other.yaml").write_text(CONFIG + "admin: {token_env: TOKEN}")
+    assert reload(tmp_path / "other.yaml") == (1, "the gateway has reloaded its own config, which is not this file\n")

@@ -174,3 +174,23 @@ def test_a_pinned_file_may_have_a_bom_and_crlf(check, tmp_path):
     body = json.dumps(sharer("pinned"), indent=2).replace("\n", "\r\n")
     (tmp_path / "pin.json").write_bytes(f"\ufeff{body}\r\n".encode())
     assert check(CLEAN + "    pinned: [pin.json]\n")["problems"] == []
+
+
+def test_the_environment_moves_only_the_default_journal(check, monkeypatch):
+    monkeypatch.setenv("WARMGATE_JOURNAL_DIR", "/state/journal")
+    assert check(CLEAN)["journal"] == "/state/journal"
+    assert check(CLEAN.replace("compress: true", "dir: own"))["journal"] == "own"
+
+
+@pytest.mark.parametrize(
+    ("added", "said"),
+    [
+        ("admin: {token_env: A, read_token_env: A}", "does more than read"),
+        ("admin: {token_env: A}\nkeys: [{name: k, key_env: A}]", "also a token of the admin port"),
+        ('admin: {token_env: "${A}"}', "write the variable's name alone"),
+        ('tracing: {url: "http://127.0.0.1:4317"}', "OTLP over HTTP has 4318"),
+        ('tracing: {url: "http://127.0.0.1:4318", sample: 10%}', "from 0 to 1, such as 0.5"),
+    ],
+)
+def test_a_likely_slip_gets_advice(check, added, said):
+    assert said in str(check(CLEAN + added))

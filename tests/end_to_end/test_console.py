@@ -1,6 +1,8 @@
 """The console, in a real browser. Screenshots are left in each test's folder."""
 
+import os
 import re
+import signal
 import subprocess
 from urllib.parse import quote
 
@@ -149,7 +151,7 @@ def test_a_lead_a_queue_and_a_running_call_are_drawn(start, fake, open_console):
     lead.stream(b'data: {"choices":[{"delta":{"content":"x"}}]}\n\n')
     gateway.wait_for_waiting("engine_busy", 1)
     page = open_console(gateway.admin, "#id=follower")
-    expect(lanes(page)).to_have_text(["leadno ending yet", "followerno ending yet"])
+    expect(lanes(page)).to_contain_text(["is running at e0", "no free permit (engine_busy)"])
 
     lead.answer()
     fake.serve(call)
@@ -175,6 +177,12 @@ def test_a_failed_attempt_is_drawn_and_a_reused_id_offers_a_choice(start, new_fa
     expect(page.locator("#found li")).to_contain_text(["ok", "model_not_found"])
     page.locator("#found li a").first.click()
     expect(page.locator(".bar[title^='failed attempt']")).to_have_count(1)
+    expect(page.locator("#not-ok")).to_have_text("model_not_found 1 call, last twice")
+
+    rid = gateway.journal.records("call_ended")[0]["rid"]
+    gateway.send(short(model="other"), headers={"x-request-id": rid}).response()
+    page.reload()
+    expect(lanes(page).locator("th")).to_have_text(["twice"])
 
 
 def test_a_clients_text_stays_text(always, fake, open_console):
@@ -189,6 +197,14 @@ def test_a_clients_text_stays_text(always, fake, open_console):
     expect(page.locator("#found pre")).to_contain_text("<img src=x")
     assert page.locator("main img").count() == 0
     assert page.title() == "Warmgate"
+
+
+def test_a_narrow_window_has_the_whole_waterfall_and_the_buttons(always, fake, open_console):
+    burst(always, fake, "ann", "bob")
+    page = open_console(always.admin, "#id=bob")
+    page.set_viewport_size({"width": 380, "height": 3000})
+    for part in (page.locator(".lane").last, page.get_by_role("button", name="Drain e0")):
+        expect(part).to_be_in_viewport(ratio=0.99)
 
 
 def test_drain_and_resume_by_keyboard(start, new_fake, open_console):
@@ -230,7 +246,7 @@ def test_it_asks_for_the_token_and_a_reader_cannot_drain(start, new_fake, open_c
     page.get_by_role("button", name="Drain e0").click()
     expect(page.get_by_text("Could not drain e0: this token only reads")).to_be_visible()
 
-    page = open_console(gateway.admin)
+    page.get_by_role("button", name="Sign out").click()
     sign_in(page, "writes-é")
     expect(row(page, "e0")).to_be_visible()
     page.reload()
@@ -248,9 +264,12 @@ def test_it_follows_the_systems_theme_unless_one_is_chosen(gateway, open_console
     expect(page.locator("body")).to_have_css("background-color", backgrounds[other.lower()])
 
 
-def test_it_says_when_the_gateway_has_gone(gateway, open_console):
+def test_it_says_when_the_gateway_is_in_trouble_or_has_gone(gateway, open_console):
+    gateway.control("e0", "drain")
+    gateway.write_config({})
+    assert gateway.post_admin("/reload", {}).status == 400
     page = open_console(gateway.admin)
-    expect(row(page, "e0")).to_be_visible()
+    expect(page.locator("#trouble")).to_contain_text("No endpoint is up. The last reload was rejected")
     gateway.stop()
     expect(page.locator("#trouble")).to_contain_text("the gateway does not answer")
 
@@ -272,5 +291,6 @@ def test_the_demo_serves_a_busy_console_and_its_curl_line_works(cleanup, open_co
     page.locator("#last-held a").last.click()
     expect(lanes(page).nth(2)).to_be_visible()
     expect(page.locator("#rate canvas").first).to_be_visible()
-    assert demo.stop() == 0, demo.log()
+    os.kill(demo.pid, signal.SIGHUP)  # As when its terminal is closed.
+    assert demo.wait() == 0, demo.log()
     assert not list(tmp_path.glob("warmgate-demo-*"))

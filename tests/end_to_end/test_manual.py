@@ -54,7 +54,7 @@ AFTER = {
 }
 
 PRELUDE = r"""
-set -ex
+set -ex -o pipefail
 python3 -c 'import fcntl, socket, struct
 fcntl.ioctl(socket.socket(), 0x8914, struct.pack("16sH22x", b"lo", 1))'  # Loopback is up.
 curl() { command curl --fail --no-progress-meter "$@"; }
@@ -106,7 +106,8 @@ def own_network():
 
 @pytest.mark.parametrize("page", sorted(page for page in PAGES if commands_on(page)))
 def test_a_pages_commands_run(page, own_network, tmp_path, request):
-    find_program("curl", otherwise="no curl: Debian has that package")
+    for program in ("curl", "jq"):
+        find_program(program, otherwise=f"no {program}: Debian has that package")
     folders = [WARMGATE.parent, "/usr/bin", "/bin"]
     if page == "llama-cpp":
         folders.append(os.path.dirname(find_llama_server()))
@@ -137,8 +138,7 @@ def test_a_pages_commands_run(page, own_network, tmp_path, request):
 
 def test_the_sdk_lines_reach_a_gateway(start, start_sim, monkeypatch):
     gateway = start(start_sim("--engine", "vllm", "--model", "m").url)
-    for name in ("OPENAI_API_KEY", "ANTHROPIC_API_KEY", "NO_PROXY"):
-        monkeypatch.setenv(name, "127.0.0.1")
+    monkeypatch.setenv("NO_PROXY", "127.0.0.1")
     made = {}
     exec(blocks("applications", "python")[0].replace("8080", str(gateway.address[1])), made)
     for client in (made["gpt"], made["claude"]):

@@ -1,6 +1,7 @@
 """The measures of whole calls, with load from wrk."""
 
 import itertools
+import socket
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -11,9 +12,10 @@ import agent_traffic
 import nginx
 import warmgate
 import wrk
+from command import BenchError
 from cost_figures import Figure, Runs, Target, take_turns
 from cost_rig import ALL_CPUS, LOAD_CPUS, PLAIN, ROUTERS, Rig, new_folder
-from servers import Server
+from servers import HOST, Server
 
 KINDS = {
     "growing": ("in a growing conversation", agent_traffic.growing),
@@ -120,6 +122,35 @@ def latency(rig: Rig) -> Iterator[Figure]:
     for label, runs in (("p50", p50), ("p99", p99)):
         title = f"Added latency at {rate:,.0f} calls a second, {label}, in µs"
         yield Figure(title, runs, [Target(1.5, ["nginx"])])
+
+
+def tracing(rig: Rig) -> Iterator[Figure]:
+    """Tracing every call, with growing conversations of 32 KB at full load. One collector is the
+    nginx that answers the calls, and the other takes connections and never reads.
+    """
+    with _workload("growing", 32) as (load, engine), ExitStack() as stack:
+        deaf = stack.enter_context(socket.create_server((HOST, 0)))
+        ports = {"off": None, "on": engine.ports[0], "stalled": deaf.getsockname()[1]}
+        gateways = {}
+        for name, port in ports.items():
+            start = rig.gateway(stack.enter_context(new_folder()), engine.ports, collector_port=port)
+            gateways[name] = stack.enter_context(start)
+            _send(load, gateways[name], WARM_UP_S)
+        sides = {
+            name: partial(_cpu_us_per_call, load, gateway, rig.seconds)
+            for name, gateway in gateways.items()
+        }
+        cpu_us = take_turns(sides, rig.runs)
+        sides = {name: partial(_p99_us, load, each, rig.seconds) for name, each in gateways.items()}
+        p99_us = take_turns(sides, rig.runs)
+        if gateways["on"].metric('warmgate_spans_total{outcome="dropped"}') > 0:
+            raise BenchError("spans were dropped though the collector took them")
+    yield Figure("CPU for one call by tracing, 32 KB, in µs", cpu_us)
+    yield Figure("Latency at full load by tracing, p99, in µs", p99_us)
+
+
+def _p99_us(load: wrk.Load, proxy: Server, seconds: int) -> float:
+    return _send(load, proxy, seconds).p99_us
 
 
 def workers(rig: Rig) -> Iterator[Figure]:

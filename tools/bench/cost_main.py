@@ -37,6 +37,7 @@ MEASURES: dict[str, Callable[[Rig], Iterator[Figure]]] = {
     "release": cost_release.release,
     "memory": cost_streams.memory,
     "scaling": cost_scaling.scaling,
+    "tracing": cost_calls.tracing,
     "workers": cost_calls.workers,
 }
 SIZES_KB = (1, 32, 400)

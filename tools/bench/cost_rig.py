@@ -12,7 +12,7 @@ import haproxy
 import nginx
 import peer_routers
 import warmgate
-from servers import Server
+from servers import HOST, Server
 
 PLAIN = ("warmgate", "nginx", "haproxy")
 ROUTERS = ("smg", "vllm-router", "litellm")
@@ -61,12 +61,14 @@ class Rig:
         cpus: Sequence[int] = PROXY_CPUS,
         mode: str = "auto",
         max_in_flight: int = 256,
+        collector_port: int | None = None,
     ) -> AbstractContextManager[warmgate.Gateway]:
+        tracing = {"tracing": {"url": f"http://{HOST}:{collector_port}"}} if collector_port else {}
         return warmgate.serve(
             self.binary,
             folder,
             *engine_ports,
-            settings={"workers": workers, "drain": "1s"},
+            settings={"workers": workers, "drain": "1s", **tracing},
             endpoint={"max_in_flight": max_in_flight},
             route={"policy": "prefix", "prewarm": {"mode": mode}},
             cpus=cpus,

@@ -49,6 +49,7 @@ ENGINE = Template("""
     listen $second;
     location / { return 404; }
     location = /health { return 200; }
+    location = /v1/traces { return 200; }
     location = /v1/models { return 200 '{"object":"list","data":[{"id":"bench"}]}'; }
     location = /v1/chat/completions {
       proxy_pass http://next;

@@ -16,7 +16,7 @@ class Gateway(Server):
     admin_port: int
 
     def metric(self, name: str) -> float:
-        """The value of one that has no labels."""
+        """`name` has its labels, as they are written."""
         for line in (get(self.admin_port, "/metrics") or "").splitlines():
             if line.startswith(f"{name} "):
                 return float(line.split()[1])

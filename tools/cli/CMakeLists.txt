@@ -9,6 +9,7 @@ add_executable(warmgate
   journal_flags.cc
   main.cc
   preflight_command.cc
+  reload_command.cc
   serve_command.cc
   shell_help.cc
   sim_command.cc

@@ -79,9 +79,7 @@ void printRoute(const Config& config, const Route& route) {
 
 void printText(const std::filesystem::path& file, const Loaded& loaded) {
   if (!loaded) {
-    for (const config::Problem& problem : loaded.error()) {
-      fmt::print(stderr, "{}\n", problem.text);
-    }
+    printProblems(loaded.error());
     return;
   }
   const std::string file_name = config::printable(file.native());
@@ -152,6 +150,12 @@ void printJson(const Loaded& loaded) {
 }
 
 } // namespace
+
+void printProblems(const config::Problems& problems) {
+  for (const config::Problem& problem : problems) {
+    fmt::print(stderr, "{}\n", problem.text);
+  }
+}
 
 int runCheck(const std::filesystem::path& file, bool json) {
   const Loaded loaded = load(file);

@@ -7,6 +7,7 @@ namespace warmgate::cli {
 
 void addJournal(Command app);
 void addPreflight(Command app);
+void addReload(Command app);
 void addShellHelp(Command app);
 void addSim(Command app);
 void addTrial(Command app);

@@ -99,7 +99,7 @@ Result<void> serveDemo(const DemoOptions& options) {
   return open(*rig, options).map([&folder](std::unique_ptr<gateway::Gateway> gateway) {
     const std::jthread steady = sendEvery(std::chrono::milliseconds(150), *gateway, steadyCall);
     const std::jthread bursts = sendEvery(std::chrono::seconds(5), *gateway, coldBurst);
-    runUntilSignalled(*gateway, [&] { printWelcome(*gateway, folder.path()); });
+    runUntilSignalled(*gateway, OnHangup::Stop, [&] { printWelcome(*gateway, folder.path()); });
     gateway.reset(); // So that no call is left waiting on its ports.
   });
 }

@@ -62,8 +62,8 @@ void addCheck(Command app) {
 }
 
 void addCommands(Command app) {
-  for (const auto add :
-       {addServe, addDemo, addCheck, addPreflight, addJournal, addSim, addTrial, addShellHelp}) {
+  for (const auto add : {addServe, addDemo, addCheck, addReload, addPreflight, addJournal, addSim,
+                         addTrial, addShellHelp}) {
     add(app);
   }
 }

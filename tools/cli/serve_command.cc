@@ -10,6 +10,7 @@
 #include "gateway/gateway.h"
 #include "gateway/net/event_loop.h"
 #include "gateway/net/socket.h"
+#include "tools/cli/check_command.h"
 #include "tools/cli/exit_status.h"
 
 namespace warmgate::cli {
@@ -43,11 +44,14 @@ void tuneProcess() {
   std::signal(SIGHUP, SIG_IGN); // Until there is a gateway to reload, and again afterwards.
 }
 
-void runUntilSignalled(gateway::Gateway& gateway, const std::function<void()>& announce) {
+void runUntilSignalled(gateway::Gateway& gateway, OnHangup hangup,
+                       const std::function<void()>& announce) {
   const auto stop = [&gateway](short) { gateway.stop(); };
   net::Event on_terminate(gateway.controlLoop(), stop);
   net::Event on_interrupt(gateway.controlLoop(), stop);
-  net::Event on_hangup(gateway.controlLoop(), [&gateway](short) { gateway.reload(); });
+  net::Event on_hangup(gateway.controlLoop(), [&](short) {
+    hangup == OnHangup::Reload ? gateway.reload() : gateway.stop();
+  });
   on_hangup.watchSignal(SIGHUP);
   on_terminate.watchSignal(SIGTERM);
   on_interrupt.watchSignal(SIGINT);
@@ -58,9 +62,7 @@ void runUntilSignalled(gateway::Gateway& gateway, const std::function<void()>& a
 int runServe(const ServeOptions& options) {
   auto config = load(options);
   if (!config) {
-    for (const config::Problem& problem : config.error()) {
-      fmt::print(stderr, "{}\n", problem.text);
-    }
+    printProblems(config.error());
     return kExitUsage;
   }
   for (const std::string& warning : config::warnings(*config)) {
@@ -81,7 +83,7 @@ int runServe(const ServeOptions& options) {
   }
 
   gateway::Gateway& gateway = **opened;
-  runUntilSignalled(gateway, [&] {
+  runUntilSignalled(gateway, OnHangup::Reload, [&] {
     spdlog::info("listening on {}://{}", scheme, gateway.address().text());
     spdlog::info("admin on http://{}", gateway.adminAddress().text());
   });

@@ -32,7 +32,9 @@ int runServe(const ServeOptions& options);
 
 // Before a gateway is opened.
 void tuneProcess();
-// SIGTERM and SIGINT stop it, and SIGHUP reloads it, from the time that `announce` is called.
-void runUntilSignalled(gateway::Gateway& gateway, const std::function<void()>& announce);
+enum class OnHangup : uint8_t { Reload, Stop };
+// SIGTERM and SIGINT stop it, from the time that `announce` is called.
+void runUntilSignalled(gateway::Gateway& gateway, OnHangup hangup,
+                       const std::function<void()>& announce);
 
 } // namespace warmgate::cli

@@ -23,6 +23,9 @@ SIGTERM and SIGINT let running calls finish, and a second one cuts them off.
 .TP
 .B SPDLOG_LEVEL
 \fBdebug\fR adds a line to the log for each call.
+.TP
+.B WARMGATE_JOURNAL_DIR
+The journal's folder, if neither the config nor a flag names one.
 .SH FILES
 .TP
 .I /etc/warmgate/warmgate.yaml

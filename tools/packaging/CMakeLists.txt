@@ -24,6 +24,13 @@ install(DIRECTORY ${top}/config/examples DESTINATION ${doc}/config)
 install(FILES ${top}/config/warmgate.schema.json DESTINATION ${doc}/config)
 install(DIRECTORY kubernetes monitoring service DESTINATION ${doc}/tools/packaging)
 
+# The licences of what is compiled into the program, where Debian has them.
+foreach(package libboost-dev libcli11-dev libexpected-dev libjs-dygraphs libmsgpack-cxx-dev
+                libprotozero-dev rapidjson-dev)
+  install(FILES /usr/share/doc/${package}/copyright RENAME ${package} DESTINATION ${doc}/licenses
+          OPTIONAL)
+endforeach()
+
 # Only the Debian package writes outside the prefix.
 set(service COMPONENT service EXCLUDE_FROM_ALL)
 install(FILES service/warmgate.service DESTINATION /lib/systemd/system ${service})

@@ -134,7 +134,9 @@ void checkRoutes(Subject& subject, size_t position, const config::Config& config
       subject.model = route.model;
       subject.note({"model", Status::Skipped,
                     fmt::format("the route {} names no one model", config::quote(route.model)),
-                    "Name one with --model"});
+                    subject.settings().isPriced()
+                        ? "Name one with --model, and allow its cost with --spend"
+                        : "Name one with --model"});
     }
     for (const std::string& model : models) {
       if (checked.insert(model).second && !subject.session.interrupted()) {

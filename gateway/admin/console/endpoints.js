@@ -35,13 +35,13 @@ function rowOf(endpoint, prefixes) {
     element("td", {}, dot(STATE_TONES[state] ?? "quiet", state), cause ? quiet(cause) : null),
     element(
       "td",
-      {},
+      { "data-label": "Running" },
       meter(running / Math.max(permits, 1), "blue", `${count(running)} of ${count(permits)}`),
       kv_usage === undefined ? null : quiet(`${percent(kv_usage)} of KV in use`),
     ),
-    element("td", { class: "number" }, count(endpoint.waiting)),
-    element("td", {}, warmthOf(name, prefixes)),
-    element("td", {}, hitRateOf(endpoint)),
+    element("td", { class: "number", "data-label": "Waiting" }, count(endpoint.waiting)),
+    element("td", { "data-label": "Warmth" }, warmthOf(name, prefixes)),
+    element("td", { "data-label": "Hit rate" }, hitRateOf(endpoint)),
     element(
       "td",
       { class: "number" },

@@ -6,7 +6,7 @@ import { byId, setText } from "./dom.js";
 import { showEndpoints, watchEndpointButtons } from "./endpoints.js";
 import { count, counted } from "./format.js";
 import { showPrefixes } from "./prefixes.js";
-import { showSavings, showSavingsTrouble } from "./savings.js";
+import { showReport, showReportTrouble } from "./report.js";
 import { showSearch, watchSearch } from "./search.js";
 
 const INTERVAL_MS = 2000;
@@ -17,6 +17,7 @@ function showSignIn(isNeeded) {
   const wasHidden = byId("main").hidden;
   byId("sign-in").hidden = !isNeeded;
   byId("main").hidden = byId("search-box").hidden = isNeeded;
+  byId("sign-out").hidden = isNeeded || !hasToken();
   if (isNeeded) {
     setText("trouble", hasToken() ? "The gateway does not take that token." : "");
     forgetToken();
@@ -35,10 +36,19 @@ function showTotals({ running, waiting, version, revision, journal, cluster }) {
     ...(cluster.state === "off"
       ? []
       : [`cluster ${cluster.state}, ${counted(cluster.peers, "peer")}`]),
+    `times are in ${Intl.DateTimeFormat().resolvedOptions().timeZone}, unless they say UTC`,
   ];
   setText("about", facts.join(" · "));
-  const dropped = `The journal has dropped ${counted(journal.rows_dropped, "record")}. The log says why.`;
-  setText("trouble", journal.rows_dropped > 0 ? dropped : "");
+}
+
+function showWarnings({ endpoints, journal, last_reload_rejected }) {
+  const dropped = counted(journal.rows_dropped, "record");
+  const warnings = [
+    endpoints.every(({ state }) => state !== "up" && state !== "warming") && "No endpoint is up.",
+    last_reload_rejected && "The last reload was rejected, and changed nothing. The log says why.",
+    journal.rows_dropped > 0 && `The journal has dropped ${dropped}. The log says why.`,
+  ];
+  setText("trouble", warnings.filter(Boolean).join(" "));
 }
 
 async function refreshLoad() {
@@ -50,6 +60,7 @@ async function refreshLoad() {
     );
     showSignIn(false);
     showTotals(load);
+    showWarnings(load);
     showEndpoints(load, prefixes);
     showPrefixes(prefixes);
     showCharts(history, load);
@@ -64,7 +75,7 @@ async function refreshLoad() {
   }
 }
 
-const refreshSavings = () => ask("v1/report").then(showSavings, showSavingsTrouble);
+const refreshReport = () => ask("v1/report").then(showReport, showReportTrouble);
 
 // One at a time, so a slow gateway is not asked more and more.
 async function repeat(refresh) {
@@ -87,10 +98,14 @@ byId("sign-in").addEventListener("submit", async (event) => {
   event.preventDefault();
   keepToken(byId("token").value.trim());
   byId("token").value = "";
-  await Promise.all([refreshLoad(), refreshSavings()]);
+  await Promise.all([refreshLoad(), refreshReport()]);
+});
+byId("sign-out").addEventListener("click", () => {
+  forgetToken();
+  location.reload();
 });
 applyTheme();
 watchEndpointButtons(refreshLoad);
 watchSearch();
 repeat(refreshLoad);
-repeat(refreshSavings);
+repeat(refreshReport);

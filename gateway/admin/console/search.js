@@ -14,13 +14,14 @@ const paragraph = (text) => element("p", { class: "quiet" }, text);
 
 export const linkTo = (id, name) => element("a", { href: `#${queryFor(id)}` }, visible(name));
 
-// A wait's `warm_id` finds all who shared it, and its `warmer_rid` the call that they waited for.
-function findCompany({ records }) {
+// A `warm_id` finds all who shared a wait, and a `warmer_rid` the call that they waited for.
+async function findCompany(id, { calls: [{ records }], led }) {
+  const { rid } = records[0];
   const holds = records.filter((record) => record.kind === "prefix_held").slice(0, MOST_WARMERS);
-  const ids = holds.flatMap((hold) => [
-    hold.warm_id,
-    hold.warmer === "prewarm" ? null : hold.warmer_rid,
-  ]);
+  const ids = [
+    ...holds.flatMap((hold) => [hold.warm_id, hold.warmer === "prewarm" ? null : hold.warmer_rid]),
+    ...((rid === id ? led : (await find(rid)).led) ?? []).slice(0, MOST_WARMERS),
+  ];
   return Promise.all([...new Set(ids.filter(Boolean))].map(find));
 }
 
@@ -33,7 +34,10 @@ function choiceAmong(found) {
   return [paragraph(`${howMany} used this id. Choose one.`), element("ul", {}, ...items)];
 }
 
-async function viewOf(id, found) {
+async function viewOf(id, matches) {
+  // A client may have taken one call's rid for another's own id.
+  const exact = matches.calls.filter(({ records }) => records[0].rid === id);
+  const found = exact.length > 0 ? { ...matches, calls: exact } : matches;
   const isWarmer = [...found.calls.flatMap((call) => call.records), ...found.prewarm_records].some(
     (record) => record.warm_id === id,
   );
@@ -43,7 +47,7 @@ async function viewOf(id, found) {
   if (found.calls.length > 1 && !isWarmer) {
     return choiceAmong(found);
   }
-  const all = [found, ...(found.calls.length > 0 ? await findCompany(found.calls[0]) : [])];
+  const all = [found, ...(found.calls.length > 0 ? await findCompany(id, found) : [])];
   const calls = all.flatMap((each) => each.calls).map(laneOfCall);
   const sought = isWarmer ? id : calls[0].id;
   calls.sort((left, right) => left.start - right.start);

@@ -4,9 +4,9 @@ export const TONES = {
   received: "quiet",
   queued: "gold",
   held: "warm",
-  "failed attempt": "red",
+  "failed attempt": "pink",
   "at the endpoint": "blue",
-  streaming: "green",
+  answering: "green",
   "pre-warm": "violet",
 };
 
@@ -49,10 +49,10 @@ function stretchesOf(ended, records) {
     from = Math.max(from, next.end);
   }
   const waits = [...queued, ...between].sort((left, right) => left.start - right.start);
-  return [received, ...waits, answered, endingAt("streaming", end, relay)];
+  return [received, ...waits, answered, endingAt("answering", end, relay)];
 }
 
-export function laneOfCall({ records }) {
+export function laneOfCall({ records, standing }) {
   const [first] = records;
   const ended = records.find((record) => record.kind === "call_ended");
   const stretches = ended?.phases_us ? stretchesOf(ended, records) : holdsAndFailures(records);
@@ -61,7 +61,7 @@ export function laneOfCall({ records }) {
     name: first.client_rid,
     start: first.arrival_ts_us ?? first.ts_us,
     stretches: stretches.filter(({ start, end }) => end > start),
-    outcome: ended ? (ended.reason ?? ended.terminal) : "no ending yet",
+    outcome: ended ? (ended.reason ?? ended.terminal) : (standing ?? "no ending yet"),
     took: ended?.total_us,
   };
 }

@@ -57,11 +57,12 @@ groups:
           summary: "The journal of {{ $labels.instance }} is losing records."
           description: "Its disk is full, failing or too slow. The log says which."
       - alert: WarmgateReloadRejected
-        expr: increase(warmgate_reloads_total{outcome="rejected"}[1h]) > 0
+        expr: warmgate_last_reload_rejected > 0
+        for: 5m
         labels: {severity: warning}
         annotations:
-          summary: "{{ $labels.instance }} has rejected a config, and would not start with it."
-          description: "Run warmgate check -c FILE."
+          summary: "{{ $labels.instance }} has rejected its last reload, and still runs the config before."
+          description: "Its log says why. Some changes need a restart."
       - alert: WarmgateLostItsCluster
         expr: max_over_time(warmgate_cluster_up[1d]) - warmgate_cluster_up > 0
         for: 5m

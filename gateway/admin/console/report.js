@@ -1,4 +1,4 @@
-// What pre-warming cost and saved, from /v1/report.
+// What pre-warming cost and saved, and calls to look at, from /v1/report.
 
 import { byId, element, patch, setText } from "./dom.js";
 import { count, counted, dollars, moment } from "./format.js";
@@ -13,7 +13,18 @@ function tokens(amount, estimatedMicros) {
   return counted(amount, "token") + price;
 }
 
-export function showSavings({ since_us, behind, total, last_held }) {
+function showCalls(id, noneId, calls, contentOf) {
+  byId(noneId).hidden = calls.length > 0;
+  // A link must not move away from under the keyboard.
+  if (!byId(id).contains(document.activeElement)) {
+    patch(
+      byId(id),
+      calls.map((call) => element("li", {}, ...contentOf(call))),
+    );
+  }
+}
+
+export function showReport({ since_us, behind, total, last_held, last_not_ok }) {
   const { calls, prewarms, savings } = total;
   const since = since_us === undefined ? "" : `since ${moment(since_us)}`;
   setText("savings-since", behind ? `${since}, still reading` : since);
@@ -34,17 +45,14 @@ export function showSavings({ since_us, behind, total, last_held }) {
     savings.unknown + prewarms.cost.unknown > 0 ? `${method} ${unknown}` : method,
   );
 
-  const list = byId("last-held");
-  byId("none-held").hidden = last_held.length > 0;
-  // A link must not move away from under the keyboard.
-  if (!list.contains(document.activeElement)) {
-    patch(
-      list,
-      last_held.map((call) => element("li", {}, linkTo(call.rid, call.client_rid))),
-    );
-  }
+  showCalls("last-held", "none-held", last_held, (call) => [linkTo(call.rid, call.client_rid)]);
+  showCalls("not-ok", "all-ok", last_not_ok, ({ reason, rid, client_rid }) => [
+    element("b", {}, reason),
+    ` ${counted(calls.reason[reason] ?? 1, "call")}, last `,
+    linkTo(rid, client_rid),
+  ]);
 }
 
-export function showSavingsTrouble(error) {
+export function showReportTrouble(error) {
   setText("savings-note", `These figures are out of date: ${error.message}.`);
 }
