@@ -96,11 +96,20 @@ def test_reload_gives_the_gateways_verdict(start, fake, monkeypatch, tmp_path):
         return result.returncode, result.stdout + result.stderr
 
     status, said = reload(drain="5s")
-    assert (status, said.split()[-1]) == (0, hashlib.sha256(gateway.config_path.read_bytes()).hexdigest())
-    assert reload(workers=2) == (1, "nothing has changed:\nworkers has changed, and that needs a restart\n")
+    assert (status, said.split()[-1]) == (
+        0,
+        hashlib.sha256(gateway.config_path.read_bytes()).hexdigest(),
+    )
+    assert reload(workers=2) == (
+        1,
+        "nothing has changed:\nworkers has changed, and that needs a restart\n",
+    )
     assert reload(wokers=2)[0] == 2
     monkeypatch.setenv("NEW_KEY", "k")
     status, said = reload(keys=[{"name": "new", "key_env": "NEW_KEY"}])
     assert (status, "a new one needs a restart" in said) == (1, True)
     (tmp_path / "other.yaml").write_text(CONFIG + "admin: {token_env: TOKEN}")
-    assert reload(tmp_path / "other.yaml") == (1, "the gateway has reloaded its own config, which is not this file\n")
+    assert reload(tmp_path / "other.yaml") == (
+        1,
+        "the gateway has reloaded its own config, which is not this file\n",
+    )

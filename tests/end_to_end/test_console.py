@@ -269,7 +269,9 @@ def test_it_says_when_the_gateway_is_in_trouble_or_has_gone(gateway, open_consol
     gateway.write_config({})
     assert gateway.post_admin("/reload", {}).status == 400
     page = open_console(gateway.admin)
-    expect(page.locator("#trouble")).to_contain_text("No endpoint is up. The last reload was rejected")
+    expect(page.locator("#trouble")).to_contain_text(
+        "No endpoint is up. The last reload was rejected"
+    )
     gateway.stop()
     expect(page.locator("#trouble")).to_contain_text("the gateway does not answer")
 

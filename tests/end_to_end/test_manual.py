@@ -87,6 +87,10 @@ def as_script_line(command):
     if re.match("warmgate sim|llama-server", command):
         port = re.search(r"(?:--listen \S+:|--port )(\d+)", command)
         return f"serve {port[1] if port else 8000} v1/models {shlex.quote(command)}"
+    if re.match("warmgate trial (run|sweep)", command):
+        # A busy machine must not fail it.
+        patient = re.sub(r"(--ttft|--tpot) \S+", r"\1 1m", command) + " --max-lag 1m"
+        return patient + (" --max-rate 4" if "sweep" in command else "")
     return f"{command} --no-follow" if "journal tail" in command else command
 
 

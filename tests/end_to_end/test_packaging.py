@@ -59,12 +59,14 @@ def test_version_gives_the_revision():
 @pytest.fixture(scope="module")
 def prefix(tmp_path_factory):
     prefix = tmp_path_factory.mktemp("prefix")
-    output_of("cmake", "--install", WARMGATE.parent, "--prefix", prefix)
+    log = output_of("cmake", "--install", WARMGATE.parent, "--prefix", prefix)
+    (prefix / "log").write_text(log)
     return prefix
 
 
 def test_an_install_stays_in_its_prefix_and_its_manuals_links_hold(prefix):
-    installed = (WARMGATE.parent / "install_manifest.txt").read_text().split("\n")
+    installed = re.findall("Installing: (.*)", (prefix / "log").read_text())
+    assert installed
     assert all(path.startswith(f"{prefix}/") for path in installed)
     assert output_of(prefix / "bin/warmgate", "--version") == warmgate("--version").stdout
     assert "warmgate serve" in output_of("gzip", "-dc", prefix / "share/man/man1/warmgate.1.gz")

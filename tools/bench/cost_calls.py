@@ -133,7 +133,9 @@ def tracing(rig: Rig) -> Iterator[Figure]:
         ports = {"off": None, "on": engine.ports[0], "stalled": deaf.getsockname()[1]}
         gateways = {}
         for name, port in ports.items():
-            start = rig.gateway(stack.enter_context(new_folder()), engine.ports, collector_port=port)
+            start = rig.gateway(
+                stack.enter_context(new_folder()), engine.ports, collector_port=port
+            )
             gateways[name] = stack.enter_context(start)
             _send(load, gateways[name], WARM_UP_S)
         sides = {

@@ -1,16 +1,11 @@
 include(GNUInstallDirs)
 
-set(man_page ${CMAKE_CURRENT_BINARY_DIR}/warmgate.1)
-file(GENERATE OUTPUT ${CMAKE_CURRENT_BINARY_DIR}/install_man_page.cmake CONTENT "
-execute_process(COMMAND \"$<TARGET_FILE:warmgate>\" man OUTPUT_FILE \"${man_page}\"
-                COMMAND_ERROR_IS_FATAL ANY)
-file(ARCHIVE_CREATE OUTPUT \"${man_page}.gz\" PATHS \"${man_page}\" FORMAT raw COMPRESSION GZip)")
-
 set(CMAKE_INSTALL_DEFAULT_COMPONENT_NAME program)
 set(data ${CMAKE_INSTALL_DATADIR})
 install(TARGETS warmgate)
-install(SCRIPT ${CMAKE_CURRENT_BINARY_DIR}/install_man_page.cmake)
-install(FILES ${man_page}.gz DESTINATION ${CMAKE_INSTALL_MANDIR}/man1)
+install(CODE "set(PROGRAM \"$<TARGET_FILE:warmgate>\")
+  set(MANDIR \"${CMAKE_INSTALL_MANDIR}\")
+  include(\"${CMAKE_CURRENT_SOURCE_DIR}/install_man_page.cmake\")")
 install(FILES completion/warmgate.bash RENAME warmgate DESTINATION ${data}/bash-completion/completions)
 install(FILES completion/warmgate.zsh RENAME _warmgate DESTINATION ${data}/zsh/vendor-completions)
 install(FILES completion/warmgate.fish DESTINATION ${data}/fish/vendor_completions.d)
