@@ -6,7 +6,7 @@ if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
 endif()
 option(WARMGATE_TESTS "Build the tests" OFF)
 option(WARMGATE_FUZZ "Build the fuzz targets with libFuzzer; it needs Clang" OFF)
-option(WARMGATE_PRECOMPILE "Precompile the headers that most files use" OFF)
+option(WARMGATE_PRECOMPILE "Precompile the headers that most files use" ON)
 set(WARMGATE_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")
 
 include(cmake/compiler.cmake)
