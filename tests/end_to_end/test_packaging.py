@@ -10,7 +10,7 @@ import kubernetes_validate
 import pytest
 import yaml
 
-from harness.programs import ROOT, WARMGATE, find_program, run, warmgate
+from harness.programs import ROOT, WARMGATE, find_program, run, skip_unless_in_ci, warmgate
 from harness.waiting import DEADLINE_S
 
 PACKAGING = ROOT / "tools/packaging"
@@ -101,7 +101,10 @@ def test_a_shell_completes_commands_flags_and_files(prefix, shell, tmp_path, cle
     flags, load = SHELLS[shell]
     program = find_program(shell, otherwise=f"no {shell}: Debian has that package")
     (tmp_path / "long-name.yaml").write_text("")
-    ours, theirs = pty.openpty()
+    try:
+        ours, theirs = pty.openpty()
+    except OSError:
+        skip_unless_in_ci("no terminal can be made here: mount /dev/pts")
     cleanup.callback(os.close, ours)
     env = {"PATH": f"{prefix}/bin:/usr/bin:/bin", "HOME": tmp_path, "TERM": "dumb"}
     command = ["setsid", "--ctty", program, *flags, "-i"]
