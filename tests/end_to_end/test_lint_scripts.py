@@ -87,7 +87,7 @@ def test_clang_tidy_gets_the_files_that_a_change_affects(repo, changed, base, ex
     assert (result.returncode, result.stdout.split()) == (0, expected)
 
 
-SAME_NAME = "namespace {\nconstexpr int kLimit = 1;\n}\n"
+SAME_NAME = "  constexpr int kLimit = 1;\n"  # Indented, so that it is not foreseen.
 
 
 @pytest.mark.parametrize("at_fault", [None, "a", "c"])

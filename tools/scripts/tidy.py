@@ -10,24 +10,32 @@ import os
 import re
 import subprocess
 import sys
-from collections import defaultdict
-from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-BATCH = 8
+BATCH = 12
+# Roughly, what a line that is not indented defines.
+DEFINED = re.compile(
+    r"^(?:(?:class|struct) (\w+) [{:f]|using (\w+) =|[a-zA-Z][^(=\n]*? (\w+)(?:\(| =|\{))", re.M
+)
 
 
-def batches_of(paths: list[Path]) -> Iterator[list[Path]]:
+def batches_of(paths: list[Path]) -> list[list[Path]]:
     entries = json.loads(Path("build-test/compile_commands.json").read_text())
     flags = {Path(entry["file"]): re.sub(r" -o .*", "", entry["command"]) for entry in entries}
-    alike = defaultdict(list)
+    names = {path: set(map("".join, DEFINED.findall(path.read_text()))) for path in paths}
+
+    def fits(path: Path, batch: list[Path]) -> bool:
+        is_alike = flags.get(path, path) == flags.get(batch[0], batch[0])
+        return is_alike and len(batch) < BATCH and not any(names[path] & names[at] for at in batch)
+
+    batches: list[list[Path]] = []
     for path in paths:
-        alike[path.parent, flags.get(path, str(path))].append(path)
-    for group in alike.values():
-        count = -(-len(group) // BATCH)
-        # Neighbours in the alphabet are the likeliest to use the same names.
-        yield from (group[start::count] for start in range(count))
+        if found := next((batch for batch in batches if fits(path, batch)), None):
+            found.append(path)
+        else:
+            batches.append([path])
+    return sorted(batches, key=len, reverse=True)
 
 
 def faults_in(batch: list[Path]) -> list[str]:
