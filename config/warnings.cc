@@ -27,6 +27,11 @@ bool collide(const HostPort& a, const HostPort& b) {
   return reaches(a, b) || (a.port == b.port && a.port != 0 && (isWildcard(a) || isWildcard(b)));
 }
 
+// `auto` and `generic` may well be a provider.
+bool isSelfHosted(EngineKind kind) {
+  return isPagedEngine(kind) || kind == EngineKind::LlamaCpp;
+}
+
 // Matching the later pattern as if it were a name is sound, unless a ? would stand for its *.
 bool shadows(const Route& earlier, const Route& later) {
   const bool unsound =
@@ -140,6 +145,11 @@ void checkRoute(const Config& config, const Route& route, Warnings& found) {
                        "holds there time out",
                        describeDuration(*hold_max), quote(endpoint.name),
                        describeDuration(*delay)));
+    }
+    if (route.prewarm.rewarm > 0 && endpoint.isPriced() && isSelfHosted(endpoint.engine)) {
+      warn(fmt::format("{} has prices, so it gets no spreading or rewarming, and unpriced "
+                       "endpoints come first; remove them, or set prewarm.rewarm to 0",
+                       quote(endpoint.name)));
     }
   }
 }

@@ -316,6 +316,14 @@ TEST(Warnings, NameSettingsThatDefeatEachOther) {
   EXPECT_EQ(warnings(load(with("listen: 127.0.0.1:0\nadmin: {listen: '127.0.0.1:0'}"))), Lines());
 }
 
+TEST(Warnings, NameWhatPricesTakeFromAnEngineOfOnesOwn) {
+  const std::string prices = "prices: {m: {input: 1, output: 2}}";
+  expectWarning(with("", "engine: vllm, " + prices), "no spreading or rewarming");
+  expectWarning(with("", "engine: llama.cpp, " + prices), "no spreading or rewarming");
+  EXPECT_EQ(warnings(load(with("", "engine: vllm, " + prices, "prewarm: {rewarm: 0}"))), Lines());
+  EXPECT_EQ(warnings(load(with("", prices))), Lines());
+}
+
 TEST(Warnings, NameIdleAndRepeatedEndpoints) {
   expectWarning("endpoints: [{name: a, url: 'http://a'}, {name: b, url: 'http://b'}]\n"
                 "routes: [{model: m, endpoints: [a]}]",
