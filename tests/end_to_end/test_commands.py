@@ -79,8 +79,9 @@ def test_serve_needs_no_file(fake, cleanup, tmp_path):
 
 
 def test_demo_runs_by_itself_and_says_that_its_engine_is_simulated(tmp_path):
-    result = warmgate("demo", timeout_s=120, cwd=tmp_path)
+    result = warmgate("demo", timeout_s=120, cwd=tmp_path, launcher=["prlimit", "--nofile=1024"])
     assert result.returncode == 0, result.stderr
+    assert "open files" not in result.stderr
     for word in ("simulated", "ttft", "pre-warm"):
         assert word in result.stdout.lower()
 

@@ -5,6 +5,8 @@
 
 #include <fmt/core.h>
 
+#include "gateway/entrance.h"
+
 namespace warmgate::cli {
 
 namespace fs = std::filesystem;
@@ -39,6 +41,8 @@ Result<DemoRig> DemoRig::start(size_t engine_count, sim::Options options,
   return config::fromEndpointUrls(urls).map([&](config::Config made) {
     made.listen = made.admin_listen = any_port;
     made.journal.dir = journal_dir;
+    // Or each gateway would warn of a low limit on open files, which the demo never nears.
+    made.limits.max_connections = gateway::Entrance::forApplications(made.limits).served;
     for (size_t i = 0; i < engine_count; ++i) {
       made.endpoints[i].name = engine_count == 1 ? "sim" : fmt::format("sim-{}", i + 1);
     }

@@ -45,11 +45,10 @@ def reserve_port():
     return reservation
 
 
-def warmgate(*arguments, timeout_s=DEADLINE_S, cwd=None):
+def warmgate(*arguments, timeout_s=DEADLINE_S, cwd=None, launcher=()):
     """Runs a command to its end."""
-    result = subprocess.run(
-        [WARMGATE, *arguments], capture_output=True, text=True, timeout=timeout_s, cwd=cwd
-    )
+    command = [*launcher, WARMGATE, *arguments]
+    result = subprocess.run(command, capture_output=True, text=True, timeout=timeout_s, cwd=cwd)
     # A sanitizer exits with 1, which some tests expect for other reasons.
     assert not re.search("Sanitizer|runtime error:", result.stderr), result.stderr
     return result
