@@ -171,6 +171,9 @@ std::string_view encode(const CallEnded& record) {
   add(draft, record.waits_us);
   add(draft, record.phases_us);
   add(draft, record.cost);
+  if (record.implied_miss) {
+    draft.boolean("implied_miss", true);
+  }
   draft.integer("journal_wait_us", record.journal_wait_us);
   draft.integer("lease_wait_us", record.lease_wait_us);
   draft.text("decode_endpoint", record.legs.decode_endpoint);

@@ -115,6 +115,7 @@ struct CallEnded {
   WaitTimes waits_us{}; // Only those above zero are written.
   Phases phases_us;
   Cost cost;
+  bool implied_miss = false;              // The endpoint left out a count of no cached tokens.
   std::optional<int64_t> journal_wait_us; // For `call_began` to be synced; part of `wait`.
   std::optional<int64_t> lease_wait_us;   // For the cluster to say who warms; part of `wait`.
   Legs legs;

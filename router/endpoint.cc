@@ -245,9 +245,10 @@ void Endpoint::onAttemptEnded(Call& call, const Outcome& outcome) {
   Reply reply = *outcome.reply;
   journal::Usage& usage = reply.cost.usage;
   reports_hits_ = reports_hits_ || usage.cache_read_tokens;
-  if (reports_hits_ && usage.input_tokens && config::isPagedEngine(engine_kind_)) {
-    usage.cache_read_tokens = usage.cache_read_tokens.value_or(0);
-    call.orders.cached_tokens = usage.cache_read_tokens;
+  call.orders.implied_miss = reports_hits_ && usage.input_tokens && !usage.cache_read_tokens &&
+                             config::isPagedEngine(engine_kind_);
+  if (call.orders.implied_miss) {
+    usage.cache_read_tokens = 0;
   }
   rates_.learn(reply, call.plain_text_bytes);
   gate_.onCallGone(call, {.reason = outcome.reason, .reply = &reply});

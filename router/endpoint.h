@@ -201,7 +201,7 @@ private:
   bool draining_ = false;
   bool manages_slots_ = false;
   bool reports_hits_ = false;
-  Hits hits_; // With the misses from before it was known to report hits.
+  Hits hits_;
   size_t running_ = 0;
   std::map<std::pair<MonoTime, CallId>, Call*> in_cache_; // Running calls, by `placed_at`.
   size_t resting_ = 0;

@@ -103,9 +103,9 @@ void Endpoint::learnFromReply(const Call& call, const Reply& reply) {
   const journal::Usage& usage = reply.cost.usage;
   context_.counters.countHits(usage, static_cast<double>(call.reachable) /
                                          static_cast<double>(std::max<size_t>(call.length(), 1)));
-  if (usage.input_tokens && (usage.cache_read_tokens || config::isPagedEngine(engine_kind_))) {
+  if (usage.input_tokens && usage.cache_read_tokens) {
     hits_.prompt_tokens += *usage.input_tokens;
-    hits_.cached_tokens += usage.cache_read_tokens.value_or(0);
+    hits_.cached_tokens += *usage.cache_read_tokens;
   }
   // A provider's cache is bounded by time and not by room, and llama.cpp's is its slots.
   if (!call.placed_at || !call.answered || gate_.engineOf(call.engine_epoch) == nullptr ||

@@ -66,7 +66,7 @@ EndpointLoad Endpoint::load() const {
           .cache_tokens =
               capacity ? std::optional<size_t>(rates_.tokensIn(*capacity)) : std::nullopt,
           .kv_usage = seen_.kv ? std::optional(seen_.kv->usage) : std::nullopt,
-          .hits = reports_hits_ ? hits_ : Hits(),
+          .hits = hits_,
           .id = id_};
 }
 

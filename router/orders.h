@@ -95,7 +95,7 @@ struct Orders {
   std::optional<journal::Verdict> gate;
   journal::WaitTimes waits{};
   Duration lease_wait{}; // For the cluster to say who warms. It is no part of `waits`.
-  std::optional<int64_t> cached_tokens; // At its end, if the reply's silence means none.
+  bool implied_miss = false; // At its end: the reply counted no cached tokens, and had none.
   // On arrival: this much of its prompt has become hot, and the router would like a copy to keep.
   size_t keep = 0;
   std::vector<Hold> holds;            // Those that ended since the last orders.

@@ -108,7 +108,7 @@ void CallRecord::note(const router::Orders& orders) {
   gate_ = orders.gate;
   waits_ = orders.waits;
   lease_wait_ = orders.lease_wait;
-  cached_tokens_ = orders.cached_tokens;
+  implied_miss_ = orders.implied_miss;
   if (orders.endpoint) {
     site_ = services_.setup.site(*orders.endpoint, setup_);
   }
@@ -269,10 +269,7 @@ void CallRecord::end(const router::Outcome& outcome, journal::OnSynced on_synced
   }
   if (outcome.reply != nullptr) {
     record.cost = outcome.reply->cost;
-    if (journal::Usage& usage = record.cost.usage;
-        !legs_ && usage.input_tokens && !usage.cache_read_tokens) {
-      usage.cache_read_tokens = cached_tokens_;
-    }
+    record.implied_miss = implied_miss_ && !legs_;
     record.upstream_rid = upstream_rid_.empty() ? outcome.reply->id : upstream_rid_;
   }
   if (ttft_) {

@@ -103,7 +103,7 @@ private:
   Duration memory_wait_{};
   std::optional<int64_t> journal_wait_us_;
   Duration lease_wait_{};
-  std::optional<int64_t> cached_tokens_;
+  bool implied_miss_ = false;
   int attempts_ = 0;
   std::shared_ptr<const Site> site_;
   std::unique_ptr<Legs> legs_;

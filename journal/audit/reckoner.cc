@@ -87,7 +87,10 @@ void Reckoner::endCall(const ParsedRecord& record) {
   const auto found = calls_.find(rid);
   const Call call =
       found != calls_.end() ? std::move(calls_.extract(found).mapped()) : Call{.prices = prices_};
-  const Cost cost = costIn(record["usage"], record["billed_usd_micros"]);
+  Cost cost = costIn(record["usage"], record["billed_usd_micros"]);
+  if (record["implied_miss"].isTrue()) {
+    cost.usage.cache_read_tokens = 0;
+  }
   // A lead can end before its waiters' records, and one that was held keeps that verdict.
   if (call.leads || !call.holds.empty() || record["gate"].text() == name(Verdict::Lead)) {
     savings_.onWarmerEnded(rid, cost.usage);

@@ -9,6 +9,7 @@ import pytest
 from harness import wire
 from harness.bodies import sharer, short, usage
 from harness.client import Connection, get
+from harness.gateway import PROBED_OFTEN
 
 DATA = ["/v1/history", "/v1/prefixes", "/v1/report", "/v1/calls?id=a"]
 
@@ -107,17 +108,30 @@ def test_history_has_the_average_number_that_wait(start, fake):
     fake.serve(*queued)
 
 
-def test_a_miss_counts_on_an_engine_that_reports_only_hits(start, engine):
-    gateway = start(engine("sglang", "--step-time", "1ms").url)
+def test_the_console_and_the_report_count_the_same_implied_misses(start, new_paged):
+    fake = new_paged("vllm")
+    gateway = start(fake.url, endpoint=PROBED_OFTEN)
+    silent = {"prompt_tokens": 100, "completion_tokens": 1}
 
-    def ended(letter):
-        return gateway.journal.ended(gateway.send(sharer("q", shared=letter * 6000)))["usage"]
+    def is_implied_miss(label, reported):
+        call = gateway.send(short(label))
+        fake.take(call).answer(usage=reported)
+        ended = gateway.journal.ended(call)
+        assert ("cache_read_tokens" in ended["usage"]) == (reported is not silent)
+        return ended.get("implied_miss", False)
 
-    early = [ended(letter) for letter in "abc"]
-    assert gateway.endpoints()["e0"]["prompt_tokens"] == 0
-    hit, miss = ended("a"), ended("d")
-    assert "cache_read_tokens" not in early[0]
-    assert miss["cache_read_tokens"] == 0
-    endpoint = gateway.endpoints()["e0"]
-    assert endpoint["hit_tokens"] == hit["cache_read_tokens"] > 0
-    assert endpoint["prompt_tokens"] == sum(each["input_tokens"] for each in [*early, hit, miss])
+    def hits():
+        endpoint = gateway.endpoints()["e0"]
+        return endpoint["hit_tokens"], endpoint["prompt_tokens"]
+
+    assert not is_implied_miss("unknown", silent)
+    assert not is_implied_miss("hit", usage(100, 80))
+    assert is_implied_miss("miss", silent)
+    assert hits() == (80, 200)
+
+    # It may have come back without the flag that makes it count, and counters must not fall.
+    fake.started_at += 60
+    gateway.journal.wait_for_states("e0", "up", "up")
+    assert not is_implied_miss("unknown again", silent)
+    assert hits() == (80, 200)
+    assert "40.0% of input tokens, in 1 of the 2 calls" in gateway.journal.command("report")
