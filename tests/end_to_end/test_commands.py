@@ -109,6 +109,9 @@ def test_reload_gives_the_gateways_verdict(start, fake, monkeypatch, tmp_path):
     monkeypatch.setenv("NEW_KEY", "k")
     status, said = reload(keys=[{"name": "new", "key_env": "NEW_KEY"}])
     assert (status, "a new one needs a restart" in said) == (1, True)
+    admin["token_env"] = "NEW_KEY"
+    status, said = reload()
+    assert (status, "send the gateway SIGHUP" in said) == (1, True)
     (tmp_path / "other.yaml").write_text(CONFIG + "admin: {token_env: TOKEN}")
     assert reload(tmp_path / "other.yaml") == (
         1,

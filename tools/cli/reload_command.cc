@@ -3,6 +3,7 @@
 #include "config/load.h"
 #include "config/source.h"
 #include "config/text.h"
+#include "journal/codes.h"
 #include "tools/cli/check_command.h"
 #include "tools/cli/commands.h"
 #include "tools/cli/exit_status.h"
@@ -34,7 +35,13 @@ Result<Json> askToReload(const config::HostPort& admin, std::string_view token) 
   request.method = "POST";
   const auto response = session.fetch(pool, std::move(request), kPatience);
   if (!response) {
-    return fail(fmt::format("no gateway answers at {}: {}", admin.text(), response.error().cause));
+    return fail(fmt::format("no gateway answers at {}: {}\nif the file has changed admin.listen, "
+                            "that needs a restart",
+                            admin.text(), response.error().cause));
+  }
+  if (response->head.status == info(journal::Code::Unauthorized).status) {
+    return fail("the gateway does not take the token that this file names\nif the file has changed "
+                "admin.token_env, send the gateway SIGHUP instead");
   }
   Json answer = Json::parse(response->body).value_or(Json());
   if (response->head.succeeded() && !answer["digest"].isNull()) {
