@@ -66,6 +66,9 @@ TROUBLES = {
     "WarmgateCallsFail": {
         'warmgate_request_failures_total{reason="upstream_error"}': ("0+4x40", "0+6x40")
     },
+    "WarmgateCannotServe": {
+        'warmgate_request_refusals_total{reason="journal_unavailable"}': ("0x36 9x4", "0+1x40")
+    },
     "WarmgateOverloaded": {
         'warmgate_request_refusals_total{reason="queue_timeout"}': ("0x40", "0+2x40")
     },

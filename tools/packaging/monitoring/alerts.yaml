@@ -32,6 +32,14 @@ groups:
         annotations:
           summary: "{{ $value | humanizePercentage }} of the calls to {{ $labels.instance }} fail."
           description: "Run warmgate journal tail DIR --terminal failed."
+      - alert: WarmgateCannotServe
+        expr: >-
+          sum by (job, instance, reason) (rate(warmgate_request_refusals_total{reason=~"engine_unavailable|journal_unavailable"}[5m])) > 0
+        for: 10m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.instance }} keeps refusing calls with {{ $labels.reason }}."
+          description: "A route has no endpoint that is up, or a strict journal cannot be written. The log says which."
       - alert: WarmgateOverloaded
         expr: >-
           sum by (job, instance) (rate(warmgate_request_refusals_total{reason=~"engine_busy|queue_timeout|slo_unreachable|displaced|memory_pressure"}[5m]))
