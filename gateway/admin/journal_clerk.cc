@@ -6,7 +6,6 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
-#include "gateway/net/clock.h"
 #include "journal/audit/live_report.h"
 #include "journal/audit/story.h"
 
@@ -24,7 +23,8 @@ constexpr Duration kReportLapses = std::chrono::minutes(10);
 } // namespace
 
 JournalClerk::JournalClerk(net::EventLoop& loop, Services& services)
-    : loop_(loop), services_(services), dir_(services.setup.current()->config.journal.dir) {}
+    : loop_(loop), services_(services), dir_(services.setup.current()->config.journal.dir),
+      report_lapse_(loop, [this](short) { onThread([this] { report_.reset(); }); }) {}
 
 JournalClerk::~JournalClerk() {
   closing_ = true;
@@ -61,15 +61,22 @@ std::string JournalClerk::standingOf(std::string_view rid) {
 }
 
 void JournalClerk::report(const OnAnswer& on_answer) {
+  report_lapse_.runAfter(kReportLapses);
   ask([this] { return updateReport(); }, on_answer);
 }
 
 Result<std::string> JournalClerk::updateReport() {
-  const MonoTime now = net::now();
-  if (now - std::exchange(reported_at_, now) > kReportLapses || !report_) {
+  if (!report_) {
     report_ = std::make_unique<journal::LiveReport>(dir_);
   }
   return report_->update().or_else([this](const auto&) { report_.reset(); });
+}
+
+void JournalClerk::onThread(std::function<void()> task) {
+  if (!thread_) {
+    thread_.emplace().loop().post([] { setpriority(PRIO_PROCESS, gettid(), kNiceness); });
+  }
+  thread_->loop().post(std::move(task));
 }
 
 void JournalClerk::ask(std::function<Result<std::string>()> read, const OnAnswer& on_answer) {
@@ -77,11 +84,8 @@ void JournalClerk::ask(std::function<Result<std::string>()> read, const OnAnswer
     (*on_answer)(fail(Refusal{Code::RateLimited, "too many questions wait for the journal"}));
     return;
   }
-  if (!thread_) {
-    thread_.emplace().loop().post([] { setpriority(PRIO_PROCESS, gettid(), kNiceness); });
-  }
   ++unanswered_;
-  thread_->loop().post([this, read = std::move(read), asker = std::weak_ptr(on_answer)] {
+  onThread([this, read = std::move(read), asker = std::weak_ptr(on_answer)] {
     const auto json = closing_ || asker.expired() ? std::string() : read();
     loop_.post([this, asker, json] {
       --unanswered_;

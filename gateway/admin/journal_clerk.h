@@ -33,6 +33,7 @@ public:
 
 private:
   void ask(std::function<Result<std::string>()> read, const OnAnswer& on_answer);
+  void onThread(std::function<void()> task);
   Result<std::string> updateReport();
   // Empty unless the router has the call.
   std::string standingOf(std::string_view rid);
@@ -41,8 +42,8 @@ private:
   Services& services_;
   const std::filesystem::path dir_;
   size_t unanswered_ = 0;
-  std::unique_ptr<journal::LiveReport> report_; // These two are the thread's.
-  MonoTime reported_at_;
+  std::unique_ptr<journal::LiveReport> report_; // The thread's.
+  net::Event report_lapse_;
   std::atomic<bool> closing_{false};
   std::optional<net::LoopThread> thread_; // From the first question on.
 };
