@@ -3,9 +3,10 @@
 #include <array>
 #include <stdexcept>
 
-#include <fmt/core.h>
 #include <openssl/evp.h>
 #include <openssl/sha.h>
+
+#include "config/text.h"
 
 namespace warmgate::config {
 
@@ -22,11 +23,7 @@ void Digest::add(std::string_view bytes) {
 std::string Digest::finish() {
   std::array<unsigned char, SHA256_DIGEST_LENGTH> digest{};
   EVP_DigestFinal_ex(context_.get(), digest.data(), nullptr);
-  std::string hex;
-  for (const unsigned char byte : digest) {
-    hex += fmt::format("{:02x}", byte);
-  }
-  return hex;
+  return hexOf(std::as_bytes(std::span(digest)));
 }
 
 std::string digestOf(std::string_view bytes) {

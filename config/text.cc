@@ -155,4 +155,18 @@ std::string percentDecoded(std::string_view text) {
   return decoded;
 }
 
+void writeHex(std::span<const std::byte> bytes, char* out) {
+  constexpr std::string_view kDigits = "0123456789abcdef";
+  for (const std::byte byte : bytes) {
+    *out++ = kDigits[std::to_integer<size_t>(byte) / 16];
+    *out++ = kDigits[std::to_integer<size_t>(byte) % 16];
+  }
+}
+
+std::string hexOf(std::span<const std::byte> bytes) {
+  std::string hex(2 * bytes.size(), '0');
+  writeHex(bytes, hex.data());
+  return hex;
+}
+
 } // namespace warmgate::config

@@ -40,4 +40,8 @@ std::string suggest(std::string_view word, std::span<const std::string_view> cho
 
 std::string percentDecoded(std::string_view text);
 
+// In lower case. `out` needs room for two digits for each byte.
+void writeHex(std::span<const std::byte> bytes, char* out);
+std::string hexOf(std::span<const std::byte> bytes);
+
 } // namespace warmgate::config

@@ -5,6 +5,8 @@
 #include <openssl/evp.h>
 #include <openssl/sha.h>
 
+#include "config/text.h"
+
 namespace warmgate::journal {
 
 void Linker::Free::operator()(EVP_MD* sha256) const {
@@ -31,13 +33,9 @@ Link Linker::after(int64_t seq, std::string_view line) {
       EVP_DigestFinal_ex(context_.get(), digest.data(), nullptr) != 1) {
     std::abort(); // Out of memory. A wrong hash would read as tampering for ever after.
   }
-  constexpr std::string_view kHex = "0123456789abcdef";
   Link link;
   link.seq = seq + 1;
-  for (size_t i = 0; i < digest.size(); ++i) {
-    link.hash[2 * i] = kHex[digest[i] >> 4];
-    link.hash[2 * i + 1] = kHex[digest[i] & 0xF];
-  }
+  config::writeHex(std::as_bytes(std::span(digest)), link.hash.data());
   return link;
 }
 

@@ -6,6 +6,8 @@
 
 #include <fmt/core.h>
 
+#include "config/text.h"
+
 namespace warmgate::gateway {
 namespace {
 
@@ -26,14 +28,7 @@ bool takeField(std::string_view& text, std::span<char> bytes) {
 }
 
 std::string hexOf(std::span<const char> bytes) {
-  constexpr std::string_view kDigits = "0123456789abcdef";
-  std::string hex;
-  hex.reserve(2 * bytes.size());
-  for (const char byte : bytes) {
-    hex += kDigits[static_cast<uint8_t>(byte) / 16];
-    hex += kDigits[static_cast<uint8_t>(byte) % 16];
-  }
-  return hex;
+  return config::hexOf(std::as_bytes(bytes));
 }
 
 } // namespace
