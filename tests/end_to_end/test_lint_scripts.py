@@ -103,7 +103,7 @@ def test_checking_files_in_batches_finds_each_fault_and_no_other(repo, start, at
         {"directory": str(repo), "file": str(path), "command": f"c++ -o out -c {path}"}
         for path in paths
     ]
-    write(repo, "build-test/compile_commands.json", json.dumps(entries))
-    result = script(repo, "tidy.py", tidy, "-p", "build-test", stdin="\n".join(map(str, paths)))
+    write(repo, "build-lint/compile_commands.json", json.dumps(entries))
+    result = script(repo, "tidy.py", tidy, "-p", "build-lint", stdin="\n".join(map(str, paths)))
     assert result.returncode == (1 if at_fault else 0)
     assert re.findall(r"(\w)\.cc:\d+:\d+: error", result.stdout) == ([at_fault] if at_fault else [])

@@ -21,7 +21,7 @@ from harness.wire import encode
 PAGES = {path.stem: path.read_text() for path in [ROOT / "README.md", *ROOT.glob("docs/*.md")]}
 
 NOT_RUN_HERE = {
-    "tools/run|tools/test": ".ci/run runs them",
+    "tools/run|tools/test": ".ci/run runs them, the second with sanitizers",
     "tools/package|sudo apt install": "tools/check-long clean-root runs them",
     "tools/bench/": "benchmarks take hours",
     "sudo systemctl|docker|kubectl": "they need a whole machine or a cluster",

@@ -2,7 +2,7 @@
 
 Nearly all of its time goes to the headers, so files with the same flags are first checked several
 at once. A batch that fails, if only because two files use one name, is split until the fault is
-one file's own. Run from the repo root, once build-test has been configured.
+one file's own. Run from the repo root, once build-lint has been configured.
 """
 
 import json
@@ -21,7 +21,7 @@ DEFINED = re.compile(
 
 
 def batches_of(paths: list[Path]) -> list[list[Path]]:
-    entries = json.loads(Path("build-test/compile_commands.json").read_text())
+    entries = json.loads(Path("build-lint/compile_commands.json").read_text())
     flags = {Path(entry["file"]): re.sub(r" -o .*", "", entry["command"]) for entry in entries}
     names = {path: set(map("".join, DEFINED.findall(path.read_text()))) for path in paths}
 
