@@ -151,6 +151,16 @@ TEST(Load, AcceptsFilesAsPeopleSaveThem) {
   }
 }
 
+TEST(Load, ReadsValuesAsPeopleTypeThem) {
+  const Config config = load(with("drain: 30 s\njournal: {compress: True}\nlimits: {max_body: 64MB}",
+                                  "engine: vLLM, max_in_flight: \"8\""));
+  EXPECT_EQ(config.drain, 30s);
+  EXPECT_TRUE(config.journal.compress);
+  EXPECT_EQ(config.limits.max_body, 64'000'000);
+  EXPECT_EQ(config.endpoints.at(0).engine, EngineKind::Vllm);
+  EXPECT_EQ(config.endpoints.at(0).max_in_flight, 8);
+}
+
 TEST(Load, ListsEveryProblemInFileOrder) {
   const Lines expected = {
       R"(c.yaml:2:5: routes[]: unknown key "modle"; did you mean "model"?)",
