@@ -14,6 +14,8 @@ const auto kRate = config::numberFrom(0.001, 1e6);
 const auto kSecret = config::secretFrom(config::processEnvironment);
 constexpr size_t kMostRates = 64;
 const std::string kServer = " --url http://127.0.0.1:8080 --model sim";
+const std::string kRunExample =
+    "trial run" + kServer + " --workload cold --rate 2 --requests 20 --out trial-1";
 
 // "0.95" or "95%".
 Result<double> parseShare(std::string_view text) {
@@ -130,7 +132,7 @@ void addRun(Command trials) {
   const auto given = std::make_shared<TrialArguments>();
   const Command run =
       trials.add("run", "Offer a workload at a set rate",
-                 "trial run" + kServer + " --workload cold --rate 2 --requests 20 --out trial-1",
+                 kRunExample,
                  [given] { return runTrial(*given); });
   run.value("--rate", "N", given->trial.workload.rate, kAnyNumber, "Offers in a second").required();
   addTrialFlags(run, *given);
@@ -214,7 +216,7 @@ void addCompare(Command trials) {
 } // namespace
 
 void addTrial(Command app) {
-  const Command trials = app.addGroup("trial", "Measure a server under load", "trial run --help");
+  const Command trials = app.addGroup("trial", "Measure a server under load", kRunExample);
   for (const auto add : {addRun, addReconcile, addSweep, addCompare}) {
     add(trials);
   }
