@@ -94,7 +94,7 @@ struct Orders {
   Duration come_back_after{}; // With a refusal, if that is known.
   std::optional<journal::Verdict> gate;
   journal::WaitTimes waits{};
-  Duration lease_wait{}; // For the cluster to say who warms. It is no part of `waits`.
+  Duration lease_wait{};     // For the cluster to say who warms. It is no part of `waits`.
   bool implied_miss = false; // At its end: the reply counted no cached tokens, and had none.
   // On arrival: this much of its prompt has become hot, and the router would like a copy to keep.
   size_t keep = 0;

@@ -152,8 +152,9 @@ TEST(Load, AcceptsFilesAsPeopleSaveThem) {
 }
 
 TEST(Load, ReadsValuesAsPeopleTypeThem) {
-  const Config config = load(with("drain: 30 s\njournal: {compress: True}\nlimits: {max_body: 64MB}",
-                                  "engine: vLLM, max_in_flight: \"8\""));
+  const Config config =
+      load(with("drain: 30 s\njournal: {compress: True}\nlimits: {max_body: 64MB}",
+                "engine: vLLM, max_in_flight: \"8\""));
   EXPECT_EQ(config.drain, 30s);
   EXPECT_TRUE(config.journal.compress);
   EXPECT_EQ(config.limits.max_body, 64'000'000);

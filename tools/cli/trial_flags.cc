@@ -130,10 +130,8 @@ void addTrialFlags(Command command, TrialArguments& given) {
 
 void addRun(Command trials) {
   const auto given = std::make_shared<TrialArguments>();
-  const Command run =
-      trials.add("run", "Offer a workload at a set rate",
-                 kRunExample,
-                 [given] { return runTrial(*given); });
+  const Command run = trials.add("run", "Offer a workload at a set rate", kRunExample,
+                                 [given] { return runTrial(*given); });
   run.value("--rate", "N", given->trial.workload.rate, kAnyNumber, "Offers in a second").required();
   addTrialFlags(run, *given);
 }
