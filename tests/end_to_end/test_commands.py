@@ -112,6 +112,7 @@ def test_reload_gives_the_gateways_verdict(start, fake, monkeypatch, tmp_path):
     admin["token_env"] = "NEW_KEY"
     status, said = reload()
     assert (status, "send the gateway SIGHUP" in said) == (1, True)
+    admin["token_env"] = "TOKEN"
     (tmp_path / "other.yaml").write_text(CONFIG + "admin: {token_env: TOKEN}")
     assert reload(tmp_path / "other.yaml") == (
         1,

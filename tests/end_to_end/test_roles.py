@@ -260,7 +260,8 @@ def test_a_held_call_follows_a_reload_that_swaps_the_roles(split, new_paged):
     assert [leg.json()["bootstrap_port"] for leg in legs] == [port, port]
     stale[0].answer()
     legs[1].answer()
-    for leg in (first.take(), second.take()):
+    # The prefill first, since the decode's answer ends the call and closes the other leg.
+    for leg in (second.take(), first.take()):
         assert leg.json()["bootstrap_port"] == port
         leg.answer()
     assert gateway.journal.ended(call)["endpoint"] == "e1"
