@@ -85,7 +85,8 @@ def burst(gateway, fake, *ids):
 
 
 def test_with_no_traffic_each_part_says_so(gateway, open_console):
-    page = open_console(gateway.admin)
+    page = open_console(gateway.admin, timezone_id="UTC")
+    expect(page.locator("#about")).to_contain_text(re.compile("times are in UTC$"))
     expect(row(page, "e0")).to_contain_text("up")
     for words in ("No call has ended", "No streamed call", "No call has waited", "None yet"):
         expect(page.get_by_text(words)).to_be_visible()

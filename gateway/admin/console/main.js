@@ -30,13 +30,14 @@ function showSignIn(isNeeded) {
 function showTotals({ running, waiting, version, revision, journal, cluster }) {
   setText("running", `${count(running)} running now`);
   setText("waiting", `${count(waiting)} now`);
+  const { timeZone } = Intl.DateTimeFormat().resolvedOptions();
   const facts = [
     `Warmgate ${version} (${revision})`,
     `${counted(journal.rows_written, "record")} journaled`,
     ...(cluster.state === "off"
       ? []
       : [`cluster ${cluster.state}, ${counted(cluster.peers, "peer")}`]),
-    `times are in ${Intl.DateTimeFormat().resolvedOptions().timeZone}, unless they say UTC`,
+    `times are in ${timeZone}${timeZone === "UTC" ? "" : ", unless they say UTC"}`,
   ];
   setText("about", facts.join(" · "));
 }
