@@ -38,6 +38,11 @@ inline bool isPagedEngine(EngineKind kind) {
   return kind == EngineKind::Vllm || kind == EngineKind::Sglang;
 }
 
+// `auto` and `generic` may well be a provider.
+inline bool isSelfHosted(EngineKind kind) {
+  return isPagedEngine(kind) || kind == EngineKind::LlamaCpp;
+}
+
 // `pattern` is an exact name, or a glob with * and ?.
 bool globMatches(std::string_view pattern, std::string_view text);
 

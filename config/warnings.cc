@@ -27,11 +27,6 @@ bool collide(const HostPort& a, const HostPort& b) {
   return reaches(a, b) || (a.port == b.port && a.port != 0 && (isWildcard(a) || isWildcard(b)));
 }
 
-// `auto` and `generic` may well be a provider.
-bool isSelfHosted(EngineKind kind) {
-  return isPagedEngine(kind) || kind == EngineKind::LlamaCpp;
-}
-
 // Matching the later pattern as if it were a name is sound, unless a ? would stand for its *.
 bool shadows(const Route& earlier, const Route& later) {
   const bool unsound =

@@ -121,8 +121,7 @@ http::Request Inbound::requestTo(const Upstream& upstream, const router::Fitting
 
 router::Edits Inbound::editsFor(const Upstream& upstream, const config::Route& route,
                                 const router::Fitting& fitting) const {
-  const bool is_self_hosted =
-      fitting.engine == config::EngineKind::LlamaCpp || config::isPagedEngine(fitting.engine);
+  const bool is_self_hosted = config::isSelfHosted(fitting.engine);
   router::Edits edits{.model = route.modelAt(upstream.id),
                       .slot = fitting.slot,
                       .strips_attribution =
