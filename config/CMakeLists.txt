@@ -1,9 +1,11 @@
 add_library(warmgate_config STATIC
   address.cc
   config.cc
+  credential_scope.cc
   digest.cc
   discovery.cc
   load.cc
+  providers.cc
   proxy.cc
   redis_url.cc
   report.cc

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "config/providers.h"
 #include "config/text.h"
 
 namespace warmgate::config {
@@ -75,7 +76,15 @@ std::string_view name(GateMode mode) {
 }
 
 std::string_view name(JournalSync sync) {
-  return sync == JournalSync::Strict ? "strict" : "interval";
+  switch (sync) {
+  case JournalSync::Durable:
+    return "durable";
+  case JournalSync::Interval:
+    return "interval";
+  case JournalSync::Strict:
+    return "strict";
+  }
+  return {};
 }
 
 std::string_view name(Policy policy) {
@@ -90,15 +99,18 @@ std::string_view name(Policy policy) {
   return {};
 }
 
-void Endpoint::applyProviderDefaults() {
-  if (engine == EngineKind::Auto && url.address.host == "api.anthropic.com") {
-    engine = EngineKind::Anthropic;
-  } else if (engine == EngineKind::Auto && ("." + url.address.host).ends_with(".api.openai.com")) {
-    engine = EngineKind::OpenAi;
-  }
-  if (isHosted(engine)) {
+void Endpoint::applyProviderDefaults(std::optional<bool> is_metered) {
+  const std::optional<EngineKind> provider = providerAt(url.address.host);
+  engine = engine == EngineKind::Auto ? provider.value_or(engine) : engine;
+  metered = is_metered.value_or(provider || isHosted(engine));
+  if (isThirdParty() && !isSelfHosted(engine)) {
     health_interval = std::chrono::seconds(30);
   }
+}
+
+bool Endpoint::listsPath(std::string_view path) const {
+  return std::ranges::any_of(
+      paths, [path](const std::string& pattern) { return globMatches(pattern, path); });
 }
 
 std::string Endpoint::location() const {

@@ -20,7 +20,7 @@ enum class EngineKind : uint8_t { Auto, LlamaCpp, Generic, OpenAi, Anthropic, Vl
 enum class GateMode : uint8_t { Auto, Always, Off };
 enum class Policy : uint8_t { Prefix, LeastLoad, RoundRobin };
 enum class Role : uint8_t { Both, Prefill, Decode };
-enum class JournalSync : uint8_t { Interval, Strict };
+enum class JournalSync : uint8_t { Durable, Interval, Strict };
 
 // As written in the file: "llama.cpp", "always".
 std::string_view name(EngineKind kind);
@@ -67,7 +67,9 @@ struct Prices {
   int64_t input = 0;
   int64_t output = 0;
   std::optional<int64_t> cache_read;
-  std::optional<int64_t> cache_write;
+  std::optional<int64_t> cache_write; // For the provider's usual lifetime.
+  std::optional<int64_t> cache_write_1h;
+  std::optional<int64_t> cache_write_12h;
 
   bool operator==(const Prices&) const = default;
 };
@@ -133,16 +135,22 @@ struct Endpoint {
   Cache cache;
   Tls tls;
   std::optional<Proxy> proxy;
-  bool ask_usage = false;
-  std::optional<bool> strip_attribution; // Absent is `auto`.
+  // For these three, absent is `auto`.
+  std::optional<bool> ask_usage;
+  std::optional<bool> forward_credential;
+  std::optional<bool> strip_attribution;
+  bool metered = false;           // Someone else bills for each token.
+  std::vector<std::string> paths; // Patterns, for what it serves beyond inference.
   ByModel<Prices> prices;
 
-  // Knows the hosted providers by their URLs, and probes them less often.
-  void applyProviderDefaults();
+  // Knows the providers by their URLs. Unless told otherwise, it takes them as metered.
+  void applyProviderDefaults(std::optional<bool> is_metered = std::nullopt);
   // With the address in place of the name, if it was discovered.
   std::string location() const;
   const std::string& host() const { return address.empty() ? url.address.host : address; }
-  bool isPriced() const { return isHosted(engine) || !prices.entries.empty(); }
+  // Whether its operator is someone else.
+  bool isThirdParty() const { return metered || isHosted(engine); }
+  bool listsPath(std::string_view path) const;
   bool operator==(const Endpoint&) const = default;
 };
 
@@ -230,10 +238,11 @@ struct AdminAccess {
 
 struct Journal {
   std::filesystem::path dir = "journal";
-  JournalSync sync = JournalSync::Interval;
+  JournalSync sync = JournalSync::Durable;
   size_t rotate = 256 * kMiB;
   bool compress = false;
-  std::optional<Duration> retain; // Absent is for ever.
+  std::optional<Duration> retain;                 // Absent is for ever.
+  Duration retain_owners = std::chrono::days(90); // Since a stored response was last used.
 };
 
 // The Redis through which gateways share what is warm.
@@ -269,6 +278,8 @@ struct Config {
   std::optional<Cluster> cluster;
   std::optional<Tracing> tracing;
   std::vector<ClientKey> keys; // If there are none, calls need none.
+  bool allow_anonymous = false;
+  std::vector<std::string> cors_origins; // As browsers write them, or "*".
   std::vector<Endpoint> endpoints;
   std::vector<Route> routes;
   std::string digest; // Hex SHA-256 of the text that this was read from.

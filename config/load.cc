@@ -10,6 +10,7 @@
 #include "config/schema.h"
 #include "config/setting.h"
 #include "config/source.h"
+#include "config/text.h"
 #include "config/yaml_tree.h"
 
 namespace warmgate::config {
@@ -95,13 +96,22 @@ Result<Config> fromEndpointUrls(const std::vector<std::string>& urls) {
   return config;
 }
 
-Result<void> checkAdminIsGuarded(const Config& config) {
-  if (config.admin_listen.isLoopback() || !config.admin.token.empty()) {
-    return {};
+Result<void> checkPortsAreGuarded(const Config& config) {
+  if (!config.admin_listen.isLoopback() && config.admin.token.empty()) {
+    return fail(fmt::format("the admin port ({}) is not on loopback, so it needs a token: set "
+                            "admin.token_env",
+                            config.admin_listen.text()));
   }
-  return fail(fmt::format("the admin port ({}) is not on loopback, so it needs a token: set "
-                          "admin.token_env",
-                          config.admin_listen.text()));
+  const bool is_open = !config.listen.isLoopback() && config.keys.empty() && !config.tls.ca;
+  const auto keyed = std::ranges::find_if(config.endpoints, [](const Endpoint& endpoint) {
+    return !endpoint.api_key.empty() || endpoint.tls.key;
+  });
+  if (is_open && keyed != config.endpoints.end() && !config.allow_anonymous) {
+    return fail(fmt::format("whoever can reach {} could spend the key of endpoint {}: add `keys`, "
+                            "or set allow_anonymous: true if something else keeps strangers out",
+                            config.listen.text(), quote(keyed->name)));
+  }
+  return {};
 }
 
 } // namespace warmgate::config

@@ -21,6 +21,7 @@ constexpr size_t kMaxStreams = 65'536;
 constexpr size_t kMaxRetries = 10;
 constexpr size_t kMaxKeys = 4096;
 constexpr size_t kMaxModelPatterns = 256;
+constexpr size_t kMaxOrigins = 256;
 constexpr size_t kMaxRewarm = 256;
 constexpr size_t kMaxPinned = 64;
 constexpr int kMaxPriority = 1000;
@@ -178,10 +179,12 @@ Reader limitsSection(Limits& limits) {
 Reader journalSection(Journal& journal, const std::filesystem::path& folder) {
   return section({
       {"dir", into(journal.dir, pathFrom(folder))},
-      {"sync", oneOf(journal.sync, {JournalSync::Interval, JournalSync::Strict})},
+      {"sync",
+       oneOf(journal.sync, {JournalSync::Durable, JournalSync::Interval, JournalSync::Strict})},
       {"rotate", into(journal.rotate, sizeUpTo(kMaxJournalFile, kKiB))},
       {"compress", into(journal.compress, parseSwitch)},
       {"retain", into(journal.retain, parsePositiveDuration)},
+      {"retain_owners", into(journal.retain_owners, parsePositiveDuration)},
   });
 }
 
@@ -226,6 +229,9 @@ Config readConfig(const Setting& top, const std::filesystem::path& folder,
          config.tracing = readTracing(map, {folder, environment});
        }},
       {"keys", read_keys},
+      {"allow_anonymous", into(config.allow_anonymous, parseSwitch)},
+      {"cors", section({{"origins", listInto(config.cors_origins, parseWebOrigin, kMaxOrigins),
+                         kRequired}})},
       {"endpoints", read_endpoints, kRequired}, // Ahead of the routes, which name them.
       {"routes", read_routes, kRequired},
   });

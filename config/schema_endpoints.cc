@@ -5,11 +5,13 @@
 
 #include "config/roles.h"
 #include "config/schema_parts.h"
+#include "config/text.h"
 
 namespace warmgate::config {
 namespace {
 
 constexpr size_t kMaxModelEntries = 256;
+constexpr size_t kMaxPaths = 64;
 constexpr double kMaxPrice = 1'000'000;
 
 Reader pricesInto(ByModel<Prices>& table) {
@@ -24,6 +26,8 @@ Reader pricesInto(ByModel<Prices>& table) {
           {"output", into(prices.output, micros), kRequired},
           {"cache_read", into(prices.cache_read, micros)},
           {"cache_write", into(prices.cache_write, micros)},
+          {"cache_write_1h", into(prices.cache_write_1h, micros)},
+          {"cache_write_12h", into(prices.cache_write_12h, micros)},
       });
     });
   };
@@ -48,6 +52,13 @@ Result<uint16_t> parsePort(std::string_view text) {
       [](size_t port) { return static_cast<uint16_t>(port); });
 }
 
+Result<std::string> parsePathPattern(std::string_view text) {
+  if (!text.starts_with("/v1/") || !isAlphanumericOr(text, "/_-.:*?")) {
+    return fail("expected a path as clients send it, such as /v1/my_engine/*");
+  }
+  return std::string(text);
+}
+
 Reader kvEventsInto(std::optional<KvEvents>& target) {
   return [&target](const Setting& setting) {
     KvEvents& events = target.emplace();
@@ -68,6 +79,9 @@ void checkEngine(const Setting& item, const Endpoint& endpoint) {
   }
   if (endpoint.engine != EngineKind::OpenAi && endpoint.cache.breakpoints) {
     item.complain("cache.breakpoints needs engine: openai");
+  }
+  if (endpoint.forward_credential == true && !endpoint.api_key_env.empty()) {
+    item.complain("forward_credential and api_key_env each give it a credential; keep one");
   }
 }
 
@@ -94,6 +108,7 @@ Endpoint readEndpoint(const Setting& item, const Surroundings& around) {
     return secretFrom(around.environment)(variable);
   };
   std::optional<Duration> health_interval;
+  std::optional<bool> metered;
   int identity_keys = 0;
   const auto read_identity = [&](std::string_view path) {
     ++identity_keys;
@@ -128,11 +143,14 @@ Endpoint readEndpoint(const Setting& item, const Surroundings& around) {
                     {"min_tokens", minTokensInto(endpoint.cache.min_tokens)},
                     {"breakpoints", into(endpoint.cache.breakpoints, autoOr<bool>(parseSwitch))},
                 })},
-      {"ask_usage", into(endpoint.ask_usage, parseSwitch)},
+      {"ask_usage", into(endpoint.ask_usage, autoOr<bool>(parseSwitch))},
+      {"metered", into(metered, autoOr<bool>(parseSwitch))},
+      {"forward_credential", into(endpoint.forward_credential, autoOr<bool>(parseSwitch))},
+      {"paths", listInto(endpoint.paths, parsePathPattern, kMaxPaths)},
       {"strip_attribution", into(endpoint.strip_attribution, autoOr<bool>(parseSwitch))},
       {"prices", pricesInto(endpoint.prices)},
   });
-  endpoint.applyProviderDefaults();
+  endpoint.applyProviderDefaults(metered);
   endpoint.health_interval = health_interval.value_or(endpoint.health_interval);
   checkEngine(item, endpoint);
   if (identity_keys == 1) {

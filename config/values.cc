@@ -112,6 +112,22 @@ Result<std::string> parseEndpointName(std::string_view text) {
   return std::string(text);
 }
 
+Result<std::string> parseWebOrigin(std::string_view text) {
+  text.remove_suffix(text.ends_with('/') ? 1 : 0);
+  std::string origin = lowerCase(text);
+  const size_t scheme_end = origin.find("://");
+  if (origin != "*" && (scheme_end == std::string::npos || scheme_end + 3 == origin.size() ||
+                        !isAlphanumericOr(origin.substr(scheme_end + 3), "-_.:[]"))) {
+    return fail(
+        R"(expected an origin with no path or pattern, such as https://chat.example, or "*")");
+  }
+  if ((origin.starts_with("https:") && origin.ends_with(":443")) ||
+      (origin.starts_with("http:") && origin.ends_with(":80"))) {
+    origin.erase(origin.rfind(':'));
+  }
+  return origin;
+}
+
 Parser<std::filesystem::path> pathFrom(const std::filesystem::path& folder) {
   return [folder](std::string_view text) -> Result<std::filesystem::path> {
     if (text.starts_with('~') || text.starts_with('$')) {

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "config/credential_scope.h"
 #include "config/load.h"
 #include "config/text.h"
 
@@ -75,12 +76,15 @@ void checkEndpoint(const Config& config, size_t position, Warnings& found) {
     warn(fmt::format("it has the same URL as {}, and neither will know what the other has cached",
                      quote(first->name)));
   }
-  if (isHosted(endpoint.engine) && endpoint.api_key.empty() && !config.keys.empty()) {
+  if ((endpoint.isThirdParty() || endpoint.forward_credential == true) &&
+      endpoint.api_key.empty() && !config.keys.empty()) {
     warn("it has no api_key_env, and with `keys` no client's credential reaches it");
   }
-  if (!endpoint.api_key.empty() && config.keys.empty() && !config.tls.ca &&
-      !config.listen.isLoopback()) {
-    warn(fmt::format("whoever can reach {} can spend its key; add `keys`", config.listen.text()));
+  if (endpoint.metered && std::ranges::any_of(endpoint.prices.entries, [&](const auto& entry) {
+        return !entry.second.cache_read ||
+               (!entry.second.cache_write && endpoint.engine == EngineKind::Anthropic);
+      })) {
+    warn("its prices lack cache_read or cache_write, so calls that use its cache get no estimate");
   }
   if (endpoint.engine == EngineKind::Anthropic && endpoint.strip_attribution == true) {
     warn("strip_attribution removes a block that Anthropic needs");
@@ -141,10 +145,19 @@ void checkRoute(const Config& config, const Route& route, Warnings& found) {
                        describeDuration(*hold_max), quote(endpoint.name),
                        describeDuration(*delay)));
     }
-    if (route.prewarm.rewarm > 0 && endpoint.isPriced() && isSelfHosted(endpoint.engine)) {
-      warn(fmt::format("{} has prices, so it gets no spreading or rewarming, and unpriced "
-                       "endpoints come first; remove them, or set prewarm.rewarm to 0",
-                       quote(endpoint.name)));
+  }
+}
+
+void checkCredentials(const Config& config, const Route& route, Warnings& found) {
+  const CredentialScope scope(config, route);
+  for (const size_t position : route.allEndpoints()) {
+    const Endpoint& endpoint = config.endpoints[position];
+    if (config.keys.empty() && endpoint.isThirdParty() && endpoint.api_key.empty() &&
+        !endpoint.forward_credential && !scope.includes(endpoint, false) &&
+        !scope.includes(endpoint, true)) {
+      found.push_back(fmt::format("route {}: {} gets no credential, since the client's is for "
+                                  "another origin; set its api_key_env or forward_credential",
+                                  quote(route.model), quote(endpoint.name)));
     }
   }
 }
@@ -181,6 +194,7 @@ std::vector<std::string> warnings(const Config& config) {
   }
   for (const Route& route : config.routes) {
     checkRoute(config, route, found);
+    checkCredentials(config, route, found);
   }
   return found;
 }

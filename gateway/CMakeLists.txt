@@ -31,6 +31,8 @@ target_link_libraries(warmgate_transport
   PRIVATE Boost::headers OpenSSL::SSL PkgConfig::cares PkgConfig::nghttp2 PkgConfig::zmq)
 
 add_library(warmgate_gateway STATIC
+  accounting/expenses.cc
+  accounting/savings.cc
   admin/access.cc
   admin/admin_handler.cc
   admin/console.cc
@@ -47,15 +49,18 @@ add_library(warmgate_gateway STATIC
   call/call_ending.cc
   call/call_legs.cc
   call/call_record.cc
+  call/call_owners.cc
+  call/cors.cc
+  call/forwarding.cc
   call/inbound.cc
   call/intake.cc
   call/kept_request.cc
   call/routing.cc
-  call/stored_responses.cc
   call/withheld_end.cc
   cluster/channel.cc
   cluster/cluster.cc
   cluster/message.cc
+  cluster/owner_directory.cc
   cluster/redis_connection.cc
   cluster/seal.cc
   engines/discovery.cc
@@ -69,6 +74,8 @@ add_library(warmgate_gateway STATIC
   entrance.cc
   gateway.cc
   key_ring.cc
+  owners/owner_store.cc
+  owners/owners.cc
   reloader.cc
   services.cc
   setup.cc
@@ -81,8 +88,8 @@ add_library(warmgate_gateway STATIC
   upstream.cc
   worker.cc)
 target_link_libraries(warmgate_gateway PUBLIC warmgate_router warmgate_transport
-                      PRIVATE warmgate_version OpenSSL::Crypto PkgConfig::hiredis protozero rapidjson
-                              spdlog::spdlog)
+                      PRIVATE warmgate_version OpenSSL::Crypto PkgConfig::hiredis PkgConfig::sqlite
+                              protozero rapidjson spdlog::spdlog)
 
 file(GLOB console_files CONFIGURE_DEPENDS admin/console/*.html admin/console/*.css
      admin/console/*.js admin/console/*.svg)

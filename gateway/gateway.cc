@@ -37,8 +37,11 @@ void warnIfShortOfDescriptors(const config::Limits& limits) {
 // admin port.
 class Gateway::Impl {
 public:
-  // First, since the writer posts to the loops.
+  // First, since these two post to the loops.
   ~Impl() {
+    if (owners_) {
+      owners_->close();
+    }
     if (journal_) {
       journal_->close();
     }
@@ -59,7 +62,12 @@ public:
     journal_ = std::move(*writer);
     journal_->append(journal::ConfigLoaded{config.digest, config.endpoints});
 
-    services_.emplace(setup, *journal_, control_,
+    auto owners = Owners::open(config.journal);
+    if (!owners) {
+      return fail(owners.error());
+    }
+    owners_ = std::move(*owners);
+    services_.emplace(setup, *journal_, *owners_, control_,
                       [this](const router::Effect& effect) { dispatch(effect); });
     for (size_t i = 0; i < config.workers.value_or(usableCores()); ++i) {
       workers_.emplace_back(i, *services_);
@@ -127,8 +135,12 @@ private:
 
   void joinCluster(const config::Cluster& settings) {
     cluster_.emplace(control_, *services_, settings, [this] { markStarted(); });
-    services_->share_stored = [this](router::Hash id, StoredResponses::Holder holder) {
-      control_.post([this, id, holder] { cluster_->share({id, holder}); });
+    owners_->setDirectory(cluster_->directory());
+    services_->share_warmer_usage = [this](router::WarmerId id, const journal::Usage& usage) {
+      control_.post(
+          [this, count = Message::WarmerCount{id, usage.input_tokens, usage.cache_read_tokens}] {
+            cluster_->share(count);
+          });
     };
   }
 
@@ -182,9 +194,9 @@ private:
   void recordState(const router::Effect& effect) {
     if (const auto site = services_->setup.site(effect.endpoint)) {
       const bool is_known = effect.engine != config::EngineKind::Auto;
-      journal_->append(journal::EndpointChanged{site->settings.name, effect.state,
-                                                is_known ? name(effect.engine) : "",
-                                                effect.role ? name(*effect.role) : ""});
+      journal_->append(journal::EndpointChanged{
+          site->settings.name, effect.state, is_known ? name(effect.engine) : "",
+          effect.role ? name(*effect.role) : "", effect.restarted});
       spdlog::debug("endpoint {}: {}", site->settings.name, name(effect.state));
     }
   }
@@ -215,6 +227,7 @@ private:
   }
 
   std::unique_ptr<journal::Writer> journal_;
+  std::unique_ptr<Owners> owners_;
   Entrance admin_entrance_;
   net::EventLoop control_{net::EventLoop::Timers::Precise};
   std::optional<Services> services_;

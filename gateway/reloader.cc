@@ -25,6 +25,7 @@ config::Problems changesThatNeedARestart(const config::Config& running,
   check(running.journal.rotate == wanted.journal.rotate, "journal.rotate");
   check(running.journal.compress == wanted.journal.compress, "journal.compress");
   check(running.journal.retain == wanted.journal.retain, "journal.retain");
+  check(running.journal.retain_owners == wanted.journal.retain_owners, "journal.retain_owners");
   const auto membership = [](const std::optional<config::Cluster>& cluster) {
     return cluster ? std::optional(std::pair(cluster->redis, cluster->secret)) : std::nullopt;
   };
@@ -114,8 +115,9 @@ void Reloader::rediscover() {
   }
   // The journal has prices by the endpoint's name.
   const config::Config& config = (*setup)->config;
-  if (std::ranges::any_of(config.endpoints,
-                          [](const auto& at) { return at.discovers && at.isPriced(); })) {
+  if (std::ranges::any_of(config.endpoints, [](const auto& at) {
+        return at.discovers && !at.prices.entries.empty();
+      })) {
     services_.journal.append(journal::ConfigLoaded{config.digest, config.endpoints});
   }
   apply(*setup);

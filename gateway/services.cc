@@ -27,12 +27,13 @@ std::string idIn(std::string_view run, std::string_view separator, uint64_t seri
 } // namespace
 
 Services::Services(const std::shared_ptr<const Setup>& first_setup, journal::Writer& writer,
-                   net::EventLoop& timer_loop, SharedRouter::OnEffect on_effect)
-    : setup(first_setup), journal(writer),
+                   Owners& store, net::EventLoop& timer_loop, SharedRouter::OnEffect on_effect)
+    : setup(first_setup), journal(writer), owners(store),
       hasher(first_setup->config.cluster ? "warmgate hashes " + first_setup->config.cluster->secret
                                          : randomSeed()),
       buffers(first_setup->config.limits.max_buffered),
-      router(first_setup->config, timer_loop, std::move(on_effect)) {
+      router(first_setup->config, timer_loop, std::move(on_effect)),
+      savings([&writer](const journal::Saving& saving) { writer.append(saving); }) {
   spans.configure(first_setup->collector);
 }
 
@@ -42,6 +43,13 @@ std::string Services::ridOf(router::CallId call, std::string_view peer_run) cons
 
 std::string Services::warmIdOf(router::WarmerId warmer, std::string_view peer_run) const {
   return idIn(peer_run.empty() ? journal.run() : peer_run, "-w", warmer);
+}
+
+void Services::onWarmerEnded(router::WarmerId warmer, const journal::Usage& usage) {
+  savings.onWarmerEnded(warmIdOf(warmer), usage);
+  if (share_warmer_usage) {
+    share_warmer_usage(warmer, usage);
+  }
 }
 
 void Services::setDrained(const Site& site, bool drained) {

@@ -4,12 +4,14 @@
 #include <memory>
 #include <string>
 
+#include "gateway/accounting/expenses.h"
+#include "gateway/accounting/savings.h"
 #include "gateway/admin/model_catalog.h"
 #include "gateway/call/buffer_budget.h"
-#include "gateway/call/stored_responses.h"
 #include "gateway/cluster/status.h"
 #include "gateway/entrance.h"
 #include "gateway/live_setup.h"
+#include "gateway/owners/owners.h"
 #include "gateway/shared_router.h"
 #include "gateway/tracing/exporter.h"
 #include "journal/writer.h"
@@ -20,7 +22,7 @@ namespace warmgate::gateway {
 
 // What every loop shares. Each part may be used from any thread.
 struct Services {
-  Services(const std::shared_ptr<const Setup>& first_setup, journal::Writer& writer,
+  Services(const std::shared_ptr<const Setup>& first_setup, journal::Writer& writer, Owners& store,
            net::EventLoop& timer_loop, SharedRouter::OnEffect on_effect);
 
   // Ids that no other run repeats: this one's, or else another gateway's.
@@ -30,21 +32,25 @@ struct Services {
   // As the journal and the console show it.
   std::string nameOf(router::Hash prefix) const { return hasher.chain(prefix, {}).hex(); }
 
+  // Calls that waited for it, here or at another gateway, can now tell what they saved.
+  void onWarmerEnded(router::WarmerId warmer, const journal::Usage& usage);
   void setDrained(const Site& site, bool drained);
 
   LiveSetup setup;
   journal::Writer& journal;
+  Owners& owners;
   const router::Hasher hasher;
   BufferBudget buffers; // Before the router, which holds bodies.
   router::ScanMemo scans;
   SharedRouter router;
   SpanExporter spans;
   ModelCatalog models;
-  StoredResponses stored;
+  Expenses expenses;
+  Savings savings;
   Entrance entrance;     // Of the applications' port.
   ClusterStatus cluster; // For the control loop alone.
   // Tells the cluster, if there is one.
-  std::function<void(router::Hash id, StoredResponses::Holder)> share_stored;
+  std::function<void(router::WarmerId, const journal::Usage&)> share_warmer_usage;
   std::atomic<router::CallId> last_call{0};
   std::atomic<uint64_t> reloads_applied{0};
   std::atomic<uint64_t> reloads_rejected{0};

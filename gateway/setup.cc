@@ -74,6 +74,21 @@ Result<SitePtr> siteFor(const config::Endpoint& endpoint, const config::Config& 
            .vitals = earlier ? earlier->vitals : std::make_shared<Vitals>()});
 }
 
+RouteTraits traitsOfRoute(const config::Config& config, const config::Route& route) {
+  RouteTraits traits{{config, route}};
+  for (const size_t position : route.allEndpoints()) {
+    const config::Endpoint& endpoint = config.endpoints[position];
+    traits.is_hosted |= config::isHosted(endpoint.engine);
+    traits.forwards_credential |=
+        traits.credentials.includes(endpoint, false) || traits.credentials.includes(endpoint, true);
+  }
+  traits.prefers_provider = std::ranges::any_of(route.endpoints, [&config](size_t position) {
+    const config::Endpoint& endpoint = config.endpoints[position];
+    return endpoint.isThirdParty() && !config::isSelfHosted(endpoint.engine);
+  });
+  return traits;
+}
+
 Result<Collector> collectorFor(const config::Tracing& tracing, const config::Config& config) {
   Collector collector{tracing,
                       {.address = tracing.url.address,
@@ -105,7 +120,7 @@ Result<std::shared_ptr<const Setup>> Setup::make(config::Config declared, const 
                                                  const KeyRing& earlier_keys,
                                                  const config::Addresses& addresses) {
   config::Config config = withDiscovered(declared, addresses);
-  if (const auto guarded = config::checkAdminIsGuarded(config); !guarded) {
+  if (const auto guarded = config::checkPortsAreGuarded(config); !guarded) {
     return fail(guarded.error());
   }
   auto setup = std::make_shared<Setup>();
@@ -141,11 +156,7 @@ Result<std::shared_ptr<const Setup>> Setup::make(config::Config declared, const 
   }
   for (const config::Route& route : config.routes) {
     setup->routes.push_back(route.withEndpointIds(setup->ids));
-    RouteTraits& traits = setup->traits.emplace_back();
-    for (const size_t position : route.allEndpoints()) {
-      traits.is_hosted |= config::isHosted(config.endpoints[position].engine);
-      traits.lacks_api_key |= config.endpoints[position].api_key.empty();
-    }
+    setup->traits.push_back(traitsOfRoute(config, route));
   }
   setup->keys = KeyRing(config.keys, earlier_keys);
   setup->config = std::move(config);

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "config/config.h"
+#include "config/credential_scope.h"
 #include "config/discovery.h"
 #include "config/result.h"
 #include "gateway/engines/kv_event_counts.h"
@@ -35,11 +36,17 @@ public:
   bool isDrained() const { return drained_; }
   void setDrained(bool drained) { drained_ = drained; }
 
+  // It has refused a call that asked for usage, and served the same call without.
+  bool refusesUsage() const { return refuses_usage_; }
+  // True the first time.
+  bool noteRefusesUsage() { return !refuses_usage_.exchange(true); }
+
   KvEventCounts kv_events; // For the control loop alone.
 
 private:
   std::atomic<bool> heard_{false};
   std::atomic<bool> drained_{false};
+  std::atomic<bool> refuses_usage_{false};
   mutable std::mutex mutex_;
   std::string trouble_;
 };
@@ -54,10 +61,13 @@ struct Site {
 
 using Sites = std::map<router::EndpointId, std::shared_ptr<const Site>>;
 
-// What holds for any of a route's endpoints, fallbacks included.
+// What follows from a route's endpoints.
 struct RouteTraits {
+  config::CredentialScope credentials;
+  // Each of these holds for any of them. Only the last leaves out the fallbacks.
   bool is_hosted = false;
-  bool lacks_api_key = false;
+  bool forwards_credential = false;
+  bool prefers_provider = false;
 };
 
 // A config made ready to serve. It never changes, and a call keeps the one that it began with.

@@ -9,7 +9,7 @@
 
 namespace warmgate::gateway {
 
-// Waits on a loop for one record at a time to be synced, for as long as `strict` allows.
+// Waits on a loop for one thing at a time that another thread does with the disk.
 class SyncWait {
 public:
   enum class Outcome : uint8_t { Synced, Dropped, TimedOut };
@@ -18,7 +18,8 @@ public:
   explicit SyncWait(net::EventLoop& loop);
 
   // Gives what to append the record with. `done` is called once, on a later turn of the loop.
-  journal::OnSynced start(Done done);
+  journal::OnSynced start(Duration patience, Done done);
+  bool isWaiting() const { return done_ != nullptr; }
   void cancel();
 
 private:

@@ -89,15 +89,11 @@ void Worker::onJobEnded(router::WarmerId id) {
 
 void Worker::stop() {
   stopped_ = true;
-  // Under `strict`, a client is told of its call's end only once that is synced.
-  if (services_.journal.isStrict()) {
-    for (const auto& [id, call] : decltype(calls_)(calls_)) {
-      call->stop();
-    }
-    close_if_quiet_.runSoon();
-  } else {
-    close();
+  // A client is told of its call's end only once that is synced.
+  for (const auto& [id, call] : decltype(calls_)(calls_)) {
+    call->stop();
   }
+  close_if_quiet_.runSoon();
 }
 
 void Worker::forget(router::CallId id) {

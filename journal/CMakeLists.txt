@@ -1,6 +1,7 @@
 add_library(warmgate_journal STATIC
   audit/export_csv.cc
   audit/export_sqlite.cc
+  audit/hit_counter.cc
   audit/id_search.cc
   audit/identities.cc
   audit/ledger.cc
@@ -12,7 +13,6 @@ add_library(warmgate_journal STATIC
   audit/report.cc
   audit/report_output.cc
   audit/rows.cc
-  audit/savings.cc
   audit/story.cc
   audit/tables.cc
   audit/tail.cc
@@ -31,12 +31,15 @@ add_library(warmgate_journal STATIC
   layout.cc
   line_reader.cc
   parsed_record.cc
+  pricing.cc
   reader.cc
   text.cc
   wall_time.cc
   writing/appender.cc
   writing/archiver.cc
+  writing/durability.cc
   writing/folder.cc
+  writing/opening.cc
   writing/queue.cc
   writing/recovery.cc
   writing/scribe.cc

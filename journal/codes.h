@@ -32,6 +32,7 @@ enum class Code : uint8_t {
   SloUnreachable,
   ServerRestarting,
   JournalUnavailable,
+  OwnerUnavailable,
   QueueTimeout,
   Displaced,
   UpstreamRejected,
@@ -48,7 +49,7 @@ enum class Code : uint8_t {
   Regrouped,
 };
 constexpr size_t kWaitCodeCount = 8;
-constexpr size_t kCodeCount = 32;
+constexpr size_t kCodeCount = 33;
 
 struct CodeInfo {
   Code code;

@@ -25,34 +25,61 @@ void add(Draft& draft, const CallBegan& call) {
   draft.text("trace_id", call.trace_id);
 }
 
-void add(Draft& draft, const Cost& cost) {
-  if (cost.usage != Usage{}) {
-    draft.open("usage");
-    draft.integer("input_tokens", cost.usage.input_tokens);
-    draft.integer("output_tokens", cost.usage.output_tokens);
-    draft.integer("cache_read_tokens", cost.usage.cache_read_tokens);
-    draft.integer("cache_write_tokens", cost.usage.cache_write_tokens);
-    if (cost.usage.cache_write_tokens_5m || cost.usage.cache_write_tokens_1h) {
-      draft.open("cache_write_tokens_by_ttl");
-      draft.integer("5m", cost.usage.cache_write_tokens_5m);
-      draft.integer("1h", cost.usage.cache_write_tokens_1h);
-      draft.close();
-    }
+void add(Draft& draft, std::string_view name, const Usage& usage) {
+  if (usage == Usage{}) {
+    return;
+  }
+  draft.open(name);
+  draft.integer("input_tokens", usage.input_tokens);
+  draft.integer("output_tokens", usage.output_tokens);
+  draft.integer("cache_read_tokens", usage.cache_read_tokens);
+  draft.integer("cache_write_tokens", usage.cache_write_tokens);
+  if (usage.cache_write_tokens_5m || usage.cache_write_tokens_1h) {
+    draft.open("cache_write_tokens_by_ttl");
+    draft.integer("5m", usage.cache_write_tokens_5m);
+    draft.integer("1h", usage.cache_write_tokens_1h);
     draft.close();
   }
-  draft.integer("billed_usd_micros", cost.billed_usd_micros);
+  draft.close();
 }
 
-void addPrices(Draft& draft, std::string_view endpoint, std::string_view model,
+void add(Draft& draft, const Cost& cost) {
+  add(draft, "usage", cost.usage);
+  draft.integer("billed_usd_micros", cost.billed_usd_micros);
+  if (cost.cache_ttl != CacheTtl::Usual) {
+    draft.text("cache_ttl", cost.cache_ttl == CacheTtl::Hour ? "1h" : "12h");
+  }
+  if (!cost.other_models.empty()) {
+    draft.openList("other_models");
+    for (const ModelUsage& part : cost.other_models) {
+      draft.openItem();
+      draft.text("model", part.model);
+      add(draft, "usage", part.usage);
+      draft.close();
+    }
+    draft.closeList();
+  }
+}
+
+void addFlag(Draft& draft, std::string_view name, bool is_set) {
+  if (is_set) {
+    draft.boolean(name, true);
+  }
+}
+
+void addPrices(Draft& draft, const config::Endpoint& endpoint, std::string_view model,
                const config::Prices& prices) {
   draft.openItem();
-  draft.text("endpoint", endpoint);
+  draft.text("endpoint", endpoint.name);
   draft.text("model", model);
+  addFlag(draft, "metered", endpoint.metered);
   draft.open("usd_micros_per_million");
   draft.integer("input", prices.input);
   draft.integer("output", prices.output);
   draft.integer("cache_read", prices.cache_read);
   draft.integer("cache_write", prices.cache_write);
+  draft.integer("cache_write_1h", prices.cache_write_1h);
+  draft.integer("cache_write_12h", prices.cache_write_12h);
   draft.close();
   draft.close();
 }
@@ -134,8 +161,9 @@ std::string_view encode(const PrefixHeld& record) {
   draft.text("warmer_rid", record.warmer_rid);
   draft.text("prefix", record.prefix);
   draft.integer("prefix_tokens", record.prefix_tokens);
-  if (record.left) {
-    draft.boolean("left", true);
+  addFlag(draft, "left", record.left);
+  if (record.unheld != Unheld::Unknown) {
+    draft.text("unheld", record.unheld == Unheld::Miss ? "miss" : "hit");
   }
   addSent(draft, record.sent);
   return draft.finish();
@@ -171,14 +199,32 @@ std::string_view encode(const CallEnded& record) {
   add(draft, record.waits_us);
   add(draft, record.phases_us);
   add(draft, record.cost);
-  if (record.implied_miss) {
-    draft.boolean("implied_miss", true);
-  }
+  add(draft, "estimated_usage", record.estimated_usage.value_or(Usage()));
+  addFlag(draft, "implied_miss", record.implied_miss);
   draft.integer("journal_wait_us", record.journal_wait_us);
   draft.integer("lease_wait_us", record.lease_wait_us);
   draft.text("decode_endpoint", record.legs.decode_endpoint);
   draft.integer("prefill_us", record.legs.prefill_us);
   draft.integer("decode_us", record.legs.decode_us);
+  add(draft, "prefill_usage", record.legs.prefill_usage);
+  return draft.finish();
+}
+
+std::string_view encode(const Saving& record) {
+  Draft& draft = Draft::begin("saving");
+  add(draft, record.began);
+  draft.text("endpoint", record.endpoint);
+  draft.integer("tokens", record.tokens);
+  draft.integer("estimated_usd_micros", record.estimated_usd_micros);
+  addFlag(draft, "lower_bound", record.lower_bound);
+  return draft.finish();
+}
+
+std::string_view encode(const DurabilityChanged& record) {
+  Draft& draft = Draft::begin("durability_changed");
+  draft.boolean("durable", record.cause.empty());
+  draft.text("cause", record.cause);
+  draft.integer("unsynced_endings", record.unsynced_endings);
   return draft.finish();
 }
 
@@ -228,6 +274,7 @@ std::string_view encode(const PrewarmEnded& record) {
   draft.text("ended", name(record.ended));
   draft.integer("took_us", record.took_us);
   addSent(draft, record.sent);
+  add(draft, "estimated_usage", record.estimated_usage.value_or(Usage()));
   return draft.finish();
 }
 
@@ -247,7 +294,7 @@ std::string_view encode(const ConfigLoaded& record, size_t part) {
     for (const config::Endpoint& endpoint : record.endpoints) {
       for (const auto& [model, prices] : endpoint.prices.entries) {
         if (position++ / kMaxPricesInRecord == part) {
-          addPrices(draft, endpoint.name, model, prices);
+          addPrices(draft, endpoint, model, prices);
         }
       }
     }
@@ -262,6 +309,7 @@ std::string_view encode(const EndpointChanged& record) {
   draft.text("state", name(record.state));
   draft.text("engine", record.engine);
   draft.text("role", record.role);
+  addFlag(draft, "restarted", record.restarted);
   return draft.finish();
 }
 

@@ -50,6 +50,12 @@ struct RecordsDropped {
   std::string_view of_run; // If they were an earlier run's, which could not say so itself.
 };
 
+// Under `durable`, responses have stopped waiting for their endings, or wait again.
+struct DurabilityChanged {
+  std::string_view cause;                   // Empty if they wait again.
+  std::optional<uint64_t> unsynced_endings; // Then, how many did not.
+};
+
 struct RunClosed {
   uint64_t rows_written = 0;
   uint64_t rows_dropped = 0;
@@ -75,6 +81,8 @@ std::string_view encode(const CallBegan& record);
 std::string_view encode(const PrefixHeld& record);
 std::string_view encode(const AttemptFailed& record);
 std::string_view encode(const CallEnded& record);
+std::string_view encode(const Saving& record);
+std::string_view encode(const DurabilityChanged& record);
 std::string_view encode(const EndingWithheld& record);
 std::string_view encode(const PrewarmBegan& record);
 std::string_view encode(const PrewarmEnded& record);

@@ -91,12 +91,24 @@ Result<void> File::sync() const {
 
 Result<bool> File::tryLock() const {
   if (::flock(fd_, LOCK_EX | LOCK_NB) == 0) {
+    // flock(2) cannot be asked about without being taken, so a record lock shows it to readers.
+    struct flock whole {
+      .l_type = F_WRLCK
+    };
+    ::fcntl(fd_, F_OFD_SETLK, &whole);
     return true;
   }
   if (errno == EWOULDBLOCK) {
     return false;
   }
   return fail(describeFailure("lock", path_, errno));
+}
+
+bool File::isLocked() const {
+  struct flock whole {
+    .l_type = F_RDLCK
+  };
+  return ::fcntl(fd_, F_OFD_GETLK, &whole) == 0 && whole.l_type != F_UNLCK;
 }
 
 Result<void> removeFile(const std::filesystem::path& path) {

@@ -38,6 +38,8 @@ public:
   Result<void> sync() const;
   // False if another holds the lock. It is released on close, and so by a crash too.
   Result<bool> tryLock() const;
+  // Whether another holds the lock. Asking does not keep anyone from taking it.
+  bool isLocked() const;
 
 private:
   File(std::filesystem::path path, int fd) : path_(std::move(path)), fd_(fd) {}

@@ -24,6 +24,11 @@ std::filesystem::path compressedPath(const std::filesystem::path& file);
 std::filesystem::path filterPath(const std::filesystem::path& file);
 std::filesystem::path tornPath(const std::filesystem::path& file);
 
+// The file that the folder's writer keeps locked.
+inline std::filesystem::path lockPath(const std::filesystem::path& dir) {
+  return dir / "lock";
+}
+
 // The folder's files of records, in writing order. While a file is being compressed it has both
 // forms, and the plain one is listed.
 Result<Paths> listFiles(const std::filesystem::path& dir);

@@ -1,11 +1,13 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <optional>
 #include <span>
 #include <string>
 #include <string_view>
 #include <variant>
+#include <vector>
 
 #include "config/config.h"
 #include "journal/codes.h"
@@ -25,10 +27,25 @@ struct Usage {
   bool operator==(const Usage&) const = default;
 };
 
-// What the endpoint reported for one request.
+inline constexpr std::array kUsageCounts = {
+    &Usage::input_tokens,       &Usage::output_tokens,         &Usage::cache_read_tokens,
+    &Usage::cache_write_tokens, &Usage::cache_write_tokens_5m, &Usage::cache_write_tokens_1h};
+
+// The part of a request's usage that a model other than its own had: an advisor or a fallback.
+struct ModelUsage {
+  std::string model;
+  Usage usage;
+};
+
+// How long a provider is asked to keep what a request writes to its cache.
+enum class CacheTtl : uint8_t { Usual, Hour, HalfDay };
+
+// What the endpoint reported for one request, and what else its price depends on.
 struct Cost {
   Usage usage;
   std::optional<int64_t> billed_usd_micros;
+  std::vector<ModelUsage> other_models;
+  CacheTtl cache_ttl = CacheTtl::Usual; // It counts where `usage` does not split the writes.
 };
 
 struct SentRefused {
@@ -56,6 +73,9 @@ struct CallBegan {
   std::string_view trace_id;
 };
 
+// What a held call would have found of its warmer's work, had it been sent at once.
+enum class Unheld : uint8_t { Unknown, Miss, Hit };
+
 struct PrefixHeld {
   CallIds ids;
   std::string_view endpoint;
@@ -69,6 +89,7 @@ struct PrefixHeld {
   int64_t prefix_tokens = 0;
   bool left = false; // Written only when true.
   std::optional<Sent> sent;
+  Unheld unheld = Unheld::Unknown;
 };
 
 struct AttemptFailed {
@@ -96,6 +117,7 @@ struct Legs {
   std::string_view decode_endpoint;
   std::optional<int64_t> prefill_us;
   std::optional<int64_t> decode_us;
+  Usage prefill_usage;
 };
 
 struct CallEnded {
@@ -115,10 +137,20 @@ struct CallEnded {
   WaitTimes waits_us{}; // Only those above zero are written.
   Phases phases_us;
   Cost cost;
+  std::optional<Usage> estimated_usage;   // If the endpoint reported none, or only a part.
   bool implied_miss = false;              // The endpoint left out a count of no cached tokens.
   std::optional<int64_t> journal_wait_us; // For `call_began` to be synced; part of `wait`.
   std::optional<int64_t> lease_wait_us;   // For the cluster to say who warms; part of `wait`.
   Legs legs;
+};
+
+// What holding one call saved. It comes once the call and its warmers have all ended.
+struct Saving {
+  CallBegan began;
+  std::string_view endpoint;
+  int64_t tokens = 0;
+  std::optional<int64_t> estimated_usd_micros;
+  bool lower_bound = false; // It may have saved more.
 };
 
 // The call's `call_ended` was not synced in time, so its client got an error for the end.
@@ -142,6 +174,7 @@ struct PrewarmEnded {
   Ending ended = Ending::Answered;
   std::optional<int64_t> took_us;
   std::optional<Sent> sent;
+  std::optional<Usage> estimated_usage; // If it may have been worked on, and reported none.
 };
 
 struct ConfigLoaded {
@@ -154,6 +187,7 @@ struct EndpointChanged {
   EndpointState state = EndpointState::Up;
   std::string_view engine;
   std::string_view role;
+  bool restarted = false;
 };
 
 } // namespace warmgate::journal

@@ -15,6 +15,9 @@ namespace warmgate::journal {
 // How long `strict` lets a call wait for one of its records.
 constexpr Duration kSyncPatience = std::chrono::seconds(5);
 
+// How long `durable` lets a response's end wait. A sync that takes longer is too slow to wait for.
+constexpr Duration kDurablePatience = std::chrono::milliseconds(250);
+
 using Warn = std::function<void(std::string_view message)>;
 // Told that a record is safe on the disk, or (false) that it was dropped. It is called once at
 // most, on any thread, and never after the writer has closed unless by `append` itself.
@@ -33,7 +36,9 @@ struct WriterStats {
   uint64_t rows_written = 0;
   uint64_t rows_dropped = 0;
   uint64_t endings_withheld = 0;
-  std::string head; // Hex SHA-256 of the last line written.
+  uint64_t endings_unsynced = 0; // Under `durable`, the responses that ended without their sync.
+  bool has_lapsed = false;       // Such responses do not wait just now.
+  std::string head;              // Hex SHA-256 of the last line written.
 };
 
 // Ties the records of one call or pre-warm together, and keeps room in the queue for its ending.
@@ -46,7 +51,8 @@ struct Reservation {
 // Appends records from any thread without waiting for the disk.
 class Writer {
 public:
-  // Locks the folder, writes `run_opened`, and closes what a crash left open.
+  // Locks the folder, writes `run_opened`, and closes what a crash left open. Unless it is strict,
+  // a full or failing disk only puts that off, and the records until then are dropped and counted.
   static Result<std::unique_ptr<Writer>> open(WriterOptions options);
   ~Writer();
 
@@ -56,6 +62,7 @@ public:
   void append(const AttemptFailed& record, Reservation of_call);
   void append(const CallEnded& record, Reservation reservation, OnSynced on_synced = {});
   void append(const PrewarmEnded& record, Reservation reservation);
+  void append(const Saving& record);
   void append(const EndingWithheld& record);
   void append(const ConfigLoaded& record);
   void append(const EndpointChanged& record);
@@ -66,6 +73,12 @@ public:
   void close();
 
   bool isStrict() const;
+  // Whether responses' ends wait for their records, as long as the disk is well.
+  bool confirmsEndings() const;
+  // Under `durable`: false while the disk fails or is slow. The ending then counts as unsynced.
+  bool mayAwaitEnding();
+  // Under `durable`: a response has given up waiting for its ending.
+  void onEndingLate();
   // False while a strict journal fails or stalls, and so can promise nothing to a new call.
   bool isAvailable() const;
   // This run's id: 16 random hex digits.

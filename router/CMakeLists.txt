@@ -3,6 +3,7 @@ add_library(warmgate_router STATIC
   api/body_scanner.cc
   api/breakpoints.cc
   api/checkpoint.cc
+  api/grant_reader.cc
   api/hash.cc
   api/json_reader.cc
   api/json_text.cc
@@ -18,6 +19,7 @@ add_library(warmgate_router STATIC
   api/scan_memo.cc
   api/scan_form.cc
   api/splice.cc
+  api/usage_reader.cc
   cluster/leases.cc
   cluster/peers.cc
   engines/breakpoint_engine.cc
@@ -50,6 +52,7 @@ add_library(warmgate_router STATIC
   gate_warmers.cc
   health.cc
   heat.cc
+  hit_counter.cc
   hot_prefixes.cc
   kept_prefixes.cc
   lineages.cc
@@ -57,6 +60,7 @@ add_library(warmgate_router STATIC
   pace.cc
   placement.cc
   prefix_index.cc
+  prewarm_policy.cc
   rates.cc
   renewals.cc
   request.cc
@@ -64,6 +68,8 @@ add_library(warmgate_router STATIC
   shortlist.cc
   spreader.cc
   throttle.cc
+  unheld.cc
+  usage_estimate.cc
   waiting_room.cc)
 target_link_libraries(warmgate_router PUBLIC warmgate_journal Boost::headers
                       PRIVATE msgpack PkgConfig::xxhash rapidjson simdjson::simdjson)

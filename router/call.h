@@ -55,6 +55,14 @@ struct Share {
   std::optional<Duration> turn; // Since it was sent, or since the output before.
 };
 
+// The bytes of a call's prompt that are expected to be read from a cache, and written to a
+// provider's.
+struct CacheUse {
+  size_t read = 0;
+  size_t written = 0;
+  bool is_token_ids = false;
+};
+
 // What a call has told the cluster that it will do, or is doing.
 struct OwnLease {
   WarmerId id = 0;
@@ -95,8 +103,11 @@ struct Call {
   Orders orders;
 
   // At the endpoint that it is placed on.
-  std::optional<MonoTime> placed_at; // If its prompt went into the model of that cache.
-  bool shows_prefill = false;        // Its end will be seen: the call is streamed, or split.
+  std::optional<MonoTime> placed_at;     // If its prompt went into the model of that cache.
+  bool shows_prefill = false;            // Its end will be seen: the call is streamed, or split.
+  bool had_room = false;                 // With the gate off, it would have been sent at once.
+  bool has_own_slot = false;             // The endpoint has llama.cpp's slots, which are managed.
+  std::optional<journal::Unheld> unheld; // Of its first wait at the gate.
   Expectation expected;
   Share share;
 
@@ -132,6 +143,7 @@ struct Call {
   // Once it is sent.
   Warmer* leads = nullptr;
   uint64_t engine_epoch = 0;
+  CacheUse cache_use;
   MonoTime sent_at;
   uint64_t throttle_round = 0;
   uint64_t decoder_throttle_round = 0;
@@ -153,6 +165,8 @@ struct Call {
   void forgetAttempt() {
     stage = Stage::Loose;
     ++orders.generation;
+    orders.led_as = 0;
+    orders.implied_miss = false;
     warmed_to = expected_warm = unheld_share = 0;
     restored = outlasted_waiters = false;
   }
@@ -204,6 +218,7 @@ struct Warmer {
 
   Call* lead = nullptr;
   bool until_lead_ends = false; // Its waiters need the lead's slot, not just its prefill.
+  size_t quorum = 1;            // A pre-warm is sent once it has so many waiters.
   bool discovered = false;      // A sharer was seen, as opposed to declared.
   bool outlives_waiters = false;
   bool is_errand = false;

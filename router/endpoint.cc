@@ -3,6 +3,9 @@
 
 #include <algorithm>
 
+#include "router/unheld.h"
+#include "router/usage_estimate.h"
+
 namespace warmgate::router {
 
 using journal::Code;
@@ -13,7 +16,7 @@ constexpr Duration kPauseAfterFailedErrand = std::chrono::minutes(1);
 
 Endpoint::Endpoint(EndpointId id, Context& context, WaitingRoom& room)
     : id_(id), context_(context), room_(room), cache_(id, context.index), backlog_(context, rates_),
-      gate_({id, context, rates_, cache_}, room) {}
+      gate_({id, context, rates_, cache_, settings_, engine_kind_}, room) {}
 
 size_t Endpoint::permits() const {
   return std::min(throttle_.permits(settings_.max_in_flight), kv_.permits());
@@ -126,6 +129,10 @@ void Endpoint::send(Call& call) {
   queue_.endTurn(call);
   backlog_.onSent(call);
   gate_.onCallSent(call);
+  const ModelRules rules = gate_.policyFor(*call.route, *call.request).recipient().rules;
+  call.cache_use = expectedCacheUse(call, engine_kind_, rules);
+  call.orders.cache_ttl = writtenFor(*call.request, call.request->lastBreakpoint(), rules)
+                              .value_or(journal::CacheTtl::Usual);
   context_.wake(call);
 }
 
@@ -241,12 +248,9 @@ void Endpoint::onAttemptEnded(Call& call, const Outcome& outcome) {
     gate_.onCallGone(call, outcome);
     return;
   }
-  // vLLM and SGLang may leave out a count of no hits.
   Reply reply = *outcome.reply;
   journal::Usage& usage = reply.cost.usage;
-  reports_hits_ = reports_hits_ || usage.cache_read_tokens;
-  call.orders.implied_miss = reports_hits_ && usage.input_tokens && !usage.cache_read_tokens &&
-                             config::isPagedEngine(engine_kind_);
+  call.orders.implied_miss = countHits(call, usage);
   if (call.orders.implied_miss) {
     usage.cache_read_tokens = 0;
   }

@@ -10,6 +10,7 @@
 #include "router/fair_queue.h"
 #include "router/gate.h"
 #include "router/health.h"
+#include "router/hit_counter.h"
 #include "router/kv_ceiling.h"
 #include "router/throttle.h"
 #include "router/waiting_room.h"
@@ -48,7 +49,9 @@ public:
   bool isFit() const { return takesCalls() && !health_.isEjected() && !throttle_.isPaused(); }
   bool isWarming() const { return warming_until_.has_value(); }
   bool isIdle() const { return calls() == 0 && gate_.isIdle(); }
-  bool isPriced() const { return settings_.isPriced(); }
+  bool isMetered() const { return settings_.metered; }
+  // Whether it can be sent a request that has lost its client's credential.
+  bool takesOwnRequests() const { return seen_.takes_own_requests; }
   config::EngineKind engine() const { return engine_kind_; }
   // Absent if its list of models cannot tell.
   std::optional<bool> lists(std::string_view model) const;
@@ -56,7 +59,7 @@ public:
   config::Role configuredRole() const { return settings_.role; }
   // It lasts until the config changes the role. Running calls go on as they began.
   void setRole(config::Role role);
-  // Whether its role lets a call be placed here.
+  // Whether its role and its paths let a call be placed here.
   bool mayBegin(const Call& call) const;
   // It would hand the call over, and no endpoint that could take it is up.
   bool lacksDecoder(const Call& call) const;
@@ -153,6 +156,8 @@ private:
   void handOutPermits();
   void onAttemptEnded(Call& call, const Outcome& outcome);
   void onRequestEnded(MonoTime sent_at, uint64_t throttle_round, const Outcome& outcome);
+  // True if it is an implied miss.
+  bool countHits(const Call& call, const journal::Usage& usage);
   void learnFromReply(const Call& call, const Reply& reply);
 
   bool canSplit(const Call& call) const;
@@ -200,8 +205,9 @@ private:
   bool probed_ = false;
   bool draining_ = false;
   bool manages_slots_ = false;
-  bool reports_hits_ = false;
-  Hits hits_;
+  bool has_restarted_ = false; // And that is not yet reported.
+  bool advised_of_hits_ = false;
+  HitCounter hits_;
   size_t running_ = 0;
   std::map<std::pair<MonoTime, CallId>, Call*> in_cache_; // Running calls, by `placed_at`.
   size_t resting_ = 0;

@@ -52,6 +52,9 @@ void Endpoint::assign(Call& call) {
   call.orders.endpoint = id_;
   call.min_shared = minShared(call);
   call.shows_prefill = call.request->scan.stream || splits(call);
+  call.has_own_slot = manages_slots_;
+  call.had_room = calls() < std::min(permits(), manages_slots_ ? seen_.slots : SIZE_MAX);
+  call.unheld.reset();
   call.expected = {};
   call.share = {.bytes = call.size};
   if (call.length() >= kBlockBytes && takesCalls()) {
@@ -99,14 +102,21 @@ void Endpoint::unassign(Call& call) {
   call.warmed_to = 0;
 }
 
+bool Endpoint::countHits(const Call& call, const journal::Usage& usage) {
+  const double reachable_share =
+      static_cast<double>(call.reachable) / static_cast<double>(std::max<size_t>(call.length(), 1));
+  const bool is_implied_miss = hits_.add(call.api, usage, reachable_share, context_.counters);
+  const bool hides_hit = usage.input_tokens && !usage.cache_read_tokens && !hits_.hasSeenCount() &&
+                         call.cache_use.read >= call.min_shared;
+  if (const std::string_view hint = hintForHits(engine_kind_);
+      hides_hit && !hint.empty() && !std::exchange(advised_of_hits_, true)) {
+    context_.effects.push_back({.kind = Effect::Kind::Advise, .endpoint = id_, .advice = hint});
+  }
+  return is_implied_miss;
+}
+
 void Endpoint::learnFromReply(const Call& call, const Reply& reply) {
   const journal::Usage& usage = reply.cost.usage;
-  context_.counters.countHits(usage, static_cast<double>(call.reachable) /
-                                         static_cast<double>(std::max<size_t>(call.length(), 1)));
-  if (usage.input_tokens && usage.cache_read_tokens) {
-    hits_.prompt_tokens += *usage.input_tokens;
-    hits_.cached_tokens += *usage.cache_read_tokens;
-  }
   // A provider's cache is bounded by time and not by room, and llama.cpp's is its slots.
   if (!call.placed_at || !call.answered || gate_.engineOf(call.engine_epoch) == nullptr ||
       config::isHosted(engine_kind_) || manages_slots_) {

@@ -32,7 +32,9 @@ Role Endpoint::roleFor(const Call& call) const {
 
 bool Endpoint::mayBegin(const Call& call) const {
   const Role role = roleFor(call);
-  return role == Role::Both || canSplit(call) == (role == Role::Prefill);
+  const std::string_view path = call.request->listed_path;
+  return (role == Role::Both || canSplit(call) == (role == Role::Prefill)) &&
+         (path.empty() || settings_.listsPath(path));
 }
 
 bool Endpoint::lacksDecoder(const Call& call) const {

@@ -15,7 +15,7 @@ void Endpoint::configure(const config::Endpoint& settings, Uses uses) {
   retired_ = false;
   salt_ = openHash(settings.name);
   gate_.setSalt(salt_);
-  rates_.assumeFast(settings.isPriced() || config::isPagedEngine(engine_kind_));
+  rates_.assumeFast(settings.isThirdParty() || config::isPagedEngine(engine_kind_));
   if (Engine* engine = gate_.engine()) {
     engine->configure(settings);
   } else {
@@ -49,7 +49,8 @@ void Endpoint::reportState() {
                                 .endpoint = id_,
                                 .state = now,
                                 .engine = engine_kind_,
-                                .role = has_had_role_ ? std::optional(role_) : std::nullopt});
+                                .role = has_had_role_ ? std::optional(role_) : std::nullopt,
+                                .restarted = std::exchange(has_restarted_, false)});
   }
 }
 
@@ -66,7 +67,7 @@ EndpointLoad Endpoint::load() const {
           .cache_tokens =
               capacity ? std::optional<size_t>(rates_.tokensIn(*capacity)) : std::nullopt,
           .kv_usage = seen_.kv ? std::optional(seen_.kv->usage) : std::nullopt,
-          .hits = hits_,
+          .hits = hits_.hits(),
           .id = id_};
 }
 
@@ -97,10 +98,12 @@ void Endpoint::observe(const Observation& seen) {
     if (!isUp() || same_cache) {
       gate_.releaseAll();
     } else {
+      has_restarted_ = gate_.engine() != nullptr;
+      reported_ = has_restarted_ ? std::nullopt : reported_;
       replaceEngine();
       cache_.clear(context_.now);
       in_cache_.clear();
-      reports_hits_ = false;
+      hits_.onRestart();
     }
     beginWarming();
   }
@@ -126,9 +129,9 @@ bool Endpoint::wantsSlots() const {
 }
 
 void Endpoint::replaceEngine() {
-  const EngineSite site{id_, context_, rates_, cache_};
+  const EngineSite site{id_, context_, rates_, cache_, settings_, engine_kind_};
   engine_kind_ = seen_.engine;
-  rates_.assumeFast(settings_.isPriced() || config::isPagedEngine(engine_kind_));
+  rates_.assumeFast(settings_.isThirdParty() || config::isPagedEngine(engine_kind_));
   manages_slots_ = wantsSlots();
   if (manages_slots_) {
     gate_.replaceEngine(std::make_unique<LlamaCppEngine>(site, seen_.slots, seen_.saves_slots));

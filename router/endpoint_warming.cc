@@ -20,8 +20,8 @@ void Endpoint::beginWarming() {
     return;
   }
   // A provider's cache outlasts whatever happens here, and each pre-warm there is paid for.
-  warming_since_ = isPriced() ? warming_since_ : context_.now - Duration(1);
-  takeErrands(!isPriced());
+  warming_since_ = isMetered() ? warming_since_ : context_.now - Duration(1);
+  takeErrands(!isMetered());
   if (errands_.empty()) {
     return;
   }
@@ -57,7 +57,9 @@ void Endpoint::takeErrands(bool hot_too) {
     const ModelRules rules = rulesFor(settings_, upstreamModel(*errand.route, request));
     errand.length = rules.at_breakpoints ? request.lastBreakpoint() : errand.length;
     const bool is_too_short = errand.length <= rates_.bytesOf(rules.min_tokens);
-    if (is_elsewhere || is_too_short || !serves(engine_kind_, request.api) ||
+    const bool may_go = (request.caller == Hash() || takesOwnRequests()) &&
+                        gate_.policyFor(*errand.route, request).isHarmless(errand.length);
+    if (is_elsewhere || is_too_short || !may_go || !serves(engine_kind_, request.api) ||
         errand.length > room || slots == 0) {
       continue;
     }
@@ -75,7 +77,7 @@ bool Endpoint::needs(const Errand& errand) const {
   const MonoTime horizon =
       lifetime ? std::max(warming_since_, context_.now - *lifetime * 4 / 5) : warming_since_;
   // A guess at what has been evicted is no reason to pay again.
-  const MonoTime evicted = isPriced() ? MonoTime::min() : cache_.horizon();
+  const MonoTime evicted = isMetered() ? MonoTime::min() : cache_.horizon();
   return !isWarmSince(prompt, errand.length, context_.index.pathOf(prompt), horizon, evicted);
 }
 

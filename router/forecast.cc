@@ -103,15 +103,11 @@ Outlook Forecast::predict(Endpoint& endpoint, size_t cached, const Wait& wait) c
                               (wait.ends == 0 || backlog.pace().call)};
   const double work = static_cast<double>(call_.size - cached) * microsPerByte();
   double crowding = kAssumedCallBytes * first.slope;
-  if (endpoint.isPriced()) {
-    outlook.ttft = for_permit + first.intercept + prefill;
-    // It is billed, so it counts as no less than on the busiest engine of our own.
-    outlook.harm = work * (kFleetHarm + kArrivalsHarm) + calls * crowding;
-    return outlook;
-  }
-
+  // A provider computes prompts side by side.
   const double for_prompts =
-      (backlog.sentBytes() + wait.bytes) * first.slope + backlog.stalledMicros();
+      config::isHosted(endpoint.engine())
+          ? 0
+          : (backlog.sentBytes() + wait.bytes) * first.slope + backlog.stalledMicros();
   outlook.ttft = std::max(for_permit, for_prompts) + first.intercept + prefill;
   if (next_token_.weight >= 1) {
     const size_t usual = endpoint.rates().usualOutputTokens().value_or(kAssumedOutputTokens);
@@ -120,7 +116,9 @@ Outlook Forecast::predict(Endpoint& endpoint, size_t cached, const Wait& wait) c
     crowding = std::max(crowding, 2 * static_cast<double>(tokens) *
                                       blend(backlog.pace().next_token, next_token_).slope);
   }
-  const double busy = std::min(backlog.recentByteRate() * microsPerByte(), 1.0);
+  // Work that is billed counts as no less than on the busiest engine of one's own.
+  const double busy =
+      endpoint.isMetered() ? 1 : std::min(backlog.recentByteRate() * microsPerByte(), 1.0);
   outlook.harm =
       work * (kFleetHarm + kArrivalsHarm * busy + kRunningHarm * calls) + calls * crowding;
   return outlook;

@@ -4,6 +4,7 @@
 #include <algorithm>
 
 #include "router/fair_queue.h"
+#include "router/unheld.h"
 
 namespace warmgate::router {
 namespace {
@@ -14,6 +15,7 @@ using journal::Verdict;
 using journal::WarmerKind;
 
 constexpr int kMaxFailedWarmers = 2;
+constexpr Duration kTimeForQuorum = std::chrono::milliseconds(250);
 constexpr Duration kMinAutoHold = std::chrono::seconds(30);
 constexpr Duration kMaxAutoHold = std::chrono::minutes(10);
 
@@ -55,10 +57,7 @@ Plan Gate::plan(Call& call, bool has_permit) {
                         .waiter = waiting_.nearest(call.shareable(), &call),
                         .declared = always ? call.request->declared : 0,
                         .has_permit = has_permit};
-  Plan plan = engine_->plan(call, company);
-  if (plan.step == Plan::Step::Prewarm && !call.request->canPrewarm(plan.length)) {
-    plan = {.verdict = Verdict::NoGain};
-  }
+  Plan plan = vet(call, engine_->plan(call, company));
   if (plan.step != Plan::Step::Pass && !room_.canHold(call, plan.withdraws())) {
     plan = {.verdict = Verdict::Full};
   }
@@ -67,6 +66,22 @@ Plan Gate::plan(Call& call, bool has_permit) {
     call.unheld_share = plan.length;
   }
   return planClaim(call, plan, has_permit).value_or(plan);
+}
+
+Plan Gate::vet(const Call& call, Plan plan) const {
+  if (plan.step != Plan::Step::Prewarm) {
+    return plan;
+  }
+  const config::Prewarm& settings = call.route->prewarm;
+  const PrewarmPolicy policy = policyFor(*call.route, *call.request);
+  const std::optional<size_t> quorum =
+      policy.quorum(site_.rates.tokensIn(plan.length, &call.prompt()),
+                    settings.mode == config::GateMode::Always || settings.mark);
+  if (!quorum || !policy.isHarmless(plan.length)) {
+    return {.verdict = Verdict::NoGain};
+  }
+  plan.quorum = *quorum;
+  return plan;
 }
 
 size_t Gate::awaits(Prefix prefix, const Call* except) const {
@@ -128,7 +143,12 @@ Warmer& Gate::warmerFor(Call& call, const Plan& plan) {
     prewarm.slot = plan.other->slot;
   }
   offer(prewarm, call.request, plan.length);
-  needing_permit_.push_back(&prewarm);
+  prewarm.quorum = plan.quorum;
+  if (prewarm.quorum > 1) {
+    setDeadline(prewarm, context_.now + kTimeForQuorum);
+  } else {
+    needing_permit_.push_back(&prewarm);
+  }
   return prewarm;
 }
 
@@ -136,6 +156,8 @@ Warmer& Gate::leadBy(Call& lead, const Plan& plan) {
   if (lead.leads == nullptr) {
     Warmer& warmer = create(WarmerKind::Lead, lead.id, lead.worker, lead.lease.id);
     warmer.lead = &lead;
+    warmer.started_at = lead.sent_at;
+    lead.orders.led_as = warmer.id;
     lead.leads = &warmer;
     warmer.until_lead_ends = plan.step == Plan::Step::TakeTurn;
     if (!warmer.until_lead_ends) {
@@ -170,9 +192,29 @@ void Gate::attach(Call& call, Warmer& warmer, size_t length) {
   call.awaits = &warmer;
   call.awaited_length = length;
   warmer.waiters.emplace(call.id, &call);
+  if (warmer.stage != Warmer::Stage::Claiming) {
+    judgeUnheld(call, warmer);
+  }
+  if (warmer.quorum > 1 && warmer.waiters.size() >= warmer.quorum) {
+    warmer.quorum = 1;
+    setDeadline(warmer, std::nullopt);
+    needing_permit_.push_back(&warmer);
+  }
   ++held_;
   room_.enter(call, Code::PrefixHeld);
   list(call);
+}
+
+void Gate::judgeUnheld(Call& call, const Warmer& warmer) {
+  const size_t length = call.awaited_length;
+  const PrewarmPolicy policy = policyFor(*call.route, *call.request);
+  const size_t cold = length - std::min(length, engine_->warmLength(call).value_or(0));
+  call.hold.unheld =
+      unheldOf({call, warmer, context_.now, site_.rates.tokensIn(cold, &call.prompt()),
+                engine_->unseenSince(call, length)},
+               policy);
+  call.hold.written_for = writtenFor(*call.request, length, policy.recipient().rules);
+  call.unheld = call.unheld.value_or(call.hold.unheld);
 }
 
 void Gate::detach(Call& call, Ending ending) {
@@ -246,6 +288,9 @@ void Gate::onCallSent(Call& call) {
     orderCopy(std::move(*rescue), call.id, call.worker);
   }
   announceSent(call);
+  if (call.lease.id != 0 && call.cold_seat) {
+    call.orders.led_as = call.lease.id; // Other gateways' calls may wait for it unseen.
+  }
 }
 
 void Gate::onCallAnswered(Call& call) {
@@ -257,8 +302,9 @@ void Gate::onCallAnswered(Call& call) {
     }
     engine->onCallAnswered(call);
     if (call.route->prewarm.renew && !context_.draining && !exemption(call) &&
-        call.request->isWorthRenewing()) {
-      if (const std::optional<Renewable> entry = engine->renewableOf(call)) {
+        call.request->isWorthKeeping()) {
+      if (const std::optional<Renewable> entry = engine->renewableOf(call);
+          entry && policyFor(*call.route, *call.request).isHarmless(entry->length)) {
         renewals_.add(call, *entry);
       }
     }

@@ -44,6 +44,9 @@ public:
   void onWarmerDeadline(WarmerId id);
   void releaseAll();
 
+  PrewarmPolicy policyFor(const config::Route& route, const Request& request) const {
+    return site_.policyFor(route, request);
+  }
   Renewals& renewals() { return renewals_; }
   // It takes a permit at once. Gives 0 if a warmer on its way covers the prefix already.
   WarmerId run(Errand errand);
@@ -79,12 +82,15 @@ public:
 private:
   // One that the cluster has heard of keeps that `id`.
   Warmer& create(journal::WarmerKind kind, CallId sender, WorkerId worker, WarmerId id = 0);
+  // The plan as the endpoint's policy on pre-warms leaves it.
+  Plan vet(const Call& call, Plan plan) const;
   void offer(Warmer& warmer, std::shared_ptr<const Request> request, size_t length);
   Warmer& warmerFor(Call& call, const Plan& plan);
   Warmer& leadBy(Call& lead, const Plan& plan);
   Warmer& orderCopy(SlotCopy copy, CallId sender, WorkerId worker);
   void start(Warmer& prewarm);
   void attach(Call& call, Warmer& warmer, size_t length);
+  void judgeUnheld(Call& call, const Warmer& warmer);
   void detach(Call& call, journal::Ending ending);
   void letGo(Call& call) { released_.emplace(std::pair(-call.claim.priority, call.id), &call); }
   void release(Warmer& warmer, journal::Ending ending);

@@ -112,6 +112,7 @@ Warmer& Gate::awaitPeer(const Call& call, const Plan& plan) {
   if (!has(lease.warmer)) {
     Warmer& peer = create(WarmerKind::Peer, lease.began.call, call.worker);
     peer.peer_run = lease.run;
+    peer.started_at = lease.heard_at;
     peer.peer_id = lease.began.id;
     lease.warmer = peer.id;
     if (plan.patience) {

@@ -10,8 +10,12 @@ using journal::WarmerKind;
 
 Warmer& Gate::create(WarmerKind kind, CallId sender, WorkerId worker, WarmerId id) {
   id = id != 0 ? id : ++context_.last_warmer;
-  return warmers_[id] = {
-             .id = id, .kind = kind, .sender = sender, .worker = worker, .engine_epoch = epoch_};
+  return warmers_[id] = {.id = id,
+                         .kind = kind,
+                         .sender = sender,
+                         .worker = worker,
+                         .engine_epoch = epoch_,
+                         .started_at = context_.now};
 }
 
 void Gate::offer(Warmer& warmer, std::shared_ptr<const Request> request, size_t length) {
@@ -151,8 +155,15 @@ void Gate::onWarmerDeadline(WarmerId id) {
   if (warmer.lead != nullptr) {
     warmer.lead->outlasted_waiters = true;
   }
+  // Too few came for a pre-warm to pay, and they would only gather for another.
+  const std::map<CallId, Call*> too_few =
+      warmer.quorum > 1 ? warmer.waiters : decltype(warmer.waiters)();
   release(warmer, Ending::Abandoned);
   erase(warmer);
+  for (const auto& [call_id, call] : too_few) {
+    call->gate_closed = true;
+    unlist(*call);
+  }
 }
 
 // A pre-warm on its way outlives time-outs, since later calls can use it, but not departures.

@@ -35,7 +35,7 @@ void KeptPrefixes::configure(const config::Config& config, std::span<const Endpo
     shelf.route = std::make_shared<const config::Route>(route.withEndpointIds(ids));
     shelf.keeps_hot =
         route.prewarm.rewarm > 0 && std::ranges::any_of(route.endpoints, [&config](size_t at) {
-          return !config.endpoints[at].isPriced();
+          return !config.endpoints[at].metered;
         });
     while (shelf.hot.size() > (shelf.keeps_hot && keeps_keys ? route.prewarm.rewarm : 0)) {
       dropColdest(shelf);

@@ -53,13 +53,13 @@ void Counters::countCall(const Outcome& outcome, const Orders& orders) {
   }
 }
 
-void Counters::countHits(const journal::Usage& usage, double reachable_share) {
-  if (usage.cache_read_tokens && usage.input_tokens) {
-    const auto reachable =
-        static_cast<int64_t>(reachable_share * static_cast<double>(*usage.input_tokens));
-    hit_tokens += *usage.cache_read_tokens;
-    reachable_tokens += std::max(reachable, *usage.cache_read_tokens);
+std::string_view hintForHits(config::EngineKind engine) {
+  if (engine == config::EngineKind::Vllm) {
+    return "it has given no count of cached tokens; start it with --enable-prompt-tokens-details";
   }
+  return engine == config::EngineKind::Sglang
+             ? "it has given no count of cached tokens; start it with --enable-cache-report"
+             : "";
 }
 
 void Counters::countPrewarm(const PrewarmResult& result) {

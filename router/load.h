@@ -54,15 +54,18 @@ struct Counters {
   Histogram held;
 
   void countCall(const Outcome& outcome, const Orders& orders);
-  void countHits(const journal::Usage& usage, double reachable_share);
   void countPrewarm(const PrewarmResult& result);
 };
 
-// Of the calls for which an endpoint said what it had cached.
 struct Hits {
+  // Of the calls whose cached tokens are known.
   uint64_t prompt_tokens = 0;
   uint64_t cached_tokens = 0;
+  uint64_t uncounted_calls = 0; // The others.
 };
+
+// What would make an engine count its hits. Empty if that is not known.
+std::string_view hintForHits(config::EngineKind engine);
 
 // The time that calls have spent under each wait code, with the waits that go on. It wraps around.
 using WaitedMicros = std::array<uint64_t, journal::kWaitCodeCount>;

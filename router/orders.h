@@ -68,6 +68,8 @@ struct Hold {
   int64_t prefix_tokens = 0;
   bool left = false;
   std::optional<journal::Sent> sent;
+  journal::Unheld unheld = journal::Unheld::Unknown;
+  std::optional<journal::CacheTtl> written_for; // If a miss would have paid for a cache write.
 };
 
 // Any other wait that has ended.
@@ -94,8 +96,12 @@ struct Orders {
   Duration come_back_after{}; // With a refusal, if that is known.
   std::optional<journal::Verdict> gate;
   journal::WaitTimes waits{};
-  Duration lease_wait{};     // For the cluster to say who warms. It is no part of `waits`.
-  bool implied_miss = false; // At its end: the reply counted no cached tokens, and had none.
+  Duration lease_wait{}; // For the cluster to say who warms. It is no part of `waits`.
+  journal::CacheTtl cache_ttl = journal::CacheTtl::Usual; // That all its breakpoints ask for.
+  WarmerId led_as = 0; // If calls have waited for it, here or at another gateway.
+  // These two are known at its end.
+  bool implied_miss = false; // The reply counted no cached tokens, and had none.
+  std::optional<journal::Usage> estimated_usage;
   // On arrival: this much of its prompt has become hot, and the router would like a copy to keep.
   size_t keep = 0;
   std::vector<Hold> holds;            // Those that ended since the last orders.
@@ -133,6 +139,8 @@ struct PrewarmOrder {
   journal::PrewarmCause cause = journal::PrewarmCause::Burst;
   CallId sender = 0;                 // If a call has caused it.
   std::optional<EndpointId> decoder; // If the endpoint computes nothing without one.
+  journal::Usage worst_usage;
+  journal::CacheTtl cache_ttl = journal::CacheTtl::Usual;
 };
 
 struct PrewarmResult {
@@ -192,6 +200,7 @@ struct Observation {
   bool restarted = false;
   std::optional<KvReport> kv;
   std::shared_ptr<const ModelNames> models; // Null if it lists none.
+  bool takes_own_requests = false;          // It serves the gateway with no client's credential.
 };
 
 // Work for the gateway, to be done outside the router's lock on the loop of `worker`.
@@ -216,6 +225,7 @@ struct Effect {
   journal::EndpointState state = journal::EndpointState::Up;
   config::EngineKind engine = config::EngineKind::Auto;
   std::optional<config::Role> role; // Absent while it has never been another than `both`.
+  bool restarted = false;
 };
 
 } // namespace warmgate::router

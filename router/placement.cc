@@ -197,16 +197,19 @@ Endpoint* Placement::pick(Call& call, const std::vector<Endpoint*>& endpoints, s
 
 Endpoint* Placement::grow(const Call& call, const Spreader::Growth& growth, Endpoint* chosen) {
   const size_t length = call.prompt().cutAt(std::min(growth.length, call.request->shareable));
-  if (!call.isGated() || length < growth.endpoint->minShared(call) ||
-      !call.request->canPrewarm(length) || !growth.endpoint->hasSparePermit()) {
-    return growth.endpoint;
+  Endpoint& replica = *growth.endpoint;
+  // At a metered endpoint the call itself warms the replica, which costs nothing more.
+  if (!call.isGated() || length < replica.minShared(call) || replica.isMetered() ||
+      !replica.hasSparePermit() || !call.request->isWorthKeeping() ||
+      !replica.gate().policyFor(*call.route, *call.request).isHarmless(length)) {
+    return &replica;
   }
-  growth.endpoint->run({.cause = journal::PrewarmCause::Spread,
-                        .route = call.route,
-                        .request = call.request,
-                        .length = length,
-                        .sender = call.id,
-                        .worker = call.worker});
+  replica.run({.cause = journal::PrewarmCause::Spread,
+               .route = call.route,
+               .request = call.request,
+               .length = length,
+               .sender = call.id,
+               .worker = call.worker});
   return chosen;
 }
 

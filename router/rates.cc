@@ -15,6 +15,7 @@ constexpr double kAssumedDecodeToPrefill = 20;
 constexpr int64_t kMinPrefillSample = 128;
 constexpr int64_t kMinDecodeSample = 4;
 constexpr size_t kMinCalibrationBytes = 2048;
+constexpr double kStreamsFade = 0.95;
 constexpr double kMaxMicros = 1e12;
 
 void blend(std::optional<double>& estimate, double sample, double weight) {
@@ -46,6 +47,10 @@ void Rates::learn(const Reply& reply, size_t prompt_bytes) {
   // One token is what a pre-warm or a probe asks for, and says nothing of answers.
   if (const int64_t tokens = reply.outputTokens(); tokens > 1) {
     blend(output_tokens_, static_cast<double>(tokens), 0.2);
+  }
+  if (reply.deltas > 0 && reply.hasWholeUsage()) {
+    streamed_tokens_ = kStreamsFade * streamed_tokens_ + static_cast<double>(reply.outputTokens());
+    streamed_deltas_ = kStreamsFade * streamed_deltas_ + static_cast<double>(reply.deltas);
   }
   if (reply.prefill.tokens >= kMinPrefillSample) {
     prefill_.observe(reply.prefill);
@@ -90,6 +95,12 @@ Duration Rates::prefillTime(size_t bytes) const {
 Duration Rates::decodeTime(size_t tokens) const {
   return toDuration(static_cast<double>(tokens) *
                     decode_.micros().value_or(kAssumedDecodeToPrefill * prefillMicros()));
+}
+
+int64_t Rates::outputTokensOf(const Reply& reply) const {
+  const double for_each = streamed_deltas_ > 0 ? streamed_tokens_ / streamed_deltas_ : 1;
+  return reply.is_streamed ? std::llround(static_cast<double>(reply.deltas) * for_each)
+                           : tokensIn(reply.output_bytes);
 }
 
 std::optional<size_t> Rates::usualOutputTokens() const {

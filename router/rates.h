@@ -41,6 +41,8 @@ public:
   double prefillMicrosPerByte() const { return prefillMicros() / bytesPerToken(nullptr); }
   Duration decodeTime(size_t tokens) const;
   std::optional<size_t> usualOutputTokens() const;
+  // By the output that was seen.
+  int64_t outputTokensOf(const Reply& reply) const;
 
 private:
   double bytesPerToken(const Prompt* prompt) const;
@@ -48,6 +50,9 @@ private:
 
   std::optional<double> bytes_per_token_;
   std::optional<double> output_tokens_;
+  // Sums that fade, over streams with their usage. An event may hold several tokens.
+  double streamed_tokens_ = 0;
+  double streamed_deltas_ = 0;
   bool fast_ = false;
   TokenTime prefill_;
   TokenTime decode_;

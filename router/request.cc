@@ -30,7 +30,7 @@ void Request::readPrompt(const Scope& scope, const Hasher& hasher) {
   const size_t preamble = scan.layout.has_preamble ? 1 : 0;
   Hash root = hasher.chain(hasher.chain(hasher.of(scope.model), scope.credential), scope.tenant);
   root = hasher.chain(root, scan.options, static_cast<uint64_t>(api));
-  if (scope.hosted) {
+  if (scope.prefers_provider) {
     root = hasher.chain(root, scan.hosted_options);
     const auto first_turn = std::ranges::find_if(scan.pieces, [preamble](const Piece& piece) {
       return piece.kind == Piece::Kind::MessageStart && piece.message == preamble;
@@ -42,7 +42,7 @@ void Request::readPrompt(const Scope& scope, const Hasher& hasher) {
   const Prompt& whole = prompt.emplace(std::move(scan.pieces), root, hasher, scan.blocks);
   declared = whole.lengthThrough(hint.messages ? preamble + *hint.messages : scan.system_messages,
                                  hint.bytes);
-  declared = hint.messages || scan.continues.empty() ? declared : 0;
+  declared = hint.messages || scan.references.empty() ? declared : 0;
   shareable = hint.messages ? declared : whole.length();
   if (scope.hosted) {
     breakpoints = breakpointsOf(whole, scan.layout);

@@ -23,10 +23,11 @@ struct PrefixHint {
 
 // All beside the body that decides whose cache a call may use.
 struct Scope {
-  std::string_view model; // As the endpoint will see it.
-  Hash credential;        // The client's, if that goes upstream.
-  Hash tenant;            // Its key, unless keys share the route.
-  bool hosted = false;    // The route has a hosted provider, whose cache more settings split.
+  std::string_view model;         // As the endpoint will see it.
+  Hash credential;                // The client's, if that goes upstream.
+  Hash tenant;                    // Its key or its credential, unless the route is shared.
+  bool hosted = false;            // The route can reach a hosted provider, which has breakpoints.
+  bool prefers_provider = hosted; // Not only as a fallback. More settings split a provider's cache.
 };
 
 // A call's body, read. The gateway extends it with what it needs to send the call or a pre-warm,
@@ -36,7 +37,7 @@ struct Request {
   std::string_view body;
   ScannedBody scan;
   PrefixHint hint;
-  bool may_carry_secret = false; // In a cookie or the query, which always go upstream.
+  std::string_view listed_path; // If it is not empty, only endpoints that list it can serve it.
 
   Hash caller;                  // Of the client's credential, if that goes upstream.
   std::optional<Prompt> prompt; // Absent if it is unreadable.
@@ -49,13 +50,11 @@ struct Request {
   void readPrompt(const Scope& scope, const Hasher& hasher);
   // It needs a prompt.
   const Prompt& read() const { return *prompt; } // NOLINT(*-unchecked-optional-access)
-  // A pre-warm that must be allowed to think could also act, so it gets no server-side tools and
-  // never the whole request.
-  bool canPrewarm(size_t length) const {
-    return scan.layout.least_output <= 1 || (!scan.has_server_tools && length < read().length());
+  // Whether a pre-warm of it could be harmless and cheap anywhere.
+  bool isWorthKeeping() const {
+    return scan.layout.least_output <= 1 && !scan.has_effects &&
+           !(scan.has_server_tools && scan.forces_tool);
   }
-  // Each turn of a chain of stored responses has a prefix of its own, which is not used again.
-  bool isWorthRenewing() const { return scan.layout.least_output <= 1 && scan.continues.empty(); }
   // The furthest within the shareable part, or 0.
   size_t lastBreakpoint() const;
   bool canReadAt(size_t position) const;

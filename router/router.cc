@@ -13,6 +13,8 @@
 #include "router/failover.h"
 #include "router/hot_prefixes.h"
 #include "router/lineages.h"
+#include "router/unheld.h"
+#include "router/usage_estimate.h"
 
 namespace warmgate::router {
 
@@ -76,11 +78,13 @@ struct Router::State {
     const PrefixIndex::Path path = context.index.pathOf(*call.fingerprint);
     const size_t shared = path.continues() ? 0 : std::min(path.known(), request.shareable);
     hot.count(call, shared, first.rates(), context.now);
-    if (!request.isWorthRenewing()) {
+    if (!request.isWorthKeeping()) {
       return 0;
     }
-    // A client's credential is not ours to keep, and without it the prefix would be another.
-    if (request.caller == Hash() && !request.may_carry_secret) {
+    // A client's credential is not ours to keep, so the copy must be of use without it.
+    if (request.caller == Hash() ||
+        std::ranges::any_of(call.route->endpoints,
+                            [this](EndpointId id) { return endpoints[id].takesOwnRequests(); })) {
       return context.kept.count(call, shared, context.now);
     }
     if (shared >= call.min_shared && context.kept.keepsHot(*call.route) &&
@@ -88,8 +92,8 @@ struct Router::State {
       context.effects.push_back(
           {.kind = Effect::Kind::Advise,
            .endpoint = call.route->endpoints[0],
-           .advice = "prefixes that come with a client's own credential are not kept, so a restart "
-                     "here will find none to rewarm; set `keys` or `api_key_env`"});
+           .advice = "it needs a credential, and a client's is not kept, so a restart here will "
+                     "find nothing to rewarm; set its api_key_env"});
     }
     return 0;
   }
@@ -259,11 +263,19 @@ Orders Router::retry(CallId id, uint32_t generation, const Outcome& outcome) {
   return state_->answer(call);
 }
 
+Orders Router::resend(CallId id) {
+  ++state_->context.counters.failed_attempts[static_cast<size_t>(journal::Code::UpstreamRejected)];
+  return orders(id);
+}
+
 Orders Router::finish(CallId id, const Outcome& outcome) {
   Orders orders;
   if (const auto found = state_->calls.find(id); found != state_->calls.end()) {
     Call& call = found->second;
     state_->context.asking = &call;
+    if (call.stage == Call::Stage::Sent || call.stage == Call::Stage::Decoding) {
+      call.orders.estimated_usage = estimateUsage(call, outcome, state_->endpointOf(call)->rates());
+    }
     const auto left = state_->leave(call, outcome, false);
     orders = state_->answer(call);
     state_->calls.erase(found);
@@ -283,13 +295,17 @@ std::optional<PrewarmOrder> Router::beginPrewarm(EndpointId endpoint, WarmerId i
       at->role() == config::Role::Prefill && at->engine() == config::EngineKind::Sglang
           ? state_->decoders.choose({*at, *prewarm->route, *prewarm->request}, id)
           : nullptr;
+  const PrewarmPolicy policy = at->gate().policyFor(*prewarm->route, *prewarm->request);
   return PrewarmOrder{prewarm->route,
                       prewarm->request,
                       prewarm->length,
                       {at->engine(), prewarm->pinned ? prewarm->slot : std::nullopt, prewarm->mark},
                       prewarm->cause,
                       prewarm->sender,
-                      decoder != nullptr ? std::optional(decoder->id()) : std::nullopt};
+                      decoder != nullptr ? std::optional(decoder->id()) : std::nullopt,
+                      policy.worstUsage(at->rates().tokensIn(prewarm->length, &prewarm->prompt())),
+                      writtenFor(*prewarm->request, prewarm->length, policy.recipient().rules)
+                          .value_or(journal::CacheTtl::Usual)};
 }
 
 bool Router::endPrewarm(EndpointId endpoint, WarmerId id, const PrewarmResult& result) {

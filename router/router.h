@@ -44,6 +44,8 @@ public:
   // The attempt has failed, and the client has seen nothing of it. If the orders have another
   // generation the call goes on without it; otherwise it is committed.
   Orders retry(CallId id, uint32_t generation, const Outcome& outcome);
+  // The endpoint has refused an edit of ours, so the call goes there again without it.
+  Orders resend(CallId id);
   // Once for each call, even one that ended before it arrived here.
   Orders finish(CallId id, const Outcome& outcome);
 

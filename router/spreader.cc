@@ -31,7 +31,7 @@ std::optional<Spreader::Growth> Spreader::onPlaced(const Call& call, const Forec
                                                    const Outlook& chosen, size_t rivals) {
   clock_ += 1 / static_cast<double>(rivals);
   intakeOf(*chosen.endpoint).add(static_cast<double>(call.size), clock_);
-  if (chosen.cached < kBlockBytes || chosen.endpoint->isPriced()) {
+  if (chosen.cached < kBlockBytes) {
     return std::nullopt;
   }
   const std::optional<Candidate> best = bestCandidate(forecast, outlooks, chosen);
@@ -73,7 +73,9 @@ std::optional<Spreader::Candidate> Spreader::bestCandidate(const Forecast& forec
   const double intake = intakeOf(home).value;
   std::optional<Candidate> best;
   for (const Outlook& other : outlooks) {
-    if (other.cached + kBlockBytes > chosen.cached || other.endpoint->isPriced()) {
+    // A prefix on an engine of one's own does not spread to a bill.
+    if (other.cached + kBlockBytes > chosen.cached ||
+        (other.endpoint->isMetered() && !home.isMetered())) {
       continue;
     }
     // New text that piles up in one cache while another stands idle is a loss too, at any load.

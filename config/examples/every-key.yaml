@@ -17,10 +17,11 @@ workers: auto
 drain: 60s
 journal:
   dir: journal
-  sync: interval
+  sync: durable
   rotate: 256MiB
   compress: false
   # retain: 90d
+  retain_owners: 90d
 limits:
   max_body: 64MiB
   max_buffered: 2GiB
@@ -29,6 +30,8 @@ limits:
   max_streams: 256
   sender_timeout: 60s
   reader_timeout: 60s
+allow_anonymous: false
+# cors: {origins: ["https://chat.example"]}
 # keys:
 #   - {name: batch, key_env: BATCH_KEY, models: ["llama-*"], max_in_flight: 64, requests_per_second: 50,
 #      priority: -1, max_wait: 10m}
@@ -40,7 +43,10 @@ x-engine: &engine
   bootstrap_port: 8998
   # kv_events: {port: 5557, replay_port: 5558}
   max_in_flight: 256
-  ask_usage: false
+  ask_usage: auto
+  metered: auto
+  forward_credential: auto
+  # paths: ["/v1/my_engine/*"]
   health: {interval: 2s}
   timeouts: {connect: 5s, first_byte: 10m, idle: 5m}
 
@@ -66,7 +72,8 @@ endpoints:
       breakpoints: auto
     strip_attribution: auto
     prices: # The default is none.
-      "their-*": {input: 3, output: 15, cache_read: 0.3, cache_write: 3.75}
+      "their-*": {input: 3, output: 15, cache_read: 0.3, cache_write: 3.75, cache_write_1h: 6,
+                  cache_write_12h: 7.5}
 
 routes:
   - model: llama-3-8b

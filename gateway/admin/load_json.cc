@@ -42,6 +42,11 @@ void writeEndpoint(JsonOut& json, const Snapshot& snapshot, const router::Endpoi
   json.integer("permits", endpoint.permits);
   json.integer("prompt_tokens", endpoint.hits.prompt_tokens);
   json.integer("hit_tokens", endpoint.hits.cached_tokens);
+  json.integer("uncounted_calls", endpoint.hits.uncounted_calls);
+  if (const std::string_view hint = router::hintForHits(endpoint.engine);
+      endpoint.hits.uncounted_calls > 0 && endpoint.hits.prompt_tokens == 0 && !hint.empty()) {
+    json.text("hint", hint);
+  }
   json.integer("cache_tokens", endpoint.cache_tokens);
   json.number("kv_usage", endpoint.kv_usage);
   if (const std::optional<KvEventCounts>& counts = facts.kv_events) {
@@ -102,6 +107,8 @@ std::string loadJson(const Snapshot& snapshot) {
   json.object("journal", [&] {
     json.integer("rows_written", snapshot.journal.rows_written);
     json.integer("rows_dropped", snapshot.journal.rows_dropped);
+    json.integer("endings_unsynced", snapshot.journal.endings_unsynced);
+    json.boolean("lapsed", snapshot.journal.has_lapsed);
     json.text("head", snapshot.journal.head);
   });
   json.object("cluster", [&] { writeCluster(json, snapshot.cluster); });

@@ -27,6 +27,10 @@ public:
     fmt::format_to(out(), "warmgate_{}{{{}=\"{}\"}} {}\n", name_, label, label_value, value);
   }
 
+  void dollars(std::string_view labels, journal::Micros micros) {
+    fmt::format_to(out(), "warmgate_{}{} {}\n", name_, labels, static_cast<double>(micros / 1e6));
+  }
+
   template <typename Enum, typename Count, size_t kSize>
   void samplesBy(std::string_view label, const std::array<Count, kSize>& values) {
     for (size_t i = 0; i < kSize; ++i) {
@@ -116,6 +120,28 @@ void writeGate(Exposition& out, const router::Counters& counters) {
   out.sample(counters.restore_fallbacks);
 }
 
+void writeAccounts(Exposition& out, const Expenses::Totals& expenses,
+                   const Savings::Totals& savings) {
+  const journal::Usage& unreported = expenses.unreported;
+  out.family("counter", "unreported_tokens_total", "Tokens that estimates add to those reported.");
+  out.sample("kind", "input", unreported.input_tokens.value_or(0));
+  out.sample("kind", "cache_read", unreported.cache_read_tokens.value_or(0));
+  out.sample("kind", "cache_write", unreported.cache_write_tokens.value_or(0));
+  out.sample("kind", "output", unreported.output_tokens.value_or(0));
+  out.family("counter", "estimated_cost_usd_total", "Usage at the configured prices.");
+  out.dollars(R"({of="calls"})", expenses.calls);
+  out.dollars(R"({of="prewarms"})", expenses.prewarms);
+  out.family("counter", "prewarm_computed_tokens_total", "Pre-warms' uncached prompt tokens.");
+  out.sample(expenses.prewarm_computed_tokens);
+  out.family("counter", "saved_tokens_total",
+             "Prompt tokens that holding saved, before pre-warms.");
+  out.sample(savings.tokens);
+  out.family("counter", "saved_usd_total", "Those tokens at the configured prices.");
+  out.dollars("", static_cast<journal::Micros>(savings.usd_micros));
+  out.family("gauge", "savings_unknown", "Held calls that may have saved more than is counted.");
+  out.sample(savings.held_calls - savings.known);
+}
+
 void writeEndpoints(Exposition& out, std::span<const router::EndpointLoad> endpoints) {
   const auto family = [&](std::string_view type, std::string_view name, std::string_view help,
                           auto value_of) {
@@ -134,10 +160,12 @@ void writeEndpoints(Exposition& out, std::span<const router::EndpointLoad> endpo
   gauge("endpoint_permits", "Requests that the endpoint may have open: fewer after a 429.",
         &router::EndpointLoad::permits);
   family("counter", "endpoint_prompt_tokens_total",
-         "Prompt tokens of the calls for which the endpoint said what it had cached.",
+         "Prompt tokens of the calls whose cached tokens are known.",
          [](const auto& endpoint) { return endpoint.hits.prompt_tokens; });
   family("counter", "endpoint_hit_tokens_total", "Those of them that came from its cache.",
          [](const auto& endpoint) { return endpoint.hits.cached_tokens; });
+  gauge("endpoint_uncounted_calls", "Calls for which it is not known what it had cached.",
+        [](const auto& endpoint) { return endpoint.hits.uncounted_calls; });
 }
 
 void writeCluster(Exposition& out, const ClusterStatus& cluster, const router::Counters& counters) {
@@ -157,6 +185,7 @@ std::string metricsText(const Snapshot& snapshot) {
   Exposition out;
   writeCalls(out, snapshot.load);
   writeGate(out, snapshot.load.counters);
+  writeAccounts(out, snapshot.expenses, snapshot.savings);
   writeEndpoints(out, snapshot.load.endpoints);
   writeCluster(out, snapshot.cluster, snapshot.load.counters);
   out.family("counter", "endpoint_ejections_total", "Endpoints taken out for failing calls.");
@@ -184,6 +213,14 @@ std::string metricsText(const Snapshot& snapshot) {
   out.family("counter", "journal_endings_withheld_total",
              "Calls whose client got journal_unavailable in place of their ending.");
   out.sample(snapshot.journal.endings_withheld);
+  out.family("gauge", "journal_lapsed",
+             "Whether responses end without waiting for a durable journal.");
+  out.sample(snapshot.journal.has_lapsed ? 1 : 0);
+  out.family("counter", "journal_endings_unsynced_total", "Responses that ended so.");
+  out.sample(snapshot.journal.endings_unsynced);
+  out.family("counter", "owners_unsynced_total",
+             "Stored responses whose ids went out before their owners were synced.");
+  out.sample(snapshot.owners_unsynced);
   out.family("counter", "spans_total", "Spans that were handed to the collector, or lost.");
   out.sample("outcome", "exported", snapshot.spans.exported);
   out.sample("outcome", "dropped", snapshot.spans.dropped);

@@ -69,7 +69,8 @@ bool answerProbe(const Services& services, const http::RequestHead& head,
 }
 
 bool answerModels(const Services& services, const Setup& setup, const KeyRing::Key* key,
-                  const http::RequestHead& head, http::ServerStream& client) {
+                  const http::RequestHead& head, const http::Headers& headers,
+                  http::ServerStream& client) {
   if (!isRead(head) || !head.path().starts_with(kModelsPath)) {
     return false;
   }
@@ -80,16 +81,16 @@ bool answerModels(const Services& services, const Setup& setup, const KeyRing::K
   if (rest.empty()) {
     std::set<std::string> names = services.models.names(setup);
     std::erase_if(names, is_barred);
-    sendJson(client, listJson(names));
+    sendPage(client, 200, kJson, listJson(names), headers);
   } else if (!rest.starts_with('/')) {
     return false;
   } else if (const std::string name = config::percentDecoded(rest.substr(1));
              !name.empty() && name.size() <= router::kMaxModelBytes && !is_barred(name) &&
              setup.findRoute(name) != nullptr) {
-    sendJson(client, modelJson(name));
+    sendPage(client, 200, kJson, modelJson(name), headers);
   } else {
     sendError(client, {journal::Code::ModelNotFound, "there is no such model"},
-              apiOfSender(head.headers));
+              apiOfSender(head.headers), headers);
   }
   return true;
 }

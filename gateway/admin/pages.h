@@ -15,7 +15,8 @@ bool answerProbe(const Services& services, const http::RequestHead& head,
                  http::ServerStream& client);
 // The models that the key may use, or one of them. `key` is null if calls need none.
 bool answerModels(const Services& services, const Setup& setup, const KeyRing::Key* key,
-                  const http::RequestHead& head, http::ServerStream& client);
+                  const http::RequestHead& head, const http::Headers& headers,
+                  http::ServerStream& client);
 
 bool isRead(const http::RequestHead& head);
 // The API in whose shape a request that is not for a model should get its errors.

@@ -17,6 +17,9 @@ Snapshot takeSnapshot(Services& services, const Discovery& discovery) {
                     .last_reload_rejected = services.last_reload_rejected,
                     .config_digest = services.setup.current()->config.digest,
                     .journal = services.journal.stats(),
+                    .owners_unsynced = services.owners.unsynced(),
+                    .expenses = services.expenses.totals(),
+                    .savings = services.savings.totals(),
                     .spans = services.spans.counts()};
   snapshot.load = services.router->load();
   if (!snapshot.load.isConsistent()) {

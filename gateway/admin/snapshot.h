@@ -4,6 +4,8 @@
 #include <string>
 #include <vector>
 
+#include "gateway/accounting/expenses.h"
+#include "gateway/accounting/savings.h"
 #include "gateway/cluster/status.h"
 #include "gateway/engines/kv_event_counts.h"
 #include "gateway/tracing/exporter.h"
@@ -46,6 +48,9 @@ struct Snapshot {
   bool last_reload_rejected = false;
   std::string config_digest;
   journal::WriterStats journal;
+  uint64_t owners_unsynced = 0;
+  Expenses::Totals expenses;
+  Savings::Totals savings;
   SpanExporter::Counts spans;
 };
 

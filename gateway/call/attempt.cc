@@ -1,6 +1,7 @@
 #include "gateway/call/attempt.h"
 
 #include <fmt/core.h>
+#include <spdlog/spdlog.h>
 
 namespace warmgate::gateway {
 namespace {
@@ -17,9 +18,15 @@ bool isDone(std::string_view unfinished_event) {
          unfinished_event.starts_with("data:[DONE]");
 }
 
+// A field of server-sent events, a comment or a byte order mark.
+bool startsEvent(char first) {
+  return std::string_view("deir:\xEF").find(first) != std::string_view::npos;
+}
+
 bool isOurs(std::string_view header) {
   return header == "x-request-id" || header == "x-trace-id" || header == "x-accel-buffering" ||
-         header == "alt-svc" || header.starts_with("x-warmgate-");
+         header == "alt-svc" || header.starts_with("access-control-") ||
+         header.starts_with("x-warmgate-");
 }
 
 } // namespace
@@ -39,8 +46,13 @@ Attempt::Attempt(Owner& owner, CallRecord& record, http::ServerStream& client,
     : owner_(owner), record_(record), client_(client), upstream_(std::move(upstream)),
       generation_(orders.generation), choices_(std::max<size_t>(asked.scan.choices, 1)),
       hides_usage_(asked.asksUsageAt(*upstream_, orders.fitting)),
-      awaits_name_(asked.scan.layout.stores), withdrawable_(orders.withdrawable),
-      retriable_(orders.retriable || orders.decoder), reply_{.api = asked.api} {
+      may_refuse_usage_(hides_usage_ && !upstream_->settings.ask_usage && !orders.decoder &&
+                        !config::isPagedEngine(orders.fitting.engine)),
+      follows_refusal_(asked.usage_refused_at == upstream_->id),
+      expects_events_(asked.scan.stream && router::isGated(asked.api)),
+      is_background_(asked.scan.is_background), awaits_name_(asked.scan.layout.stores),
+      withdrawable_(orders.withdrawable), retriable_(orders.retriable || orders.decoder),
+      reply_{.api = asked.api} {
   http::ResponseHandler& handler = *this;
   exchange_.emplace(upstream_->pool, std::move(request), handler);
 }
@@ -49,13 +61,29 @@ void Attempt::onResponseHead(http::ResponseHead head) {
   head_ = std::move(head);
   fault_ = faultOf(head_);
   record_.onResponseHead(head_.headers);
+  if (may_refuse_usage_ && (head_.status == 400 || head_.status == 422)) {
+    owner_.onAttemptRefusesUsage();
+    return;
+  }
+  if (follows_refusal_ && head_.succeeded() && upstream_->vitals->noteRefusesUsage()) {
+    spdlog::warn("endpoint {} refuses stream_options, so the usage of its streams is estimated",
+                 upstream_->settings.name);
+  }
   if (isWorthRetrying(head_) &&
       offerRetry(codeOfStatus(head_.status), fmt::format("status {}", head_.status))) {
     return;
   }
-  const bool readable = head_.headers.find("content-encoding").value_or("identity") == "identity";
-  relays_events_ = readable && head_.succeeded() && isEventStream(head_.headers);
-  reads_body_ = readable && !relays_events_;
+  reads_body_ = head_.headers.find("content-encoding").value_or("identity") == "identity";
+  const bool may_be_events = reads_body_ && head_.succeeded();
+  is_unlabelled_ = may_be_events && expects_events_ && !isEventStream(head_.headers);
+  if (!is_unlabelled_) {
+    beginBody(may_be_events && isEventStream(head_.headers));
+  }
+}
+
+void Attempt::beginBody(bool is_events) {
+  relays_events_ = is_events;
+  reads_body_ = reads_body_ && !is_events;
   // Engines send their head before the prefill, so it is kept back while they might yet fail.
   const bool keeps_head = withdrawable_ ? relays_events_ : retriable_ && head_.succeeded();
   if (!keeps_head) {
@@ -75,7 +103,7 @@ bool Attempt::commit() {
     return false;
   }
   sendHead();
-  client_.sendData(std::exchange(kept_, {}));
+  client_.sendData(std::exchange(withheld_, {}));
   return true;
 }
 
@@ -102,7 +130,10 @@ void Attempt::breakOff(Code reason, std::string_view cause) {
 
 void Attempt::sendHead() {
   http::Headers headers = headersToRelay(head_.headers);
-  if (isEventStream(head_.headers)) {
+  if (relays_events_ && !headers.find("content-type")) {
+    headers.add("content-type", "text/event-stream");
+  }
+  if (relays_events_ || isEventStream(head_.headers)) {
     headers.add("x-accel-buffering", "no");
   }
   record_.respond(head_.status, headers);
@@ -114,13 +145,30 @@ void Attempt::sendHead() {
   }
 }
 
+bool Attempt::sniff(std::string_view bytes) {
+  const size_t start = bytes.find_first_not_of(" \t\r\n");
+  if (start == std::string_view::npos && withheld_.size() < kMaxWithheldBytes) {
+    withheld_.append(bytes);
+    return false;
+  }
+  is_unlabelled_ = false;
+  beginBody(start != std::string_view::npos && startsEvent(bytes[start]));
+  return !closed();
+}
+
 void Attempt::onResponseBody(std::string_view bytes) {
   upstream_->vitals->noteHeard();
+  if (is_unlabelled_ && !sniff(bytes)) {
+    return;
+  }
   if (relays_events_) {
     events_.feed(bytes);
     for (http::SseReader::Event event; !closed() && events_.next(event);) {
       relayEvent(event);
     }
+  } else if (retriable_ && reads_body_ && withheld_.size() + bytes.size() < kMaxWithheldBytes) {
+    withheld_.append(bytes); // It may yet turn out to be an error.
+    observeBody(bytes);
   } else if (commit()) {
     client_.sendData(bytes);
     observeBody(bytes);
@@ -133,10 +181,8 @@ void Attempt::onResponseBody(std::string_view bytes) {
 void Attempt::relayEvent(const http::SseReader::Event& event) {
   const bool had_begun = reply_.has_begun;
   const bool had_output = reply_.has_output;
+  reply_.observeEventName(event.raw);
   reply_.observeEvent(event.data);
-  if (event.data.empty() || reply_.api == router::Api::Stored) {
-    reply_.observeUnreadEvent(event.raw);
-  }
   if (reply_.is_error && !reply_.has_begun && offerRetry(Code::UpstreamError, "an error event")) {
     return;
   }
@@ -154,8 +200,8 @@ void Attempt::relayEvent(const http::SseReader::Event& event) {
     return;
   }
   events_relayed_ += event.data.empty() ? 0 : 1;
-  if (withdrawable_ && !reply_.has_begun && kept_.size() + event.raw.size() < kMaxWithheldBytes) {
-    kept_.append(event.raw);
+  if (mayWithhold(event)) {
+    withheld_.append(event.raw);
   } else if (commit()) {
     if (reply_.done || reply_.is_error) {
       owner_.onAttemptLastEvent();
@@ -164,19 +210,28 @@ void Attempt::relayEvent(const http::SseReader::Event& event) {
   }
 }
 
+// What comes before any output would forfeit a retry. A comment is there to keep the client
+// waiting, and a response in the background is wanted for its id.
+bool Attempt::mayWithhold(const http::SseReader::Event& event) const {
+  const bool keeps_retry = retriable_ && !event.data.empty() && !is_background_;
+  return (withdrawable_ || keeps_retry) && !reply_.has_begun && !reply_.done && !reply_.is_error &&
+         withheld_.size() + event.raw.size() < kMaxWithheldBytes;
+}
+
 void Attempt::observeBody(std::string_view bytes) {
   if (!reads_body_) {
     return;
   }
   if (bytes.size() == head_.body_length) {
     reply_.observeBody(bytes);
-  } else if (kept_.size() + bytes.size() <= kMaxReadBodyBytes) {
-    kept_.append(bytes);
+  } else if (body_.size() + bytes.size() <= kMaxReadBodyBytes) {
+    body_.append(bytes);
   } else {
     // Its id comes early, and is needed to find it again.
     router::Reply start{.api = reply_.api};
-    start.observeBody(std::exchange(kept_, {}));
+    start.observeBody(std::exchange(body_, {}));
     reply_.id = std::move(start.id);
+    reply_.item_ids = std::move(start.item_ids);
     reads_body_ = false;
   }
 }
@@ -200,16 +255,16 @@ void Attempt::onResponseEnd() {
     breakOff(Code::UpstreamTruncated, "its stream ended before the answer did");
     return;
   }
-  if (!commit()) {
+  if (!body_.empty()) {
+    reply_.observeBody(body_);
+  }
+  if ((reply_.is_error && offerRetry(Code::UpstreamError, "an error in its answer")) || !commit()) {
     return;
   }
   if (relays_events_) {
     owner_.onAttemptLastEvent();
     client_.sendData(events_.unfinished());
-  } else if (!kept_.empty()) {
-    reply_.observeBody(kept_);
   }
-  reportName();
   owner_.onAttemptRelayed(verdict());
 }
 

@@ -28,6 +28,8 @@ public:
     virtual ~Owner() = default;
     // The response will be stored under this id. The client has not yet seen it.
     virtual void onAttemptNamed(std::string_view id) = 0;
+    // The endpoint may have refused the request for usage that Warmgate added. It must be closed.
+    virtual void onAttemptRefusesUsage() = 0;
     // Its prefill is done.
     virtual void onAttemptOutput() = 0;
     // A withdrawable attempt is about to show the client something other than output.
@@ -71,7 +73,11 @@ private:
   // Whether the call goes on without this attempt.
   bool offerRetry(journal::Code reason, std::string_view cause);
   void breakOff(journal::Code reason, std::string_view cause);
+  void beginBody(bool is_events);
+  // False if nothing more is to be done with these bytes.
+  bool sniff(std::string_view bytes);
   void sendHead();
+  bool mayWithhold(const http::SseReader::Event& event) const;
   void relayEvent(const http::SseReader::Event& event);
   void observeBody(std::string_view bytes);
   void reportName();
@@ -84,16 +90,22 @@ private:
   const uint32_t generation_;
   const size_t choices_;
   const bool hides_usage_;
+  const bool may_refuse_usage_;
+  const bool follows_refusal_; // Of usage, by the same endpoint.
+  const bool expects_events_;
+  const bool is_background_;
   bool awaits_name_;
   bool withdrawable_;
   bool retriable_;
   bool committed_ = false;
+  bool is_unlabelled_ = false; // Its first bytes will tell whether it is a stream.
   bool relays_events_ = false;
   bool reads_body_ = false;
   http::ResponseHead head_;
   http::SseReader events_;
   size_t events_relayed_ = 0;
-  std::string kept_; // Events that the client may not see yet, or a body that is to be read.
+  std::string withheld_; // What the client may not see yet.
+  std::string body_;     // To be read at its end.
   router::Reply reply_;
   router::Fault fault_;
   std::optional<http::Exchange> exchange_;

@@ -3,6 +3,7 @@
 #include <spdlog/spdlog.h>
 
 #include "gateway/admin/pages.h"
+#include "gateway/call/cors.h"
 #include "gateway/call/kept_request.h"
 #include "gateway/call/routing.h"
 #include "gateway/net/clock.h"
@@ -20,10 +21,13 @@ constexpr size_t kMaxQuotedBytes = 200;
 } // namespace
 
 Call::Call(Worker& worker, http::ServerStream& client, MonoTime first_byte)
-    : worker_(worker), services_(worker.services()),
-      strict_(services_.journal.isStrict() ? std::make_unique<Strict>(*this, client) : nullptr),
-      client_(strict_ ? strict_->response : client), setup_(worker.setup()),
-      record_(services_, *setup_, first_byte) {}
+    : worker_(worker), services_(worker.services()), client_(client), journal_wait_(worker.loop()),
+      owners_wait_(worker.loop()), grace_(worker.loop(), [this](short) { onGraceOver(); }),
+      setup_(worker.setup()), record_(services_, *setup_, first_byte) {
+  if (services_.journal.confirmsEndings()) {
+    client_.withhold();
+  }
+}
 
 Call::~Call() {
   if (stage_ != Stage::New && stage_ < Stage::Confirming) {
@@ -35,12 +39,16 @@ Call::~Call() {
 
 void Call::onHead(http::RequestHead head) {
   // Pages are not journaled, so they have nothing to wait for.
-  http::ServerStream& unwithheld = strict_ ? strict_->response.client() : client_;
-  if (answerProbe(services_, head, unwithheld)) {
+  http::ServerStream& unwithheld = client_.client();
+  const auto origin = checkOrigin(setup_->config, head);
+  if (answerProbe(services_, head, unwithheld) ||
+      answerPreflight(origin.value_or(""), head, unwithheld)) {
     return;
   }
-  const auto key = setup_->keys.authenticate(head.headers);
-  if (key && answerModels(services_, *setup_, *key, head, unwithheld)) {
+  record_.allowOrigin(origin.value_or(""));
+  const auto key = origin.and_then([&](auto) { return setup_->keys.authenticate(head.headers); });
+  if (key && isRead(head) &&
+      answerModels(services_, *setup_, *key, head, record_.corsHeaders(), unwithheld)) {
     return;
   }
   stage_ = Stage::Receiving;
@@ -100,6 +108,7 @@ Result<void, Refusal> Call::accept(http::RequestHead& head,
   inbound_->key = *key;
   inbound_->seat = seat_;
   inbound_->stored_id = std::move(stored_id);
+  inbound_->listed_path = target->must_be_listed ? inbound_->path() : "";
   return {};
 }
 
@@ -135,32 +144,50 @@ void Call::onEnd() {
   record_.enter(&Phases::scan);
   intake_->end();
   intake_.reset();
-  Result<router::Arrival, Refusal> arrival = scan();
-  if (!arrival) {
-    endInError(arrival.error());
+  if (const auto scanned = scan(); !scanned) {
+    endInError(scanned.error());
+  } else if (inbound_->stored_id.empty() && inbound_->scan.references.empty()) {
+    route(nullptr);
+  } else {
+    findOwners();
+  }
+}
+
+void Call::route(const OwnerLookup* stored) {
+  const Result<Destination, Refusal> to = destinationOf(*inbound_, stored);
+  if (!to) {
+    endInError(to.error());
     return;
   }
-  if (strict_) {
-    arriveOnceRecorded(std::move(*arrival));
+  const router::Hasher& hasher = services_.hasher;
+  record_.describe(*to->route);
+  inbound_->credentials = &setup_->traitsOf(*to->route).credentials;
+  inbound_->readPrompt(scopeOf(*inbound_, *setup_, *to->route, hasher), hasher);
+  router::Arrival arrival{record_.id(),      worker_.id(), {setup_, to->route},
+                          inbound_,          to->pinned,   claimOf(*inbound_, hasher),
+                          record_.isTraced()};
+  if (services_.journal.isStrict()) {
+    arriveOnceRecorded(std::move(arrival));
     return;
   }
   record_.begin();
   record_.enter(&Phases::wait);
-  arrive(std::move(*arrival));
+  arrive(std::move(arrival));
 }
 
 // The router hears of it only then, so no pre-warm or slot copy can go ahead on its behalf.
 void Call::arriveOnceRecorded(router::Arrival arrival) {
   stage_ = Stage::Recording;
   record_.enter(&Phases::wait);
-  record_.begin(strict_->sync.start([this, arrival = std::move(arrival)](auto outcome) mutable {
-    if (outcome == SyncWait::Outcome::Synced) {
-      record_.endJournalWait();
-      arrive(std::move(arrival));
-    } else {
-      endInError(Refusal::of(Code::JournalUnavailable));
-    }
-  }));
+  record_.begin(journal_wait_.start(journal::kSyncPatience,
+                                    [this, arrival = std::move(arrival)](auto outcome) mutable {
+                                      if (outcome == SyncWait::Outcome::Synced) {
+                                        record_.endJournalWait();
+                                        arrive(std::move(arrival));
+                                      } else {
+                                        endInError(Refusal::of(Code::JournalUnavailable));
+                                      }
+                                    }));
 }
 
 void Call::arrive(router::Arrival arrival) {
@@ -174,20 +201,19 @@ void Call::arrive(router::Arrival arrival) {
   follow(orders);
 }
 
-Result<router::Arrival, Refusal> Call::scan() {
-  const router::Hasher& hasher = services_.hasher;
-  if (const auto scanned = inbound_->scanBody(hasher, &services_.scans); !scanned) {
+Result<void, Refusal> Call::scan() {
+  if (const auto scanned = inbound_->scanBody(services_.hasher, &services_.scans); !scanned) {
     const bool no_memory = scanned.error() == router::kNoMemoryToScan;
     return fail(Refusal{no_memory ? Code::MemoryPressure : Code::InvalidRequest, scanned.error()});
   }
-  record_.describe(inbound_->scan);
-  return destinationOf(*inbound_, services_).map([&](const Destination& to) {
-    record_.describe(*to.route);
-    inbound_->readPrompt(scopeOf(*inbound_, *setup_, *to.route, hasher), hasher);
-    return router::Arrival{record_.id(),      worker_.id(), {setup_, to.route},
-                           inbound_,          to.pinned,    claimOf(*inbound_, hasher),
-                           record_.isTraced()};
-  });
+  const router::ScannedBody& scan = inbound_->scan;
+  record_.describe(scan);
+  stores_ = scan.layout.stores;
+  // A server-side tool may leave a container behind.
+  if (stores_ || scan.has_server_tools) {
+    client_.withhold();
+  }
+  return {};
 }
 
 void Call::wake() {
@@ -218,7 +244,7 @@ void Call::beginAttempt(const router::Orders& orders, const Site& site, std::str
   std::shared_ptr<Upstream> upstream = worker_.upstream(site);
   http::Request request =
       inbound_->attemptRequest(*upstream, record_.route(), orders.fitting, id, leg);
-  record_.propagateTrace(request.headers);
+  record_.propagateTrace(request.headers, site);
   Attempt::Owner& owner = *this;
   attempt_ = std::make_unique<Attempt>(owner, record_, client_, std::move(upstream),
                                        std::move(request), orders, *inbound_);
@@ -243,13 +269,13 @@ void Call::closeAttempt() {
   }
 }
 
-void Call::onAttemptNamed(std::string_view id) {
-  const router::Hasher& hasher = services_.hasher;
-  const StoredResponses::Holder holder{hasher.of(record_.endpoint()), hasher.of(record_.key())};
-  services_.stored.remember(hasher.of(id), holder);
-  if (services_.share_stored) {
-    services_.share_stored(hasher.of(id), holder);
-  }
+void Call::onAttemptRefusesUsage() {
+  const router::Fault fault = attempt_->fault();
+  inbound_->usage_refused_at = record_.site().id;
+  closeAttempt();
+  record_.onAttemptFailed(Code::UpstreamRejected, fault);
+  const router::Orders orders = services_.router->resend(record_.id());
+  follow(orders);
 }
 
 void Call::onAttemptOutput() {

@@ -39,19 +39,10 @@ public:
   void stop();
 
 private:
-  // Only under `strict` does a call wait for its first record, in `Recording`, and for its last, in
-  // `Confirming`.
-  enum class Stage : uint8_t { New, Receiving, Recording, Routed, Confirming, Ended };
+  // A call waits for the owners of the stored ids that it names in `Resolving`, for its first
+  // record in `Recording`, which is only under `strict`, and for its last in `Confirming`.
+  enum class Stage : uint8_t { New, Receiving, Resolving, Recording, Routed, Confirming, Ended };
   using Seen = WithheldEnd::Seen;
-
-  struct Strict {
-    Strict(Call& call, http::ServerStream& client);
-
-    WithheldEnd response;
-    SyncWait sync;
-    net::Event grace;
-    bool has_last_event = false;
-  };
 
   // The prefill leg of a split attempt. The decode leg is `attempt_`.
   struct Split : net::Disposable {
@@ -68,7 +59,8 @@ private:
   void onBodyRefused(const Refusal& refusal) override;
 
   // Scan, place, wait and forward.
-  Result<router::Arrival, Refusal> scan();
+  Result<void, Refusal> scan();
+  void route(const OwnerLookup* stored);
   void arriveOnceRecorded(router::Arrival arrival);
   void arrive(router::Arrival arrival);
   void follow(const router::Orders& orders);
@@ -78,10 +70,16 @@ private:
   // False if the call stays with its attempt.
   bool retry(journal::Code reason, std::string_view cause);
   router::Fault attemptFault() const;
-  void onAttemptNamed(std::string_view id) override;
+  void onAttemptRefusesUsage() override;
   void onAttemptOutput() override;
   void onAttemptCommits() override;
   void onAttemptFails(journal::Code reason, std::string_view cause) override;
+
+  // Stored responses.
+  void findOwners();
+  void onAttemptNamed(std::string_view id) override;
+  void awaitOwners();
+  void remember(const std::vector<StoredId>& ids, SyncWait::Done then);
 
   // Split.
   void beginSplit(const router::Orders& orders);
@@ -96,6 +94,7 @@ private:
   void onAttemptLastEvent() override;
   void onAttemptRelayed(std::optional<journal::Code> reason) override;
   void onAttemptBroke(journal::Code reason, std::string_view cause) override;
+  void onGraceOver();
   bool endIfAllIsSaid();
   void endInError(const Refusal& error);
   void tell(const Refusal& error, Seen seen);
@@ -103,12 +102,17 @@ private:
   void finish(std::optional<journal::Code> reason);
   void writeEnding(const router::Outcome& outcome);
   void onEndingSynced(SyncWait::Outcome outcome);
+  void releaseIfConfirmed();
   void stopConfirming();
 
   Worker& worker_;
   Services& services_;
-  const std::unique_ptr<Strict> strict_;
-  http::ServerStream& client_;
+  WithheldEnd client_;
+  SyncWait journal_wait_;
+  SyncWait owners_wait_;
+  net::Event grace_; // For the endpoint to end its message, after its last event.
+  bool has_last_event_ = false;
+  bool stores_ = false; // The endpoint keeps the response under its id.
   const std::shared_ptr<const Setup> setup_;
   CallRecord record_;
   Stage stage_ = Stage::New;

@@ -1,4 +1,4 @@
-// How a call ends, and under `strict`, how its client learns of that only once the journal has it.
+// How a call ends, and how its client learns of that only once the journal has it.
 #include <spdlog/spdlog.h>
 
 #include "gateway/admin/pages.h"
@@ -15,17 +15,16 @@ constexpr Duration kEndOfMessageGrace = std::chrono::milliseconds(250);
 
 } // namespace
 
-Call::Strict::Strict(Call& call, http::ServerStream& client)
-    : response(client), sync(call.worker_.loop()), grace(call.worker_.loop(), [&call, this](short) {
-        if (!call.endIfAllIsSaid()) {
-          grace.runAfter(kEndOfMessageGrace);
-        }
-      }) {}
-
 void Call::onAttemptLastEvent() {
-  if (strict_ && !std::exchange(strict_->has_last_event, true)) {
-    strict_->response.markEnd();
-    strict_->grace.runAfter(kEndOfMessageGrace);
+  if (client_.withholds() && !std::exchange(has_last_event_, true)) {
+    client_.markEnd();
+    grace_.runAfter(kEndOfMessageGrace);
+  }
+}
+
+void Call::onGraceOver() {
+  if (!endIfAllIsSaid()) {
+    grace_.runAfter(kEndOfMessageGrace);
   }
 }
 
@@ -67,9 +66,7 @@ void Call::endInError(const Refusal& error) {
   if (info(error.code).terminal == journal::Terminal::Failed && worker_.mayLog(error.code)) {
     spdlog::warn("call {} failed: {}: {}", record_.rid(), name(error.code), error.message);
   }
-  if (strict_) {
-    strict_->response.markEnd();
-  }
+  client_.markEnd();
   tell(error, record_.responded() ? Seen::AllBeforeTheEnd : Seen::Nothing);
   writeEnding(outcome);
 }
@@ -93,6 +90,9 @@ router::Outcome Call::leaveRouter(std::optional<Code> reason) {
     record_.endJournalWait();
   }
   stage_ = Stage::Ended;
+  grace_.cancel();
+  journal_wait_.cancel();
+  owners_wait_.cancel();
   seat_.reset();
   worker_.forget(record_.id());
   if (intake_) {
@@ -120,43 +120,54 @@ void Call::finish(std::optional<Code> reason) {
 }
 
 void Call::writeEnding(const router::Outcome& outcome) {
-  if (!strict_) {
-    record_.end(outcome);
-    return;
-  }
-  strict_->grace.cancel();
-  strict_->sync.cancel();
-  if (outcome.reason == Code::JournalUnavailable) {
-    record_.end(outcome);
-    strict_->response.release();
+  journal::Writer& writer = services_.journal;
+  const bool awaits_record = writer.confirmsEndings() &&
+                             outcome.reason != Code::JournalUnavailable && writer.mayAwaitEnding();
+  awaitOwners();
+  record_.end(outcome, awaits_record
+                           ? journal_wait_.start(writer.isStrict() ? journal::kSyncPatience
+                                                                   : journal::kDurablePatience,
+                                                 [this](auto synced) { onEndingSynced(synced); })
+                           : journal::OnSynced());
+  if (!awaits_record && !owners_wait_.isWaiting()) {
+    client_.release();
     return;
   }
   stage_ = Stage::Confirming;
   worker_.enroll(record_.id(), *this);
   client_.pauseReceiving();
-  record_.end(outcome,
-              strict_->sync.start([this](SyncWait::Outcome synced) { onEndingSynced(synced); }));
 }
 
 void Call::onEndingSynced(SyncWait::Outcome outcome) {
-  stopConfirming();
-  if (outcome == SyncWait::Outcome::Synced) {
-    strict_->response.release();
+  if (outcome == SyncWait::Outcome::Synced || !services_.journal.isStrict()) {
+    if (outcome != SyncWait::Outcome::Synced) {
+      services_.journal.onEndingLate();
+    }
+    releaseIfConfirmed();
     return;
   }
+  stopConfirming();
   if (outcome == SyncWait::Outcome::TimedOut) {
     record_.withholdEnding(); // The record may yet be written, and must not mislead.
   }
   if (worker_.mayLog(Code::JournalUnavailable)) {
     spdlog::warn("call {} failed: journal_unavailable: its ending was not synced", record_.rid());
   }
-  tell(Refusal::of(Code::JournalUnavailable), strict_->response.discard());
+  tell(Refusal::of(Code::JournalUnavailable), client_.discard());
+}
+
+void Call::releaseIfConfirmed() {
+  if (!journal_wait_.isWaiting() && !owners_wait_.isWaiting()) {
+    stopConfirming();
+    client_.release();
+  }
 }
 
 void Call::stopConfirming() {
   if (stage_ == Stage::Confirming) {
     stage_ = Stage::Ended;
-    strict_->sync.cancel();
+    journal_wait_.cancel();
+    owners_wait_.cancel();
     worker_.forget(record_.id());
   }
 }

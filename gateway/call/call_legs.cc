@@ -19,7 +19,7 @@ void Call::beginSplit(const router::Orders& orders) {
                              services_.hasher.of(split_->attempt_id).low);
   http::Request request = inbound_->attemptRequest(*split_->upstream, record_.route(),
                                                    orders.fitting, split_->attempt_id, &leg);
-  record_.propagateTrace(request.headers);
+  record_.propagateTrace(request.headers, record_.site());
   split_->prefill.emplace(split_->upstream->pool, std::move(request),
                           [this](auto response) { onPrefillEnded(std::move(response)); });
   if (leg.kind == Leg::Kind::Bootstrap) {
@@ -62,6 +62,7 @@ void Call::onPrefillEnded(Result<http::Response, http::Failure> response) {
     }
     return;
   }
+  record_.notePrefillUsage(reply.cost.usage);
   services_.router->prefilled(record_.id(), split_->orders.generation, outcome);
   if (attempt_) {
     return;

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "gateway/call/cors.h"
 #include "gateway/net/clock.h"
 #include "journal/text.h"
 
@@ -56,8 +57,14 @@ void CallRecord::joinTrace(const http::Headers& headers) {
   }
 }
 
-void CallRecord::propagateTrace(http::Headers& to_endpoint) const {
-  if (trace_) {
+http::Headers CallRecord::corsHeaders() const {
+  http::Headers headers;
+  gateway::allowOrigin(origin_, headers);
+  return headers;
+}
+
+void CallRecord::propagateTrace(http::Headers& to_endpoint, const Site& site) const {
+  if (trace_ && !site.settings.isThirdParty()) {
     trace_->propagate(to_endpoint);
   }
 }
@@ -106,9 +113,16 @@ void CallRecord::endJournalWait() {
 
 void CallRecord::note(const router::Orders& orders) {
   gate_ = orders.gate;
+  engine_ = orders.fitting.engine;
   waits_ = orders.waits;
   lease_wait_ = orders.lease_wait;
   implied_miss_ = orders.implied_miss;
+  estimated_usage_ = orders.estimated_usage;
+  cache_ttl_ = orders.cache_ttl;
+  if (const router::WarmerId earlier = std::exchange(led_as_, orders.led_as);
+      earlier != 0 && earlier != led_as_) {
+    services_.onWarmerEnded(earlier, {});
+  }
   if (orders.endpoint) {
     site_ = services_.setup.site(*orders.endpoint, setup_);
   }
@@ -147,8 +161,13 @@ void CallRecord::write(const router::Hold& hold) {
                                    .prefix = prefix,
                                    .prefix_tokens = hold.prefix_tokens,
                                    .left = hold.left,
-                                   .sent = hold.sent};
+                                   .sent = hold.sent,
+                                   .unheld = hold.unheld};
   services_.journal.append(record, reservation());
+  if (!held_ || held_->endpoint != record.endpoint) {
+    held_ = std::make_unique<HeldCall>(HeldCall{.endpoint = site->settings.name});
+  }
+  held_->addWait(record, hold.written_for);
   if (trace_) {
     trace_->addHold(record, hold.since);
   }
@@ -216,6 +235,7 @@ void CallRecord::respond(int status, http::Headers& headers) {
       headers.add(name, value);
     }
   };
+  gateway::allowOrigin(origin_, headers);
   add("x-request-id", ids().client_rid);
   add("x-trace-id", echoes_trace_id_ ? std::string_view(trace_id_) : "");
   add("x-warmgate-rid", rid_);
@@ -253,6 +273,7 @@ void CallRecord::end(const router::Outcome& outcome, journal::OnSynced on_synced
   if (legs_) {
     record.legs = {endpoint(true),
                    (legs_->prefill_ended.value_or(phase_began_) - legs_->began).count()};
+    record.legs.prefill_usage = legs_->prefill_usage;
     if (legs_->decode_began) {
       record.legs.decode_us = (phase_began_ - *legs_->decode_began).count();
     }
@@ -267,9 +288,13 @@ void CallRecord::end(const router::Outcome& outcome, journal::OnSynced on_synced
     record.route = route_->model;
     record.upstream_model = renamed.empty() ? model_ : renamed;
   }
+  record.implied_miss = implied_miss_;
   if (outcome.reply != nullptr) {
     record.cost = outcome.reply->cost;
-    record.implied_miss = implied_miss_ && !legs_;
+    record.estimated_usage = estimated_usage_;
+    if (estimated_usage_.value_or(record.cost.usage).cache_write_tokens > 0) {
+      record.cost.cache_ttl = cache_ttl_;
+    }
     record.upstream_rid = upstream_rid_.empty() ? outcome.reply->id : upstream_rid_;
   }
   if (ttft_) {
@@ -279,9 +304,38 @@ void CallRecord::end(const router::Outcome& outcome, journal::OnSynced on_synced
     }
   }
   services_.journal.append(record, reservation(), std::move(on_synced));
+  account(record);
   if (trace_) {
     services_.spans.add(trace_->end(record));
   }
+}
+
+void CallRecord::account(const journal::CallEnded& record) {
+  if (site_ == nullptr) {
+    return;
+  }
+  services_.expenses.addCall(record, site_->settings);
+  const journal::Usage& usage =
+      record.legs.prefill_usage.input_tokens ? record.legs.prefill_usage : record.cost.usage;
+  if (led_as_ != 0) {
+    services_.onWarmerEnded(led_as_, usage);
+  }
+  if (!held_) {
+    return;
+  }
+  HeldCall held = held_->endpoint == record.endpoint
+                      ? std::move(*held_)
+                      : HeldCall{.endpoint = std::string(record.endpoint), .has_doubts = true};
+  held.client_rid = record.began.ids.client_rid;
+  held.rid = rid_;
+  held.arrival_ts_us = arrival_ts_us_;
+  held.model = model_;
+  held.key = key_;
+  held.tariff = journal::tariffsAt(site_->settings)(record.upstream_model);
+  held.cached_tokens = implied_miss_ ? 0 : usage.cache_read_tokens;
+  // What llama-server would have kept in its other slots, and in memory, cannot be known.
+  held.has_doubts = held.has_doubts || engine_ == config::EngineKind::LlamaCpp;
+  services_.savings.onCallEnded(std::move(held));
 }
 
 void CallRecord::withholdEnding() {

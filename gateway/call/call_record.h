@@ -30,6 +30,10 @@ public:
   void describe(const config::Route& route) { route_ = &route; }
   const config::Route& route() const { return *route_; }
 
+  // The web page that may read the response, if any.
+  void allowOrigin(std::string_view origin) { origin_ = origin; }
+  http::Headers corsHeaders() const;
+
   // From now on, time counts towards this phase.
   void enter(Phase phase);
   void addMemoryWait(Duration waited);
@@ -43,10 +47,11 @@ public:
   // Gives an id that is unique to the attempt.
   std::string beginAttempt();
   bool isTraced() const { return trace_ != nullptr; }
-  void propagateTrace(http::Headers& to_endpoint) const;
+  void propagateTrace(http::Headers& to_endpoint, const Site& site) const;
   // The attempt that has just begun is split.
   void beginPrefill(router::EndpointId decoder);
   void endPrefill();
+  void notePrefillUsage(const journal::Usage& usage) { legs_->prefill_usage = usage; }
   void beginDecode();
   void onConnected();
   void onResponseHead(const http::Headers& headers);
@@ -74,6 +79,7 @@ private:
     MonoTime began;
     std::optional<MonoTime> prefill_ended;
     std::optional<MonoTime> decode_began;
+    journal::Usage prefill_usage;
   };
 
   journal::CallIds ids() const { return {client_rid_.empty() ? rid_ : client_rid_, rid_}; }
@@ -81,6 +87,7 @@ private:
   journal::Reservation reservation() const { return reservation_.value_or(journal::Reservation()); }
   void joinTrace(const http::Headers& headers);
   void write(const router::Hold& hold);
+  void account(const journal::CallEnded& record);
 
   Services& services_;
   const Setup& setup_;
@@ -88,6 +95,7 @@ private:
   std::string rid_;
   std::string client_rid_;
   std::string trace_id_;
+  std::string origin_;
   bool echoes_trace_id_ = false;
   std::unique_ptr<CallTrace> trace_; // Null unless it is sampled.
   std::string_view api_;
@@ -104,6 +112,11 @@ private:
   std::optional<int64_t> journal_wait_us_;
   Duration lease_wait_{};
   bool implied_miss_ = false;
+  std::optional<journal::Usage> estimated_usage_;
+  journal::CacheTtl cache_ttl_ = journal::CacheTtl::Usual;
+  config::EngineKind engine_ = config::EngineKind::Generic;
+  router::WarmerId led_as_ = 0;
+  std::unique_ptr<HeldCall> held_; // Its waits at the last endpoint that held it.
   int attempts_ = 0;
   std::shared_ptr<const Site> site_;
   std::unique_ptr<Legs> legs_;

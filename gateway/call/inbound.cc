@@ -4,18 +4,11 @@
 #include <array>
 #include <cstring>
 
+#include "config/text.h"
+
 namespace warmgate::gateway {
 namespace {
 
-// The last three choose an account, and so who pays.
-constexpr std::array<std::string_view, 7> kCredentials = {
-    "authorization",          "x-api-key",           "api-key",       "x-goog-api-key",
-    "anthropic-workspace-id", "openai-organization", "openai-project"};
-// They describe the client's own request, and would be false of a pre-warm.
-constexpr std::array<std::string_view, 9> kOfOneRequest = {
-    "accept",      "content-digest",  "content-md5",
-    "digest",      "idempotency-key", "x-client-request-id",
-    "traceparent", "tracestate",      "x-trace-id"};
 constexpr std::array<std::string_view, 4> kKept = {"anthropic-beta", "anthropic-version",
                                                    "content-type", "openai-beta"};
 
@@ -55,12 +48,15 @@ void Inbound::append(std::string_view bytes) {
 
 Result<void> Inbound::scanBody(const router::Hasher& hasher, router::ScanMemo* memo) {
   std::memset(freeSpace().data(), 0, router::kScanPadding);
-  if (api == router::Api::Stored || (!router::isGated(api) && body.empty())) {
-    return {}; // It names no model.
+  const bool is_conversation = path().starts_with("/v1/conversations");
+  if ((api == router::Api::Stored && !is_conversation) || (!router::isGated(api) && body.empty())) {
+    scan.layout.stores = is_conversation && stored_id.empty();
+    return {}; // It names no model, and no other stored id.
   }
   constexpr std::string_view kForm = "multipart/form-data";
-  const std::string_view type =
-      router::isGated(api) ? "" : head_.headers.find("content-type").value_or("");
+  const std::string_view type = router::isGated(api) || is_conversation
+                                    ? ""
+                                    : head_.headers.find("content-type").value_or("");
   auto scanned = http::equalsIgnoringCase(type.substr(0, kForm.size()), kForm)
                      ? router::scanForm(type, body)
                      : scanJson(hasher, memo);
@@ -68,9 +64,17 @@ Result<void> Inbound::scanBody(const router::Hasher& hasher, router::ScanMemo* m
     return fail(std::move(scanned.error()));
   }
   scan = std::move(*scanned);
-  const std::string_view query = std::string_view(head_.target).substr(head_.path().size());
-  may_carry_secret = head_.headers.find("cookie") || query.find("key=") != std::string_view::npos ||
-                     query.find("token=") != std::string_view::npos;
+  forEachParameter(head_, [this](const std::string& name, const std::string& value, auto) {
+    if (name == "model") {
+      scan.addOtherModel(value);
+    }
+  });
+  // A server that expects a form would look for its fields inside the JSON's strings.
+  if (config::lowerCase(type).find("urlencoded") != std::string::npos &&
+      body.find('&') != std::string_view::npos) {
+    scan.addOtherModel("");
+  }
+  scan.layout.stores |= is_conversation && stored_id.empty();
   return {};
 }
 
@@ -84,16 +88,6 @@ Result<router::ScannedBody> Inbound::scanJson(const router::Hasher& hasher,
                           key != nullptr ? hasher.of(keyName()) : credential(hasher));
 }
 
-router::Hash Inbound::credential(const router::Hasher& hasher) const {
-  router::Hash all;
-  for (size_t place = 0; place < kCredentials.size(); ++place) {
-    if (const auto value = head_.headers.find(kCredentials[place])) {
-      all = hasher.chain(all, hasher.of(*value), place);
-    }
-  }
-  return all;
-}
-
 // Any header might hold a secret, so only those that can change a prompt's meaning are kept.
 http::RequestHead Inbound::headToKeep() const {
   http::RequestHead head{.method = "POST", .target = std::string(head_.path())};
@@ -104,15 +98,20 @@ http::RequestHead Inbound::headToKeep() const {
 
 http::Request Inbound::requestTo(const Upstream& upstream, const router::Fitting& fitting,
                                  bool for_prewarm, std::string_view id) const {
-  const bool keeps_credential = key != nullptr || !upstream.settings.api_key.empty();
+  const config::Endpoint& endpoint = upstream.settings;
+  const Forwarding forwarding{.passes_credential =
+                                  credentials != nullptr &&
+                                  credentials->includes(endpoint, router::isAnthropic(api)),
+                              .to_third_party = endpoint.isThirdParty(),
+                              .has_key = key != nullptr,
+                              .for_prewarm = for_prewarm};
+  const bool keeps_target = forwarding.passes_credential || path().size() == head_.target.size();
   // An idle connection would tie up one of llama-server's few threads.
-  http::Request request{.target = upstream.settings.url.apiTarget(head_.target),
+  http::Request request{.target = keeps_target
+                                      ? endpoint.url.apiTarget(head_.target)
+                                      : endpoint.url.apiTarget(targetWithoutCredentials(head_)),
+                        .headers = headersToForward(head_.headers, forwarding),
                         .keep_alive = fitting.engine != config::EngineKind::LlamaCpp};
-  request.headers = http::endToEnd(head_.headers, [&](std::string_view name) {
-    return name == "x-request-id" || name == "accept-encoding" || name.starts_with("x-warmgate-") ||
-           (keeps_credential && isAmong(name, kCredentials)) ||
-           (for_prewarm && isAmong(name, kOfOneRequest));
-  });
   upstream.authorize(request.headers, router::isAnthropic(api));
   request.headers.add("x-request-id", id);
   request.headers.add("accept-encoding", "identity"); // So that the reply can be observed.
@@ -127,6 +126,8 @@ router::Edits Inbound::editsFor(const Upstream& upstream, const config::Route& r
                       .strips_attribution =
                           !scan.layout.attribution.empty() &&
                           upstream.settings.strip_attribution.value_or(is_self_hosted)};
+  edits.drops_steering =
+      key != nullptr && !(scan.layout.steering.empty() && scan.layout.id_slot.empty());
   if (fitting.mark) {
     edits.mark = {&read(), *fitting.mark};
   }

@@ -7,6 +7,7 @@
 #include <string_view>
 
 #include "gateway/call/buffer_budget.h"
+#include "gateway/call/forwarding.h"
 #include "gateway/http/exchange.h"
 #include "gateway/upstream.h"
 #include "router/api/rewrite.h"
@@ -37,15 +38,18 @@ public:
   // The bytes must fit. They may have been read straight into `freeSpace`.
   void append(std::string_view bytes);
   Result<void> scanBody(const router::Hasher& hasher, router::ScanMemo* memo = nullptr);
-  // Of the headers that tell an endpoint whose cache to use.
-  router::Hash credential(const router::Hasher& hasher) const;
+  router::Hash credential(const router::Hasher& hasher) const {
+    return credentialOf(head_, hasher);
+  }
+  const http::RequestHead& head() const { return head_; }
   // For a copy that is kept: it has no credential and no query.
   http::RequestHead headToKeep() const;
   // Whether an attempt there asks for usage that the client did not.
   // llama-server tells it unasked, in `timings`, which would move into the event that is hidden.
   bool asksUsageAt(const Upstream& upstream, const router::Fitting& fitting) const {
-    return upstream.settings.ask_usage && fitting.engine != config::EngineKind::LlamaCpp &&
-           scan.streamsWithoutUsage();
+    return scan.streamsWithoutUsage() && fitting.engine != config::EngineKind::LlamaCpp &&
+           upstream.settings.ask_usage.value_or(!upstream.vitals->refusesUsage() &&
+                                                usage_refused_at != upstream.id);
   }
 
   http::Request attemptRequest(const Upstream& upstream, const config::Route& route,
@@ -54,8 +58,10 @@ public:
   http::Request prewarmRequest(const Upstream& upstream, const router::PrewarmOrder& order,
                                std::string_view warm_id, const router::Leg* leg = nullptr) const;
 
-  const KeyRing::Key* key = nullptr; // Null if calls need none.
-  std::weak_ptr<const void> seat;    // The call's, within its key's limit.
+  const KeyRing::Key* key = nullptr;                    // Null if calls need none.
+  std::weak_ptr<const void> seat;                       // The call's, within its key's limit.
+  const config::CredentialScope* credentials = nullptr; // Its route's. Null if it is kept.
+  std::optional<router::EndpointId> usage_refused_at;
   std::string stored_id;
 
 private:

@@ -7,6 +7,7 @@
 #include "config/text.h"
 #include "gateway/call/routing.h"
 #include "router/api/json_reader.h"
+#include "router/prewarm_policy.h"
 
 namespace warmgate::gateway {
 namespace {
@@ -76,8 +77,8 @@ std::optional<std::string> whyUseless(const Inbound& request, const config::Rout
   if (request.shareable < router::kBlockBytes) {
     return fmt::format("its prompt is shorter than {} bytes", router::kBlockBytes);
   }
-  if (!request.isWorthRenewing() || request.scan.skips_cache) {
-    return "it has a thinking budget, continues a stored response, or turns the cache off";
+  if (!request.isWorthKeeping() || request.scan.skips_cache) {
+    return "it has a thinking budget, would continue or run something, or turns the cache off";
   }
   for (const router::EndpointId id : route.endpoints) {
     const config::Endpoint& endpoint = setup.site(id).settings;
@@ -88,8 +89,15 @@ std::optional<std::string> whyUseless(const Inbound& request, const config::Rout
     if (config::isHosted(endpoint.engine) && endpoint.api_key.empty()) {
       return fmt::format("endpoint {} has no api_key_env to pay for it", endpoint.name);
     }
-    if (router::rulesFor(endpoint, router::upstreamModel(route, request)).at_breakpoints &&
-        request.lastBreakpoint() == 0) {
+    const router::ModelRules rules =
+        router::rulesFor(endpoint, router::upstreamModel(route, request));
+    if (!router::PrewarmPolicy(request, {endpoint.engine, rules}, endpoint.isThirdParty())
+             .isHarmless(request.shareable)) {
+      return fmt::format("it has server-side tools or an unknown top-level key, which might run "
+                         "something at endpoint {}",
+                         endpoint.name);
+    }
+    if (rules.at_breakpoints && request.lastBreakpoint() == 0) {
       return fmt::format("it has no cache marker, which endpoint {} needs", endpoint.name);
     }
   }

@@ -29,14 +29,39 @@ std::optional<router::EndpointId> findIn(const config::Route& route, const Setup
   return std::nullopt;
 }
 
-// Absent if it is not known. Another key's response is as good as none.
-Result<std::optional<router::Hash>, Refusal> holderOf(std::string_view id, const Inbound& request,
-                                                      Services& services) {
-  const auto holder = id.empty() ? std::nullopt : services.stored.find(services.hasher.of(id));
-  if (holder && holder->key != services.hasher.of(request.keyName())) {
-    return fail(Refusal{Code::NotFound, "this key has stored no response with that id"});
+// The name of the endpoint that holds the stored state, or nothing if that is not known. Another
+// key's id is as good as none, and with keys so is one that has no known owner.
+Result<std::string_view, Refusal> holderOf(const OwnerLookup* stored, const Inbound& request) {
+  std::string_view holder;
+  for (size_t i = 0; stored != nullptr && i < stored->owners.size(); ++i) {
+    const std::optional<Owner>& owner = stored->owners[i];
+    if (owner ? owner->key != request.keyName() : request.key != nullptr) {
+      return fail(Refusal{Code::NotFound, "this key has stored nothing under that id"});
+    }
+    if (owner && holder.empty()) {
+      holder = owner->endpoint;
+    }
   }
-  return holder ? std::optional(holder->endpoint) : std::nullopt;
+  return holder;
+}
+
+Result<void, Refusal> checkModels(const Inbound& request) {
+  if (request.key == nullptr) {
+    return {};
+  }
+  const config::ClientKey& key = request.key->settings;
+  const auto refuse = [&key](std::string_view what) {
+    return fail(Refusal{Code::Forbidden, fmt::format("the key {} may not use {}", key.name, what)});
+  };
+  const auto is_barred = [&key](const std::string& model) { return !key.allows(model); };
+  const std::vector<std::string>& others = request.scan.other_models;
+  const auto other = std::ranges::find_if(others, is_barred);
+  if (!is_barred(request.scan.model) && other == others.end()) {
+    return {};
+  }
+  const std::string& model = is_barred(request.scan.model) ? request.scan.model : *other;
+  return refuse(model.empty() ? "a model or adapter that the request does not spell out"
+                              : fmt::format("the model \"{}\"", model));
 }
 
 bool mayUse(const KeyRing::Key* key, const config::Route& route) {
@@ -45,28 +70,32 @@ bool mayUse(const KeyRing::Key* key, const config::Route& route) {
                              [&route](auto& model) { return route.matches(model); });
 }
 
-// With no model to go by, an id that is not known can be looked for only if there is one place.
-Result<Destination, Refusal> destinationOfFetch(const Inbound& request, Services& services) {
+// With no model to go by, an id that is not known can be looked for only if there is one place. A
+// new conversation goes to OpenAI, or else to that one place.
+Result<Destination, Refusal> destinationOfStored(const Inbound& request, std::string_view holder) {
   const Setup& setup = request.setup();
-  const auto holder = holderOf(request.stored_id, request, services);
-  if (!holder) {
-    return fail(holder.error());
-  }
   std::optional<Destination> found;
+  bool is_ambiguous = false;
   for (const config::Route& route : setup.routes) {
     for (const router::EndpointId id : route.allEndpoints()) {
       const config::Endpoint& endpoint = setup.site(id).settings;
-      if (*holder && **holder == services.hasher.of(endpoint.name)) {
+      const bool is_usable = holder.empty() && mayUse(request.key, route) &&
+                             router::serves(endpoint.engine, request.api);
+      if (endpoint.name == holder || (is_usable && request.stored_id.empty() &&
+                                      endpoint.engine == config::EngineKind::OpenAi)) {
         return Destination{&route, id};
       }
-      if (*holder || !mayUse(request.key, route) || !router::serves(endpoint.engine, request.api) ||
-          (found && found->pinned == id)) {
-        continue;
-      }
-      if (std::exchange(found, Destination{&route, id})) {
-        return fail(Refusal{Code::NotFound, "Warmgate does not know which endpoint holds that id"});
+      if (is_usable) {
+        is_ambiguous = is_ambiguous || (found && found->pinned != id);
+        found = found.value_or(Destination{&route, id});
       }
     }
+  }
+  if (is_ambiguous) {
+    return fail(
+        Refusal{Code::NotFound, request.stored_id.empty()
+                                    ? "no endpoint is known to keep conversations"
+                                    : "Warmgate does not know which endpoint holds that id"});
   }
   if (!found) {
     return fail(Refusal{Code::NotFound, "no endpoint that holds that id is in a route"});
@@ -76,9 +105,10 @@ Result<Destination, Refusal> destinationOfFetch(const Inbound& request, Services
 
 } // namespace
 
-Result<Destination, Refusal> destinationOf(const Inbound& request, Services& services) {
+Result<Destination, Refusal> destinationOf(const Inbound& request, const OwnerLookup* stored) {
+  const auto holder = holderOf(stored, request);
   if (request.api == router::Api::Stored) {
-    return destinationOfFetch(request, services);
+    return holder.and_then([&](auto name) { return destinationOfStored(request, name); });
   }
   const Setup& setup = request.setup();
   const std::string& model = request.scan.model;
@@ -87,36 +117,43 @@ Result<Destination, Refusal> destinationOf(const Inbound& request, Services& ser
     return fail(Refusal{Code::NotFound,
                         fmt::format("Warmgate serves POST {} only if it names a `model`", path)});
   }
-  if (request.key != nullptr && !request.key->settings.allows(model)) {
-    return fail(Refusal{Code::Forbidden, fmt::format("the key {} may not use the model \"{}\"",
-                                                     request.keyName(), model)});
+  if (const auto allowed = checkModels(request); !allowed) {
+    return fail(allowed.error());
   }
   const config::Route* route = setup.findRoute(model);
   if (route == nullptr) {
     return fail(
         Refusal{Code::ModelNotFound, fmt::format("no route serves the model \"{}\"", model)});
   }
-  if (!findIn(*route, setup,
-              [&](const auto& at) { return router::serves(at.engine, request.api); })) {
+  const auto serves = [&request](const config::Endpoint& at) {
+    return router::serves(at.engine, request.api) &&
+           (request.listed_path.empty() || at.listsPath(request.listed_path));
+  };
+  if (!findIn(*route, setup, serves)) {
     return fail(
-        Refusal{Code::NotFound, fmt::format("no endpoint of the model \"{}\" serves {}, and "
-                                            "Warmgate does not translate between APIs",
-                                            model, path)});
+        Refusal{Code::NotFound,
+                fmt::format("no endpoint of the model \"{}\" serves {}{}", model, path,
+                            request.listed_path.empty()
+                                ? ", and Warmgate does not translate between APIs"
+                                : ": it is no inference path, and is not in their `paths`")});
   }
-  return holderOf(request.scan.continues, request, services).map([&](auto holder) {
-    const auto holds = [&](const auto& at) { return *holder == services.hasher.of(at.name); };
-    return Destination{route, holder ? findIn(*route, setup, holds) : std::nullopt};
+  return holder.map([&](std::string_view name) {
+    const auto holds = [&](const auto& at) { return at.name == name && serves(at); };
+    return Destination{route, name.empty() ? std::nullopt : findIn(*route, setup, holds)};
   });
 }
 
 router::Scope scopeOf(const Inbound& request, const Setup& setup, const config::Route& route,
                       const router::Hasher& hasher) {
   const RouteTraits& traits = setup.traitsOf(route);
-  router::Scope scope{.model = router::upstreamModel(route, request), .hosted = traits.is_hosted};
-  if (request.key == nullptr && traits.lacks_api_key) {
+  router::Scope scope{.model = router::upstreamModel(route, request),
+                      .hosted = traits.is_hosted,
+                      .prefers_provider = traits.prefers_provider};
+  if (traits.forwards_credential) {
     scope.credential = request.credential(hasher);
-  } else if (request.key != nullptr && !route.prewarm.shared_by_keys) {
-    scope.tenant = hasher.of(request.keyName());
+  } else if (!route.prewarm.shared_by_keys) {
+    scope.tenant =
+        request.key != nullptr ? hasher.of(request.keyName()) : request.credential(hasher);
   }
   return scope;
 }

@@ -3,6 +3,7 @@
 #include <optional>
 
 #include "gateway/call/inbound.h"
+#include "gateway/owners/owner.h"
 #include "gateway/refusal.h"
 #include "gateway/services.h"
 
@@ -14,7 +15,8 @@ struct Destination {
   std::optional<router::EndpointId> pinned;
 };
 
-Result<Destination, Refusal> destinationOf(const Inbound& request, Services& services);
+// `stored` has been looked up for each id that the request names. It is null if there is none.
+Result<Destination, Refusal> destinationOf(const Inbound& request, const OwnerLookup* stored);
 router::Scope scopeOf(const Inbound& request, const Setup& setup, const config::Route& route,
                       const router::Hasher& hasher);
 router::Claim claimOf(const Inbound& request, const router::Hasher& hasher);

@@ -59,6 +59,13 @@ void WithheldEnd::releaseHead() {
   }
 }
 
+void WithheldEnd::resume() {
+  if (!is_at_end_ && !head_ && !body_left_) {
+    keeping_ = false;
+    client_.sendData(std::exchange(kept_, {}));
+  }
+}
+
 void WithheldEnd::release() {
   releaseHead();
   client_.sendData(kept_);

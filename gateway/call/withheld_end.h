@@ -16,6 +16,10 @@ public:
 
   explicit WithheldEnd(http::ServerStream& client) : client_(client) {}
 
+  // Until this is called, which must be before the head, all passes at once.
+  void withhold() { is_open_ = false; }
+  bool withholds() const { return !is_open_; }
+
   void sendHead(int status, const http::Headers& headers, std::optional<uint64_t> length) override;
   void sendData(std::string_view bytes) override;
   void sendEnd() override { finish(&ServerStream::sendEnd); }
@@ -27,7 +31,10 @@ public:
 
   http::ServerStream& client() { return client_; }
   // What is sent from now on belongs to the end, as a stream's last event does.
-  void markEnd() { keeping_ = !is_open_; }
+  void markEnd() { keeping_ = is_at_end_ = !is_open_; }
+  // Between these two, a stream is kept back before its end.
+  void pause() { keeping_ = !is_open_; }
+  void resume();
   // Each of these two lets all that follows pass at once.
   void release();
   Seen discard();
@@ -51,7 +58,8 @@ private:
   Finish finish_ = nullptr;
   Seen seen_ = Seen::Nothing;
   bool keeping_ = false;
-  bool is_open_ = false;
+  bool is_at_end_ = false;
+  bool is_open_ = true;
 };
 
 } // namespace warmgate::gateway

@@ -22,9 +22,9 @@ constexpr size_t kEntriesInRead = 256;
 constexpr int64_t kLatestMillis = int64_t{1} << 48;
 
 // Clusters with other secrets, or other formats, can share a Redis and never meet.
-std::string keyOf(std::string_view secret, std::string_view stream) {
+std::string keyStartOf(std::string_view secret) {
   const std::string name = config::digestOf("warmgate name " + std::string(secret)).substr(0, 16);
-  return fmt::format("warmgate:1:{{{}}}:{}", name, stream);
+  return fmt::format("warmgate:2:{{{}}}:", name);
 }
 
 // An entry's id starts with Redis's time in milliseconds.
@@ -39,7 +39,8 @@ int64_t leadingNumber(std::string_view text) {
 Channel::Channel(net::EventLoop& loop, const config::Cluster& settings, http::Origin origin,
                  Listener& listener)
     : loop_(loop), url_(settings.redis), origin_(std::move(origin)), listener_(listener),
-      notices_key_(keyOf(settings.secret, "notices")), beats_key_(keyOf(settings.secret, "beats")),
+      key_start_(keyStartOf(settings.secret)), notices_key_(key_start_ + "notices"),
+      beats_key_(key_start_ + "beats"),
       addresses_(loop, url_.address, origin_.resolvers, nullptr, [this] {
         if (std::exchange(resolving_, false)) {
           connect();
@@ -134,6 +135,17 @@ void Channel::writeNotices(std::string_view bytes) {
       kEntryWeight * (static_cast<double>(bytes.size()) + kEntryOverhead - usual_entry_bytes_);
   const std::string kept = std::to_string(static_cast<int64_t>(kHistoryBytes / usual_entry_bytes_));
   writer_->send({"XADD", notices_key_, "MAXLEN", "~", kept, "*", "m", bytes});
+}
+
+void Channel::set(std::string_view name, std::string_view value, int64_t seconds,
+                  std::function<void()> on_set) {
+  writer_->send({"SET", key_start_ + std::string(name), value, "EX", std::to_string(seconds)},
+                [on_set = std::move(on_set)](RedisValue) { on_set(); });
+}
+
+void Channel::get(std::string_view name, std::function<void(std::string_view)> on_value) {
+  writer_->send({"GET", key_start_ + std::string(name)},
+                [on_value = std::move(on_value)](RedisValue value) { on_value(value.text()); });
 }
 
 void Channel::writeBeat(std::string_view bytes) {

@@ -38,6 +38,10 @@ public:
   // These need it open.
   void writeNotices(std::string_view bytes);
   void writeBeat(std::string_view bytes);
+  // Values under keys of their own. No callback comes if the connection is lost.
+  void set(std::string_view name, std::string_view value, int64_t seconds,
+           std::function<void()> on_set);
+  void get(std::string_view name, std::function<void(std::string_view value)> on_value);
 
 private:
   void connect();
@@ -51,6 +55,7 @@ private:
   const config::RedisUrl url_;
   http::Origin origin_;
   Listener& listener_;
+  const std::string key_start_;
   const std::string notices_key_;
   const std::string beats_key_;
   net::AddressBook addresses_;

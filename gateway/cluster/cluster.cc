@@ -40,6 +40,9 @@ Cluster::Cluster(net::EventLoop& loop, Services& services, const config::Cluster
     : services_(services), server_(settings.redis.address.text()),
       on_started_(std::move(on_started)), seal_(settings.secret),
       channel_(loop, settings, originOf(*services.setup.current(), settings), *this),
+      directory_(
+          loop, services, channel_, seal_,
+          [this](Message::Question question) { write({.questions = {std::move(question)}}); }),
       ticker_(loop, [this](short) { tick(); }) {
   services_.cluster.state = State::Connecting;
 }
@@ -64,6 +67,8 @@ void Cluster::tick() {
     judge();
   }
   forgetSilentSince(now - kLeaseTime);
+  const bool has_heard_all = echoed_ && *echoed_ - opened_at_ > kSlowAfter;
+  directory_.review(has_heard_all ? std::optional(beat_at_.size()) : std::nullopt);
 }
 
 // The others let the old speaker's leases expire, whose ends may never have reached them.
@@ -147,8 +152,8 @@ void Cluster::onEntry(std::string_view bytes, bool is_beat, Duration age) {
   }
   if (!is_beat) {
     hears_history_ = age > kLeaseTime;
-    for (const Message::Stored& response : message->stored) {
-      services_.stored.remember(response.id, response.holder);
+    if (!is_self && !hears_history_) {
+      hearBesideNotices(*message);
     }
     services_.router->hear({message->speaker, std::move(message->run), is_self, hears_history_},
                            message->notices);
@@ -160,6 +165,17 @@ void Cluster::onEntry(std::string_view bytes, bool is_beat, Duration age) {
   } else {
     beat_at_[message->run] = now;
     services_.cluster.peers = beat_at_.size();
+  }
+}
+
+void Cluster::hearBesideNotices(const Message& message) {
+  for (const Message::WarmerCount& count : message.counts) {
+    services_.savings.onWarmerEnded(
+        services_.warmIdOf(count.id, message.run),
+        {.input_tokens = count.input_tokens, .cache_read_tokens = count.cached_tokens});
+  }
+  for (const Message::Question& question : message.questions) {
+    directory_.hear(question);
   }
 }
 
@@ -191,10 +207,6 @@ void Cluster::flush() {
       marks = 0;
     }
   }
-}
-
-void Cluster::share(const Message::Stored& response) {
-  write({.stored = {response}});
 }
 
 } // namespace warmgate::gateway

@@ -5,6 +5,7 @@
 
 #include "gateway/cluster/channel.h"
 #include "gateway/cluster/message.h"
+#include "gateway/cluster/owner_directory.h"
 #include "gateway/cluster/seal.h"
 #include "gateway/services.h"
 
@@ -22,7 +23,8 @@ public:
   void start();
   // The router has notices.
   void flush();
-  void share(const Message::Stored& response);
+  void share(const Message::WarmerCount& count) { write({.counts = {count}}); }
+  OwnerDirectory& directory() { return directory_; }
 
 private:
   using State = ClusterStatus::State;
@@ -31,6 +33,7 @@ private:
   void onEntry(std::string_view bytes, bool is_beat, Duration age) override;
   void onLost(const std::string& cause) override;
 
+  void hearBesideNotices(const Message& message);
   void tick();
   void giveUp(const std::string& cause);
   void beat();
@@ -45,6 +48,7 @@ private:
   std::function<void()> on_started_;
   Seal seal_;
   Channel channel_;
+  OwnerDirectory directory_;
   net::Event ticker_;
   uint64_t speaker_ = 0;
   std::map<uint64_t, MonoTime> heard_at_;   // By each other speaker.

@@ -104,6 +104,12 @@ void write(const Notice& notice, Writer& out) {
   }
 }
 
+// One more than the count, or 0 for none.
+std::optional<int64_t> readTokens(Reader& in) {
+  const auto number = static_cast<int64_t>(in.number(INT64_MAX));
+  return number > 0 ? std::optional(number - 1) : std::nullopt;
+}
+
 Notice readNotice(Reader& in) {
   Notice notice{
       .kind = static_cast<Notice::Kind>(in.number(static_cast<uint64_t>(Notice::Kind::Ended))),
@@ -142,10 +148,18 @@ std::string Message::encode() const {
   for (const Notice& notice : notices) {
     write(notice, out);
   }
-  out.number(stored.size());
-  for (const Stored& response : stored) {
-    for (const Hash& hash : {response.id, response.holder.endpoint, response.holder.key}) {
-      out.hash(hash);
+  out.number(counts.size());
+  for (const WarmerCount& count : counts) {
+    out.number(count.id);
+    out.number(count.input_tokens.value_or(-1) + 1);
+    out.number(count.cached_tokens.value_or(-1) + 1);
+  }
+  out.number(questions.size());
+  for (const Question& question : questions) {
+    out.number(question.number);
+    out.number(question.ids.size());
+    for (const StoredId& id : question.ids) {
+      out.hash(id);
     }
   }
   return out.take();
@@ -161,7 +175,13 @@ std::optional<Message> Message::decode(std::string_view bytes) {
     message.notices.push_back(readNotice(in));
   }
   for (size_t left = in.count(); left > 0 && in.good(); --left) {
-    message.stored.push_back({in.hash(), {in.hash(), in.hash()}});
+    message.counts.push_back({in.number(), readTokens(in), readTokens(in)});
+  }
+  for (size_t left = in.count(); left > 0 && in.good(); --left) {
+    Question& question = message.questions.emplace_back(Question{in.number()});
+    for (size_t ids = in.count(); ids > 0 && in.good(); --ids) {
+      question.ids.push_back(in.hash());
+    }
   }
   return in.good() ? std::optional(std::move(message)) : std::nullopt;
 }

@@ -6,16 +6,24 @@
 #include <string_view>
 #include <vector>
 
-#include "gateway/call/stored_responses.h"
+#include "gateway/owners/owner.h"
 #include "router/cluster/notice.h"
 
 namespace warmgate::gateway {
 
 // One entry of a cluster's streams. It has hashes and numbers, and no text but the run's id.
 struct Message {
-  struct Stored {
-    router::Hash id;
-    StoredResponses::Holder holder;
+  // What a warmer's endpoint reported, for the savings of the calls that waited for it.
+  struct WarmerCount {
+    router::WarmerId id = 0;
+    std::optional<int64_t> input_tokens;
+    std::optional<int64_t> cached_tokens;
+  };
+
+  // Asks the others to publish these owners again. Each answers with the number alone.
+  struct Question {
+    uint64_t number = 0;
+    std::vector<StoredId> ids;
   };
 
   // A longer prompt is told of only so far: 4 MiB of text.
@@ -25,7 +33,8 @@ struct Message {
   std::string run;
   MonoTime sent_at; // By its speaker's clock.
   std::vector<router::Notice> notices;
-  std::vector<Stored> stored;
+  std::vector<WarmerCount> counts;
+  std::vector<Question> questions;
 
   std::string encode() const;
   // Absent if it is malformed.

@@ -11,7 +11,9 @@ using journal::Ending;
 router::PrewarmResult judge(router::Api api,
                             const Result<http::Response, http::Failure>& response) {
   if (!response) {
-    return {Ending::Refused, journal::SentRefused{codeOf(response.error())}};
+    return {.ended = Ending::Refused,
+            .sent = journal::SentRefused{codeOf(response.error())},
+            .fault = {.sent = response.error().sent}};
   }
   const router::Reply reply = replyIn(api, *response);
   if (response->head.succeeded() && !reply.is_error) {
@@ -28,7 +30,8 @@ router::PrewarmResult judge(router::Api api,
 PrewarmJob::PrewarmJob(Worker& worker, router::EndpointId endpoint, router::WarmerId id,
                        const router::PrewarmOrder& order)
     : worker_(worker), endpoint_(endpoint), id_(id), warm_id_(worker.services().warmIdOf(id)),
-      began_(net::now()), sync_(worker.loop()) {
+      began_(net::now()), worst_usage_(order.worst_usage), cache_ttl_(order.cache_ttl),
+      sync_(worker.loop()) {
   // The router hands back the request that the sender gave it.
   const auto& sender = static_cast<const Inbound&>(*order.request);
   const auto upstream_of = [&](router::EndpointId at) {
@@ -38,13 +41,13 @@ PrewarmJob::PrewarmJob(Worker& worker, router::EndpointId endpoint, router::Warm
   upstream_ = upstream_of(endpoint);
   decoder_ = order.decoder ? upstream_of(*order.decoder) : nullptr;
   const std::string& renamed = order.route->modelAt(endpoint);
+  model_ = renamed.empty() ? sender.scan.model : renamed;
   journal::Writer& writer = worker.services().journal;
   const std::string sender_rid = order.sender != 0 ? worker.services().ridOf(order.sender) : "";
   const journal::PrewarmBegan record{.warm_id = warm_id_,
                                      .endpoint = upstream_->settings.name,
                                      .route = order.route->model,
-                                     .upstream_model =
-                                         renamed.empty() ? sender.scan.model : renamed,
+                                     .upstream_model = model_,
                                      .key = sender.keyName(),
                                      .cause = order.cause,
                                      .warmer_rid = sender_rid,
@@ -57,13 +60,14 @@ PrewarmJob::PrewarmJob(Worker& worker, router::EndpointId endpoint, router::Warm
     send(order);
     return;
   }
-  reservation_ = writer.append(record, sync_.start([this, order](SyncWait::Outcome outcome) {
-    if (outcome == SyncWait::Outcome::Synced) {
-      send(order);
-    } else {
-      end({Ending::Refused, journal::SentRefused{journal::Code::JournalUnavailable}});
-    }
-  }));
+  reservation_ = writer.append(
+      record, sync_.start(journal::kSyncPatience, [this, order](SyncWait::Outcome outcome) {
+        if (outcome == SyncWait::Outcome::Synced) {
+          send(order);
+        } else {
+          end({Ending::Refused, journal::SentRefused{journal::Code::JournalUnavailable}});
+        }
+      }));
 }
 
 void PrewarmJob::send(const router::PrewarmOrder& order) {
@@ -90,12 +94,26 @@ void PrewarmJob::cancel() {
   end({Ending::Abandoned, journal::SentUnknown::Cancelled});
 }
 
-void PrewarmJob::end(const router::PrewarmResult& result) {
+void PrewarmJob::end(router::PrewarmResult result) {
+  auto* cost = std::get_if<journal::Cost>(&result.sent);
+  const auto* refused = std::get_if<journal::SentRefused>(&result.sent);
+  const journal::Usage usage = cost != nullptr ? cost->usage : journal::Usage();
+  const bool may_have_worked =
+      fetch_ && result.fault.sent && (refused == nullptr || refused->status.value_or(0) < 300);
+  if (cost != nullptr && usage.cache_write_tokens > 0) {
+    cost->cache_ttl = cache_ttl_;
+  }
   fetch_.reset();
   decode_.reset();
   seat_.reset();
   Services& services = worker_.services();
   journal::PrewarmEnded record{warm_id_, result.ended, (net::now() - began_).count()};
+  if (may_have_worked && !usage.input_tokens) {
+    record.estimated_usage = worst_usage_;
+  }
+  services.expenses.addPrewarm(cost != nullptr ? *cost : journal::Cost(), record.estimated_usage,
+                               model_, upstream_->settings);
+  services.onWarmerEnded(id_, usage);
   const bool sender_has_cost = services.router->endPrewarm(endpoint_, id_, result);
   if (!sender_has_cost) {
     record.sent = result.sent;

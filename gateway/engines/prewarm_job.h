@@ -19,13 +19,16 @@ public:
 
 private:
   void send(const router::PrewarmOrder& order);
-  void end(const router::PrewarmResult& result);
+  void end(router::PrewarmResult result);
 
   Worker& worker_;
   const router::EndpointId endpoint_;
   const router::WarmerId id_;
   const std::string warm_id_;
   const MonoTime began_;
+  const journal::Usage worst_usage_;
+  const journal::CacheTtl cache_ttl_;
+  std::string model_; // As the endpoint knows it.
   journal::Reservation reservation_;
   KeyUsage::Seat seat_;
   std::shared_ptr<Upstream> upstream_;

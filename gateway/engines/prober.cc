@@ -95,6 +95,7 @@ void Prober::askForModels() {
 
 void Prober::onProps(const http::Response& response) {
   const auto [slots, marker] = LlamaProps::of(response);
+  props_want_key_ = response.head.status == 401;
   if (response.head.status >= 500 && seen_.slots > 0) {
     onFailure(fmt::format("/props got status {}", response.head.status));
     return;
@@ -142,6 +143,9 @@ void Prober::onModels(const http::Response& response) {
     spdlog::warn("endpoint {}: it refuses the key in {}", upstream_->settings.name,
                  upstream_->settings.api_key_env);
   }
+  // llama-server lists its models to anyone, and its /props tells whether it wants a key.
+  seen_.takes_own_requests = response.head.status != 401 && response.head.status != 403 &&
+                             !(props_want_key_ && upstream_->settings.api_key.empty());
   const ModelList list = ModelList::parse(response.body);
   if (!list.names || !seen_.models || *list.names != *seen_.models) {
     seen_.models = list.names;

@@ -56,6 +56,7 @@ private:
   router::EngineMetrics metrics_; // The last that vLLM or SGLang gave.
   int failures_in_a_row_ = 0;
   bool warned_of_key_ = false;
+  bool props_want_key_ = false;
 };
 
 } // namespace warmgate::gateway

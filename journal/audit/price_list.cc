@@ -1,39 +1,44 @@
 #include "journal/audit/price_list.h"
 
-#include <algorithm>
-
 namespace warmgate::journal {
 namespace {
 
-Micros priceOf(Micros tokens, int64_t micros_per_million) {
-  return tokens * static_cast<Micros>(micros_per_million) / 1'000'000;
+template <typename Object>
+Cost readCost(const Object& object) {
+  const std::string_view ttl = object["cache_ttl"].text();
+  Cost cost{.usage = usageIn(object["usage"]).value_or(Usage()),
+            .billed_usd_micros = amountOf(object["billed_usd_micros"]),
+            .cache_ttl = ttl == "1h"    ? CacheTtl::Hour
+                         : ttl == "12h" ? CacheTtl::HalfDay
+                                        : CacheTtl::Usual};
+  object["other_models"].forEach([&cost](std::string_view, Field part) {
+    cost.other_models.push_back(
+        {std::string(part["model"].text()), usageIn(part["usage"]).value_or(Usage())});
+  });
+  return cost;
 }
 
 } // namespace
 
-Cost costIn(Field usage, Field billed_usd_micros) {
-  return {{amountOf(usage["input_tokens"]), amountOf(usage["output_tokens"]),
-           amountOf(usage["cache_read_tokens"]), amountOf(usage["cache_write_tokens"])},
-          amountOf(billed_usd_micros)};
-}
-
-std::optional<Micros> estimate(const Usage& usage, const config::Prices& prices) {
-  // An embedding has no output, and its prices say so.
-  if (!usage.input_tokens || (!usage.output_tokens && prices.output > 0)) {
+std::optional<Usage> usageIn(Field usage) {
+  if (!usage) {
     return std::nullopt;
   }
-  const auto read = static_cast<Micros>(usage.cache_read_tokens.value_or(0));
-  const auto written = static_cast<Micros>(usage.cache_write_tokens.value_or(0));
-  const Micros uncached =
-      std::max<Micros>(static_cast<Micros>(*usage.input_tokens) - read - written, 0);
-  return priceOf(uncached, prices.input) + priceOf(read, prices.cache_read.value_or(prices.input)) +
-         priceOf(written, prices.cache_write.value_or(prices.input)) +
-         priceOf(static_cast<Micros>(usage.output_tokens.value_or(0)), prices.output);
+  const Field by_ttl = usage["cache_write_tokens_by_ttl"];
+  return Usage{amountOf(usage["input_tokens"]),
+               amountOf(usage["output_tokens"]),
+               amountOf(usage["cache_read_tokens"]),
+               amountOf(usage["cache_write_tokens"]),
+               amountOf(by_ttl["5m"]),
+               amountOf(by_ttl["1h"])};
 }
 
-Micros savingOn(int64_t tokens, const config::Prices& prices) {
-  return priceOf(static_cast<Micros>(tokens),
-                 prices.input - prices.cache_read.value_or(prices.input));
+Cost costIn(const ParsedRecord& ended) {
+  return readCost(ended);
+}
+
+Cost costIn(Field sent) {
+  return readCost(sent);
 }
 
 void PriceList::add(const ParsedRecord& config_loaded) {
@@ -43,16 +48,20 @@ void PriceList::add(const ParsedRecord& config_loaded) {
     const auto output = amountOf(each["output"]);
     if (input && output) {
       by_endpoint_[std::string(item["endpoint"].text())].entries.emplace_back(
-          item["model"].text(), config::Prices{*input, *output, amountOf(each["cache_read"]),
-                                               amountOf(each["cache_write"])});
+          item["model"].text(),
+          Tariff{{*input, *output, amountOf(each["cache_read"]), amountOf(each["cache_write"]),
+                  amountOf(each["cache_write_1h"]), amountOf(each["cache_write_12h"])},
+                 item["metered"].isTrue()});
     }
   });
 }
 
-std::optional<config::Prices> PriceList::find(std::string_view endpoint,
-                                              std::string_view model) const {
+Tariffs PriceList::at(std::string_view endpoint) const {
   const auto found = by_endpoint_.find(endpoint);
-  return found == by_endpoint_.end() ? std::nullopt : found->second.find(model);
+  const config::ByModel<Tariff>* models = found != by_endpoint_.end() ? &found->second : nullptr;
+  return [models](std::string_view model) {
+    return models != nullptr ? models->find(model) : std::nullopt;
+  };
 }
 
 } // namespace warmgate::journal

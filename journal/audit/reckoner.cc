@@ -1,5 +1,8 @@
 #include "journal/audit/reckoner.h"
 
+#include <array>
+#include <span>
+
 namespace warmgate::journal {
 
 void Reckoner::add(const ParsedRecord& record) {
@@ -8,8 +11,14 @@ void Reckoner::add(const ParsedRecord& record) {
     beginCall(record);
   } else if (kind == "call_ended") {
     endCall(record);
-  } else if (kind == "prefix_held") {
-    addHold(record);
+  } else if (kind == "prefix_held" && record["sent"]) {
+    continuePrewarm(record, {});
+  } else if (kind == "attempt_failed") {
+    addFailedAttempt(record);
+  } else if (kind == "saving" && arrivedInPeriod(record)) {
+    forEach(groupOf(record), [&record](Tally& tally) { tally.addSaving(record); });
+  } else if (kind == "endpoint_changed" && record["restarted"].isTrue()) {
+    hits_.onRestart(record["endpoint"].text());
   } else if (kind == "prewarm_began") {
     beginPrewarm(record);
   } else if (kind == "prewarm_ended") {
@@ -25,14 +34,11 @@ void Reckoner::add(const ParsedRecord& record) {
 }
 
 void Reckoner::finish() {
-  savings_.finish();
   for (const auto& [rid, call] : calls_) {
     report_.calls_without_ending += call.counts ? 1 : 0;
   }
   for (const auto& [id, prewarm] : prewarms_) {
-    if (prewarm.counts && !prewarm.has_cost) {
-      forEach(prewarm.group, [](Tally& tally) { ++tally.prewarm_spending.unknown; });
-    }
+    addCostOf(prewarm);
   }
 }
 
@@ -60,61 +66,46 @@ bool Reckoner::arrivedInPeriod(const ParsedRecord& record) const {
 
 void Reckoner::beginCall(const ParsedRecord& record) {
   if (calls_.size() < kMaxFollowed) {
-    calls_.emplace(record["rid"].text(), Call{arrivedInPeriod(record), false, prices_});
+    calls_.emplace(record["rid"].text(), Call{arrivedInPeriod(record), prices_});
   }
 }
 
-void Reckoner::addHold(const ParsedRecord& record) {
-  if (record["sent"]) {
-    continuePrewarm(record, {});
-  }
-  const std::string_view warmer = record["warmer"].text();
-  const bool is_lead = warmer == name(WarmerKind::Lead);
-  const auto call = calls_.find(record["rid"].text());
-  if (call == calls_.end() || record["ended"].text() != name(Ending::Answered) ||
-      (!is_lead && warmer != name(WarmerKind::Prewarm))) {
-    return;
-  }
-  const std::string_view id = record[is_lead ? "warmer_rid" : "warm_id"].text();
-  call->second.holds.push_back({std::string(record["endpoint"].text()), std::string(id)});
-  if (const auto lead = calls_.find(id); lead != calls_.end()) {
-    lead->second.leads = true;
+void Reckoner::addFailedAttempt(const ParsedRecord& record) {
+  const std::string_view reason = record["reason"].text();
+  const bool may_have_worked =
+      reason == name(Code::UpstreamTimeout) || record["status"].integer() == 200;
+  if (const auto call = calls_.find(record["rid"].text()); call != calls_.end()) {
+    call->second.unknown_attempts += may_have_worked ? 1 : 0;
   }
 }
 
 void Reckoner::endCall(const ParsedRecord& record) {
-  const std::string_view rid = record["rid"].text();
-  const auto found = calls_.find(rid);
+  const auto found = calls_.find(record["rid"].text());
   const Call call =
       found != calls_.end() ? std::move(calls_.extract(found).mapped()) : Call{.prices = prices_};
-  Cost cost = costIn(record["usage"], record["billed_usd_micros"]);
-  if (record["implied_miss"].isTrue()) {
-    cost.usage.cache_read_tokens = 0;
-  }
-  // A lead can end before its waiters' records, and one that was held keeps that verdict.
-  if (call.leads || !call.holds.empty() || record["gate"].text() == name(Verdict::Lead)) {
-    savings_.onWarmerEnded(rid, cost.usage);
-  }
   if (!arrivedInPeriod(record)) {
+    hits_.add(record, {});
     return;
   }
-  const std::string_view endpoint = record["endpoint"].text();
-  const auto prices = call.prices->find(endpoint, record["upstream_model"].text());
+  const Expense expense(costIn(record), usageIn(record["estimated_usage"]),
+                        record["upstream_model"].text(),
+                        call.prices->at(record["endpoint"].text()));
   Tally* const group = groupOf(record);
-  forEach(group, [&](Tally& tally) { tally.addCall(record, cost, prices); });
-  for (const Hold& hold : call.holds) {
-    if (hold.endpoint == endpoint) {
-      savings_.onWaiterEnded(hold.warmer_id,
-                             {&report_.total, group, cost.usage.cache_read_tokens, prices});
-    }
-  }
+  forEach(group, [&](Tally& tally) {
+    tally.addCall(record, expense);
+    tally.call_spending.unknown += call.unknown_attempts;
+  });
+  const std::array tallies{&report_.total, group};
+  hits_.add(record, std::span(tallies).first(group != nullptr ? 2 : 1));
 }
 
 Reckoner::Prewarm Reckoner::openPrewarm(const ParsedRecord& record) {
   Prewarm prewarm{.counts = period_.contains(record.timestamp())};
   if (prewarm.counts) {
     prewarm.group = groupOf(record);
-    prewarm.prices = prices_->find(record["endpoint"].text(), record["upstream_model"].text());
+    prewarm.prices = prices_;
+    prewarm.endpoint = record["endpoint"].text();
+    prewarm.model = record["upstream_model"].text();
     forEach(prewarm.group, [&record](Tally& tally) {
       ++tally.prewarms;
       ++slotOf(tally.prewarm_causes, record["cause"] ? record["cause"].text() : kOther);
@@ -139,24 +130,31 @@ void Reckoner::continuePrewarm(const ParsedRecord& record, Field ending) {
     return;
   }
   Prewarm& prewarm = found->second;
-  const Field sent = record["sent"];
-  if (sent) {
-    savings_.onWarmerEnded(id, costIn(sent["usage"], {}).usage);
+  if (const Field sent = record["sent"]) {
+    prewarm.cost = costIn(sent);
+    // One that broke off may have been charged for. These two were turned away before any work.
+    const std::string_view refusal = sent["refused"]["code"].text();
+    prewarm.was_turned_away =
+        refusal == name(Code::UpstreamRejected) || refusal == name(Code::JournalUnavailable);
   }
-  if (prewarm.counts) {
-    forEach(prewarm.group, [&](Tally& tally) {
-      if (ending) {
-        ++slotOf(tally.prewarm_endings, ending.text());
-      }
-      if (sent) {
-        tally.addPrewarmCost(sent, prewarm.prices);
-      }
-    });
+  if (ending) {
+    prewarm.ended = true;
+    prewarm.estimated_usage = usageIn(record["estimated_usage"]);
   }
-  prewarm.ended = prewarm.ended || ending;
-  prewarm.has_cost = prewarm.has_cost || sent;
-  if (prewarm.ended && prewarm.has_cost) {
+  if (ending && prewarm.counts) {
+    forEach(prewarm.group, [&](Tally& tally) { ++slotOf(tally.prewarm_endings, ending.text()); });
+  }
+  if (prewarm.ended && prewarm.cost) {
+    addCostOf(prewarm);
     prewarms_.erase(found);
+  }
+}
+
+void Reckoner::addCostOf(const Prewarm& prewarm) {
+  if (prewarm.counts && !prewarm.was_turned_away) {
+    const Expense expense(prewarm.cost.value_or(Cost()), prewarm.estimated_usage, prewarm.model,
+                          prewarm.prices->at(prewarm.endpoint));
+    forEach(prewarm.group, [&expense](Tally& tally) { tally.prewarm_spending.add(expense); });
   }
 }
 

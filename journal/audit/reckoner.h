@@ -4,8 +4,8 @@
 #include <string>
 #include <vector>
 
+#include "journal/audit/hit_counter.h"
 #include "journal/audit/report.h"
-#include "journal/audit/savings.h"
 
 namespace warmgate::journal {
 
@@ -19,24 +19,22 @@ public:
   void finish();
 
 private:
-  struct Hold {
-    std::string endpoint;
-    std::string warmer_id;
-  };
-
   struct Call {
     bool counts = false;
-    bool leads = false;
     std::shared_ptr<const PriceList> prices; // A call keeps the config that it began with.
-    std::vector<Hold> holds;
+    int64_t unknown_attempts = 0;            // They failed, and may have been billed.
   };
 
   struct Prewarm {
     bool counts = false;
     Tally* group = nullptr;
-    std::optional<config::Prices> prices;
+    std::shared_ptr<const PriceList> prices;
+    std::string endpoint;
+    std::string model;
     bool ended = false;
-    bool has_cost = false;
+    std::optional<Cost> cost;
+    bool was_turned_away = false;
+    std::optional<Usage> estimated_usage;
   };
 
   Tally* groupOf(const ParsedRecord& record);
@@ -44,18 +42,19 @@ private:
   void forEach(Tally* group, Update update);
   bool arrivedInPeriod(const ParsedRecord& record) const;
   void beginCall(const ParsedRecord& record);
-  void addHold(const ParsedRecord& record);
+  void addFailedAttempt(const ParsedRecord& record);
   void endCall(const ParsedRecord& record);
   Prewarm openPrewarm(const ParsedRecord& record);
   void beginPrewarm(const ParsedRecord& record);
   void continuePrewarm(const ParsedRecord& record, Field ending);
+  void addCostOf(const Prewarm& prewarm);
 
   Report& report_;
   const Period period_;
   std::shared_ptr<PriceList> prices_ = std::make_shared<PriceList>();
   ById<Call> calls_;
   ById<Prewarm> prewarms_;
-  Savings savings_;
+  HitCounter hits_;
 };
 
 } // namespace warmgate::journal

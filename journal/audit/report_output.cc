@@ -31,8 +31,14 @@ std::optional<int64_t> netSaving(const Tally& tally) {
 }
 
 int64_t netSavedTokens(const Tally& tally) {
-  const Spending& spent = tally.prewarm_spending;
-  return tally.saved_tokens - std::max<int64_t>(spent.input_tokens - spent.cache_read_tokens, 0);
+  return tally.saved_tokens - tally.prewarm_spending.computed_tokens;
+}
+
+// What a pre-warm without a burst saves for later calls is not counted, and its cost is.
+bool isLowerBound(const Tally& tally) {
+  const auto for_bursts = tally.prewarm_causes.find(name(PrewarmCause::Burst));
+  return tally.unknownSavings() > 0 || tally.prewarm_spending.usage_estimated > 0 ||
+         tally.prewarms > (for_bursts != tally.prewarm_causes.end() ? for_bursts->second : 0);
 }
 
 // Collects the clauses of one line, and leaves out those that are empty.
@@ -80,16 +86,22 @@ std::string describe(const Histogram& histogram) {
   return text.empty() ? "" : fmt::format("{} ({})", text, counted(histogram.count(), "call"));
 }
 
+Clauses describe(const TokenSums& sums) {
+  return Clauses()
+      .add("{} in", sums.input_tokens)
+      .add("{} from cache", sums.cache_read_tokens)
+      .add("{} into cache", sums.cache_write_tokens)
+      .add("{} out", sums.output_tokens);
+}
+
 std::string describeSpending(std::string_view whose, const Spending& spending) {
   const auto part = [](std::optional<int64_t> micros, std::string_view how, int64_t requests) {
     return micros ? fmt::format("{} {} for {}", dollars(micros), how, requests) : "";
   };
-  return Clauses()
-             .add("{} in", spending.input_tokens)
-             .add("{} from cache", spending.cache_read_tokens)
-             .add("{} into cache", spending.cache_write_tokens)
-             .add("{} out", spending.output_tokens)
-             .as(fmt::format("{} tokens", whose)) +
+  return describe(spending.reported).as(fmt::format("{} tokens", whose)) +
+         describe(spending.estimated_beyond)
+             .add("estimated for {}", spending.usage_estimated)
+             .as("  unreported") +
          Clauses()
              .add(part(rounded(spending.estimate, spending.estimated), "estimated",
                        spending.estimated))
@@ -99,31 +111,41 @@ std::string describeSpending(std::string_view whose, const Spending& spending) {
              .as(fmt::format("{} cost", whose));
 }
 
-std::string describeCacheHits(const Tally& tally) {
-  if (tally.cache_reporting_input_tokens == 0) {
-    return "";
+std::string describe(const CacheHits& hits) {
+  Clauses clauses;
+  if (hits.input_tokens > 0) {
+    const double share =
+        static_cast<double>(hits.hit_tokens) / static_cast<double>(hits.input_tokens);
+    clauses.add(fmt::format("{:.1f}% of input tokens, in {} of {}", 100 * share, hits.hit_calls,
+                            counted(hits.calls, "call")));
   }
-  const double share = static_cast<double>(tally.call_spending.cache_read_tokens) /
-                       static_cast<double>(tally.cache_reporting_input_tokens);
-  return fmt::format("{:.1f}% of input tokens, in {} of the {} that reported them", 100 * share,
-                     tally.cache_hit_calls, counted(tally.cache_reporting_calls, "call"));
+  if (hits.uncounted_calls > 0) {
+    clauses.add(fmt::format("unknown for {}, whose engine gave no count: vLLM needs "
+                            "--enable-prompt-tokens-details, and SGLang --enable-cache-report",
+                            counted(hits.uncounted_calls, "call")));
+  }
+  return clauses.as("cache hits");
 }
 
 std::string describeSavings(const Tally& tally) {
-  if (tally.saved_tokens == 0 && tally.unknown_savings == 0 && tally.prewarms == 0) {
+  if (tally.held_calls == 0 && tally.prewarms == 0) {
     return "";
   }
+  const auto tokens = [](int64_t count, bool is_lower_bound) {
+    return (is_lower_bound ? "at least " : "") + counted(count, "token");
+  };
+  // With a cost that is not known, the net saving has no lower bound.
+  const int64_t unknown_costs = tally.prewarm_spending.unknown;
   return Clauses()
-             .add(counted(tally.saved_tokens, "token"))
+             .add(tokens(tally.saved_tokens, tally.unknownSavings() > 0))
              .add(phrase("{} estimated",
                          dollars(rounded(tally.saved_estimate, tally.priced_savings))))
-             .add("unknown for {} of the waits", tally.unknown_savings)
+             .add("not known in full for {} of the held calls", tally.unknownSavings())
              .as("holding saved") +
          Clauses()
-             .add(counted(netSavedTokens(tally), "token"))
+             .add(tokens(netSavedTokens(tally), isLowerBound(tally) && unknown_costs == 0))
              .add(phrase("{} estimated", dollars(netSaving(tally))))
-             .add("before {} unknown costs", tally.prewarm_spending.unknown)
-             .add("before {} unknown savings", tally.unknown_savings)
+             .add("before {} unknown costs", unknown_costs)
              .as("net saving");
 }
 
@@ -136,8 +158,7 @@ std::string describe(const Tally& tally) {
   return line("calls", std::to_string(tally.calls) + phrase(": {}", listed(tally.terminals))) +
          line("reasons", listed(tally.reasons)) + line("total time", describe(tally.total_us)) +
          line("first token", describe(tally.ttft_us)) + line("per token", describe(tally.tpot_us)) +
-         waits.as("waits") + line("gate", listed(tally.verdicts)) +
-         line("cache hits", describeCacheHits(tally)) +
+         waits.as("waits") + line("gate", listed(tally.verdicts)) + describe(tally.cache) +
          describeSpending("call", tally.call_spending) +
          line("pre-warms", std::to_string(tally.prewarms) +
                                phrase(": {}", listed(tally.prewarm_endings)) +
@@ -162,12 +183,18 @@ void write(JsonOut& json, std::string_view name, const Histogram& histogram) {
   });
 }
 
+void write(JsonOut& json, const TokenSums& sums) {
+  json.integer("input_tokens", sums.input_tokens);
+  json.integer("output_tokens", sums.output_tokens);
+  json.integer("cache_read_tokens", sums.cache_read_tokens);
+  json.integer("cache_write_tokens", sums.cache_write_tokens);
+}
+
 void write(JsonOut& json, const Spending& spending) {
-  json.object("usage", [&] {
-    json.integer("input_tokens", spending.input_tokens);
-    json.integer("output_tokens", spending.output_tokens);
-    json.integer("cache_read_tokens", spending.cache_read_tokens);
-    json.integer("cache_write_tokens", spending.cache_write_tokens);
+  json.object("usage", [&] { write(json, spending.reported); });
+  json.object("unreported", [&] {
+    json.integer("count", spending.usage_estimated);
+    write(json, spending.estimated_beyond);
   });
   json.object("cost", [&] {
     json.integer("estimated_usd_micros", rounded(spending.estimate, spending.estimated));
@@ -196,9 +223,11 @@ void writeCalls(JsonOut& json, const Tally& tally) {
     }
   });
   json.object("cache", [&] {
-    json.integer("reporting_calls", tally.cache_reporting_calls);
-    json.integer("reporting_input_tokens", tally.cache_reporting_input_tokens);
-    json.integer("hit_calls", tally.cache_hit_calls);
+    json.integer("reporting_calls", tally.cache.calls);
+    json.integer("reporting_input_tokens", tally.cache.input_tokens);
+    json.integer("hit_calls", tally.cache.hit_calls);
+    json.integer("hit_tokens", tally.cache.hit_tokens);
+    json.integer("uncounted_calls", tally.cache.uncounted_calls);
   });
   write(json, tally.call_spending);
 }
@@ -218,7 +247,8 @@ void write(JsonOut& json, const Tally& tally) {
     json.integer("net_tokens", netSavedTokens(tally));
     json.integer("estimated_usd_micros", rounded(tally.saved_estimate, tally.priced_savings));
     json.integer("net_estimated_usd_micros", netSaving(tally));
-    json.integer("unknown", tally.unknown_savings);
+    json.integer("unknown", tally.unknownSavings());
+    json.boolean("lower_bound", isLowerBound(tally));
   });
 }
 

@@ -86,6 +86,11 @@ Row requestRow(std::string_view dir, const ParsedRecord& call, bool ending_withh
                          seconds("upstream_s", phases_us["upstream"].integer()),
                          seconds("relay_s", phases_us["relay"].integer()), text("journal", dir),
                          text("run_id", call.run()), integerOf(call, "seq")});
+  const Field estimate = call["estimated_usage"];
+  row.insert(row.end(),
+             {integer("estimated_prompt_tokens", estimate["input_tokens"].integer()),
+              integer("estimated_tokens_out", estimate["output_tokens"].integer()),
+              integer("estimated_cache_hit_tokens", estimate["cache_read_tokens"].integer())});
   return row;
 }
 

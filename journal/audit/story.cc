@@ -255,6 +255,14 @@ private:
     } else if (ended["attempts"].integer() > 0) {
       say("The endpoint reported no usage.");
     }
+    if (const Field estimate = ended["estimated_usage"]) {
+      say("By estimate, it used {}.", spending(estimate, {}));
+    }
+    if (const ParsedRecord* saving = find("saving")) {
+      say("Holding it saved {}{}{}.", (*saving)["lower_bound"].isTrue() ? "at least " : "",
+          counted((*saving)["tokens"].integer().value_or(0), "token"),
+          phrase(", about {}", dollars((*saving)["estimated_usd_micros"].integer())));
+    }
     if (const Field decoder = ended["decode_endpoint"]) {
       say("It was split: {} had the prefill{}, and {} the decode{}.", shown(ended["endpoint"]),
           phrase(" for {}", duration(ended["prefill_us"])), shown(decoder),

@@ -11,24 +11,39 @@ void count(ByWord<int64_t>& counts, Field word) {
 
 } // namespace
 
-void Spending::add(const Cost& cost, const std::optional<config::Prices>& prices) {
-  addTo(input_tokens, cost.usage.input_tokens);
-  addTo(output_tokens, cost.usage.output_tokens);
-  addTo(cache_read_tokens, cost.usage.cache_read_tokens);
-  addTo(cache_write_tokens, cost.usage.cache_write_tokens);
-  const std::optional<Micros> guess =
-      prices ? journal::estimate(cost.usage, *prices) : std::nullopt;
-  estimate += guess.value_or(0);
-  estimated += guess ? 1 : 0;
+Expense::Expense(Cost reported, std::optional<Usage> estimated, std::string_view model,
+                 const Tariffs& tariffs)
+    : cost(std::move(reported)), estimated_usage(estimated),
+      price(priceOf(cost, estimated, model, tariffs)) {
+  const Usage usage = estimated.value_or(cost.usage);
+  is_unpriced = !price && usage.input_tokens && (usage.output_tokens || !tariffs(model));
+}
+
+void TokenSums::add(const Usage& usage) {
+  addTo(input_tokens, usage.input_tokens);
+  addTo(output_tokens, usage.output_tokens);
+  addTo(cache_read_tokens, usage.cache_read_tokens);
+  addTo(cache_write_tokens, usage.cache_write_tokens);
+}
+
+void Spending::add(const Expense& expense) {
+  const Cost& cost = expense.cost;
+  reported.add(cost.usage);
+  if (expense.estimated_usage) {
+    ++usage_estimated;
+    estimated_beyond.add(beyond(*expense.estimated_usage, cost.usage));
+  }
+  addTo(computed_tokens, computedTokens(expense.estimated_usage.value_or(cost.usage)));
+  estimate += expense.price.value_or(0);
+  estimated += expense.price ? 1 : 0;
   addTo(billed_usd_micros, cost.billed_usd_micros);
   billed += cost.billed_usd_micros ? 1 : 0;
-  if (!guess && !cost.billed_usd_micros) {
-    ++(!prices && cost.usage.input_tokens ? unpriced : unknown);
+  if (!expense.price && !cost.billed_usd_micros) {
+    ++(expense.is_unpriced ? unpriced : unknown);
   }
 }
 
-void Tally::addCall(const ParsedRecord& ended, const Cost& cost,
-                    const std::optional<config::Prices>& prices) {
+void Tally::addCall(const ParsedRecord& ended, const Expense& expense) {
   ++calls;
   const Field terminal = ended["terminal"];
   count(terminals, terminal);
@@ -53,20 +68,17 @@ void Tally::addCall(const ParsedRecord& ended, const Cost& cost,
     add_wait("cluster_lease", waited_us);
   }
   if (ended["attempts"].integer() != 0) { // After a crash, even that is unknown.
-    call_spending.add(cost, prices);
+    call_spending.add(expense);
   }
-  if (const Usage& usage = cost.usage; usage.cache_read_tokens && usage.input_tokens) {
-    ++cache_reporting_calls;
-    addTo(cache_reporting_input_tokens, usage.input_tokens);
-    cache_hit_calls += usage.cache_read_tokens > 0 ? 1 : 0;
-  }
+  held_calls += ended["gate"].text() == name(Verdict::Held) ? 1 : 0;
 }
 
-void Tally::addPrewarmCost(Field sent, const std::optional<config::Prices>& prices) {
-  // One that broke off may have been charged for. These two were turned away before any work.
-  const std::string_view refusal = sent["refused"]["code"].text();
-  if (refusal != name(Code::UpstreamRejected) && refusal != name(Code::JournalUnavailable)) {
-    prewarm_spending.add(costIn(sent["usage"], sent["billed_usd_micros"]), prices);
+void Tally::addSaving(const ParsedRecord& saving) {
+  addTo(saved_tokens, amountOf(saving["tokens"]));
+  known_savings += saving["lower_bound"].isTrue() ? 0 : 1;
+  if (const std::optional<int64_t> micros = saving["estimated_usd_micros"].integer()) {
+    saved_estimate += static_cast<Micros>(*micros);
+    ++priced_savings;
   }
 }
 

@@ -22,20 +22,24 @@ std::string_view nameOf(End end) {
   return end == End::Closed ? "closed" : end == End::CutOff ? "cut_off" : "open";
 }
 
-std::string_view wordsFor(const RunSummary& run) {
+std::string_view wordsFor(const RunSummary& run, bool is_running) {
   if (run.end == End::Closed) {
     return "closed cleanly";
   }
-  return run.end == End::CutOff ? "cut off, as by a crash" : "still open (running, or crashed)";
+  if (run.end == End::CutOff) {
+    return "cut off, as by a crash";
+  }
+  return is_running ? "running" : "not closed (it crashed, or this is a copy)";
 }
 
-std::string describe(const RunSummary& run) {
-  return fmt::format(
-      "run {} from {}{}: {}, {}{}{}{}{}\n", printable(run.id), isoTime(run.first_ts_us),
-      phrase(", {}", printable(run.sync)), counted(run.records, "record"), wordsFor(run),
-      ifAny("; {} dropped", run.dropped), ifAny("; {} closed as crash", run.closed_as_crash),
-      ifAny("; {} without an ending", run.unended),
-      ifAny("; {} torn bytes set aside", run.torn_bytes));
+std::string describe(const RunSummary& run, bool is_running) {
+  return fmt::format("run {} from {}{}: {}, {}{}{}{}{}\n", printable(run.id),
+                     isoTime(run.first_ts_us), phrase(", {}", printable(run.sync)),
+                     counted(run.records, "record"), wordsFor(run, is_running),
+                     ifAny("; {} dropped", run.dropped),
+                     ifAny("; {} closed as crash", run.closed_as_crash),
+                     ifAny("; {} without an ending", run.unended),
+                     ifAny("; {} torn bytes set aside", run.torn_bytes));
 }
 
 std::string where(const std::optional<Place>& place) {
@@ -110,8 +114,14 @@ bool Verification::isComplete() const {
   });
 }
 
+bool Verification::isIntactSoFar() const {
+  return !fault && is_running && std::ranges::all_of(runs, [](const RunSummary& run) {
+    return run.end != End::CutOff && run.dropped == 0 && run.torn_bytes == 0;
+  });
+}
+
 std::string_view Verification::verdict() const {
-  return fault ? "altered" : isComplete() ? "intact" : "incomplete";
+  return fault ? "altered" : isComplete() || isIntactSoFar() ? "intact" : "incomplete";
 }
 
 std::string describe(const Place& place) {
@@ -124,13 +134,14 @@ std::string describe(const Verification& verification) {
                        fault->cause, counted(verification.records, "record"),
                        notesOn(verification));
   }
+  const bool is_intact = verification.isComplete() || verification.isIntactSoFar();
   std::string text = fmt::format(
-      "{}: {} in {}{}\nhead: {}\n", verification.verdict(), counted(verification.records, "record"),
-      counted(verification.runs.size(), "run"),
-      verification.isComplete() ? "" : "; the chain holds, but records are or may be missing",
-      verification.head);
+      "{}{}: {} in {}{}\nhead: {}\n", verification.verdict(),
+      is_intact && !verification.isComplete() ? " so far" : "",
+      counted(verification.records, "record"), counted(verification.runs.size(), "run"),
+      is_intact ? "" : "; the chain holds, but records are or may be missing", verification.head);
   for (const RunSummary& run : verification.runs) {
-    text += describe(run);
+    text += describe(run, verification.is_running);
   }
   return text + notesOn(verification);
 }
@@ -142,6 +153,7 @@ std::string toJson(const Verification& verification) {
   json.text("verdict", verification.verdict());
   json.boolean("intact", !verification.fault);
   json.boolean("complete", verification.isComplete());
+  json.boolean("running", verification.is_running);
   if (const auto& fault = verification.fault) {
     writePlace(json, "fault", fault->place, fault->cause);
   }

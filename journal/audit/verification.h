@@ -37,6 +37,8 @@ struct Verification {
   int64_t recordsDropped() const;
   // Whether nothing is known to be missing, and nothing may be.
   bool isComplete() const;
+  // The same for all that a running gateway has written so far.
+  bool isIntactSoFar() const;
   // "intact", "incomplete" or "altered".
   std::string_view verdict() const;
 
@@ -49,6 +51,7 @@ struct Verification {
   std::optional<int64_t> given_head_seq;
   std::vector<RunSummary> runs;
   std::optional<Place> torn_tail;
+  bool is_running = false; // A gateway was writing the folder.
 
   // None of these is a fault.
   std::optional<Place> first_crlf;

@@ -1,11 +1,13 @@
 #include "journal/audit/verify.h"
 
+#include <fcntl.h>
 #include <fmt/core.h>
 
 #include "config/text.h"
 #include "journal/audit/ledger.h"
 #include "journal/chain.h"
 #include "journal/drop_note.h"
+#include "journal/file.h"
 #include "journal/reader.h"
 
 namespace warmgate::journal {
@@ -199,6 +201,8 @@ Result<Verification> verifyFiles(const fs::path& dir, const Paths& files, std::s
   if (!linker) {
     return fail(linker.error());
   }
+  // Asked first, since a writer that stops during the reading has closed its run.
+  const bool is_running = File::open(lockPath(dir), O_RDONLY).map(&File::isLocked).value_or(false);
   Verifier verifier(std::move(*linker), head);
   auto found = readLines(files, [&verifier](const Line& line) {
                  return verifier.check(line);
@@ -209,6 +213,9 @@ Result<Verification> verifyFiles(const fs::path& dir, const Paths& files, std::s
       return fail(fault.error());
     }
     found->fault = std::move(*fault);
+  }
+  if (found) {
+    found->is_running = is_running;
   }
   return found;
 }

@@ -61,6 +61,7 @@ void Archiver::setCurrentFile(int64_t seq) {
 void Archiver::run(const std::stop_token& stop) {
   std::string last_error;
   std::unique_lock lock(mutex_);
+  changed_.wait(lock, stop, [this] { return current_seq_ >= 0; });
   while (!stop.stop_requested()) {
     const int64_t seq = current_seq_;
     lock.unlock();

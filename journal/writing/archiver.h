@@ -50,7 +50,7 @@ private:
   const Record record_;
   std::mutex mutex_;
   std::condition_variable_any changed_;
-  int64_t current_seq_ = 0;
+  int64_t current_seq_ = -1;        // Until the run has a file.
   int64_t archived_before_seq_ = 0; // These two are the thread's own.
   DatedFile dated_;                 // The last that was read for its age.
 };

@@ -7,11 +7,17 @@
 
 namespace warmgate::journal {
 
+// Why a run cannot begin.
+struct OpenFailure {
+  std::string cause;
+  bool is_disks_fault = false; // If so, it may pass by itself.
+};
+
 // A journal's folder, held by its one writer.
 class Folder {
 public:
   // Creates the folder if need be, and locks it.
-  static Result<Folder> lock(const std::filesystem::path& dir);
+  static Result<Folder, OpenFailure> lock(const std::filesystem::path& dir);
 
   const std::filesystem::path& path() const { return dir_.path(); }
   // Creates the file whose first record will carry `seq`.

@@ -93,7 +93,7 @@ void Queue::take(Batch& batch, Duration linger, std::optional<Duration> patience
   batch.dropped = drops_ - drops_taken_;
   drops_taken_ = drops_;
   batch.last = closed_;
-  awaited_ = false;
+  batch.is_awaited = std::exchange(awaited_, false);
   taken_bytes_ = std::exchange(queued_bytes_, 0);
   flushes_taken_ = flushes_asked_;
 }

@@ -51,8 +51,9 @@ class Queue {
 public:
   struct Batch {
     std::vector<Drafts> chunks;
-    uint64_t dropped = 0; // Drafts refused since the batch before.
-    bool last = false;    // The queue is closed.
+    uint64_t dropped = 0;    // Drafts refused since the batch before.
+    bool is_awaited = false; // Someone waits for one of its drafts to be synced.
+    bool last = false;       // The queue is closed.
   };
 
   struct Room {

@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <fmt/core.h>
+#include <unistd.h>
 
 #include "journal/drop_note.h"
 #include "journal/reader.h"
@@ -98,26 +99,28 @@ Result<void> setAside(const File& file, uint64_t offset) {
 }
 
 // Leaves the file with whole, synced lines, and returns the last. One that has none is removed.
-Result<std::optional<std::string>> mend(const fs::path& path, uint64_t& torn_bytes,
-                                        const Warn& warn) {
+Result<std::optional<std::string>, OpenFailure> mend(const fs::path& path, uint64_t& torn_bytes,
+                                                     const Warn& warn) {
   const auto file = File::open(path, O_RDONLY);
   // A killed run may have left lines unsynced, and ours must not outlast the ones they follow.
   const auto size = file.and_then(&File::sync).and_then([&] { return file->size(); });
   auto end = size.and_then([&](uint64_t bytes) { return findEnd(path, bytes); });
   if (!end) {
-    return fail(end.error());
+    return fail(OpenFailure{end.error(), file && !size});
   }
   if (const auto from = end->torn_from) {
     if (const auto moved = setAside(*file, *from); !moved) {
-      return fail(moved.error());
+      return fail(
+          OpenFailure{moved.error(), !isCompressed(path) && access(path.c_str(), W_OK) == 0});
     }
     torn_bytes += *size - *from;
     warn(fmt::format("the journal ended in a torn line; its {} bytes were set aside in {}",
                      *size - *from, printable(tornPath(path).native())));
   }
-  return (end->last_line ? Result<void>() : removeFile(path)).map([&] {
-    return std::move(end->last_line);
-  });
+  if (const auto removed = end->last_line ? Result<void>() : removeFile(path); !removed) {
+    return fail(OpenFailure{removed.error(), true});
+  }
+  return std::move(end->last_line);
 }
 
 Result<void> closeUnfinished(const Paths& files, Inheritance& inheritance, const Warn& warn) {
@@ -158,35 +161,41 @@ Result<void> continueFrom(std::string_view line, const Paths& files, Linker& lin
     return fail("it is named for a later seq than it holds, so the next file would sort before it");
   }
   const fs::path dir = files.back().parent_path();
-  if (const uint64_t dropped = DropNote::read(dir, last.run(), inheritance.link.seq)) {
-    inheritance.drafts = encode(RecordsDropped{dropped, last.run()});
+  inheritance.last_run = last.run();
+  inheritance.noted_drops = DropNote::read(dir, last.run(), inheritance.link.seq);
+  if (inheritance.noted_drops > 0) {
+    inheritance.drafts = encode(RecordsDropped{inheritance.noted_drops, last.run()});
   }
   return last.kind() == "run_closed" ? Result<void>() : closeUnfinished(files, inheritance, warn);
 }
 
 } // namespace
 
-Result<Inheritance> recover(const fs::path& dir, Linker& linker, const Warn& warn) {
+Result<Inheritance, OpenFailure> recover(const fs::path& dir, Linker& linker, const Warn& warn) {
   auto files = listFiles(dir);
   if (!files) {
-    return fail(files.error());
+    return fail(OpenFailure{files.error()});
   }
   Inheritance inheritance;
   for (; !files->empty(); files->pop_back()) {
     const std::string name = printable(files->back().native());
     if (!firstSeqOf(files->back())) {
-      return fail(name + " is not a file of the journal, but would be read as one; move it");
+      return fail(
+          OpenFailure{name + " is not a file of the journal, but would be read as one; move it"});
     }
     const auto line = mend(files->back(), inheritance.torn_bytes, warn);
     if (line && !*line) {
       continue;
     }
-    const auto continued = line.and_then(
-        [&](const auto& last) { return continueFrom(*last, *files, linker, inheritance, warn); });
+    if (!line && line.error().is_disks_fault) {
+      return fail(line.error());
+    }
+    const auto continued = line ? continueFrom(**line, *files, linker, inheritance, warn)
+                                : Result<void>(fail(line.error().cause));
     if (!continued) {
-      return fail(fmt::format("cannot continue the journal from {}: {}; mend that, or use another "
-                              "folder",
-                              name, continued.error()));
+      return fail(OpenFailure{
+          fmt::format("cannot continue the journal from {}: {}; mend that, or use another folder",
+                      name, continued.error())});
     }
     break;
   }

@@ -8,6 +8,7 @@
 #include "journal/chain.h"
 #include "journal/encode.h"
 #include "journal/writer.h"
+#include "journal/writing/folder.h"
 
 namespace warmgate::journal {
 
@@ -16,11 +17,14 @@ struct Inheritance {
   Link link;
   OpenWork open;
   uint64_t torn_bytes = 0;
+  std::string last_run;
+  uint64_t noted_drops = 0; // What that run could not record.
   std::string drafts; // They follow `run_opened`: unrecorded drops, and the endings of `open`.
 };
 
 // Finds where the chain ends, after setting a torn tail aside. It reads the last file, and after a
 // crash those back to the oldest beginning that may lack its ending.
-Result<Inheritance> recover(const std::filesystem::path& dir, Linker& linker, const Warn& warn);
+Result<Inheritance, OpenFailure> recover(const std::filesystem::path& dir, Linker& linker,
+                                         const Warn& warn);
 
 } // namespace warmgate::journal

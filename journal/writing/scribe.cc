@@ -18,18 +18,17 @@ constexpr Duration kRotationPause = std::chrono::seconds(1);
 
 } // namespace
 
-Scribe::Scribe(const WriterOptions& options, Appender& appender, Unsynced& unsynced, DropNote note)
-    : options_(options), appender_(appender), unsynced_(unsynced), note_(std::move(note)) {}
+Scribe::Scribe(const WriterOptions& options, Appender& appender, Unsynced& unsynced, DropNote& note)
+    : options_(options), appender_(appender), unsynced_(unsynced), note_(note) {}
 
 Result<void> Scribe::openRun(const Inheritance& inheritance) {
   const RunOpened opened{options_.version, name(options_.settings.sync), inheritance.open,
                          inheritance.torn_bytes};
-  return appender_.beginFile(std::string(encode(opened)) + inheritance.drafts).and_then([&] {
+  return appender_.beginFile(std::string(encode(opened)) + inheritance.drafts).map([&] {
     head_bytes_ = appender_.fileBytes();
     if (inheritance.open.count > 0) {
       scheduleRotation();
     }
-    return unsynced_.sync();
   });
 }
 

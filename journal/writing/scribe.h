@@ -18,8 +18,9 @@ namespace warmgate::journal {
 // so that work is never left without its ending. The others are dropped and counted.
 class Scribe {
 public:
-  Scribe(const WriterOptions& options, Appender& appender, Unsynced& unsynced, DropNote note);
+  Scribe(const WriterOptions& options, Appender& appender, Unsynced& unsynced, DropNote& note);
 
+  // It leaves the sync to the caller.
   Result<void> openRun(const Inheritance& inheritance);
   void write(Queue::Batch& batch);
   void closeRun();
@@ -51,7 +52,7 @@ private:
   const WriterOptions& options_;
   Appender& appender_;
   Unsynced& unsynced_;
-  DropNote note_;
+  DropNote& note_;
 
   std::unordered_map<uint64_t, int64_t> open_; // For each ticket, the `seq` of its beginning.
   std::vector<std::string> config_;            // Its parts, which every file repeats.

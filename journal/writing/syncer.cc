@@ -11,18 +11,20 @@ void Syncer::run(Duration interval, const std::function<bool()>& sync) {
     if (!std::exchange(requested_, false)) {
       return;
     }
+    is_urgent_ = false;
     const auto next = std::chrono::steady_clock::now() + interval;
     lock.unlock();
     const bool synced = sync();
     lock.lock();
     requested_ = requested_ || (!synced && !stopped_);
-    changed_.wait_until(lock, next, [this] { return stopped_; });
+    changed_.wait_until(lock, next, [this] { return stopped_ || is_urgent_; });
   }
 }
 
-void Syncer::request() {
+void Syncer::request(bool is_urgent) {
   const std::lock_guard lock(mutex_);
-  if (!std::exchange(requested_, true)) {
+  is_urgent_ = is_urgent_ || is_urgent;
+  if (!std::exchange(requested_, true) || is_urgent) {
     changed_.notify_one();
   }
 }

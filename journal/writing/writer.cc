@@ -13,8 +13,10 @@
 #include <unistd.h>
 
 #include "config/units.h"
+#include "journal/text.h"
 #include "journal/writing/archiver.h"
-#include "journal/writing/scribe.h"
+#include "journal/writing/durability.h"
+#include "journal/writing/opening.h"
 #include "journal/writing/syncer.h"
 
 namespace warmgate::journal {
@@ -26,6 +28,7 @@ using Role = Entry::Role;
 constexpr Duration kLinger = std::chrono::milliseconds(50);
 constexpr Duration kSyncInterval = std::chrono::milliseconds(500);
 constexpr Duration kRetryInterval = std::chrono::milliseconds(50);
+constexpr Duration kReopenInterval = std::chrono::milliseconds(500);
 constexpr int kArchiverNiceness = 10;
 
 // What an ending adds to the text of its beginning: every number at its longest, and usual names.
@@ -75,30 +78,42 @@ Warn oneAtATime(Warn warn) {
 // sync; otherwise a second thread does, so that a slow sync delays no write.
 class Writer::Impl {
 public:
-  Impl(WriterOptions options, Folder folder, DropNote note, Linker linker, const Link& link)
-      : options_(std::move(options)), folder_(std::move(folder)),
-        appender_(folder_, unsynced_, std::move(linker), link, newRunId()),
-        scribe_(options_, appender_, unsynced_, std::move(note)), queue_(options_.queue_bytes),
+  explicit Impl(WriterOptions options)
+      : options_(std::move(options)), opening_(options_, unsynced_, run_),
+        queue_(options_.queue_bytes),
+        durability_(options_.settings.sync == config::JournalSync::Durable, options_.warn,
+                    [this](const auto& record) { push(encode(record), {Role::Corrects}); }),
         archiver_(options_, [this](const FileRemoved& record, OnSynced on_synced) {
           push(encode(record), {.on_synced = std::move(on_synced)});
         }) {}
 
   ~Impl() {
     close();
-    scribe_.countLateDrops(queue_.dropped() - refusals_seen_);
+    if (opening_.isDone()) {
+      opening_.scribe().countLateDrops(queue_.dropped() - refusals_seen_);
+    }
   }
 
-  Result<void> start(const Inheritance& inheritance) {
-    return scribe_.openRun(inheritance).map([this] {
-      publish();
-      write_thread_ = startThread("journal-write", [this](auto) { writeUntilClosed(); });
-      sync_thread_ = startThread(
-          "journal-sync", [this](auto) { syncer_.run(kSyncInterval, [this] { return sync(); }); });
-      archive_thread_ = startThread("journal-archive", [this](const std::stop_token& stop) {
-        setpriority(PRIO_PROCESS, gettid(), kArchiverNiceness);
-        archiver_.run(stop);
-      });
+  Result<void> start() {
+    if (const auto opened = opening_.attempt(); !opened) {
+      if (isStrict() || !opened.error().is_disks_fault) {
+        return fail(opened.error().cause);
+      }
+      options_.warn(opened.error().cause +
+                    "; calls go on, and their records are dropped and counted");
+      durability_.onFailure();
+    } else if (auto synced = unsynced_.sync(); !synced && isStrict()) {
+      return synced;
+    }
+    publish();
+    write_thread_ = startThread("journal-write", [this](auto) { writeUntilClosed(); });
+    sync_thread_ = startThread(
+        "journal-sync", [this](auto) { syncer_.run(kSyncInterval, [this] { return sync(); }); });
+    archive_thread_ = startThread("journal-archive", [this](const std::stop_token& stop) {
+      setpriority(PRIO_PROCESS, gettid(), kArchiverNiceness);
+      archiver_.run(stop);
     });
+    return {};
   }
 
   void close() {
@@ -107,6 +122,7 @@ public:
           options_.warn, "the journal's disk stalls; the gateway stops once it answers");
       archive_thread_.request_stop();
       archive_thread_.join();
+      durability_.stop();
       syncer_.stop();
       queue_.close();
       write_thread_.join();
@@ -125,9 +141,13 @@ public:
   }
 
   void flush() { queue_.flush(); }
+  void onEndingLate() { failing_ ? durability_.onFailure() : durability_.onSlow(); }
   void countWithheld() { ++endings_withheld_; }
-  std::string_view run() const { return appender_.run(); }
+  std::string_view run() const { return run_; }
   bool isStrict() const { return options_.settings.sync == config::JournalSync::Strict; }
+
+  bool confirmsEndings() const { return options_.settings.sync != config::JournalSync::Interval; }
+  Durability& durability() { return durability_; }
 
   bool isAvailable() const {
     if (!isStrict()) {
@@ -143,44 +163,83 @@ public:
     WriterStats stats = published_;
     stats.rows_dropped += refused;
     stats.endings_withheld = endings_withheld_;
+    stats.endings_unsynced = durability_.unsyncedEndings();
+    stats.has_lapsed = durability_.hasLapsed();
     return stats;
   }
 
 private:
+  // False if the journal was closed first.
+  bool awaitOpening() {
+    Queue::Batch batch;
+    for (MonoTime due = monoNow() + kReopenInterval; !opening_.isDone() && !batch.last;) {
+      queue_.take(batch, kLinger, kReopenInterval);
+      refusals_seen_ += batch.dropped;
+      opening_.putOff(batch);
+      if (monoNow() >= due || batch.last) {
+        std::ignore = opening_.attempt();
+        due = monoNow() + kReopenInterval;
+      }
+      if (opening_.isDone()) {
+        Queue::Batch backlog = opening_.takeBacklog();
+        opening_.scribe().write(backlog);
+        options_.warn("the journal is being written again");
+      }
+      publish();
+      queue_.finish(batch);
+    }
+    return opening_.isDone();
+  }
+
   void writeUntilClosed() {
+    if (!awaitOpening()) {
+      options_.warn(fmt::format("the journal could never be written; this run dropped {}",
+                                counted(stats().rows_dropped, "record")));
+      return;
+    }
+    Scribe& scribe = opening_.scribe();
+    syncer_.request(false);
     Queue::Batch batch;
     while (!batch.last) {
       queue_.take(batch, kLinger, patience());
       busy_since_ = monoNow();
       refusals_seen_ += batch.dropped;
-      scribe_.write(batch);
+      scribe.write(batch);
       warnIfStalled(busy_since_);
       publish();
-      if (!isStrict()) {
-        syncer_.request();
+      failing_ = (isStrict() && !sync()) || !scribe.trouble().empty();
+      if (failing_) {
+        durability_.onFailure();
       }
-      failing_ = (isStrict() && !sync()) || !scribe_.trouble().empty();
+      if (!isStrict()) {
+        syncer_.request(batch.is_awaited && !unsynced_.isFailing());
+      }
       busy_since_ = MonoTime::max();
       queue_.finish(batch);
     }
-    scribe_.closeRun();
+    scribe.closeRun();
     publish();
   }
 
-  std::optional<Duration> patience() const {
+  std::optional<Duration> patience() {
     if (failing_) {
       return kRetryInterval;
     }
-    const std::optional<MonoTime> due = scribe_.rotationDue();
+    const std::optional<MonoTime> due = opening_.scribe().rotationDue();
     return due ? std::optional(*due - monoNow()) : std::nullopt;
   }
 
   void publish() {
-    archiver_.setCurrentFile(appender_.fileSeq());
+    if (opening_.isDone()) {
+      archiver_.setCurrentFile(opening_.appender().fileSeq());
+    }
     const std::lock_guard lock(stats_mutex_);
-    published_.rows_written = appender_.rowsWritten();
-    published_.rows_dropped = scribe_.rowsLost();
-    published_.head = appender_.link().prev();
+    published_.rows_dropped = opening_.rowsLost();
+    if (opening_.isDone()) {
+      published_.rows_written = opening_.appender().rowsWritten();
+      published_.rows_dropped += opening_.scribe().rowsLost();
+      published_.head = opening_.appender().link().prev();
+    }
   }
 
   void warnIfStalled(MonoTime since) const {
@@ -191,9 +250,17 @@ private:
 
   bool sync() {
     const bool was_failing = unsynced_.isFailing();
+    const bool has_records = unsynced_.bytes() > 0;
     const MonoTime began = monoNow();
     const auto synced = unsynced_.sync();
     warnIfStalled(began);
+    if (!synced) {
+      durability_.onFailure();
+    } else if (monoNow() - began > kDurablePatience) {
+      durability_.onSlow();
+    } else if (has_records && !failing_) {
+      durability_.onSynced();
+    }
     if (!synced && !was_failing) {
       options_.warn(fmt::format("{}; {} until a sync succeeds", synced.error(),
                                 isStrict() ? "new calls are refused"
@@ -205,11 +272,11 @@ private:
   }
 
   const WriterOptions options_;
-  const Folder folder_;
+  const std::string run_ = newRunId();
   Unsynced unsynced_;
-  Appender appender_;
-  Scribe scribe_;
+  Opening opening_;
   Queue queue_;
+  Durability durability_;
   Syncer syncer_;
   Archiver archiver_;
   uint64_t refusals_seen_ = 0; // Of the queue's, by the write thread.
@@ -227,25 +294,8 @@ private:
 
 Result<std::unique_ptr<Writer>> Writer::open(WriterOptions options) {
   options.warn = oneAtATime(std::move(options.warn));
-  auto linker = Linker::create();
-  if (!linker) {
-    return fail(linker.error());
-  }
-  auto folder = Folder::lock(options.settings.dir);
-  if (!folder) {
-    return fail(folder.error());
-  }
-  const auto inheritance = recover(folder->path(), *linker, options.warn);
-  if (!inheritance) {
-    return fail(inheritance.error());
-  }
-  auto note = DropNote::open(folder->path());
-  if (!note) {
-    return fail(note.error());
-  }
-  auto impl = std::make_unique<Impl>(std::move(options), std::move(*folder), std::move(*note),
-                                     std::move(*linker), inheritance->link);
-  if (const auto started = impl->start(*inheritance); !started) {
+  auto impl = std::make_unique<Impl>(std::move(options));
+  if (const auto started = impl->start(); !started) {
     return fail(started.error());
   }
   return std::unique_ptr<Writer>(new Writer(std::move(impl)));
@@ -279,6 +329,10 @@ void Writer::append(const PrewarmEnded& record, Reservation reservation) {
   impl_->push(encode(record), {Role::Ends, reservation.ticket}, reservation.bytes);
 }
 
+void Writer::append(const Saving& record) {
+  impl_->push(encode(record), {});
+}
+
 void Writer::append(const EndingWithheld& record) {
   impl_->countWithheld();
   impl_->push(encode(record), {Role::Corrects});
@@ -303,6 +357,23 @@ void Writer::close() {
 bool Writer::isStrict() const {
   return impl_->isStrict();
 }
+bool Writer::confirmsEndings() const {
+  return impl_->confirmsEndings();
+}
+
+bool Writer::mayAwaitEnding() {
+  const bool has_lapsed = impl_->durability().hasLapsed();
+  if (has_lapsed) {
+    impl_->durability().countUnsyncedEnding();
+  }
+  return !has_lapsed;
+}
+
+void Writer::onEndingLate() {
+  impl_->durability().countUnsyncedEnding();
+  impl_->onEndingLate();
+}
+
 bool Writer::isAvailable() const {
   return impl_->isAvailable();
 }

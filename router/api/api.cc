@@ -15,6 +15,31 @@ namespace {
 constexpr std::array<std::string_view, 4> kGatedPaths = {"/v1/chat/completions", "/v1/completions",
                                                          "/v1/responses", "/v1/messages"};
 
+// They run a model or its tokenizer, and change nothing at the endpoint.
+constexpr auto kOtherInferencePaths = std::to_array<std::string_view>({
+    "/v1/audio/speech",
+    "/v1/audio/transcriptions",
+    "/v1/audio/translations",
+    "/v1/chat/completions/batch",
+    "/v1/chat/completions/input_tokens",
+    "/v1/classify",
+    "/v1/decisions",
+    "/v1/detokenize",
+    "/v1/embeddings",
+    "/v1/fim/completions",
+    "/v1/images/edits",
+    "/v1/images/generations",
+    "/v1/images/variations",
+    "/v1/messages/count_tokens",
+    "/v1/moderations",
+    "/v1/rerank",
+    "/v1/reranking",
+    "/v1/responses/compact",
+    "/v1/responses/input_tokens",
+    "/v1/score",
+    "/v1/tokenize",
+});
+
 // The endpoint's key goes with the path, so no server may be able to read it as another.
 bool isPlainApiPath(std::string_view path) {
   return path.starts_with("/v1/") && path.find("/.") == std::string_view::npos &&
@@ -26,11 +51,14 @@ bool isPlainApiPath(std::string_view path) {
 
 // Servers have other things to post to beside the ids, and those name a model.
 std::string_view storedIdIn(std::string_view method, std::string_view path) {
-  for (const std::string_view collection : {"/v1/responses/", "/v1/chat/completions/"}) {
+  for (const std::string_view collection :
+       {"/v1/responses/", "/v1/chat/completions/", "/v1/conversations/"}) {
     if (path.starts_with(collection)) {
       const std::string_view rest = path.substr(collection.size());
       const std::string_view id = rest.substr(0, rest.find('/'));
-      return method != "POST" || id.starts_with("resp_") || id.starts_with("chatcmpl-") ? id : "";
+      const bool is_an_id =
+          id.starts_with("resp_") || id.starts_with("chatcmpl-") || id.starts_with("conv_");
+      return method != "POST" || is_an_id ? id : "";
     }
   }
   return "";
@@ -87,7 +115,11 @@ std::optional<Target> targetOf(std::string_view method, std::string_view path) {
   if (method != "POST") {
     return std::nullopt;
   }
-  return Target{path.starts_with("/v1/messages/") ? Api::OtherAnthropic : Api::OtherOpenAi};
+  if (path == "/v1/conversations") {
+    return Target{Api::Stored};
+  }
+  return Target{.api = path.starts_with("/v1/messages/") ? Api::OtherAnthropic : Api::OtherOpenAi,
+                .must_be_listed = std::ranges::count(kOtherInferencePaths, path) == 0};
 }
 
 std::string_view name(Api api) {

@@ -18,12 +18,13 @@ enum class Api : uint8_t {
   // These are routed, and not gated.
   OtherOpenAi,
   OtherAnthropic,
-  Stored, // It names an earlier response, and no model.
+  Stored, // It concerns a stored response or conversation, and names no model.
 };
 
 struct Target {
   Api api = Api::Chat;
-  std::string_view stored_id; // A part of the path.
+  std::string_view stored_id;  // A part of the path. Empty if it makes a conversation.
+  bool must_be_listed = false; // It is no inference path, so an endpoint's `paths` must have it.
 };
 
 std::optional<Target> targetOf(std::string_view method, std::string_view path);

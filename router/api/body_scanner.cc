@@ -3,10 +3,12 @@
 
 #include <algorithm>
 #include <charconv>
+#include <span>
 
 #include <fmt/core.h>
 
 #include "config/text.h"
+#include "router/api/grant_reader.h"
 #include "router/api/known_keys.h"
 #include "router/api/prompt_reader.h"
 
@@ -19,6 +21,21 @@ bool contains(std::string_view text, std::string_view part) {
   return text.find(part) != std::string_view::npos;
 }
 
+// The value of a member, if it is a string.
+std::string_view textOf(std::string_view flattened, std::string_view quoted_key_and_quote) {
+  const size_t at = flattened.find(quoted_key_and_quote);
+  flattened.remove_prefix(at == flattened.npos ? flattened.size()
+                                               : at + quoted_key_and_quote.size());
+  return flattened.substr(0, flattened.find('"'));
+}
+
+bool forcesTool(std::string_view flattened_choice) {
+  return !flattened_choice.empty() && !contains(flattened_choice, R"(""auto")") &&
+         !contains(flattened_choice, R"(""none")") &&
+         textOf(flattened_choice, R"("type":")") != "auto" &&
+         textOf(flattened_choice, R"("type":")") != "none";
+}
+
 // Anthropic takes `max_tokens: 0` only from a request that demands no output.
 size_t leastOutputWith(std::string_view key, std::string_view flattened) {
   constexpr std::string_view kBudget = R"("budget_tokens":)";
@@ -28,9 +45,9 @@ size_t leastOutputWith(std::string_view key, std::string_view flattened) {
     std::from_chars(flattened.begin() + at + kBudget.size(), flattened.end(), budget);
     return size_t{budget} + 1;
   }
-  const bool forces_tool = key == "tool_choice" && (contains(flattened, R"("type":"any")") ||
-                                                    contains(flattened, R"("type":"tool")"));
-  return forces_tool || (key == "output_config" && contains(flattened, R"("format":{)")) ? 1 : 0;
+  const bool demands_output = (key == "tool_choice" && forcesTool(flattened)) ||
+                              (key == "output_config" && contains(flattened, R"("format":{)"));
+  return demands_output ? 1 : 0;
 }
 
 // The types of Anthropic's own tools end in a date. A few of them run at the client, and count too.
@@ -39,17 +56,37 @@ bool namesServerTool(std::string_view flattened) {
   for (size_t at = flattened.find(kType); at != flattened.npos; at = flattened.find(kType)) {
     flattened.remove_prefix(at + kType.size());
     const std::string_view type = flattened.substr(0, flattened.find('"'));
-    if (type.starts_with("mcp") || contains(type, "_20")) {
+    if (type.starts_with("mcp") || contains(type, "_20") || contains(type, "_search") ||
+        type == "code_interpreter" || type == "image_generation" || type == "shell") {
       return true;
     }
   }
   return false;
 }
 
+// Each of these is valid only beside another that a pre-warm leaves out.
+bool asksForMoreOutput(std::string_view key) {
+  return key.starts_with("return_") || contains(key, "logprob") || key == "stream_interval" ||
+         key.ends_with("_new_tokens") || key == "num_predict";
+}
+
+const KnownKey* findKey(std::string_view key) {
+  const auto* known = std::ranges::find(kKnownKeys, key, &KnownKey::key);
+  return known != kKnownKeys.end() ? known : nullptr;
+}
+
+// Whether what a client may do depends on the member.
+bool isChecked(Role role) {
+  using enum Role;
+  return role == Model || role == Conversation || role == HeldState || role == OtherModels ||
+         role == Steering;
+}
+
 // Some servers match keys without regard to case, and would act on one that we did not check.
 bool isDisguised(std::string_view key) {
-  return std::ranges::any_of(key, [](char c) { return c >= 'A' && c <= 'Z'; }) &&
-         (config::lowerCase(key) == "model" || config::lowerCase(key) == "previous_response_id");
+  const bool has_capital = std::ranges::any_of(key, [](char c) { return c >= 'A' && c <= 'Z'; });
+  const KnownKey* known = has_capital ? findKey(config::lowerCase(key)) : nullptr;
+  return known != nullptr && isChecked(known->role);
 }
 
 class BodyScanner {
@@ -57,7 +94,7 @@ public:
   BodyScanner(Api api, JsonWalker& json, const Hasher& hasher, const MemoUse& memo,
               ScannedBody& out)
       : api_(api), json_(json), hasher_(hasher), memo_(memo),
-        prompt_(api, json, hasher, out, progress_), out_(out) {
+        prompt_(api, json, hasher, out, progress_), grants_(json, out), out_(out) {
     out_.layout.api = api_;
     out_.layout.stores = api_ == Api::Responses;
     out_.layout.automatic_marker = api_ == Api::Messages ? Marker::None : Marker::Usual;
@@ -96,16 +133,12 @@ private:
 
   bool readMember(JsonWalker::Member& member) {
     json_.takeMarker(); // One that stood in the member before was not part of the prompt.
-    const auto named = [&](const KnownKey& known) { return known.key == member.key; };
-    const auto* known = std::find_if(kKnownKeys.begin(), kKnownKeys.end(), named);
-    if (known == kKnownKeys.end() && isDisguised(member.key)) {
-      return json_.reject(fmt::format("`{}` must be in lower case", member.key));
-    }
-    if (known == kKnownKeys.end()) {
-      return json_.skip(member.value) && keepForPrewarm(member);
+    const KnownKey* known = findKey(member.key);
+    if (known == nullptr) {
+      return readUnknown(member);
     }
     // Parsers disagree on which of two members counts, so we could gate one and forward another.
-    const size_t index = known - kKnownKeys.begin();
+    const size_t index = known - kKnownKeys.data();
     if (progress_.seen[index]) {
       return json_.reject(fmt::format("`{}` appears twice in the body", member.key));
     }
@@ -114,26 +147,34 @@ private:
                                     : json_.skip(member.value) && keepForPrewarm(member);
   }
 
+  bool readUnknown(JsonWalker::Member& member) {
+    if (isDisguised(member.key)) {
+      return json_.reject(fmt::format("`{}` must be in lower case", member.key));
+    }
+    if (asksForMoreOutput(member.key)) {
+      return json_.skip(member.value);
+    }
+    out_.has_unknown_key |= std::ranges::count(kHarmlessKeys, member.key) == 0;
+    return json_.skip(member.value) && keepForPrewarm(member);
+  }
+
   bool appliesHere(Role role) const {
     switch (role) {
-    case Role::Model:
     case Role::Stream:
-    case Role::Continues:
       return true;
+    case Role::Input:
+      return api_ == Api::Responses || !isGated(api_);
     case Role::System:
-    case Role::ToolChoice:
     case Role::AutomaticMarker:
       return api_ == Api::Messages;
     case Role::Instructions:
-    case Role::Input:
-    case Role::Conversation:
     case Role::Background:
       return api_ == Api::Responses;
     case Role::MarkerOptions:
     case Role::Store:
       return api_ == Api::Responses || api_ == Api::Chat;
     default:
-      return isGated(api_);
+      return isGated(api_) || isChecked(role);
     }
   }
 
@@ -156,7 +197,9 @@ private:
     case Role::Instructions:
       return prompt_.readPreamble(member);
     case Role::Input:
-      return prompt_.readInput(value) && leaveCheckpoint();
+      return api_ == Api::Responses && member.key == "input"
+                 ? prompt_.readInput(value) && leaveCheckpoint()
+                 : grants_.readItems(value);
     case Role::Tools:
       return readTools(member);
     case Role::ToolServers:
@@ -166,18 +209,30 @@ private:
       return readOption(member, out_.options);
     case Role::HostedCacheOption:
       return readOption(member, out_.hosted_options);
+    case Role::OutputConfig:
+      return readOutputConfig(member);
+    case Role::ContextManagement:
+      return readContextManagement(member);
     case Role::ToolChoice:
-      return readOption(member, out_.tool_choice);
+      return readToolChoice(member);
     case Role::AutomaticMarker:
     case Role::MarkerOptions:
       return readCacheSetting(member);
-    case Role::Continues:
-      return readContinues(member);
+    case Role::HeldState:
+      return readHeldState(member);
     case Role::Conversation:
       out_.bypasses_gate |= !JsonWalker::is(value, Type::null);
+      return grants_.readReference(value);
+    case Role::Effect:
+      out_.has_effects |= !JsonWalker::is(value, Type::null);
       break;
+    case Role::OtherModels:
+      return readOtherModels(member);
+    case Role::Steering:
+      return skipInto(out_.layout.steering.emplace_back(), member.begin, value);
     case Role::Background:
-      out_.bypasses_gate |= value.raw_json_token().starts_with("true");
+      out_.is_background = value.raw_json_token().starts_with("true");
+      out_.bypasses_gate |= out_.is_background;
       break;
     case Role::Store:
       out_.layout.stores = JsonWalker::is(value, Type::null)
@@ -215,8 +270,9 @@ private:
   bool leaveCheckpoint() {
     const std::shared_ptr<const Checkpoint>& known = memo_.recall.checkpoint;
     const Cut& cut = prompt_.cut();
+    // A checkpoint could not tell which references lie beyond its cut.
     if (cut.offset > (known ? known->cut().offset : 0) && out_.readable &&
-        !json_.sawBrokenEscape()) {
+        out_.references.empty() && !json_.sawBrokenEscape()) {
       memo_.memo->keep(memo_.recall, std::make_unique<const Checkpoint>(
                                          json_.body(), out_, progress_, cut,
                                          memo_.resumes ? known : nullptr, hasher_));
@@ -269,8 +325,45 @@ private:
 
   bool readTools(JsonWalker::Member& member) {
     const bool good = prompt_.readTools(member);
-    out_.has_server_tools |= api_ == Api::Messages && namesServerTool(prompt_.flattened());
+    const std::string_view tools = prompt_.flattened();
+    out_.has_server_tools |= namesServerTool(tools);
+    if (good && contains(tools, R"("model":")")) {
+      grants_.addModelsIn(member); // An advisor, or a maker of images.
+    }
     return good && keepForPrewarm(member);
+  }
+
+  bool readToolChoice(JsonWalker::Member& member) {
+    Hash unused;
+    const bool good = readOption(member, api_ == Api::Messages ? out_.tool_choice : unused);
+    out_.forces_tool = forcesTool(prompt_.flattened());
+    return good;
+  }
+
+  // vLLM and SGLang hand the effort to the chat template, and use the rest only for the output.
+  bool readOutputConfig(JsonWalker::Member& member) {
+    const bool good = readOption(member, out_.hosted_options);
+    if (const std::string effort(textOf(prompt_.flattened(), R"("effort":")")); !effort.empty()) {
+      prompt_.splitBy(effort);
+    }
+    return good;
+  }
+
+  // A compaction has the model write a summary, whatever the limit on output.
+  bool readContextManagement(JsonWalker::Member& member) {
+    const bool good = readOption(member, out_.hosted_options);
+    out_.has_effects |= contains(prompt_.flattened(), R"("type":"compact)");
+    return good;
+  }
+
+  // An adapter has a cache of its own. The others only run beside the model, or in its place.
+  bool readOtherModels(JsonWalker::Member& member) {
+    const bool splits_cache = member.key.starts_with("lora") || member.key == "preset";
+    if (!(splits_cache ? readOption(member, out_.options) : json_.skip(member.value))) {
+      return false;
+    }
+    grants_.addModelsIn(member);
+    return true;
   }
 
   bool readOption(JsonWalker::Member& member, Hash& digest) {
@@ -299,15 +392,17 @@ private:
     return good;
   }
 
-  bool readContinues(JsonWalker::Member& member) {
-    if (!JsonWalker::is(member.value, Type::string)) {
-      return json_.skip(member.value);
+  // The state is a part of the prompt, so only calls that name the same share anything.
+  bool readHeldState(JsonWalker::Member& member) {
+    const size_t known = out_.references.size();
+    const bool is_set = !JsonWalker::is(member.value, Type::null);
+    const bool good = grants_.readReference(member.value);
+    for (const std::string& id : std::span(out_.references).subspan(known)) {
+      prompt_.splitBy(id);
     }
-    std::string_view id;
-    const bool good = json_.text(member.value, id);
-    out_.continues = decodeText(id);
-    prompt_.splitBy(id);
-    return good && keepForPrewarm(member);
+    out_.has_effects |= is_set;
+    out_.layout.stores |= is_set && member.key == "thread";
+    return good;
   }
 
   static std::optional<size_t> countIn(JsonWalker::Value& value) {
@@ -334,6 +429,7 @@ private:
   const MemoUse& memo_;
   ScanProgress progress_;
   PromptReader prompt_;
+  GrantReader grants_;
   ScannedBody& out_;
 };
 

@@ -3,6 +3,7 @@
 #include <optional>
 #include <vector>
 
+#include "journal/records.h"
 #include "router/api/scan.h"
 
 // For models that cache only at breakpoints: where a request writes, what it can read, and where a
@@ -13,6 +14,11 @@ struct Breakpoint {
   size_t position = 0;
   Marker marker = Marker::Usual;
 };
+
+inline journal::CacheTtl ttlOf(Marker marker) {
+  using enum journal::CacheTtl;
+  return marker == Marker::Hour ? Hour : marker == Marker::HalfDay ? HalfDay : Usual;
+}
 
 // Where the provider puts a breakpoint by itself, if it does.
 std::optional<size_t> automaticBreakpoint(const Prompt& prompt, const BodyLayout& layout);

@@ -69,7 +69,7 @@ Checkpoint::Checkpoint(std::string_view body, ScannedBody& scanned, const ScanPr
 size_t Checkpoint::bytes() const {
   return sizeof *this + bytesOf(pieces_) + bytesOf(messages_) + bytesOf(blocks_) +
          bytesOf(rewritten_) + bytesOf(outline_.layout.settings) + outline_.model.size() +
-         outline_.continues.size();
+         bytesOf(outline_.layout.steering) + outline_.other_models.size() * kMaxModelBytes;
 }
 
 void Checkpoint::restore(std::string_view body, ScannedBody& scanned) const {

@@ -21,7 +21,7 @@ constexpr std::string_view kAsksForParams =
     R"("remote_engine_id":null,"remote_block_ids":null,"remote_host":null,"remote_port":null})";
 
 struct Member {
-  Span whole; // With the comma before it, if there is one.
+  Span whole;
   Span value;
   size_t prompts = 0; // Its items that are not numbers.
 };
@@ -36,7 +36,7 @@ Outline outlineOf(std::string_view object) {
   size_t last_end = 0;
   const auto read = [&](JsonWalker& json, JsonWalker::Member& found) {
     outline.front = last_end == 0 ? found.begin : outline.front;
-    Member member{{std::max(last_end, outline.front)}, {json.beginOf(found.value)}};
+    Member member{{found.begin}, {json.beginOf(found.value)}};
     const auto count = [&](JsonWalker::Value& item) {
       member.prompts += JsonWalker::is(item, JsonWalker::Type::number) ? 0 : 1;
       return json.skip(item);
@@ -124,22 +124,18 @@ Leg Leg::after(std::string prefill_reply) {
   return {.kind = Kind::Decode, .params = std::string(params.starts_with('{') ? params : "")};
 }
 
-std::vector<Replacement> replacementsFor(const Leg& leg, std::string_view body, TextStore& store) {
+LegEdits editsFor(const Leg& leg, std::string_view body) {
   const Outline outline = outlineOf(body);
   if (outline.known.empty()) {
     return {}; // There was no memory to parse it.
   }
-  std::vector<Replacement> replacements(1, {{outline.front, outline.front}});
-  bool keeps_first = true;
+  LegEdits edits{outline.front, addedMembers(leg, outline, body) + ","};
   for (const auto& [key, member] : outline.known) {
     if (isDropped(leg, key)) {
-      replacements.push_back({member.whole, ""});
-      keeps_first = keeps_first && member.whole.begin != outline.front;
+      edits.dropped.push_back(member.whole);
     }
   }
-  replacements.front().text =
-      store.emplace_front(addedMembers(leg, outline, body) + (keeps_first ? "," : ""));
-  return replacements;
+  return edits;
 }
 
 } // namespace warmgate::router

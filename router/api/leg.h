@@ -30,12 +30,12 @@ struct Leg {
   uint64_t room = 0;
 };
 
-struct Replacement {
-  Span span;
-  std::string_view text;
-};
-
 // What makes that leg of a padded body. Nothing is left of a hand-off that its client asked for.
-std::vector<Replacement> replacementsFor(const Leg& leg, std::string_view body, TextStore& store);
+struct LegEdits {
+  size_t front = 0;          // Where the body's first member begins.
+  std::string added;         // Members to put there.
+  std::vector<Span> dropped; // Whole members.
+};
+LegEdits editsFor(const Leg& leg, std::string_view body);
 
 } // namespace warmgate::router

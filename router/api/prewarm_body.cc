@@ -88,6 +88,10 @@ public:
       out += message(0) + ",";
     }
     out += layout_.api == Api::Responses ? R"("input":[)" : R"("messages":[)";
+    // In Messages, a system turn after the first turn ends the list or leads to the assistant's.
+    const bool ends_with_system = layout_.api == Api::Messages && count_ > first_ + 1 &&
+                                  speaker(count_ - 1) == Speaker::System;
+    may_add_turn = may_add_turn && !ends_with_system;
     const std::string results = may_add_turn ? missingResults() : "";
     const bool ends_with_user = count_ > first_ && speaker(count_ - 1) == Speaker::User;
     const bool joins_results =
@@ -181,22 +185,21 @@ void appendCompletionPrompt(std::string& out, Prefix prefix) {
 }
 
 std::string outputLimit(const BodyLayout& layout, const Recipient& recipient) {
-  const bool is_llama = recipient.engine == EngineKind::LlamaCpp;
-  if (layout.api == Api::Messages) {
-    const size_t least = recipient.engine == EngineKind::Anthropic ? 0 : 1;
-    return fmt::format(R"("max_tokens":{})", is_llama ? 1 : std::max(least, layout.least_output));
-  }
+  const size_t tokens = prewarmOutputTokens(layout, recipient);
   if (layout.api == Api::Responses) {
+    // It is required, even where `prewarm` stops all output.
     return fmt::format(R"("store":false,"max_output_tokens":{})",
-                       is_llama ? 1 : kLeastOpenAiOutput);
+                       tokens > 0 ? tokens : kLeastOpenAiOutput);
   }
-  // Models that want the newer name refuse the older one.
+  // OpenAI's reasoning models refuse the older name, and some servers ignore the newer one.
   if (layout.api == Api::Chat &&
-      (recipient.engine == EngineKind::OpenAi || layout.limits_completion_tokens)) {
-    return fmt::format(R"("max_completion_tokens":{})",
-                       recipient.rules.reasons ? kLeastOpenAiOutput : 1);
+      (recipient.engine == EngineKind::OpenAi || recipient.rules.reasons)) {
+    return fmt::format(R"("max_completion_tokens":{})", tokens);
   }
-  return R"("max_tokens":1)";
+  if (layout.api == Api::Chat && layout.limits_completion_tokens) {
+    return fmt::format(R"("max_tokens":{0},"max_completion_tokens":{0})", tokens);
+  }
+  return fmt::format(R"("max_tokens":{})", tokens);
 }
 
 // An automatic marker that is not the prefix's own would have the closing turn cached, at a price.
@@ -228,6 +231,24 @@ std::string withPromptEdits(std::string body, Api api, const Edits& edits) {
 }
 
 } // namespace
+
+size_t prewarmOutputTokens(const BodyLayout& layout, const Recipient& recipient) {
+  const EngineKind engine = recipient.engine;
+  if (layout.api == Api::Messages) {
+    // These two do not hold the limit to the thinking budget.
+    const bool takes_any = engine == EngineKind::LlamaCpp || engine == EngineKind::Sglang;
+    return takes_any
+               ? 1
+               : std::max<size_t>(layout.least_output, engine == EngineKind::Anthropic ? 0 : 1);
+  }
+  if (layout.api == Api::Responses && recipient.rules.at_breakpoints) {
+    return 0;
+  }
+  if (layout.api == Api::Responses) {
+    return engine == EngineKind::LlamaCpp ? 1 : kLeastOpenAiOutput;
+  }
+  return layout.api == Api::Chat && recipient.rules.reasons ? kLeastOpenAiOutput : 1;
+}
 
 std::string prewarmBody(std::string_view body, const BodyLayout& layout, Prefix prefix,
                         const Edits& edits, const Recipient& recipient) {

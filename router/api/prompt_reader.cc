@@ -48,7 +48,8 @@ bool PromptReader::resumeMessages(Value& value) {
 
 bool PromptReader::readMessage(Value& value) {
   if (!JsonWalker::is(value, Type::object) || out_.pieces.size() >= kMaxPieces) {
-    return giveUp(value);
+    out_.readable = false;
+    return api_ == Api::Responses ? GrantReader(json_, out_).readItem(value) : json_.skip(value);
   }
   MessageLayout layout{.whole = {json_.beginOf(value)}};
   // The role is rendered before the content, but may be written after it.
@@ -61,7 +62,11 @@ bool PromptReader::readMessage(Value& value) {
   bool has_role = false;
   bool has_type = false;
   bool has_content = false;
+  ItemProbe item;
   const bool good = json_.members(value, [&](JsonWalker::Member& member) {
+    if (api_ == Api::Responses) {
+      item.see(member);
+    }
     if (member.key == "content") {
       layout.content.begin = json_.beginOf(member.value);
       const bool read = firstOfItsName(has_content, member.key) && readContent(member.value);
@@ -77,7 +82,7 @@ bool PromptReader::readMessage(Value& value) {
     }
     return digestMember(member, member.key == "tool_calls" ? tool_calls : start);
   });
-  if (!good) {
+  if (!good || (api_ == Api::Responses && !GrantReader(json_, out_).add(item))) {
     return false;
   }
   const std::string_view label = has_role ? role : type;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "router/api/checkpoint.h"
+#include "router/api/grant_reader.h"
 #include "router/api/json_walker.h"
 #include "router/api/scan.h"
 

@@ -66,7 +66,7 @@ ModelRules openAiRules(std::string_view model, std::optional<bool> at_breakpoint
 
 ModelRules rulesFor(const config::Endpoint& endpoint, std::string_view model) {
   if (!config::isHosted(endpoint.engine)) {
-    return {};
+    return {.reasons = endpoint.metered && gptVersion(model).first >= 5};
   }
   const config::Cache& cache = endpoint.cache;
   ModelRules rules = endpoint.engine == config::EngineKind::Anthropic

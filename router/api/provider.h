@@ -15,7 +15,7 @@ struct ModelRules {
   Duration lifetime{}; // Unless the request asks for longer.
 };
 
-// For an endpoint that is not hosted, they are all off.
+// Any other endpoint has none of them, unless it resells one of OpenAI's reasoning models.
 ModelRules rulesFor(const config::Endpoint& endpoint, std::string_view model);
 
 } // namespace warmgate::router

@@ -8,6 +8,7 @@
 #include <cstring>
 
 #include "router/api/json_reader.h"
+#include "router/api/usage_reader.h"
 
 namespace warmgate::router {
 namespace {
@@ -16,6 +17,7 @@ using Kind = JsonField::Kind;
 
 constexpr size_t kMaxCodeBytes = 64;
 constexpr size_t kMaxIdBytes = 256;
+constexpr size_t kMaxItemIds = 1024;
 constexpr size_t kTypeWithinBytes = 64;
 
 bool looksLikeCode(std::string_view text) {
@@ -72,12 +74,18 @@ bool mayBeMoreThanADelta(Api api, std::string_view data) {
            start.npos;
   }
   return hasMember(data, "\"finish_reason\"") || hasMember(data, "\"usage\"") ||
-         hasMember(data, "\"error\"");
+         hasMember(data, "\"error\"") || !hasMember(data, "\"choices\"");
+}
+
+// The reasons to stop that mean that the engine gave up.
+bool isFailure(std::string_view reason) {
+  return reason == "abort" || reason == "aborted" || reason == "error" ||
+         reason == "network_error" || reason == "insufficient_system_resource";
 }
 
 class ReplyReader {
 public:
-  explicit ReplyReader(Reply& reply) : reply_(reply) {}
+  explicit ReplyReader(Reply& reply) : reply_(reply), usage_(isAnthropic(reply.api)) {}
 
   void read(const JsonField& field) {
     std::string_view path = field.path;
@@ -88,34 +96,36 @@ public:
       readMessageField(path, field.text);
     } else if (reply_.api == Api::Responses) {
       takePrefix(path, "response.");
-      // Reasoning and tool calls can go on for long before their first delta.
-      reply_.has_output =
-          reply_.has_output ||
-          (path == "item.type" && (field.text == "reasoning" || field.text.ends_with("_call")));
+      readResponseField(path, field.text);
     }
-    if (takePrefix(path, "choices.")) {
+    if (takePrefix(path, "usage.") || takePrefix(path, "choices.usage.") ||
+        takePrefix(path, "x_groq.usage.")) {
+      usage_.read(path, field);
+    } else if (takePrefix(path, "choices.")) {
       readChoice(path, field);
-    } else if (takePrefix(path, "usage.")) {
-      readUsage(path, field);
     } else if (takePrefix(path, "timings.")) {
       readTimings(path, field);
     } else if (path == "error" || (path == "object" && field.text == "error")) {
-      reply_.is_error = reply_.is_error || field.kind == Kind::Object ||
-                        (field.kind == Kind::String && !field.text.empty());
+      readError(field);
     } else if (field.kind == Kind::String) {
       readLabel(path, field.text);
     }
+    has_answer_ = has_answer_ || field.path == "choices" || field.path == "type" ||
+                  field.path == "object" || field.path == "id";
   }
 
-  void finish() {
-    journal::Usage& usage = reply_.cost.usage;
+  void finish(bool is_json) {
+    // Some servers stream bare text.
+    has_output_ = has_output_ || (!is_json && reply_.is_streamed && !reply_.is_error);
+    reply_.deltas += has_output_ && reply_.is_streamed ? 1 : 0;
+    reply_.has_output = reply_.has_output || has_output_;
     reply_.has_begun = reply_.has_begun || reply_.has_output;
-    if (reply_.uncached_tokens) {
-      usage.input_tokens = *reply_.uncached_tokens + usage.cache_read_tokens.value_or(0) +
-                           usage.cache_write_tokens.value_or(0);
-    }
-    // llama-server reports timings even where it was not asked for usage.
-    if (cached_by_timings_ && !has_usage_) {
+    reply_.is_error = reply_.is_error || (has_message_ && !has_answer_ && isGated(reply_.api));
+    if (!usage_.isEmpty()) {
+      usage_.mergeInto(reply_.cost);
+    } else if (cached_by_timings_) {
+      // llama-server reports timings even where it was not asked for usage.
+      journal::Usage& usage = reply_.cost.usage;
       usage.cache_read_tokens = cached_by_timings_;
       usage.input_tokens = *cached_by_timings_ + reply_.prefill.tokens;
       usage.output_tokens = reply_.decode.tokens;
@@ -123,63 +133,75 @@ public:
   }
 
 private:
+  void addOutput(std::string_view text) {
+    has_output_ = has_output_ || !text.empty();
+    reply_.output_bytes += text.size();
+  }
+
+  void readError(const JsonField& field) {
+    reply_.is_error = reply_.is_error || field.kind == Kind::Object ||
+                      (!field.text.empty() && field.text != "false" && field.text != "0");
+  }
+
   void readEventType(std::string_view type) {
-    if (type == "error" || type == "response.failed") {
+    if (type == "error" || type == "response.failed" || type == "response.error") {
       reply_.is_error = true;
     } else if (type == "message_stop" || type == "response.completed" ||
                type == "response.incomplete") {
       reply_.done = true;
     } else if (type == "message_start") {
       reply_.has_begun = true;
-    } else if (type == "content_block_delta" || type.ends_with(".delta")) {
-      reply_.has_output = true;
+    } else if (type == "content_block_delta" || type.ends_with(".delta") ||
+               type.ends_with(".partial_image")) {
+      has_output_ = true;
     }
   }
 
   void readMessageField(std::string_view path, std::string_view text) {
-    if (path == "delta.stop_reason") {
+    takePrefix(path, "delta.");
+    if (path == "stop_reason") {
       reply_.finished = 1;
-    } else if (path == "content_block.type" && text.ends_with("tool_use")) {
-      reply_.has_output = true;
+      reply_.is_error = reply_.is_error || isFailure(text);
+    } else if (path == "container.id" && text.size() <= kMaxIdBytes) {
+      reply_.container_id = text;
+    } else if (path == "content_block.type") {
+      has_output_ = has_output_ || (text != "text" && text != "thinking");
+    } else if (takePrefix(path, "content_block.") || takePrefix(path, "content.")) {
+      addOutput(path == "type" ? "" : text);
     }
   }
 
+  void readResponseField(std::string_view path, std::string_view text) {
+    if (path == "item.type") {
+      // Reasoning and tool calls can go on for long before their first delta.
+      has_output_ = has_output_ || text != "message";
+    } else if (path == "output.id" || path == "item.id") {
+      std::vector<std::string>& ids = reply_.item_ids;
+      if (text.size() <= kMaxIdBytes && ids.size() < kMaxItemIds &&
+          std::ranges::count(ids, text) == 0) {
+        ids.emplace_back(text);
+      }
+    } else if (path == "status") {
+      // vLLM calls a response `cancelled` when it has aborted it.
+      reply_.is_error = reply_.is_error || text == "failed" || text == "cancelled";
+    } else if (path.ends_with("content.text") || path.ends_with("arguments") || path == "text") {
+      has_output_ = has_output_ || (!reply_.has_output && !text.empty());
+      reply_.output_bytes += text.size();
+    }
+  }
+
+  // Whatever a choice has beside its role was generated, whether or not its shape is known.
   void readChoice(std::string_view path, const JsonField& field) {
-    if (field.text.empty()) {
-      return;
-    }
-    if (path == "finish_reason") {
+    if (path == "finish_reason" && !field.text.empty()) {
       ++reply_.finished;
-    } else if (takePrefix(path, "delta.")) {
-      reply_.has_output = reply_.has_output || path == "content" || path == "refusal" ||
-                          path.starts_with("reasoning") || path.starts_with("tool_calls") ||
-                          path.starts_with("function_call") || path.starts_with("audio");
-    } else if (path == "text" || path == "token_ids") {
-      reply_.has_output = true;
-    }
-  }
-
-  void readUsage(std::string_view path, const JsonField& field) {
-    journal::Usage& usage = reply_.cost.usage;
-    has_usage_ = true;
-    if (path == "input_tokens" && isAnthropic(reply_.api)) {
-      reply_.uncached_tokens = field.count();
-    } else if (path == "prompt_tokens" || path == "input_tokens") {
-      usage.input_tokens = field.count();
-    } else if (path == "completion_tokens" || path == "output_tokens") {
-      usage.output_tokens = field.count();
-    } else if (path == "prompt_tokens_details.cached_tokens" ||
-               path == "input_tokens_details.cached_tokens" || path == "cache_read_input_tokens") {
-      usage.cache_read_tokens = field.count();
-    } else if (path.ends_with("_tokens_details.cache_write_tokens") ||
-               path == "cache_creation_input_tokens") {
-      usage.cache_write_tokens = field.count();
-    } else if (path == "cache_creation.ephemeral_5m_input_tokens") {
-      usage.cache_write_tokens_5m = field.count();
-    } else if (path == "cache_creation.ephemeral_1h_input_tokens") {
-      usage.cache_write_tokens_1h = field.count();
-    } else if (const auto dollars = path == "cost" ? field.amount() : std::nullopt) {
-      reply_.cost.billed_usd_micros = std::llround(*dollars * 1e6);
+      reply_.is_error = reply_.is_error || isFailure(field.text);
+    } else if (path == "error") {
+      readError(field);
+    } else if (takePrefix(path, "delta.") || takePrefix(path, "message.") || path == "delta" ||
+               path == "text" || path == "token_ids") {
+      const bool is_label = path == "role" || path == "index" || path == "content.type" ||
+                            field.kind == Kind::Boolean;
+      addOutput(is_label ? "" : field.text);
     }
   }
 
@@ -202,6 +224,10 @@ private:
     if (path == "id" && reply_.id.empty() && text.size() <= kMaxIdBytes) {
       reply_.id = text;
     }
+    has_message_ = has_message_ || path == "detail" || path == "message" || path == "detail.msg";
+    if (reply_.api <= Api::Completions && (path == "content" || path == "delta")) {
+      addOutput(text);
+    }
     // Outside an error, Anthropic and Responses use `type` for the kind of event.
     const bool names_error = takePrefix(path, "error.") || reply_.api <= Api::Completions;
     if ((path == "code" || (path == "type" && names_error && reply_.error_code.empty())) &&
@@ -211,7 +237,10 @@ private:
   }
 
   Reply& reply_;
-  bool has_usage_ = false;
+  UsageReader usage_;
+  bool has_output_ = false;
+  bool has_answer_ = false;
+  bool has_message_ = false; // With nothing of an answer beside it, that is an error.
   std::optional<int64_t> cached_by_timings_;
 };
 
@@ -232,15 +261,25 @@ bool isUsageOnly(std::string_view data) {
 
 void Reply::observeBody(std::string_view json) {
   if (api == Api::Stored) {
-    return; // Its usage and its errors are those of the call that made it.
+    // Its usage and its errors are those of the call that made it.
+    readJson(json, [this](const JsonField& field) {
+      if (field.path == "id" && id.empty()) {
+        id = field.text.substr(0, kMaxIdBytes);
+      }
+    });
+    return;
   }
   ReplyReader reader(*this);
   readJson(json, [&reader](const JsonField& field) { reader.read(field); });
-  reader.finish();
+  reader.finish(json.find('{') != std::string_view::npos);
 }
 
-void Reply::observeUnreadEvent(std::string_view raw) {
-  if (takePrefix(raw, "event: response.")) {
+void Reply::observeEventName(std::string_view raw) {
+  // Older llama-servers write `error` as a field of its own.
+  if (raw.starts_with("event: error") || raw.starts_with("event:error") ||
+      raw.starts_with("error:")) {
+    is_error = is_error || api != Api::Stored;
+  } else if (takePrefix(raw, "event: response.")) {
     const bool failed = raw.starts_with("failed");
     done = done || raw.starts_with("completed") || raw.starts_with("incomplete") ||
            (failed && api == Api::Stored);
@@ -249,9 +288,11 @@ void Reply::observeUnreadEvent(std::string_view raw) {
 }
 
 void Reply::observeEvent(std::string_view data) {
+  is_streamed = true;
   if (data.starts_with("[DONE]")) {
     done = true;
-  } else if (!data.empty() && (!has_output || mayBeMoreThanADelta(api, data))) {
+  } else if (!data.empty() && api != Api::Stored &&
+             (!has_output || mayBeMoreThanADelta(api, data))) {
     observeBody(data);
   } else {
     deltas += data.empty() ? 0 : 1;

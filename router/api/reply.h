@@ -26,20 +26,30 @@ struct Reply {
   bool is_error = false;
   std::string error_code; // Kept only if it looks like a code, so that it cannot carry a message.
   std::string id;
+  std::vector<std::string> item_ids; // Of the items of a response, as it is stored.
+  std::string container_id;
   journal::Cost cost;
   Work prefill;
   Work decode;
-  std::optional<int64_t> uncached_tokens; // Anthropic counts the prompt in three parts.
-  int64_t deltas = 0;                     // Plain ones, after the first.
+  int64_t deltas = 0;      // The events that had output.
+  size_t output_bytes = 0; // Of an unstreamed reply's text.
+  bool is_streamed = false;
 
   // As reported, or else as its events suggest.
   int64_t outputTokens() const { return cost.usage.output_tokens.value_or(deltas); }
+  // Whether its usage covers all that the endpoint did.
+  bool hasWholeUsage() const {
+    return cost.usage.input_tokens > 0 && cost.usage.output_tokens &&
+           (!is_streamed || ((done || finished > 0) && !is_error) ||
+            cost.usage.output_tokens >= deltas);
+  }
+
   void observeBody(std::string_view json);
   // The data of one stream event. An ordinary delta after the first is not parsed.
   void observeEvent(std::string_view data);
-  // The start of one whose data is not read: it is a stored response's, or too long, as a last
-  // event that repeats the response can be.
-  void observeUnreadEvent(std::string_view raw);
+  // What an event's first line tells. That is all there is to read if it is a stored response's,
+  // or too long, as a last event that repeats the response can be.
+  void observeEventName(std::string_view raw);
   // Whether a stream that ends here has lost nothing.
   bool isWhole(size_t choices) const {
     return done || is_error || finished >= choices || !isGated(api);

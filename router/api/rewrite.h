@@ -20,10 +20,12 @@ struct Edits {
   std::optional<Prefix> mark; // A cache marker goes at its end, where `canAddMarker` allows one.
   bool strips_attribution = false;
   bool asks_usage = false;
+  bool drops_steering = false;
   const Leg* leg = nullptr;
 
   bool empty() const {
-    return model.empty() && !slot && !mark && !strips_attribution && !asks_usage && leg == nullptr;
+    return model.empty() && !slot && !mark && !strips_attribution && !asks_usage &&
+           !drops_steering && leg == nullptr;
   }
 };
 
@@ -40,6 +42,9 @@ struct Recipient {
   config::EngineKind engine = config::EngineKind::Generic;
   ModelRules rules;
 };
+
+// The most tokens that a pre-warm of this body could generate there.
+size_t prewarmOutputTokens(const BodyLayout& layout, const Recipient& recipient);
 
 // An unstreamed request for `prefix` of this body's prompt, and the least output that the
 // recipient allows. The prefix must end where `Prompt::cutAt` allows.

@@ -16,6 +16,7 @@ namespace warmgate::router {
 class ScanMemo;
 
 constexpr size_t kMaxModelBytes = 512;
+constexpr size_t kMaxOtherModels = 64;
 // A body to be scanned is followed by this many zero bytes.
 constexpr size_t kScanPadding = 64;
 
@@ -52,7 +53,8 @@ struct BodyLayout {
   std::vector<Span> settings; // The members that a pre-warm keeps as they are.
   Span metadata;              // Members that it keeps only sometimes.
   Span cache_setting;
-  Span attribution; // A leading system block that differs on each call, with its comma.
+  std::vector<Span> steering; // The members that a client with a key may not pass to an engine.
+  Span attribution;           // A leading system block that differs on each call, with its comma.
   UsageRequest usage_request;
 
   std::vector<MessageLayout> messages;
@@ -77,9 +79,15 @@ struct ScannedBody {
   bool skips_cache = false;   // It tells llama-server to compute its whole prompt.
   bool bypasses_gate = false; // A pre-warm would have effects, or its answer proves no warmth.
   bool has_server_tools = false;
+  bool forces_tool = false;
+  bool has_effects = false;       // A pre-warm of it would continue, spend or run something.
+  bool has_unknown_key = false;   // Which might have effects, for all that is known.
   bool several_sequences = false; // Several choices, or a batch of prompts.
 
-  std::string continues; // The id of a stored response.
+  std::vector<std::string> references; // The ids of the stored state that it uses.
+  // What else it asks to run beside `model`. An empty name stands for one that cannot be told.
+  std::vector<std::string> other_models;
+  bool is_background = false;
 
   bool readable = true; // If not, there are no pieces and the call passes ungated.
   std::vector<Piece> pieces;
@@ -91,6 +99,13 @@ struct ScannedBody {
 
   BodyLayout layout;
   TextStore store;
+
+  void addOtherModel(std::string_view name) {
+    if (other_models.size() <= kMaxOtherModels) {
+      const bool fits = other_models.size() < kMaxOtherModels && name.size() <= kMaxModelBytes;
+      other_models.emplace_back(fits ? name : "");
+    }
+  }
 
   // The other APIs always report it.
   bool streamsWithoutUsage() const {

@@ -7,10 +7,38 @@
 namespace warmgate::router {
 namespace {
 
+struct Replacement {
+  Span span;
+  std::string_view text;
+};
 using Replacements = std::vector<Replacement>;
 
 Span at(size_t offset) {
   return {offset, offset};
+}
+
+// Each takes the comma before it along or, if it has none left, the one after it. A form's part
+// takes its line end.
+void dropMembers(Replacements& out, std::vector<Span> members, std::string_view body,
+                 bool is_form) {
+  std::ranges::sort(members, {}, &Span::begin);
+  size_t taken = 0;
+  for (Span member : members) {
+    if (member.begin < taken) {
+      continue; // It is listed twice.
+    }
+    const size_t before = body.find_last_not_of(" \t\r\n", member.begin - 1);
+    if (is_form) {
+      member.end += 2;
+    } else if (body[before] == ',' && before >= taken) {
+      member.begin = before;
+    } else if (const size_t after = body.find_first_not_of(" \t\r\n", member.end);
+               body[after] == ',') {
+      member.end = after + 1;
+    }
+    out.push_back({member, ""});
+    taken = member.end;
+  }
 }
 
 // Anthropic refuses a marker that a longer-lived one follows.
@@ -63,8 +91,18 @@ void addMarker(Replacements& out, const BodyLayout& layout, Prefix prefix) {
 
 std::vector<std::string_view> splice(std::string_view body, const BodyLayout& layout,
                                      const Edits& edits, TextStore& store) {
-  Replacements replacements =
-      edits.leg != nullptr ? replacementsFor(*edits.leg, body, store) : Replacements();
+  Replacements replacements;
+  LegEdits leg = edits.leg != nullptr ? editsFor(*edits.leg, body) : LegEdits();
+  if (!leg.added.empty()) {
+    replacements.push_back({at(leg.front), store.emplace_front(std::move(leg.added))});
+  }
+  if (edits.drops_steering) {
+    leg.dropped.insert(leg.dropped.end(), layout.steering.begin(), layout.steering.end());
+    if (!edits.slot && !layout.id_slot.empty()) {
+      replacements.push_back({layout.id_slot, "-1"}); // Any slot.
+    }
+  }
+  dropMembers(replacements, std::move(leg.dropped), body, layout.is_form);
   if (!edits.model.empty() && !layout.model.empty()) {
     replacements.push_back(
         {layout.model, store.emplace_front(layout.is_form ? edits.model : quoteJson(edits.model))});

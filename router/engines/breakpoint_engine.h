@@ -16,6 +16,9 @@ public:
   size_t warmLength(const Call& call) const {
     return std::max(footingOf(call).length, call.warmed_to);
   }
+  std::optional<MonoTime> unseenSince(const Call& call, size_t length) const {
+    return cold_.unseenSince(call, length, site_);
+  }
   void onCallSent(Call& call);
   void onCallAnswered(Call& call, const ModelRules& rules, Duration release_delay);
   void onCallGone(Call& call, const Reply* reply);

@@ -25,6 +25,19 @@ void ColdCalls::erase(Call& call) {
   }
 }
 
+std::optional<MonoTime> ColdCalls::unseenSince(const Call& call, size_t length,
+                                               const EngineSite& site) const {
+  if (const Match own = unstreamed_.nearest(call.shareable());
+      own.owner != nullptr && own.common >= length) {
+    return own.owner->sent_at;
+  }
+  // A lease has only whole blocks.
+  const Leases::Match peer = site.context.leases.ofPeer(call, site.endpoint, Notice::Role::Unseen);
+  return peer.lease != nullptr && peer.common + kBlockBytes > length
+             ? std::optional(peer.lease->heard_at)
+             : std::nullopt;
+}
+
 std::optional<Plan> planPatience(const Call& call, ColdCalls::Match first, const EngineSite& site) {
   const Call& other = *first.owner;
   const Duration patience =

@@ -14,6 +14,9 @@ public:
   void erase(Call& call);
   const PromptSet<Call>& streamed() const { return streamed_; }
   const PromptSet<Call>& unstreamed() const { return unstreamed_; }
+  // As `Engine::unseenSince`, other gateways' calls included.
+  std::optional<MonoTime> unseenSince(const Call& call, size_t length,
+                                      const EngineSite& site) const;
 
 private:
   PromptSet<Call>& setOf(const Call& call);

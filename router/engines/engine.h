@@ -7,6 +7,7 @@
 
 #include "router/cache_model.h"
 #include "router/context.h"
+#include "router/prewarm_policy.h"
 #include "router/rates.h"
 
 namespace warmgate::router {
@@ -44,7 +45,8 @@ struct Plan {
   std::optional<size_t> mark;       // For Prewarm: where a cache marker must be added.
   Warmer* warmer = nullptr;         // For Join.
   Lease* lease = nullptr;
-  size_t floor = 0; // For a claim: the shortest prefix that is worth a wait.
+  size_t quorum = 1; // For Prewarm.
+  size_t floor = 0;  // For a claim: the shortest prefix that is worth a wait.
 
   Call* withdraws() const { return step == Step::Prewarm ? other : nullptr; }
 };
@@ -73,6 +75,10 @@ public:
   }
   // How much of its prompt a call can use now. Absent if other gateways cannot help with the rest.
   virtual std::optional<size_t> warmLength(const Call& /*call*/) const { return std::nullopt; }
+  // When an unstreamed call was sent that is computing the first `length` bytes of this one's.
+  virtual std::optional<MonoTime> unseenSince(const Call& /*call*/, size_t /*length*/) const {
+    return std::nullopt;
+  }
   virtual bool hasRoom() const { return true; }
   virtual Duration warmingTime(size_t length) const = 0;
   // How long after an answer its prefix can be read from the cache.
@@ -102,6 +108,15 @@ struct EngineSite {
   Context& context;
   Rates& rates;
   CacheModel& cache;
+  const config::Endpoint& settings;
+  const config::EngineKind& kind;
+
+  PrewarmPolicy policyFor(const config::Route& route, const Request& request) const {
+    const std::string& renamed = route.modelAt(endpoint);
+    return {request,
+            {kind, rulesFor(settings, renamed.empty() ? request.scan.model : renamed)},
+            settings.isThirdParty()};
+  }
 };
 
 // How much of a call's prompt came from the cache, if the endpoint said.

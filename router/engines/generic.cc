@@ -31,7 +31,7 @@ GenericEngine::GenericEngine(EngineSite site, const config::Endpoint& settings,
 void GenericEngine::configure(const config::Endpoint& settings) {
   lifetime_ = lifetimeAt(settings, kind_);
   release_delay_ = settings.cache.release_delay.value_or(Duration::zero());
-  priced_ = settings.isPriced();
+  metered_ = settings.metered;
 }
 
 PrefixIndex::Warmth GenericEngine::warmthOf(const Call& call) const {
@@ -43,8 +43,9 @@ PrefixIndex::Warmth GenericEngine::warmthOf(const Call& call) const {
 
 Plan GenericEngine::plan(const Call& call, const Company& company) const {
   const Plan plan = planHold(call, company);
+  const bool pays = holds_.pays(site_.context.now);
   if (plan.step == Plan::Step::Pass || call.route->prewarm.mode == config::GateMode::Always ||
-      holds_.pays(site_.context.now)) {
+      (pays && !isTrial(company))) {
     return plan;
   }
   // With only a waiting call to share with, it is the first to compute the prefix.
@@ -52,7 +53,16 @@ Plan GenericEngine::plan(const Call& call, const Company& company) const {
       std::max({cold_.streamed().nearest(call.shareable()).common,
                 cold_.unstreamed().nearest(call.shareable()).common,
                 peerOf(call, Role::Warmer).common, peerOf(call, Role::Unseen).common});
+  if (pays && in_prefill < plan.length) {
+    return plan;
+  }
   return {.verdict = Verdict::NoGain, .length = in_prefill >= plan.length ? plan.length : 0};
+}
+
+// A trial that fails costs one prefill, which only an engine of one's own gives for nothing.
+bool GenericEngine::isTrial(const Company& company) const {
+  return kind_ == config::EngineKind::Generic && !metered_ && company.has_permit &&
+         !config::isHosted(site_.kind) && holds_.isTrialDue();
 }
 
 Plan GenericEngine::planHold(const Call& call, const Company& company) const {
@@ -80,14 +90,14 @@ Plan GenericEngine::planHold(const Call& call, const Company& company) const {
   }
 
   const auto unstreamed = cold_.unstreamed().nearest(shareable);
-  if (priced_ && unstreamed.common >= floor) {
+  if (metered_ && unstreamed.common >= floor) {
     if (const std::optional<Plan> wait = planPatience(call, unstreamed, site_)) {
       return *wait;
     }
   }
   const Leases::Match unseen = peerOf(call, Role::Unseen);
   if (const auto wait =
-          priced_ && unseen.common >= floor ? planPatience(call, unseen, site_) : std::nullopt) {
+          metered_ && unseen.common >= floor ? planPatience(call, unseen, site_) : std::nullopt) {
     return *wait;
   }
 
@@ -106,6 +116,9 @@ Duration GenericEngine::warmingTime(size_t length) const {
 std::optional<SlotCopy> GenericEngine::onCallSent(Call& call) {
   if (call.length() < call.min_shared || call.route->prewarm.mode == config::GateMode::Off) {
     return std::nullopt;
+  }
+  if (call.unheld_share > 0 && holds_.pays(site_.context.now)) {
+    holds_.onTrial();
   }
   const PrefixIndex::Warmth warmth = warmthOf(call);
   call.expected_warm = warmth.length;
@@ -154,7 +167,7 @@ std::optional<bool> GenericEngine::wasHit(const Call& call, size_t shared,
     return *cached >= (warm_before + shared) / 2;
   }
   // Time says nothing of money, nor of a part that is small beside the rest of the prompt.
-  if (priced_ || !call.share.turn || !site_.rates.hasMeasuredPrefill() ||
+  if (metered_ || !call.share.turn || !site_.rates.hasMeasuredPrefill() ||
       2 * (shared - warm_before) < call.length() - warm_before) {
     return std::nullopt;
   }

@@ -19,6 +19,9 @@ public:
   std::optional<size_t> warmLength(const Call& call) const override {
     return std::max(warmthOf(call).length, call.warmed_to);
   }
+  std::optional<MonoTime> unseenSince(const Call& call, size_t length) const override {
+    return cold_.unseenSince(call, length, site_);
+  }
   Duration warmingTime(size_t length) const override;
   Duration releaseDelay() const override { return release_delay_; }
 
@@ -34,6 +37,8 @@ private:
     return site_.context.leases.ofPeer(call, site_.endpoint, role);
   }
   Plan planHold(const Call& call, const Company& company) const;
+  // Whether this sharer should go unheld, to show if the engine shares a prefill by itself.
+  bool isTrial(const Company& company) const;
   void learnFromMiss(const Call& call, const journal::Usage& usage);
   // Whether a sharer found its first `shared` bytes cached, if anything shows that.
   std::optional<bool> wasHit(const Call& call, size_t shared, const Reply& reply) const;
@@ -44,7 +49,7 @@ private:
   std::optional<Duration> lifetime_;
   Duration release_delay_{};
   MonoTime horizon_; // What was last used up to this moment is gone.
-  bool priced_ = false;
+  bool metered_ = false;
   ColdCalls cold_;
 };
 

@@ -6,12 +6,22 @@ namespace warmgate::router {
 namespace {
 
 constexpr int kEnoughInARow = 3;
+constexpr int kTrialBackoff = 8;
+constexpr int kMostBurstsBetweenTrials = 256;
 constexpr Duration kShortestPause = std::chrono::minutes(1);
 constexpr Duration kLongestPause = std::chrono::minutes(30);
 
 } // namespace
 
+// Exponential backoff, which a trial that finds its prefix cached undoes.
+void HoldRecord::onTrial() {
+  bursts_since_trial_ = 0;
+  bursts_between_trials_ =
+      std::min(kTrialBackoff * bursts_between_trials_, kMostBurstsBetweenTrials);
+}
+
 void HoldRecord::onUnheld(bool hit) {
+  bursts_between_trials_ = hit && !shares_by_itself_ ? 1 : bursts_between_trials_;
   surprises_ = hit == shares_by_itself_ ? 0 : surprises_ + 1;
   if (surprises_ >= kEnoughInARow) {
     shares_by_itself_ = hit;
@@ -20,6 +30,10 @@ void HoldRecord::onUnheld(bool hit) {
 }
 
 void HoldRecord::onHeld(WarmerId warmer, bool hit, MonoTime now) {
+  if (warmer > last_counted_) {
+    last_counted_ = warmer;
+    bursts_since_trial_ = std::min(bursts_since_trial_ + 1, kMostBurstsBetweenTrials);
+  }
   if (hit) {
     useless_warmers_ = 0;
     last_judged_ = warmer; // Its other waiters' misses prove nothing now.

@@ -31,6 +31,11 @@ std::optional<size_t> HostedEngine::warmLength(const Call& call) const {
                                            : std::optional(breakpoints_.warmLength(call));
 }
 
+std::optional<MonoTime> HostedEngine::unseenSince(const Call& call, size_t length) const {
+  return rulesOf(call).at_breakpoints ? breakpoints_.unseenSince(call, length)
+                                      : any_prefix_.unseenSince(call, length);
+}
+
 std::optional<SlotCopy> HostedEngine::onCallSent(Call& call) {
   call.at_breakpoints = call.length() >= call.min_shared &&
                         call.route->prewarm.mode != config::GateMode::Off &&

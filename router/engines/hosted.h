@@ -15,6 +15,7 @@ public:
   void configure(const config::Endpoint& settings) override;
   Plan plan(const Call& call, const Company& company) const override;
   std::optional<size_t> warmLength(const Call& call) const override;
+  std::optional<MonoTime> unseenSince(const Call& call, size_t length) const override;
   Duration warmingTime(size_t length) const override { return any_prefix_.warmingTime(length); }
   Duration releaseDelay() const override { return any_prefix_.releaseDelay(); }
 

@@ -74,7 +74,7 @@ TEST(Transport, APemFileIsReadFromBesideTheConfig) {
 
 TEST(Transport, TheAdminPortNeedsItsFullTokenOffLoopback) {
   const auto guarded = [](const std::string& admin) {
-    return checkAdminIsGuarded(load("admin: {" + admin + "}").value()).has_value();
+    return checkPortsAreGuarded(load("admin: {" + admin + "}").value()).has_value();
   };
   EXPECT_TRUE(guarded("listen: '[::1]:1'"));
   EXPECT_TRUE(guarded("listen: '0.0.0.0:1', token_env: TOKEN"));

@@ -33,7 +33,8 @@ protected:
     writer_ = open();
     const std::string url = "http://" + net::localAddress(listener_).text();
     const auto setup = gateway::Setup::make(config::fromEndpointUrls({url}).value()).value();
-    services_ = std::make_unique<gateway::Services>(setup, *writer_, control_,
+    owners_ = gateway::Owners::open(setup->config.journal).value();
+    services_ = std::make_unique<gateway::Services>(setup, *writer_, *owners_, control_,
                                                     [](const router::Effect&) {});
     services_->router->observe(0, {});
     worker_ = std::make_unique<gateway::Worker>(0, *services_);
@@ -127,6 +128,7 @@ protected:
 private:
   net::EventLoop control_;
   std::unique_ptr<journal::Writer> writer_;
+  std::unique_ptr<gateway::Owners> owners_;
   std::unique_ptr<gateway::Services> services_;
   std::unique_ptr<gateway::Worker> worker_;
   size_t allocations_ = 0;

@@ -32,7 +32,8 @@ TEST_F(CallTest, OneThatIsDroppedEndsAsInternalAndReturnsItsPermitAndMemory) {
   // The loop never turns, so nothing is sent to this address.
   const auto setup = Setup::make(config::fromEndpointUrls({"http://127.0.0.1:1"}).value()).value();
   net::EventLoop control;
-  Services services(setup, *writer, control, [](const router::Effect&) {});
+  const auto owners = Owners::open(setup->config.journal).value();
+  Services services(setup, *writer, *owners, control, [](const router::Effect&) {});
   services.router->observe(0, {});
   Worker worker(0, services);
   SilentClient client;

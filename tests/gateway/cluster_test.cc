@@ -27,7 +27,8 @@ Message sample(size_t marks) {
           .sent_at = MonoTime(Duration(5)),
           .notices = {began,
                       {.kind = Notice::Kind::Ended, .id = 7, .ending = journal::Ending::Refused}},
-          .stored = {{{1, 2}, {{3, 4}, {5, 6}}}}};
+          .counts = {{7, 1500, std::nullopt}},
+          .questions = {{9, {{5, 6}}}}};
 }
 
 TEST(Message, ComesBackWhole) {
@@ -37,7 +38,9 @@ TEST(Message, ComesBackWhole) {
   EXPECT_EQ(message.notices.at(0).prompt->length(), 1024U);
   EXPECT_EQ(message.notices.at(0).yields_elsewhere, SIZE_MAX);
   EXPECT_EQ(message.notices.at(1).ending, journal::Ending::Refused);
-  EXPECT_EQ(message.stored.at(0).holder.key, (router::Hash{5, 6}));
+  EXPECT_EQ(message.counts.at(0).input_tokens, 1500);
+  EXPECT_EQ(message.counts.at(0).cached_tokens, std::nullopt);
+  EXPECT_EQ(message.questions.at(0).ids.at(0), (router::Hash{5, 6}));
 }
 
 TEST(Message, TellsOnlyOfTheStartOfAHugePrompt) {

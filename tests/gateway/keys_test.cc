@@ -1,6 +1,5 @@
 #include <gtest/gtest.h>
 
-#include "gateway/call/stored_responses.h"
 #include "gateway/key_ring.h"
 
 namespace warmgate::gateway {
@@ -47,16 +46,6 @@ TEST_F(KeyUsageTest, APrewarmWithoutASenderTakesASeat) {
   EXPECT_FALSE(usage_->admit(limits_, now_));
   renewal.reset();
   EXPECT_TRUE(usage_->admit(limits_, now_));
-}
-
-TEST(StoredResponsesTest, ForgetsTheLeastRecentlyUsed) {
-  StoredResponses stored(2);
-  stored.remember({1}, {.endpoint = {10}});
-  stored.remember({2}, {});
-  EXPECT_TRUE(stored.find({1}));
-  stored.remember({3}, {});
-  EXPECT_FALSE(stored.find({2}));
-  EXPECT_EQ(stored.find({1}).value().endpoint.low, 10U);
 }
 
 } // namespace

@@ -320,10 +320,10 @@ TEST(Syncer, RequestsDuringASlowSyncDoNotWaitAndShareOneMore) {
       return true;
     });
   });
-  syncer.request();
+  syncer.request(false);
   began.get_future().wait();
-  syncer.request();
-  syncer.request();
+  syncer.request(false);
+  syncer.request(false);
   syncer.stop();
   may_finish.set_value();
   thread.join();

@@ -173,7 +173,7 @@ TEST(ResponsesStream, BeginsWithTheModelsOutputAndMayEndInAnEventTooLongToRead) 
                        std::string(type) + "\"}}");
     EXPECT_EQ(reply.has_begun, is_output) << type;
     EXPECT_FALSE(reply.isWhole(1));
-    reply.observeUnreadEvent("event: response.incomplete\ndata: {");
+    reply.observeEventName("event: response.incomplete\ndata: {");
     EXPECT_TRUE(reply.isWhole(1));
   }
 }

@@ -41,7 +41,7 @@ void addSim(Command app) {
   sim.value("--output-price", "USD", options.output_price, sim::parsePrice,
             "Price of a million output tokens [15]");
   sim.value("--share", "WHEN", options.share, sim::parseShare,
-            "When a prefix can be shared: scheduled [for vllm] or prefilled [otherwise]");
+            "When a prefix is shareable: scheduled [vllm], chunked [sglang] or prefilled");
   add_count("--cache-tokens", options.cache_tokens, "Size of the cache");
   add_count("--block-tokens", options.block_tokens, "Size of a cache block");
   add_count("--context-tokens", options.context_tokens, "Longest prompt and answer together");

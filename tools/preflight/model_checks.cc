@@ -214,7 +214,7 @@ void checkCache(Subject& subject, const Bodies& bodies, const config::Route& rou
 
 void checkModel(Subject& subject, const config::Route& route, const trial::Progress& progress) {
   Bodies bodies(subject.settings(), subject.engine, route, subject.model);
-  if (subject.settings().isPriced()) {
+  if (subject.settings().metered) {
     const std::string cost = bodies.describeCost(subject.settings());
     if (!subject.options.spends) {
       subject.note({"calls", Status::Skipped, "they would be " + cost, "Add --spend to send them"});

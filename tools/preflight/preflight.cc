@@ -134,7 +134,7 @@ void checkRoutes(Subject& subject, size_t position, const config::Config& config
       subject.model = route.model;
       subject.note({"model", Status::Skipped,
                     fmt::format("the route {} names no one model", config::quote(route.model)),
-                    subject.settings().isPriced()
+                    subject.settings().metered
                         ? "Name one with --model, and allow its cost with --spend"
                         : "Name one with --model"});
     }

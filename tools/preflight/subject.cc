@@ -30,7 +30,7 @@ std::set<std::string> Subject::modelsFor(const config::Route& route, size_t posi
   const auto is_routed = [&](const std::string& name) { return config.findRoute(name) == &route; };
   std::set<std::string> names;
   std::ranges::copy_if(options.models, std::inserter(names, names.end()), is_routed);
-  if (names.empty() && models && !settings().isPriced()) {
+  if (names.empty() && models && !settings().metered) {
     std::ranges::copy_if(*models, std::inserter(names, names.end()), is_routed);
     return names.empty() ? names : std::set{*names.begin()};
   }

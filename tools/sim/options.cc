@@ -79,8 +79,8 @@ Result<void> validateModels(const std::vector<std::string>& models) {
 } // namespace
 
 Share shareOf(const Options& options) {
-  return options.share.value_or(options.engine == EngineKind::Vllm ? Share::Scheduled
-                                                                   : Share::Prefilled);
+  const Share usual = options.engine == EngineKind::Sglang ? Share::Chunked : Share::Prefilled;
+  return options.share.value_or(options.engine == EngineKind::Vllm ? Share::Scheduled : usual);
 }
 
 Result<EngineKind> parseEngineKind(std::string_view text) {
@@ -100,10 +100,13 @@ Result<Share> parseShare(std::string_view text) {
   if (text == "scheduled") {
     return Share::Scheduled;
   }
+  if (text == "chunked") {
+    return Share::Chunked;
+  }
   if (text == "prefilled") {
     return Share::Prefilled;
   }
-  return fail(config::quote(text) + " is neither scheduled nor prefilled");
+  return fail(config::quote(text) + " is not scheduled, chunked or prefilled");
 }
 
 Result<Provider> parseProvider(std::string_view text) {

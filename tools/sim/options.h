@@ -18,6 +18,7 @@ namespace warmgate::sim {
 // When one request's prompt blocks become usable by another.
 enum class Share : uint8_t {
   Scheduled, // As soon as they are part of a step, as in vLLM.
+  Chunked,   // Once the step that computed them has ended, as in SGLang.
   Prefilled, // Once the whole prompt has been computed, as at the hosted providers.
 };
 
@@ -103,7 +104,7 @@ Share shareOf(const Options& options);
 
 // Reads "generic", "vllm" or "sglang".
 Result<EngineKind> parseEngineKind(std::string_view text);
-// Reads "scheduled" or "prefilled".
+// Reads "scheduled", "chunked" or "prefilled".
 Result<Share> parseShare(std::string_view text);
 // Reads "none", "anthropic" or "openai".
 Result<Provider> parseProvider(std::string_view text);

@@ -95,8 +95,8 @@ void Scheduler::beginStep(MonoTime start) {
       ++decoding;
     }
   }
-  // vLLM looks in its cache when a job's turn to compute comes. A provider looks when the job
-  // comes in, so a burst misses however long its prefills then take.
+  // vLLM and SGLang look in their caches when a job's turn to compute comes. A provider looks when
+  // the job comes in, so a burst misses however long its prefills then take.
   while ((budget > 0 || hosted() || shareOf(options_) == Share::Prefilled) && admitNext(start)) {
     budget -= schedulePrefill(running_.back(), budget);
   }
@@ -165,10 +165,13 @@ void Scheduler::endStep(std::vector<Output>& outputs) {
   in_step_ = false;
   for (auto next = running_.begin(); next != running_.end();) {
     Sequence& sequence = *next++;
-    if (sequence.computed_tokens < sequence.prompt_tokens) {
+    const bool is_in_prefill = sequence.computed_tokens < sequence.prompt_tokens;
+    if (!is_in_prefill || shareOf(options_) == Share::Chunked) {
+      publishComputed(sequence);
+    }
+    if (is_in_prefill) {
       continue;
     }
-    publishComputed(sequence);
     if (!sequence.prefilled) {
       endPrefill(sequence);
     }

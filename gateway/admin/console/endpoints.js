@@ -18,9 +18,9 @@ function warmthOf(name, prefixes) {
   return prefixes.length > 0 ? meter(warm / prefixes.length, "warm", label) : quiet("–");
 }
 
-function hitRateOf({ hit_tokens, prompt_tokens }) {
+function hitRateOf({ hit_tokens, prompt_tokens, hint }) {
   const share = hit_tokens / prompt_tokens;
-  return prompt_tokens > 0 ? meter(share, "green", percent(share)) : quiet("–");
+  return prompt_tokens > 0 ? meter(share, "green", percent(share)) : quiet(hint ?? "–");
 }
 
 function rowOf(endpoint, prefixes) {

@@ -13,6 +13,25 @@ function tokens(amount, estimatedMicros) {
   return counted(amount, "token") + price;
 }
 
+function atLeast(isLowerBound, text) {
+  return isLowerBound ? `at least ${text}` : text;
+}
+
+function showSpending({ usage, unreported, cost }) {
+  const total = (kind) => count(usage[kind] + unreported[kind]);
+  const micros = cost.estimated_usd_micros;
+  patch(byId("spending"), [
+    figure("Tokens in", total("input_tokens")),
+    figure("Tokens out", total("output_tokens")),
+    ...(micros === undefined ? [] : [figure("Estimated cost", dollars(micros))]),
+  ]);
+  const notes = [
+    unreported.count > 0 && `The usage of ${counted(unreported.count, "call")} is estimated.`,
+    micros !== undefined && cost.unpriced > 0 && `No prices for ${counted(cost.unpriced, "call")}.`,
+  ];
+  setText("spending-note", notes.filter(Boolean).join(" "));
+}
+
 function showCalls(id, noneId, calls, contentOf) {
   byId(noneId).hidden = calls.length > 0;
   // A link must not move away from under the keyboard.
@@ -28,6 +47,8 @@ export function showReport({ since_us, behind, total, last_held, last_not_ok }) 
   const { calls, prewarms, savings } = total;
   const since = since_us === undefined ? "" : `since ${moment(since_us)}`;
   setText("savings-since", behind ? `${since}, still reading` : since);
+  const saved = tokens(savings.tokens, savings.estimated_usd_micros);
+  const net = tokens(savings.net_tokens, savings.net_estimated_usd_micros);
   patch(byId("savings"), [
     figure("Calls held", count(calls.waits.prefix_held?.calls ?? 0)),
     figure("Pre-warms sent", count(prewarms.count)),
@@ -35,16 +56,16 @@ export function showReport({ since_us, behind, total, last_held, last_not_ok }) 
       "They cost",
       tokens(savings.tokens - savings.net_tokens, prewarms.cost.estimated_usd_micros),
     ),
-    figure("Holding saved", tokens(savings.tokens, savings.estimated_usd_micros)),
-    figure("Net saving", tokens(savings.net_tokens, savings.net_estimated_usd_micros)),
+    figure("Holding saved", atLeast(savings.unknown > 0, saved)),
+    figure("Net saving", atLeast(savings.lower_bound && prewarms.cost.unknown === 0, net)),
   ]);
-  const unknown = `Left out for lack of usage: ${counted(savings.unknown, "wait")} and ${counted(prewarms.cost.unknown, "pre-warm")}.`;
-  const method = "Savings assume that each held call would have found its prefix cold.";
-  setText(
-    "savings-note",
-    savings.unknown + prewarms.cost.unknown > 0 ? `${method} ${unknown}` : method,
-  );
-
+  const notes = [
+    "Savings are against what each engine would have done with the gate off.",
+    savings.unknown > 0 && `That is not known in full for ${counted(savings.unknown, "held call")}.`,
+    prewarms.cost.unknown > 0 && `The cost of ${counted(prewarms.cost.unknown, "pre-warm")} is unknown.`,
+  ];
+  setText("savings-note", notes.filter(Boolean).join(" "));
+  showSpending(calls);
   showCalls("last-held", "none-held", last_held, (call) => [linkTo(call.rid, call.client_rid)]);
   showCalls("not-ok", "all-ok", last_not_ok, ({ reason, rid, client_rid }) => [
     element("b", {}, reason),

@@ -79,4 +79,5 @@ def delta(text=PRIVATE):
 ROLE = event({"choices": [{"index": 0, "delta": {"role": "assistant", "content": ""}}]})
 FINISH = event({"choices": [{"index": 0, "delta": {}, "finish_reason": "stop"}]})
 DONE = event(b"[DONE]")
+ASKS_USAGE = b',"stream_options":{"include_usage":true}'
 COMMENT = b": tick\n\n"

@@ -37,6 +37,9 @@ class Request:
     def json(self):
         return json.loads(self.body)
 
+    def is_of(self, call):
+        return call.body in (self.body, self.body.replace(bodies.ASKS_USAGE, b"", 1))
+
     def write(self, data):
         self.connection.sendall(data)
 
@@ -100,8 +103,11 @@ class FakeEndpoint:
         self._acceptor.start()
 
     def take(self, call=None):
-        """The request with exactly this call's bytes, or else the oldest one."""
-        return self._take(lambda request: call is None or request.body == call.body)
+        """The request with this call's bytes, or else the oldest one.
+
+        The bytes are exact, but that a stream may have been asked for its usage.
+        """
+        return self._take(lambda request: call is None or request.is_of(call))
 
     def take_prewarm(self):
         return self._take(lambda request: request.warm_id)

@@ -64,6 +64,14 @@ groups:
         annotations:
           summary: "The journal of {{ $labels.instance }} is losing records."
           description: "Its disk is full, failing or too slow. The log says which."
+      - alert: WarmgateJournalNotDurable
+        expr: >-
+          increase(warmgate_journal_endings_unsynced_total[10m]) > 0
+          or increase(warmgate_owners_unsynced_total[10m]) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} ends responses before their records are on the disk."
+          description: "Its disk fails, or takes over 250 ms to sync. A crash now could lose them."
       - alert: WarmgateReloadRejected
         expr: warmgate_last_reload_rejected > 0
         for: 5m

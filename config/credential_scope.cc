@@ -1,0 +1,42 @@
+#include "config/credential_scope.h"
+
+namespace warmgate::config {
+namespace {
+
+auto originOf(const Url& url) {
+  return std::tie(url.https, url.address.host, url.address.port);
+}
+
+} // namespace
+
+CredentialScope::CredentialScope(const Config& config, const Route& route)
+    : has_keys_(!config.keys.empty()), openai_(originsOf(config, route, false)),
+      anthropic_(originsOf(config, route, true)) {}
+
+// A credential has one issuer. That is the route's first provider that relies on the client for it,
+// or else the operator, whose engines may all take the same key.
+CredentialScope::Origins CredentialScope::originsOf(const Config& config, const Route& route,
+                                                    bool for_anthropic_api) {
+  Origins origins;
+  for (const size_t position : route.endpoints) {
+    const Endpoint& endpoint = config.endpoints[position];
+    const bool has_other_api = isHosted(endpoint.engine) &&
+                               (endpoint.engine == EngineKind::Anthropic) != for_anthropic_api;
+    if (has_other_api || !endpoint.api_key.empty() || endpoint.forward_credential == false) {
+      continue;
+    }
+    if (endpoint.isThirdParty()) {
+      return {originOf(endpoint.url)};
+    }
+    origins.insert(originOf(endpoint.url));
+  }
+  return origins;
+}
+
+bool CredentialScope::includes(const Endpoint& endpoint, bool for_anthropic_api) const {
+  return !has_keys_ && endpoint.api_key.empty() &&
+         endpoint.forward_credential.value_or(
+             (for_anthropic_api ? anthropic_ : openai_).contains(originOf(endpoint.url)));
+}
+
+} // namespace warmgate::config

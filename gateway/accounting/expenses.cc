@@ -1,0 +1,34 @@
+#include "gateway/accounting/expenses.h"
+
+namespace warmgate::gateway {
+
+void Expenses::addCall(const journal::CallEnded& call, const config::Endpoint& endpoint) {
+  if (endpoint.prices.entries.empty() && !call.estimated_usage) {
+    return; // Most calls need not take the lock.
+  }
+  const std::optional<journal::Micros> price = journal::priceOf(
+      call.cost, call.estimated_usage, call.upstream_model, journal::tariffsAt(endpoint));
+  const journal::Usage more =
+      journal::beyond(call.estimated_usage.value_or(journal::Usage()), call.cost.usage);
+  const std::lock_guard lock(mutex_);
+  totals_.calls += price.value_or(0);
+  for (const auto count : journal::kUsageCounts) {
+    totals_.unreported.*count = (totals_.unreported.*count).value_or(0) + (more.*count).value_or(0);
+  }
+}
+
+void Expenses::addPrewarm(const journal::Cost& cost, const std::optional<journal::Usage>& estimated,
+                          std::string_view model, const config::Endpoint& endpoint) {
+  const std::optional<journal::Micros> price =
+      journal::priceOf(cost, estimated, model, journal::tariffsAt(endpoint));
+  const std::lock_guard lock(mutex_);
+  totals_.prewarms += price.value_or(0);
+  totals_.prewarm_computed_tokens += journal::computedTokens(estimated.value_or(cost.usage));
+}
+
+Expenses::Totals Expenses::totals() const {
+  const std::lock_guard lock(mutex_);
+  return totals_;
+}
+
+} // namespace warmgate::gateway

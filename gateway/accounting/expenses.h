@@ -1,0 +1,30 @@
+#pragma once
+
+#include <mutex>
+
+#include "journal/pricing.h"
+
+namespace warmgate::gateway {
+
+// What this run's requests have used and cost beyond their reported tokens, as a report of its
+// journal would add that up. Any thread may use it.
+class Expenses {
+public:
+  struct Totals {
+    journal::Usage unreported; // What estimates add to the calls' reported tokens.
+    journal::Micros calls = 0;
+    journal::Micros prewarms = 0;
+    int64_t prewarm_computed_tokens = 0;
+  };
+
+  void addCall(const journal::CallEnded& call, const config::Endpoint& endpoint);
+  void addPrewarm(const journal::Cost& cost, const std::optional<journal::Usage>& estimated,
+                  std::string_view model, const config::Endpoint& endpoint);
+  Totals totals() const;
+
+private:
+  mutable std::mutex mutex_;
+  Totals totals_;
+};
+
+} // namespace warmgate::gateway

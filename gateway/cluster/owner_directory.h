@@ -1,0 +1,56 @@
+#pragma once
+
+#include <map>
+
+#include "gateway/cluster/channel.h"
+#include "gateway/cluster/message.h"
+#include "gateway/cluster/seal.h"
+#include "gateway/services.h"
+
+namespace warmgate::gateway {
+
+// The cluster's owners of stored responses, each under a key in Redis. Redis may have lost its
+// keys, so before an owner counts as unknown, the other gateways are asked to publish it again.
+class OwnerDirectory final : public Owners::Directory {
+public:
+  using Send = std::function<void(Message::Question)>;
+
+  OwnerDirectory(net::EventLoop& loop, Services& services, Channel& channel, Seal& seal, Send send);
+
+  // From any thread.
+  void publish(std::vector<OwnerStore::Row> rows, Owners::Done done) override;
+  void find(std::shared_ptr<OwnerLookup> lookup, Owners::Done done) override;
+
+  // Another gateway's question, or its answer to one.
+  void hear(const Message::Question& question);
+  // Ends the questions that all have answered, or that are overdue. It is absent how many should
+  // answer until the others' heartbeats have had time to come.
+  void review(std::optional<size_t> peers);
+
+private:
+  struct Asked {
+    std::shared_ptr<OwnerLookup> lookup;
+    Owners::Done done;
+    MonoTime at;
+    size_t answers = 0;
+  };
+
+  bool isUsable() const { return channel_.isOpen() && !channel_.isClogged(); }
+  std::string nameOf(StoredId id) const;
+  void set(StoredId id, const Owner& owner, std::function<void()> on_set);
+  void fetch(const std::shared_ptr<OwnerLookup>& lookup, const std::function<void()>& then);
+  void ask(const std::shared_ptr<OwnerLookup>& lookup, const Owners::Done& done);
+  void answer(uint64_t number, const OwnerLookup& found);
+
+  net::EventLoop& loop_;
+  Services& services_;
+  Channel& channel_;
+  Seal& seal_;
+  const Send send_;
+  const int64_t lifetime_seconds_;
+  std::optional<size_t> peers_;
+  uint64_t last_number_;
+  std::map<uint64_t, Asked> asked_;
+};
+
+} // namespace warmgate::gateway
