@@ -8,7 +8,6 @@ endpoints:
     url: https://api.openai.com
     engine: openai
     api_key_env: OPENAI_API_KEY
-    ask_usage: true
     # With your own prices for a million tokens, the console and reports estimate dollars too.
     # prices:
     #   "gpt-*": {input: 2, output: 8, cache_read: 0.5}

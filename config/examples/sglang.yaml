@@ -5,8 +5,8 @@
 keys: # With keys, Warmgate may keep hot prefixes, and warm a restarted replica with them.
   - {name: app, key_env: APP_KEY}
 endpoints:
-  - {name: gpu-a, url: "http://127.0.0.1:30000", engine: sglang, ask_usage: true}
-  - {name: gpu-b, url: "http://127.0.0.1:30001", engine: sglang, ask_usage: true}
+  - {name: gpu-a, url: "http://127.0.0.1:30000", engine: sglang}
+  - {name: gpu-b, url: "http://127.0.0.1:30001", engine: sglang}
 routes:
   - model: "*"
     endpoints: [gpu-a, gpu-b]

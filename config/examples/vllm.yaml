@@ -5,8 +5,8 @@
 keys: # With keys, Warmgate may keep hot prefixes, and warm a restarted replica with them.
   - {name: app, key_env: APP_KEY}
 endpoints:
-  - {name: gpu-a, url: "http://127.0.0.1:8000", engine: vllm, ask_usage: true}
-  - {name: gpu-b, url: "http://127.0.0.1:8001", engine: vllm, ask_usage: true}
+  - {name: gpu-a, url: "http://127.0.0.1:8000", engine: vllm}
+  - {name: gpu-b, url: "http://127.0.0.1:8001", engine: vllm}
 routes:
   - model: "*"
     endpoints: [gpu-a, gpu-b]

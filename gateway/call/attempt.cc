@@ -10,6 +10,7 @@ using journal::Code;
 
 constexpr size_t kMaxWithheldBytes = 64 * kKiB;
 // A longer body is relayed all the same, but its usage stays unknown.
+constexpr size_t kEndOfBodyBytes = 16 * kKiB;
 constexpr size_t kMaxReadBodyBytes = 8 * kMiB;
 
 // Some servers leave out the blank line after their last event.
@@ -224,15 +225,19 @@ void Attempt::observeBody(std::string_view bytes) {
   }
   if (bytes.size() == head_.body_length) {
     reply_.observeBody(bytes);
-  } else if (body_.size() + bytes.size() <= kMaxReadBodyBytes) {
-    body_.append(bytes);
-  } else {
+    return;
+  }
+  body_.append(bytes);
+  if (!is_too_long_ && body_.size() > kMaxReadBodyBytes) {
     // Its id comes early, and is needed to find it again.
     router::Reply start{.api = reply_.api};
-    start.observeBody(std::exchange(body_, {}));
+    start.observeBody(body_);
     reply_.id = std::move(start.id);
     reply_.item_ids = std::move(start.item_ids);
-    reads_body_ = false;
+    is_too_long_ = true;
+  }
+  if (is_too_long_ && body_.size() > kEndOfBodyBytes) {
+    body_ = body_.substr(body_.size() - kEndOfBodyBytes);
   }
 }
 
@@ -255,7 +260,9 @@ void Attempt::onResponseEnd() {
     breakOff(Code::UpstreamTruncated, "its stream ended before the answer did");
     return;
   }
-  if (!body_.empty()) {
+  if (is_too_long_) {
+    reply_.observeEndOfBody(body_);
+  } else if (!body_.empty()) {
     reply_.observeBody(body_);
   }
   if ((reply_.is_error && offerRetry(Code::UpstreamError, "an error in its answer")) || !commit()) {

@@ -101,6 +101,7 @@ private:
   bool is_unlabelled_ = false; // Its first bytes will tell whether it is a stream.
   bool relays_events_ = false;
   bool reads_body_ = false;
+  bool is_too_long_ = false; // Only the end of its body is kept.
   http::ResponseHead head_;
   http::SseReader events_;
   size_t events_relayed_ = 0;

@@ -20,9 +20,11 @@ constexpr auto kCredentialEndings = std::to_array<std::string_view>(
     {"cookie", "auth", "authorization", "token", "secret", "password", "jwt", "jwt-assertion",
      "api-key", "api_key", "apikey", "access-key", "subscription-key", "functions-key"});
 
+// The last is for Warmgate's own simulation of a provider.
 constexpr auto kApiHeaders = std::to_array<std::string_view>(
     {"accept", "anthropic-beta", "anthropic-version", "content-type", "http-referer",
-     "idempotency-key", "openai-beta", "user-agent", "x-app", "x-client-request-id", "x-title"});
+     "idempotency-key", "openai-beta", "user-agent", "x-app", "x-client-request-id", "x-title",
+     "x-sim-fault"});
 
 // They describe the client's own request, and would be false of a pre-warm.
 constexpr auto kOfOneRequest = std::to_array<std::string_view>(

@@ -2,12 +2,12 @@
 
 #include <csignal>
 #include <cstring>
-#include <ctime>
 
 #include <openssl/sha.h>
 #include <spdlog/spdlog.h>
 
 #include "gateway/net/clock.h"
+#include "journal/wall_time.h"
 #include "journal/writer.h"
 
 namespace warmgate::gateway {
@@ -21,6 +21,10 @@ constexpr size_t kMaxLookups = 16'384;
 constexpr int64_t kRenewalsInRetention = 100;
 constexpr Duration kRetryInterval = 500ms;
 constexpr Duration kPruneInterval = 1h;
+
+int64_t wallSeconds() {
+  return journal::wallMicros() / 1'000'000;
+}
 
 // Gives a callback to be called twice, which passes on whether both went well.
 Owners::Done afterBoth(Owners::Done done) {
@@ -89,14 +93,14 @@ bool Owners::post(std::function<void()> task) {
 }
 
 int64_t Owners::oldestKept() const {
-  return std::time(nullptr) - retain_seconds_;
+  return wallSeconds() - retain_seconds_;
 }
 
 void Owners::remember(const std::vector<StoredId>& ids, const Owner& owner, Done done) {
   std::vector<Row> rows;
   rows.reserve(ids.size());
   for (const StoredId id : ids) {
-    rows.push_back({id, owner, std::time(nullptr)});
+    rows.push_back({id, owner, wallSeconds()});
   }
   if (directory_ != nullptr) {
     done = done ? afterBoth(std::move(done)) : Done();
@@ -132,7 +136,7 @@ void Owners::addRecent(const Row& row) {
 }
 
 void Owners::onUsed(const Row& row) {
-  if (std::time(nullptr) - row.used_at > retain_seconds_ / kRenewalsInRetention) {
+  if (wallSeconds() - row.used_at > retain_seconds_ / kRenewalsInRetention) {
     remember({row.id}, row.owner);
   }
 }

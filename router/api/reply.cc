@@ -174,7 +174,7 @@ private:
   void readResponseField(std::string_view path, std::string_view text) {
     if (path == "item.type") {
       // Reasoning and tool calls can go on for long before their first delta.
-      has_output_ = has_output_ || text != "message";
+      has_output_ = has_output_ || (text != "message" && text != "mcp_list_tools");
     } else if (path == "output.id" || path == "item.id") {
       std::vector<std::string>& ids = reply_.item_ids;
       if (text.size() <= kMaxIdBytes && ids.size() < kMaxItemIds &&
@@ -272,6 +272,12 @@ void Reply::observeBody(std::string_view json) {
   ReplyReader reader(*this);
   readJson(json, [&reader](const JsonField& field) { reader.read(field); });
   reader.finish(json.find('{') != std::string_view::npos);
+}
+
+void Reply::observeEndOfBody(std::string_view end) {
+  if (const size_t at = end.rfind(R"("usage")"); at != std::string_view::npos) {
+    observeBody("{" + std::string(end.substr(at)));
+  }
 }
 
 void Reply::observeEventName(std::string_view raw) {

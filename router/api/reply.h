@@ -45,6 +45,8 @@ struct Reply {
   }
 
   void observeBody(std::string_view json);
+  // Reads the usage from the last bytes of a body that was too long to keep.
+  void observeEndOfBody(std::string_view end);
   // The data of one stream event. An ordinary delta after the first is not parsed.
   void observeEvent(std::string_view data);
   // What an event's first line tells. That is all there is to read if it is a stored response's,

@@ -198,11 +198,14 @@ std::optional<SlotCopy> LlamaCppEngine::onCallSent(Call& call) {
   copier_.review();
   const Slots::Match place =
       slots_.choose(call.fingerprint.get(), call.length(), 0).value_or(Slots::Match());
+  size_t warm = place.length;
   if (call.length() >= call.min_shared) {
     const size_t served =
         site_.context.index.pathOf(*call.fingerprint).warmAfter(site_.endpoint, started_at_).length;
     if (served >= place.length + call.min_shared && !isHeldElsewhere(call, served)) {
       copier_.observeEvictionRegret();
+      // The server restores an unpinned call's prompt from its own cache in RAM.
+      warm = copier_.inUse() ? warm : served;
     }
   }
   std::optional<SlotCopy> rescue = copier_.rescue(place.index, place.length);
@@ -210,7 +213,7 @@ std::optional<SlotCopy> LlamaCppEngine::onCallSent(Call& call) {
   slot.call = &call;
   slot.max_output_tokens = call.request->scan.max_output_tokens;
   call.slot = place.index;
-  call.expected_warm = call.request->scan.skips_cache ? 0 : place.length;
+  call.expected_warm = call.request->scan.skips_cache ? 0 : warm;
   if (call.request->scan.several_sequences) {
     slots_.forgetIdle(); // The server gives the others whatever slots it likes.
   } else if (copier_.inUse()) {

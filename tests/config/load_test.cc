@@ -327,12 +327,16 @@ TEST(Warnings, NameSettingsThatDefeatEachOther) {
   EXPECT_EQ(warnings(load(with("listen: 127.0.0.1:0\nadmin: {listen: '127.0.0.1:0'}"))), Lines());
 }
 
-TEST(Warnings, NameWhatPricesTakeFromAnEngineOfOnesOwn) {
+TEST(Warnings, NamePricesThatLeaveAProvidersCallsWithoutAnEstimate) {
   const std::string prices = "prices: {m: {input: 1, output: 2}}";
-  expectWarning(with("", "engine: vllm, " + prices), "no spreading or rewarming");
-  expectWarning(with("", "engine: llama.cpp, " + prices), "no spreading or rewarming");
-  EXPECT_EQ(warnings(load(with("", "engine: vllm, " + prices, "prewarm: {rewarm: 0}"))), Lines());
-  EXPECT_EQ(warnings(load(with("", prices))), Lines());
+  expectWarning(with("", "metered: true, " + prices), "lack cache_read");
+  EXPECT_EQ(warnings(load(with("", "engine: vllm, " + prices))), Lines());
+}
+
+TEST(Warnings, NameAProviderThatNoCredentialReaches) {
+  expectWarning("endpoints: [{name: a, url: 'http://a'}, {name: b, url: 'https://openrouter.ai'}]\n"
+                "routes: [{model: m, endpoints: [a], fallback: [{endpoint: b}]}]",
+                "\"b\" gets no credential");
 }
 
 TEST(Warnings, NameIdleAndRepeatedEndpoints) {

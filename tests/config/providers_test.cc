@@ -37,6 +37,19 @@ TEST(Providers, AreKnownByTheirHostsAndProbedLessOften) {
   EXPECT_EQ(load("url: 'https://notapi.openai.com'")->endpoints[0].engine, EngineKind::Auto);
 }
 
+TEST(Providers, PaidHostsAreMeteredAndPricesMakeNoHostSo) {
+  for (const std::string host :
+       {"openrouter.ai/api/v1", "generativelanguage.googleapis.com/v1beta/openai",
+        "API.DeepSeek.com", "team.openai.azure.com/openai/v1"}) {
+    const Endpoint endpoint = load("url: 'https://" + host + "'").value().endpoints[0];
+    EXPECT_TRUE(endpoint.metered) << host;
+    EXPECT_EQ(endpoint.health_interval, 30s) << host;
+  }
+  EXPECT_FALSE(load("url: 'https://notopenrouter.ai'")->endpoints[0].metered);
+  EXPECT_FALSE(load("url: 'https://openrouter.ai', metered: false")->endpoints[0].metered);
+  EXPECT_FALSE(load(kLocal + "prices: {m: {input: 3, output: 1}}")->endpoints[0].metered);
+}
+
 TEST(Providers, MinimumsAndPricesGoByTheFirstPatternThatMatches) {
   const Endpoint endpoint =
       load(kLocal + "engine: openai, cache: {breakpoints: true, min_tokens: {z*: 1, '*': 2}}, "

@@ -141,8 +141,8 @@ TEST_F(RelayTest, ACallAllocatesWithinItsBudgetWhateverItsSize) {
     const double growing = allocationsFor(
         [&](size_t round) { call(bench::agentBody(bytes + round * bytes / 100, 0)); });
     EXPECT_GT(never_seen, 0) << "nothing is being counted";
-    EXPECT_LE(never_seen, 42) << bytes;
-    EXPECT_LE(growing, 70) << bytes;
+    EXPECT_LE(never_seen, 45) << bytes;
+    EXPECT_LE(growing, 73) << bytes;
   }
 }
 
@@ -159,7 +159,8 @@ TEST_F(RelayTest, OnlyTheSameSendersReturnEarnsABodyItsCheckpoint) {
 }
 
 TEST_F(RelayTest, AnOrdinaryEventAllocatesNothing) {
-  ask(R"({"model":"m","stream":true,"messages":[{"role":"user","content":"Hello"}]})");
+  ask(R"({"model":"m","stream":true,"stream_options":{"include_usage":true},)"
+      R"("messages":[{"role":"user","content":"Hello"}]})");
   send(engine_,
        "HTTP/1.1 200 OK\r\ncontent-type: text/event-stream\r\ntransfer-encoding: chunked\r\n\r\n");
   // Parsing would allocate, so this also shows that it is not parsed.

@@ -21,6 +21,10 @@ from harness.gateway import Gateway, configuration  # noqa: E402
 from harness.machine import Machine  # noqa: E402
 from harness.nghttpx import Nghttpx  # noqa: E402
 from harness.programs import ROOT  # noqa: E402
+from harness.redis import Redis  # noqa: E402
+from harness.targets import Target  # noqa: E402
+
+pytest_plugins = ["harness.browser"]
 
 PASSED = pytest.StashKey[bool]()
 
@@ -237,7 +241,10 @@ def tiny_model(tmp_path_factory):
 def start_llama(request, tmp_path, launch):
     program = find_llama_server()
     model = request.getfixturevalue("tiny_model")
-    return lambda *flags: launch(LlamaServer(program, model, flags, tmp_path / "llama.log"))
+    numbers = itertools.count()
+    return lambda *flags: launch(
+        LlamaServer(program, model, flags, tmp_path / f"llama-{next(numbers)}.log")
+    )
 
 
 @pytest.fixture
@@ -251,3 +258,32 @@ def llama_that_can_copy(start_llama, tmp_path):
     slots = tmp_path / "slots"
     slots.mkdir()
     return start_llama("-np", "8", "--no-kv-unified", "--slot-save-path", slots, "-c", "65536")
+
+
+@pytest.fixture
+def start_redis(tmp_path, launch):
+    numbers = itertools.count()
+    return lambda *flags, **settings: launch(
+        Redis(tmp_path / f"redis-{next(numbers)}.log", *flags, **settings)
+    )
+
+
+@pytest.fixture
+def redis(start_redis):
+    return start_redis()
+
+
+@pytest.fixture
+def start_target(request, engine, provider):
+    """A new `Target`. The flags are the simulator's, or llama-server's."""
+
+    def start_target(kind, *flags):
+        if kind == "llama.cpp":
+            server = request.getfixturevalue("start_llama")("-c", "65536", "-lv", "4", *flags)
+        elif kind in ("generic", "vllm", "sglang"):
+            server = engine(kind, "--step-time", "1ms", *flags)
+        else:
+            server = provider("anthropic" if kind == "anthropic" else "openai", *flags)
+        return Target(kind, server)
+
+    return start_target

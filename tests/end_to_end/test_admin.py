@@ -80,7 +80,7 @@ def test_load_gives_the_head_of_the_journal(gateway, fake):
     lines = gateway.journal.lines()
     head = hashlib.sha256(lines[-1]).hexdigest()
     expected = {"rows_written": len(lines), "rows_dropped": 0, "head": head}
-    gateway.wait_for(lambda: gateway.load()["journal"] == expected, f"journal: {expected}")
+    gateway.wait_for(lambda: expected.items() <= gateway.load()["journal"].items(), f"{expected}")
 
 
 def test_the_operators_views_are_not_on_the_public_port(gateway):

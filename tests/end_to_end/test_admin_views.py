@@ -127,11 +127,13 @@ def test_the_console_and_the_report_count_the_same_implied_misses(start, new_pag
     assert not is_implied_miss("unknown", silent)
     assert not is_implied_miss("hit", usage(100, 80))
     assert is_implied_miss("miss", silent)
-    assert hits() == (80, 200)
+    assert hits() == (80, 300)
 
     # It may have come back without the flag that makes it count, and counters must not fall.
     fake.started_at += 60
     gateway.journal.wait_for_states("e0", "up", "up")
     assert not is_implied_miss("unknown again", silent)
-    assert hits() == (80, 200)
-    assert "40.0% of input tokens, in 1 of the 2 calls" in gateway.journal.command("report")
+    assert hits() == (80, 300)
+    assert "26.7% of input tokens, in 1 of 3 calls; unknown for 1" in gateway.journal.command(
+        "report"
+    )

@@ -1,4 +1,4 @@
-"""`ask_usage`: a stream's usage is requested for the journal, and hidden from its client."""
+"""A stream's usage is requested for the journal, and hidden from its client."""
 
 import pytest
 
@@ -6,14 +6,8 @@ from harness import wire
 from harness.bodies import CHAT, COMPLETIONS, DONE, FINISH, MODEL, delta, sharer, short, usage
 from harness.provider_bodies import MESSAGES, RESPONSES, response
 
-ASKS = {"ask_usage": True}
 USAGE = wire.event({"choices": [], "usage": usage(30, 16, 2)})
 JOURNALED = {"input_tokens": 30, "output_tokens": 2, "cache_read_tokens": 16}
-
-
-@pytest.fixture
-def gateway(start, fake):
-    return start(fake.url, endpoint=ASKS)
 
 
 def test_usage_is_requested_journaled_and_hidden(gateway, fake):
@@ -58,9 +52,9 @@ def test_events_that_say_more_than_usage_are_relayed(gateway, fake):
 
 def test_a_retry_follows_the_setting_of_its_own_endpoint(start, fake, new_fake):
     spare = new_fake()
-    endpoints = [{"name": "e0", "url": fake.url, **ASKS}, {"name": "e1", "url": spare.url}]
+    each = [{"ask_usage": True}, {"ask_usage": False}]
     routes = [{"model": MODEL, "endpoints": ["e0"], "fallback": [{"endpoint": "e1"}]}]
-    call = start(endpoints=endpoints, routes=routes).send(short(stream=True))
+    call = start(fake.url, spare.url, each=each, routes=routes).send(short(stream=True))
     fake.take().reply(503, {})
     spare.take(call).end_stream(delta(), FINISH, USAGE, DONE)
     assert call.response().events() == [delta(), FINISH, USAGE, DONE]
@@ -68,7 +62,7 @@ def test_a_retry_follows_the_setting_of_its_own_endpoint(start, fake, new_fake):
 
 def test_it_combines_with_another_name_and_a_prewarm(start, fake):
     route = {"upstream_model": "other", "prewarm": {"mode": "always"}}
-    gateway = start(fake.url, endpoint=ASKS, route=route)
+    gateway = start(fake.url, route=route)
     gateway.send(sharer("a", stream=True))
     prewarm = fake.take_prewarm()
     assert "stream_options" not in prewarm.json()
@@ -79,7 +73,7 @@ def test_it_combines_with_another_name_and_a_prewarm(start, fake):
 
 @pytest.mark.parametrize("kind", ["vllm", "sglang"])
 def test_an_engine_reports_what_its_client_does_not_see(start, engine, kind):
-    gateway = start(engine(kind, "--step-time", "1ms").url, endpoint=ASKS)
+    gateway = start(engine(kind, "--step-time", "1ms").url)
     text = {"model": MODEL, "prompt": "Once", "stream": True, "max_tokens": 3}
     for call in (gateway.send(short(stream=True, max_tokens=3)), gateway.send(text, COMPLETIONS)):
         *events, last = call.response().events()
@@ -89,3 +83,28 @@ def test_an_engine_reports_what_its_client_does_not_see(start, engine, kind):
         )
         record = gateway.journal.ended(call)
         assert (record["terminal"], record["usage"]["output_tokens"]) == ("ok", 3)
+
+
+@pytest.mark.parametrize("status", [400, 422])
+def test_a_server_that_refuses_gets_the_call_as_written_from_then_on(gateway, fake, status):
+    first = gateway.send(short("first", stream=True))
+    refusing = fake.take()
+    assert "stream_options" in refusing.json()
+    refusing.reply(status, {})
+    again = fake.take()
+    assert again.body == first.body
+    again.answer()
+    assert first.response().events() == [delta(), FINISH, DONE]
+    assert gateway.journal.failed_attempts(first) == [("e0", "upstream_rejected")]
+
+    second = gateway.send(short("second", stream=True))
+    assert fake.take().body == second.body
+
+
+def test_a_call_that_is_bad_anyway_does_not_stop_the_asking(gateway, fake):
+    bad = gateway.send(short("bad", stream=True))
+    fake.take().reply(400, {"first": 1})
+    fake.take().reply(400, {"second": 2})
+    assert (bad.response().status, bad.response().json()) == (400, {"second": 2})
+    gateway.send(short(stream=True))
+    assert "stream_options" in fake.take().json()

@@ -9,24 +9,11 @@ from harness import client
 from harness.bodies import MODEL, PRIVATE, assistant, chat, delta, document, sharer, short, user
 from harness.programs import WARMGATE, Server
 from harness.provider_bodies import RESPONSES
-from harness.redis import SECRET, Redis
+from harness.redis import SECRET
 from harness.trials import arguments, reconcile
 
 # An engine that has not been timed counts as slow, so a claim gets its longest patience.
 PREFIX_BYTES = 24_000
-
-
-@pytest.fixture
-def start_redis(tmp_path, launch):
-    numbers = itertools.count()
-    return lambda *flags, **settings: launch(
-        Redis(tmp_path / f"redis-{next(numbers)}.log", *flags, **settings)
-    )
-
-
-@pytest.fixture
-def redis(start_redis):
-    return start_redis()
 
 
 def cluster_of(gateway):

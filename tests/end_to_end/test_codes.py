@@ -15,6 +15,7 @@ from harness.programs import ROOT
 
 NO_PRODUCER = {
     "journal_unavailable": "needs a failing disk, which test_journal_strict.py has",
+    "owner_unavailable": "needs a Redis that is down, which test_owners.py has",
     "crash": "outlives the process that would count it; see test_journal_crashes.py",
     "internal": "only a bug leads to it, so every test's audit of the journal forbids it",
 }

@@ -22,7 +22,7 @@ def test_a_streamed_burst_across_workers_has_one_lead(start, fake):
     lead = fake.take()
     assert fake.untaken() == []
     lead.answer()
-    fake.serve(*(call for call in calls if call.body != lead.body))
+    fake.serve(*(call for call in calls if not lead.is_of(call)))
     assert Counter(gateway.journal.verdicts(*calls)) == {"lead": 1, "held": BURST - 1}
 
 

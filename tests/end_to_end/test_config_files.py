@@ -15,6 +15,7 @@ from harness.programs import ROOT, warmgate
 SCHEMA = json.loads((ROOT / "config/warmgate.schema.json").read_text())
 EXAMPLES = ROOT / "config/examples"
 SHIPPED = [*EXAMPLES.glob("*.yaml"), *ROOT.glob("tools/packaging/*/warmgate.yaml")]
+RELEASED = ROOT.glob("tests/config/released/*.yaml")
 
 
 @pytest.fixture
@@ -37,6 +38,12 @@ def test_a_shipped_config_is_valid_and_fits_the_schema(check, path):
     report = check(path.read_text())
     assert (report["problems"], report["warnings"]) == ([], [])
     jsonschema_rs.validate(SCHEMA, yaml.safe_load(path.read_text()))
+
+
+@pytest.mark.parametrize("path", sorted(RELEASED), ids=lambda path: path.name)
+def test_a_config_of_an_earlier_release_still_loads(check, path):
+    report = check(path.read_text())
+    assert (report["problems"], report["warnings"]) == ([], [])
 
 
 def serve_example(start, name, engines):

@@ -7,10 +7,10 @@ import subprocess
 from urllib.parse import quote
 
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
-from harness.bodies import PRIVATE, error, sharer, short, usage
-from harness.client import get, url_of
+from harness.bodies import error, sharer, short, usage
+from harness.client import get
 from harness.fake_endpoint import take_from
 from harness.programs import WARMGATE, Server, find_program
 from harness.waiting import DEADLINE_S
@@ -20,43 +20,6 @@ TOKENS = {
     "env": {"ADMIN": "writes-é", "READER": "reads"},
 }
 MARKUP = '<img src=x onerror="document.title=1">&amp; a+b#c'
-
-expect.set_options(timeout=DEADLINE_S * 1000)
-
-
-@pytest.fixture(scope="module")
-def browser():
-    chromium = find_program("chromium", otherwise="no chromium: Debian has that package")
-    with sync_playwright() as playwright:
-        # So that the browser's own services can reach nothing.
-        no_names = "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"
-        yield playwright.chromium.launch(
-            executable_path=chromium, args=[no_names, "--no-proxy-server"]
-        )
-
-
-@pytest.fixture
-def open_console(browser, cleanup, after_a_pass, tmp_path):
-    """A script's error, a breach of the security policy or a request elsewhere fails the test."""
-
-    def open_console(admin, place="", **settings):
-        page = browser.new_page(viewport={"width": 1280, "height": 800}, **settings)
-        cleanup.callback(page.close)
-        base, faults = url_of(admin) + "/", []
-        page.on("pageerror", faults.append)
-        page.on("request", lambda r: r.url.startswith(base) or faults.append(r.url))
-        page.on("console", lambda m: "Failed to load" in m.text or faults.append(m.text))
-
-        def check():
-            page.screenshot(path=tmp_path / "console.png", full_page=True)
-            assert faults == []
-            assert PRIVATE not in page.content()
-
-        after_a_pass(check)
-        page.goto(base + place)
-        return page
-
-    return open_console
 
 
 def row(page, name):
@@ -107,8 +70,14 @@ def test_a_burst_shows_in_every_part(start, fake, open_console):
     expect(row(page, "e0")).to_contain_text("1 of 1")
     [prefix] = get(gateway.admin, "/v1/prefixes").json()["prefixes"]
     expect(page.locator("#prefixes tr")).to_have_text([re.compile(f"{prefix['prefix'][:12]}m.*e0")])
-    figures = ["3", "1", "1,500 tokens, about $0.015", "4,500 tokens, about $0.036"]
-    expect(page.locator("#savings dd")).to_have_text([*figures, "3,000 tokens, about $0.021"])
+    figures = [
+        "3",
+        "1",
+        "1,500 tokens, about $0.015",
+    ]
+    # On an engine of no known kind, only the pre-warm's sender is sure to have missed.
+    figures += ["at least 1,500 tokens, about $0.012", "at least 0 tokens, about -$0.003"]
+    expect(page.locator("#savings dd")).to_have_text(figures)
     for chart, series in {"rate": "ok", "ttft": "mean", "waits": "prefix_held"}.items():
         expect(page.locator(f"#{chart}")).to_contain_text(series)
         expect(page.locator(f"#{chart} canvas").first).to_be_visible()

@@ -20,7 +20,7 @@ NOT_UP = pytest.mark.parametrize(
     [(400, "upstream_rejected"), (500, "upstream_error"), (503, "upstream_error")],
 )
 def test_an_endpoints_error_is_relayed(gateway, fake, status, reason, stream):
-    call = gateway.send(short(stream=stream))
+    call = gateway.send(short(stream=stream, stream_options={"include_usage": True}))
     fake.take(call).reply(status, error())
     assert (call.response().status, call.response().json()) == (status, error())
     assert gateway.journal.ending(call) == ("failed", reason)

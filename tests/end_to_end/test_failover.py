@@ -3,7 +3,7 @@
 import pytest
 
 from harness import wire
-from harness.bodies import DONE, FINISH, ROLE, delta, error, sharer, short
+from harness.bodies import COMMENT, DONE, FINISH, delta, error, sharer, short
 from harness.client import metrics
 from harness.errors import assert_error, assert_stream_error
 from harness.fake_endpoint import take_from
@@ -60,7 +60,7 @@ def test_a_silent_endpoint_is_left_for_another(start, pair):
     assert gateway.journal.failed_attempts(call) == [(f"e{first}", "upstream_timeout")]
 
 
-@pytest.mark.parametrize("shown", [ROLE, delta()])
+@pytest.mark.parametrize("shown", [COMMENT, delta()])
 def test_nothing_is_retried_once_the_client_has_seen_a_byte(start, pair, shown):
     gateway = start(*(endpoint.url for endpoint in pair))
     call = gateway.send(short(stream=True))
@@ -144,7 +144,7 @@ def test_a_queued_call_moves_to_the_fallback_after_its_wait(start, fake, spare):
 def test_each_endpoint_gets_only_its_own_key(start, fake, spare):
     endpoints = [
         {"name": "e0", "url": fake.url, "api_key_env": "OWN_KEY"},
-        {"name": "e1", "url": spare.url},
+        {"name": "e1", "url": spare.url, "forward_credential": True},
     ]
     routes = [{"model": "m", **with_fallback()}]
     gateway = start(endpoints=endpoints, routes=routes, env={"OWN_KEY": "own"})

@@ -203,3 +203,18 @@ def test_usage_that_shows_a_miss_makes_warmth_lapse(gateway, fake, cached_tokens
     later = gateway.send(sharer("later", branch))
     fake.serve(later)
     assert gateway.journal.verdicts(later) == [verdict]
+
+
+def test_auto_finds_out_that_an_engine_shares_by_itself(gateway, fake):
+    def is_sharer_held(burst):
+        shared = document(burst)
+        lead = fake.take(gateway.send(sharer("lead", shared, stream=True)))
+        call = gateway.send(sharer("sharer", shared))
+        gateway.wait_for(lambda: gateway.waiting("prefix_held") or fake.untaken(), "its verdict")
+        lead.answer()
+        fake.take(call).answer(usage=usage(1520, 1500))
+        return gateway.journal.verdicts(call) == ["held"]
+
+    held = [is_sharer_held(burst) for burst in range(16)]
+    assert held[:3] == [True] * 3
+    assert held[-6:] == [False] * 6

@@ -67,7 +67,9 @@ def test_report_nets_the_savings_of_the_prewarms_cost(burst):
         "unknown": 0,
     }
     assert total["prewarms"]["cost"]["estimated_usd_micros"] == 4515
-    assert total["savings"]["net_estimated_usd_micros"] == 8100 - 4515
+    # Only the pre-warm's sender is known to have missed, on an engine of no known kind.
+    assert total["savings"]["net_estimated_usd_micros"] == 4050 - 4515
+    assert (total["savings"]["unknown"], total["savings"]["lower_bound"]) == (1, True)
     for by, name in (("model", "m"), ("endpoint", "e0"), ("key", None)):
         [group] = json.loads(burst.command("report", "--json", "--by", by))["groups"]
         assert (group.pop(by, None), group) == (name, total)

@@ -36,7 +36,7 @@ def test_a_restart_closes_the_calls_and_prewarms_that_a_kill_cut_off(start_doome
 def kill_again_and_again(start_doomed, cleanup, sync, rounds):
     engine, clients = Witness(), Clients(seed=1)
     cleanup.callback(engine.close)
-    journal = {"sync": sync, "rotate": "32KiB", "compress": True}
+    journal = {"rotate": "32KiB", "compress": True} | ({} if sync == "default" else {"sync": sync})
     for round_number in range(rounds + 1):
         gateway = start_doomed(engine.url, journal=journal, route=ALWAYS, workers=2)
         *cut_off, _ = gateway.journal.verify()["each_run"]
@@ -47,22 +47,23 @@ def kill_again_and_again(start_doomed, cleanup, sync, rounds):
 
     records = gateway.journal.records()
     crashed = sum(run["closed_as_crash"] for run in cut_off)
-    print(f"kills: {rounds} with {sync}: {len(records)} records, {crashed} closed as crash")
+    print(f"kills: {rounds} with {sync}: {len(clients.finished)} calls, {crashed} closed as crash")
     if sync == "strict":
         assert crashed > 0
         assert engine.warm_ids
         assert engine.rids <= {r["rid"] for r in records if r["kind"] == "call_began"}
         assert engine.warm_ids <= {r["warm_id"] for r in records if r["kind"] == "prewarm_began"}
+    if sync != "interval":
         assert clients.finished <= {r["client_rid"] for r in records if r.get("terminal") == "ok"}
 
 
-@pytest.mark.parametrize("sync", ["interval", "strict"])
+@pytest.mark.parametrize("sync", ["default", "interval", "strict"])
 def test_kills_under_load_leave_a_journal_that_verifies(start_doomed, cleanup, sync):
     kill_again_and_again(start_doomed, cleanup, sync, rounds=6)
 
 
 @pytest.mark.long
-@pytest.mark.parametrize("sync", ["interval", "strict"])
+@pytest.mark.parametrize("sync", ["default", "interval", "strict"])
 def test_many_kills(start_doomed, cleanup, sync):
     kill_again_and_again(start_doomed, cleanup, sync, rounds=200)
 
@@ -83,7 +84,7 @@ def test_calls_go_on_beside_a_full_disk_and_each_drop_is_counted(start, fake, ma
 
 
 def test_drops_outlive_a_kill_while_the_disk_is_full(start_doomed, fake, machine):
-    first = start_doomed(fake.url, env=machine.env)
+    first = start_doomed(fake.url, env=machine.env, journal={"sync": "interval"})
     first.journal.wait_for("endpoint_changed")
     running = first.send(short("running"))
     first.journal.wait_for("call_began")

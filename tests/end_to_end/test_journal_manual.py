@@ -18,6 +18,7 @@ from harness.journal import Journal
 from harness.programs import ROOT, WARMGATE, find_program
 
 HEAD = "b768ac5332958baad66707f67d730e773cf679f7c5b28f610583bf1189af4f6f"
+LATER_KINDS = {"saving", "durability_changed"}
 RECORDS = 42
 AUDITING = (ROOT / "docs/auditing.md").read_text()
 
@@ -35,7 +36,7 @@ def exported(journal, table):
 
 def test_a_version_1_journal_reads_whole(kept):
     records = kept.records()
-    assert {record["kind"] for record in records} == set(schema.KINDS)
+    assert {record["kind"] for record in records} == set(schema.KINDS) - LATER_KINDS
     assert all(map(schema.PUBLISHED.is_valid, records))
     assert kept.verify("--head", HEAD)["records"] == len(records) == RECORDS
     tail = kept.command("tail", "--no-follow", "--json", "-n", "1000")

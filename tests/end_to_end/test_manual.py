@@ -158,7 +158,7 @@ def test_a_config_on_a_page_is_valid(page, snippet, tmp_path, identity, monkeypa
     if "scrape_configs" in snippet:
         (tmp_path / "c.yaml").write_text(snippet.replace("/usr/share/doc/warmgate", str(ROOT)))
         result = run("prometheus", "promtool", "check", "config", tmp_path / "c.yaml")
-        assert b"11 rules found" in result.stdout, result.stdout + result.stderr
+        assert b"12 rules found" in result.stdout, result.stdout + result.stderr
         return
 
     # What a snippet leaves out is filled in.

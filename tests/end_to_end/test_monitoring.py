@@ -74,6 +74,9 @@ TROUBLES = {
     },
     "WarmgatePrewarmsRefused": {'warmgate_prewarms_total{ended="refused"}': ("0x40", "0+1x40")},
     "WarmgateJournalDropsRecords": {"warmgate_journal_rows_dropped_total{}": ("5x40", "0x35 1x5")},
+    "WarmgateJournalNotDurable": {
+        "warmgate_journal_endings_unsynced_total{}": ("5x40", "0x35 1x5")
+    },
     "WarmgateReloadRejected": {"warmgate_last_reload_rejected{}": ("1x9 0x31", "0x9 1x31")},
     "WarmgateLostItsCluster": {"warmgate_cluster_up{}": ("0x40", "1x20 0x20")},
     "WarmgateDropsSpans": {'warmgate_spans_total{outcome="dropped"}': ("9x40", "0+1x40")},

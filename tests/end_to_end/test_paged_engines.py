@@ -157,3 +157,22 @@ def test_a_burst_follows_its_lead_at_sglang(start, new_paged):
     held = gateway.send_held(sharer("held", stream=True))
     lead.answer()
     fake.serve(held)
+
+
+@pytest.mark.parametrize(
+    ("fields", "verdict"),
+    [
+        ({"prompt_cache_key": "other"}, "warm"),
+        ({"output_config": {"effort": "low"}}, "lone"),
+        ({"cache_salt": "other"}, "lone"),
+    ],
+    ids=str,
+)
+def test_a_field_splits_a_prefix_only_if_the_engines_cache_does(start, new_paged, fields, verdict):
+    fake = new_paged("sglang")
+    gateway = start(fake.url)
+    calls = []
+    for body in (sharer("a"), sharer("b", **fields)):
+        calls.append(gateway.send(body))
+        fake.serve(calls[-1])
+    assert gateway.journal.verdicts(*calls) == ["lone", verdict]

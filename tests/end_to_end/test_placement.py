@@ -33,14 +33,13 @@ def test_calls_that_share_nothing_go_to_the_least_loaded_endpoint(start, pair, b
     assert [endpoint["running"] for endpoint in gateway.load()["endpoints"]] == [2, 2]
 
 
-@pytest.mark.parametrize(("size", "endpoint"), [(4, {}), (32, PRICED)], ids=["small", "priced"])
-def test_a_cold_burst_stays_on_one_endpoint(start, pair, size, endpoint):
-    gateway = start(*urls(pair), endpoint=endpoint)
-    calls = [gateway.send(sharer(number, stream=True)) for number in range(size)]
-    gateway.wait_for_waiting("prefix_held", size - 1)
+def test_a_cold_burst_stays_on_one_endpoint(start, pair):
+    gateway = start(*urls(pair))
+    calls = [gateway.send(sharer(number, stream=True)) for number in range(4)]
+    gateway.wait_for_waiting("prefix_held", 3)
     at, lead = take_from(pair)
     lead.answer()
-    pair[at].serve(*(call for call in calls if call.body != lead.body))
+    pair[at].serve(*(call for call in calls if not lead.is_of(call)))
 
 
 def test_a_large_cold_burst_pays_once_on_each_endpoint_that_it_uses(start, pair):

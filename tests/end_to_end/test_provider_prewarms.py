@@ -62,7 +62,7 @@ CASES = {
     ),
     "thinking": (
         MESSAGES,
-        marked("a", thinking=THINKING, max_tokens=2000),
+        marked("a", 4 * DOCUMENT, thinking=THINKING, max_tokens=2000),  # Long enough to pay.
         None,
         {"thinking": THINKING, "max_tokens": 1025},
     ),

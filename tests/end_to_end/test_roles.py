@@ -13,6 +13,7 @@ from harness.programs import WARMGATE, Server, warmgate
 from harness.trials import read, report, through
 
 P, D = "prefill", "decode"
+WITH_USAGE = {"stream_options": {"include_usage": True}}
 PARAMS = {"do_remote_prefill": True, "remote_block_ids": [[3, 1]], "unknown": {"kept": 1.5}}
 both_engines = pytest.mark.parametrize("kind", ["vllm", "sglang"])
 
@@ -57,7 +58,7 @@ def test_vllm_gets_its_legs_in_sequence(split, new_paged):
     assert decode.untaken() == []
     first.answer(kv_transfer_params=PARAMS)
     second = decode.take()
-    assert second.json() == sent | {"kv_transfer_params": PARAMS}
+    assert second.json() == sent | {"kv_transfer_params": PARAMS, **WITH_USAGE}
     assert second.headers["x-request-id"] == first.headers["x-request-id"]
     assert [at["running"] for at in gateway.endpoints().values()] == [0, 1]
     second.answer()
@@ -73,7 +74,7 @@ def test_sglang_gets_its_legs_at_once_in_a_new_room(split, new_paged):
     gateway = split([prefill, decode], [P, D])
     rooms = set()
     for _ in range(2):
-        call = gateway.send(short(stream=True, bootstrap_room=1))
+        call = gateway.send(short(stream=True, bootstrap_room=1, **WITH_USAGE))
         first, second = prefill.take(), decode.take()
         assert first.body == second.body
         rooms.add(room := first.json()["bootstrap_room"])

@@ -25,9 +25,9 @@ def relay_in_step(call, request, events):
 def test_each_event_is_flushed_at_once(gateway, fake):
     call = gateway.send(short(stream=True))
     request = fake.take(call)
-    relay_in_step(call, request, [ROLE, delta("a"), COMMENT, delta("b"), FINISH, DONE])
-    request.end_stream()
-    assert call.response().events() == []
+    relay_in_step(call, request, [ROLE, delta("a"), COMMENT, delta("b"), FINISH])
+    request.end_stream(DONE)
+    assert call.response().events() == [DONE]
     assert call.response().headers["x-accel-buffering"] == "no"
     assert gateway.journal.ending(call) == ("ok", None)
 

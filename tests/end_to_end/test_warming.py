@@ -199,13 +199,11 @@ def test_an_endpoint_may_be_removed_while_it_warms(start, pair):
 @pytest.mark.parametrize(
     ("settings", "headers"),
     [
-        ({}, {"Authorization": f"Bearer {PRIVATE}"}),
-        ({}, {"x-api-key": PRIVATE}),
         ({}, {"x-warmgate-prefix": "off"}),
         ({"route": {"prewarm": {"rewarm": 0}}}, {}),
-        ({}, {"cookie": f"session={PRIVATE}"}),
+        ({"endpoint": {"metered": True}}, {}),
     ],
-    ids=["bearer", "x-api-key", "prefix off", "rewarm 0", "cookie"],
+    ids=["prefix off", "rewarm 0", "metered"],
 )
 def test_nothing_is_kept(start, pair, settings, headers):
     gateway = start(*(fake.url for fake in pair), **settings)
@@ -213,6 +211,25 @@ def test_nothing_is_kept(start, pair, settings, headers):
     assert gateway.load()["kept_bytes"] == 0
     gateway.control("e1", "drain")
     assert gateway.control("e1", "resume")["state"] == "up"
+
+
+@pytest.mark.parametrize("header", ["Authorization", "x-api-key", "cookie"])
+def test_an_engine_that_needs_no_credential_is_rewarmed_without_the_clients(start, pair, header):
+    gateway = start(*(fake.url for fake in pair))
+    heat(gateway, pair, headers={header: PRIVATE})
+    resume(gateway, pair)
+    prewarm = pair[1].take_prewarm()
+    assert_warms(prewarm, DOCUMENT)
+    assert PRIVATE not in str(prewarm.headers)
+
+
+def test_nothing_is_kept_for_engines_that_demand_the_clients_credential(start, pair):
+    for fake in pair:
+        fake.statuses["/v1/models"] = 401
+    gateway = start(*(fake.url for fake in pair))
+    heat(gateway, pair, calls=4, headers={"Authorization": PRIVATE})
+    assert gateway.load()["kept_bytes"] == 0
+    gateway.wait_for_log("api_key_env")
 
 
 @pytest.mark.parametrize("kept_back_by", ["keys", "api_key_env"])

@@ -128,6 +128,7 @@ protected:
   // Returns the number of operations.
   size_t runWithFault(Fault fault, size_t at, size_t length) {
     fs::remove_all(dir_);
+    warnings_.clear();
     Workload workload;
     std::vector<Aftermath> aftermaths;
     size_t operations = 0;
@@ -144,8 +145,13 @@ protected:
     }
     // With the power on, each record is there or counted, unless not even the count could be kept.
     const Verification found = restart();
-    if (fault != Fault::IoErrors || length != kForever) {
-      EXPECT_EQ(std::ssize(survivors()) + found.recordsDropped(), workload.appended());
+    if (!warnings_.empty() && warnings_.back().find("never be written") != std::string::npos) {
+      EXPECT_THAT(warnings_.back(), HasSubstr(fmt::format("dropped {}", workload.appended())));
+    } else if (fault != Fault::IoErrors || length != kForever) {
+      // A `durability_changed` that was never written counts as a drop too.
+      const int64_t beyond = std::ssize(survivors()) + found.recordsDropped() - workload.appended();
+      EXPECT_GE(beyond, 0);
+      EXPECT_LE(beyond, settings_.sync == JournalSync::Durable ? 1 : 0);
     }
     for (const Aftermath& aftermath : aftermaths) {
       expectPromisesKept(aftermath);
@@ -163,7 +169,14 @@ protected:
   }
 };
 
-TEST_F(DurabilityTest, APowerCutAtAnyWriteOrSyncKeepsWhatWasAcknowledged) {
+class PowerCutTest : public DurabilityTest, public testing::WithParamInterface<JournalSync> {};
+
+INSTANTIATE_TEST_SUITE_P(, PowerCutTest,
+                         testing::Values(config::Journal().sync, JournalSync::Strict),
+                         [](const auto& each) { return std::string(name(each.param)); });
+
+TEST_P(PowerCutTest, AtAnyWriteOrSyncKeepsWhatWasAcknowledged) {
+  settings_.sync = GetParam();
   settings_.compress = true;
   Workload workload;
   std::vector<Aftermath> aftermaths;
@@ -237,6 +250,13 @@ TEST_F(DurabilityTest, SyncsMayLoseWhatTheyWereGiven) {
 
 TEST_F(DurabilityTest, IntervalMeetsTheSameFaults) {
   settings_.sync = JournalSync::Interval;
+  injectEverywhere(Fault::Full, 8);
+  injectEverywhere(Fault::Full, kForever);
+  injectEverywhere(Fault::IoErrors, 2);
+}
+
+TEST_F(DurabilityTest, DurableMeetsTheSameFaults) {
+  settings_.sync = JournalSync::Durable;
   injectEverywhere(Fault::Full, 8);
   injectEverywhere(Fault::Full, kForever);
   injectEverywhere(Fault::IoErrors, 2);

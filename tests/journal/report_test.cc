@@ -51,22 +51,29 @@ protected:
   const std::string behind_prewarm_ = "'warmer':'prewarm','warm_id':'w'";
 };
 
-TEST_F(ReportTest, SavingsAreWhatTheWarmerAddedToTheCacheLessItsCost) {
+TEST_F(ReportTest, TheNetSavingIsWhatCallsSavedLessWhatPrewarmsCost) {
+  const std::string saved = ",'arrival_ts_us':10,'tokens':8000,'estimated_usd_micros':21600";
   const Report found = report({
-      pricesTimes(1), began("a"), began("b"), began("c"), prewarm_,
-      "prewarm_ended 'warm_id':'w','ended':'answered'", held("b", behind_prewarm_),
-      ended("b", usage(10'100, 10, 10'000)), // Before the pre-warm's cost is known.
+      pricesTimes(1),
+      began("a"),
+      began("b"),
+      prewarm_,
+      "prewarm_ended 'warm_id':'w','ended':'answered'",
+      held("b", behind_prewarm_),
+      ended("b", usage(10'100, 10, 10'000) + ",'gate':'held'"),
+      "saving 'rid':'b'" + saved,
       held("a", behind_prewarm_ + ",'sent':{" + usage(10'000, 1, 2000, 8000) + "}"),
-      held("c", behind_prewarm_), ended("a", usage(12'000, 10, 11'000)),
-      ended("c", usage(10'100, 10, 0)), // It missed.
+      ended("a", usage(12'000, 10, 11'000) + ",'gate':'held'"),
+      "saving 'rid':'a'" + saved,
   });
-  // Two calls read 8,000 new tokens each, at $2.70 less. The pre-warm cost 600 + 30,000 + 15.
+  // The pre-warm cost 600 + 30,000 + 15.
   EXPECT_THAT(toJson(found), HasSubstr(R"("savings":{"tokens":16000,"net_tokens":8000,)"
                                        R"("estimated_usd_micros":43200,)"
-                                       R"("net_estimated_usd_micros":12585,"unknown":0})"));
+                                       R"("net_estimated_usd_micros":12585,"unknown":0,)"
+                                       R"("lower_bound":false})"));
   EXPECT_THAT(describe(found), HasSubstr("warming cost   $0.030615 estimated for 1\n"));
   EXPECT_THAT(describe(found), HasSubstr("net saving     8000 tokens; $0.012585 estimated\n"));
-  EXPECT_THAT(describe(found), HasSubstr("65.2% of input tokens, in 2 of the 3 calls"));
+  EXPECT_THAT(describe(found), HasSubstr("95.0% of input tokens, in 2 of 2 calls"));
 }
 
 TEST_F(ReportTest, APrewarmThatNobodyUsedIsALoss) {
@@ -75,15 +82,15 @@ TEST_F(ReportTest, APrewarmThatNobodyUsedIsALoss) {
   EXPECT_THAT(describe(found), HasSubstr("-1000 tokens; -$0.003000 estimated"));
 }
 
-TEST_F(ReportTest, ALeadSavesAtNoCostAndAMissingCountIsUnknown) {
-  const std::string behind_a = "'warmer':'lead','warmer_rid':'a'";
+TEST_F(ReportTest, AHeldCallWhoseSavingIsNotKnownMakesTheSumALowerBound) {
   const Report found =
-      report({began("a"), began("b"), began("c"), held("b", behind_a), held("c", behind_a),
-              ended("b", usage(5100, 1, 5000)), ended("c", "'usage':{'input_tokens':5100}"),
-              ended("a", "'usage':{'input_tokens':5050}")});
+      report({ended("a", "'gate':'held'"), "saving 'rid':'a','arrival_ts_us':10,'tokens':5000",
+              ended("b", "'gate':'held'"),
+              "saving 'rid':'b','arrival_ts_us':10,'tokens':0,'lower_bound':true",
+              ended("of-an-earlier-release", "'gate':'held'")});
   EXPECT_THAT(toJson(found),
-              HasSubstr(R"("savings":{"tokens":5000,"net_tokens":5000,"unknown":1})"));
-  EXPECT_THAT(describe(found), HasSubstr("5000 tokens; before 1 unknown savings"));
+              HasSubstr(R"({"tokens":5000,"net_tokens":5000,"unknown":2,"lower_bound":true})"));
+  EXPECT_THAT(describe(found), HasSubstr("at least 5000 tokens; not known in full for 2"));
 }
 
 TEST_F(ReportTest, EstimatedBilledAndUnknownCostsStandApart) {

@@ -48,10 +48,10 @@ protected:
 
 TEST_F(VerifyTest, PrintsTheHeadAndHowEachRunEnded) {
   EXPECT_THAT(report(), StartsWith("intact: 10 records in 2 runs\nhead: " + head_ + "\nrun "));
-  EXPECT_THAT(report(), testing::EndsWith(", interval: 5 records, closed cleanly\n"));
+  EXPECT_THAT(report(), testing::EndsWith(", durable: 5 records, closed cleanly\n"));
   EXPECT_THAT(toJson(expectIntact()),
-              HasSubstr(R"("verdict":"intact","intact":true,"complete":true,"records":10,"runs":2,)"
-                        R"("head":")" +
+              HasSubstr(R"("verdict":"intact","intact":true,"complete":true,"running":false,)"
+                        R"("records":10,"runs":2,"head":")" +
                         head_));
 }
 
@@ -128,7 +128,7 @@ TEST_F(VerifyTest, ATornLineIsAFaultOnlyIfMoreFollows) {
   fs::resize_file(files()[1], fs::file_size(files()[1]) - 5);
   EXPECT_THAT(report(), StartsWith("incomplete: 9 records"));
   EXPECT_THAT(report(), HasSubstr("5.jsonl:5, is torn"));
-  EXPECT_THAT(report(), HasSubstr("still open"));
+  EXPECT_THAT(report(), HasSubstr("not closed"));
   fs::resize_file(files()[0], fs::file_size(files()[0]) - 5);
   EXPECT_THAT(report(), HasSubstr("altered: 00000000000000000000.jsonl:5: the line is cut short"));
 }

@@ -134,6 +134,7 @@ TEST_F(WriterTest, DoesNotGuessWhereADamagedJournalEnds) {
 }
 
 TEST_F(WriterTest, AFullDiskLosesWholeRecordsAndSaysSo) {
+  settings_.sync = config::JournalSync::Interval;
   auto writer = open();
   const std::string name(1000, 'd');
   {
@@ -223,7 +224,8 @@ TEST_F(WriterTest, ACallInTheJournalGetsItsEndingWhenTheDiskIsBack) {
     EXPECT_TRUE(writer->isAvailable());
   }
   writer.reset();
-  EXPECT_EQ(kinds(), "run_opened call_began records_dropped attempt_failed call_ended run_closed");
+  EXPECT_EQ(kinds(), "run_opened call_began records_dropped attempt_failed call_ended "
+                     "durability_changed run_closed");
   EXPECT_EQ(expectIntact().recordsDropped(), 2);
 }
 

@@ -295,7 +295,7 @@ TEST(PrewarmBody, KeepsMarkersAndSettingsButNoOutputOptions) {
            kept + R"("stream":true,"stream_options":{},"n":4,"max_completion_tokens":99,)"));
   EXPECT_EQ(prewarmOf(request, request->declared, {"real", 2}),
             R"({"model":"real",)" + kept + R"("messages":[)" + system + "," + message("user", ".") +
-                R"(],"max_completion_tokens":1,"id_slot":2})");
+                R"(],"max_tokens":1,"max_completion_tokens":1,"id_slot":2})");
 }
 
 TEST(PrewarmBody, CutsACompletionAtAWholeTokenId) {

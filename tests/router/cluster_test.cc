@@ -137,6 +137,7 @@ TEST(Cluster, AClaimKeepsItsPermit) {
 TEST(Cluster, AtAProviderCallsWaitOnlyForABreakpointThatThePeerWrites) {
   config::Config config = fleetOf(1);
   config.endpoints[0].engine = EngineKind::Anthropic;
+  config.endpoints[0].metered = true;
   const auto body = [](char letter, bool marked) {
     return R"({"model":"m","stream":true,"system":[{"type":"text","text":")" +
            std::string(20'000, letter) +
@@ -229,7 +230,7 @@ TEST(Cluster, UnderFaultsPermitsHoldAndEveryLeaseEnds) {
     for (config::Endpoint& endpoint : config.endpoints) {
       endpoint.max_in_flight = permits;
       endpoint.cache.release_delay = seed % 4 == 0 ? 50ms : 0ms;
-      endpoint.prices.entries.resize(seed % 5 == 0 ? 1 : 0);
+      endpoint.metered = seed % 5 == 0;
     }
     Mesh mesh(config, 3);
     for (int step = 0; step < 600; ++step) {

@@ -26,6 +26,7 @@ protected:
   HostedTest() {
     api_ = Api::Messages;
     config_.endpoints[0].engine = EngineKind::Anthropic;
+    config_.endpoints[0].metered = true;
   }
 
   void start() { Scenario::start({.engine = EngineKind::Anthropic}); }
@@ -100,11 +101,22 @@ TEST_F(HostedTest, SharersGiveAnUnstreamedCallTheTimeOfItsPrefillAndThenPrewarm)
   start();
   sharer(kMarker, "");
   const CallId follower = sharer(kMarker, "");
+  sharer(kMarker, "");
   pass(1s);
   EXPECT_TRUE(take(Effect::Kind::StartPrewarm).empty());
   pass(1s);
   EXPECT_FALSE(beginPrewarm().fitting.mark);
   endPrewarm();
+  EXPECT_TRUE(isSent(follower));
+}
+
+TEST_F(HostedTest, OneSharerIsTooFewToPayForAPrewarm) {
+  start();
+  sharer(kMarker, "");
+  const CallId follower = sharer(kMarker, "");
+  pass(2s);
+  pass(250ms);
+  EXPECT_TRUE(take(Effect::Kind::StartPrewarm).empty());
   EXPECT_TRUE(isSent(follower));
 }
 

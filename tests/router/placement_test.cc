@@ -91,22 +91,24 @@ TEST_F(PlacementTest, APrefixGrowsOntoAnotherReplicaByOnePrewarm) {
   EXPECT_NEAR(static_cast<double>(order.length), kShared, kBlockBytes);
 }
 
-TEST_F(PlacementTest, APricedEndpointIsNeverWarmedForBalance) {
+TEST_F(PlacementTest, MeteredEndpointsShareALoadWithoutPaidPrewarms) {
   for (config::Endpoint& endpoint : config_.endpoints) {
     endpoint.engine = EngineKind::OpenAi;
+    endpoint.metered = true;
   }
   start({.engine = EngineKind::OpenAi});
   Places places;
   for (size_t topic = 0; topic < 40; ++topic) {
     places.insert(serve(ask(text(0, 2 * kShared), text(topic))));
   }
-  EXPECT_EQ(places.size(), 1U);
+  EXPECT_GT(places.size(), 1U);
   EXPECT_TRUE(take(Effect::Kind::StartPrewarm).empty());
 }
 
-TEST_F(PlacementTest, AnIdleEngineIsPreferredToAPricedEndpoint) {
+TEST_F(PlacementTest, AnIdleEngineIsPreferredToAMeteredEndpoint) {
   addEndpoints(2);
   config_.endpoints[1].engine = EngineKind::OpenAi;
+  config_.endpoints[1].metered = true;
   start({.engine = EngineKind::Vllm});
   observe(1, {.engine = EngineKind::OpenAi});
   for (size_t topic = 0; topic < 8; ++topic) {

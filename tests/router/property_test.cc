@@ -89,6 +89,7 @@ private:
     for (config::Endpoint& endpoint : config.endpoints) {
       endpoint.engine = oneOf({EngineKind::Generic, EngineKind::LlamaCpp, EngineKind::OpenAi,
                                EngineKind::Vllm, EngineKind::Sglang});
+      endpoint.metered = endpoint.engine == EngineKind::OpenAi || chance(10);
       endpoint.name = std::to_string(random_());
       endpoint.max_in_flight = oneOf<size_t>({1, 2, 4, 256});
       endpoint.cache = {oneOf<Duration>({1s, 5min}), oneOf<Duration>({0s, kReleaseDelay})};
@@ -373,10 +374,10 @@ private:
 
   void finishWork() {
     for (int pauses = 0, steps = 0; !clients_.empty() || !mailbox_.empty() || !work_.empty();) {
-      require(pauses < 2 && ++steps < 20'000, "calls make progress once faults stop");
+      require(pauses < 3 && ++steps < 20'000, "calls make progress once faults stop");
       if (mailbox_.empty() && work_.empty() && activeCalls().empty()) {
-        ++pauses;
-        pass(kReleaseDelay);
+        // A cache may need its delay, and then too few waiters for a pre-warm their time to gather.
+        pass(++pauses == 2 ? 250ms : kReleaseDelay);
         settle();
         continue;
       }

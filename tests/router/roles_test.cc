@@ -16,7 +16,7 @@ TEST(Leg, DropsMembersWhereverTheyStand) {
   const Leg decode = Leg::after(
       R"({"choices":[{"kv_transfer_params":{}}], "kv_transfer_params" : { "a":[1e3] } })");
   EXPECT_EQ(bodyOfLeg(R"({ "kv_transfer_params":1 , "bootstrap_room":2,"model":"m" })", decode),
-            R"({ "kv_transfer_params":{ "a":[1e3] },"model":"m" })");
+            R"({ "kv_transfer_params":{ "a":[1e3] }, "model":"m" })");
   EXPECT_EQ(bodyOfLeg(R"({"model":"m","x":{"stream":1},"kv_transfer_param\u0073":[{}]})", decode),
             R"({"kv_transfer_params":{ "a":[1e3] },"model":"m","x":{"stream":1}})");
   for (const char* reply :

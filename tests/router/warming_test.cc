@@ -135,9 +135,9 @@ TEST_F(WarmingTest, APrefixWhosePrewarmFailedDoesNotCountAsCached) {
   EXPECT_EQ(router_->load().counters.reachable_tokens, 0U);
 }
 
-TEST_F(WarmingTest, APricedEndpointIsNotPaidAgainOnAGuessOfEviction) {
+TEST_F(WarmingTest, AMeteredEndpointIsNotPaidAgainOnAGuessOfEviction) {
   config_.endpoints[0].engine = config::EngineKind::Vllm;
-  config_.endpoints[0].prices.entries = {{"*", {}}};
+  config_.endpoints[0].metered = true;
   start({.engine = config::EngineKind::Vllm, .kv = KvReport{.tokens = kShared / 2}});
   pin('p');
   beginPrewarm();

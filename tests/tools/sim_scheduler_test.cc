@@ -131,6 +131,12 @@ TEST_F(SchedulerTest, VllmSharesWhenScheduled) {
   EXPECT_EQ(computedByBurst(), 1000U + 8 * 10);
 }
 
+TEST_F(SchedulerTest, SglangRepeatsOnlyWhatSharesAStep) {
+  options_.engine = EngineKind::Sglang;
+  options_.chunk_tokens = 3030;
+  EXPECT_EQ(computedByBurst(), 3 * 1010U + 5 * 10);
+}
+
 TEST_F(SchedulerTest, AGivenShareOverridesTheEngines) {
   options_.engine = EngineKind::Vllm;
   options_.share = Share::Prefilled;

@@ -1,8 +1,8 @@
-"""Measures what `sync: strict` costs, and how fast a large journal is read.
+"""Measures what each `journal.sync` costs, and how fast a large journal is read.
 
-wrk sends 1 KB chat calls over 256 connections, through a gateway with default settings, to an nginx
-that answers at once. All three share the machine's CPUs. `interval` and `strict` take turns, and
-their median calls a second are compared.
+wrk sends 1 KB chat calls through a gateway with default settings, to an nginx that answers at once.
+All three share the machine's CPUs. The modes take turns, and their median calls a second are
+compared: over 256 connections, and over one, where each call waits for its own syncs.
 
 The same load then fills a journal, in which each call has its own client_rid. `verify`, `report`
 and `show` read it with plain files, and again once the gateway has compressed them. The journals go
@@ -15,7 +15,7 @@ import os
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from statistics import median
 from tempfile import TemporaryDirectory, TemporaryFile
@@ -27,10 +27,10 @@ import warmgate
 import wrk
 from journal_readers import Readers, Timing
 
-MODES = ("interval", "strict")
+MODES = ("interval", "durable", "strict")
 CONNECTIONS = 256
 BODY_BYTES = 1024
-LEAST_STRICT_RATIO = 0.5
+LEAST_RATIO = 0.5  # To `interval`, over many connections.
 FILL_STEP_S = 10
 SERIALS_IN_STEP = 10**8
 ARCHIVE_LIMIT_S = 1800
@@ -91,7 +91,7 @@ def wait_until_archived(gateway: warmgate.Gateway, journal: Path, closed: str) -
 
 
 def sync_ms() -> float:
-    """The median time of a sync after a small append, which is what `strict` waits for."""
+    """The median time of a sync after a small append, which is what a call waits for."""
     samples = []
     with TemporaryFile(buffering=0) as file:
         for _ in range(200):
@@ -118,6 +118,14 @@ def measure_readers(rig: Rig, records: int) -> tuple[list[Timing], dict[str, flo
         return timings + readers.measure("compressed"), sizes_gb
 
 
+def measure_modes(rig: Rig, runs: int, seconds: int) -> dict[str, list[float]]:
+    rates: dict[str, list[float]] = {sync: [] for sync in MODES}
+    for run in range(runs):
+        for sync in reversed(MODES) if run % 2 else MODES:
+            rates[sync].append(rig.calls_per_s(sync, seconds))
+    return rates
+
+
 def parse_options() -> argparse.Namespace:
     parser = command.new_parser("journal", __doc__)
     parser.add_argument(
@@ -129,36 +137,43 @@ def parse_options() -> argparse.Namespace:
     parser.add_argument(
         "--seconds", type=command.positive, default=5, help="of load in each run (default: 5)"
     )
+    parser.add_argument("--no-readers", action="store_true", help="only compare the sync modes")
     return parser.parse_args()
 
 
 def main() -> int:
     options = parse_options()
-    rates: dict[str, list[float]] = {sync: [] for sync in MODES}
     with TemporaryDirectory(prefix="warmgate-bench-") as path:
         body = Path(path, "body.json")
         body.write_bytes(agent_traffic.conversation(BODY_BYTES, 0))
         with nginx.engine(Path(path), agent_traffic.completion(BODY_BYTES), []) as engine:
             rig = Rig(options.warmgate, engine.ports[0], wrk.Load("named", [body], [], CONNECTIONS))
+            alone = replace(rig, load=replace(rig.load, connections=1))
             one_sync_ms = sync_ms()
-            for run in range(options.runs):
-                for sync in reversed(MODES) if run % 2 else MODES:
-                    rates[sync].append(rig.calls_per_s(sync, options.seconds))
-            timings, sizes_gb = measure_readers(rig, options.records)
+            rates = measure_modes(rig, options.runs, options.seconds)
+            lone_rates = measure_modes(alone, options.runs, options.seconds)
+            timings, sizes_gb = (
+                ([], {}) if options.no_readers else measure_readers(rig, options.records)
+            )
 
-    ratio = median(rates["strict"]) / median(rates["interval"])
+    ratios = {sync: median(rates[sync]) / median(rates["interval"]) for sync in MODES}
+    lone_ms = {sync: 1000 / median(lone_rates[sync]) for sync in MODES}
     if options.json:
-        writing = {"calls_per_s": rates, "strict_ratio": ratio, "sync_ms": one_sync_ms}
+        writing = {"calls_per_s": rates, "ratios": ratios, "lone_call_ms": lone_ms}
         reading = {"sizes_gb": sizes_gb, "readers": [asdict(timing) for timing in timings]}
-        print(json.dumps(writing | reading, indent=2))
+        print(json.dumps(writing | {"sync_ms": one_sync_ms} | reading, indent=2))
     else:
         for sync, runs in rates.items():
-            print(f"{sync}: {median(runs):,.0f} calls a second ({min(runs):,.0f}-{max(runs):,.0f})")
-        print(f"strict / interval: {ratio:.2f}, where a sync takes {one_sync_ms:.2f} ms\n")
+            print(
+                f"{sync}: {median(runs):,.0f} calls a second ({min(runs):,.0f}-{max(runs):,.0f}), "
+                f"{ratios[sync]:.2f} of interval's; a lone call takes {lone_ms[sync]:.2f} ms"
+            )
+        print(f"A sync takes {one_sync_ms:.2f} ms\n")
+    if timings and not options.json:
         print(", ".join(f"{form} {size:.3f} GB" for form, size in sizes_gb.items()))
         header = ["", "seconds", "records/s", "peak MB", ""]
         command.print_table([header, *(timing.as_row() for timing in timings)])
-    missed = ratio < LEAST_STRICT_RATIO or any(timing.met is False for timing in timings)
+    missed = min(ratios.values()) < LEAST_RATIO or any(timing.met is False for timing in timings)
     return int(missed)
 
 

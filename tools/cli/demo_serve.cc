@@ -17,6 +17,7 @@ namespace {
 constexpr size_t kEngines = 3;
 constexpr Duration kFirstPause = std::chrono::milliseconds(200); // For the first probes.
 constexpr size_t kStandingHandbooks = 4;
+constexpr config::Prices kPrices{3'000'000, 15'000'000, 750'000}; // The simulator's own.
 
 // A few handbooks that are asked about all the time, the first the most.
 Burst steadyCall(size_t turn) {
@@ -89,10 +90,16 @@ The journal lasts until it stops:
 Result<void> serveDemo(const DemoOptions& options) {
   const ScratchFolder folder;
   tuneProcess();
-  auto rig = DemoRig::start(kEngines, {.engine = sim::EngineKind::Sglang}, folder.path());
+  auto rig = DemoRig::start(kEngines, {.provider = sim::Provider::OpenAi}, folder.path());
   if (!rig) {
     return fail(rig.error());
   }
+  // Like a provider's, their caches leave no doubt about what a hold has saved.
+  for (config::Endpoint& endpoint : rig->config.endpoints) {
+    endpoint.engine = config::EngineKind::OpenAi;
+    endpoint.prices.entries = {{"*", kPrices}};
+  }
+  rig->config.routes[0].upstream_model = "gpt-4.1";
   rig->config.drain = std::chrono::seconds(2);
   rig->config.journal.rotate = 16 * kMiB;
   rig->config.journal.retain = std::chrono::hours(1);

@@ -96,7 +96,7 @@ void addPreflight(Command app) {
                 "Check only the endpoints of these names");
   command.toggle("--ring", options.ring,
                  "Hand a prompt off along each path from a prefill endpoint");
-  command.toggle("--spend", options.spends, "Send calls to priced endpoints too");
+  command.toggle("--spend", options.spends, "Send calls to metered endpoints too");
   command.value("--timeout", "TIME", options.timeout, config::parsePositiveDuration,
                 "The longest that a request may take [2m]");
   command.json(given->json);

@@ -174,7 +174,7 @@ void addSweep(Command trials) {
               "The journal of each gateway, to reconcile each point");
   sweep.value("-c,--config", "FILE", given->config, config::parseText,
               "The gateway's config, for preflight [it checks --url]");
-  sweep.toggle("--spend", given->spends, "Let preflight send calls to priced endpoints");
+  sweep.toggle("--spend", given->spends, "Let preflight send calls to metered endpoints");
   sweep.value("--prometheus", "URL", options.prometheus, config::parseUrl,
               "Save the gateway's series from this Prometheus");
   sweep.value("--network-route", "TEXT", options.network_route, config::parseText,

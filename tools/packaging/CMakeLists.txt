@@ -13,7 +13,7 @@ install(FILES completion/warmgate.fish DESTINATION ${data}/fish/vendor_completio
 # These keep their places, so that the manual's links hold.
 set(doc ${CMAKE_INSTALL_DOCDIR})
 set(top ${PROJECT_SOURCE_DIR})
-install(FILES ${top}/README.md ${top}/Dockerfile DESTINATION ${doc})
+install(FILES ${top}/README.md ${top}/CHANGELOG.md ${top}/Dockerfile DESTINATION ${doc})
 install(DIRECTORY ${top}/docs DESTINATION ${doc})
 install(DIRECTORY ${top}/config/examples DESTINATION ${doc}/config)
 install(FILES ${top}/config/warmgate.schema.json DESTINATION ${doc}/config)

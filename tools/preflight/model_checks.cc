@@ -220,8 +220,8 @@ void checkModel(Subject& subject, const config::Route& route, const trial::Progr
       subject.note({"calls", Status::Skipped, "they would be " + cost, "Add --spend to send them"});
       return;
     }
-    progress(
-        fmt::format("{} is priced, and gets {}", subject.settings().name, config::printable(cost)));
+    progress(fmt::format("{} is metered, and gets {}", subject.settings().name,
+                         config::printable(cost)));
   }
   const auto greet = [&] { return subject.fetch(subject.call(bodies.api(), bodies.greeting())); };
   Fetched greeted = greet();

@@ -14,7 +14,7 @@ struct Options {
   std::vector<std::string> models;
   // A pattern for the names of the endpoints to check.
   std::string only = "*";
-  // Whether it may send calls to priced endpoints.
+  // Whether it may send calls to metered endpoints.
   bool spends = false;
   // Whether to try each path from a prefill endpoint to one that can decode.
   bool ring = false;

@@ -21,7 +21,7 @@ http::Request Subject::call(router::Api api, std::string body) const {
 }
 
 // A glob stands for those of --model that it matches, or else for one that the
-// endpoint lists; at a priced one, that choice is not ours to make.
+// endpoint lists; at a metered one, that choice is not ours to make.
 std::set<std::string> Subject::modelsFor(const config::Route& route, size_t position,
                                          const config::Config& config) const {
   if (const std::string& renamed = route.modelAt(position); !renamed.empty() || !route.isGlob()) {

@@ -18,7 +18,8 @@ class Response:
     def __init__(self, reader):
         status_line, self.headers = wire.read_head(reader)
         self.status = int(status_line.split()[1])
-        self._pieces = wire.read_body(reader, self.headers, until_close=self.status >= 200)
+        has_body = self.status >= 200 and self.status != 204
+        self._pieces = wire.read_body(reader, self.headers, until_close=has_body)
         self._unread = b""
 
     def read(self):

@@ -23,6 +23,9 @@ class Simulator(Engine):
     def __init__(self, log_path, *flags, port=0, host="127.0.0.1"):
         super().__init__([WARMGATE, "sim", "--listen", f"{host}:{port}", *flags], log_path)
 
+    def count(self, counter):
+        return client.metrics(self.address)[f"sim_{counter}_total"]
+
 
 class Provider(Simulator):
     """The simulator as "anthropic" or "openai". It takes only PROVIDER_KEY."""
@@ -34,9 +37,6 @@ class Provider(Simulator):
     def wait_ready(self):
         self.address = self.logged_address("listening on")
         self.url = client.url_of(self.address)
-
-    def count(self, counter):
-        return client.metrics(self.address)[f"sim_{counter}_total"]
 
 
 class LlamaServer(Engine):

@@ -1,5 +1,7 @@
 """A running `warmgate serve`."""
 
+from collections import Counter
+
 import yaml
 
 from harness import client, http2
@@ -129,6 +131,23 @@ class Gateway(Server):
         load = client.get(self.admin, "/v1/load").json()
         assert sum(load["waiting_by_reason"].values()) == load["waiting"]
         return load
+
+    def metrics(self):
+        """By their names after `warmgate_`."""
+        samples = client.metrics(self.admin).items()
+        return {name.removeprefix("warmgate_"): value for name, value in samples}
+
+    def settle(self):
+        """Returns once all calls have ended, and the journal has every saving."""
+        self.wait_for_idle()
+
+        def is_settled():
+            kinds = Counter(record["kind"] for record in self.journal.records())
+            held = {record["rid"] for record in self.journal.records("prefix_held")}
+            began = kinds["call_began"], kinds["prewarm_began"], len(held)
+            return began == (kinds["call_ended"], kinds["prewarm_ended"], kinds["saving"])
+
+        self.wait_for(is_settled, "the journal to have all")
 
     def waiting(self, reason):
         return self.load()["waiting_by_reason"].get(reason, 0)

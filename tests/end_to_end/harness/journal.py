@@ -33,6 +33,10 @@ class Journal:
     def verify(self, *arguments):
         return json.loads(self.command("verify", "--json", *arguments))
 
+    def report(self):
+        """The total of `journal report --json`."""
+        return json.loads(self.command("report", "--json"))["total"]
+
     def text(self):
         return b"\n".join(self.lines()).decode()
 
