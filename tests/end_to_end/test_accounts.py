@@ -1,4 +1,4 @@
-"""Tokens, hit rates and dollars in the report, the console and the metrics, against the engine's."""
+"""The report, the console and the metrics, against an engine's own count of tokens and dollars."""
 
 import contextlib
 import re

@@ -8,7 +8,6 @@ from harness.fake_endpoint import served_by, take_from
 from harness.gateway import PROBED_OFTEN
 
 POLICIES = ["prefix", "least_load", "round_robin"]
-PRICED = {"prices": {"*": {"input": 3, "output": 15}}}
 
 
 @pytest.fixture
