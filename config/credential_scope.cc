@@ -11,7 +11,21 @@ auto originOf(const Url& url) {
 
 CredentialScope::CredentialScope(const Config& config, const Route& route)
     : has_keys_(!config.keys.empty()), openai_(originsOf(config, route, false)),
-      anthropic_(originsOf(config, route, true)) {}
+      anthropic_(originsOf(config, route, true)) {
+  for (const size_t position : route.endpoints) {
+    const Endpoint& endpoint = config.endpoints[position];
+    if (endpoint.isThirdParty() && endpoint.api_key.empty() && !has_keys_) {
+      own_.clear(); // Any of them might be for that provider.
+      return;
+    }
+    own_.insert(originOf(endpoint.url));
+  }
+}
+
+bool CredentialScope::includesForExtras(const Endpoint& endpoint) const {
+  return !endpoint.isThirdParty() &&
+         endpoint.forward_credential.value_or(own_.contains(originOf(endpoint.url)));
+}
 
 // A credential has one issuer. That is the route's first provider that relies on the client for it,
 // or else the operator, whose engines may all take the same key.

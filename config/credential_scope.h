@@ -14,6 +14,9 @@ public:
   CredentialScope(const Config& config, const Route& route);
 
   bool includes(const Endpoint& endpoint, bool for_anthropic_api) const;
+  // For cookies and tokens that no provider's API has. The operator's own engines may need them,
+  // whatever keys are in use.
+  bool includesForExtras(const Endpoint& endpoint) const;
 
 private:
   using Origins = std::set<std::tuple<bool, std::string, uint16_t>, std::less<>>;
@@ -23,6 +26,7 @@ private:
   bool has_keys_;
   Origins openai_;
   Origins anthropic_;
+  Origins own_;
 };
 
 } // namespace warmgate::config

@@ -80,9 +80,6 @@ void checkEngine(const Setting& item, const Endpoint& endpoint) {
   if (endpoint.engine != EngineKind::OpenAi && endpoint.cache.breakpoints) {
     item.complain("cache.breakpoints needs engine: openai");
   }
-  if (endpoint.forward_credential == true && !endpoint.api_key_env.empty()) {
-    item.complain("forward_credential and api_key_env each give it a credential; keep one");
-  }
 }
 
 void checkTransport(const Setting& item, const Environment& environment, Endpoint& endpoint) {

@@ -76,15 +76,13 @@ void checkEndpoint(const Config& config, size_t position, Warnings& found) {
     warn(fmt::format("it has the same URL as {}, and neither will know what the other has cached",
                      quote(first->name)));
   }
-  if ((endpoint.isThirdParty() || endpoint.forward_credential == true) &&
-      endpoint.api_key.empty() && !config.keys.empty()) {
+  if (endpoint.isThirdParty() && endpoint.api_key.empty() && !config.keys.empty()) {
     warn("it has no api_key_env, and with `keys` no client's credential reaches it");
   }
-  if (endpoint.metered && std::ranges::any_of(endpoint.prices.entries, [&](const auto& entry) {
-        return !entry.second.cache_read ||
-               (!entry.second.cache_write && endpoint.engine == EngineKind::Anthropic);
+  if (endpoint.metered && std::ranges::any_of(endpoint.prices.entries, [](const auto& entry) {
+        return !entry.second.cache_read;
       })) {
-    warn("its prices lack cache_read or cache_write, so calls that use its cache get no estimate");
+    warn("its prices lack cache_read, so calls that read its cache get no estimate");
   }
   if (endpoint.engine == EngineKind::Anthropic && endpoint.strip_attribution == true) {
     warn("strip_attribution removes a block that Anthropic needs");

@@ -6,7 +6,8 @@
 namespace warmgate::journal {
 namespace {
 
-// Both providers publish their long lifetimes' prices as multiples of the input price.
+// Both providers publish the prices of cache writes as multiples of the input price.
+constexpr Micros kUsualMultiple = 1.25;
 constexpr Micros kHourMultiple = 2;
 constexpr Micros kHalfDayMultiple = 2.5;
 
@@ -26,7 +27,7 @@ std::optional<Micros> writePrice(CacheTtl ttl, const Tariff& tariff) {
   const config::Prices& prices = tariff.prices;
   const bool is_hour = ttl == CacheTtl::Hour;
   if (ttl == CacheTtl::Usual) {
-    return cachePrice(prices.cache_write, tariff);
+    return cachePrice(prices.cache_write, tariff).value_or(inputPrice(tariff) * kUsualMultiple);
   }
   if (const auto given = is_hour ? prices.cache_write_1h : prices.cache_write_12h) {
     return perToken(given);

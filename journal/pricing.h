@@ -16,7 +16,7 @@ using Micros = long double;
 // One model's prices at one endpoint.
 struct Tariff {
   config::Prices prices;
-  // If so, a cache price that is not given is unknown. On one's own engine it is that of input.
+  // If so, a `cache_read` that is not given is unknown. On one's own engine it is that of input.
   bool metered = false;
 };
 

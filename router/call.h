@@ -61,6 +61,7 @@ struct CacheUse {
   size_t read = 0;
   size_t written = 0;
   bool is_token_ids = false;
+  bool is_background = false;
 };
 
 // What a call has told the cluster that it will do, or is doing.

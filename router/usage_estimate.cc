@@ -25,6 +25,7 @@ CacheUse expectedCacheUse(const Call& call, config::EngineKind engine, const Mod
   if (is_there && !call.at_breakpoints && !call.has_own_slot) {
     use.read = std::max(use.read, call.expected.cached);
   }
+  use.is_background = call.request->scan.is_background;
   use.is_token_ids = call.fingerprint && call.prompt().isTokenIds();
   if (rules.at_breakpoints) {
     const std::vector<Breakpoint>& breakpoints = call.request->breakpoints;
@@ -38,7 +39,9 @@ CacheUse expectedCacheUse(const Call& call, config::EngineKind engine, const Mod
 
 std::optional<journal::Usage> estimateUsage(const Call& call, const Outcome& outcome,
                                             const Rates& rates) {
-  if (!call.fingerprint || !mayHaveWorked(outcome) || outcome.reply->hasWholeUsage()) {
+  // A response in the background goes on after its call, for a time that nothing shows.
+  if (!isGated(call.api) || call.cache_use.is_background || !mayHaveWorked(outcome) ||
+      outcome.reply->hasWholeUsage()) {
     return std::nullopt;
   }
   const auto tokens = [&](size_t bytes) {
@@ -47,7 +50,7 @@ std::optional<journal::Usage> estimateUsage(const Call& call, const Outcome& out
   };
   journal::Usage usage = outcome.reply->cost.usage;
   if (usage.input_tokens.value_or(0) == 0) {
-    usage = {.input_tokens = tokens(call.length()),
+    usage = {.input_tokens = tokens(call.size),
              .output_tokens = usage.output_tokens,
              .cache_read_tokens = tokens(call.cache_use.read)};
     if (call.cache_use.written > 0) {

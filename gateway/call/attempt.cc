@@ -9,9 +9,9 @@ namespace {
 using journal::Code;
 
 constexpr size_t kMaxWithheldBytes = 64 * kKiB;
-// A longer body is relayed all the same, but its usage stays unknown.
-constexpr size_t kEndOfBodyBytes = 16 * kKiB;
+// Of a longer body, only the start and the end are read.
 constexpr size_t kMaxReadBodyBytes = 8 * kMiB;
+constexpr size_t kEndOfBodyBytes = 16 * kKiB;
 
 // Some servers leave out the blank line after their last event.
 bool isDone(std::string_view unfinished_event) {
@@ -22,6 +22,10 @@ bool isDone(std::string_view unfinished_event) {
 // A field of server-sent events, a comment or a byte order mark.
 bool startsEvent(char first) {
   return std::string_view("deir:\xEF").find(first) != std::string_view::npos;
+}
+
+bool blamesUsage(std::string_view error) {
+  return error.find("stream_options") != error.npos || error.find("include_usage") != error.npos;
 }
 
 bool isOurs(std::string_view header) {
@@ -64,11 +68,31 @@ void Attempt::onResponseHead(http::ResponseHead head) {
   record_.onResponseHead(head_.headers);
   if (may_refuse_usage_ && (head_.status == 400 || head_.status == 422)) {
     owner_.onAttemptRefusesUsage();
-    return;
+  } else if (may_refuse_usage_ && head_.status == 500) {
+    awaits_error_text_ = true;
+  } else {
+    judgeHead();
   }
-  if (follows_refusal_ && head_.succeeded() && upstream_->vitals->noteRefusesUsage()) {
-    spdlog::warn("endpoint {} refuses stream_options, so the usage of its streams is estimated",
-                 upstream_->settings.name);
+}
+
+// Only its text tells a refusal of usage from any other failure.
+bool Attempt::judgeErrorText() {
+  awaits_error_text_ = false;
+  const std::string text = std::exchange(body_, {});
+  if (blamesUsage(text)) {
+    owner_.onAttemptRefusesUsage();
+    return false;
+  }
+  judgeHead();
+  if (!closed()) {
+    onResponseBody(text);
+  }
+  return !closed();
+}
+
+void Attempt::judgeHead() {
+  if (follows_refusal_ && head_.succeeded()) {
+    stopAskingUsage();
   }
   if (isWorthRetrying(head_) &&
       offerRetry(codeOfStatus(head_.status), fmt::format("status {}", head_.status))) {
@@ -79,6 +103,13 @@ void Attempt::onResponseHead(http::ResponseHead head) {
   is_unlabelled_ = may_be_events && expects_events_ && !isEventStream(head_.headers);
   if (!is_unlabelled_) {
     beginBody(may_be_events && isEventStream(head_.headers));
+  }
+}
+
+void Attempt::stopAskingUsage() {
+  if (upstream_->vitals->noteRefusesUsage()) {
+    spdlog::warn("endpoint {} refuses stream_options, so the usage of its streams is estimated",
+                 upstream_->settings.name);
   }
 }
 
@@ -159,6 +190,12 @@ bool Attempt::sniff(std::string_view bytes) {
 
 void Attempt::onResponseBody(std::string_view bytes) {
   upstream_->vitals->noteHeard();
+  if (awaits_error_text_) {
+    if (body_.append(bytes).size() >= kMaxWithheldBytes) {
+      judgeErrorText();
+    }
+    return;
+  }
   if (is_unlabelled_ && !sniff(bytes)) {
     return;
   }
@@ -184,6 +221,13 @@ void Attempt::relayEvent(const http::SseReader::Event& event) {
   const bool had_output = reply_.has_output;
   reply_.observeEventName(event.raw);
   reply_.observeEvent(event.data);
+  if (reply_.is_error && may_refuse_usage_ && blamesUsage(event.raw)) {
+    if (!committed_) {
+      owner_.onAttemptRefusesUsage();
+      return;
+    }
+    stopAskingUsage(); // This client has the head already, but later ones are spared.
+  }
   if (reply_.is_error && !reply_.has_begun && offerRetry(Code::UpstreamError, "an error event")) {
     return;
   }
@@ -256,6 +300,9 @@ std::optional<Code> Attempt::verdict() const {
 }
 
 void Attempt::onResponseEnd() {
+  if (awaits_error_text_ && !judgeErrorText()) {
+    return;
+  }
   if (relays_events_ && !reply_.isWhole(choices_) && !isDone(events_.unfinished())) {
     breakOff(Code::UpstreamTruncated, "its stream ended before the answer did");
     return;
@@ -265,7 +312,8 @@ void Attempt::onResponseEnd() {
   } else if (!body_.empty()) {
     reply_.observeBody(body_);
   }
-  if ((reply_.is_error && offerRetry(Code::UpstreamError, "an error in its answer")) || !commit()) {
+  const bool has_nothing = reply_.is_error && !reply_.has_output;
+  if ((has_nothing && offerRetry(Code::UpstreamError, "an error in its answer")) || !commit()) {
     return;
   }
   if (relays_events_) {

@@ -73,6 +73,10 @@ private:
   // Whether the call goes on without this attempt.
   bool offerRetry(journal::Code reason, std::string_view cause);
   void breakOff(journal::Code reason, std::string_view cause);
+  void judgeHead();
+  // False if the attempt is closed.
+  bool judgeErrorText();
+  void stopAskingUsage();
   void beginBody(bool is_events);
   // False if nothing more is to be done with these bytes.
   bool sniff(std::string_view bytes);
@@ -98,6 +102,7 @@ private:
   bool withdrawable_;
   bool retriable_;
   bool committed_ = false;
+  bool awaits_error_text_ = false;
   bool is_unlabelled_ = false; // Its first bytes will tell whether it is a stream.
   bool relays_events_ = false;
   bool reads_body_ = false;

@@ -12,8 +12,8 @@ void Call::findOwners() {
   if (!inbound_->stored_id.empty()) {
     ids.push_back(storedIdOf(inbound_->stored_id));
   }
-  for (const std::string& id : inbound_->scan.references) {
-    ids.push_back(storedIdOf(id));
+  for (const router::Reference& reference : inbound_->scan.references) {
+    ids.push_back(storedIdOf(reference.id));
   }
   const auto lookup = std::make_shared<OwnerLookup>(std::move(ids));
   if (services_.owners.findRecent(*lookup)) {
@@ -51,15 +51,13 @@ void Call::awaitOwners() {
     return;
   }
   std::vector<StoredId> ids;
+  if (stores_) {
+    std::ranges::transform(reply->item_ids, std::back_inserter(ids), storedIdOf);
+  }
   if (stores_ && !reply->id.empty()) {
     ids.push_back(storedIdOf(reply->id));
-    for (const std::string& item : reply->item_ids) {
-      ids.push_back(storedIdOf(item));
-    }
   }
-  if (!reply->container_id.empty()) {
-    ids.push_back(storedIdOf(reply->container_id));
-  }
+  std::ranges::transform(reply->container_ids, std::back_inserter(ids), storedIdOf);
   if (!ids.empty()) {
     remember(ids, [this](auto) { releaseIfConfirmed(); });
   }

@@ -57,8 +57,7 @@ bool isForwarded(std::string_view name, const Forwarding& forwarding) {
     return false;
   }
   if (isCredential(name)) {
-    return forwarding.passes_credential &&
-           (!forwarding.to_third_party || isAmong(name, kApiCredentials));
+    return isAmong(name, kApiCredentials) ? forwarding.passes_credential : forwarding.passes_extras;
   }
   if (forwarding.to_third_party) {
     return isAmong(name, kApiHeaders) || name.starts_with("x-stainless-");

@@ -12,6 +12,7 @@ namespace warmgate::gateway {
 
 struct Forwarding {
   bool passes_credential = false;
+  bool passes_extras = false;  // Cookies, and tokens that no provider's API has.
   bool to_third_party = false; // It gets only the headers that its API has.
   bool has_key = false;        // The client is a tenant, who may not steer the engine.
   bool for_prewarm = false;

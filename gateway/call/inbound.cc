@@ -50,7 +50,7 @@ Result<void> Inbound::scanBody(const router::Hasher& hasher, router::ScanMemo* m
   std::memset(freeSpace().data(), 0, router::kScanPadding);
   const bool is_conversation = path().starts_with("/v1/conversations");
   if ((api == router::Api::Stored && !is_conversation) || (!router::isGated(api) && body.empty())) {
-    scan.layout.stores = is_conversation && stored_id.empty();
+    scan.layout.stores = is_conversation;
     return {}; // It names no model, and no other stored id.
   }
   constexpr std::string_view kForm = "multipart/form-data";
@@ -74,7 +74,7 @@ Result<void> Inbound::scanBody(const router::Hasher& hasher, router::ScanMemo* m
       body.find('&') != std::string_view::npos) {
     scan.addOtherModel("");
   }
-  scan.layout.stores |= is_conversation && stored_id.empty();
+  scan.layout.stores |= is_conversation; // Its items come to be stored.
   return {};
 }
 
@@ -99,13 +99,15 @@ http::RequestHead Inbound::headToKeep() const {
 http::Request Inbound::requestTo(const Upstream& upstream, const router::Fitting& fitting,
                                  bool for_prewarm, std::string_view id) const {
   const config::Endpoint& endpoint = upstream.settings;
-  const Forwarding forwarding{.passes_credential =
-                                  credentials != nullptr &&
-                                  credentials->includes(endpoint, router::isAnthropic(api)),
-                              .to_third_party = endpoint.isThirdParty(),
-                              .has_key = key != nullptr,
-                              .for_prewarm = for_prewarm};
-  const bool keeps_target = forwarding.passes_credential || path().size() == head_.target.size();
+  const Forwarding forwarding{
+      .passes_credential =
+          credentials != nullptr && credentials->includes(endpoint, router::isAnthropic(api)),
+      .passes_extras = credentials != nullptr && credentials->includesForExtras(endpoint),
+      .to_third_party = endpoint.isThirdParty(),
+      .has_key = key != nullptr,
+      .for_prewarm = for_prewarm};
+  const bool keeps_target = forwarding.passes_credential || forwarding.passes_extras ||
+                            path().size() == head_.target.size();
   // An idle connection would tie up one of llama-server's few threads.
   http::Request request{.target = keeps_target
                                       ? endpoint.url.apiTarget(head_.target)

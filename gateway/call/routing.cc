@@ -35,7 +35,9 @@ Result<std::string_view, Refusal> holderOf(const OwnerLookup* stored, const Inbo
   std::string_view holder;
   for (size_t i = 0; stored != nullptr && i < stored->owners.size(); ++i) {
     const std::optional<Owner>& owner = stored->owners[i];
-    if (owner ? owner->key != request.keyName() : request.key != nullptr) {
+    const size_t of_path = request.stored_id.empty() ? 0 : 1;
+    const bool needs_owner = i < of_path || !request.scan.references[i - of_path].may_be_unstored;
+    if (owner ? owner->key != request.keyName() : request.key != nullptr && needs_owner) {
       return fail(Refusal{Code::NotFound, "this key has stored nothing under that id"});
     }
     if (owner && holder.empty()) {

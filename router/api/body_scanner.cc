@@ -330,7 +330,8 @@ private:
     if (good && contains(tools, R"("model":")")) {
       grants_.addModelsIn(member); // An advisor, or a maker of images.
     }
-    return good && keepForPrewarm(member);
+    return good && (!contains(tools, R"("container)") || grants_.addContainersIn(member)) &&
+           keepForPrewarm(member);
   }
 
   bool readToolChoice(JsonWalker::Member& member) {
@@ -397,8 +398,8 @@ private:
     const size_t known = out_.references.size();
     const bool is_set = !JsonWalker::is(member.value, Type::null);
     const bool good = grants_.readReference(member.value);
-    for (const std::string& id : std::span(out_.references).subspan(known)) {
-      prompt_.splitBy(id);
+    for (const Reference& reference : std::span(out_.references).subspan(known)) {
+      prompt_.splitBy(reference.id);
     }
     out_.has_effects |= is_set;
     out_.layout.stores |= is_set && member.key == "thread";

@@ -29,8 +29,12 @@ void ItemProbe::see(JsonWalker::Member& member) {
   } else if (member.key == "type") {
     // Parsers disagree on which of two types counts.
     type_ = type_.empty() ? writtenText(member.value) : "item_reference";
+  } else if (member.key == "container_id") {
+    container_ = container_ ? "" : writtenText(member.value);
   } else if (member.key == "content" || member.key == "encrypted_content") {
-    has_content_ = true;
+    // The token of a list is its bracket, with any spaces after that.
+    const std::string_view token = member.value.raw_json_token();
+    has_content_ = has_content_ || !(token.starts_with('[') && *token.end() == ']');
   }
 }
 
@@ -38,7 +42,7 @@ bool GrantReader::readReference(JsonWalker::Value& value) {
   if (JsonWalker::is(value, Type::string)) {
     std::string_view id;
     return json_.text(value, id) &&
-           ((id.empty() && !json_.sawBrokenEscape()) || addReference(decodeText(id)));
+           ((id.empty() && !json_.sawBrokenEscape()) || addReference({decodeText(id)}));
   }
   if (!JsonWalker::is(value, Type::object)) {
     return json_.skip(value);
@@ -67,29 +71,48 @@ bool GrantReader::readItem(JsonWalker::Value& value) {
   }) && add(item);
 }
 
-// A reference may leave out its type, and reasoning with no content is fetched by its id too.
+// A reference may leave out its type. OpenAI fetches reasoning with no content by its id too, and
+// other servers take it as it is.
 bool GrantReader::add(const ItemProbe& item) {
-  const bool is_reference =
-      item.type_ == "item_reference" || item.type_.find('\\') != std::string_view::npos ||
-      ((item.type_.empty() || item.type_ == "reasoning") && !item.has_content_);
+  if (item.container_ && !addReference({std::string(*item.container_)})) {
+    return false;
+  }
+  const bool is_reasoning = item.type_ == "reasoning";
+  const bool is_reference = item.type_ == "item_reference" ||
+                            item.type_.find('\\') != std::string_view::npos ||
+                            ((item.type_.empty() || is_reasoning) && !item.has_content_);
+  const bool is_plain = item.ids_ == 1 && item.id_.find('\\') == std::string_view::npos;
   return item.ids_ == 0 || !is_reference ||
-         addReference(std::string(item.ids_ == 1 ? item.id_ : ""));
+         addReference({std::string(is_plain ? item.id_ : ""), is_reasoning && is_plain});
 }
 
-bool GrantReader::addReference(std::string id) {
-  out_.references.push_back(std::move(id));
+bool GrantReader::addReference(Reference reference) {
+  out_.references.push_back(std::move(reference));
   out_.has_effects = true;
   return out_.references.size() <= kMaxReferences ||
          json_.reject(fmt::format("the body names over {} stored ids", kMaxReferences));
+}
+
+std::string GrantReader::objectOf(const JsonWalker::Member& member) const {
+  return fmt::format("{{{}}}", Span{member.begin, json_.lastEnd()}.in(json_.body()));
+}
+
+bool GrantReader::addContainersIn(const JsonWalker::Member& tools) {
+  bool good = true;
+  const bool is_read = readJson(objectOf(tools), [&](const JsonField& field) {
+    if (field.kind == JsonField::Kind::String &&
+        (field.path == "tools.container" || field.path == "tools.environment.container_id")) {
+      good = good && addReference({std::string(field.text)});
+    }
+  });
+  return good && (is_read || addReference({}));
 }
 
 void GrantReader::addModelsIn(const JsonWalker::Member& member) {
   const std::string_view key = member.key;
   const bool holds_names = key == "models" || key == "lora_path" || key == "fallbacks";
   const bool hides_names = key == "lora" || key == "preset";
-  const std::string object =
-      fmt::format("{{{}}}", Span{member.begin, json_.lastEnd()}.in(json_.body()));
-  const bool is_read = readJson(object, [&](const JsonField& field) {
+  const bool is_read = readJson(objectOf(member), [&](const JsonField& field) {
     const std::string path = config::lowerCase(field.path.substr(key.size()));
     if (hides_names || (key == "fallbacks" && path.empty() && field.text == "default")) {
       out_.addOtherModel("");

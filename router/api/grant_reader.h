@@ -18,6 +18,7 @@ private:
 
   std::string_view id_; // As it is written, without its quotes.
   std::string_view type_;
+  std::optional<std::string_view> container_;
   int ids_ = 0;
   bool has_content_ = false;
 };
@@ -35,11 +36,13 @@ public:
   bool readItem(JsonWalker::Value& value);
   bool add(const ItemProbe& item);
 
-  // The member has been walked, and ends at the walker's last end.
+  // For these two, the member has been walked, and ends at the walker's last end.
+  bool addContainersIn(const JsonWalker::Member& tools);
   void addModelsIn(const JsonWalker::Member& member);
 
 private:
-  bool addReference(std::string id);
+  bool addReference(Reference reference);
+  std::string objectOf(const JsonWalker::Member& member) const;
 
   JsonWalker& json_;
   ScannedBody& out_;

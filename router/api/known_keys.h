@@ -99,6 +99,7 @@ constexpr auto kKnownKeys = std::to_array<KnownKey>({
     {"disagg_prefill_dp_rank", Role::Steering},
     {"ec_transfer_params", Role::Steering},
     {"kv_transfer_params", Role::Steering},
+    {"priority", Role::Steering},
     {"request_id", Role::Steering},
     {"rid", Role::Steering},
     {"routed_dp_rank", Role::Steering},

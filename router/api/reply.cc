@@ -7,6 +7,7 @@
 #include <cmath>
 #include <cstring>
 
+#include "config/text.h"
 #include "router/api/json_reader.h"
 #include "router/api/usage_reader.h"
 
@@ -79,8 +80,16 @@ bool mayBeMoreThanADelta(Api api, std::string_view data) {
 
 // The reasons to stop that mean that the engine gave up.
 bool isFailure(std::string_view reason) {
-  return reason == "abort" || reason == "aborted" || reason == "error" ||
-         reason == "network_error" || reason == "insufficient_system_resource";
+  const std::string word = config::lowerCase(reason);
+  return word.starts_with("abort") || word.starts_with("cancel") || word.ends_with("error") ||
+         word == "failed" || word == "insufficient_system_resource";
+}
+
+void addId(std::vector<std::string>& ids, std::string_view id) {
+  if (!id.empty() && id.size() <= kMaxIdBytes && ids.size() < kMaxItemIds &&
+      std::ranges::count(ids, id) == 0) {
+    ids.emplace_back(id);
+  }
 }
 
 class ReplyReader {
@@ -105,7 +114,8 @@ public:
       readChoice(path, field);
     } else if (takePrefix(path, "timings.")) {
       readTimings(path, field);
-    } else if (path == "error" || (path == "object" && field.text == "error")) {
+    } else if (path == "error" || path == "errors" || path == "base_resp.status_code" ||
+               (path == "object" && field.text == "error")) {
       readError(field);
     } else if (field.kind == Kind::String) {
       readLabel(path, field.text);
@@ -162,8 +172,8 @@ private:
     if (path == "stop_reason") {
       reply_.finished = 1;
       reply_.is_error = reply_.is_error || isFailure(text);
-    } else if (path == "container.id" && text.size() <= kMaxIdBytes) {
-      reply_.container_id = text;
+    } else if (path == "container.id") {
+      addId(reply_.container_ids, text);
     } else if (path == "content_block.type") {
       has_output_ = has_output_ || (text != "text" && text != "thinking");
     } else if (takePrefix(path, "content_block.") || takePrefix(path, "content.")) {
@@ -176,11 +186,9 @@ private:
       // Reasoning and tool calls can go on for long before their first delta.
       has_output_ = has_output_ || (text != "message" && text != "mcp_list_tools");
     } else if (path == "output.id" || path == "item.id") {
-      std::vector<std::string>& ids = reply_.item_ids;
-      if (text.size() <= kMaxIdBytes && ids.size() < kMaxItemIds &&
-          std::ranges::count(ids, text) == 0) {
-        ids.emplace_back(text);
-      }
+      addId(reply_.item_ids, text);
+    } else if (path.ends_with(".container_id")) {
+      addId(reply_.container_ids, text);
     } else if (path == "status") {
       // vLLM calls a response `cancelled` when it has aborted it.
       reply_.is_error = reply_.is_error || text == "failed" || text == "cancelled";
@@ -192,7 +200,7 @@ private:
 
   // Whatever a choice has beside its role was generated, whether or not its shape is known.
   void readChoice(std::string_view path, const JsonField& field) {
-    if (path == "finish_reason" && !field.text.empty()) {
+    if ((path == "finish_reason" || path == "finish_reason.type") && !field.text.empty()) {
       ++reply_.finished;
       reply_.is_error = reply_.is_error || isFailure(field.text);
     } else if (path == "error") {
@@ -265,6 +273,8 @@ void Reply::observeBody(std::string_view json) {
     readJson(json, [this](const JsonField& field) {
       if (field.path == "id" && id.empty()) {
         id = field.text.substr(0, kMaxIdBytes);
+      } else if (field.path == "data.id") {
+        addId(item_ids, field.text);
       }
     });
     return;
@@ -297,8 +307,11 @@ void Reply::observeEvent(std::string_view data) {
   is_streamed = true;
   if (data.starts_with("[DONE]")) {
     done = true;
-  } else if (!data.empty() && api != Api::Stored &&
-             (!has_output || mayBeMoreThanADelta(api, data))) {
+    is_error = is_error || !has_data; // Even an empty answer has a choice.
+    return;
+  }
+  has_data = has_data || !data.empty();
+  if (!data.empty() && api != Api::Stored && (!has_output || mayBeMoreThanADelta(api, data))) {
     observeBody(data);
   } else {
     deltas += data.empty() ? 0 : 1;

@@ -26,14 +26,15 @@ struct Reply {
   bool is_error = false;
   std::string error_code; // Kept only if it looks like a code, so that it cannot carry a message.
   std::string id;
-  std::vector<std::string> item_ids; // Of the items of a response, as it is stored.
-  std::string container_id;
+  std::vector<std::string> item_ids; // Of the items of a response or a conversation.
+  std::vector<std::string> container_ids;
   journal::Cost cost;
   Work prefill;
   Work decode;
   int64_t deltas = 0;      // The events that had output.
   size_t output_bytes = 0; // Of an unstreamed reply's text.
   bool is_streamed = false;
+  bool has_data = false; // Some event has come before the last.
 
   // As reported, or else as its events suggest.
   int64_t outputTokens() const { return cost.usage.output_tokens.value_or(deltas); }

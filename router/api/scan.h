@@ -70,6 +70,12 @@ struct BodyLayout {
   Marker least_lifetime = Marker::Usual;  // For all of its markers.
 };
 
+// The id of stored state that a request uses.
+struct Reference {
+  std::string id;
+  bool may_be_unstored = false; // The item may stand for itself, so it needs no known owner.
+};
+
 // What one pass over a body finds. It borrows from the body.
 struct ScannedBody {
   std::string model;
@@ -84,7 +90,7 @@ struct ScannedBody {
   bool has_unknown_key = false;   // Which might have effects, for all that is known.
   bool several_sequences = false; // Several choices, or a batch of prompts.
 
-  std::vector<std::string> references; // The ids of the stored state that it uses.
+  std::vector<Reference> references;
   // What else it asks to run beside `model`. An empty name stands for one that cannot be told.
   std::vector<std::string> other_models;
   bool is_background = false;

@@ -166,6 +166,9 @@ std::optional<bool> GenericEngine::wasHit(const Call& call, size_t shared,
   if (const std::optional<size_t> cached = cachedBytes(call, reply.cost.usage)) {
     return *cached >= (warm_before + shared) / 2;
   }
+  if (metered_ && reply.cost.usage.input_tokens) {
+    return false; // A provider that bills a hit at a discount counts it.
+  }
   // Time says nothing of money, nor of a part that is small beside the rest of the prompt.
   if (metered_ || !call.share.turn || !site_.rates.hasMeasuredPrefill() ||
       2 * (shared - warm_before) < call.length() - warm_before) {

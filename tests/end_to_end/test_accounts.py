@@ -79,9 +79,9 @@ def expect_console_to_show(page, work, hit_rate):
     figures = page.locator("#spending dd")
     expect(figures.nth(0)).to_have_text(f"{work.computed + work.cached:,}")
     expect(figures.nth(1)).to_have_text(f"{work.output:,}")
-    dollars = float(figures.nth(2).inner_text().removeprefix("$"))
-    assert dollars == pytest.approx(work.usd_micros / 1e6, abs=0.005)
-    expect(page.locator("#endpoints")).to_contain_text(re.compile(rf"{hit_rate:.0%}"))
+    expect(figures.nth(2)).to_have_text(re.compile(r"\$"))
+    assert float(figures.nth(2).inner_text()[1:]) == pytest.approx(work.usd_micros / 1e6, abs=6e-5)
+    expect(page.locator("#endpoints").get_by_text(f"{hit_rate:.0%}", exact=True)).to_be_visible()
 
 
 @pytest.mark.parametrize("kind", KINDS)

@@ -85,12 +85,12 @@ def test_an_engine_reports_what_its_client_does_not_see(start, engine, kind):
         assert (record["terminal"], record["usage"]["output_tokens"]) == ("ok", 3)
 
 
-@pytest.mark.parametrize("status", [400, 422])
+@pytest.mark.parametrize("status", [400, 422, 500])
 def test_a_server_that_refuses_gets_the_call_as_written_from_then_on(gateway, fake, status):
     first = gateway.send(short("first", stream=True))
     refusing = fake.take()
     assert "stream_options" in refusing.json()
-    refusing.reply(status, {})
+    refusing.reply(status, {"error": "unknown field stream_options"} if status == 500 else {})
     again = fake.take()
     assert again.body == first.body
     again.answer()
@@ -108,3 +108,11 @@ def test_a_call_that_is_bad_anyway_does_not_stop_the_asking(gateway, fake):
     assert (bad.response().status, bad.response().json()) == (400, {"second": 2})
     gateway.send(short(stream=True))
     assert "stream_options" in fake.take().json()
+
+
+def test_a_refusal_inside_a_stream_stops_the_asking(gateway, fake):
+    first = gateway.send(short("first", stream=True))
+    fake.take().end_stream(wire.event({"error": "unknown field stream_options"}))
+    assert gateway.journal.ending(first) == ("failed", "upstream_error")
+    second = gateway.send(short("second", stream=True))
+    assert fake.take().body == second.body

@@ -74,6 +74,14 @@ def test_a_provider_gets_only_the_headers_of_its_api(start, fake, provider):
     assert headers.keys() & OF_AN_EDGE.keys() == set()
 
 
+def test_an_engine_of_ones_own_gets_cookies_and_tokens_but_not_the_key(start, fake):
+    headers = as_key("a") | {name: CREDENTIAL[name] for name in ("cookie", "x-auth-token")}
+    start(fake.url, **keyed(a={})).send(short(), f"{CHAT}?code=1", headers)
+    request = fake.take()
+    assert request.headers.keys() & CREDENTIAL.keys() == {"cookie", "x-auth-token"}
+    assert request.path == f"{CHAT}?code=1"
+
+
 def test_without_keys_a_provider_gets_the_key_and_no_cookie(start, fake):
     start(fake.url, endpoint={"engine": "openai"}).send(short(), headers=CREDENTIAL)
     passed = fake.take().headers.keys() & CREDENTIAL.keys()

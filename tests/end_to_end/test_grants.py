@@ -71,6 +71,7 @@ STEERING = {
     "bootstrap_room": 7,
     "data_parallel_rank": 1,
     "rid": "another's",
+    "priority": -999,
 }
 
 

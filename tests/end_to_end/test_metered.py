@@ -4,7 +4,7 @@ from collections import Counter
 
 import pytest
 
-from harness.bodies import sharer
+from harness.bodies import document, sharer
 
 PRICED = {"prices": {"*": {"input": 3, "output": 15, "cache_read": 0.3}}}
 
@@ -20,3 +20,17 @@ def test_a_hot_prefix_spreads(start, engine, settings):
             call.response().read()
             served[call.response().headers["x-warmgate-endpoint"]] += 1
     assert len(served) == 3, served
+
+
+def test_holding_stops_at_a_paid_host_that_counts_no_hits(start, fake):
+    gateway = start(fake.url, endpoint={"metered": True})
+
+    def verdict_of_sharer(burst):
+        lead = fake.take(gateway.send(sharer("lead", document(burst), stream=True)))
+        call = gateway.send(sharer("sharer", document(burst)))
+        gateway.wait_for(lambda: gateway.waiting("prefix_held") or fake.untaken(), "its verdict")
+        lead.answer()
+        fake.take(call).answer(usage={"prompt_tokens": 1500, "completion_tokens": 1})
+        return gateway.journal.ended(call)["gate"]
+
+    assert [verdict_of_sharer(burst) for burst in range(4)] == ["held"] * 3 + ["no_gain"]

@@ -85,6 +85,16 @@ KINDS = {
         {"id": "msg_1", "type": "message"},
         (message(thread={"type": "continue", "previous_message_id": "msg_1"}), MESSAGES),
     ),
+    "reasoning": (
+        (asks(), RESPONSES),
+        MADE,
+        (asks({"type": "reasoning", "id": "msg_1", "summary": [], "content": []}), RESPONSES),
+    ),
+    "tool's container": (
+        (asks(tools=[{"type": "code_interpreter", "container": {"type": "auto"}}]), RESPONSES),
+        {"id": "resp_1", "output": [{"type": "code_interpreter_call", "container_id": "cntr_1"}]},
+        (asks(tools=[{"type": "code_interpreter", "container": "cntr_1"}]), RESPONSES),
+    ),
     "container": (
         (message(tools=[{"type": "code_execution_20250825", "name": "run"}]), MESSAGES),
         {"id": "msg_1", "type": "message", "container": {"id": "container_1"}},
@@ -102,6 +112,22 @@ def test_other_stored_state_is_its_keys_alone(start, fake, kind):
     assert call.response().json() == made
     assert_error(gateway.send(*naming, B).response(), 404, "not_found")
     fake.serve(gateway.send(*naming, A))
+
+
+def test_a_key_may_replay_reasoning_that_was_never_stored(start, fake):
+    replayed = asks({"type": "reasoning", "id": "rs_1", "summary": []}, store=False)
+    fake.serve(start(fake.url, **KEYS).send(replayed, RESPONSES, A))
+
+
+def test_items_that_are_added_to_a_conversation_have_its_owner(start, fake):
+    gateway = start(fake.url, **KEYS)
+    for path, made in [("", {"id": "conv_1"}), ("/conv_1/items", {"data": [{"id": "msg_1"}]})]:
+        call = gateway.send({}, f"/v1/conversations{path}", A)
+        fake.take(call).reply(200, made)
+        assert call.response().json() == made
+    naming = asks({"type": "item_reference", "id": "msg_1"})
+    assert_error(gateway.send(naming, RESPONSES, B).response(), 404, "not_found")
+    fake.serve(gateway.send(naming, RESPONSES, A))
 
 
 def test_the_id_of_a_background_stream_is_kept_before_it_is_seen(start_doomed, fake):

@@ -102,6 +102,10 @@ FAILURES = {
     "abort": (short(stream=True), CHAT, [event(ends_by("abort")), DONE]),
     "error": (short(stream=True), CHAT, [ROLE, event(ends_by("error")), DONE]),
     "in a choice": (short(stream=True), CHAT, [event({"choices": [{"error": {"code": 1}}]}), DONE]),
+    "an object": (short(stream=True), CHAT, [event(ends_by({"type": "ABORT"})), DONE]),
+    "a list": (short(stream=True), CHAT, [event({"errors": [{"code": 1}]}), DONE]),
+    "a status": (short(stream=True), CHAT, [event({"base_resp": {"status_code": 1008}}), DONE]),
+    "nothing": (short(stream=True), CHAT, [DONE]),
     "bare": (short(stream=True), CHAT, [ROLE, event({"detail": "It broke"}), DONE]),
     "unstreamed": (short(), CHAT, ends_by("abort")),
     "response": (response(model=MODEL), RESPONSES, {"id": "resp_1", "status": "failed"}),
@@ -129,6 +133,16 @@ def test_an_abort_after_output_is_a_failure(gateway, fake):
     fake.take(call).end_stream(delta(), event(ends_by("abort")), DONE)
     assert call.response().events()[:2] == [delta(), event(ends_by("abort"))]
     assert gateway.journal.ending(call) == ("failed", "upstream_error")
+
+
+def test_an_unstreamed_abort_with_output_is_relayed_and_counted(start, new_fake):
+    fakes = [new_fake(), new_fake()]
+    gateway = start(*(fake.url for fake in fakes))
+    call = gateway.send(short())
+    choice = {"message": {"content": "Half"}, "finish_reason": "abort"}
+    take_from(fakes)[1].reply(200, {"choices": [choice], "usage": usage(100, 64, 5)})
+    assert gateway.journal.ending(call) == ("failed", "upstream_error")
+    assert gateway.journal.ended(call)["usage"] == READ
 
 
 @pytest.mark.parametrize(

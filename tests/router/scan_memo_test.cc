@@ -43,10 +43,9 @@ std::string described(Result<ScannedBody> scan) {
   std::ostringstream out;
   put(out, scan->model, scan->stream, scan->max_output_tokens.value_or(0), scan->choices,
       scan->skips_cache, scan->bypasses_gate, scan->has_server_tools, scan->several_sequences,
-      testing::PrintToString(scan->references), testing::PrintToString(scan->other_models),
-      scan->has_effects, scan->has_unknown_key, scan->forces_tool, scan->readable,
-      scan->options.hex(), scan->hosted_options.hex(), scan->tool_choice.hex(),
-      scan->system_messages);
+      scan->references.size(), testing::PrintToString(scan->other_models), scan->has_effects,
+      scan->has_unknown_key, scan->forces_tool, scan->readable, scan->options.hex(),
+      scan->hosted_options.hex(), scan->tool_choice.hex(), scan->system_messages);
   describe(out, scan->layout);
   const Prompt prompt(std::move(scan->pieces), {}, testHasher(), scan->blocks);
   for (const Piece& piece : prompt.pieces()) {

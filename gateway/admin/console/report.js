@@ -61,8 +61,10 @@ export function showReport({ since_us, behind, total, last_held, last_not_ok }) 
   ]);
   const notes = [
     "Savings are against what each engine would have done with the gate off.",
-    savings.unknown > 0 && `That is not known in full for ${counted(savings.unknown, "held call")}.`,
-    prewarms.cost.unknown > 0 && `The cost of ${counted(prewarms.cost.unknown, "pre-warm")} is unknown.`,
+    savings.unknown > 0 &&
+      `That is not known in full for ${counted(savings.unknown, "held call")}.`,
+    prewarms.cost.unknown > 0 &&
+      `The cost of ${counted(prewarms.cost.unknown, "pre-warm")} is unknown.`,
   ];
   setText("savings-note", notes.filter(Boolean).join(" "));
   showSpending(calls);
