@@ -154,7 +154,8 @@ def test_a_model_that_is_not_utf8_does_not_spoil_the_batch(traced, collector):
 
 @pytest.mark.concurrency
 def test_a_stalled_collector_costs_spans_and_no_call(traced, start_sim, collector, tmp_path):
-    gateway = traced(start_sim().url, workers=2)
+    # With a sync for each call, the load could outlast the exporter's patience.
+    gateway = traced(start_sim().url, workers=2, journal={"sync": "interval"})
     (tmp_path / "body").write_text('{"model": "%s"}' % ("x" * 500))
     calls, long_id = 8000, f"x-request-id: {'i' * 500}"
     url = url_of(gateway.address) + "/v1/chat/completions"
