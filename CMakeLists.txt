@@ -12,6 +12,7 @@ set(WARMGATE_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address
 include(cmake/compiler.cmake)
 include(cmake/embed.cmake)
 include(cmake/libraries.cmake)
+include(cmake/sources.cmake)
 
 # Each folder may use only those before it.
 add_subdirectory(config)

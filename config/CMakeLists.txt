@@ -1,30 +1,8 @@
-add_library(warmgate_config STATIC
-  address.cc
-  config.cc
-  credential_scope.cc
-  digest.cc
-  discovery.cc
-  load.cc
-  providers.cc
-  proxy.cc
-  redis_url.cc
-  report.cc
-  roles.cc
-  schema.cc
-  schema_cluster.cc
-  schema_endpoints.cc
-  schema_tracing.cc
-  setting.cc
-  source.cc
-  text.cc
-  units.cc
-  values.cc
-  warnings.cc
-  yaml_tree.cc
-)
+add_library(warmgate_config STATIC)
+warmgate_sources(warmgate_config *.cc)
 target_link_libraries(warmgate_config
   PUBLIC tl::expected fmt::fmt
-  PRIVATE OpenSSL::Crypto PkgConfig::yaml
+  PRIVATE OpenSSL::Crypto PkgConfig::yaml rapidjson simdjson::simdjson spdlog::spdlog
 )
 
 set(version_source ${CMAKE_CURRENT_BINARY_DIR}/version.cc)

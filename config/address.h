@@ -4,7 +4,7 @@
 #include <string>
 #include <string_view>
 
-#include "config/result.h"
+#include "config/base/result.h"
 
 namespace warmgate::config {
 

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "config/providers.h"
-#include "config/text.h"
+#include "config/base/text.h"
 
 namespace warmgate::config {
 namespace {

@@ -12,7 +12,7 @@
 #include "config/address.h"
 #include "config/proxy.h"
 #include "config/redis_url.h"
-#include "config/units.h"
+#include "config/base/units.h"
 
 namespace warmgate::config {
 

@@ -8,7 +8,7 @@
 
 #include "config/config.h"
 #include "config/environment.h"
-#include "config/result.h"
+#include "config/base/result.h"
 
 namespace warmgate::config {
 

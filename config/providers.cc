@@ -4,7 +4,7 @@
 #include <array>
 #include <string>
 
-#include "config/text.h"
+#include "config/base/text.h"
 
 namespace warmgate::config {
 namespace {

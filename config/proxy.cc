@@ -7,7 +7,7 @@
 #include <arpa/inet.h>
 #include <openssl/evp.h>
 
-#include "config/text.h"
+#include "config/base/text.h"
 
 namespace warmgate::config {
 namespace {

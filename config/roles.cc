@@ -5,7 +5,7 @@
 
 #include <fmt/core.h>
 
-#include "config/text.h"
+#include "config/base/text.h"
 
 namespace warmgate::config {
 

@@ -3,7 +3,7 @@
 #include <functional>
 
 #include "config/config.h"
-#include "config/result.h"
+#include "config/base/result.h"
 
 namespace warmgate::config {
 

@@ -5,7 +5,7 @@
 
 #include "config/roles.h"
 #include "config/schema_parts.h"
-#include "config/text.h"
+#include "config/base/text.h"
 
 namespace warmgate::config {
 namespace {

@@ -6,8 +6,8 @@
 #include <string_view>
 
 #include "config/report.h"
-#include "config/result.h"
-#include "config/units.h"
+#include "config/base/result.h"
+#include "config/base/units.h"
 
 // From a file's bytes to text that the YAML parser can be trusted with.
 namespace warmgate::config {

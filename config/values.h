@@ -7,9 +7,9 @@
 #include <string_view>
 
 #include "config/load.h"
-#include "config/result.h"
-#include "config/text.h"
-#include "config/units.h"
+#include "config/base/result.h"
+#include "config/base/text.h"
+#include "config/base/units.h"
 
 // The kinds of single value that settings take, each with its bounds.
 namespace warmgate::config {

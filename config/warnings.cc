@@ -4,7 +4,7 @@
 
 #include "config/credential_scope.h"
 #include "config/load.h"
-#include "config/text.h"
+#include "config/base/text.h"
 
 namespace warmgate::config {
 namespace {

@@ -12,7 +12,7 @@
 #include <yaml-cpp/exceptions.h>
 #include <yaml-cpp/parser.h>
 
-#include "config/text.h"
+#include "config/base/text.h"
 
 namespace warmgate::config {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "config/units.h"
+#include "config/base/units.h"
 #include "journal/codes.h"
 
 namespace warmgate::gateway {

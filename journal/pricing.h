@@ -5,7 +5,7 @@
 #include <string_view>
 
 #include "config/config.h"
-#include "journal/records.h"
+#include "journal/format/records.h"
 
 // Tokens to dollars. The report, the console and the metrics all price requests here.
 namespace warmgate::journal {

@@ -5,11 +5,11 @@
 #include <set>
 #include <vector>
 
-#include "router/call.h"
+#include "router/call/call.h"
 #include "router/cluster/leases.h"
-#include "router/kept_prefixes.h"
-#include "router/load.h"
-#include "router/prefix_index.h"
+#include "router/warmup/stored_prefixes.h"
+#include "router/stats.h"
+#include "router/prefix/prefix_index.h"
 
 namespace warmgate::router {
 

@@ -1,5 +1,5 @@
 // What other gateways' calls do to an endpoint's books, and what becomes of its own claims.
-#include "router/endpoint.h"
+#include "router/endpoint/endpoint.h"
 
 namespace warmgate::router {
 

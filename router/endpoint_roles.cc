@@ -1,6 +1,6 @@
 // An endpoint's role, and its part in calls that are split between two.
-#include "router/decoders.h"
-#include "router/endpoint.h"
+#include "router/endpoint/pairing.h"
+#include "router/endpoint/endpoint.h"
 
 namespace warmgate::router {
 

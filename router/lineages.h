@@ -4,7 +4,7 @@
 #include <memory>
 #include <span>
 
-#include "router/fleet.h"
+#include "router/endpoint/membership.h"
 
 namespace warmgate::router {
 

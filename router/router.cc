@@ -6,15 +6,15 @@
 #include <numeric>
 #include <unordered_map>
 
-#include "router/cluster/peers.h"
+#include "router/placement/peer_listener.h"
 #include "router/context.h"
-#include "router/decoders.h"
-#include "router/dispatcher.h"
-#include "router/failover.h"
-#include "router/hot_prefixes.h"
+#include "router/endpoint/pairing.h"
+#include "router/placement/scheduler.h"
+#include "router/placement/retry_policy.h"
+#include "router/endpoint/hot_prefixes.h"
 #include "router/lineages.h"
-#include "router/unheld.h"
-#include "router/usage_estimate.h"
+#include "router/gate/unheld.h"
+#include "router/call/usage_estimate.h"
 
 namespace warmgate::router {
 

@@ -6,9 +6,9 @@
 #include <vector>
 
 #include "config/config.h"
-#include "router/cluster/notice.h"
-#include "router/load.h"
-#include "router/orders.h"
+#include "router/cluster/peer_event.h"
+#include "router/stats.h"
+#include "router/effects.h"
 
 namespace warmgate::router {
 

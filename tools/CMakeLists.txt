@@ -1,4 +1,3 @@
-add_subdirectory(json)
 add_subdirectory(sim)
 add_subdirectory(trial)
 add_subdirectory(preflight)

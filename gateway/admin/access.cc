@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "gateway/admin/console.h"
-#include "gateway/admin/pages.h"
-#include "gateway/key_ring.h"
+#include "gateway/request/local_reply.h"
+#include "gateway/tenant/authenticator.h"
 
 namespace warmgate::gateway {
 namespace {

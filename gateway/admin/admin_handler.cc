@@ -6,14 +6,14 @@
 #include <spdlog/spdlog.h>
 
 #include "config/roles.h"
-#include "config/text.h"
+#include "config/base/text.h"
 #include "gateway/admin/access.h"
 #include "gateway/admin/console.h"
-#include "gateway/admin/pages.h"
+#include "gateway/request/local_reply.h"
 #include "gateway/admin/snapshot.h"
-#include "gateway/call/kept_request.h"
-#include "router/api/json_reader.h"
-#include "router/api/json_text.h"
+#include "gateway/request/stored_request.h"
+#include "config/base/json_reader.h"
+#include "router/prefix/json_text.h"
 
 namespace warmgate::gateway {
 namespace {

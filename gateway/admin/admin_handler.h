@@ -4,11 +4,11 @@
 #include <string>
 
 #include "gateway/admin/history.h"
-#include "gateway/admin/journal_clerk.h"
-#include "gateway/http/stream.h"
-#include "gateway/reloader.h"
-#include "gateway/services.h"
-#include "router/request.h"
+#include "gateway/admin/journal_queries.h"
+#include "gateway/http/server/stream.h"
+#include "gateway/server/reloader.h"
+#include "gateway/runtime/services.h"
+#include "router/protocol/request.h"
 
 namespace warmgate::gateway {
 

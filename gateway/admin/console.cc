@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <span>
 
-#include "gateway/admin/pages.h"
+#include "gateway/request/local_reply.h"
 
 namespace warmgate {
 std::span<const EmbeddedFile> consoleFiles();

@@ -2,8 +2,8 @@
 
 #include <string_view>
 
-#include "config/embedded.h"
-#include "gateway/http/stream.h"
+#include "config/base/embedded.h"
+#include "gateway/http/server/stream.h"
 
 namespace warmgate::gateway {
 

@@ -3,7 +3,7 @@
 #include <deque>
 #include <string>
 
-#include "gateway/services.h"
+#include "gateway/runtime/services.h"
 
 namespace warmgate::gateway {
 

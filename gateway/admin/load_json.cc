@@ -2,7 +2,7 @@
 
 #include "config/version.h"
 #include "gateway/admin/snapshot.h"
-#include "gateway/services.h"
+#include "gateway/runtime/services.h"
 #include "journal/audit/json_out.h"
 
 namespace warmgate::gateway {

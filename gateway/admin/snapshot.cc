@@ -2,8 +2,8 @@
 
 #include <spdlog/spdlog.h>
 
-#include "gateway/engines/discovery.h"
-#include "gateway/services.h"
+#include "gateway/discovery/discovery.h"
+#include "gateway/runtime/services.h"
 
 namespace warmgate::gateway {
 

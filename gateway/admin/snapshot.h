@@ -7,10 +7,10 @@
 #include "gateway/accounting/expenses.h"
 #include "gateway/accounting/savings.h"
 #include "gateway/cluster/status.h"
-#include "gateway/engines/kv_event_counts.h"
+#include "gateway/host/kv_event_counts.h"
 #include "gateway/tracing/exporter.h"
-#include "journal/writer.h"
-#include "router/load.h"
+#include "journal/writer/writer.h"
+#include "router/stats.h"
 
 namespace warmgate::gateway {
 

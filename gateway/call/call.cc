@@ -2,12 +2,12 @@
 
 #include <spdlog/spdlog.h>
 
-#include "gateway/admin/pages.h"
-#include "gateway/call/cors.h"
-#include "gateway/call/kept_request.h"
-#include "gateway/call/routing.h"
+#include "gateway/request/local_reply.h"
+#include "gateway/request/cors.h"
+#include "gateway/request/stored_request.h"
+#include "gateway/request/routing.h"
 #include "gateway/net/clock.h"
-#include "gateway/worker.h"
+#include "gateway/runtime/worker.h"
 
 namespace warmgate::gateway {
 namespace {

@@ -4,14 +4,14 @@
 #include <optional>
 #include <string_view>
 
-#include "gateway/call/attempt.h"
+#include "gateway/call/direct_attempt.h"
 #include "gateway/call/call_record.h"
-#include "gateway/call/inbound.h"
-#include "gateway/call/intake.h"
-#include "gateway/call/withheld_end.h"
-#include "gateway/http/fetch.h"
-#include "gateway/http/stream.h"
-#include "gateway/sync_wait.h"
+#include "gateway/request/client_request.h"
+#include "gateway/call/body_receiver.h"
+#include "gateway/call/withheld_stream.h"
+#include "gateway/http/client/fetch.h"
+#include "gateway/http/server/stream.h"
+#include "gateway/runtime/sync_wait.h"
 
 namespace warmgate::gateway {
 

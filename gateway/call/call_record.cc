@@ -2,9 +2,9 @@
 
 #include <fmt/format.h>
 
-#include "gateway/call/cors.h"
+#include "gateway/request/cors.h"
 #include "gateway/net/clock.h"
-#include "journal/text.h"
+#include "journal/format/text.h"
 
 namespace warmgate::gateway {
 namespace {

@@ -5,9 +5,9 @@
 #include <string_view>
 
 #include "gateway/http/headers.h"
-#include "gateway/services.h"
+#include "gateway/runtime/services.h"
 #include "gateway/tracing/call_trace.h"
-#include "router/api/scan.h"
+#include "router/protocol/scan/scan.h"
 
 namespace warmgate::gateway {
 

@@ -5,7 +5,7 @@
 
 #include <fmt/core.h>
 
-#include "config/digest.h"
+#include "config/base/digest.h"
 #include "gateway/net/clock.h"
 
 namespace warmgate::gateway {

@@ -6,7 +6,7 @@
 #include <string>
 
 #include "gateway/cluster/redis_connection.h"
-#include "gateway/net/address_book.h"
+#include "gateway/net/dns/address_book.h"
 
 namespace warmgate::gateway {
 

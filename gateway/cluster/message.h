@@ -6,8 +6,8 @@
 #include <string_view>
 #include <vector>
 
-#include "gateway/owners/owner.h"
-#include "router/cluster/notice.h"
+#include "gateway/tenant/owner.h"
+#include "router/cluster/peer_event.h"
 
 namespace warmgate::gateway {
 

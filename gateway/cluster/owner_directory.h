@@ -4,8 +4,8 @@
 
 #include "gateway/cluster/channel.h"
 #include "gateway/cluster/message.h"
-#include "gateway/cluster/seal.h"
-#include "gateway/services.h"
+#include "gateway/cluster/message_cipher.h"
+#include "gateway/runtime/services.h"
 
 namespace warmgate::gateway {
 

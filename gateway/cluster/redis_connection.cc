@@ -2,7 +2,7 @@
 
 #include <hiredis/hiredis.h>
 
-#include "config/text.h"
+#include "config/base/text.h"
 
 namespace warmgate::gateway {
 namespace {

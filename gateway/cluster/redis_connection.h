@@ -7,7 +7,7 @@
 #include <string>
 #include <string_view>
 
-#include "gateway/http/dialer.h"
+#include "gateway/http/client/dialer.h"
 
 struct redisReader;
 struct redisReply;

@@ -4,7 +4,7 @@
 #include <optional>
 #include <string>
 
-#include "config/units.h"
+#include "config/base/units.h"
 
 namespace warmgate::gateway {
 

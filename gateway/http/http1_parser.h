@@ -5,7 +5,7 @@
 #include <string>
 #include <string_view>
 
-#include "config/units.h"
+#include "config/base/units.h"
 #include "gateway/http/message.h"
 
 namespace warmgate::http {

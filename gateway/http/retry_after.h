@@ -3,7 +3,7 @@
 #include <ctime>
 #include <optional>
 
-#include "config/units.h"
+#include "config/base/units.h"
 #include "gateway/http/headers.h"
 
 namespace warmgate::http {

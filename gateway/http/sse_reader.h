@@ -3,7 +3,7 @@
 #include <string>
 #include <string_view>
 
-#include "config/units.h"
+#include "config/base/units.h"
 
 namespace warmgate::http {
 

@@ -3,7 +3,7 @@
 #include <chrono>
 #include <cstdint>
 
-#include "config/units.h"
+#include "config/base/units.h"
 
 namespace warmgate::net {
 

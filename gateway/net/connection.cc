@@ -9,7 +9,7 @@
 #include <sys/socket.h>
 
 #include "gateway/net/socket.h"
-#include "gateway/net/tls_session.h"
+#include "gateway/net/tls/tls_session.h"
 
 namespace warmgate::net {
 

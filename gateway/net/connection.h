@@ -11,7 +11,7 @@
 #include "gateway/net/event_loop.h"
 #include "gateway/net/fd.h"
 #include "gateway/net/send_queue.h"
-#include "gateway/net/tls_server.h"
+#include "gateway/net/tls/tls_server.h"
 
 namespace warmgate::net {
 

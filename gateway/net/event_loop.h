@@ -9,7 +9,7 @@
 
 #include <event2/event_struct.h>
 
-#include "config/units.h"
+#include "config/base/units.h"
 #include "gateway/net/fd.h"
 
 namespace warmgate::net {

@@ -7,7 +7,7 @@
 #include <sys/socket.h>
 #include <sys/uio.h>
 
-#include "config/units.h"
+#include "config/base/units.h"
 
 namespace warmgate::net {
 namespace {

@@ -6,7 +6,7 @@
 #include <sys/socket.h>
 
 #include "config/address.h"
-#include "config/result.h"
+#include "config/base/result.h"
 #include "gateway/net/fd.h"
 
 namespace warmgate::net {

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "config/address.h"
-#include "config/result.h"
+#include "config/base/result.h"
 #include "gateway/net/event_loop.h"
 
 namespace warmgate::net {

@@ -6,7 +6,7 @@
 
 #include "gateway/http/headers.h"
 #include "gateway/tracing/otlp.h"
-#include "router/orders.h"
+#include "router/effects.h"
 
 namespace warmgate::gateway {
 

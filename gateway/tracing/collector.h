@@ -1,7 +1,7 @@
 #pragma once
 
 #include "config/config.h"
-#include "gateway/http/origin.h"
+#include "gateway/http/client/origin.h"
 
 namespace warmgate::gateway {
 

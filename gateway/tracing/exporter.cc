@@ -8,8 +8,8 @@
 #include <unistd.h>
 
 #include "config/version.h"
-#include "gateway/http/fetch.h"
-#include "gateway/http/pool.h"
+#include "gateway/http/client/fetch.h"
+#include "gateway/http/client/pool.h"
 #include "gateway/http/retry_after.h"
 
 namespace warmgate::gateway {

@@ -3,9 +3,9 @@
 #include <protozero/pbf_builder.hpp>
 #include <protozero/pbf_message.hpp>
 
-#include "config/text.h"
+#include "config/base/text.h"
 #include "config/version.h"
-#include "journal/text.h"
+#include "journal/format/text.h"
 
 namespace warmgate::gateway::otlp {
 namespace {

@@ -8,7 +8,7 @@
 #include <string_view>
 #include <unordered_map>
 
-#include "journal/parsed_record.h"
+#include "journal/reader/parsed_record.h"
 
 // What the readers that add records up have in common. They trust no number in a record.
 namespace warmgate::journal {

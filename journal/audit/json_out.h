@@ -9,7 +9,7 @@
 #include <rapidjson/stringbuffer.h>
 #include <rapidjson/writer.h>
 
-#include "journal/text.h"
+#include "journal/format/text.h"
 
 namespace warmgate::journal {
 

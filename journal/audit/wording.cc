@@ -5,10 +5,10 @@
 
 #include <fmt/core.h>
 
-#include "config/units.h"
+#include "config/base/units.h"
 #include "journal/codes.h"
-#include "journal/text.h"
-#include "journal/wall_time.h"
+#include "journal/format/text.h"
+#include "journal/format/wall_time.h"
 
 namespace warmgate::journal {
 namespace {

@@ -4,7 +4,7 @@
 #include <string>
 #include <string_view>
 
-#include "journal/parsed_record.h"
+#include "journal/reader/parsed_record.h"
 
 // Fields in words, safe for a terminal. What is unknown comes out empty, and `phrase` then drops
 // the words around it, so that a sentence never passes off an absent field as zero.

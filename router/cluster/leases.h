@@ -6,8 +6,8 @@
 #include <utility>
 #include <vector>
 
-#include "router/call.h"
-#include "router/cluster/notice.h"
+#include "router/call/call.h"
+#include "router/cluster/peer_event.h"
 
 namespace warmgate::router {
 

@@ -4,7 +4,7 @@
 
 #include "config/load.h"
 #include "config/source.h"
-#include "config/text.h"
+#include "config/base/text.h"
 
 namespace warmgate::config {
 namespace {

@@ -5,8 +5,8 @@
 
 #include "config/address.h"
 #include "config/config.h"
-#include "config/text.h"
-#include "config/units.h"
+#include "config/base/text.h"
+#include "config/base/units.h"
 
 namespace warmgate::config {
 namespace {

@@ -1,1 +1,1 @@
-warmgate_test(cost warmgate_gateway allocations.cc relay_test.cc scaling_test.cc)
+warmgate_test(cost warmgate_gateway *.cc)

@@ -4,7 +4,7 @@
 
 #include "config/load.h"
 #include "gateway/net/socket.h"
-#include "gateway/worker.h"
+#include "gateway/runtime/worker.h"
 #include "tests/cost/allocations.h"
 #include "tests/journal/journal_fixture.h"
 #include "tools/bench/router_rig.h"

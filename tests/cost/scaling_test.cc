@@ -1,7 +1,7 @@
 // Work that grows faster than its input shows in what it allocates.
 #include <gtest/gtest.h>
 
-#include "router/api/scan_memo.h"
+#include "router/protocol/scan/scan_memo.h"
 #include "tests/cost/allocations.h"
 #include "tools/bench/router_rig.h"
 

@@ -1,5 +1,5 @@
 // What is built from a body that the scanner takes is sound, and has the prompt that was meant.
-#include "router/api/rewrite.h"
+#include "router/protocol/rewrite/rewrite.h"
 #include "tests/fuzz/fuzzing.h"
 #include "tests/router/requests.h"
 

@@ -1,3 +1,2 @@
-add_subdirectory(transport)
-
-warmgate_test(call warmgate_gateway call_test.cc cluster_test.cc keys_test.cc savings_test.cc)
+warmgate_test(call warmgate_gateway call/*.cc)
+warmgate_test(transport warmgate_transport transport/*.cc)

@@ -1,12 +1,4 @@
-warmgate_test(journal warmgate_journal
-  archive_test.cc
-  durability_test.cc
-  faulty_disk.cc
-  format_test.cc
-  report_test.cc
-  story_test.cc
-  verify_test.cc
-  writer_test.cc)
+warmgate_test(journal warmgate_journal *_test.cc faulty_disk.cc)
 target_link_libraries(journal_test PRIVATE fmt::fmt OpenSSL::Crypto)
 target_link_options(journal_test PRIVATE LINKER:--wrap=pwrite,--wrap=fsync,--wrap=ftruncate)
 target_compile_definitions(journal_test PRIVATE DOCS_DIR="${PROJECT_SOURCE_DIR}/docs")

@@ -5,9 +5,9 @@
 #include <fcntl.h>
 #include <fmt/core.h>
 
-#include "journal/audit/lookup.h"
-#include "journal/audit/tail.h"
-#include "journal/id_filter.h"
+#include "journal/audit/show/lookup.h"
+#include "journal/audit/show/tail.h"
+#include "journal/reader/id_filter.h"
 #include "tests/journal/journal_fixture.h"
 
 namespace warmgate::journal {

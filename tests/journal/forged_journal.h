@@ -2,7 +2,7 @@
 
 #include <fmt/core.h>
 
-#include "journal/chain.h"
+#include "journal/format/chain.h"
 #include "tests/journal/journal_fixture.h"
 
 namespace warmgate::journal {

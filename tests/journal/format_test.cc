@@ -3,8 +3,8 @@
 #include <gtest/gtest.h>
 #include <rapidcheck/gtest.h>
 
-#include "journal/encode.h"
-#include "journal/text.h"
+#include "journal/format/encode.h"
+#include "journal/format/text.h"
 #include "tests/journal/journal_fixture.h"
 
 namespace warmgate::journal {

@@ -13,11 +13,11 @@
 #include <sys/inotify.h>
 #include <unistd.h>
 
-#include "journal/audit/verify.h"
-#include "journal/parsed_record.h"
-#include "journal/reader.h"
-#include "journal/wall_time.h"
-#include "journal/writer.h"
+#include "journal/audit/verify/verify.h"
+#include "journal/reader/parsed_record.h"
+#include "journal/reader/reader.h"
+#include "journal/format/wall_time.h"
+#include "journal/writer/writer.h"
 
 namespace warmgate::journal {
 

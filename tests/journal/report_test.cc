@@ -1,9 +1,9 @@
 // Sums and tables.
 #include <random>
 
-#include "journal/audit/export.h"
-#include "journal/audit/report.h"
-#include "journal/id_filter.h"
+#include "journal/audit/export/export.h"
+#include "journal/audit/report/report.h"
+#include "journal/reader/id_filter.h"
 #include "tests/journal/forged_journal.h"
 
 namespace warmgate::journal {

@@ -1,9 +1,9 @@
 #include <fmt/core.h>
 
-#include "journal/audit/lookup.h"
-#include "journal/audit/story.h"
+#include "journal/audit/show/lookup.h"
+#include "journal/audit/show/story.h"
 #include "journal/audit/wording.h"
-#include "journal/text.h"
+#include "journal/format/text.h"
 #include "tests/journal/journal_fixture.h"
 
 namespace warmgate::journal {

@@ -6,8 +6,8 @@
 #include <openssl/sha.h>
 #include <sys/resource.h>
 
-#include "journal/writing/queue.h"
-#include "journal/writing/syncer.h"
+#include "journal/writer/queue.h"
+#include "journal/writer/syncer.h"
 #include "tests/journal/journal_fixture.h"
 
 namespace warmgate::journal {

@@ -4,8 +4,8 @@
 #include <rapidjson/document.h>
 #include <rapidjson/memorystream.h>
 
-#include "router/api/reply.h"
-#include "router/api/rewrite.h"
+#include "router/protocol/reply/reply.h"
+#include "router/protocol/rewrite/rewrite.h"
 #include "tests/router/requests.h"
 
 namespace warmgate::router {

@@ -1,4 +1,4 @@
-#include "router/api/provider.h"
+#include "router/protocol/provider.h"
 #include "tests/router/scenario.h"
 
 namespace warmgate::router {

@@ -1,4 +1,4 @@
-#include "router/engines/engine_metrics.h"
+#include "gateway/upstream/engine_metrics.h"
 #include "tests/router/scenario.h"
 
 namespace warmgate::router {

@@ -2,7 +2,7 @@
 
 #include <gtest/gtest.h>
 
-#include "router/prefix_index.h"
+#include "router/prefix/prefix_index.h"
 #include "tests/router/requests.h"
 
 namespace warmgate::router {

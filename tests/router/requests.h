@@ -4,7 +4,7 @@
 #include <string>
 #include <string_view>
 
-#include "router/request.h"
+#include "router/protocol/request.h"
 
 namespace warmgate::router {
 

@@ -1,6 +1,6 @@
 #include <random>
 
-#include "router/api/rewrite.h"
+#include "router/protocol/rewrite/rewrite.h"
 #include "tests/router/scenario.h"
 
 namespace warmgate::router {

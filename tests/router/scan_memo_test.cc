@@ -6,7 +6,7 @@
 
 #include <gtest/gtest.h>
 
-#include "router/api/scan_memo.h"
+#include "router/protocol/scan/scan_memo.h"
 #include "tests/router/requests.h"
 
 namespace warmgate::router {

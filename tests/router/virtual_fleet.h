@@ -8,9 +8,9 @@
 
 #include "router/router.h"
 #include "tests/router/requests.h"
-#include "tools/sim/scheduler.h"
-#include "tools/sim/tokens.h"
-#include "tools/trial/workload.h"
+#include "tools/sim/engine/scheduler.h"
+#include "tools/sim/engine/tokens.h"
+#include "tools/trial/workloads/workload.h"
 
 namespace warmgate::router {
 

@@ -4,11 +4,11 @@
 
 #include <gtest/gtest.h>
 
-#include "gateway/http/exchange.h"
-#include "gateway/http/pool.h"
+#include "gateway/http/client/exchange.h"
+#include "gateway/http/client/pool.h"
 #include "gateway/http/sse_reader.h"
 #include "tests/gateway/transport/loopback.h"
-#include "tools/json/json.h"
+#include "config/base/json.h"
 #include "tools/sim/simulator.h"
 
 namespace warmgate::sim {

@@ -6,8 +6,8 @@
 
 #include <gtest/gtest.h>
 
-#include "tools/sim/request.h"
-#include "tools/sim/scheduler.h"
+#include "tools/sim/api/request.h"
+#include "tools/sim/engine/scheduler.h"
 
 namespace warmgate::sim {
 

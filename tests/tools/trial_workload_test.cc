@@ -8,8 +8,8 @@
 #include <gtest/gtest.h>
 #include <unistd.h>
 
-#include "tools/json/build.h"
-#include "tools/trial/workload.h"
+#include "config/base/json_build.h"
+#include "tools/trial/workloads/workload.h"
 
 namespace warmgate::trial {
 namespace {

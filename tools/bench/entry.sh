@@ -4,6 +4,8 @@
 # shellcheck source=tools/scripts/setup.sh
 source "$(dirname "${BASH_SOURCE[0]}")/../scripts/setup.sh"
 
+export PYTHONPATH=$root/tools/bench PYTHONSAFEPATH=1
+
 # has_option OPTION ARGUMENT...
 has_option() {
   local option=$1 argument
@@ -15,10 +17,10 @@ has_option() {
   return 1
 }
 
-# exit_if_help SCRIPT ARGUMENT... answers before anything is installed or built.
+# exit_if_help MODULE ARGUMENT... answers before anything is installed or built.
 exit_if_help() {
   if has_option --help "${@:2}" || has_option -h "${@:2}"; then
-    exec python3 "$root/tools/bench/$1" --help
+    exec python3 -m "$1" --help
   fi
 }
 

@@ -5,7 +5,7 @@
 #include <benchmark/benchmark.h>
 #include <malloc.h>
 
-#include "router/prefix_index.h"
+#include "router/prefix/prefix_index.h"
 #include "tools/bench/router_rig.h"
 
 namespace warmgate::bench {

@@ -4,7 +4,7 @@
 #include <random>
 #include <string>
 
-#include "router/request.h"
+#include "router/protocol/request.h"
 #include "router/router.h"
 
 namespace warmgate::bench {

@@ -8,10 +8,10 @@
 #include <fmt/core.h>
 
 #include "config/load.h"
-#include "config/text.h"
-#include "gateway/setup.h"
+#include "config/base/text.h"
+#include "gateway/runtime/config_snapshot.h"
 #include "journal/audit/json_out.h"
-#include "router/api/api.h"
+#include "router/protocol/api.h"
 #include "tools/cli/exit_status.h"
 
 namespace warmgate::cli {

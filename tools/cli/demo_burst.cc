@@ -6,11 +6,11 @@
 
 #include <fmt/core.h>
 
-#include "gateway/http/exchange.h"
-#include "gateway/http/pool.h"
+#include "gateway/http/client/exchange.h"
+#include "gateway/http/client/pool.h"
 #include "gateway/http/sse_reader.h"
 #include "gateway/net/clock.h"
-#include "router/api/reply.h"
+#include "router/protocol/reply/reply.h"
 
 namespace warmgate::cli {
 namespace {

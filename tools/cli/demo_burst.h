@@ -4,8 +4,8 @@
 #include <vector>
 
 #include "config/address.h"
-#include "config/result.h"
-#include "config/units.h"
+#include "config/base/result.h"
+#include "config/base/units.h"
 
 namespace warmgate::cli {
 

@@ -6,8 +6,8 @@
 
 #include <spdlog/spdlog.h>
 
-#include "journal/audit/lookup.h"
-#include "journal/audit/story.h"
+#include "journal/audit/show/lookup.h"
+#include "journal/audit/show/story.h"
 #include "tools/cli/demo_burst.h"
 #include "tools/cli/demo_rig.h"
 #include "tools/cli/exit_status.h"

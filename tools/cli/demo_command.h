@@ -3,7 +3,7 @@
 #include <optional>
 
 #include "config/address.h"
-#include "config/result.h"
+#include "config/base/result.h"
 
 namespace warmgate::cli {
 

@@ -5,7 +5,7 @@
 
 #include <fmt/core.h>
 
-#include "gateway/entrance.h"
+#include "gateway/runtime/connection_limiter.h"
 
 namespace warmgate::cli {
 

@@ -4,7 +4,7 @@
 #include <memory>
 #include <vector>
 
-#include "gateway/gateway.h"
+#include "gateway/server/gateway.h"
 #include "tools/sim/simulator.h"
 
 namespace warmgate::cli {

@@ -6,7 +6,7 @@
 #include <CLI/CLI.hpp>
 #include <fmt/core.h>
 
-#include "config/text.h"
+#include "config/base/text.h"
 #include "config/version.h"
 #include "tools/cli/exit_status.h"
 

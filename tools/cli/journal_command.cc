@@ -9,12 +9,12 @@
 
 #include <fmt/format.h>
 
-#include "journal/audit/export.h"
+#include "journal/audit/export/export.h"
 #include "journal/audit/json_out.h"
-#include "journal/audit/lookup.h"
-#include "journal/audit/story.h"
-#include "journal/audit/verify.h"
-#include "journal/id_filter.h"
+#include "journal/audit/show/lookup.h"
+#include "journal/audit/show/story.h"
+#include "journal/audit/verify/verify.h"
+#include "journal/reader/id_filter.h"
 #include "tools/cli/exit_status.h"
 
 namespace warmgate::cli {

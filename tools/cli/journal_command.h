@@ -4,9 +4,9 @@
 #include <string>
 #include <vector>
 
-#include "journal/audit/report.h"
-#include "journal/audit/tables.h"
-#include "journal/audit/tail.h"
+#include "journal/audit/report/report.h"
+#include "journal/audit/export/tables.h"
+#include "journal/audit/show/tail.h"
 
 namespace warmgate::cli {
 

@@ -3,8 +3,8 @@
 #include <fmt/format.h>
 
 #include "config/values.h"
-#include "journal/audit/verify.h"
-#include "journal/wall_time.h"
+#include "journal/audit/verify/verify.h"
+#include "journal/format/wall_time.h"
 #include "tools/cli/commands.h"
 #include "tools/cli/exit_status.h"
 #include "tools/cli/journal_command.h"

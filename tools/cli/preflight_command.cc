@@ -5,7 +5,7 @@
 #include <spdlog/spdlog.h>
 
 #include "config/values.h"
-#include "gateway/engines/discovery.h"
+#include "gateway/discovery/discovery.h"
 #include "tools/cli/commands.h"
 #include "tools/cli/exit_status.h"
 #include "tools/preflight/preflight.h"

@@ -4,7 +4,7 @@
 #include <memory>
 #include <string_view>
 
-#include "gateway/setup.h"
+#include "gateway/runtime/config_snapshot.h"
 #include "tools/preflight/preflight.h"
 
 // What `preflight` shares with `trial sweep`.

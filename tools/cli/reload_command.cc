@@ -2,12 +2,12 @@
 
 #include "config/load.h"
 #include "config/source.h"
-#include "config/text.h"
+#include "config/base/text.h"
 #include "journal/codes.h"
 #include "tools/cli/check_command.h"
 #include "tools/cli/commands.h"
 #include "tools/cli/exit_status.h"
-#include "tools/json/json.h"
+#include "config/base/json.h"
 #include "tools/trial/session.h"
 
 namespace warmgate::cli {

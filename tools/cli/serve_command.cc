@@ -6,8 +6,8 @@
 #include <spdlog/spdlog.h>
 
 #include "config/load.h"
-#include "gateway/engines/discovery.h"
-#include "gateway/gateway.h"
+#include "gateway/discovery/discovery.h"
+#include "gateway/server/gateway.h"
 #include "gateway/net/event_loop.h"
 #include "gateway/net/socket.h"
 #include "tools/cli/check_command.h"

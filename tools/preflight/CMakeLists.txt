@@ -1,10 +1,5 @@
 # It links the gateway, so that it connects and pre-warms just as `serve` would.
-add_library(warmgate_preflight STATIC
-  bodies.cc
-  model_checks.cc
-  preflight.cc
-  report.cc
-  ring.cc
-  subject.cc)
+add_library(warmgate_preflight STATIC)
+warmgate_sources(warmgate_preflight *.cc)
 target_link_libraries(warmgate_preflight PUBLIC warmgate_gateway warmgate_trial
                       PRIVATE warmgate_version)

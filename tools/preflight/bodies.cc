@@ -5,7 +5,7 @@
 
 #include <fmt/core.h>
 
-#include "tools/trial/plan.h"
+#include "tools/trial/workloads/plan.h"
 
 namespace warmgate::preflight {
 namespace {

@@ -3,7 +3,7 @@
 #include <optional>
 #include <string>
 
-#include "router/api/rewrite.h"
+#include "router/protocol/rewrite/rewrite.h"
 
 namespace warmgate::preflight {
 

@@ -4,9 +4,9 @@
 
 #include <fmt/core.h>
 
-#include "config/text.h"
+#include "config/base/text.h"
 #include "gateway/http/sse_reader.h"
-#include "router/api/reply.h"
+#include "router/protocol/reply/reply.h"
 #include "tools/preflight/bodies.h"
 
 namespace warmgate::preflight {

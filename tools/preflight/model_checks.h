@@ -1,6 +1,6 @@
 #pragma once
 
-#include "tools/preflight/subject.h"
+#include "tools/preflight/endpoint_under_test.h"
 
 namespace warmgate::preflight {
 

@@ -5,10 +5,10 @@
 
 #include <fmt/core.h>
 
-#include "config/text.h"
-#include "gateway/engines/llama_props.h"
-#include "gateway/engines/model_list.h"
-#include "router/engines/engine_metrics.h"
+#include "config/base/text.h"
+#include "gateway/upstream/llama_props.h"
+#include "gateway/upstream/model_list.h"
+#include "gateway/upstream/engine_metrics.h"
 #include "tools/preflight/model_checks.h"
 #include "tools/preflight/ring.h"
 

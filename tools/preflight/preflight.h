@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "gateway/setup.h"
+#include "gateway/runtime/config_snapshot.h"
 #include "tools/preflight/report.h"
 #include "tools/trial/trial.h"
 

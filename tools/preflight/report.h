@@ -5,7 +5,7 @@
 #include <string_view>
 #include <vector>
 
-#include "tools/json/json.h"
+#include "config/base/json.h"
 
 namespace warmgate::preflight {
 

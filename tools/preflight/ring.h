@@ -2,7 +2,7 @@
 
 #include <map>
 
-#include "tools/preflight/subject.h"
+#include "tools/preflight/endpoint_under_test.h"
 
 namespace warmgate::preflight {
 

@@ -10,8 +10,8 @@
 
 #include "config/address.h"
 #include "config/config.h"
-#include "config/result.h"
-#include "config/units.h"
+#include "config/base/result.h"
+#include "config/base/units.h"
 
 namespace warmgate::sim {
 

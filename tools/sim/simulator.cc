@@ -2,10 +2,10 @@
 
 #include <thread>
 
-#include "gateway/http/server.h"
+#include "gateway/http/server/server.h"
 #include "gateway/net/listener.h"
-#include "tools/sim/event_publisher.h"
-#include "tools/sim/handler.h"
+#include "tools/sim/engine/event_publisher.h"
+#include "tools/sim/server/handler.h"
 
 namespace warmgate::sim {
 namespace {

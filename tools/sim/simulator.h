@@ -3,8 +3,8 @@
 #include <memory>
 
 #include "config/address.h"
-#include "config/result.h"
-#include "tools/sim/counters.h"
+#include "config/base/result.h"
+#include "tools/sim/engine/counters.h"
 #include "tools/sim/options.h"
 
 namespace warmgate::sim {

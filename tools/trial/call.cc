@@ -2,7 +2,7 @@
 
 #include <utility>
 
-#include "config/text.h"
+#include "config/base/text.h"
 #include "gateway/net/clock.h"
 #include "tools/trial/chunk.h"
 

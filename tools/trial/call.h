@@ -4,7 +4,7 @@
 #include <optional>
 #include <string>
 
-#include "gateway/http/exchange.h"
+#include "gateway/http/client/exchange.h"
 #include "gateway/http/sse_reader.h"
 #include "gateway/net/event_loop.h"
 #include "tools/trial/options.h"

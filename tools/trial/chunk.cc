@@ -4,7 +4,7 @@
 
 #include <simdjson.h>
 
-#include "config/text.h"
+#include "config/base/text.h"
 
 namespace warmgate::trial {
 namespace {

@@ -5,7 +5,7 @@
 #include <span>
 #include <string_view>
 
-#include "config/result.h"
+#include "config/base/result.h"
 #include "tools/trial/record.h"
 
 namespace warmgate::trial {

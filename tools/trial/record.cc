@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "tools/json/build.h"
+#include "config/base/json_build.h"
 
 namespace warmgate::trial {
 namespace {

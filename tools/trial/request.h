@@ -5,8 +5,8 @@
 #include <string_view>
 
 #include "config/config.h"
-#include "gateway/http/exchange.h"
-#include "tools/trial/workload.h"
+#include "gateway/http/client/exchange.h"
+#include "tools/trial/workloads/workload.h"
 
 namespace warmgate::trial {
 

@@ -5,9 +5,9 @@
 
 #include <fmt/core.h>
 
-#include "config/text.h"
+#include "config/base/text.h"
 #include "gateway/net/socket.h"
-#include "gateway/net/tls_context.h"
+#include "gateway/net/tls/tls_context.h"
 #include "tools/trial/chunk.h"
 
 namespace warmgate::trial {

@@ -6,8 +6,8 @@
 #include <string>
 #include <vector>
 
-#include "gateway/http/fetch.h"
-#include "gateway/http/pool.h"
+#include "gateway/http/client/fetch.h"
+#include "gateway/http/client/pool.h"
 
 namespace warmgate::trial {
 

@@ -2,7 +2,7 @@
 
 #include <optional>
 
-#include "tools/json/build.h"
+#include "config/base/json_build.h"
 #include "tools/trial/record.h"
 
 namespace warmgate::trial {

@@ -5,8 +5,8 @@
 #include <string>
 #include <string_view>
 
-#include "config/result.h"
-#include "config/units.h"
+#include "config/base/result.h"
+#include "config/base/units.h"
 #include "tools/trial/record.h"
 
 namespace warmgate::trial {

@@ -4,7 +4,7 @@
 
 #include <fmt/core.h>
 
-#include "tools/json/build.h"
+#include "config/base/json_build.h"
 
 namespace warmgate::trial {
 namespace {

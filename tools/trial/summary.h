@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "tools/json/json.h"
+#include "config/base/json.h"
 #include "tools/trial/options.h"
 #include "tools/trial/tally.h"
 

@@ -3,11 +3,11 @@
 #include <fmt/core.h>
 #include <sys/resource.h>
 
-#include "journal/wall_time.h"
+#include "journal/format/wall_time.h"
 #include "tools/trial/evidence/folder.h"
 #include "tools/trial/evidence/manifest.h"
 #include "tools/trial/evidence/network.h"
-#include "tools/trial/evidence/witness.h"
+#include "tools/trial/evidence/state_recorder.h"
 #include "tools/trial/runner.h"
 
 namespace warmgate::trial {

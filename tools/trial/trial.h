@@ -3,7 +3,7 @@
 #include <functional>
 #include <string_view>
 
-#include "config/result.h"
+#include "config/base/result.h"
 #include "tools/trial/options.h"
 #include "tools/trial/session.h"
 #include "tools/trial/summary.h"

@@ -3,9 +3,9 @@
 
 #include <gtest/gtest.h>
 
-#include "gateway/http/exchange.h"
-#include "gateway/http/fetch.h"
-#include "gateway/http/pool.h"
+#include "gateway/http/client/exchange.h"
+#include "gateway/http/client/fetch.h"
+#include "gateway/http/client/pool.h"
 #include "gateway/net/listener.h"
 #include "tests/gateway/transport/loopback.h"
 

@@ -3,7 +3,7 @@
 
 #include <gtest/gtest.h>
 
-#include "gateway/http/server.h"
+#include "gateway/http/server/server.h"
 #include "gateway/net/listener.h"
 #include "tests/gateway/transport/loopback.h"
 

@@ -4,7 +4,7 @@
 #include <cmath>
 
 #include "gateway/http/sse_reader.h"
-#include "tools/json/build.h"
+#include "config/base/json_build.h"
 #include "tools/trial/chunk.h"
 
 namespace warmgate::trial {

@@ -6,7 +6,7 @@
 #include <string_view>
 #include <vector>
 
-#include "tools/json/json.h"
+#include "config/base/json.h"
 
 namespace warmgate::trial {
 

@@ -2,11 +2,11 @@
 
 #include <fmt/core.h>
 
-#include "config/digest.h"
+#include "config/base/digest.h"
 #include "tools/trial/evidence/folder.h"
 #include "tools/trial/evidence/manifest.h"
-#include "tools/trial/plan.h"
-#include "tools/trial/random.h"
+#include "tools/trial/workloads/plan.h"
+#include "tools/trial/workloads/random.h"
 
 namespace warmgate::trial {
 namespace {

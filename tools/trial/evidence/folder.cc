@@ -8,8 +8,8 @@
 #include <fmt/core.h>
 #include <sys/stat.h>
 
-#include "config/digest.h"
-#include "config/units.h"
+#include "config/base/digest.h"
+#include "config/base/units.h"
 
 namespace warmgate::trial {
 namespace {

@@ -4,9 +4,9 @@
 #include <string>
 #include <string_view>
 
-#include "config/result.h"
+#include "config/base/result.h"
 #include "gateway/net/fd.h"
-#include "tools/json/json.h"
+#include "config/base/json.h"
 
 namespace warmgate::trial {
 

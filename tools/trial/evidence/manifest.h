@@ -1,6 +1,6 @@
 #pragma once
 
-#include "tools/json/json.h"
+#include "config/base/json.h"
 #include "tools/trial/options.h"
 
 // What a reader needs in order to run a trial again.

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <charconv>
 
-#include "config/text.h"
+#include "config/base/text.h"
 
 namespace warmgate::trial {
 

@@ -6,8 +6,8 @@
 #include <string_view>
 #include <vector>
 
-#include "config/units.h"
-#include "tools/json/json.h"
+#include "config/base/units.h"
+#include "config/base/json.h"
 
 namespace warmgate::trial {
 

@@ -6,13 +6,13 @@
 
 #include <fmt/core.h>
 
-#include "journal/audit/period.h"
+#include "journal/audit/report/period.h"
 #include "journal/codes.h"
-#include "journal/reader.h"
-#include "journal/wall_time.h"
+#include "journal/reader/reader.h"
+#include "journal/format/wall_time.h"
 #include "tools/trial/evidence/folder.h"
 #include "tools/trial/evidence/metrics_page.h"
-#include "tools/trial/evidence/witness.h"
+#include "tools/trial/evidence/state_recorder.h"
 #include "tools/trial/reconcile/join.h"
 #include "tools/trial/summary.h"
 

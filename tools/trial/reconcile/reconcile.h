@@ -3,7 +3,7 @@
 #include <filesystem>
 #include <vector>
 
-#include "config/result.h"
+#include "config/base/result.h"
 #include "tools/trial/reconcile/report.h"
 
 namespace warmgate::trial {

@@ -2,7 +2,7 @@
 
 #include <cstdint>
 
-#include "tools/json/json.h"
+#include "config/base/json.h"
 #include "tools/trial/session.h"
 
 namespace warmgate::trial {

@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "tools/json/json.h"
+#include "config/base/json.h"
 
 namespace warmgate::trial {
 

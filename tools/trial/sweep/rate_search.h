@@ -3,7 +3,7 @@
 #include <optional>
 #include <vector>
 
-#include "config/result.h"
+#include "config/base/result.h"
 
 namespace warmgate::trial {
 

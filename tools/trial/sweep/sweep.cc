@@ -5,11 +5,11 @@
 
 #include <fmt/core.h>
 
-#include "config/text.h"
-#include "journal/wall_time.h"
+#include "config/base/text.h"
+#include "journal/format/wall_time.h"
 #include "tools/trial/evidence/folder.h"
 #include "tools/trial/evidence/manifest.h"
-#include "tools/trial/evidence/witness.h"
+#include "tools/trial/evidence/state_recorder.h"
 #include "tools/trial/reconcile/reconcile.h"
 #include "tools/trial/sweep/dashboard.h"
 #include "tools/trial/sweep/html.h"

@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "tools/json/json.h"
+#include "config/base/json.h"
 #include "tools/trial/sweep/rate_search.h"
 #include "tools/trial/trial.h"
 

@@ -1,0 +1,54 @@
+#include "config/base/json_build.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include <fmt/core.h>
+
+#include "config/base/text.h"
+
+namespace warmgate {
+
+Json toJson(std::string_view text) {
+  for (std::string_view rest = text; !rest.empty();) {
+    const size_t length = config::utf8Length(rest);
+    if (length == 0) {
+      return {.kind = Json::Kind::String, .text = config::printable(text)};
+    }
+    rest.remove_prefix(length);
+  }
+  return {.kind = Json::Kind::String, .text = std::string(text)};
+}
+
+Json toJson(double number) {
+  return std::isfinite(number) ? Json{.kind = Json::Kind::Number, .text = fmt::format("{}", number)}
+                               : Json();
+}
+
+Json toJson(Duration duration) {
+  return toJson(toSeconds(duration));
+}
+
+std::optional<Duration> timeIn(const Json& seconds) {
+  constexpr double kLongest = 1e9;
+  const std::optional<double> value = seconds.number();
+  if (!value) {
+    return std::nullopt;
+  }
+  return std::chrono::round<Duration>(
+      std::chrono::duration<double>(std::clamp(*value, 0.0, kLongest)));
+}
+
+Json jsonObject(std::initializer_list<JsonMember> members) {
+  Json object{.kind = Json::Kind::Object};
+  addMembers(object, members);
+  return object;
+}
+
+void addMembers(Json& object, std::initializer_list<JsonMember> members) {
+  for (const JsonMember& member : members) {
+    object.items.push_back(member.json);
+  }
+}
+
+} // namespace warmgate

@@ -1,0 +1,51 @@
+#pragma once
+
+#include <atomic>
+#include <filesystem>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "gateway/net/loop_thread.h"
+#include "gateway/refusal.h"
+#include "gateway/runtime/services.h"
+
+namespace warmgate::journal {
+class LiveReport;
+}
+
+namespace warmgate::gateway {
+
+// Reads the gateway's own journal for the admin port, on a thread of its own and one question at a
+// time. Ask it on `loop`, where the answers come too.
+class JournalClerk {
+public:
+  using Answer = Result<std::string, Refusal>; // JSON.
+  // Whoever asks keeps it, and lets go of it to hear nothing.
+  using OnAnswer = std::shared_ptr<std::function<void(const Answer&)>>;
+
+  JournalClerk(net::EventLoop& loop, Services& services);
+  ~JournalClerk();
+
+  void findCalls(std::string id, const OnAnswer& on_answer);
+  void report(const OnAnswer& on_answer);
+
+private:
+  void ask(std::function<Result<std::string>()> read, const OnAnswer& on_answer);
+  void onThread(std::function<void()> task);
+  Result<std::string> updateReport();
+  // Empty unless the router has the call.
+  std::string standingOf(std::string_view rid);
+
+  net::EventLoop& loop_;
+  Services& services_;
+  const std::filesystem::path dir_;
+  size_t unanswered_ = 0;
+  std::unique_ptr<journal::LiveReport> report_; // The thread's.
+  net::Event report_lapse_;
+  std::atomic<bool> closing_{false};
+  std::optional<net::LoopThread> thread_; // From the first question on.
+};
+
+} // namespace warmgate::gateway

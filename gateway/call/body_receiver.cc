@@ -1,0 +1,128 @@
+#include "gateway/call/body_receiver.h"
+
+#include <algorithm>
+
+#include <fmt/core.h>
+
+#include "gateway/net/clock.h"
+#include "gateway/runtime/worker.h"
+
+namespace warmgate::gateway {
+namespace {
+
+using journal::Code;
+using journal::Phases;
+
+constexpr size_t kFirstRoom = 64 * kKiB;
+constexpr size_t kLargestReservation = kMiB;
+constexpr size_t kRoomGrowth = 4;
+constexpr size_t kMinWaitingBodies = 256;
+
+// An unread body has no route yet, so it waits no longer than any route allows.
+Duration shortestMaxWait(const config::Config& config) {
+  Duration shortest = Duration::max();
+  for (const config::Route& route : config.routes) {
+    shortest = std::min(shortest, route.queue.max_wait);
+  }
+  return shortest;
+}
+
+} // namespace
+
+size_t Intake::bodyLimit() const {
+  return std::min(limits().max_body, limits().max_buffered);
+}
+
+size_t Intake::longestBody() const {
+  return inbound_.declaredLength().value_or(bodyLimit());
+}
+
+void Intake::begin() {
+  if (longestBody() > bodyLimit()) {
+    refuseAsTooLarge();
+  } else {
+    makeRoom(kFirstRoom);
+  }
+}
+
+bool Intake::makeRoom(size_t bytes) {
+  room_ = std::min(bytes, longestBody());
+  // A usual body gets its whole buffer at once and never moves. A larger one has to arrive first.
+  if (!inbound_.allocate(longestBody() <= kLargestReservation ? longestBody() : room_)) {
+    owner_.onBodyRefused({Code::MemoryPressure, "the system has no memory for this body"});
+    return false;
+  }
+  if (inbound_.lease().tryGrowTo(room_)) {
+    return true;
+  }
+  // On HTTP/2 even a body that is not read arrives as far as its stream's first window.
+  const size_t max_waiting = std::max(limits().max_buffered / 4 / kFirstRoom, kMinWaitingBodies);
+  if (inbound_.body.empty() && worker_.services().buffers.use().waiting >= max_waiting) {
+    owner_.onBodyRefused({Code::MemoryPressure, "too many bodies wait for limits.max_buffered"});
+    return false;
+  }
+  waitForMemory();
+  return true;
+}
+
+void Intake::waitForMemory() {
+  client_.pauseReceiving();
+  record_.enter(&Phases::wait);
+  waiting_since_ = net::now();
+  deadline_ = std::make_unique<net::Event>(worker_.loop(), [this](short) {
+    owner_.onBodyRefused({Code::MemoryPressure, "other bodies fill limits.max_buffered"});
+  });
+  deadline_->runAfter(shortestMaxWait(inbound_.setup().config));
+  inbound_.lease().waitToGrowTo(room_, [&worker = worker_, id = record_.id()] {
+    worker.loop().post([&worker, id] { worker.wake(id); });
+  });
+}
+
+void Intake::onMemoryGranted() {
+  stopWaiting();
+  client_.resumeReceiving();
+}
+
+void Intake::stopWaiting() {
+  if (const std::optional<MonoTime> since = std::exchange(waiting_since_, {})) {
+    deadline_->cancel();
+    record_.addMemoryWait(net::now() - *since);
+    record_.enter(&Phases::receive);
+  }
+}
+
+std::span<char> Intake::window() {
+  return inbound_.freeSpace().first(room_ - inbound_.body.size());
+}
+
+void Intake::take(std::string_view bytes) {
+  const size_t size = inbound_.body.size() + bytes.size();
+  if (size > longestBody()) {
+    refuseAsTooLarge();
+    return;
+  }
+  // Bytes that were read in place must be taken before the buffer can move.
+  const bool fits = size <= room_;
+  if (fits) {
+    inbound_.append(bytes);
+  }
+  if (size >= room_ && room_ < longestBody() && makeRoom(kRoomGrowth * size) && !fits) {
+    inbound_.append(bytes);
+  }
+}
+
+void Intake::end() {
+  if (const size_t size = inbound_.body.size(); size < room_ && inbound_.allocate(size)) {
+    inbound_.lease().shrinkTo(size);
+  }
+}
+
+void Intake::refuseAsTooLarge() {
+  const bool by_max_body = limits().max_body <= limits().max_buffered;
+  owner_.onBodyRefused(
+      {Code::RequestTooLarge,
+       fmt::format("the body is larger than limits.{}, which is {}",
+                   by_max_body ? "max_body" : "max_buffered", describeSize(bodyLimit()))});
+}
+
+} // namespace warmgate::gateway

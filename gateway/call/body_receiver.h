@@ -1,0 +1,59 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <span>
+#include <string_view>
+
+#include "gateway/call/call_record.h"
+#include "gateway/request/client_request.h"
+#include "gateway/http/server/stream.h"
+#include "gateway/refusal.h"
+
+namespace warmgate::gateway {
+
+class Worker;
+
+// Receives one body, within `max_body` and `max_buffered`. Memory is granted as the body arrives,
+// so that a head alone cannot claim much of it.
+class Intake {
+public:
+  class Owner {
+  public:
+    virtual ~Owner() = default;
+    virtual void onBodyRefused(const Refusal& refusal) = 0;
+  };
+
+  Intake(Owner& owner, Worker& worker, http::ServerStream& client, CallRecord& record,
+         Inbound& inbound)
+      : owner_(owner), worker_(worker), client_(client), record_(record), inbound_(inbound) {}
+
+  void begin();
+  std::span<char> window();
+  void take(std::string_view bytes);
+  // Gives back the memory that the body has not used.
+  void end();
+  // The worker wakes the call for this.
+  void onMemoryGranted();
+  void stopWaiting();
+
+private:
+  const config::Limits& limits() const { return inbound_.setup().config.limits; }
+  size_t bodyLimit() const;
+  size_t longestBody() const;
+  // False if it has refused the body.
+  bool makeRoom(size_t bytes);
+  void waitForMemory();
+  void refuseAsTooLarge();
+
+  Owner& owner_;
+  Worker& worker_;
+  http::ServerStream& client_;
+  CallRecord& record_;
+  Inbound& inbound_;
+  size_t room_ = 0; // Granted, or being waited for.
+  std::optional<MonoTime> waiting_since_;
+  std::unique_ptr<net::Event> deadline_;
+};
+
+} // namespace warmgate::gateway

@@ -1,0 +1,65 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+
+#include "gateway/http/server/stream.h"
+
+namespace warmgate::gateway {
+
+// Passes a response on to its client, except for whatever would show that it is over. A short body
+// of known length is kept back whole, with its head, so that an error can still take its place.
+class WithheldEnd final : public http::ServerStream {
+public:
+  enum class Seen : uint8_t { Nothing, AllBeforeTheEnd, PartOfTheEnd };
+
+  explicit WithheldEnd(http::ServerStream& client) : client_(client) {}
+
+  // Until this is called, which must be before the head, all passes at once.
+  void withhold() { is_open_ = false; }
+  bool withholds() const { return !is_open_; }
+
+  void sendHead(int status, const http::Headers& headers, std::optional<uint64_t> length) override;
+  void sendData(std::string_view bytes) override;
+  void sendEnd() override { finish(&ServerStream::sendEnd); }
+  void abort() override { finish(&ServerStream::abort); }
+  bool congested() const override { return client_.congested(); }
+  bool endsByClosing() const override { return client_.endsByClosing(); }
+  void pauseReceiving() override { client_.pauseReceiving(); }
+  void resumeReceiving() override { client_.resumeReceiving(); }
+
+  http::ServerStream& client() { return client_; }
+  // What is sent from now on belongs to the end, as a stream's last event does.
+  void markEnd() { keeping_ = is_at_end_ = !is_open_; }
+  // Between these two, a stream is kept back before its end.
+  void pause() { keeping_ = !is_open_; }
+  void resume();
+  // Each of these two lets all that follows pass at once.
+  void release();
+  Seen discard();
+
+private:
+  struct Head {
+    int status = 0;
+    http::Headers headers;
+    std::optional<uint64_t> length;
+  };
+
+  using Finish = void (ServerStream::*)();
+
+  void finish(Finish how);
+  void releaseHead();
+
+  http::ServerStream& client_;
+  std::optional<Head> head_;
+  std::string kept_;
+  std::optional<uint64_t> body_left_;
+  Finish finish_ = nullptr;
+  Seen seen_ = Seen::Nothing;
+  bool keeping_ = false;
+  bool is_at_end_ = false;
+  bool is_open_ = true;
+};
+
+} // namespace warmgate::gateway

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <string_view>
+
+#include "gateway/http/client/exchange.h"
+#include "gateway/http/client/fetch.h"
+#include "gateway/http/client/pool.h"
+#include "gateway/runtime/config_snapshot.h"
+
+namespace warmgate::gateway {
+
+// One loop's way to one endpoint.
+struct Upstream {
+  Upstream(net::EventLoop& loop, const Site& site);
+
+  // A request of Warmgate's own, with the endpoint's key if it has one.
+  http::Request get(std::string target) const;
+  http::Request post(std::string target, std::string json) const;
+  void authorize(http::Headers& headers, bool for_anthropic_api) const;
+
+  const router::EndpointId id;
+  const config::Endpoint settings;
+  const std::shared_ptr<Vitals> vitals;
+  http::Pool pool;
+};
+
+// How a request that the endpoint failed ends.
+journal::Code codeOf(const http::Failure& failure);
+journal::Code codeOfStatus(int status);
+router::Fault faultOf(const http::ResponseHead& head);
+
+// What a whole response shows, be it a stream or not.
+router::Reply replyIn(router::Api api, const http::Response& response);
+
+} // namespace warmgate::gateway

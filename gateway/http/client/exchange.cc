@@ -1,0 +1,139 @@
+#include "gateway/http/client/exchange.h"
+
+#include <fmt/core.h>
+
+#include "gateway/http/client/pool.h"
+#include "gateway/net/clock.h"
+
+namespace warmgate::http {
+namespace {
+
+// A close that crossed our request arrives within a round trip. A later one may follow real work,
+// which must not be billed twice.
+constexpr Duration kStaleWindow = std::chrono::seconds(1);
+constexpr int kMaxResendsOfUnread = 3;
+
+} // namespace
+
+Body Body::of(std::string text) {
+  auto owned = std::make_shared<const std::string>(std::move(text));
+  const std::string_view whole = *owned;
+  return {{whole}, std::move(owned)};
+}
+
+size_t Body::size() const {
+  size_t total = 0;
+  for (const std::string_view slice : slices) {
+    total += slice.size();
+  }
+  return total;
+}
+
+Exchange::Exchange(Pool& pool, Request request, ResponseHandler& handler)
+    : pool_(pool.poolFor(request)), request_(std::move(request)), handler_(handler),
+      timeout_(pool.loop_, [this](short) { onTimeout(); }) {
+  pool_.dispatch(*this);
+}
+
+Exchange::~Exchange() {
+  if (carrier_ != nullptr) {
+    carrier_->cancel(*this);
+  }
+}
+
+void Exchange::board(Carrier& carrier, bool reused_connection) {
+  carrier_ = &carrier;
+  boarded_ = true;
+  reused_at_ = reused_connection ? std::optional(net::now()) : std::nullopt;
+  if (paused_) {
+    carrier.onPauseChanged(true);
+  }
+  restartTimeout();
+}
+
+void Exchange::deliverHead(ResponseHead head) {
+  has_head_ = true;
+  request_ = {}; // Frees the body.
+  handler_.onResponseHead(std::move(head));
+}
+
+void Exchange::deliverBody(std::string_view bytes) {
+  // Some engines send their headers before the prefill, so only the body ends `first_byte`.
+  if (!std::exchange(has_body_, true)) {
+    restartTimeout();
+  }
+  heard_at_ = net::now(); // The timer learns of this when it is due.
+  handler_.onResponseBody(bytes);
+}
+
+void Exchange::deliverEnd() {
+  carrier_ = nullptr;
+  timeout_.cancel();
+  handler_.onResponseEnd();
+}
+
+void Exchange::deliverFailure(Failure failure) {
+  carrier_ = nullptr;
+  timeout_.cancel();
+  failure.sent = boarded_ || resends_ > 0;
+  failure.repeated = lost_with_another_;
+  handler_.onFailure(failure);
+}
+
+void Exchange::onConnectionLost(std::string_view how, bool unanswered) {
+  if (has_head_) {
+    deliverFailure({Failure::Kind::Truncated, fmt::format("{} in mid-response", how)});
+  } else if (unanswered && resends_ == 0 && reused_at_ && net::now() - *reused_at_ < kStaleWindow) {
+    pool_.closeIdle(); // They have been idle for even longer.
+    sendAgain();
+  } else {
+    deliverFailure({Failure::Kind::Unreachable, fmt::format("{} before a response", how)});
+  }
+}
+
+void Exchange::onRefusedUnread() {
+  if (!has_head_ && resends_ < kMaxResendsOfUnread) {
+    sendAgain();
+  } else {
+    onConnectionLost("it refused the stream", false);
+  }
+}
+
+void Exchange::sendAgain() {
+  ++resends_;
+  boarded_ = lost_with_another_ = false;
+  timeout_.cancel();
+  pool_.dispatch(*this);
+}
+
+void Exchange::setPaused(bool paused) {
+  if (std::exchange(paused_, paused) != paused && carrier_ != nullptr && boarded_) {
+    carrier_->onPauseChanged(paused);
+    restartTimeout();
+  }
+}
+
+void Exchange::restartTimeout() {
+  const config::Timeouts& timeouts = pool_.origin_.timeouts;
+  if (paused_) {
+    timeout_.cancel();
+  } else {
+    timeout_.runAfter(has_body_ ? timeouts.idle : timeouts.first_byte);
+  }
+}
+
+void Exchange::onTimeout() {
+  const config::Timeouts& timeouts = pool_.origin_.timeouts;
+  if (const Duration left = heard_at_ + timeouts.idle - net::now();
+      has_body_ && left > Duration::zero()) {
+    timeout_.runAfter(left);
+    return;
+  }
+  carrier_->cancel(*this);
+  pool_.retireSilent();
+  deliverFailure({Failure::Kind::TimedOut,
+                  has_body_ ? "silent for " + describeDuration(timeouts.idle)
+                            : "no answer in " + describeDuration(timeouts.first_byte)});
+}
+
+} // namespace warmgate::http

@@ -1,0 +1,76 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <optional>
+
+#include "gateway/http/server/stream.h"
+#include "gateway/net/event_loop.h"
+#include "gateway/net/fd.h"
+#include "gateway/net/owned_set.h"
+
+namespace warmgate::net {
+class TlsContext;
+}
+
+namespace warmgate::http {
+
+struct ServerLimits {
+  size_t max_head = kUsualHeadBytes;
+  size_t max_streams = 256;
+  Duration sender = std::chrono::seconds(60); // For a handshake or a head; see also `UploadPace`.
+  Duration reader = std::chrono::seconds(60); // To take any of a response that is waiting.
+  Duration idle = std::chrono::seconds(75);   // Between requests.
+  Duration linger = std::chrono::seconds(10); // For a client to finish sending and read a refusal.
+};
+
+// The terms on which one connection is served.
+struct Admission {
+  ServerLimits limits;
+  std::shared_ptr<const net::TlsContext> tls; // Null for plain HTTP.
+  std::optional<ProtocolError> refusal;       // If set, its request gets this and it is closed.
+  std::shared_ptr<const void> seat;           // Kept for as long as it is open.
+};
+
+// A client's connection as its server sees it, whatever the HTTP version.
+class ServerConnection : public net::Disposable {
+public:
+  // It takes no request beyond those that are on their way.
+  virtual void drain() {}
+  // Tells its handlers, and closes.
+  virtual void interrupt(Interruption cause) = 0;
+};
+
+// The client connections of one loop.
+class Server {
+public:
+  using OnFailedHandshake = std::function<void(std::string_view message)>;
+
+  Server(net::EventLoop& loop, HandlerFactory factory, OnFailedHandshake on_failed_handshake = {});
+  ~Server();
+
+  void adopt(net::Fd socket, Admission admission = {});
+  // From now on each connection closes after its responses. `on_quiet` runs once, as soon as no
+  // request is in progress and every response has been sent.
+  void drain(std::function<void()> on_quiet);
+  // Interrupts the requests in progress and closes every connection.
+  void closeAll();
+
+private:
+  friend class Greeter;
+  friend class Http1ServerConnection;
+  friend class Http2ServerConnection;
+  friend class Http2ServerStream;
+
+  void countBusy(bool busy);
+
+  net::EventLoop& loop_;
+  HandlerFactory factory_;
+  OnFailedHandshake on_failed_handshake_;
+  net::OwnedSet<ServerConnection> connections_;
+  size_t busy_ = 0;
+  bool draining_ = false;
+  std::function<void()> on_quiet_;
+};
+
+} // namespace warmgate::http

@@ -1,0 +1,32 @@
+#pragma once
+
+#include <functional>
+#include <string>
+#include <string_view>
+
+#include "gateway/http/message.h"
+#include "router/prefix/hash.h"
+
+// What passes of a client's headers and query to an endpoint.
+namespace warmgate::gateway {
+
+struct Forwarding {
+  bool passes_credential = false;
+  bool passes_extras = false;  // Cookies, and tokens that no provider's API has.
+  bool to_third_party = false; // It gets only the headers that its API has.
+  bool has_key = false;        // The client is a tenant, who may not steer the engine.
+  bool for_prewarm = false;
+};
+
+http::Headers headersToForward(const http::Headers& headers, const Forwarding& forwarding);
+std::string targetWithoutCredentials(const http::RequestHead& head);
+
+// Of all that may tell a server who the client is. Zero if there is nothing.
+router::Hash credentialOf(const http::RequestHead& head, const router::Hasher& hasher);
+
+// Calls `visit(name, value, text)` for each parameter of the query. The first two are decoded.
+void forEachParameter(
+    const http::RequestHead& head,
+    const std::function<void(const std::string&, const std::string&, std::string_view)>& visit);
+
+} // namespace warmgate::gateway

@@ -1,0 +1,137 @@
+#include "gateway/request/local_reply.h"
+
+#include <fmt/core.h>
+
+#include "config/base/text.h"
+#include "router/protocol/scan/scan.h"
+
+namespace warmgate::gateway {
+namespace {
+
+constexpr std::string_view kJson = "application/json";
+constexpr std::string_view kText = "text/plain; charset=utf-8";
+constexpr std::string_view kModelsPath = "/v1/models";
+
+constexpr std::chrono::seconds kMaxRetryAfter(60);
+
+// It has the fields of both OpenAI's and Anthropic's.
+std::string modelJson(std::string_view name) {
+  return fmt::format(R"({{"id":{0},"object":"model","created":0,"owned_by":"warmgate",)"
+                     R"("type":"model","display_name":{0},"created_at":"1970-01-01T00:00:00Z"}})",
+                     router::quoteJson(name));
+}
+
+std::string listJson(const std::set<std::string>& names) {
+  std::string list;
+  for (const std::string& name : names) {
+    list += (list.empty() ? "" : ",") + modelJson(name);
+  }
+  return fmt::format(R"({{"object":"list","data":[{}],"has_more":false}})", list);
+}
+
+journal::Code codeOf(const http::ProtocolError& error) {
+  switch (error.status) {
+  case 408:
+    return journal::Code::ClientStalled;
+  case 413:
+  case 431:
+    return journal::Code::RequestTooLarge;
+  case 503:
+    return journal::Code::MemoryPressure;
+  default:
+    return journal::Code::InvalidRequest;
+  }
+}
+
+} // namespace
+
+bool isRead(const http::RequestHead& head) {
+  return head.method == "GET" || head.method == "HEAD";
+}
+
+bool answerProbe(const Services& services, const http::RequestHead& head,
+                 http::ServerStream& client) {
+  if (!isRead(head)) {
+    return false;
+  }
+  if (head.path() == "/healthz") {
+    sendPage(client, 200, kText, "ok\n");
+  } else if (head.path() != "/readyz") {
+    return false;
+  } else if (services.draining || !services.started) {
+    sendPage(client, 503, kText, services.draining ? "draining\n" : "starting\n");
+  } else if (!services.journal.isAvailable()) {
+    sendPage(client, 503, kText, "journal_unavailable\n");
+  } else {
+    sendPage(client, 200, kText, "ready\n");
+  }
+  return true;
+}
+
+bool answerModels(const Services& services, const Setup& setup, const KeyRing::Key* key,
+                  const http::RequestHead& head, const http::Headers& headers,
+                  http::ServerStream& client) {
+  if (!isRead(head) || !head.path().starts_with(kModelsPath)) {
+    return false;
+  }
+  const auto is_barred = [key](std::string_view name) {
+    return key != nullptr && !key->settings.allows(name);
+  };
+  const std::string_view rest = head.path().substr(kModelsPath.size());
+  if (rest.empty()) {
+    std::set<std::string> names = services.models.names(setup);
+    std::erase_if(names, is_barred);
+    sendPage(client, 200, kJson, listJson(names), headers);
+  } else if (!rest.starts_with('/')) {
+    return false;
+  } else if (const std::string name = config::percentDecoded(rest.substr(1));
+             !name.empty() && name.size() <= router::kMaxModelBytes && !is_barred(name) &&
+             setup.findRoute(name) != nullptr) {
+    sendPage(client, 200, kJson, modelJson(name), headers);
+  } else {
+    sendError(client, {journal::Code::ModelNotFound, "there is no such model"},
+              apiOfSender(head.headers), headers);
+  }
+  return true;
+}
+
+router::Api apiOfSender(const http::Headers& headers) {
+  return headers.find("anthropic-version") ? router::Api::OtherAnthropic : router::Api::OtherOpenAi;
+}
+
+Refusal refusalOf(const http::ProtocolError& error) {
+  return {.code = codeOf(error), .message = error.cause, .status = error.status};
+}
+
+int statusOf(const Refusal& refusal) {
+  return refusal.status != 0 ? refusal.status : info(refusal.code).status;
+}
+
+void sendPage(http::ServerStream& client, int status, std::string_view type, std::string_view body,
+              http::Headers headers) {
+  headers.add("content-type", type);
+  headers.add("x-content-type-options", "nosniff");
+  headers.add("cache-control", "no-store");
+  client.respond(status, headers, body);
+}
+
+void sendJson(http::ServerStream& client, std::string_view body, int status) {
+  sendPage(client, status, kJson, body);
+}
+
+void sendError(http::ServerStream& client, const Refusal& refusal, router::Api api,
+               http::Headers headers) {
+  using std::chrono::seconds;
+  const int status = statusOf(refusal);
+  headers.add("content-type", kJson);
+  if (status == 401) {
+    headers.add("www-authenticate", "Bearer");
+  } else if (status == 429 || status == 503) {
+    const seconds wait =
+        std::clamp(std::chrono::ceil<seconds>(refusal.retry_after), seconds(1), kMaxRetryAfter);
+    headers.add("retry-after", std::to_string(wait.count()));
+  }
+  client.respond(status, headers, router::errorBody(api, refusal.code, refusal.message));
+}
+
+} // namespace warmgate::gateway

@@ -1,0 +1,32 @@
+#pragma once
+
+#include <string_view>
+
+#include "gateway/http/server/stream.h"
+#include "gateway/refusal.h"
+#include "gateway/runtime/services.h"
+
+// What Warmgate answers by itself.
+namespace warmgate::gateway {
+
+// Each responds and gives true if the request is for one of its pages.
+// /healthz and /readyz.
+bool answerProbe(const Services& services, const http::RequestHead& head,
+                 http::ServerStream& client);
+// The models that the key may use, or one of them. `key` is null if calls need none.
+bool answerModels(const Services& services, const Setup& setup, const KeyRing::Key* key,
+                  const http::RequestHead& head, const http::Headers& headers,
+                  http::ServerStream& client);
+
+bool isRead(const http::RequestHead& head);
+// The API in whose shape a request that is not for a model should get its errors.
+router::Api apiOfSender(const http::Headers& headers);
+Refusal refusalOf(const http::ProtocolError& error);
+int statusOf(const Refusal& refusal);
+void sendPage(http::ServerStream& client, int status, std::string_view type, std::string_view body,
+              http::Headers headers = {});
+void sendJson(http::ServerStream& client, std::string_view body, int status = 200);
+void sendError(http::ServerStream& client, const Refusal& refusal,
+               router::Api api = router::Api::OtherOpenAi, http::Headers headers = {});
+
+} // namespace warmgate::gateway

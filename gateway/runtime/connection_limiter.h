@@ -1,0 +1,36 @@
+#pragma once
+
+#include <atomic>
+#include <optional>
+
+#include "config/config.h"
+#include "gateway/http/server/server.h"
+
+namespace warmgate::gateway {
+
+// Bounds the connections of one port. Some past the bound are let in briefly, to be told why they
+// are refused. It must outlive them all.
+class Entrance {
+public:
+  struct Capacity {
+    size_t served = 0;
+    size_t refused = 0;
+    std::string_view bound_by; // A literal, for people.
+  };
+
+  // What the limits and this process's file descriptors allow each port.
+  static Capacity forApplications(const config::Limits& limits);
+  static Capacity forAdmin();
+
+  // Absent if there is no room even to refuse it.
+  std::optional<http::Admission> admit(const Capacity& capacity, const config::Limits& limits);
+  size_t served() const { return served_; }
+  uint64_t turnedAway() const { return turned_away_; }
+
+private:
+  std::atomic<size_t> served_{0};
+  std::atomic<size_t> being_refused_{0};
+  std::atomic<uint64_t> turned_away_{0};
+};
+
+} // namespace warmgate::gateway

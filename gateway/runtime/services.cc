@@ -1,0 +1,60 @@
+#include "gateway/runtime/services.h"
+
+#include <algorithm>
+#include <random>
+
+#include <fmt/format.h>
+
+namespace warmgate::gateway {
+namespace {
+
+std::string randomSeed() {
+  constexpr size_t kSeedBytes = 32;
+  std::random_device source;
+  std::string seed(kSeedBytes, '\0');
+  std::ranges::generate(seed, [&source] { return static_cast<char>(source()); });
+  return seed;
+}
+
+std::string idIn(std::string_view run, std::string_view separator, uint64_t serial) {
+  const fmt::format_int digits(serial);
+  std::string id;
+  id.reserve(run.size() + separator.size() + digits.size());
+  id.append(run).append(separator).append(digits.data(), digits.size());
+  return id;
+}
+
+} // namespace
+
+Services::Services(const std::shared_ptr<const Setup>& first_setup, journal::Writer& writer,
+                   Owners& store, net::EventLoop& timer_loop, SharedRouter::OnEffect on_effect)
+    : setup(first_setup), journal(writer), owners(store),
+      hasher(first_setup->config.cluster ? "warmgate hashes " + first_setup->config.cluster->secret
+                                         : randomSeed()),
+      buffers(first_setup->config.limits.max_buffered),
+      router(first_setup->config, timer_loop, std::move(on_effect)),
+      savings([&writer](const journal::Saving& saving) { writer.append(saving); }) {
+  spans.configure(first_setup->collector);
+}
+
+std::string Services::ridOf(router::CallId call, std::string_view peer_run) const {
+  return idIn(peer_run.empty() ? journal.run() : peer_run, "-", call);
+}
+
+std::string Services::warmIdOf(router::WarmerId warmer, std::string_view peer_run) const {
+  return idIn(peer_run.empty() ? journal.run() : peer_run, "-w", warmer);
+}
+
+void Services::onWarmerEnded(router::WarmerId warmer, const journal::Usage& usage) {
+  savings.onWarmerEnded(warmIdOf(warmer), usage);
+  if (share_warmer_usage) {
+    share_warmer_usage(warmer, usage);
+  }
+}
+
+void Services::setDrained(const Site& site, bool drained) {
+  site.vitals->setDrained(drained);
+  router->setDraining(site.id, drained);
+}
+
+} // namespace warmgate::gateway

@@ -1,0 +1,62 @@
+#pragma once
+
+#include <atomic>
+#include <memory>
+#include <string>
+
+#include "gateway/accounting/expenses.h"
+#include "gateway/accounting/savings.h"
+#include "gateway/runtime/model_catalog.h"
+#include "gateway/runtime/buffer_budget.h"
+#include "gateway/cluster/status.h"
+#include "gateway/runtime/connection_limiter.h"
+#include "gateway/runtime/live_config.h"
+#include "gateway/tenant/owners.h"
+#include "gateway/runtime/shared_router.h"
+#include "gateway/tracing/exporter.h"
+#include "journal/writer/writer.h"
+#include "router/prefix/hash.h"
+#include "router/protocol/scan/scan_memo.h"
+
+namespace warmgate::gateway {
+
+// What every loop shares. Each part may be used from any thread.
+struct Services {
+  Services(const std::shared_ptr<const Setup>& first_setup, journal::Writer& writer, Owners& store,
+           net::EventLoop& timer_loop, SharedRouter::OnEffect on_effect);
+
+  // Ids that no other run repeats: this one's, or else another gateway's.
+  std::string ridOf(router::CallId call, std::string_view peer_run = {}) const;
+  std::string warmIdOf(router::WarmerId warmer, std::string_view peer_run = {}) const;
+
+  // As the journal and the console show it.
+  std::string nameOf(router::Hash prefix) const { return hasher.chain(prefix, {}).hex(); }
+
+  // Calls that waited for it, here or at another gateway, can now tell what they saved.
+  void onWarmerEnded(router::WarmerId warmer, const journal::Usage& usage);
+  void setDrained(const Site& site, bool drained);
+
+  LiveSetup setup;
+  journal::Writer& journal;
+  Owners& owners;
+  const router::Hasher hasher;
+  BufferBudget buffers; // Before the router, which holds bodies.
+  router::ScanMemo scans;
+  SharedRouter router;
+  SpanExporter spans;
+  ModelCatalog models;
+  Expenses expenses;
+  Savings savings;
+  Entrance entrance;     // Of the applications' port.
+  ClusterStatus cluster; // For the control loop alone.
+  // Tells the cluster, if there is one.
+  std::function<void(router::WarmerId, const journal::Usage&)> share_warmer_usage;
+  std::atomic<router::CallId> last_call{0};
+  std::atomic<uint64_t> reloads_applied{0};
+  std::atomic<uint64_t> reloads_rejected{0};
+  std::atomic<bool> last_reload_rejected{false};
+  std::atomic<bool> started{false}; // The endpoints are probed, and the cluster is heard.
+  std::atomic<bool> draining{false};
+};
+
+} // namespace warmgate::gateway

@@ -1,0 +1,50 @@
+#include "gateway/runtime/shared_router.h"
+
+#include "gateway/net/clock.h"
+
+namespace warmgate::gateway {
+
+SharedRouter::SharedRouter(const config::Config& config, net::EventLoop& timer_loop,
+                           OnEffect on_effect)
+    : timer_loop_(timer_loop), on_effect_(std::move(on_effect)),
+      timer_(timer_loop, [this](short) { setTimer(); }), router_(config) {}
+
+SharedRouter::Access::Access(SharedRouter& shared) : shared_(shared) {
+  shared_.mutex_.lock();
+  locked_at_ = std::chrono::steady_clock::now();
+  shared_.router_.advanceTo(std::chrono::time_point_cast<Duration>(locked_at_));
+}
+
+SharedRouter::Access::~Access() {
+  const std::vector<router::Effect> effects = shared_.router_.takeEffects();
+  // A timer that fires too early does no harm, so it is only ever brought forward.
+  const std::optional<MonoTime> due = shared_.router_.nextDeadline();
+  const bool timer_is_late = due && (!shared_.timer_due_ || *due < *shared_.timer_due_);
+  if (timer_is_late) {
+    shared_.timer_due_ = due;
+  }
+  shared_.time_locked_ += std::chrono::steady_clock::now() - locked_at_;
+  shared_.mutex_.unlock();
+
+  if (timer_is_late) {
+    shared_.timer_loop_.post([&shared = shared_] { shared.setTimer(); });
+  }
+  for (const router::Effect& effect : effects) {
+    shared_.on_effect_(effect);
+  }
+}
+
+std::chrono::nanoseconds SharedRouter::timeLocked() {
+  const std::lock_guard lock(mutex_);
+  return time_locked_;
+}
+
+void SharedRouter::setTimer() {
+  const Access access(*this);
+  timer_due_ = router_.nextDeadline();
+  if (timer_due_) {
+    timer_.runAfter(*timer_due_ - net::now());
+  }
+}
+
+} // namespace warmgate::gateway

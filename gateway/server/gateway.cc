@@ -1,0 +1,293 @@
+#include "gateway/server/gateway.h"
+
+#include <deque>
+#include <thread>
+
+#include <sched.h>
+#include <spdlog/spdlog.h>
+
+#include "config/version.h"
+#include "gateway/admin/admin_handler.h"
+#include "gateway/request/stored_request.h"
+#include "gateway/cluster/cluster.h"
+#include "gateway/net/listener.h"
+#include "gateway/runtime/worker.h"
+
+namespace warmgate::gateway {
+namespace {
+
+size_t usableCores() {
+  cpu_set_t allowed;
+  const bool known = sched_getaffinity(0, sizeof allowed, &allowed) == 0;
+  return known ? CPU_COUNT(&allowed) : std::max(std::thread::hardware_concurrency(), 1U);
+}
+
+void warnIfShortOfDescriptors(const config::Limits& limits) {
+  if (const size_t possible = Entrance::forApplications(limits).served;
+      possible < limits.max_connections) {
+    spdlog::warn("the limit on open files allows {} connections, fewer than "
+                 "limits.max_connections; raise it with ulimit -n or LimitNOFILE",
+                 possible);
+  }
+}
+
+} // namespace
+
+// The control loop accepts, probes, keeps the router's deadlines, talks to Redis and serves the
+// admin port.
+class Gateway::Impl {
+public:
+  // First, since these two post to the loops.
+  ~Impl() {
+    if (owners_) {
+      owners_->close();
+    }
+    if (journal_) {
+      journal_->close();
+    }
+  }
+
+  Result<void> open(const std::shared_ptr<const Setup>& setup, config::Loader load) {
+    const config::Config& config = setup->config;
+    if (auto listening = listen(config); !listening) {
+      return listening;
+    }
+    auto writer =
+        journal::Writer::open({.settings = config.journal,
+                               .version = std::string(version()),
+                               .warn = [](std::string_view text) { spdlog::warn("{}", text); }});
+    if (!writer) {
+      return fail(writer.error());
+    }
+    journal_ = std::move(*writer);
+    journal_->append(journal::ConfigLoaded{config.digest, config.endpoints});
+
+    auto owners = Owners::open(config.journal);
+    if (!owners) {
+      return fail(owners.error());
+    }
+    owners_ = std::move(*owners);
+    services_.emplace(setup, *journal_, *owners_, control_,
+                      [this](const router::Effect& effect) { dispatch(effect); });
+    for (size_t i = 0; i < config.workers.value_or(usableCores()); ++i) {
+      workers_.emplace_back(i, *services_);
+    }
+    pinConfigured(*setup, *services_);
+    if (config.cluster) {
+      joinCluster(*config.cluster);
+    }
+    roster_.emplace(control_, *services_, [this] { cluster_ ? cluster_->start() : markStarted(); });
+    reloader_.emplace(control_, *services_, *roster_, std::move(load),
+                      [this] { refreshWorkers(); });
+    history_.emplace(control_, *services_);
+    clerk_.emplace(control_, *services_);
+    warnIfShortOfDescriptors(config.limits);
+    return {};
+  }
+
+  void run() {
+    std::vector<std::jthread> threads;
+    for (Worker& worker : workers_) {
+      threads.emplace_back([&worker] { worker.loop().run(); });
+    }
+    control_.run();
+  }
+
+  void stop() {
+    if (services_->draining.exchange(true)) {
+      finish();
+      return;
+    }
+    const Duration drain = services_->setup.current()->config.drain;
+    spdlog::info("draining for up to {}", describeDuration(drain));
+    services_->router->drain();
+    drain_deadline_.runAfter(drain);
+    for (Worker& worker : workers_) {
+      worker.loop().post([this, &worker] {
+        worker.server().drain([this] { control_.post([this] { countQuiet(); }); });
+      });
+    }
+  }
+
+  void reload() { std::ignore = reloader_->reload(); }
+
+  net::EventLoop& control() { return control_; }
+  const Services& services() const { return *services_; }
+  const net::Listener& listener() const { return *listener_; }
+  const net::Listener& adminListener() const { return *admin_listener_; }
+
+private:
+  Result<void> listen(const config::Config& config) {
+    auto listener = net::Listener::open(control_, config.listen,
+                                        [this](net::Fd socket) { handOver(std::move(socket)); });
+    if (!listener) {
+      return fail(listener.error());
+    }
+    auto admin = net::Listener::open(control_, config.admin_listen,
+                                     [this](net::Fd socket) { adoptAdmin(std::move(socket)); });
+    if (!admin) {
+      return fail(admin.error());
+    }
+    listener_ = std::move(*listener);
+    admin_listener_ = std::move(*admin);
+    return {};
+  }
+
+  void joinCluster(const config::Cluster& settings) {
+    cluster_.emplace(control_, *services_, settings, [this] { markStarted(); });
+    owners_->setDirectory(cluster_->directory());
+    services_->share_warmer_usage = [this](router::WarmerId id, const journal::Usage& usage) {
+      control_.post(
+          [this, count = Message::WarmerCount{id, usage.input_tokens, usage.cache_read_tokens}] {
+            cluster_->share(count);
+          });
+    };
+  }
+
+  void markStarted() {
+    services_->started = true;
+    services_->started.notify_all();
+  }
+
+  // In turn, since the kernel's own choice can pile a few long-lived connections on one worker.
+  void handOver(net::Fd socket) {
+    const std::shared_ptr<const Setup> setup = services_->setup.current();
+    const config::Limits& limits = setup->config.limits;
+    auto admission = services_->entrance.admit(Entrance::forApplications(limits), limits);
+    if (!admission) {
+      return;
+    }
+    admission->tls = setup->tls;
+    Worker& worker = workers_[accepted_++ % workers_.size()];
+    worker.loop().post([&worker, terms = std::move(*admission),
+                        shared = std::make_shared<net::Fd>(std::move(socket))]() mutable {
+      worker.server().adopt(std::move(*shared), std::move(terms));
+    });
+  }
+
+  void adoptAdmin(net::Fd socket) {
+    const config::Limits limits = services_->setup.current()->config.limits;
+    if (auto admission = admin_entrance_.admit(Entrance::forAdmin(), limits)) {
+      admin_.adopt(std::move(socket), std::move(*admission));
+    }
+  }
+
+  void dispatch(const router::Effect& effect) {
+    using enum router::Effect::Kind;
+    if (effect.kind == Advise) {
+      if (const auto site = services_->setup.site(effect.endpoint)) {
+        spdlog::warn("endpoint {}: {}", site->settings.name, effect.advice);
+      }
+    } else if (effect.kind == StateChanged) {
+      recordState(effect);
+    } else if (effect.kind == Announce) {
+      control_.post([this] { cluster_->flush(); });
+    } else if (effect.kind == Ejected || effect.kind == Returned) {
+      control_.post(
+          [this, effect] { roster_->reportEjection(effect.endpoint, effect.kind == Ejected); });
+    } else {
+      Worker& worker = workers_[effect.worker];
+      worker.loop().post([&worker, effect] { worker.perform(effect); });
+    }
+  }
+
+  void recordState(const router::Effect& effect) {
+    if (const auto site = services_->setup.site(effect.endpoint)) {
+      const bool is_known = effect.engine != config::EngineKind::Auto;
+      journal_->append(journal::EndpointChanged{
+          site->settings.name, effect.state, is_known ? name(effect.engine) : "",
+          effect.role ? name(*effect.role) : "", effect.restarted});
+      spdlog::debug("endpoint {}: {}", site->settings.name, name(effect.state));
+    }
+  }
+
+  // An idle worker would otherwise keep the last setup, and its connections.
+  void refreshWorkers() {
+    for (Worker& worker : workers_) {
+      worker.loop().post([&worker] { worker.setup(); });
+    }
+  }
+
+  void countQuiet() {
+    if (++quiet_ == workers_.size()) {
+      finish();
+    }
+  }
+
+  void finish() {
+    if (!listener_) {
+      return;
+    }
+    listener_.reset();
+    for (Worker& worker : workers_) {
+      worker.loop().post([&worker] { worker.stop(); });
+    }
+    admin_.closeAll();
+    control_.stop();
+  }
+
+  std::unique_ptr<journal::Writer> journal_;
+  std::unique_ptr<Owners> owners_;
+  Entrance admin_entrance_;
+  net::EventLoop control_{net::EventLoop::Timers::Precise};
+  std::optional<Services> services_;
+  std::deque<Worker> workers_;
+  std::optional<Cluster> cluster_;
+  std::optional<Roster> roster_;
+  std::optional<Reloader> reloader_;
+  std::optional<History> history_;
+  std::optional<JournalClerk> clerk_;
+  http::Server admin_{control_, [this](http::ServerStream& stream, MonoTime) {
+                        return std::make_unique<AdminHandler>(*services_, *reloader_, *history_,
+                                                              *clerk_, stream);
+                      }};
+  std::unique_ptr<net::Listener> listener_;
+  std::unique_ptr<net::Listener> admin_listener_;
+  net::Event drain_deadline_{control_, [this](short) { finish(); }};
+  size_t accepted_ = 0;
+  size_t quiet_ = 0;
+};
+
+Result<std::unique_ptr<Gateway>> Gateway::open(std::shared_ptr<const Setup> setup,
+                                               config::Loader load) {
+  auto impl = std::make_unique<Impl>();
+  const auto opened = impl->open(setup, std::move(load));
+  if (!opened) {
+    return fail(opened.error());
+  }
+  return std::unique_ptr<Gateway>(new Gateway(std::move(impl)));
+}
+
+Gateway::Gateway(std::unique_ptr<Impl> impl) : impl_(std::move(impl)) {}
+
+Gateway::~Gateway() = default;
+
+config::HostPort Gateway::address() const {
+  return impl_->listener().address();
+}
+
+config::HostPort Gateway::adminAddress() const {
+  return impl_->adminListener().address();
+}
+
+net::EventLoop& Gateway::controlLoop() {
+  return impl_->control();
+}
+
+void Gateway::run() {
+  impl_->run();
+}
+
+void Gateway::waitUntilStarted() const {
+  impl_->services().started.wait(false);
+}
+
+void Gateway::stop() {
+  impl_->control().post([this] { impl_->stop(); });
+}
+
+void Gateway::reload() {
+  impl_->control().post([this] { impl_->reload(); });
+}
+
+} // namespace warmgate::gateway

@@ -1,0 +1,33 @@
+#pragma once
+
+#include <algorithm>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "router/prefix/hash.h"
+
+namespace warmgate::gateway {
+
+// The start of the SHA-256 of an id that an endpoint has stored something under. The id itself
+// would let whoever reads the store fetch that from the endpoint.
+using StoredId = router::Hash;
+
+StoredId storedIdOf(std::string_view id);
+
+struct Owner {
+  std::string key; // Its name. Empty if calls needed none.
+  std::string endpoint;
+};
+
+struct OwnerLookup {
+  explicit OwnerLookup(std::vector<StoredId> wanted) : ids(std::move(wanted)), owners(ids.size()) {}
+
+  bool isComplete() const { return std::ranges::all_of(owners, &std::optional<Owner>::has_value); }
+
+  std::vector<StoredId> ids;
+  std::vector<std::optional<Owner>> owners; // One for each of `ids`.
+};
+
+} // namespace warmgate::gateway

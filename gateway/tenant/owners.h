@@ -1,0 +1,90 @@
+#pragma once
+
+#include <atomic>
+#include <functional>
+#include <memory>
+#include <mutex>
+#include <unordered_map>
+
+#include "config/config.h"
+#include "gateway/net/loop_thread.h"
+#include "gateway/tenant/owner_store.h"
+
+namespace warmgate::gateway {
+
+// Whose each stored response is, and which endpoint holds it. Any thread may ask. The latest owners
+// are in memory, and a thread of its own keeps all of them on the disk.
+class Owners {
+public:
+  // Told once at most, on any thread, whether all went well.
+  using Done = std::function<void(bool)>;
+
+  // Where the gateways of a cluster find each other's owners.
+  class Directory {
+  public:
+    virtual ~Directory() = default;
+    virtual void publish(std::vector<OwnerStore::Row> rows, Done done) = 0;
+    virtual void find(std::shared_ptr<OwnerLookup> lookup, Done done) = 0;
+  };
+
+  // It fails only for a file that will never open. A disk that is full is tried again.
+  static Result<std::unique_ptr<Owners>> open(const config::Journal& settings);
+  ~Owners() { close(); }
+
+  // Before any other use.
+  void setDirectory(Directory& directory) { directory_ = &directory; }
+  // Writes what is left. No `Done` is called after it.
+  void close();
+
+  // They can be found here at once. `done` hears when they are synced, and published.
+  void remember(const std::vector<StoredId>& ids, const Owner& owner, Done done = {});
+  void countUnsynced() { ++unsynced_; }
+  uint64_t unsynced() const { return unsynced_; }
+
+  // Fills in those that are in memory. True if that is all of them.
+  bool findRecent(OwnerLookup& lookup);
+  // Each fills in more, and has the lookup to itself until `done`. If that hears false, an owner
+  // that was not found may exist all the same.
+  void findOnDisk(std::shared_ptr<OwnerLookup> lookup, Done done);
+  void findAnywhere(std::shared_ptr<OwnerLookup> lookup, Done done);
+
+private:
+  using Row = OwnerStore::Row;
+
+  explicit Owners(const config::Journal& settings);
+
+  int64_t oldestKept() const;
+  // A use keeps an owner for longer.
+  void onUsed(const Row& row);
+  void addRecent(const Row& row);
+  bool post(std::function<void()> task);
+  // The rest run on its thread.
+  Result<void, journal::OpenFailure> openStore(bool may_create);
+  void flush();
+  bool readInto(OwnerLookup& lookup);
+  void prune();
+
+  const std::filesystem::path path_;
+  const int64_t retain_seconds_;
+  Directory* directory_ = nullptr;
+  std::atomic<uint64_t> unsynced_{0};
+  std::atomic<bool> is_failing_{false};
+  std::atomic<MonoTime> writing_since_{MonoTime::max()};
+  std::atomic<size_t> lookups_{0};
+
+  std::mutex mutex_;
+  // Two generations stand in for a list of the least recently used.
+  std::unordered_map<StoredId, Row> recent_;
+  std::unordered_map<StoredId, Row> less_recent_;
+  std::vector<Row> unwritten_;
+  std::vector<Done> waiters_;
+  bool is_flush_due_ = false;
+  bool is_closed_ = true; // Or not yet open.
+
+  std::optional<OwnerStore> store_;
+  std::optional<net::Event> retry_;
+  std::optional<net::Event> next_prune_;
+  std::optional<net::LoopThread> thread_;
+};
+
+} // namespace warmgate::gateway

@@ -1,0 +1,251 @@
+#include "gateway/upstream/health_checker.h"
+
+#include <spdlog/spdlog.h>
+
+#include "gateway/upstream/llama_props.h"
+#include "gateway/upstream/model_list.h"
+
+namespace warmgate::gateway {
+namespace {
+
+using config::EngineKind;
+using journal::EndpointState;
+
+constexpr int kFailuresToEject = 2;
+// An engine that is starting should not stay unused for a whole interval.
+constexpr Duration kMaxIntervalUnlessUp = std::chrono::seconds(1);
+// Calls wait on a report that memory is full, so near that point reports must be fresh.
+constexpr Duration kMaxIntervalNearFull = std::chrono::milliseconds(250);
+constexpr double kNearFull = 0.8;
+
+// A probe's answer needs no work, so it gets no more time than a connection does.
+Site impatient(Site site) {
+  config::Timeouts& timeouts = site.origin.timeouts;
+  timeouts.first_byte = timeouts.idle = timeouts.connect;
+  return site;
+}
+
+} // namespace
+
+Prober::Prober(net::EventLoop& loop, Services& services, std::shared_ptr<const Site> site,
+               std::function<void()> on_first_result)
+    : loop_(loop), services_(services), on_first_result_(std::move(on_first_result)),
+      next_probe_(loop, [this](short) { probe(); }), seen_{.engine = site->settings.engine} {
+  update(std::move(site));
+}
+
+void Prober::update(std::shared_ptr<const Site> site) {
+  if (site == site_) {
+    return;
+  }
+  site_ = std::move(site);
+  fetch_.reset();
+  upstream_ = std::make_unique<Upstream>(loop_, impatient(*site_));
+  next_probe_.cancel();
+  next_probe_.runSoon();
+}
+
+void Prober::probe() {
+  site_->vitals->takeHeard();
+  const EngineKind declared = upstream_->settings.engine;
+  const bool has_no_slots =
+      (declared != EngineKind::Auto && declared != EngineKind::LlamaCpp) ||
+      (seen_.engine != EngineKind::LlamaCpp && reported_ == EndpointState::Up);
+  if (has_no_slots) {
+    askForModels();
+  } else {
+    ask(upstream_->get(upstream_->settings.url.rootTarget("/props")), &Prober::onProps);
+  }
+}
+
+void Prober::ask(http::Request request, Step next) {
+  fetch_.emplace(upstream_->pool, std::move(request), [this, next](const auto& response) {
+    if (response && saysLoading(*response)) {
+      report(EndpointState::Loading);
+    } else if (response) {
+      (this->*next)(*response);
+    } else {
+      onNoResponse(response.error(), next);
+    }
+  });
+}
+
+void Prober::onNoResponse(const http::Failure& failure, Step next) {
+  using enum http::Failure::Kind;
+  // A server with few threads may be too busy answering calls to answer a probe.
+  if (failure.kind == Exhausted || (failure.kind == TimedOut && site_->vitals->takeHeard())) {
+    probeAgainSoon();
+  } else if (next == &Prober::onProps && seen_.engine != EngineKind::LlamaCpp && failure.sent &&
+             failure.kind != TimedOut) {
+    onProps({}); // Some servers hang up on a path that they do not know.
+  } else if (next == &Prober::onMetrics && failure.sent) {
+    onMetrics({}); // It has passed its health check, and can serve without them.
+  } else {
+    onFailure(failure.cause);
+  }
+}
+
+void Prober::probeAgainSoon() {
+  next_probe_.runAfter(std::min(site_->settings.health_interval, kMaxIntervalUnlessUp));
+}
+
+void Prober::askForModels() {
+  ask(upstream_->get(upstream_->settings.url.apiTarget("/v1/models")), &Prober::onModels);
+}
+
+void Prober::onProps(const http::Response& response) {
+  const auto [slots, marker] = LlamaProps::of(response);
+  props_want_key_ = response.head.status == 401;
+  if (response.head.status >= 500 && seen_.slots > 0) {
+    onFailure(fmt::format("/props got status {}", response.head.status));
+    return;
+  }
+  if (slots == 0) {
+    const bool is_llama = response.head.headers.find("server") == "llama.cpp";
+    if (is_llama && response.head.status == 401 && !std::exchange(warned_of_key_, true)) {
+      spdlog::warn("endpoint {}: llama-server wants a key, so its slots cannot be managed; "
+                   "set api_key_env",
+                   upstream_->settings.name);
+    }
+    const bool declared = upstream_->settings.engine == EngineKind::LlamaCpp;
+    seen_ = {.engine = declared ? EngineKind::LlamaCpp : EngineKind::Generic,
+             .restarted = seen_.restarted || seen_.slots > 0,
+             .models = seen_.models};
+    askForModels();
+    return;
+  }
+
+  // Without a marker, any outage may have been a restart.
+  const bool same_process = marker == process_marker_ && slots == seen_.slots &&
+                            (!marker.empty() || reported_ == EndpointState::Up);
+  if (same_process && !seen_.restarted) {
+    report(EndpointState::Up);
+    return;
+  }
+  process_marker_ = marker;
+  seen_ = {.engine = EngineKind::LlamaCpp, .slots = slots, .restarted = true};
+  ask(upstream_->post(upstream_->settings.url.rootTarget(kUnknownSlotAction), "{}"),
+      &Prober::onSlotAction);
+}
+
+void Prober::onSlotAction(const http::Response& response) {
+  seen_.saves_slots = savesSlots(response);
+  askForModels();
+}
+
+void Prober::onModels(const http::Response& response) {
+  if (response.head.status >= 500) {
+    onFailure(fmt::format("its health check got status {}", response.head.status));
+    return;
+  }
+  const bool key_refused = response.head.status == 401 && !upstream_->settings.api_key.empty();
+  if (key_refused && !std::exchange(warned_of_key_, true)) {
+    spdlog::warn("endpoint {}: it refuses the key in {}", upstream_->settings.name,
+                 upstream_->settings.api_key_env);
+  }
+  // llama-server lists its models to anyone, and its /props tells whether it wants a key.
+  seen_.takes_own_requests = response.head.status != 401 && response.head.status != 403 &&
+                             !(props_want_key_ && upstream_->settings.api_key.empty());
+  const ModelList list = ModelList::parse(response.body);
+  if (!list.names || !seen_.models || *list.names != *seen_.models) {
+    seen_.models = list.names;
+    services_.models.learn(upstream_->id, list.names);
+  }
+  if (upstream_->settings.engine == EngineKind::Auto && seen_.slots == 0 && list.names) {
+    seen_.engine = list.engine;
+  }
+  // SGLang's /health generates a token, which can take many seconds under load.
+  if (seen_.engine == EngineKind::Vllm) {
+    ask(upstream_->get(upstream_->settings.url.rootTarget("/health")), &Prober::onHealth);
+  } else if (seen_.engine == EngineKind::Sglang) {
+    askForMetrics();
+  } else {
+    seen_.kv.reset();
+    report(EndpointState::Up);
+  }
+}
+
+// vLLM goes on listing its models after its engine has died.
+void Prober::onHealth(const http::Response& response) {
+  if (response.head.status >= 500) {
+    onFailure(fmt::format("/health got status {}", response.head.status));
+  } else {
+    askForMetrics();
+  }
+}
+
+void Prober::askForMetrics() {
+  ask(upstream_->get(upstream_->settings.url.rootTarget("/metrics")), &Prober::onMetrics);
+}
+
+void Prober::onMetrics(const http::Response& response) {
+  router::EngineMetrics metrics = router::EngineMetrics::parse(response.body);
+  seen_.kv = metrics.kv;
+  // Without a sign either way, any outage may have been a restart.
+  const bool has_sign = metrics.canShowRestarts() && metrics_.canShowRestarts();
+  seen_.restarted = seen_.restarted || metrics.showsRestartSince(metrics_) ||
+                    (reported_ != EndpointState::Up && !has_sign);
+  if (metrics.canShowRestarts()) {
+    // A URL that leads to several processes would otherwise seem to restart all the time.
+    metrics.started_at = std::max(metrics.started_at, metrics_.started_at);
+    metrics_ = metrics;
+  }
+  report(EndpointState::Up);
+}
+
+void Prober::onFailure(std::string_view cause) {
+  if (++failures_in_a_row_ < kFailuresToEject && reported_ == EndpointState::Up) {
+    probeAgainSoon();
+  } else {
+    report(EndpointState::Down, cause);
+  }
+}
+
+Duration Prober::intervalIn(EndpointState state) const {
+  const Duration usual = upstream_->settings.health_interval;
+  if (state != EndpointState::Up) {
+    return std::min(usual, kMaxIntervalUnlessUp);
+  }
+  return seen_.kv && seen_.kv->usage >= kNearFull ? std::min(usual, kMaxIntervalNearFull) : usual;
+}
+
+void Prober::report(EndpointState state, std::string_view cause) {
+  const config::Endpoint& endpoint = upstream_->settings;
+  const bool up = state == EndpointState::Up;
+  failures_in_a_row_ = up ? 0 : failures_in_a_row_;
+  next_probe_.runAfter(intervalIn(state));
+  const bool repeats = state == reported_ && cause == site_->vitals->trouble();
+  if (!up || state != reported_ || seen_.restarted) {
+    site_->vitals->setTrouble(std::string(cause));
+  }
+  if (!up && !repeats) {
+    spdlog::warn("endpoint {} is {}{}{}", endpoint.name, name(state), cause.empty() ? "" : ": ",
+                 cause);
+  }
+  if (up && (state != reported_ || seen_.restarted)) {
+    spdlog::info("endpoint {} is up: {}{}", endpoint.name, name(seen_.engine),
+                 seen_.slots > 0 ? fmt::format(", {} slots", seen_.slots) : "");
+  }
+  seen_.state = state;
+  router::Observation seen = seen_;
+  seen.restarted = up && std::exchange(seen_.restarted, false);
+  services_.router->observe(upstream_->id, seen);
+  if (!std::exchange(reported_, state)) {
+    on_first_result_();
+  }
+}
+
+void Prober::reportEjection(bool ejected) {
+  if (reported_ != EndpointState::Up) {
+    return;
+  }
+  constexpr std::string_view kCause = "it passes its health check, but its calls fail";
+  site_->vitals->setTrouble(std::string(ejected ? kCause : ""));
+  if (ejected) {
+    spdlog::warn("endpoint {} is down: {}", site_->settings.name, kCause);
+  } else {
+    spdlog::info("endpoint {} is up again, on trial", site_->settings.name);
+  }
+}
+
+} // namespace warmgate::gateway

@@ -1,0 +1,62 @@
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <string>
+
+#include "gateway/http/client/fetch.h"
+#include "gateway/runtime/services.h"
+#include "gateway/host/upstream.h"
+#include "gateway/upstream/engine_metrics.h"
+
+namespace warmgate::gateway {
+
+// Finds out what engine an endpoint runs and whether it is up, and keeps the router informed.
+class Prober {
+public:
+  Prober(net::EventLoop& loop, Services& services, std::shared_ptr<const Site> site,
+         std::function<void()> on_first_result);
+
+  // Goes on with new settings for the same endpoint.
+  void update(std::shared_ptr<const Site> site);
+  bool hasResult() const { return reported_.has_value(); }
+  // The router has ejected it or let it back in, for what it did with calls.
+  void reportEjection(bool ejected);
+
+private:
+  using Step = void (Prober::*)(const http::Response&);
+
+  void probe();
+  // `next` gets any response but "still loading".
+  void ask(http::Request request, Step next);
+  void askForModels();
+  void onProps(const http::Response& response);
+  void onSlotAction(const http::Response& response);
+  void onModels(const http::Response& response);
+  void onHealth(const http::Response& response);
+  void askForMetrics();
+  void onMetrics(const http::Response& response);
+  void onNoResponse(const http::Failure& failure, Step next);
+  void onFailure(std::string_view cause);
+  void probeAgainSoon();
+  Duration intervalIn(journal::EndpointState state) const;
+  void report(journal::EndpointState state, std::string_view cause = {});
+
+  net::EventLoop& loop_;
+  Services& services_;
+  std::shared_ptr<const Site> site_;
+  std::unique_ptr<Upstream> upstream_;
+  std::function<void()> on_first_result_;
+  net::Event next_probe_;
+  std::optional<http::Fetch> fetch_;
+
+  router::Observation seen_;
+  std::optional<journal::EndpointState> reported_;
+  std::string process_marker_;    // It differs after each restart of llama-server.
+  router::EngineMetrics metrics_; // The last that vLLM or SGLang gave.
+  int failures_in_a_row_ = 0;
+  bool warned_of_key_ = false;
+  bool props_want_key_ = false;
+};
+
+} // namespace warmgate::gateway

@@ -1,0 +1,141 @@
+#include "gateway/upstream/kv_events.h"
+
+#include <algorithm>
+#include <cmath>
+#include <span>
+
+#define MSGPACK_NO_BOOST
+#include <msgpack/object.hpp>
+#include <msgpack/unpack.hpp>
+
+namespace warmgate::router {
+namespace {
+
+using Kind = KvBatch::Event::Kind;
+using Value = msgpack::object;
+
+constexpr size_t kMaxDepth = 16;
+constexpr double kLatestSeconds = 1e11;
+constexpr size_t kMaxBlocks = 131'072;
+// A message that seems later than this shows that the engine's clock was set back.
+constexpr Duration kLongestDelay = std::chrono::seconds(5);
+constexpr size_t kMediumOfStored = 6;
+constexpr size_t kMediumOfRemoved = 2;
+
+std::string_view textOf(const Value& value) {
+  return value.type == msgpack::type::STR ? std::string_view(value.via.str.ptr, value.via.str.size)
+                                          : std::string_view();
+}
+
+std::span<const Value> itemsOf(const Value& value) {
+  return value.type == msgpack::type::ARRAY ? std::span(value.via.array.ptr, value.via.array.size)
+                                            : std::span<Value>();
+}
+
+// Nil if the event lacks it.
+Value fieldOf(const Value& event, std::string_view key, size_t place) {
+  if (event.type != msgpack::type::MAP) {
+    return place < itemsOf(event).size() ? itemsOf(event)[place] : Value();
+  }
+  for (const msgpack::object_kv& member : std::span(event.via.map.ptr, event.via.map.size)) {
+    if (textOf(member.key) == key) {
+      return member.val;
+    }
+  }
+  return {};
+}
+
+std::optional<uint64_t> blockOf(const Value& hash) {
+  switch (hash.type) {
+  case msgpack::type::POSITIVE_INTEGER:
+    return hash.via.u64;
+  case msgpack::type::NEGATIVE_INTEGER:
+    return static_cast<uint64_t>(hash.via.i64);
+  case msgpack::type::BIN:
+    return openHash({hash.via.bin.ptr, hash.via.bin.size});
+  default:
+    return std::nullopt;
+  }
+}
+
+Result<void> addEvent(const Value& event, KvBatch& batch) {
+  const std::string_view type = textOf(fieldOf(event, "type", 0));
+  if (type.empty()) {
+    return fail("an event has no type");
+  }
+  if (type == "AllBlocksCleared") {
+    batch.events.push_back({Kind::Cleared});
+  }
+  const bool stores = type == "BlockStored";
+  const std::string_view medium =
+      textOf(fieldOf(event, "medium", stores ? kMediumOfStored : kMediumOfRemoved));
+  if ((!stores && type != "BlockRemoved") || (!medium.empty() && medium != "GPU")) {
+    return {};
+  }
+  auto& added = batch.events.emplace_back(KvBatch::Event{stores ? Kind::Stored : Kind::Removed});
+  for (const Value& hash : itemsOf(fieldOf(event, "block_hashes", 1))) {
+    const std::optional<uint64_t> block = blockOf(hash);
+    if (!block) {
+      return fail("a block's hash is neither an integer nor bytes");
+    }
+    added.blocks.push_back(*block);
+  }
+  return {};
+}
+
+} // namespace
+
+Result<KvBatch> KvBatch::decode(std::string_view payload) {
+  msgpack::object_handle parsed;
+  try {
+    const size_t most = payload.size();
+    parsed = msgpack::unpack(payload.data(), most, nullptr, nullptr,
+                             msgpack::unpack_limit(most, most, most, most, most, kMaxDepth));
+  } catch (const std::exception& error) {
+    return fail(std::string("it is not MessagePack: ") + error.what());
+  }
+  const std::span<const Value> parts = itemsOf(parsed.get());
+  if (parts.size() < 2 || parts[0].type != msgpack::type::FLOAT64 ||
+      !(std::abs(parts[0].via.f64) < kLatestSeconds) || parts[1].type != msgpack::type::ARRAY) {
+    return fail("it is not a time and a list of events");
+  }
+  KvBatch batch{Duration(std::llround(parts[0].via.f64 * 1e6))};
+  for (const Value& event : itemsOf(parts[1])) {
+    if (const auto added = addEvent(event, batch); !added) {
+      return fail(added.error());
+    }
+  }
+  return batch;
+}
+
+void EvictionClock::synchronize(const KvBatch& batch, MonoTime now) {
+  const MonoTime epoch = now - batch.engine_time;
+  if (!engine_epoch_ || epoch < *engine_epoch_ || epoch > *engine_epoch_ + kLongestDelay) {
+    engine_epoch_ = epoch;
+  }
+}
+
+std::optional<CacheNews> EvictionClock::hear(const KvBatch& batch, MonoTime now) {
+  const MonoTime at = engine_epoch_ ? std::min(*engine_epoch_ + batch.engine_time, now) : now;
+  const CacheNews before{.evicted_until = evicted_until_};
+  CacheNews news = before;
+  for (const KvBatch::Event& event : batch.events) {
+    if (event.kind == Kind::Cleared) {
+      stored_at_.clear();
+      news = {.cleared = true};
+    } else if (event.kind == Kind::Removed) {
+      for (const uint64_t block : event.blocks) {
+        if (const auto entry = stored_at_.extract(block)) {
+          news.evicted_until = std::max(news.evicted_until, std::optional(entry.mapped()));
+        }
+      }
+    } else if (!event.blocks.empty() && stored_at_.size() < kMaxBlocks) {
+      // vLLM may hold two copies of a block, and the older goes first.
+      stored_at_.try_emplace(event.blocks.back(), at);
+    }
+  }
+  evicted_until_ = news.evicted_until;
+  return news != before ? std::optional(news) : std::nullopt;
+}
+
+} // namespace warmgate::router

@@ -1,0 +1,47 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string_view>
+#include <unordered_map>
+#include <vector>
+
+#include "config/base/result.h"
+#include "router/effects.h"
+
+namespace warmgate::router {
+
+// One message of vLLM's or SGLang's KV events, as far as it concerns the GPU's cache.
+struct KvBatch {
+  struct Event {
+    enum class Kind : uint8_t { Stored, Removed, Cleared };
+
+    Kind kind = Kind::Stored;
+    std::vector<uint64_t> blocks;
+  };
+
+  // Its events may be maps or arrays. Fields and kinds that are not known are skipped.
+  static Result<KvBatch> decode(std::string_view payload);
+
+  Duration engine_time{}; // Since the engine's own epoch.
+  std::vector<Event> events;
+};
+
+// Ties an engine's blocks to our prefixes by time, which needs neither text nor tokens. The engine
+// evicts what was used least recently. So when it evicts a block, all that was last used before
+// that block was stored has gone too, whoever's the block was.
+class EvictionClock {
+public:
+  // For a batch that has just been published, as opposed to a replayed one.
+  void synchronize(const KvBatch& batch, MonoTime now);
+  // Absent if it changes nothing.
+  std::optional<CacheNews> hear(const KvBatch& batch, MonoTime now);
+
+private:
+  std::optional<MonoTime> engine_epoch_;
+  // Of the last block of each event, which is the first of them to go.
+  std::unordered_map<uint64_t, MonoTime> stored_at_;
+  std::optional<MonoTime> evicted_until_;
+};
+
+} // namespace warmgate::router

@@ -1,0 +1,27 @@
+#pragma once
+
+#include <string>
+
+#include "gateway/http/client/fetch.h"
+
+// What llama-server says of itself.
+namespace warmgate::gateway {
+
+// An answer to `GET /props`.
+struct LlamaProps {
+  size_t slots = 0;           // 0 if it is not llama-server's.
+  std::string process_marker; // It differs after each restart. Older builds have none.
+
+  static LlamaProps of(const http::Response& response);
+};
+
+bool saysLoading(const http::Response& response);
+
+// Without --slot-save-path the server refuses every action as unsupported; with it, only this one
+// as unknown.
+constexpr std::string_view kUnknownSlotAction = "/slots/0?action=none";
+inline bool savesSlots(const http::Response& to_unknown_action) {
+  return to_unknown_action.head.status == 400;
+}
+
+} // namespace warmgate::gateway

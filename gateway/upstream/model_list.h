@@ -1,0 +1,18 @@
+#pragma once
+
+#include <memory>
+#include <string_view>
+
+#include "router/effects.h"
+
+namespace warmgate::gateway {
+
+// An endpoint's answer to `GET /v1/models`.
+struct ModelList {
+  std::shared_ptr<const router::ModelNames> names;         // Null if it has none.
+  config::EngineKind engine = config::EngineKind::Generic; // As it names itself there.
+
+  static ModelList parse(std::string_view json);
+};
+
+} // namespace warmgate::gateway

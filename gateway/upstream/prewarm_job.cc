@@ -1,0 +1,125 @@
+#include "gateway/upstream/prewarm_job.h"
+
+#include "gateway/request/client_request.h"
+#include "gateway/net/clock.h"
+
+namespace warmgate::gateway {
+namespace {
+
+using journal::Ending;
+
+router::PrewarmResult judge(router::Api api,
+                            const Result<http::Response, http::Failure>& response) {
+  if (!response) {
+    return {.ended = Ending::Refused,
+            .sent = journal::SentRefused{codeOf(response.error())},
+            .fault = {.sent = response.error().sent}};
+  }
+  const router::Reply reply = replyIn(api, *response);
+  if (response->head.succeeded() && !reply.is_error) {
+    return {Ending::Answered, reply.cost, reply};
+  }
+  const int status = response->head.status;
+  return {.ended = Ending::Refused,
+          .sent = journal::SentRefused{codeOfStatus(status), status, reply.error_code},
+          .fault = faultOf(response->head)};
+}
+
+} // namespace
+
+PrewarmJob::PrewarmJob(Worker& worker, router::EndpointId endpoint, router::WarmerId id,
+                       const router::PrewarmOrder& order)
+    : worker_(worker), endpoint_(endpoint), id_(id), warm_id_(worker.services().warmIdOf(id)),
+      began_(net::now()), worst_usage_(order.worst_usage), cache_ttl_(order.cache_ttl),
+      sync_(worker.loop()) {
+  // The router hands back the request that the sender gave it.
+  const auto& sender = static_cast<const Inbound&>(*order.request);
+  const auto upstream_of = [&](router::EndpointId at) {
+    const LiveSetup& sites = worker.services().setup;
+    return worker.upstream(*(sender.isKept() ? sites.site(at) : sites.site(at, sender.setup())));
+  };
+  upstream_ = upstream_of(endpoint);
+  decoder_ = order.decoder ? upstream_of(*order.decoder) : nullptr;
+  const std::string& renamed = order.route->modelAt(endpoint);
+  model_ = renamed.empty() ? sender.scan.model : renamed;
+  journal::Writer& writer = worker.services().journal;
+  const std::string sender_rid = order.sender != 0 ? worker.services().ridOf(order.sender) : "";
+  const journal::PrewarmBegan record{.warm_id = warm_id_,
+                                     .endpoint = upstream_->settings.name,
+                                     .route = order.route->model,
+                                     .upstream_model = model_,
+                                     .key = sender.keyName(),
+                                     .cause = order.cause,
+                                     .warmer_rid = sender_rid,
+                                     .model = sender.scan.model};
+  if (const KeyRing::Key* key = sender.key) {
+    seat_ = key->usage->chargePrewarm(key->settings, sender.seat.lock(), began_);
+  }
+  if (!writer.isStrict()) {
+    reservation_ = writer.append(record);
+    send(order);
+    return;
+  }
+  reservation_ = writer.append(
+      record, sync_.start(journal::kSyncPatience, [this, order](SyncWait::Outcome outcome) {
+        if (outcome == SyncWait::Outcome::Synced) {
+          send(order);
+        } else {
+          end({Ending::Refused, journal::SentRefused{journal::Code::JournalUnavailable}});
+        }
+      }));
+}
+
+void PrewarmJob::send(const router::PrewarmOrder& order) {
+  const auto& sender = static_cast<const Inbound&>(*order.request);
+  const router::Leg leg = router::Leg::first(upstream_->settings, order.fitting.engine,
+                                             worker_.services().hasher.of(warm_id_).low);
+  fetch_.emplace(upstream_->pool,
+                 sender.prewarmRequest(*upstream_, order, warm_id_, decoder_ ? &leg : nullptr),
+                 [this, api = sender.api](const auto& response) { end(judge(api, response)); });
+  if (decoder_) {
+    decode_.emplace(decoder_->pool, sender.prewarmRequest(*decoder_, order, warm_id_, &leg),
+                    [this, api = sender.api](const auto& response) {
+                      // Without its fault, which is not the prefill endpoint's.
+                      if (const auto result = judge(api, response);
+                          result.ended != Ending::Answered) {
+                        end({result.ended, result.sent});
+                      }
+                    });
+  }
+}
+
+void PrewarmJob::cancel() {
+  sync_.cancel();
+  end({Ending::Abandoned, journal::SentUnknown::Cancelled});
+}
+
+void PrewarmJob::end(router::PrewarmResult result) {
+  auto* cost = std::get_if<journal::Cost>(&result.sent);
+  const auto* refused = std::get_if<journal::SentRefused>(&result.sent);
+  const journal::Usage usage = cost != nullptr ? cost->usage : journal::Usage();
+  const bool may_have_worked =
+      fetch_ && result.fault.sent && (refused == nullptr || refused->status.value_or(0) < 300);
+  if (cost != nullptr && usage.cache_write_tokens > 0) {
+    cost->cache_ttl = cache_ttl_;
+  }
+  fetch_.reset();
+  decode_.reset();
+  seat_.reset();
+  Services& services = worker_.services();
+  journal::PrewarmEnded record{warm_id_, result.ended, (net::now() - began_).count()};
+  if (may_have_worked && !usage.input_tokens) {
+    record.estimated_usage = worst_usage_;
+  }
+  services.expenses.addPrewarm(cost != nullptr ? *cost : journal::Cost(), record.estimated_usage,
+                               model_, upstream_->settings);
+  services.onWarmerEnded(id_, usage);
+  const bool sender_has_cost = services.router->endPrewarm(endpoint_, id_, result);
+  if (!sender_has_cost) {
+    record.sent = result.sent;
+  }
+  services.journal.append(record, reservation_);
+  worker_.onJobEnded(id_);
+}
+
+} // namespace warmgate::gateway

@@ -1,0 +1,41 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "gateway/http/client/fetch.h"
+#include "gateway/runtime/sync_wait.h"
+#include "gateway/runtime/worker.h"
+
+namespace warmgate::gateway {
+
+// Sends one pre-warm, and writes its two records. It belongs to the gate, not to its sender.
+class PrewarmJob final : public WarmerJob {
+public:
+  PrewarmJob(Worker& worker, router::EndpointId endpoint, router::WarmerId id,
+             const router::PrewarmOrder& order);
+
+  void cancel() override;
+
+private:
+  void send(const router::PrewarmOrder& order);
+  void end(router::PrewarmResult result);
+
+  Worker& worker_;
+  const router::EndpointId endpoint_;
+  const router::WarmerId id_;
+  const std::string warm_id_;
+  const MonoTime began_;
+  const journal::Usage worst_usage_;
+  const journal::CacheTtl cache_ttl_;
+  std::string model_; // As the endpoint knows it.
+  journal::Reservation reservation_;
+  KeyUsage::Seat seat_;
+  std::shared_ptr<Upstream> upstream_;
+  std::shared_ptr<Upstream> decoder_;
+  SyncWait sync_;
+  std::optional<http::Fetch> fetch_;
+  std::optional<http::Fetch> decode_;
+};
+
+} // namespace warmgate::gateway

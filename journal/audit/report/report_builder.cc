@@ -1,0 +1,161 @@
+#include "journal/audit/report/report_builder.h"
+
+#include <array>
+#include <span>
+
+namespace warmgate::journal {
+
+void Reckoner::add(const ParsedRecord& record) {
+  const std::string_view kind = record.kind();
+  if (kind == "call_began") {
+    beginCall(record);
+  } else if (kind == "call_ended") {
+    endCall(record);
+  } else if (kind == "prefix_held" && record["sent"]) {
+    continuePrewarm(record, {});
+  } else if (kind == "attempt_failed") {
+    addFailedAttempt(record);
+  } else if (kind == "saving" && arrivedInPeriod(record)) {
+    forEach(groupOf(record), [&record](Tally& tally) { tally.addSaving(record); });
+  } else if (kind == "endpoint_changed" && record["restarted"].isTrue()) {
+    hits_.onRestart(record["endpoint"].text());
+  } else if (kind == "prewarm_began") {
+    beginPrewarm(record);
+  } else if (kind == "prewarm_ended") {
+    continuePrewarm(record, record["ended"]);
+  } else if (kind == "config_loaded") {
+    prices_ = record["part"] ? prices_ : std::make_shared<PriceList>();
+    prices_->add(record);
+  } else if (kind == "records_dropped" && period_.contains(record.timestamp())) {
+    addTo(report_.records_dropped, amountOf(record["count"]));
+  } else if (kind == "ending_withheld" && period_.contains(record.timestamp())) {
+    ++report_.endings_withheld;
+  }
+}
+
+void Reckoner::finish() {
+  for (const auto& [rid, call] : calls_) {
+    report_.calls_without_ending += call.counts ? 1 : 0;
+  }
+  for (const auto& [id, prewarm] : prewarms_) {
+    addCostOf(prewarm);
+  }
+}
+
+Tally* Reckoner::groupOf(const ParsedRecord& record) {
+  const std::string& by = report_.options.by;
+  const Field field = by == "model" && !record[by] ? record["upstream_model"] : record[by];
+  // A client can name any model, and must not crowd out those that were served.
+  const bool may_be_made_up =
+      by == "model" && record["terminal"] && record["terminal"].text() != name(Terminal::Ok);
+  const size_t most = may_be_made_up ? kMaxGroups / 2 : kMaxGroups;
+  return by.empty() ? nullptr : &slotOf(report_.groups, field.text(), most);
+}
+
+template <typename Update>
+void Reckoner::forEach(Tally* group, Update update) {
+  update(report_.total);
+  if (group != nullptr) {
+    update(*group);
+  }
+}
+
+bool Reckoner::arrivedInPeriod(const ParsedRecord& record) const {
+  return period_.contains(record["arrival_ts_us"].integer().value_or(record.timestamp()));
+}
+
+void Reckoner::beginCall(const ParsedRecord& record) {
+  if (calls_.size() < kMaxFollowed) {
+    calls_.emplace(record["rid"].text(), Call{arrivedInPeriod(record), prices_});
+  }
+}
+
+void Reckoner::addFailedAttempt(const ParsedRecord& record) {
+  const std::string_view reason = record["reason"].text();
+  const bool may_have_worked =
+      reason == name(Code::UpstreamTimeout) || record["status"].integer() == 200;
+  if (const auto call = calls_.find(record["rid"].text()); call != calls_.end()) {
+    call->second.unknown_attempts += may_have_worked ? 1 : 0;
+  }
+}
+
+void Reckoner::endCall(const ParsedRecord& record) {
+  const auto found = calls_.find(record["rid"].text());
+  const Call call =
+      found != calls_.end() ? std::move(calls_.extract(found).mapped()) : Call{.prices = prices_};
+  if (!arrivedInPeriod(record)) {
+    hits_.add(record, {});
+    return;
+  }
+  const Expense expense(costIn(record), usageIn(record["estimated_usage"]),
+                        record["upstream_model"].text(),
+                        call.prices->at(record["endpoint"].text()));
+  Tally* const group = groupOf(record);
+  forEach(group, [&](Tally& tally) {
+    tally.addCall(record, expense);
+    tally.call_spending.unknown += call.unknown_attempts;
+  });
+  const std::array tallies{&report_.total, group};
+  hits_.add(record, std::span(tallies).first(group != nullptr ? 2 : 1));
+}
+
+Reckoner::Prewarm Reckoner::openPrewarm(const ParsedRecord& record) {
+  Prewarm prewarm{.counts = period_.contains(record.timestamp())};
+  if (prewarm.counts) {
+    prewarm.group = groupOf(record);
+    prewarm.prices = prices_;
+    prewarm.endpoint = record["endpoint"].text();
+    prewarm.model = record["upstream_model"].text();
+    forEach(prewarm.group, [&record](Tally& tally) {
+      ++tally.prewarms;
+      ++slotOf(tally.prewarm_causes, record["cause"] ? record["cause"].text() : kOther);
+    });
+  }
+  return prewarm;
+}
+
+void Reckoner::beginPrewarm(const ParsedRecord& record) {
+  if (prewarms_.size() < kMaxFollowed) {
+    prewarms_.emplace(record["warm_id"].text(), openPrewarm(record));
+  }
+}
+
+void Reckoner::continuePrewarm(const ParsedRecord& record, Field ending) {
+  const std::string_view id = record["warm_id"].text();
+  if (!prewarms_.contains(id)) {
+    beginPrewarm(record); // Its beginning was dropped or removed, but its cost still counts.
+  }
+  const auto found = prewarms_.find(id);
+  if (found == prewarms_.end()) {
+    return;
+  }
+  Prewarm& prewarm = found->second;
+  if (const Field sent = record["sent"]) {
+    prewarm.cost = costIn(sent);
+    // One that broke off may have been charged for. These two were turned away before any work.
+    const std::string_view refusal = sent["refused"]["code"].text();
+    prewarm.was_turned_away =
+        refusal == name(Code::UpstreamRejected) || refusal == name(Code::JournalUnavailable);
+  }
+  if (ending) {
+    prewarm.ended = true;
+    prewarm.estimated_usage = usageIn(record["estimated_usage"]);
+  }
+  if (ending && prewarm.counts) {
+    forEach(prewarm.group, [&](Tally& tally) { ++slotOf(tally.prewarm_endings, ending.text()); });
+  }
+  if (prewarm.ended && prewarm.cost) {
+    addCostOf(prewarm);
+    prewarms_.erase(found);
+  }
+}
+
+void Reckoner::addCostOf(const Prewarm& prewarm) {
+  if (prewarm.counts && !prewarm.was_turned_away) {
+    const Expense expense(prewarm.cost.value_or(Cost()), prewarm.estimated_usage, prewarm.model,
+                          prewarm.prices->at(prewarm.endpoint));
+    forEach(prewarm.group, [&expense](Tally& tally) { tally.prewarm_spending.add(expense); });
+  }
+}
+
+} // namespace warmgate::journal

@@ -1,0 +1,305 @@
+// A report in words and in JSON.
+#include <array>
+#include <cmath>
+
+#include <fmt/format.h>
+
+#include "journal/audit/json_out.h"
+#include "journal/audit/report/report.h"
+#include "journal/audit/wording.h"
+#include "journal/format/wall_time.h"
+
+namespace warmgate::journal {
+namespace {
+
+constexpr std::array<std::pair<std::string_view, int>, 4> kPercentiles{
+    {{"p50", 50}, {"p90", 90}, {"p99", 99}, {"max", 100}}};
+
+std::optional<int64_t> rounded(Micros micros, int64_t requests) {
+  constexpr auto kMost = static_cast<Micros>(INT64_MAX / 2);
+  return requests > 0 ? std::optional(std::llround(std::clamp(micros, -kMost, kMost)))
+                      : std::nullopt;
+}
+
+std::optional<int64_t> billedOf(const Spending& spending) {
+  return spending.billed > 0 ? std::optional(spending.billed_usd_micros) : std::nullopt;
+}
+
+std::optional<int64_t> netSaving(const Tally& tally) {
+  return rounded(tally.saved_estimate - tally.prewarm_spending.estimate,
+                 tally.priced_savings + tally.prewarm_spending.estimated);
+}
+
+int64_t netSavedTokens(const Tally& tally) {
+  return tally.saved_tokens - tally.prewarm_spending.computed_tokens;
+}
+
+// What a pre-warm without a burst saves for later calls is not counted, and its cost is.
+bool isLowerBound(const Tally& tally) {
+  const auto for_bursts = tally.prewarm_causes.find(name(PrewarmCause::Burst));
+  return tally.unknownSavings() > 0 || tally.prewarm_spending.usage_estimated > 0 ||
+         tally.prewarms > (for_bursts != tally.prewarm_causes.end() ? for_bursts->second : 0);
+}
+
+// Collects the clauses of one line, and leaves out those that are empty.
+class Clauses {
+public:
+  Clauses& add(const std::string& clause) {
+    text_ += text_.empty() ? clause : phrase("; {}", clause);
+    return *this;
+  }
+
+  Clauses& add(std::string_view pattern, int64_t count) {
+    return add(phrase(pattern, count > 0 ? std::to_string(count) : ""));
+  }
+
+  std::string as(std::string_view label) const {
+    return wrap(text_, fmt::format("  {:15}", label));
+  }
+
+private:
+  std::string text_;
+};
+
+std::string listed(const ByWord<int64_t>& counts) {
+  std::vector<std::pair<std::string_view, int64_t>> sorted(counts.begin(), counts.end());
+  std::ranges::stable_sort(sorted, std::greater(), [](const auto& each) { return each.second; });
+  std::string text;
+  for (const auto& [word, count] : sorted) {
+    text += fmt::format("{}{} {}", text.empty() ? "" : ", ", count, printable(word));
+  }
+  return text;
+}
+
+std::string line(std::string_view label, const std::string& text) {
+  return Clauses().add(text).as(label);
+}
+
+std::string describe(const Histogram& histogram) {
+  std::string text;
+  for (const auto& [label, percent] : kPercentiles) {
+    if (const auto value = histogram.percentile(percent)) {
+      text += fmt::format("{}{} {}", text.empty() ? "" : ", ", label,
+                          describeDuration(Duration(*value)));
+    }
+  }
+  return text.empty() ? "" : fmt::format("{} ({})", text, counted(histogram.count(), "call"));
+}
+
+Clauses describe(const TokenSums& sums) {
+  return Clauses()
+      .add("{} in", sums.input_tokens)
+      .add("{} from cache", sums.cache_read_tokens)
+      .add("{} into cache", sums.cache_write_tokens)
+      .add("{} out", sums.output_tokens);
+}
+
+std::string describeSpending(std::string_view whose, const Spending& spending) {
+  const auto part = [](std::optional<int64_t> micros, std::string_view how, int64_t requests) {
+    return micros ? fmt::format("{} {} for {}", dollars(micros), how, requests) : "";
+  };
+  return describe(spending.reported).as(fmt::format("{} tokens", whose)) +
+         describe(spending.estimated_beyond)
+             .add("estimated for {}", spending.usage_estimated)
+             .as("  unreported") +
+         Clauses()
+             .add(part(rounded(spending.estimate, spending.estimated), "estimated",
+                       spending.estimated))
+             .add(part(billedOf(spending), "billed", spending.billed))
+             .add("no prices for {}", spending.unpriced)
+             .add("unknown for {}", spending.unknown)
+             .as(fmt::format("{} cost", whose));
+}
+
+std::string describe(const CacheHits& hits) {
+  Clauses clauses;
+  if (hits.input_tokens > 0) {
+    const double share =
+        static_cast<double>(hits.hit_tokens) / static_cast<double>(hits.input_tokens);
+    clauses.add(fmt::format("{:.1f}% of input tokens, in {} of {}", 100 * share, hits.hit_calls,
+                            counted(hits.calls, "call")));
+  }
+  if (hits.uncounted_calls > 0) {
+    clauses.add(fmt::format("unknown for {}, whose engine gave no count: vLLM needs "
+                            "--enable-prompt-tokens-details, and SGLang --enable-cache-report",
+                            counted(hits.uncounted_calls, "call")));
+  }
+  return clauses.as("cache hits");
+}
+
+std::string describeSavings(const Tally& tally) {
+  if (tally.held_calls == 0 && tally.prewarms == 0) {
+    return "";
+  }
+  const auto tokens = [](int64_t count, bool is_lower_bound) {
+    return (is_lower_bound ? "at least " : "") + counted(count, "token");
+  };
+  // With a cost that is not known, the net saving has no lower bound.
+  const int64_t unknown_costs = tally.prewarm_spending.unknown;
+  return Clauses()
+             .add(tokens(tally.saved_tokens, tally.unknownSavings() > 0))
+             .add(phrase("{} estimated",
+                         dollars(rounded(tally.saved_estimate, tally.priced_savings))))
+             .add("not known in full for {} of the held calls", tally.unknownSavings())
+             .as("holding saved") +
+         Clauses()
+             .add(tokens(netSavedTokens(tally), isLowerBound(tally) && unknown_costs == 0))
+             .add(phrase("{} estimated", dollars(netSaving(tally))))
+             .add("before {} unknown costs", unknown_costs)
+             .as("net saving");
+}
+
+std::string describe(const Tally& tally) {
+  Clauses waits;
+  for (const auto& [reason, wait] : tally.waits) {
+    waits.add(fmt::format("{} {} over {}", printable(reason),
+                          describeDuration(Duration(wait.total_us)), counted(wait.calls, "call")));
+  }
+  return line("calls", std::to_string(tally.calls) + phrase(": {}", listed(tally.terminals))) +
+         line("reasons", listed(tally.reasons)) + line("total time", describe(tally.total_us)) +
+         line("first token", describe(tally.ttft_us)) + line("per token", describe(tally.tpot_us)) +
+         waits.as("waits") + line("gate", listed(tally.verdicts)) + describe(tally.cache) +
+         describeSpending("call", tally.call_spending) +
+         line("pre-warms", std::to_string(tally.prewarms) +
+                               phrase(": {}", listed(tally.prewarm_endings)) +
+                               phrase("; causes: {}", listed(tally.prewarm_causes))) +
+         describeSpending("warming", tally.prewarm_spending) + describeSavings(tally);
+}
+
+void write(JsonOut& json, std::string_view name, const ByWord<int64_t>& counts) {
+  json.object(name, [&] {
+    for (const auto& [word, count] : counts) {
+      json.integer(word, count);
+    }
+  });
+}
+
+void write(JsonOut& json, std::string_view name, const Histogram& histogram) {
+  json.object(name, [&] {
+    json.integer("count", histogram.count());
+    for (const auto& [label, percent] : kPercentiles) {
+      json.integer(label, histogram.percentile(percent));
+    }
+  });
+}
+
+void write(JsonOut& json, const TokenSums& sums) {
+  json.integer("input_tokens", sums.input_tokens);
+  json.integer("output_tokens", sums.output_tokens);
+  json.integer("cache_read_tokens", sums.cache_read_tokens);
+  json.integer("cache_write_tokens", sums.cache_write_tokens);
+}
+
+void write(JsonOut& json, const Spending& spending) {
+  json.object("usage", [&] { write(json, spending.reported); });
+  json.object("unreported", [&] {
+    json.integer("count", spending.usage_estimated);
+    write(json, spending.estimated_beyond);
+  });
+  json.object("cost", [&] {
+    json.integer("estimated_usd_micros", rounded(spending.estimate, spending.estimated));
+    json.integer("estimated", spending.estimated);
+    json.integer("billed_usd_micros", billedOf(spending));
+    json.integer("billed", spending.billed);
+    json.integer("unpriced", spending.unpriced);
+    json.integer("unknown", spending.unknown);
+  });
+}
+
+void writeCalls(JsonOut& json, const Tally& tally) {
+  json.integer("count", tally.calls);
+  write(json, "terminal", tally.terminals);
+  write(json, "reason", tally.reasons);
+  write(json, "gate", tally.verdicts);
+  write(json, "total_us", tally.total_us);
+  write(json, "ttft_us", tally.ttft_us);
+  write(json, "tpot_us", tally.tpot_us);
+  json.object("waits", [&] {
+    for (const auto& each : tally.waits) {
+      json.object(each.first, [&] {
+        json.integer("calls", each.second.calls);
+        json.integer("total_us", each.second.total_us);
+      });
+    }
+  });
+  json.object("cache", [&] {
+    json.integer("reporting_calls", tally.cache.calls);
+    json.integer("reporting_input_tokens", tally.cache.input_tokens);
+    json.integer("hit_calls", tally.cache.hit_calls);
+    json.integer("hit_tokens", tally.cache.hit_tokens);
+    json.integer("uncounted_calls", tally.cache.uncounted_calls);
+  });
+  write(json, tally.call_spending);
+}
+
+} // namespace
+
+void write(JsonOut& json, const Tally& tally) {
+  json.object("calls", [&] { writeCalls(json, tally); });
+  json.object("prewarms", [&] {
+    json.integer("count", tally.prewarms);
+    write(json, "cause", tally.prewarm_causes);
+    write(json, "ended", tally.prewarm_endings);
+    write(json, tally.prewarm_spending);
+  });
+  json.object("savings", [&] {
+    json.integer("tokens", tally.saved_tokens);
+    json.integer("net_tokens", netSavedTokens(tally));
+    json.integer("estimated_usd_micros", rounded(tally.saved_estimate, tally.priced_savings));
+    json.integer("net_estimated_usd_micros", netSaving(tally));
+    json.integer("unknown", tally.unknownSavings());
+    json.boolean("lower_bound", isLowerBound(tally));
+  });
+}
+
+std::string describe(const Report& report) {
+  const Period& period = report.options.period;
+  std::string text = fmt::format(
+      "All calls{}{}\n{}", phrase(" from {}", isoTime(period.since_us.value_or(-1))),
+      phrase(" until {}", isoTime(period.until_us.value_or(-1))), describe(report.total));
+  text += Clauses()
+              .add("{} begun with no ending yet", report.calls_without_ending)
+              .add("{} dropped from the journal", report.records_dropped)
+              .add("{} unreadable", static_cast<int64_t>(report.flaws.unreadable_lines))
+              .add(report.flaws.seq_breaks > 0
+                       ? "whatever is missing at " + counted(report.flaws.seq_breaks, "break") +
+                             " in seq"
+                       : "")
+              .add(phrase("all before {}, where the files now start",
+                          report.starts_at_us > 0 ? isoTime(report.starts_at_us) : ""))
+              .as("left out");
+  text += Clauses()
+              .add("{} of the endings reached the client as journal_unavailable",
+                   report.endings_withheld)
+              .as("withheld");
+  for (const auto& [name, tally] : report.groups) {
+    const std::string& by = report.options.by;
+    text +=
+        '\n' + wrap(name.empty() ? "No " + by : by + ' ' + printable(name), "") + describe(tally);
+  }
+  return text + "\nAn estimate comes from the prices journaled at the time. It is not a bill.\n";
+}
+
+std::string toJson(const Report& report) {
+  JsonOut json;
+  json.integer("since_us", report.options.period.since_us);
+  json.integer("until_us", report.options.period.until_us);
+  json.object("total", [&] { write(json, report.total); });
+  json.list("groups", report.groups, [&](const auto& group) {
+    if (!group.first.empty()) {
+      json.text(report.options.by, group.first);
+    }
+    write(json, group.second);
+  });
+  json.integer("calls_without_ending", report.calls_without_ending);
+  json.integer("endings_withheld", report.endings_withheld);
+  json.integer("records_dropped", report.records_dropped);
+  json.integer("unreadable_lines", report.flaws.unreadable_lines);
+  json.integer("seq_breaks", report.flaws.seq_breaks);
+  if (report.starts_at_us > 0) {
+    json.integer("removed_before_us", report.starts_at_us);
+  }
+  return json.finish();
+}
+
+} // namespace warmgate::journal

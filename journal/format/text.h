@@ -1,0 +1,29 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <string>
+#include <string_view>
+
+#include "config/base/text.h"
+
+// Text for people, and care for text that a client chose.
+namespace warmgate::journal {
+
+using config::utf8Length;
+
+bool isValidUtf8(std::string_view text);
+
+enum class Backslashes : uint8_t { Doubled, Kept };
+
+// `text`, safe for a terminal or a log line. Controls and invalid bytes become `\x1b`, characters
+// that hide or reorder their neighbours become `\u202e`.
+std::string printable(std::string_view text, Backslashes backslashes = Backslashes::Doubled);
+
+// JSON that means the same as `json`, with what `printable` would escape written as `\uXXXX`.
+std::string printableJson(std::string_view json);
+
+// "1 record", "2 records".
+std::string counted(int64_t count, std::string_view noun);
+
+} // namespace warmgate::journal

@@ -1,0 +1,70 @@
+#include "journal/writer/opening.h"
+
+namespace warmgate::journal {
+
+Result<void, OpenFailure> Opening::attempt() {
+  if (!appender_) {
+    if (auto taken = takeOver(); !taken) {
+      return taken;
+    }
+  }
+  if (!note_) {
+    auto note = DropNote::open(folder_->path());
+    if (!note) {
+      return fail(OpenFailure{note.error(), true});
+    }
+    scribe_.emplace(options_, *appender_, unsynced_, note_.emplace(std::move(*note)));
+  }
+  if (const auto opened = scribe_->openRun(inheritance_); !opened) {
+    return fail(OpenFailure{opened.error(), true});
+  }
+  is_done_ = true;
+  inheritance_ = {};
+  return {};
+}
+
+Result<void, OpenFailure> Opening::takeOver() {
+  auto linker = Linker::create();
+  if (!linker) {
+    return fail(OpenFailure{linker.error()});
+  }
+  if (!folder_) {
+    auto folder = Folder::lock(options_.settings.dir);
+    if (!folder) {
+      return fail(folder.error());
+    }
+    folder_.emplace(std::move(*folder));
+  }
+  return recover(folder_->path(), *linker, options_.warn).map([&](Inheritance inheritance) {
+    inheritance_ = std::move(inheritance);
+    appender_.emplace(*folder_, unsynced_, std::move(*linker), inheritance_.link, run_);
+  });
+}
+
+void Opening::putOff(Queue::Batch& batch) {
+  Drafts& kept = backlog_.chunks.front();
+  backlog_.dropped += batch.dropped;
+  for (Drafts& chunk : batch.chunks) {
+    size_t offset = 0;
+    for (Entry& entry : chunk.entries) {
+      const std::string_view draft = std::string_view(chunk.text).substr(offset, entry.size);
+      offset += entry.size;
+      if (entry.isVital() && kept.text.size() < options_.queue_bytes) {
+        kept.add(draft, std::move(entry));
+        continue;
+      }
+      ++lost_;
+      ++backlog_.dropped;
+      if (entry.on_synced) {
+        entry.on_synced(false);
+      }
+    }
+  }
+  // If this run never begins, the next counts its drops with those of the last one that did.
+  if (note_ && backlog_.dropped > 0) {
+    std::ignore = note_->save(inheritance_.last_run, inheritance_.link.seq,
+                              inheritance_.noted_drops + backlog_.dropped);
+  }
+}
+
+} // namespace warmgate::journal

@@ -1,0 +1,52 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <utility>
+
+#include "journal/format/drop_note.h"
+#include "journal/writer/appender.h"
+#include "journal/writer/folder.h"
+#include "journal/writer/queue.h"
+#include "journal/writer/recovery.h"
+#include "journal/writer/batch_writer.h"
+
+namespace warmgate::journal {
+
+// The steps that begin a run. A full disk can stop any of them, so each attempt goes on from the
+// step that failed.
+class Opening {
+public:
+  Opening(const WriterOptions& options, Unsynced& unsynced, std::string_view run)
+      : options_(options), unsynced_(unsynced), run_(run) {}
+
+  Result<void, OpenFailure> attempt();
+  bool isDone() const { return is_done_; }
+  // These two need it done.
+  Appender& appender() { return *appender_; }
+  Scribe& scribe() { return *scribe_; }
+
+  // Until it is done, this drops and counts a batch's records, but for those that others depend on.
+  void putOff(Queue::Batch& batch);
+  // What was put off, as a batch to write first.
+  Queue::Batch takeBacklog() { return std::exchange(backlog_, {}); }
+  // Those that the queue had accepted.
+  uint64_t rowsLost() const { return lost_; }
+
+private:
+  Result<void, OpenFailure> takeOver();
+
+  const WriterOptions& options_;
+  Unsynced& unsynced_;
+  const std::string run_;
+  std::optional<Folder> folder_;
+  Inheritance inheritance_;
+  std::optional<Appender> appender_;
+  std::optional<DropNote> note_;
+  std::optional<Scribe> scribe_;
+  bool is_done_ = false;
+  Queue::Batch backlog_{.chunks = {Drafts()}};
+  uint64_t lost_ = 0;
+};
+
+} // namespace warmgate::journal

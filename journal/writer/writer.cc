@@ -1,0 +1,387 @@
+#include "journal/writer/writer.h"
+
+#include <atomic>
+#include <condition_variable>
+#include <csignal>
+#include <mutex>
+#include <random>
+#include <thread>
+
+#include <fmt/core.h>
+#include <pthread.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include "config/base/units.h"
+#include "journal/format/text.h"
+#include "journal/writer/archiver.h"
+#include "journal/writer/durability.h"
+#include "journal/writer/opening.h"
+#include "journal/writer/syncer.h"
+
+namespace warmgate::journal {
+namespace {
+
+using Role = Entry::Role;
+
+// Half of what is promised (written within 100 ms, synced within 1 s); the rest is for the disk.
+constexpr Duration kLinger = std::chrono::milliseconds(50);
+constexpr Duration kSyncInterval = std::chrono::milliseconds(500);
+constexpr Duration kRetryInterval = std::chrono::milliseconds(50);
+constexpr Duration kReopenInterval = std::chrono::milliseconds(500);
+constexpr int kArchiverNiceness = 10;
+
+// What an ending adds to the text of its beginning: every number at its longest, and usual names.
+constexpr size_t kEndingMarginBytes = 2 * kKiB;
+
+std::string newRunId() {
+  std::random_device random;
+  return fmt::format("{:08x}{:08x}", random(), random());
+}
+
+// The thread takes no signals: the process's own belong to its main thread, and a write past a
+// file size limit must fail, not kill.
+std::jthread startThread(const char* name, std::function<void(std::stop_token)> body) {
+  sigset_t all;
+  sigset_t before;
+  sigfillset(&all);
+  pthread_sigmask(SIG_SETMASK, &all, &before);
+  std::jthread thread(std::move(body));
+  pthread_sigmask(SIG_SETMASK, &before, nullptr);
+  pthread_setname_np(thread.native_handle(), name);
+  return thread;
+}
+
+std::jthread warnUnlessStoppedSoon(const Warn& warn, std::string_view text) {
+  return startThread("journal-watch", [&warn, text](const std::stop_token& stop) {
+    std::mutex mutex;
+    std::unique_lock lock(mutex);
+    std::condition_variable_any().wait_for(lock, stop, kSyncPatience, [] { return false; });
+    if (!stop.stop_requested()) {
+      warn(text);
+    }
+  });
+}
+
+Warn oneAtATime(Warn warn) {
+  return [warn = std::move(warn), mutex = std::make_shared<std::mutex>()](std::string_view text) {
+    const std::lock_guard lock(*mutex);
+    if (warn) {
+      warn(text);
+    }
+  };
+}
+
+} // namespace
+
+// One thread writes. With `strict` it also syncs, and what is queued meanwhile shares the next
+// sync; otherwise a second thread does, so that a slow sync delays no write.
+class Writer::Impl {
+public:
+  explicit Impl(WriterOptions options)
+      : options_(std::move(options)), opening_(options_, unsynced_, run_),
+        queue_(options_.queue_bytes),
+        durability_(options_.settings.sync == config::JournalSync::Durable, options_.warn,
+                    [this](const auto& record) { push(encode(record), {Role::Corrects}); }),
+        archiver_(options_, [this](const FileRemoved& record, OnSynced on_synced) {
+          push(encode(record), {.on_synced = std::move(on_synced)});
+        }) {}
+
+  ~Impl() {
+    close();
+    if (opening_.isDone()) {
+      opening_.scribe().countLateDrops(queue_.dropped() - refusals_seen_);
+    }
+  }
+
+  Result<void> start() {
+    if (const auto opened = opening_.attempt(); !opened) {
+      if (isStrict() || !opened.error().is_disks_fault) {
+        return fail(opened.error().cause);
+      }
+      options_.warn(opened.error().cause +
+                    "; calls go on, and their records are dropped and counted");
+      durability_.onFailure();
+    } else if (auto synced = unsynced_.sync(); !synced && isStrict()) {
+      return synced;
+    }
+    publish();
+    write_thread_ = startThread("journal-write", [this](auto) { writeUntilClosed(); });
+    sync_thread_ = startThread(
+        "journal-sync", [this](auto) { syncer_.run(kSyncInterval, [this] { return sync(); }); });
+    archive_thread_ = startThread("journal-archive", [this](const std::stop_token& stop) {
+      setpriority(PRIO_PROCESS, gettid(), kArchiverNiceness);
+      archiver_.run(stop);
+    });
+    return {};
+  }
+
+  void close() {
+    if (write_thread_.joinable()) {
+      const std::jthread watchdog = warnUnlessStoppedSoon(
+          options_.warn, "the journal's disk stalls; the gateway stops once it answers");
+      archive_thread_.request_stop();
+      archive_thread_.join();
+      durability_.stop();
+      syncer_.stop();
+      queue_.close();
+      write_thread_.join();
+      sync_thread_.join();
+    }
+  }
+
+  void push(std::string_view draft, Entry entry, size_t reserved = 0) {
+    queue_.push(draft, std::move(entry), {.release = reserved});
+  }
+
+  Reservation begin(std::string_view draft, OnSynced on_synced) {
+    const Reservation kept{draft.size() + kEndingMarginBytes, ++last_ticket_};
+    Entry entry{Role::Begins, kept.ticket, std::move(on_synced)};
+    return queue_.push(draft, std::move(entry), {.reserve = kept.bytes}) ? kept : Reservation();
+  }
+
+  void flush() { queue_.flush(); }
+  void onEndingLate() { failing_ ? durability_.onFailure() : durability_.onSlow(); }
+  void countWithheld() { ++endings_withheld_; }
+  std::string_view run() const { return run_; }
+  bool isStrict() const { return options_.settings.sync == config::JournalSync::Strict; }
+
+  bool confirmsEndings() const { return options_.settings.sync != config::JournalSync::Interval; }
+  Durability& durability() { return durability_; }
+
+  bool isAvailable() const {
+    if (!isStrict()) {
+      return true;
+    }
+    const MonoTime busy_since = busy_since_;
+    return !failing_ && busy_since > monoNow() - kSyncPatience;
+  }
+
+  WriterStats stats() const {
+    const uint64_t refused = queue_.dropped();
+    const std::lock_guard lock(stats_mutex_);
+    WriterStats stats = published_;
+    stats.rows_dropped += refused;
+    stats.endings_withheld = endings_withheld_;
+    stats.endings_unsynced = durability_.unsyncedEndings();
+    stats.has_lapsed = durability_.hasLapsed();
+    return stats;
+  }
+
+private:
+  // False if the journal was closed first.
+  bool awaitOpening() {
+    Queue::Batch batch;
+    for (MonoTime due = monoNow() + kReopenInterval; !opening_.isDone() && !batch.last;) {
+      queue_.take(batch, kLinger, kReopenInterval);
+      refusals_seen_ += batch.dropped;
+      opening_.putOff(batch);
+      if (monoNow() >= due || batch.last) {
+        std::ignore = opening_.attempt();
+        due = monoNow() + kReopenInterval;
+      }
+      if (opening_.isDone()) {
+        Queue::Batch backlog = opening_.takeBacklog();
+        opening_.scribe().write(backlog);
+        options_.warn("the journal is being written again");
+      }
+      publish();
+      queue_.finish(batch);
+    }
+    return opening_.isDone();
+  }
+
+  void writeUntilClosed() {
+    if (!awaitOpening()) {
+      options_.warn(fmt::format("the journal could never be written; this run dropped {}",
+                                counted(stats().rows_dropped, "record")));
+      return;
+    }
+    Scribe& scribe = opening_.scribe();
+    syncer_.request(false);
+    Queue::Batch batch;
+    while (!batch.last) {
+      queue_.take(batch, kLinger, patience());
+      busy_since_ = monoNow();
+      refusals_seen_ += batch.dropped;
+      scribe.write(batch);
+      warnIfStalled(busy_since_);
+      publish();
+      failing_ = (isStrict() && !sync()) || !scribe.trouble().empty();
+      if (failing_) {
+        durability_.onFailure();
+      }
+      if (!isStrict()) {
+        syncer_.request(batch.is_awaited && !unsynced_.isFailing());
+      }
+      busy_since_ = MonoTime::max();
+      queue_.finish(batch);
+    }
+    scribe.closeRun();
+    publish();
+  }
+
+  std::optional<Duration> patience() {
+    if (failing_) {
+      return kRetryInterval;
+    }
+    const std::optional<MonoTime> due = opening_.scribe().rotationDue();
+    return due ? std::optional(*due - monoNow()) : std::nullopt;
+  }
+
+  void publish() {
+    if (opening_.isDone()) {
+      archiver_.setCurrentFile(opening_.appender().fileSeq());
+    }
+    const std::lock_guard lock(stats_mutex_);
+    published_.rows_dropped = opening_.rowsLost();
+    if (opening_.isDone()) {
+      published_.rows_written = opening_.appender().rowsWritten();
+      published_.rows_dropped += opening_.scribe().rowsLost();
+      published_.head = opening_.appender().link().prev();
+    }
+  }
+
+  void warnIfStalled(MonoTime since) const {
+    if (const Duration took = monoNow() - since; took >= kSyncPatience) {
+      options_.warn("the journal's disk stalled for " + describeDuration(took));
+    }
+  }
+
+  bool sync() {
+    const bool was_failing = unsynced_.isFailing();
+    const bool has_records = unsynced_.bytes() > 0;
+    const MonoTime began = monoNow();
+    const auto synced = unsynced_.sync();
+    warnIfStalled(began);
+    if (!synced) {
+      durability_.onFailure();
+    } else if (monoNow() - began > kDurablePatience) {
+      durability_.onSlow();
+    } else if (has_records && !failing_) {
+      durability_.onSynced();
+    }
+    if (!synced && !was_failing) {
+      options_.warn(fmt::format("{}; {} until a sync succeeds", synced.error(),
+                                isStrict() ? "new calls are refused"
+                                           : "recent records may not survive a power cut"));
+    } else if (synced && was_failing) {
+      options_.warn("the journal is being synced again");
+    }
+    return synced.has_value();
+  }
+
+  const WriterOptions options_;
+  const std::string run_ = newRunId();
+  Unsynced unsynced_;
+  Opening opening_;
+  Queue queue_;
+  Durability durability_;
+  Syncer syncer_;
+  Archiver archiver_;
+  uint64_t refusals_seen_ = 0; // Of the queue's, by the write thread.
+
+  std::atomic<uint64_t> last_ticket_{0};
+  std::atomic<uint64_t> endings_withheld_{0};
+  std::atomic<bool> failing_{false};
+  std::atomic<MonoTime> busy_since_{MonoTime::max()};
+  mutable std::mutex stats_mutex_;
+  WriterStats published_;
+  std::jthread write_thread_;
+  std::jthread sync_thread_;
+  std::jthread archive_thread_;
+};
+
+Result<std::unique_ptr<Writer>> Writer::open(WriterOptions options) {
+  options.warn = oneAtATime(std::move(options.warn));
+  auto impl = std::make_unique<Impl>(std::move(options));
+  if (const auto started = impl->start(); !started) {
+    return fail(started.error());
+  }
+  return std::unique_ptr<Writer>(new Writer(std::move(impl)));
+}
+
+Writer::Writer(std::unique_ptr<Impl> impl) : impl_(std::move(impl)) {}
+Writer::~Writer() = default;
+
+Reservation Writer::append(const CallBegan& record, OnSynced on_synced) {
+  return impl_->begin(encode(record), std::move(on_synced));
+}
+
+Reservation Writer::append(const PrewarmBegan& record, OnSynced on_synced) {
+  return impl_->begin(encode(record), std::move(on_synced));
+}
+
+void Writer::append(const PrefixHeld& record, Reservation of_call) {
+  impl_->push(encode(record), {Role::Within, of_call.ticket});
+}
+
+void Writer::append(const AttemptFailed& record, Reservation of_call) {
+  impl_->push(encode(record), {Role::Within, of_call.ticket});
+}
+
+void Writer::append(const CallEnded& record, Reservation reservation, OnSynced on_synced) {
+  impl_->push(encode(record), {Role::Ends, reservation.ticket, std::move(on_synced)},
+              reservation.bytes);
+}
+
+void Writer::append(const PrewarmEnded& record, Reservation reservation) {
+  impl_->push(encode(record), {Role::Ends, reservation.ticket}, reservation.bytes);
+}
+
+void Writer::append(const Saving& record) {
+  impl_->push(encode(record), {});
+}
+
+void Writer::append(const EndingWithheld& record) {
+  impl_->countWithheld();
+  impl_->push(encode(record), {Role::Corrects});
+}
+
+void Writer::append(const ConfigLoaded& record) {
+  for (size_t part = 0, parts = countParts(record); part < parts; ++part) {
+    impl_->push(encode(record, part), {part == 0 ? Role::Config : Role::MoreConfig});
+  }
+}
+
+void Writer::append(const EndpointChanged& record) {
+  impl_->push(encode(record), {});
+}
+
+void Writer::flush() {
+  impl_->flush();
+}
+void Writer::close() {
+  impl_->close();
+}
+bool Writer::isStrict() const {
+  return impl_->isStrict();
+}
+bool Writer::confirmsEndings() const {
+  return impl_->confirmsEndings();
+}
+
+bool Writer::mayAwaitEnding() {
+  const bool has_lapsed = impl_->durability().hasLapsed();
+  if (has_lapsed) {
+    impl_->durability().countUnsyncedEnding();
+  }
+  return !has_lapsed;
+}
+
+void Writer::onEndingLate() {
+  impl_->durability().countUnsyncedEnding();
+  impl_->onEndingLate();
+}
+
+bool Writer::isAvailable() const {
+  return impl_->isAvailable();
+}
+std::string_view Writer::run() const {
+  return impl_->run();
+}
+WriterStats Writer::stats() const {
+  return impl_->stats();
+}
+
+} // namespace warmgate::journal

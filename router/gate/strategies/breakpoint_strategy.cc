@@ -1,0 +1,263 @@
+#include "router/gate/strategies/breakpoint_strategy.h"
+
+#include <algorithm>
+#include <ranges>
+
+namespace warmgate::router {
+namespace {
+
+using namespace std::chrono_literals;
+using journal::Verdict;
+
+constexpr size_t kMaxPiecesBack = 16;
+
+bool mayMark(const Call& call, size_t position) {
+  return call.route->prewarm.mark && call.isGated() && call.request->canAddMarker(position);
+}
+
+// The deepest of the writer's breakpoints within `common` at which the reader can read.
+size_t deepestBetween(const Request& writer, const Request& reader, size_t common) {
+  size_t deepest = 0;
+  for (const Breakpoint& breakpoint : writer.breakpoints) {
+    if (breakpoint.position <= common && reader.canReadAt(breakpoint.position)) {
+      deepest = breakpoint.position;
+    }
+  }
+  return deepest;
+}
+
+// What a call could read of all that `writer` leaves within `common`, with our marker if need be.
+size_t usableOf(const Request& writer, std::optional<size_t> mark, size_t common,
+                const Call& call) {
+  const auto is_usable = [&](size_t position) {
+    return position <= common && (call.request->canReadAt(position) || mayMark(call, position));
+  };
+  size_t deepest = mark && is_usable(*mark) ? *mark : 0;
+  for (const Breakpoint& breakpoint : writer.breakpoints) {
+    if (breakpoint.position > deepest && is_usable(breakpoint.position)) {
+      deepest = breakpoint.position;
+    }
+  }
+  return deepest;
+}
+
+// OpenAI's implicit mode reads at the ends of earlier messages, though it writes at none of them.
+// A pre-warm that writes there serves sharers just as they are.
+size_t implicitMeetingPoint(const Request& request, ColdCalls::Match sharer, size_t declared) {
+  if (request.api == Api::Messages) {
+    return 0;
+  }
+  size_t tried = 0;
+  for (const Piece& piece : std::views::reverse(request.read().pieces())) {
+    const size_t end = piece.end();
+    if (end > std::max(sharer.common, declared)) {
+      continue;
+    }
+    if (request.canReadAt(end) && request.canAddMarker(end) &&
+        (end <= declared || sharer.owner->request->canReadAt(end))) {
+      return end;
+    }
+    if (++tried == kMaxPiecesBack) {
+      break;
+    }
+  }
+  return 0;
+}
+
+Duration lifetimeOf(Marker marker, const ModelRules& rules) {
+  if (marker == Marker::HalfDay) {
+    return 12h;
+  }
+  return marker == Marker::Hour ? 1h : rules.lifetime;
+}
+
+} // namespace
+
+BreakpointEngine::Footing BreakpointEngine::footingOf(const Call& call) const {
+  if (call.request->breakpoints.empty() && !call.route->prewarm.mark) {
+    return {};
+  }
+  std::optional<size_t> mark;
+  const auto can_read = [&](const CacheEntries::Entry& entry) {
+    mark = entry.split;
+    if (mark != entry.position && !call.request->canReadAt(entry.position)) {
+      if (mark) {
+        return false; // It would need two.
+      }
+      mark = entry.position;
+    }
+    return !mark || mayMark(call, *mark);
+  };
+  const auto found = entries_.find(call.prompt(), site_.context.now, can_read);
+  return found ? Footing{found->entry.position, found->key, mark} : Footing();
+}
+
+Leases::Match BreakpointEngine::peerOf(const Call& call, Notice::Role role) const {
+  const auto [lease, common] = site_.context.leases.ofPeer(call, site_.endpoint, role);
+  if (lease == nullptr) {
+    return {};
+  }
+  size_t usable = 0;
+  for (const size_t position : lease->began.breakpoints) {
+    usable = position <= common && call.request->canReadAt(position) ? std::max(usable, position)
+                                                                     : usable;
+  }
+  return {lease, usable};
+}
+
+Plan BreakpointEngine::plan(const Call& call, const Company& company) const {
+  const size_t warm = warmLength(call);
+  if (call.request->shareable < warm + call.min_shared) {
+    return {.verdict = warm > 0 ? Verdict::Warm : Verdict::Lone};
+  }
+  const size_t floor = std::max(warm + call.min_shared, company.shortest);
+  if (const std::optional<Plan> wait = planWait(call, company, floor)) {
+    return *wait;
+  }
+  return planPrewarm(call, company, floor)
+      .value_or(Plan{.verdict = warm > 0 ? Verdict::Warm : Verdict::Lone});
+}
+
+std::optional<Plan> BreakpointEngine::planWait(const Call& call, const Company& company,
+                                               size_t floor) const {
+  const auto among_calls = [&](const PromptSet<Call>& calls) {
+    return calls.mostUsable(call.shareable(), floor, [&](const Call& other, size_t common) {
+      return usableOf(*other.request, std::nullopt, common, call);
+    });
+  };
+  const auto warmer =
+      company.warmers.mostUsable(call.shareable(), floor, [&](const Warmer& other, size_t common) {
+        return usableOf(*other.request, other.mark, common, call);
+      });
+  const bool can_join = warmer.common >= floor;
+  const auto lead = among_calls(cold_.streamed());
+  if (const auto wait = planAwaitPeer(call, peerOf(call, Notice::Role::Warmer),
+                                      std::max(lead.common, warmer.common), floor)) {
+    return wait;
+  }
+  if (lead.common >= (can_join ? warmer.common + call.min_shared : floor)) {
+    return Plan{.step = Plan::Step::Follow, .length = lead.common, .other = lead.owner};
+  }
+  if (can_join) {
+    return Plan{.step = Plan::Step::Join, .length = warmer.common, .warmer = warmer.owner};
+  }
+  const auto unstreamed = among_calls(cold_.unstreamed());
+  if (unstreamed.common >= floor) {
+    return planPatience(call, unstreamed, site_);
+  }
+  const Leases::Match unseen = peerOf(call, Notice::Role::Unseen);
+  return unseen.common >= floor ? planPatience(call, unseen, site_) : std::nullopt;
+}
+
+std::optional<Plan> BreakpointEngine::planPrewarm(const Call& call, const Company& company,
+                                                  size_t floor) const {
+  const Request& request = *call.request;
+  const auto sharer = std::ranges::max({company.waiter, cold_.streamed().nearest(call.shareable()),
+                                        cold_.unstreamed().nearest(call.shareable())},
+                                       {}, &ColdCalls::Match::common);
+  const size_t carried = std::max(
+      sharer.owner != nullptr ? deepestBetween(request, *sharer.owner->request, sharer.common) : 0,
+      peerOf(call, Notice::Role::Unseen).common);
+  const size_t declared = deepestBetween(request, request, company.declared);
+
+  size_t mark = implicitMeetingPoint(request, sharer, company.declared);
+  if (call.route->prewarm.mark) {
+    const auto place = [&](size_t shared) {
+      return placeForMarker(shared, call.prompt(), request.scan.layout);
+    };
+    const size_t added =
+        std::max(place(sharer.common),
+                 mayMark(call, company.declared) ? company.declared : place(company.declared));
+    mark = mark < floor || added >= mark + call.min_shared ? added : mark;
+  }
+  if (const size_t own = std::max(carried, declared);
+      mark >= (own >= floor ? own + call.min_shared : floor)) {
+    return Plan{.step = Plan::Step::Prewarm, .length = mark, .mark = mark};
+  }
+  // A streamed call needs no pre-warm: once it is sent, its sharers follow it.
+  if (const size_t wanted = std::max(declared, request.scan.stream ? 0 : carried);
+      wanted >= floor) {
+    return Plan{.step = Plan::Step::Prewarm, .length = wanted};
+  }
+  if (carried < floor && std::max(sharer.common, company.declared) >= floor) {
+    return Plan{.verdict = Verdict::NoBreakpoint};
+  }
+  return std::nullopt;
+}
+
+void BreakpointEngine::onCallSent(Call& call) {
+  const Footing footing = footingOf(call);
+  call.expected_warm = footing.length;
+  call.expected_entry = footing.entry;
+  call.orders.fitting.mark = footing.mark;
+  if (call.length() >= footing.length + call.min_shared) {
+    cold_.insert(call);
+  }
+}
+
+void BreakpointEngine::onCallAnswered(Call& call, const ModelRules& rules, Duration release_delay) {
+  if (call.cold_seat && call.request->scan.stream) {
+    site_.rates.learnPrefill(call.length() - call.expected_warm, site_.context.now - call.sent_at);
+  }
+  cold_.erase(call);
+  record({*call.request, call.length(), call.orders.fitting.mark, call.sent_at}, rules,
+         release_delay);
+  if (!call.expected_entry) {
+    return;
+  }
+  entries_.touch(*call.expected_entry, call.sent_at);
+  // A call that marks the entry's own end puts it back if it is gone.
+  if (call.orders.fitting.mark == call.expected_warm ||
+      std::ranges::count(call.request->breakpoints, call.expected_warm, &Breakpoint::position) >
+          0) {
+    call.expected_entry.reset();
+  }
+}
+
+void BreakpointEngine::onCallGone(Call& call, const Reply* reply) {
+  cold_.erase(call);
+  const std::optional<size_t> cached =
+      reply != nullptr ? cachedBytes(call, reply->cost.usage) : std::nullopt;
+  if (call.expected_entry && cached && *cached < call.expected_warm / 2) {
+    entries_.erase(*call.expected_entry);
+  }
+}
+
+void BreakpointEngine::onPrewarmAnswered(const Warmer& prewarm, const ModelRules& rules,
+                                         Duration release_delay) {
+  record({*prewarm.request, prewarm.length, prewarm.mark, prewarm.started_at}, rules,
+         release_delay);
+}
+
+void BreakpointEngine::record(const Writes& writes, const ModelRules& rules,
+                              Duration release_delay) {
+  const Prompt& prompt = writes.request.read();
+  std::vector<Breakpoint> breakpoints = writes.request.breakpoints;
+  std::optional<size_t> split;
+  if (writes.mark) {
+    breakpoints.push_back({*writes.mark, writes.request.scan.layout.least_lifetime});
+    split = prompt.pieceAt(*writes.mark - 1).end() > *writes.mark ? writes.mark : std::nullopt;
+  }
+  const size_t shortest = site_.rates.bytesOf(rules.min_tokens, prompt);
+  for (const auto& [position, marker] : breakpoints) {
+    if (position >= shortest && position <= writes.length) {
+      entries_.record(prompt, {position, split <= position ? split : std::nullopt,
+                               lifetimeOf(marker, rules), writes.sent_at,
+                               site_.context.now + release_delay});
+    }
+  }
+}
+
+std::optional<Renewable> BreakpointEngine::renewableOf(const Call& answered,
+                                                       const ModelRules& rules) {
+  const std::optional<size_t> mark = answered.orders.fitting.mark;
+  Breakpoint deepest{mark.value_or(0), answered.request->scan.layout.least_lifetime};
+  for (const Breakpoint& own : answered.request->breakpoints) {
+    if (own.position > deepest.position && own.position <= answered.request->shareable) {
+      deepest = own;
+    }
+  }
+  return Renewable{deepest.position, mark, lifetimeOf(deepest.marker, rules)};
+}
+
+} // namespace warmgate::router

@@ -1,0 +1,57 @@
+#pragma once
+
+#include "router/protocol/provider.h"
+#include "router/gate/strategies/cache_entries.h"
+#include "router/gate/strategies/cold_calls.h"
+
+namespace warmgate::router {
+
+// Warming for the models of a provider that cache only at breakpoints. A call gains from a warmer
+// only where the one writes and the other can read.
+class BreakpointEngine {
+public:
+  explicit BreakpointEngine(EngineSite site) : site_(site) {}
+
+  Plan plan(const Call& call, const Company& company) const;
+  size_t warmLength(const Call& call) const {
+    return std::max(footingOf(call).length, call.warmed_to);
+  }
+  std::optional<MonoTime> unseenSince(const Call& call, size_t length) const {
+    return cold_.unseenSince(call, length, site_);
+  }
+  void onCallSent(Call& call);
+  void onCallAnswered(Call& call, const ModelRules& rules, Duration release_delay);
+  void onCallGone(Call& call, const Reply* reply);
+  void onPrewarmAnswered(const Warmer& prewarm, const ModelRules& rules, Duration release_delay);
+  static std::optional<Renewable> renewableOf(const Call& answered, const ModelRules& rules);
+
+private:
+  // The deepest entry that a call can read, and the marker that it needs for that.
+  struct Footing {
+    size_t length = 0;
+    std::optional<Hash> entry;
+    std::optional<size_t> mark;
+  };
+
+  // What a request that has answered has left in the cache.
+  struct Writes {
+    const Request& request;
+    size_t length = 0;
+    std::optional<size_t> mark;
+    MonoTime sent_at;
+  };
+
+  Footing footingOf(const Call& call) const;
+  // With what the call could read of it, in place of what they share.
+  Leases::Match peerOf(const Call& call, Notice::Role role) const;
+  // `floor` is the shortest prefix that is worth a wait.
+  std::optional<Plan> planWait(const Call& call, const Company& company, size_t floor) const;
+  std::optional<Plan> planPrewarm(const Call& call, const Company& company, size_t floor) const;
+  void record(const Writes& writes, const ModelRules& rules, Duration release_delay);
+
+  EngineSite site_;
+  CacheEntries entries_;
+  ColdCalls cold_;
+};
+
+} // namespace warmgate::router

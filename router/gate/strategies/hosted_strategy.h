@@ -1,0 +1,38 @@
+#pragma once
+
+#include "router/gate/strategies/breakpoint_strategy.h"
+#include "router/gate/strategies/prefix_strategy.h"
+
+namespace warmgate::router {
+
+// OpenAI or Anthropic. Each model has its own rules: it caches any prefix, as a generic engine
+// does, or only at breakpoints.
+class HostedEngine final : public Engine {
+public:
+  HostedEngine(EngineSite site, const config::Endpoint& settings)
+      : site_(site), settings_(settings), any_prefix_(site, settings), breakpoints_(site) {}
+
+  void configure(const config::Endpoint& settings) override;
+  Plan plan(const Call& call, const Company& company) const override;
+  std::optional<size_t> warmLength(const Call& call) const override;
+  std::optional<MonoTime> unseenSince(const Call& call, size_t length) const override;
+  Duration warmingTime(size_t length) const override { return any_prefix_.warmingTime(length); }
+  Duration releaseDelay() const override { return any_prefix_.releaseDelay(); }
+
+  std::optional<SlotCopy> onCallSent(Call& call) override;
+  void onCallAnswered(Call& call) override;
+  std::optional<Renewable> renewableOf(const Call& answered) const override;
+  void onCallGone(Call& call, const Reply* reply) override;
+  std::optional<SlotCopy> onPrewarmEnded(const Warmer& prewarm, const Reply* reply) override;
+
+private:
+  ModelRules rulesOf(const config::Route& route, const Request& request) const;
+  ModelRules rulesOf(const Call& call) const { return rulesOf(*call.route, *call.request); }
+
+  EngineSite site_;
+  config::Endpoint settings_;
+  GenericEngine any_prefix_;
+  BreakpointEngine breakpoints_;
+};
+
+} // namespace warmgate::router

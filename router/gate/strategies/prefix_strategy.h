@@ -1,0 +1,59 @@
+#pragma once
+
+#include "config/config.h"
+#include "router/gate/strategies/cold_calls.h"
+#include "router/gate/strategies/hold_record.h"
+
+namespace warmgate::router {
+
+// Any server whose cache is usable by every call once one has produced output. A streamed call
+// shows that moment, so it can lead the others; unstreamed ones need a pre-warm. vLLM and SGLang
+// are such servers, whose prefixes do not lapse.
+class GenericEngine final : public Engine {
+public:
+  GenericEngine(EngineSite site, const config::Endpoint& settings,
+                config::EngineKind kind = config::EngineKind::Generic);
+
+  void configure(const config::Endpoint& settings) override;
+  Plan plan(const Call& call, const Company& company) const override;
+  std::optional<size_t> warmLength(const Call& call) const override {
+    return std::max(warmthOf(call).length, call.warmed_to);
+  }
+  std::optional<MonoTime> unseenSince(const Call& call, size_t length) const override {
+    return cold_.unseenSince(call, length, site_);
+  }
+  Duration warmingTime(size_t length) const override;
+  Duration releaseDelay() const override { return release_delay_; }
+
+  std::optional<SlotCopy> onCallSent(Call& call) override;
+  void onCallAnswered(Call& call) override;
+  std::optional<Renewable> renewableOf(const Call& answered) const override;
+  void onCallGone(Call& call, const Reply* reply) override;
+  std::optional<SlotCopy> onPrewarmEnded(const Warmer& prewarm, const Reply* reply) override;
+
+private:
+  PrefixIndex::Warmth warmthOf(const Call& call) const;
+  Leases::Match peerOf(const Call& call, Notice::Role role) const {
+    return site_.context.leases.ofPeer(call, site_.endpoint, role);
+  }
+  Plan planHold(const Call& call, const Company& company) const;
+  // Whether this sharer should go unheld, to show if the engine shares a prefill by itself.
+  bool isTrial(const Company& company) const;
+  void learnFromMiss(const Call& call, const journal::Usage& usage);
+  // Whether a sharer found its first `shared` bytes cached, if anything shows that.
+  std::optional<bool> wasHit(const Call& call, size_t shared, const Reply& reply) const;
+
+  EngineSite site_;
+  config::EngineKind kind_;
+  HoldRecord holds_;
+  std::optional<Duration> lifetime_;
+  Duration release_delay_{};
+  MonoTime horizon_; // What was last used up to this moment is gone.
+  bool metered_ = false;
+  ColdCalls cold_;
+};
+
+// How long a prefix stays warm on such a server. Absent if only other prefixes push it out.
+std::optional<Duration> lifetimeAt(const config::Endpoint& settings, config::EngineKind kind);
+
+} // namespace warmgate::router

@@ -1,0 +1,269 @@
+#include "router/gate/strategies/slots/slot_strategy.h"
+
+#include <algorithm>
+
+namespace warmgate::router {
+namespace {
+
+using journal::Verdict;
+
+// Each turn ends a wait for all who stand in line, so a line's records grow as its square.
+constexpr size_t kMaxLine = 16;
+constexpr Duration kPrefillSlack = std::chrono::milliseconds(100);
+
+} // namespace
+
+LlamaCppEngine::LlamaCppEngine(EngineSite site, size_t slots, bool saves_slots)
+    : site_(site), started_at_(site.context.now), slots_(slots),
+      copier_(site, slots_, saves_slots) {}
+
+LlamaCppEngine::Footing LlamaCppEngine::footingOf(const Call& call) const {
+  const Fingerprint& prompt = *call.fingerprint;
+  const Slots::Match file =
+      call.restored ? Slots::Match() : copier_.worthRestoring(prompt, call.length(), 0);
+  Footing footing{slots_.choose(&prompt, call.length(), file.length)};
+  if (file.length + kBlockBytes >= footing.warm() + call.min_shared &&
+      file.length > footing.warm() + kBlockBytes) {
+    footing.file = copier_.worthRestoring(prompt, call.length(), footing.warm());
+  } else {
+    footing.slot = slots_.choose(&prompt, call.length(), 0);
+  }
+  return footing;
+}
+
+// llama-server drops `id_slot` from a Messages call. While those come, no slot is surely ours.
+void LlamaCppEngine::onCallArrived(const Call& call) {
+  if (call.api == Api::Messages) {
+    copier_.observeUnpinnableCall();
+  }
+}
+
+Plan LlamaCppEngine::plan(const Call& call, const Company& company) const {
+  const Footing footing = footingOf(call);
+  const size_t have = footing.best();
+  if (company.warmer.common >= have + call.min_shared) {
+    return {
+        .step = Plan::Step::Join, .length = company.warmer.common, .warmer = company.warmer.owner};
+  }
+  std::optional<Plan> hold = planRegroup(call, have);
+  if (!hold && footing.slot) {
+    hold = planTurn(call, have);
+  }
+  if (!hold) {
+    hold = planPrewarm(call, company, have);
+  }
+  if (hold) {
+    return *hold;
+  }
+  if (company.has_permit && footing.file.length > 0) {
+    return {.step = Plan::Step::Restore, .length = footing.file.length};
+  }
+  if (have > 0 && have + kBlockBytes > call.min_shared) {
+    return {.verdict = Verdict::Warm};
+  }
+  const bool shared = isHeldElsewhere(call, have + call.min_shared);
+  return {.verdict = shared ? Verdict::NoGain : Verdict::Lone};
+}
+
+// A generating slot cannot be saved, so a sharer that is still in prefill is called back, and its
+// slot is pre-warmed instead. What it has computed of the shared part survives.
+std::optional<Plan> LlamaCppEngine::planRegroup(const Call& call, size_t have) const {
+  const size_t covered = std::max(have, call.warmed_to);
+  std::optional<Plan> best;
+  for (const Slot& slot : slots_.slots()) {
+    Call* other = slot.call;
+    if (!copier_.inUse() || other == nullptr || other->answered || !other->orders.withdrawable ||
+        (!other->request->scan.stream && site_.context.now > slot.prefill_ends)) {
+      continue;
+    }
+    const size_t shared = call.prompt().cutAt(compare(call.shareable(), other->shareable()).common);
+    if (shared < covered + call.min_shared || (best && shared <= best->length)) {
+      continue;
+    }
+    // What the slot holds beyond the shared part is lost, and must be less than the gain.
+    const size_t break_even = 2 * shared - covered;
+    const bool loses_more =
+        other->length() > break_even &&
+        site_.context.now - other->sent_at >=
+            site_.rates.prefillTime(break_even - std::min(break_even, other->expected_warm));
+    if (!loses_more) {
+      best = {.step = Plan::Step::Prewarm, .length = shared, .other = other};
+    }
+  }
+  return best;
+}
+
+// Waiting for a busy slot pays if the answers ahead take less than computing the prefix again.
+std::optional<Plan> LlamaCppEngine::planTurn(const Call& call, size_t have) const {
+  std::optional<Plan> best;
+  Duration best_wait = Duration::max();
+  const std::optional<size_t> usual = site_.rates.usualOutputTokens();
+  for (const Slot& slot : slots_.slots()) {
+    if (slot.call == nullptr || slot.call->outlasted_waiters ||
+        !(slot.max_output_tokens || usual)) {
+      continue;
+    }
+    const size_t shared = slot.content.match(*call.fingerprint, call.request->shareable);
+    if (shared < have + call.min_shared) {
+      continue;
+    }
+    const size_t tokens =
+        std::min(slot.max_output_tokens.value_or(SIZE_MAX), usual.value_or(SIZE_MAX));
+    const size_t line = slot.call->leads != nullptr ? slot.call->leads->waiters.size() : 0;
+    const Duration own_prefill =
+        site_.rates.prefillTime(std::min(slot.cold_bytes, slot.content.length - shared));
+    const Duration turn = site_.rates.decodeTime(tokens) + own_prefill;
+    const Duration wait = turn * static_cast<int64_t>(line + 1);
+    const Duration spared = site_.rates.prefillTime(shared - have);
+    // Unheld, the slots would compute it one after another: half of them before the average call.
+    const Duration unheld = spared * static_cast<int64_t>(slots_.slots().size()) / 2;
+    if (line < kMaxLine && turn < spared && wait < unheld && wait < best_wait) {
+      best = {.step = Plan::Step::TakeTurn, .length = shared, .other = slot.call};
+      best_wait = wait;
+      if (slot.max_output_tokens != tokens) {
+        best->patience = std::max(slot.prefill_ends - site_.context.now, Duration::zero()) + spared;
+      }
+    }
+  }
+  return best;
+}
+
+std::optional<Plan> LlamaCppEngine::planPrewarm(const Call& call, const Company& company,
+                                                size_t have) const {
+  const auto adds_to = [&](size_t length, size_t covered) {
+    return length >= std::max(covered, call.warmed_to) + call.min_shared;
+  };
+  // Waiting sharers need a file even if this call has a warm slot, unless one is on its way.
+  const size_t filed = slots_.bestFile(*call.fingerprint, call.length()).length;
+  const size_t shared = call.prompt().cutAt(company.waiter.common);
+  if (copier_.inUse() && adds_to(shared, std::max(filed, company.warmer.common)) &&
+      have < 2 * shared) {
+    return Plan{.step = Plan::Step::Prewarm, .length = shared};
+  }
+  if (adds_to(company.declared, have)) {
+    return Plan{.step = Plan::Step::Prewarm, .length = company.declared};
+  }
+  return std::nullopt;
+}
+
+bool LlamaCppEngine::isHeldElsewhere(const Call& call, size_t length) const {
+  return std::ranges::any_of(slots_.slots(), [&](const Slot& slot) {
+    return slot.content.match(*call.fingerprint, length) == length;
+  });
+}
+
+std::optional<size_t> LlamaCppEngine::holds(const Fingerprint& prompt, size_t length) const {
+  size_t held = slots_.bestFile(prompt, length).length;
+  for (const Slot& slot : slots_.slots()) {
+    held = std::max(held, slot.content.match(prompt, length));
+  }
+  return held;
+}
+
+Duration LlamaCppEngine::warmingTime(size_t length) const {
+  for (const Slot& slot : slots_.slots()) {
+    length += slot.cold_bytes;
+  }
+  return site_.rates.prefillTime(length);
+}
+
+Slot& LlamaCppEngine::occupy(Slots::Match place, std::shared_ptr<const Fingerprint> prompt,
+                             size_t length) {
+  const MonoTime prefill_ends =
+      site_.context.now + warmingTime(length - place.length) * 3 / 2 + kPrefillSlack;
+  Slot& slot = slots_.slots()[place.index];
+  const SlotContent& old = slot.content;
+  const bool continued =
+      old.prompt && place.length == old.prompt->length() && length > place.length;
+  slot = {.content = {std::move(prompt), length, 0, continued, slots_.tick()},
+          .busy = true,
+          .cold_bytes = length - place.length,
+          .prefill_ends = prefill_ends};
+  return slot;
+}
+
+void LlamaCppEngine::vacate(Slot& slot, const Reply* reply) {
+  // Of a request that never answered, only the part that was warm before is sure to be there.
+  slot.content.length -= slot.cold_bytes;
+  if (reply != nullptr && slot.cold_bytes == 0) {
+    const journal::Usage& usage = reply->cost.usage;
+    // The last token of an answer is never fed back.
+    slot.content.tokens =
+        usage.input_tokens ? *usage.input_tokens + usage.output_tokens.value_or(1) - 1 : 0;
+  }
+  slot = {.content = std::move(slot.content)};
+}
+
+std::optional<SlotCopy> LlamaCppEngine::onCallSent(Call& call) {
+  copier_.review();
+  const Slots::Match place =
+      slots_.choose(call.fingerprint.get(), call.length(), 0).value_or(Slots::Match());
+  size_t warm = place.length;
+  if (call.length() >= call.min_shared) {
+    const size_t served =
+        site_.context.index.pathOf(*call.fingerprint).warmAfter(site_.endpoint, started_at_).length;
+    if (served >= place.length + call.min_shared && !isHeldElsewhere(call, served)) {
+      copier_.observeEvictionRegret();
+      // The server restores an unpinned call's prompt from its own cache in RAM.
+      warm = copier_.inUse() ? warm : served;
+    }
+  }
+  std::optional<SlotCopy> rescue = copier_.rescue(place.index, place.length);
+  Slot& slot = occupy(place, call.fingerprint, call.length());
+  slot.call = &call;
+  slot.max_output_tokens = call.request->scan.max_output_tokens;
+  call.slot = place.index;
+  call.expected_warm = call.request->scan.skips_cache ? 0 : warm;
+  if (call.request->scan.several_sequences) {
+    slots_.forgetIdle(); // The server gives the others whatever slots it likes.
+  } else if (copier_.inUse()) {
+    call.orders.fitting.slot = place.index;
+    call.orders.withdrawable = !call.gate_closed && !call.withdrawn;
+  }
+  return rescue;
+}
+
+void LlamaCppEngine::onCallAnswered(Call& call) {
+  slots_.slots()[call.slot].cold_bytes = 0;
+}
+
+void LlamaCppEngine::onCallGone(Call& call, const Reply* reply) {
+  vacate(slots_.slots()[call.slot], reply);
+  if (reply != nullptr && call.orders.fitting.slot && call.expected_warm >= call.min_shared) {
+    if (const std::optional<size_t> cached = cachedBytes(call, reply->cost.usage)) {
+      copier_.observeLookup(*cached >= call.expected_warm / 4);
+    }
+  }
+}
+
+std::optional<SlotCopy> LlamaCppEngine::onPrewarmSent(Warmer& prewarm) {
+  const std::shared_ptr<const Fingerprint>& prompt = prewarm.prompt().fingerprint();
+  Slots::Match place = slots_.choose(prompt.get(), prewarm.length, 0).value_or(Slots::Match());
+  if (prewarm.slot && !slots_.slots()[*prewarm.slot].busy) {
+    place = {*prewarm.slot, slots_.slots()[*prewarm.slot].content.match(*prompt, prewarm.length)};
+  }
+  std::optional<SlotCopy> rescue = copier_.rescue(place.index, place.length);
+  occupy(place, prompt, prewarm.length).content.continued = false;
+  prewarm.slot = place.index;
+  prewarm.pinned = copier_.inUse();
+  return rescue;
+}
+
+std::optional<SlotCopy> LlamaCppEngine::onPrewarmEnded(const Warmer& prewarm, const Reply* reply) {
+  const size_t index = prewarm.slot.value_or(0);
+  Slot& slot = slots_.slots()[index];
+  slot.cold_bytes = reply != nullptr ? 0 : slot.cold_bytes;
+  vacate(slot, reply);
+  const bool wanted = prewarm.discovered || prewarm.waiters.size() > 1;
+  if (reply == nullptr || !prewarm.pinned || !wanted) {
+    return std::nullopt;
+  }
+  return copier_.spread(index, prewarm.waiters.size());
+}
+
+SlotCopy LlamaCppEngine::beginRestore(const Call& call) {
+  const Footing footing = footingOf(call);
+  return copier_.restore(footing.file.index, footing.slot.value_or(Slots::Match()).index);
+}
+
+} // namespace warmgate::router

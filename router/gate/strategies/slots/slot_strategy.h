@@ -1,0 +1,53 @@
+#pragma once
+
+#include "router/gate/strategy.h"
+#include "router/gate/strategies/slots/slot_copier.h"
+#include "router/gate/strategies/slots/slots.h"
+
+namespace warmgate::router {
+
+// llama-server keeps a prefix in one slot, for one call at a time. So a burst needs the warm slot
+// copied; failing that, calls with short answers can take turns in it.
+class LlamaCppEngine final : public Engine {
+public:
+  LlamaCppEngine(EngineSite site, size_t slots, bool saves_slots);
+
+  void onCallArrived(const Call& call) override;
+  Plan plan(const Call& call, const Company& company) const override;
+  std::optional<size_t> holds(const Fingerprint& prompt, size_t length) const override;
+  bool hasRoom() const override { return slots_.anyIdle(); }
+  Duration warmingTime(size_t length) const override;
+
+  std::optional<SlotCopy> onCallSent(Call& call) override;
+  std::optional<SlotCopy> onPrewarmSent(Warmer& prewarm) override;
+  void onCallAnswered(Call& call) override;
+  void onCallGone(Call& call, const Reply* reply) override;
+  std::optional<SlotCopy> onPrewarmEnded(const Warmer& prewarm, const Reply* reply) override;
+  SlotCopy beginRestore(const Call& call) override;
+  size_t onCopyEnded(const SlotCopy& copy) override { return copier_.finish(copy); }
+
+private:
+  // What a call could start from.
+  struct Footing {
+    std::optional<Slots::Match> slot; // Absent if none is idle.
+    Slots::Match file;                // Of length 0 unless it is worth restoring.
+
+    size_t warm() const { return slot ? slot->length : 0; }
+    size_t best() const { return std::max(warm(), file.length); }
+  };
+
+  Footing footingOf(const Call& call) const;
+  std::optional<Plan> planRegroup(const Call& call, size_t have) const;
+  std::optional<Plan> planTurn(const Call& call, size_t have) const;
+  std::optional<Plan> planPrewarm(const Call& call, const Company& company, size_t have) const;
+  bool isHeldElsewhere(const Call& call, size_t length) const;
+  Slot& occupy(Slots::Match place, std::shared_ptr<const Fingerprint> prompt, size_t length);
+  void vacate(Slot& slot, const Reply* reply);
+
+  EngineSite site_;
+  MonoTime started_at_;
+  Slots slots_;
+  SlotCopier copier_;
+};
+
+} // namespace warmgate::router

@@ -1,0 +1,127 @@
+#include "router/placement/cost_model.h"
+
+#include <algorithm>
+
+namespace warmgate::router {
+namespace {
+
+constexpr double kNoise = 0.05;
+// The other endpoints' pace counts for as much as this many samples of an endpoint's own.
+constexpr double kUsualWeight = 16;
+constexpr double kMeasuredWeight = 3;
+// Until answers have been timed, a running call weighs as much as this much prompt.
+constexpr double kAssumedCallBytes = 64;
+constexpr size_t kAssumedOutputTokens = 128;
+
+// What a microsecond of prefill costs others. They are ratios, so they hold at any engine's speed.
+// Anywhere, it uses up capacity and evicts a prefix. Below about 10, a fleet near its capacity
+// trades hits for shorter queues until it has neither.
+constexpr double kFleetHarm = 20;
+// It delays the calls to come, the more so the more of its time the engine spends on prompts.
+constexpr double kArrivalsHarm = 8;
+// It stalls each running call, which a reader minds less than a late first token.
+constexpr double kRunningHarm = 0.3;
+
+} // namespace
+
+bool isClearlyBelow(double prediction, double other) {
+  return prediction * (1 + kNoise) < other;
+}
+
+Forecast::Forecast(const Call& call, std::span<Endpoint* const> endpoints, const Context& context)
+    : call_(call), now_(context.now), first_token_(usualOf(endpoints, &Pace::first_token)),
+      next_token_(usualOf(endpoints, &Pace::next_token)) {
+  if (call.length() >= kBlockBytes) {
+    path_ = context.index.pathOf(*call.fingerprint);
+  }
+  if (first_token_.weight < 1) {
+    const auto assumed = [](const Endpoint* each) { return each->rates().prefillMicrosPerByte(); };
+    first_token_ = {assumed(std::ranges::min(endpoints, {}, assumed))};
+  }
+}
+
+Forecast::Line Forecast::usualOf(std::span<Endpoint* const> endpoints, Trend Pace::*trend) const {
+  Line sum;
+  for (const Endpoint* endpoint : endpoints) {
+    const Trend& own = endpoint->backlog().pace().*trend;
+    if (const double weight = own.weight(now_); weight > 0) {
+      sum = {sum.slope + weight * own.slope(), sum.intercept + weight * own.intercept(),
+             sum.weight + weight};
+    }
+  }
+  return sum.weight > 0 ? Line{sum.slope / sum.weight, sum.intercept / sum.weight, sum.weight}
+                        : sum;
+}
+
+Forecast::Line Forecast::blend(const Trend& own, const Line& usual) const {
+  const double weight = own.weight(now_);
+  if (weight <= 0) {
+    return usual;
+  }
+  const double share = weight / (weight + kUsualWeight);
+  return {usual.slope + share * (own.slope() - usual.slope),
+          usual.intercept + share * (own.intercept() - usual.intercept), usual.weight};
+}
+
+Outlook Forecast::at(Endpoint& endpoint) const {
+  return at(endpoint, call_.length() >= kBlockBytes ? endpoint.cachedOf(call_, path_) : 0);
+}
+
+Outlook Forecast::at(Endpoint& endpoint, size_t cached) const {
+  const size_t ends = endpoint.endsBeforeTurnOf(call_);
+  // It would pass some of the queue, if its priority or its key's turn allows.
+  const auto waiting = static_cast<double>(endpoint.calls() - endpoint.running());
+  const auto passed =
+      static_cast<double>(endpoint.queue().size() - endpoint.queue().aheadOf(call_));
+  const double bytes = static_cast<double>(endpoint.backlog().waitingBytes()) *
+                       (1 - passed / std::max(waiting, 1.0));
+  return predict(endpoint, cached, {bytes, ends, endpoint.calls()});
+}
+
+Outlook Forecast::staying(Endpoint& endpoint, size_t ahead) const {
+  const double share = static_cast<double>(ahead) / static_cast<double>(endpoint.queue().size());
+  const double bytes = share * static_cast<double>(endpoint.backlog().waitingBytes());
+  return predict(endpoint, call_.size - call_.share.bytes,
+                 {bytes, ahead + 1, endpoint.calls() - 1});
+}
+
+Outlook Forecast::predict(Endpoint& endpoint, size_t cached, const Wait& wait) const {
+  const Backlog& backlog = endpoint.backlog();
+  const Line first =
+      first_token_.weight >= 1 ? blend(backlog.pace().first_token, first_token_) : first_token_;
+  const double prefill = static_cast<double>(call_.size - cached) * first.slope;
+  const auto calls = static_cast<double>(wait.calls);
+  const double for_permit = static_cast<double>(wait.ends) * backlog.microsBetweenEnds() +
+                            static_cast<double>(endpoint.throttle().pauseLeft(now_).count());
+  // If calls were refused on old samples, no new ones would come.
+  const bool needs_sample =
+      wait.ends == 0 && !backlog.awaitsFirstToken() && backlog.pace().first_token.isStale(now_);
+  Outlook outlook{.endpoint = &endpoint,
+                  .cached = cached,
+                  .prefill = prefill,
+                  .measured = first.weight >= kMeasuredWeight && !needs_sample &&
+                              (wait.ends == 0 || backlog.pace().call)};
+  const double work = static_cast<double>(call_.size - cached) * microsPerByte();
+  double crowding = kAssumedCallBytes * first.slope;
+  // A provider computes prompts side by side.
+  const double for_prompts =
+      config::isHosted(endpoint.engine())
+          ? 0
+          : (backlog.sentBytes() + wait.bytes) * first.slope + backlog.stalledMicros();
+  outlook.ttft = std::max(for_permit, for_prompts) + first.intercept + prefill;
+  if (next_token_.weight >= 1) {
+    const size_t usual = endpoint.rates().usualOutputTokens().value_or(kAssumedOutputTokens);
+    const size_t tokens = std::min(usual, call_.request->scan.max_output_tokens.value_or(usual));
+    // Its steps slow down each running call's, and each of theirs slows down its own.
+    crowding = std::max(crowding, 2 * static_cast<double>(tokens) *
+                                      blend(backlog.pace().next_token, next_token_).slope);
+  }
+  // Work that is billed counts as no less than on the busiest engine of one's own.
+  const double busy =
+      endpoint.isMetered() ? 1 : std::min(backlog.recentByteRate() * microsPerByte(), 1.0);
+  outlook.harm =
+      work * (kFleetHarm + kArrivalsHarm * busy + kRunningHarm * calls) + calls * crowding;
+  return outlook;
+}
+
+} // namespace warmgate::router

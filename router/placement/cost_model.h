@@ -1,0 +1,64 @@
+#pragma once
+
+#include <span>
+
+#include "router/endpoint/endpoint.h"
+
+namespace warmgate::router {
+
+// What one call would meet at one endpoint. Times are in microseconds.
+struct Outlook {
+  Endpoint* endpoint = nullptr;
+  size_t cached = 0;
+  double prefill = 0; // Of the rest of its prompt.
+  double ttft = 0;
+  double harm = 0;       // To the calls that are there, and to those that will come.
+  bool measured = false; // If not, the times rest on assumptions, and only their order counts.
+
+  double cost() const { return ttft + harm; }
+};
+
+// Whether one prediction is lower than another by more than their noise.
+bool isClearlyBelow(double prediction, double other);
+
+// Predicts for one call, among endpoints that are alike enough to serve the same route. One that
+// has been little measured is taken to be as fast as the others.
+class Forecast {
+public:
+  // It is valid until the index changes.
+  Forecast(const Call& call, std::span<Endpoint* const> endpoints, const Context& context);
+
+  Outlook at(Endpoint& endpoint) const;
+  // If `cached` bytes of its prompt were there.
+  Outlook at(Endpoint& endpoint, size_t cached) const;
+  // For a call that is in that endpoint's queue already, behind `ahead` others.
+  Outlook staying(Endpoint& endpoint, size_t ahead) const;
+  const PrefixIndex::Path& path() const { return path_; }
+  // At the endpoints' usual pace.
+  double microsPerByte() const { return first_token_.slope; }
+
+private:
+  struct Line {
+    double slope = 0;
+    double intercept = 0;
+    double weight = 0;
+  };
+
+  struct Wait {
+    double bytes = 0; // To be computed first, of calls that have not been sent.
+    size_t ends = 0;  // Of running calls.
+    size_t calls = 0; // That it would run beside.
+  };
+
+  Line usualOf(std::span<Endpoint* const> endpoints, Trend Pace::*trend) const;
+  Line blend(const Trend& own, const Line& usual) const;
+  Outlook predict(Endpoint& endpoint, size_t cached, const Wait& wait) const;
+
+  const Call& call_;
+  MonoTime now_;
+  PrefixIndex::Path path_;
+  Line first_token_;
+  Line next_token_;
+};
+
+} // namespace warmgate::router

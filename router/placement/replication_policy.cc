@@ -1,0 +1,94 @@
+#include "router/placement/replication_policy.h"
+
+#include <algorithm>
+#include <cmath>
+
+namespace warmgate::router {
+namespace {
+
+constexpr size_t kLosses = 4096;
+constexpr double kHalfLife = 64;
+// A replica's price, in prefills of the prefix. On an idle engine it pushes out nothing that is
+// wanted; on one that is as busy as the others, it does.
+constexpr double kIdlePrice = 2;
+constexpr double kBusyPrice = 60;
+
+} // namespace
+
+double Spreader::Sum::at(double clock) const {
+  return value * std::exp2((added_at - clock) / kHalfLife);
+}
+
+Spreader::Spreader() : losses_(kLosses) {}
+
+Spreader::Sum& Spreader::intakeOf(const Endpoint& endpoint) {
+  intakes_.resize(std::max(intakes_.size(), endpoint.id() + 1));
+  return intakes_[endpoint.id()];
+}
+
+std::optional<Spreader::Growth> Spreader::onPlaced(const Call& call, const Forecast& forecast,
+                                                   std::span<const Outlook> outlooks,
+                                                   const Outlook& chosen, size_t rivals) {
+  clock_ += 1 / static_cast<double>(rivals);
+  intakeOf(*chosen.endpoint).add(static_cast<double>(call.size), clock_);
+  if (chosen.cached < kBlockBytes) {
+    return std::nullopt;
+  }
+  const std::optional<Candidate> best = bestCandidate(forecast, outlooks, chosen);
+  if (!best) {
+    return std::nullopt;
+  }
+
+  const Fingerprint& prompt = *call.fingerprint;
+  const Hash prefix = prompt.marks()[prompt.marksWithin(chosen.cached) - 1].hash;
+  Loss& loss = losses_[prefix.low % kLosses];
+  if (loss.prefix == prefix) {
+    loss.micros.add(best->gain, clock_);
+  } else if (loss.micros.at(clock_) > std::abs(best->gain)) {
+    loss.micros.add(-std::abs(best->gain), clock_);
+    return std::nullopt;
+  } else {
+    // A conversation's turns each have another prefix, so they never get past this.
+    loss = {prefix, {std::max(best->gain, 0.0), clock_}};
+    return std::nullopt;
+  }
+  if (loss.micros.value < best->price) {
+    return std::nullopt;
+  }
+  loss = {};
+  return Growth{best->endpoint, chosen.cached};
+}
+
+std::optional<Spreader::Candidate> Spreader::bestCandidate(const Forecast& forecast,
+                                                           std::span<const Outlook> outlooks,
+                                                           const Outlook& chosen) {
+  const auto work_of = [&](size_t cached) {
+    return static_cast<double>(chosen.cached - std::min(cached, chosen.cached)) *
+           forecast.microsPerByte();
+  };
+  const Endpoint& home = *chosen.endpoint;
+  // While a prefix is still being computed, its calls would wait for it at a new replica too.
+  const double pending =
+      work_of(forecast.path().warmAfter(home.id(), MonoTime::min(), home.cache().horizon()).length);
+  const double intake = intakeOf(home).value;
+  std::optional<Candidate> best;
+  for (const Outlook& other : outlooks) {
+    // A prefix on an engine of one's own does not spread to a bill.
+    if (other.cached + kBlockBytes > chosen.cached ||
+        (other.endpoint->isMetered() && !home.isMetered())) {
+      continue;
+    }
+    // New text that piles up in one cache while another stands idle is a loss too, at any load.
+    const double balance = std::min(intakeOf(*other.endpoint).at(clock_) / intake, 1.0);
+    const double gain = chosen.cost() - pending -
+                        forecast.at(*other.endpoint, chosen.cached).cost() +
+                        (1 - balance) * chosen.prefill;
+    if (!best || gain > best->gain) {
+      best = {other.endpoint, gain,
+              work_of(other.cached) * std::lerp(kIdlePrice, kBusyPrice, balance)};
+    }
+  }
+  return best;
+}
+
+} // namespace warmgate::router

@@ -1,0 +1,59 @@
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "router/placement/cost_model.h"
+
+namespace warmgate::router {
+
+// Decides when a prefix has earned another replica. No one call gains enough to pay for that, so
+// what its calls lose for want of one is added up until it has come to the price.
+class Spreader {
+public:
+  struct Growth {
+    Endpoint* endpoint = nullptr;
+    size_t length = 0;
+  };
+
+  Spreader();
+
+  // Hears of each call that had a choice. `chosen` is one of `outlooks`, which are all or
+  // a sample of its `rivals`.
+  std::optional<Growth> onPlaced(const Call& call, const Forecast& forecast,
+                                 std::span<const Outlook> outlooks, const Outlook& chosen,
+                                 size_t rivals);
+
+private:
+  // It fades with the calls that are placed, and not with time, so that it suits engines of any
+  // speed.
+  struct Sum {
+    double value = 0;
+    double added_at = 0;
+
+    double at(double clock) const;
+    void add(double more, double clock) { *this = {std::max(at(clock) + more, 0.0), clock}; }
+  };
+
+  struct Loss {
+    Hash prefix;
+    Sum micros;
+  };
+
+  // An endpoint that lacks the prefix. Both figures are in microseconds.
+  struct Candidate {
+    Endpoint* endpoint = nullptr;
+    double gain = 0; // For this call, had the prefix been there.
+    double price = 0;
+  };
+
+  std::optional<Candidate> bestCandidate(const Forecast& forecast,
+                                         std::span<const Outlook> outlooks, const Outlook& chosen);
+  Sum& intakeOf(const Endpoint& endpoint);
+
+  std::vector<Loss> losses_; // By hash. Two that collide wear each other down.
+  std::vector<Sum> intakes_; // Prompt bytes, by endpoint.
+  double clock_ = 0;         // In calls for each endpoint.
+};
+
+} // namespace warmgate::router

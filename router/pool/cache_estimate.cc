@@ -1,0 +1,135 @@
+#include "router/pool/cache_estimate.h"
+
+#include <algorithm>
+
+namespace warmgate::router {
+namespace {
+
+constexpr size_t kLayersInCache = 32;
+constexpr size_t kMaxLayers = 4 * kLayersInCache;
+constexpr size_t kThinnestLayer = 2 * kKiB;
+// Whole blocks, the chat template and uneven tokens all blur a count of cached bytes.
+constexpr size_t kBlurBytes = 4 * kBlockBytes;
+constexpr size_t kBlurShare = 8;
+
+} // namespace
+
+void CacheModel::clear(MonoTime now) {
+  layers_.clear();
+  total_ = proven_ = 0;
+  learned_.reset();
+  horizon_ = cleared_at_ = now - Duration(1);
+}
+
+void CacheModel::declare(std::optional<size_t> bytes) {
+  declared_ = bytes;
+  evict();
+}
+
+void CacheModel::tell(MonoTime horizon) {
+  told_ = std::max(told_, horizon);
+  evict();
+}
+
+Expectation CacheModel::expect(const PrefixIndex::Path& path, MonoTime lapsed) const {
+  const MonoTime gone = std::max(cleared_at_, lapsed);
+  const PrefixIndex::Warmth held = path.usedAfter(endpoint_, std::max(horizon_, gone));
+  const PrefixIndex::Warmth once = path.usedAfter(endpoint_, gone);
+  return {.cached = held.length,
+          .was_computed = path.warmAfter(endpoint_, gone, horizon_).length >= held.length,
+          .once_cached = once.length,
+          .depth = held.length + depthOf(held.last_used),
+          .once_depth = once.length + depthOf(once.last_used)};
+}
+
+size_t CacheModel::depthOf(MonoTime last_used) const {
+  size_t depth = 0;
+  for (auto layer = layers_.rbegin(); layer != layers_.rend() && layer->since > last_used;
+       ++layer) {
+    depth += layer->bytes;
+  }
+  return depth;
+}
+
+void CacheModel::use(const Fingerprint& prompt, size_t length, MonoTime now) {
+  record(prompt, length, 0, now, horizon_);
+}
+
+void CacheModel::refresh(const Fingerprint& prompt, MonoTime now, size_t output) {
+  record(prompt, prompt.length(), output, now, cleared_at_);
+}
+
+void CacheModel::record(const Fingerprint& prompt, size_t length, size_t output, MonoTime now,
+                        MonoTime evicted) {
+  index_.recordUse(prompt, length, {endpoint_, now, evicted, [this](size_t bytes, MonoTime at) {
+                                      remove(bytes, at);
+                                    }});
+  const size_t thickness = std::max(capacity().value_or(total_) / kLayersInCache, kThinnestLayer);
+  if (layers_.empty() || (layers_.back().bytes >= thickness && layers_.back().until < now)) {
+    std::erase_if(layers_, [](const Layer& layer) { return layer.bytes == 0; });
+    layers_.push_back({now, now});
+  }
+  layers_.back().until = now;
+  layers_.back().bytes += length + output;
+  total_ += length + output;
+  evict();
+}
+
+void CacheModel::retract(const Fingerprint& prompt, size_t kept, MonoTime used_at) {
+  remove(index_.retractUse(prompt, kept, endpoint_, used_at, used_at), used_at);
+}
+
+void CacheModel::retractSince(const Fingerprint& prompt, size_t kept, MonoTime since) {
+  remove(index_.retractUse(prompt, kept, endpoint_, since, MonoTime::max()), since);
+}
+
+void CacheModel::remove(size_t bytes, MonoTime last_used) {
+  const auto layer = std::ranges::lower_bound(layers_, last_used, {}, &Layer::until);
+  if (layer != layers_.end() && layer->since <= last_used) {
+    bytes = std::min(bytes, layer->bytes);
+    layer->bytes -= bytes;
+    total_ -= bytes;
+  }
+}
+
+void CacheModel::evict() {
+  if (layers_.size() > kMaxLayers) {
+    layers_[1].since = layers_[0].since;
+    layers_[1].bytes += layers_[0].bytes;
+    layers_.erase(layers_.begin());
+  }
+  horizon_ = std::max(cleared_at_, told_);
+  const size_t room = capacity().value_or(SIZE_MAX);
+  if (total_ <= room) {
+    return;
+  }
+  size_t depth = layers_.back().bytes;
+  for (auto layer = std::next(layers_.rbegin()); layer != layers_.rend(); ++layer) {
+    if (depth + layer->bytes / 2 > room) {
+      horizon_ = std::max(layer->until, told_);
+      return;
+    }
+    depth += layer->bytes;
+  }
+}
+
+void CacheModel::correct(const Expectation& expected, size_t length, size_t cached) {
+  const size_t blur = std::max(kBlurBytes, length / kBlurShare);
+  const size_t known = capacity().value_or(total_);
+  if (cached > expected.cached + blur && expected.once_cached > expected.cached + blur) {
+    proven_ = std::max(proven_, expected.once_depth);
+    learned_ = std::max(known, std::min(expected.once_depth, known + known / kLayersInCache));
+  } else if (cached + blur < expected.cached && expected.was_computed) {
+    proven_ -= proven_ / kLayersInCache;
+    if (expected.depth > proven_) {
+      // A declared size is near the truth, and no size at all is far from it.
+      const size_t step = declared_ ? known / kLayersInCache : known / 2;
+      learned_ = std::min(known, std::max(expected.depth, known - step));
+    }
+  } else if (expected.cached > blur) {
+    proven_ = std::max(proven_, expected.depth);
+  }
+  evict();
+}
+
+} // namespace warmgate::router

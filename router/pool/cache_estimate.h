@@ -1,0 +1,68 @@
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "router/call/call.h"
+#include "router/prefix/prefix_index.h"
+
+namespace warmgate::router {
+
+// One endpoint's cache, taken to drop what was used least recently. The index knows when each
+// prefix was last used there, and this knows how far back the cache reaches.
+class CacheModel {
+public:
+  CacheModel(EndpointId endpoint, PrefixIndex& index) : endpoint_(endpoint), index_(index) {}
+
+  void clear(MonoTime now);
+  // What the engine says of its size.
+  void declare(std::optional<size_t> bytes);
+
+  // The engine has shown that the horizon is no earlier than this.
+  void tell(MonoTime horizon);
+
+  // What was last used up to this moment is gone.
+  MonoTime horizon() const { return horizon_; }
+  std::optional<size_t> capacity() const { return learned_ ? learned_ : declared_; }
+
+  // What a prompt would find, if what was last used up to `lapsed` is gone too.
+  Expectation expect(const PrefixIndex::Path& path, MonoTime lapsed) const;
+  // The prompt's first `length` bytes are the newest in the cache.
+  void use(const Fingerprint& prompt, size_t length, MonoTime now);
+  // The same for a running call's prompt, which cannot have been evicted, and for its `output`.
+  void refresh(const Fingerprint& prompt, MonoTime now, size_t output = 0);
+  // The use at `used_at` never happened, as far as it went beyond `kept`.
+  void retract(const Fingerprint& prompt, size_t kept, MonoTime used_at);
+  // The same for that use and all later ones.
+  void retractSince(const Fingerprint& prompt, size_t kept, MonoTime since);
+  // The endpoint says that `cached` bytes of a prompt of `length` came from its cache.
+  void correct(const Expectation& expected, size_t length, size_t cached);
+
+private:
+  // The bytes that were last used from `since` until the next layer began.
+  struct Layer {
+    MonoTime since;
+    MonoTime until;
+    size_t bytes = 0;
+  };
+
+  void record(const Fingerprint& prompt, size_t length, size_t output, MonoTime now,
+              MonoTime evicted);
+  void remove(size_t bytes, MonoTime last_used);
+  // How much has been used since that moment.
+  size_t depthOf(MonoTime last_used) const;
+  void evict();
+
+  EndpointId endpoint_;
+  PrefixIndex& index_;
+  std::vector<Layer> layers_; // Oldest first. They go deeper than the cache, so it can grow.
+  size_t total_ = 0;
+  MonoTime cleared_at_ = MonoTime::min();
+  MonoTime horizon_ = MonoTime::min();
+  MonoTime told_ = MonoTime::min();
+  std::optional<size_t> declared_;
+  std::optional<size_t> learned_;
+  size_t proven_ = 0; // The depth of a recent hit. A miss above it has another cause.
+};
+
+} // namespace warmgate::router

@@ -1,0 +1,33 @@
+#pragma once
+
+#include "router/protocol/api.h"
+#include "router/stats.h"
+
+namespace warmgate::router {
+
+// Counts one endpoint's cache hits. Engines leave out a count of no cached tokens, and also any
+// count if they are told to. So calls without one stay uncounted until the engine gives a count,
+// and then are misses. `journal::HitCounter` applies the same rule to the records.
+class HitCounter {
+public:
+  // `reachable_share` of the prompt was cached somewhere. True if the call is an implied miss.
+  bool add(Api api, const journal::Usage& usage, double reachable_share, Counters& fleet);
+  // It may have other flags now.
+  void onRestart();
+
+  bool hasSeenCount() const { return gives_counts_; }
+  const Hits& hits() const { return hits_; }
+
+private:
+  struct Uncounted {
+    uint64_t calls = 0;
+    uint64_t prompt_tokens = 0;
+    uint64_t reachable_tokens = 0;
+  };
+
+  Hits hits_;
+  Uncounted uncounted_; // Since the engine started.
+  bool gives_counts_ = false;
+};
+
+} // namespace warmgate::router

@@ -1,0 +1,44 @@
+#pragma once
+
+#include <cstddef>
+#include <optional>
+
+#include "config/base/units.h"
+
+namespace warmgate::router {
+
+// A straight line through recent samples. Where they do not pin its slope, it leans towards the
+// origin.
+class Trend {
+public:
+  explicit Trend(double lean) : lean_(lean) {}
+
+  void add(double x, double y, MonoTime now);
+
+  // About how many samples it rests on. They fade, so that an endpoint which once looked slow, and
+  // has had no calls since, is tried again.
+  double weight(MonoTime now) const;
+  // No sample has come for a while, so it may describe trouble that is over.
+  bool isStale(MonoTime now) const;
+  // These two need a sample.
+  double slope() const;
+  double intercept() const;
+
+private:
+  double lean_;
+  double weight_ = 0;
+  double x_ = 0; // These four are means.
+  double y_ = 0;
+  double xx_ = 0;
+  double xy_ = 0;
+  MonoTime last_added_;
+};
+
+// How fast an endpoint works, as its calls have found it. Times are in microseconds.
+struct Pace {
+  Trend first_token{0.05}; // By the bytes to be computed up to it, the call's own and those ahead.
+  Trend next_token{0.005}; // By the number of calls that are running.
+  std::optional<double> call; // How long one keeps its permit.
+};
+
+} // namespace warmgate::router

@@ -1,0 +1,150 @@
+#include "router/pool/load_model.h"
+
+#include <algorithm>
+#include <cmath>
+
+namespace warmgate::router {
+namespace {
+
+using Stage = Share::Stage;
+
+constexpr double kRecentMicros = 2e6;
+constexpr double kStallMicros = 2e6;
+constexpr double kStallFactor = 4;
+constexpr double kCallWeight = 0.05;
+constexpr int64_t kMinOutputSample = 8;
+constexpr size_t kAssumedOutputTokens = 16;
+
+double microsOf(MonoTime time) {
+  return std::chrono::duration<double, std::micro>(time.time_since_epoch()).count();
+}
+
+} // namespace
+
+double Backlog::microsSince(MonoTime then) const {
+  return microsOf(context_.now) - microsOf(then);
+}
+
+double Backlog::microsPerByte() const {
+  return pace_.first_token.weight(context_.now) >= 1 ? std::max(pace_.first_token.slope(), 1e-6)
+                                                     : rates_.prefillMicrosPerByte();
+}
+
+double Backlog::unseenBytes() const {
+  return unseen_bytes_ > 0
+             ? std::max(unseen_bytes_ - microsSince(unseen_at_) / microsPerByte(), 0.0)
+             : 0;
+}
+
+double Backlog::sentBytes() const {
+  const auto streamed = static_cast<double>(streamed_bytes_);
+  const double done = streamed > 0 ? microsSince(streamed_since_) / microsPerByte() : 0;
+  return std::max(streamed - done, 0.0) + unseenBytes();
+}
+
+double Backlog::stalledMicros() const {
+  if (streamed_bytes_ == 0) {
+    return 0;
+  }
+  const double predicted = static_cast<double>(streamed_bytes_) * microsPerByte();
+  return std::max(microsSince(streamed_since_) - kStallFactor * predicted - kStallMicros, 0.0);
+}
+
+double Backlog::microsBetweenEnds() const {
+  const auto running = static_cast<double>(std::max<size_t>(running_, 1));
+  // A call that has run for long is likely to go on for as long again.
+  const double age = running_ > 0 ? microsOf(context_.now) - sent_at_sum_ / running : 0;
+  const auto assumed = static_cast<double>(rates_.decodeTime(kAssumedOutputTokens).count());
+  return std::max(pace_.call.value_or(assumed), age) / running;
+}
+
+double Backlog::recentByteRate() const {
+  return recent_rate_ * std::exp(-microsSince(recent_at_) / kRecentMicros);
+}
+
+void Backlog::addUnseen(size_t bytes) {
+  unseen_bytes_ = unseenBytes() + static_cast<double>(bytes);
+  unseen_at_ = context_.now;
+  computed_bytes_ += bytes;
+}
+
+void Backlog::onWaiting(Call& call) {
+  if (call.share.stage != Stage::Waiting) {
+    onGone(call);
+    call.share.stage = Stage::Waiting;
+    waiting_bytes_ += call.share.bytes;
+  }
+}
+
+void Backlog::onSent(Call& call) {
+  onGone(call);
+  Share& share = call.share;
+  share.bytes = std::min(share.bytes, call.size - std::min(call.size, call.warmed_to));
+  share.bytes_ahead = sentBytes();
+  recent_rate_ = recentByteRate() + static_cast<double>(share.bytes) / kRecentMicros;
+  recent_at_ = context_.now;
+  share.company = ++running_;
+  sent_at_sum_ += microsOf(call.sent_at);
+  if (!call.shows_prefill) {
+    share.stage = Stage::Unseen;
+    share.computed_before = computed_bytes_;
+    addUnseen(share.bytes);
+    return;
+  }
+  share.stage = Stage::Prefill;
+  streamed_since_ = streamed_bytes_ == 0 ? context_.now : streamed_since_;
+  streamed_bytes_ += share.bytes;
+}
+
+void Backlog::onAnswered(Call& call) {
+  Share& share = call.share;
+  if (share.stage != Stage::Prefill) {
+    return;
+  }
+  if (call.fingerprint) {
+    pace_.first_token.add(share.bytes_ahead + static_cast<double>(share.bytes),
+                          microsSince(call.sent_at), context_.now);
+  }
+  share.turn = context_.now - std::max(call.sent_at, streamed_since_);
+  streamed_bytes_ -= share.bytes;
+  streamed_since_ = share.answered_at = context_.now;
+  computed_bytes_ += share.bytes;
+  share.computed_before = computed_bytes_;
+  share.stage = Stage::Decode;
+}
+
+void Backlog::onGone(Call& call, const Reply* reply) {
+  Share& share = call.share;
+  const Stage stage = std::exchange(share.stage, Stage::None);
+  if (stage == Stage::None || stage == Stage::Waiting) {
+    waiting_bytes_ -= stage == Stage::Waiting ? share.bytes : 0;
+    return;
+  }
+  const double took = microsSince(call.sent_at);
+  if (reply != nullptr) {
+    pace_.call = pace_.call.value_or(took) + kCallWeight * (took - pace_.call.value_or(took));
+  }
+  if (const int64_t tokens = reply != nullptr ? reply->outputTokens() : 0;
+      tokens >= kMinOutputSample) {
+    // The prompts that were computed meanwhile are counted as harm of their own.
+    const double span = stage == Stage::Decode ? microsSince(share.answered_at) : took;
+    const double prefill =
+        static_cast<double>(computed_bytes_ - share.computed_before) * microsPerByte();
+    const double decode = std::max(span - prefill, span / 8);
+    pace_.next_token.add(static_cast<double>(share.company + running_) / 2,
+                         decode / static_cast<double>(tokens - 1), context_.now);
+  }
+  if (stage == Stage::Prefill) {
+    streamed_bytes_ -= share.bytes;
+  } else if (stage == Stage::Unseen) {
+    // If it ended before its prefill was due to, that is over all the same.
+    const double left =
+        share.bytes_ahead + static_cast<double>(share.bytes) - took / microsPerByte();
+    addUnseen(0);
+    unseen_bytes_ -=
+        std::clamp(left, 0.0, std::min(static_cast<double>(share.bytes), unseen_bytes_));
+  }
+  sent_at_sum_ = --running_ > 0 ? sent_at_sum_ - microsOf(call.sent_at) : 0;
+}
+
+} // namespace warmgate::router

@@ -1,0 +1,246 @@
+#include "router/prefix/prefix_index.h"
+
+#include <algorithm>
+#include <utility>
+
+namespace warmgate::router {
+namespace {
+
+// A node with its entry in the table, as the allocator sees them.
+constexpr size_t kNodeBytes = 192;
+constexpr size_t kUsualDepth = 8;
+constexpr size_t kHoldersLookedAt = 64;
+
+// The first marks are known to be the same.
+size_t countCommon(const std::vector<Mark>& edge, std::span<const Mark> rest) {
+  const Mark* first = edge.data();
+  const auto same = [&](const Mark& mark) { return mark.hash == rest[&mark - first].hash; };
+  const size_t most = std::min(edge.size(), rest.size());
+  return same(edge[most - 1]) ? most : std::partition_point(first, first + most, same) - first;
+}
+
+} // namespace
+
+const PrefixIndex::Holder* PrefixIndex::Node::find(EndpointId endpoint) const {
+  const auto found = std::ranges::lower_bound(holders, endpoint, {}, &Holder::endpoint);
+  return found != holders.end() && found->endpoint == endpoint ? &*found : nullptr;
+}
+
+size_t PrefixIndex::Node::bytes() const {
+  return kNodeBytes + edge.capacity() * sizeof(Mark) + holders.size() * sizeof(Holder);
+}
+
+PrefixIndex::Holder* PrefixIndex::holderAt(const Path::Step& step, EndpointId endpoint) {
+  return step.node->find(endpoint) != nullptr
+             ? &holderOf(nodes_.at(step.node->edge.front().hash), endpoint)
+             : nullptr;
+}
+
+PrefixIndex::Holder& PrefixIndex::holderOf(Node& node, EndpointId endpoint) {
+  const auto found = std::ranges::lower_bound(node.holders, endpoint, {}, &Holder::endpoint);
+  if (found != node.holders.end() && found->endpoint == endpoint) {
+    return *found;
+  }
+  bytes_ += sizeof(Holder);
+  return *node.holders.insert(found, {endpoint});
+}
+
+PrefixIndex::Path PrefixIndex::pathOf(const Fingerprint& prompt) const {
+  Path path;
+  path.steps_.reserve(kUsualDepth);
+  path.continues_ = nodes_.empty();
+  std::span<const Mark> rest = prompt.marks();
+  while (!rest.empty()) {
+    const auto found = nodes_.find(rest.front().hash);
+    if (found == nodes_.end()) {
+      break;
+    }
+    const Node& node = found->second;
+    const size_t common = countCommon(node.edge, rest);
+    path.steps_.push_back({&node, rest[common - 1].end});
+    if (common < node.edge.size()) {
+      // A prompt that is all one text grows inside its last block.
+      path.continues_ = common + 1 == node.edge.size() && node.children == 0 &&
+                        rest.back().end > node.edge.back().end + kBlockBytes;
+      break;
+    }
+    rest = rest.subspan(common);
+    path.continues_ = node.children == 0 && !rest.empty();
+  }
+  return path;
+}
+
+PrefixIndex::Warmth PrefixIndex::Path::usedAfter(EndpointId endpoint, MonoTime horizon) const {
+  Warmth warmth;
+  for (const Step& step : steps_) {
+    const Holder* holder = step.node->find(endpoint);
+    if (holder == nullptr || holder->used_at <= horizon) {
+      break;
+    }
+    warmth = {step.length, holder->used_at};
+  }
+  return warmth;
+}
+
+PrefixIndex::Warmth PrefixIndex::Path::warmAfter(EndpointId endpoint, MonoTime horizon,
+                                                 MonoTime evicted) const {
+  Warmth warmth;
+  for (const Step& step : steps_) {
+    const Holder* holder = step.node->find(endpoint);
+    if (holder == nullptr || holder->warm_at <= horizon ||
+        std::max(holder->used_at, holder->warm_at) <= evicted) {
+      break;
+    }
+    warmth = {step.length, holder->warm_at};
+  }
+  return warmth;
+}
+
+void PrefixIndex::Path::sampleHolders(size_t most, size_t turn,
+                                      const std::function<bool(EndpointId)>& is_wanted,
+                                      std::vector<EndpointId>& list) const {
+  const auto add = [&](EndpointId endpoint) {
+    if (std::ranges::find(list, endpoint) == list.end() && is_wanted(endpoint)) {
+      list.push_back(endpoint);
+    }
+  };
+  for (auto step = steps_.rbegin();
+       step != steps_.rend() && step->length >= kBlockBytes && list.size() < most; ++step) {
+    const std::vector<Holder>& holders = step->node->holders;
+    add(step->node->last_user);
+    for (size_t i = 0; i < std::min(holders.size(), kHoldersLookedAt) && list.size() < most; ++i) {
+      add(holders[(turn * (most - 1) + i) % holders.size()].endpoint);
+    }
+  }
+}
+
+void PrefixIndex::recordCold(const Fingerprint& prompt, size_t kept, EndpointId endpoint) {
+  for (const Path::Step& step : pathOf(prompt).steps_) {
+    if (Holder* holder = holderAt(step, endpoint); holder != nullptr && step.length > kept) {
+      holder->warm_at = MonoTime::min();
+    }
+  }
+}
+
+size_t PrefixIndex::retractUse(const Fingerprint& prompt, size_t kept, EndpointId endpoint,
+                               MonoTime first, MonoTime last) {
+  size_t retracted = 0;
+  size_t start = 0;
+  for (const Path::Step& step : pathOf(prompt).steps_) {
+    Holder* holder = holderAt(step, endpoint);
+    if (holder != nullptr && holder->used_at >= first && holder->used_at <= last && start >= kept) {
+      holder->used_at = MonoTime::min();
+      retracted += step.length - start;
+    }
+    start = step.length;
+  }
+  return retracted;
+}
+
+void PrefixIndex::recordUse(const Fingerprint& prompt, size_t length, const Use& use) {
+  record(prompt, length, use.endpoint, [&use](Holder& holder, size_t bytes) {
+    if (holder.used_at != MonoTime::min()) {
+      use.on_reused(bytes, holder.used_at);
+    }
+    if (std::max(holder.used_at, holder.warm_at) <= use.evicted) {
+      holder.warm_at = MonoTime::min();
+    }
+    holder.used_at = use.now;
+  });
+}
+
+void PrefixIndex::recordWarm(const Fingerprint& prompt, size_t length, EndpointId endpoint,
+                             MonoTime now) {
+  record(prompt, length, endpoint, [now](Holder& holder, size_t) { holder.warm_at = now; });
+}
+
+template <typename Update>
+void PrefixIndex::record(const Fingerprint& prompt, size_t length, EndpointId endpoint,
+                         Update update) {
+  std::span<const Mark> rest = std::span(prompt.marks()).first(prompt.marksWithin(length));
+  size_t start = 0;
+  for (Node* parent = nullptr; !rest.empty();) {
+    const auto found = nodes_.find(rest.front().hash);
+    Node* node = found == nodes_.end() ? &addChild(parent, rest) : &found->second;
+    const size_t common = countCommon(node->edge, rest);
+    if (common < node->edge.size()) {
+      node = &split(*node, common);
+    }
+    rest = rest.subspan(common);
+    const size_t end = node->edge.back().end;
+    update(holderOf(*node, endpoint), end - start);
+    node->last_user = endpoint;
+    start = end;
+
+    recency_.erase(recency_.iterator_to(*node));
+    recency_.insert(parent == nullptr ? recency_.begin() : std::next(recency_.iterator_to(*parent)),
+                    *node);
+    if (parent != nullptr && parent->children == 1 && parent->holders == node->holders) {
+      absorbParent(*node); // So a growing conversation stays one node.
+    }
+    parent = node;
+  }
+  while (bytes_ > max_bytes_) {
+    evictOldest();
+  }
+}
+
+PrefixIndex::Node& PrefixIndex::addChild(Node* parent, std::span<const Mark> edge) {
+  Node& node = nodes_[edge.front().hash];
+  node.edge.assign(edge.begin(), edge.end());
+  node.parent = parent;
+  if (parent != nullptr) {
+    ++parent->children;
+  }
+  recency_.push_front(node);
+  bytes_ += node.bytes();
+  return node;
+}
+
+// The node stays where it is in memory.
+void PrefixIndex::rekey(Hash old_key, Hash new_key) {
+  auto entry = nodes_.extract(old_key);
+  entry.key() = new_key;
+  nodes_.insert(std::move(entry));
+}
+
+// Gives the new node that takes over the first `marks` of this one's edge.
+PrefixIndex::Node& PrefixIndex::split(Node& node, size_t marks) {
+  rekey(node.edge.front().hash, node.edge[marks].hash);
+  Node& upper = addChild(nullptr, std::span(node.edge).first(marks));
+  upper.parent = std::exchange(node.parent, &upper);
+  upper.children = 1;
+  upper.holders = node.holders;
+  upper.last_user = node.last_user;
+  bytes_ += upper.holders.size() * sizeof(Holder);
+  bytes_ -= node.bytes();
+  node.edge = std::vector<Mark>(node.edge.begin() + static_cast<ptrdiff_t>(marks), node.edge.end());
+  bytes_ += node.bytes();
+  return upper;
+}
+
+void PrefixIndex::absorbParent(Node& node) {
+  Node& parent = *node.parent;
+  const Hash old_key = node.edge.front().hash;
+  bytes_ -= node.bytes() + parent.bytes();
+  parent.edge.insert(parent.edge.end(), node.edge.begin(), node.edge.end());
+  node.edge = std::move(parent.edge);
+  node.parent = parent.parent;
+  bytes_ += node.bytes();
+  recency_.erase(recency_.iterator_to(parent));
+  nodes_.erase(node.edge.front().hash);
+  rekey(old_key, node.edge.front().hash);
+}
+
+void PrefixIndex::evictOldest() {
+  const Node& leaf = recency_.back();
+  const Hash key = leaf.edge.front().hash;
+  recency_.pop_back();
+  bytes_ -= leaf.bytes();
+  if (leaf.parent != nullptr) {
+    --leaf.parent->children;
+  }
+  nodes_.erase(key);
+}
+
+} // namespace warmgate::router

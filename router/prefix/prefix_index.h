@@ -1,0 +1,125 @@
+#pragma once
+
+#include <cstddef>
+#include <functional>
+#include <span>
+#include <unordered_map>
+#include <vector>
+
+#include <boost/intrusive/list.hpp>
+
+#include "config/base/units.h"
+#include "router/prefix/prompt.h"
+#include "router/effects.h"
+
+namespace warmgate::router {
+
+// When each endpoint last used each prefix, and when that was last warm there. It is a radix tree
+// of hashes, holds no text, and drops what was used least recently to stay within its size.
+class PrefixIndex {
+  struct Node;
+
+public:
+  static constexpr size_t kDefaultBytes = 64 * kMiB;
+
+  struct Warmth {
+    size_t length = 0;
+    MonoTime last_used; // Of its deepest part.
+  };
+
+  // All that is known of one prompt. It is valid until the index changes.
+  class Path {
+  public:
+    // How much of it any call has had before.
+    size_t known() const { return steps_.empty() ? 0 : steps_.back().length; }
+    // Whether it only adds to the end of an earlier prompt, as a conversation's next turn does.
+    bool continues() const { return continues_; }
+    // The part that was placed on the endpoint since `horizon`, whether or not it is computed yet.
+    Warmth usedAfter(EndpointId endpoint, MonoTime horizon) const;
+    // The part that has answered since `horizon`, and was used since `evicted`.
+    Warmth warmAfter(EndpointId endpoint, MonoTime horizon,
+                     MonoTime evicted = MonoTime::min()) const;
+    // Adds endpoints that have had a block of it, until the list has `most`. Those with the longest
+    // part come first. Of a part that many have had, it takes the last user, and others by `turn`.
+    void sampleHolders(size_t most, size_t turn, const std::function<bool(EndpointId)>& is_wanted,
+                       std::vector<EndpointId>& list) const;
+
+  private:
+    friend class PrefixIndex;
+
+    struct Step {
+      const Node* node;
+      size_t length; // Matched through it.
+    };
+
+    std::vector<Step> steps_;
+    bool continues_ = false;
+  };
+
+  struct Use {
+    EndpointId endpoint = 0;
+    MonoTime now;
+    MonoTime evicted; // What was last used up to then has to become warm again.
+    // Hears how many bytes were last used when, for those that had been.
+    std::function<void(size_t bytes, MonoTime last_used)> on_reused;
+  };
+
+  explicit PrefixIndex(size_t max_bytes = kDefaultBytes) : max_bytes_(max_bytes) {}
+  PrefixIndex(const PrefixIndex&) = delete;
+  PrefixIndex& operator=(const PrefixIndex&) = delete;
+
+  void recordUse(const Fingerprint& prompt, size_t length, const Use& use);
+  // Takes back a use from `first` to `last` of what lies beyond `kept`. Gives the bytes taken back.
+  size_t retractUse(const Fingerprint& prompt, size_t kept, EndpointId endpoint, MonoTime first,
+                    MonoTime last);
+  void recordWarm(const Fingerprint& prompt, size_t length, EndpointId endpoint, MonoTime now);
+  // What lies beyond the prompt's first `kept` bytes is no longer warm.
+  void recordCold(const Fingerprint& prompt, size_t kept, EndpointId endpoint);
+
+  Path pathOf(const Fingerprint& prompt) const;
+  size_t bytes() const { return bytes_; }
+
+private:
+  struct Holder {
+    EndpointId endpoint = 0;
+    MonoTime used_at = MonoTime::min();
+    MonoTime warm_at = MonoTime::min();
+
+    bool operator==(const Holder&) const = default;
+  };
+
+  using Hook = boost::intrusive::list_member_hook<
+      boost::intrusive::link_mode<boost::intrusive::normal_link>>;
+
+  struct Node {
+    std::vector<Mark> edge;
+    std::vector<Holder> holders; // By endpoint.
+    Node* parent = nullptr;
+    size_t children = 0;
+    EndpointId last_user = 0;
+    Hook recency;
+
+    const Holder* find(EndpointId endpoint) const;
+    size_t bytes() const;
+  };
+
+  template <typename Update>
+  void record(const Fingerprint& prompt, size_t length, EndpointId endpoint, Update update);
+  Holder* holderAt(const Path::Step& step, EndpointId endpoint);
+  Holder& holderOf(Node& node, EndpointId endpoint);
+  Node& addChild(Node* parent, std::span<const Mark> edge);
+  Node& split(Node& node, size_t marks);
+  void absorbParent(Node& node);
+  void rekey(Hash old_key, Hash new_key);
+  void evictOldest();
+
+  // By the first mark of their edge. A mark stands for all before it, so one table serves every
+  // level, and a node need not know its children.
+  std::unordered_map<Hash, Node> nodes_;
+  // Newest first. A node is always newer than its children, so the oldest is a leaf.
+  boost::intrusive::list<Node, boost::intrusive::member_hook<Node, Hook, &Node::recency>> recency_;
+  size_t bytes_ = 0;
+  size_t max_bytes_;
+};
+
+} // namespace warmgate::router

@@ -1,0 +1,36 @@
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "journal/format/records.h"
+#include "router/protocol/scan/scan.h"
+
+// For models that cache only at breakpoints: where a request writes, what it can read, and where a
+// marker could be added.
+namespace warmgate::router {
+
+struct Breakpoint {
+  size_t position = 0;
+  Marker marker = Marker::Usual;
+};
+
+inline journal::CacheTtl ttlOf(Marker marker) {
+  using enum journal::CacheTtl;
+  return marker == Marker::Hour ? Hour : marker == Marker::HalfDay ? HalfDay : Usual;
+}
+
+// Where the provider puts a breakpoint by itself, if it does.
+std::optional<size_t> automaticBreakpoint(const Prompt& prompt, const BodyLayout& layout);
+// Those at which the provider writes, in order.
+std::vector<Breakpoint> breakpointsOf(const Prompt& prompt, const BodyLayout& layout);
+// Whether the provider would find an entry that ends at `position`.
+bool canReadAt(size_t position, const Prompt& prompt, const BodyLayout& layout,
+               const std::vector<Breakpoint>& breakpoints);
+
+// True too where the client has one already.
+bool canAddMarker(size_t position, const Prompt& prompt, const BodyLayout& layout);
+// A good place for a marker within the first `shared` bytes, or 0.
+size_t placeForMarker(size_t shared, const Prompt& prompt, const BodyLayout& layout);
+
+} // namespace warmgate::router

@@ -1,0 +1,69 @@
+#pragma once
+
+#include <cstddef>
+#include <optional>
+#include <string_view>
+
+#include "config/base/result.h"
+#include "router/protocol/api.h"
+#include "router/protocol/breakpoints.h"
+#include "router/prefix/prompt.h"
+#include "router/protocol/scan/scan.h"
+
+namespace warmgate::router {
+
+// What a client says of its own prompt, in `x-warmgate-prefix`.
+struct PrefixHint {
+  bool off = false;
+  std::optional<size_t> messages;
+  size_t bytes = 0;
+
+  static Result<PrefixHint> parse(std::string_view header);
+};
+
+// All beside the body that decides whose cache a call may use.
+struct Scope {
+  std::string_view model;         // As the endpoint will see it.
+  Hash credential;                // The client's, if that goes upstream.
+  Hash tenant;                    // Its key or its credential, unless the route is shared.
+  bool hosted = false;            // The route can reach a hosted provider, which has breakpoints.
+  bool prefers_provider = hosted; // Not only as a fallback. More settings split a provider's cache.
+};
+
+// A call's body, read. The gateway extends it with what it needs to send the call or a pre-warm,
+// and keeps `body` alive. It does not change once the router has seen it.
+struct Request {
+  Api api = Api::Chat;
+  std::string_view body;
+  ScannedBody scan;
+  PrefixHint hint;
+  std::string_view listed_path; // If it is not empty, only endpoints that list it can serve it.
+
+  Hash caller;                  // Of the client's credential, if that goes upstream.
+  std::optional<Prompt> prompt; // Absent if it is unreadable.
+  size_t declared = 0;          // The part that `always` pre-warms.
+  size_t shareable = 0;         // The part that may be waited for.
+
+  std::vector<Breakpoint> breakpoints; // Only if the scope is hosted.
+
+  // Sets the fields from `caller` on.
+  void readPrompt(const Scope& scope, const Hasher& hasher);
+  // It needs a prompt.
+  const Prompt& read() const { return *prompt; } // NOLINT(*-unchecked-optional-access)
+  // Whether a pre-warm of it could be harmless and cheap anywhere.
+  bool isWorthKeeping() const {
+    return scan.layout.least_output <= 1 && !scan.has_effects &&
+           !(scan.has_server_tools && scan.forces_tool);
+  }
+  // The furthest within the shareable part, or 0.
+  size_t lastBreakpoint() const;
+  bool canReadAt(size_t position) const;
+  bool canAddMarker(size_t position) const;
+};
+
+// The name that the route's own endpoints are sent.
+inline const std::string& upstreamModel(const config::Route& route, const Request& request) {
+  return route.upstream_model.empty() ? request.scan.model : route.upstream_model;
+}
+
+} // namespace warmgate::router

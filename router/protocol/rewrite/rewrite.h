@@ -1,0 +1,54 @@
+#pragma once
+
+#include <cstddef>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "router/protocol/rewrite/leg.h"
+#include "router/prefix/prompt.h"
+#include "router/protocol/provider.h"
+#include "router/protocol/scan/scan.h"
+
+// Upstream bodies that are made from a client's.
+namespace warmgate::router {
+
+struct Edits {
+  std::string_view model; // Empty keeps the client's.
+  std::optional<size_t> slot;
+  std::optional<Prefix> mark; // A cache marker goes at its end, where `canAddMarker` allows one.
+  bool strips_attribution = false;
+  bool asks_usage = false;
+  bool drops_steering = false;
+  const Leg* leg = nullptr;
+
+  bool empty() const {
+    return model.empty() && !slot && !mark && !strips_attribution && !asks_usage &&
+           !drops_steering && leg == nullptr;
+  }
+};
+
+// The body with only the edited parts changed, as slices of it, of its prompt, and of text added
+// to `store`.
+std::vector<std::string_view> splice(std::string_view body, const BodyLayout& layout,
+                                     const Edits& edits, TextStore& store);
+
+// For a body of our own making.
+std::string bodyOfLeg(std::string body, const Leg& leg);
+
+// Who is to get a pre-warm.
+struct Recipient {
+  config::EngineKind engine = config::EngineKind::Generic;
+  ModelRules rules;
+};
+
+// The most tokens that a pre-warm of this body could generate there.
+size_t prewarmOutputTokens(const BodyLayout& layout, const Recipient& recipient);
+
+// An unstreamed request for `prefix` of this body's prompt, and the least output that the
+// recipient allows. The prefix must end where `Prompt::cutAt` allows.
+std::string prewarmBody(std::string_view body, const BodyLayout& layout, Prefix prefix,
+                        const Edits& edits, const Recipient& recipient = {});
+
+} // namespace warmgate::router

@@ -1,0 +1,145 @@
+#include <algorithm>
+
+#include <fmt/format.h>
+
+#include "router/protocol/rewrite/rewrite.h"
+
+namespace warmgate::router {
+namespace {
+
+struct Replacement {
+  Span span;
+  std::string_view text;
+};
+using Replacements = std::vector<Replacement>;
+
+Span at(size_t offset) {
+  return {offset, offset};
+}
+
+// Each takes the comma before it along or, if it has none left, the one after it. A form's part
+// takes its line end.
+void dropMembers(Replacements& out, std::vector<Span> members, std::string_view body,
+                 bool is_form) {
+  std::ranges::sort(members, {}, &Span::begin);
+  size_t taken = 0;
+  for (Span member : members) {
+    if (member.begin < taken) {
+      continue; // It is listed twice.
+    }
+    const size_t before = body.find_last_not_of(" \t\r\n", member.begin - 1);
+    if (is_form) {
+      member.end += 2;
+    } else if (body[before] == ',' && before >= taken) {
+      member.begin = before;
+    } else if (const size_t after = body.find_first_not_of(" \t\r\n", member.end);
+               body[after] == ',') {
+      member.end = after + 1;
+    }
+    out.push_back({member, ""});
+    taken = member.end;
+  }
+}
+
+// Anthropic refuses a marker that a longer-lived one follows.
+std::string_view markerMember(const BodyLayout& layout, Prefix prefix) {
+  if (layout.api != Api::Messages) {
+    return R"(,"prompt_cache_breakpoint":{"mode":"explicit"})";
+  }
+  const bool for_an_hour = layout.automatic_marker == Marker::Hour ||
+                           std::ranges::any_of(prefix.prompt->pieces(), [&](const Piece& later) {
+                             return later.end() >= prefix.length && later.marker == Marker::Hour;
+                           });
+  return for_an_hour ? R"(,"cache_control":{"type":"ephemeral","ttl":"1h"})"
+                     : R"(,"cache_control":{"type":"ephemeral"})";
+}
+
+void addMarker(Replacements& out, const BodyLayout& layout, Prefix prefix) {
+  const Piece& piece = prefix.prompt->pieceAt(prefix.length - 1);
+  const bool splits = prefix.length < piece.end();
+  if (!splits && piece.marker != Marker::None) {
+    return;
+  }
+  const std::string_view marker = markerMember(layout, prefix);
+  const std::string_view open_part = layout.api == Api::Responses
+                                         ? R"({"type":"input_text","text":")"
+                                         : R"({"type":"text","text":")";
+  const auto insert = [&out](size_t offset, std::initializer_list<std::string_view> texts) {
+    for (const std::string_view text : texts) {
+      out.push_back({at(offset), text});
+    }
+  };
+  const std::string_view head = piece.text.substr(0, prefix.length - piece.start);
+  const std::string_view tail = piece.text.substr(head.size());
+  if (!piece.part.empty() && !splits) {
+    insert(piece.part.end - 1, {marker});
+  } else if (!piece.part.empty()) {
+    insert(piece.part.begin, {open_part, head, "\"", marker, "},"});
+    out.push_back({piece.source, tail});
+  } else {
+    const Span quoted{piece.source.begin - 1, piece.source.end + 1};
+    insert(quoted.begin, {layout.bare_input ? R"([{"role":"user","content":[)" : "[", open_part,
+                          head, "\"", marker, "}"});
+    if (splits) {
+      insert(quoted.begin, {",", open_part, tail, "\"}"});
+    }
+    out.push_back({quoted, layout.bare_input ? "]}]" : "]"});
+  }
+}
+
+} // namespace
+
+std::vector<std::string_view> splice(std::string_view body, const BodyLayout& layout,
+                                     const Edits& edits, TextStore& store) {
+  Replacements replacements;
+  LegEdits leg = edits.leg != nullptr ? editsFor(*edits.leg, body) : LegEdits();
+  if (!leg.added.empty()) {
+    replacements.push_back({at(leg.front), store.emplace_front(std::move(leg.added))});
+  }
+  if (edits.drops_steering) {
+    leg.dropped.insert(leg.dropped.end(), layout.steering.begin(), layout.steering.end());
+    if (!edits.slot && !layout.id_slot.empty()) {
+      replacements.push_back({layout.id_slot, "-1"}); // Any slot.
+    }
+  }
+  dropMembers(replacements, std::move(leg.dropped), body, layout.is_form);
+  if (!edits.model.empty() && !layout.model.empty()) {
+    replacements.push_back(
+        {layout.model, store.emplace_front(layout.is_form ? edits.model : quoteJson(edits.model))});
+  }
+  if (edits.slot && layout.id_slot.empty()) {
+    replacements.push_back({at(layout.closing_brace),
+                            store.emplace_front(fmt::format(R"(,"id_slot":{})", *edits.slot))});
+  } else if (edits.slot) {
+    replacements.push_back({layout.id_slot, store.emplace_front(std::to_string(*edits.slot))});
+  }
+  if (edits.strips_attribution && !layout.attribution.empty()) {
+    replacements.push_back({layout.attribution, ""});
+  }
+  if (edits.asks_usage) {
+    replacements.push_back({layout.usage_request.span, layout.usage_request.text});
+  }
+  if (edits.mark) {
+    addMarker(replacements, layout, *edits.mark);
+  }
+  std::ranges::stable_sort(replacements, {},
+                           [](const Replacement& next) { return next.span.begin; });
+
+  std::vector<std::string_view> slices;
+  size_t taken = 0;
+  for (const Replacement& replacement : replacements) {
+    slices.push_back(Span{taken, replacement.span.begin}.in(body));
+    slices.push_back(replacement.text);
+    taken = replacement.span.end;
+  }
+  slices.push_back(body.substr(taken));
+  std::erase(slices, "");
+  return slices;
+}
+
+std::string bodyOfLeg(std::string body, const Leg& leg) {
+  TextStore store;
+  return fmt::to_string(fmt::join(splice(padForScan(body), {}, {.leg = &leg}, store), ""));
+}
+
+} // namespace warmgate::router

@@ -1,0 +1,59 @@
+#pragma once
+
+#include <atomic>
+#include <list>
+#include <memory>
+#include <mutex>
+#include <string_view>
+#include <unordered_map>
+#include <vector>
+
+#include "config/base/units.h"
+#include "router/prefix/hash.h"
+
+namespace warmgate::router {
+
+class Checkpoint;
+
+// An agent sends its whole conversation again on each turn. This finds, by keyed hashes of a body's
+// raw bytes, where an earlier scan of the same start had got to. A start earns a checkpoint only
+// when it comes for the second time, so a prompt that never returns costs next to nothing.
+// Any thread may use it.
+class ScanMemo {
+public:
+  static constexpr size_t kDefaultBytes = 32 * kMiB;
+  static constexpr size_t kChunkBytes = 2 * kKiB;
+
+  struct Recall {
+    std::shared_ptr<const Checkpoint> checkpoint; // The furthest, or null.
+    size_t repeated = 0;                          // How much of the body has come before.
+    std::vector<Hash> chunks;                     // Each stands for the body up to its end.
+  };
+
+  explicit ScanMemo(size_t max_bytes = kDefaultBytes);
+
+  // Bodies of different `scope` share nothing. The result must not outlive the memo.
+  Recall recall(std::string_view body, Hash scope, const Hasher& hasher);
+  // Its cut must lie within what was repeated.
+  void keep(const Recall& recall, std::unique_ptr<const Checkpoint> checkpoint);
+  size_t bytes() const { return bytes_; }
+
+private:
+  struct Entry {
+    std::shared_ptr<const Checkpoint> checkpoint;
+    std::list<Hash>::iterator recency;
+  };
+
+  // Whether it had been noted before. A wrong answer costs only time.
+  bool note(Hash chunk);
+
+  const size_t max_bytes_;
+  // A checkpoint counts for as long as a later one builds on it.
+  std::atomic<size_t> bytes_ = 0;
+  std::vector<std::atomic<uint32_t>> noted_;
+  std::mutex mutex_;
+  std::unordered_map<Hash, Entry> entries_; // By the chunk in which the cut lies.
+  std::list<Hash> recency_;                 // Newest first.
+};
+
+} // namespace warmgate::router

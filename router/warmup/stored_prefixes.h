@@ -1,0 +1,70 @@
+#pragma once
+
+#include <map>
+#include <set>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "router/prefix/heavy_hitters.h"
+
+namespace warmgate::router {
+
+// The prefixes whose text is kept in memory, so that an endpoint can be warmed without a call at
+// hand: each route's hottest, and those that operators have pinned.
+class KeptPrefixes {
+public:
+  static constexpr size_t kMaxPins = 128; // For each route.
+
+  struct Pin {
+    std::shared_ptr<const Request> request;
+    bool from_config = false;
+  };
+
+  // A route keeps its prefixes while it has the same `model` and `upstream_model`. Removing a key
+  // drops all the hot ones, since some may be its text.
+  void configure(const config::Config& config, std::span<const EndpointId> ids);
+
+  bool keepsHot(const config::Route& route) const;
+  // Counts a call whose first `shared` bytes another has had before, 0 if it only continues one.
+  // Gives the length of a prefix that has become hot enough to keep, or 0.
+  size_t count(const Call& call, size_t shared, MonoTime now);
+  // The copy of the prefix with this `id` that `count` asked for.
+  void keep(const std::string& route, Hash id, std::shared_ptr<const Request> copy, size_t length);
+
+  // False if there is no room.
+  bool pin(const std::string& route, Pin pin);
+  size_t unpin(bool from_config);
+
+  // For one of its routes' own endpoints: the pinned ones, and then the hottest first.
+  std::vector<Errand> errandsFor(EndpointId endpoint, bool hot_too, MonoTime now) const;
+  bool hasPins() const { return pins_ > 0; }
+  size_t bytes() const { return bytes_; }
+
+private:
+  struct Hot : HeatedPrefix {
+    std::shared_ptr<const Request> request; // Null until the copy has come.
+    size_t length = 0;
+  };
+
+  struct Shelf {
+    std::shared_ptr<const config::Route> route;
+    bool keeps_hot = false;
+    std::vector<Hot> hot;
+    std::vector<Pin> pins;
+  };
+
+  void dropColdest(Shelf& shelf);
+  void recount();
+
+  std::map<std::string, Shelf> shelves_;
+  Contenders contenders_;
+  MonoTime now_;
+  size_t room_ = 0;
+  size_t bytes_ = 0;
+  size_t pinned_bytes_ = 0;
+  size_t pins_ = 0;
+  std::set<std::string> key_names_;
+};
+
+} // namespace warmgate::router

@@ -1,0 +1,75 @@
+#include <gtest/gtest.h>
+
+#include "gateway/cluster/message.h"
+#include "gateway/cluster/message_cipher.h"
+
+namespace warmgate::gateway {
+namespace {
+
+using router::Mark;
+using router::Notice;
+
+Message sample(size_t marks) {
+  std::vector<Mark> prompt;
+  for (uint64_t at = 0; at < marks; ++at) {
+    prompt.push_back({{at, ~at}, 512 * at});
+  }
+  const Notice began{.id = 7,
+                     .call = 300,
+                     .endpoint = UINT64_MAX,
+                     .role = Notice::Role::Unseen,
+                     .prompt = std::make_shared<const router::Fingerprint>(prompt),
+                     .breakpoints = {512, 1024},
+                     .yields_here = 4096,
+                     .yields_elsewhere = SIZE_MAX};
+  return {.speaker = 1ULL << 63,
+          .run = "run",
+          .sent_at = MonoTime(Duration(5)),
+          .notices = {began,
+                      {.kind = Notice::Kind::Ended, .id = 7, .ending = journal::Ending::Refused}},
+          .counts = {{7, 1500, std::nullopt}},
+          .questions = {{9, {{5, 6}}}}};
+}
+
+TEST(Message, ComesBackWhole) {
+  const std::string bytes = sample(3).encode();
+  const Message message = Message::decode(bytes).value();
+  EXPECT_EQ(message.encode(), bytes);
+  EXPECT_EQ(message.notices.at(0).prompt->length(), 1024U);
+  EXPECT_EQ(message.notices.at(0).yields_elsewhere, SIZE_MAX);
+  EXPECT_EQ(message.notices.at(1).ending, journal::Ending::Refused);
+  EXPECT_EQ(message.counts.at(0).input_tokens, 1500);
+  EXPECT_EQ(message.counts.at(0).cached_tokens, std::nullopt);
+  EXPECT_EQ(message.questions.at(0).ids.at(0), (router::Hash{5, 6}));
+}
+
+TEST(Message, TellsOnlyOfTheStartOfAHugePrompt) {
+  const Message message = Message::decode(sample(Message::kMaxMarks + 9).encode()).value();
+  EXPECT_EQ(message.notices.at(0).prompt->marks().size(), Message::kMaxMarks);
+}
+
+TEST(Message, NoPartOfOneIsTakenForAWhole) {
+  const std::string bytes = sample(3).encode();
+  for (size_t size = 0; size < bytes.size(); ++size) {
+    EXPECT_FALSE(Message::decode(bytes.substr(0, size))) << size;
+  }
+  EXPECT_FALSE(Message::decode(sample(0).encode()));
+}
+
+TEST(Seal, OpensOnlyWhatTheSameSecretClosed) {
+  Seal ours("one secret");
+  const std::string sealed = ours.close("a message");
+  EXPECT_EQ(Seal("one secret").open(sealed), "a message");
+  EXPECT_EQ(sealed.find("message"), std::string::npos);
+  EXPECT_NE(ours.close("a message"), sealed);
+  EXPECT_FALSE(Seal("another secret").open(sealed));
+  for (size_t at = 0; at < sealed.size(); ++at) {
+    std::string changed = sealed;
+    changed[at] ^= 1;
+    EXPECT_FALSE(ours.open(changed)) << at;
+  }
+  EXPECT_EQ(ours.open(sealed), "a message");
+}
+
+} // namespace
+} // namespace warmgate::gateway

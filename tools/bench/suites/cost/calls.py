@@ -1,0 +1,191 @@
+"""The measures of whole calls, with load from wrk."""
+
+import itertools
+import socket
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import replace
+from functools import partial
+
+from lib import agent_traffic
+from peers import nginx
+from lib import warmgate
+from lib import wrk
+from lib.command import BenchError
+from suites.cost.figures import Figure, Runs, Target, take_turns
+from suites.cost.rig import ALL_CPUS, LOAD_CPUS, PLAIN, ROUTERS, Rig, new_folder
+from lib.servers import HOST, Server
+
+KINDS = {
+    "growing": ("in a growing conversation", agent_traffic.growing),
+    "new": ("with a prompt never seen", agent_traffic.never_seen),
+}
+TIMES_NGINX = {"growing": {1: 1.0, 32: 1.2, 400: 1.5}, "new": {1: 1.0, 32: 1.5, 400: 2.0}}
+CONVERSATIONS = 32
+MANY_CONNECTIONS = 64
+WARM_UP_S = 2
+# The journal is synced within a second, and that work belongs to the calls that caused it.
+SETTLE_S = 1.1
+LOCK_METRIC = "warmgate_router_lock_seconds_total"
+
+# No two runs share a serial number.
+_first_serials = itertools.count(0, 10**8)
+
+
+@contextmanager
+def _workload(kind: str, size_kb: int) -> Iterator[tuple[wrk.Load, nginx.Engine]]:
+    size = size_kb * 1024
+    with new_folder() as folder:
+        bodies = [folder / f"{number}.json" for number in range(CONVERSATIONS)]
+        for number, body in enumerate(bodies):
+            body.write_bytes(KINDS[kind][1](size, number))
+        with nginx.engine(folder, agent_traffic.completion(size), LOAD_CPUS) as engine:
+            yield wrk.Load(kind, bodies, LOAD_CPUS), engine
+
+
+def _send(load: wrk.Load, proxy: Server, seconds: int) -> wrk.Outcome:
+    if not isinstance(proxy, warmgate.Gateway):
+        return load.send(proxy.port, seconds, next(_first_serials))
+    rows_before = proxy.metric("warmgate_journal_rows_written_total")
+    outcome = load.send(proxy.port, seconds, next(_first_serials))
+    time.sleep(SETTLE_S)
+    proxy.check_journal(outcome.calls, rows_before)
+    return outcome
+
+
+def _cpu_us_per_call(load: wrk.Load, proxy: Server, seconds: int) -> float:
+    before = proxy.process.cpu_seconds()
+    outcome = _send(load, proxy, seconds)
+    return (proxy.process.cpu_seconds() - before) / outcome.calls * 1e6
+
+
+@contextmanager
+def _warm_proxies(
+    rig: Rig, names: list[str], load: wrk.Load, engine: nginx.Engine
+) -> Iterator[dict[str, Server]]:
+    with ExitStack() as stack:
+        proxies = {}
+        for name in names:
+            folder = stack.enter_context(new_folder())
+            proxies[name] = stack.enter_context(rig.proxy(name, folder, engine.ports))
+            _send(_suited(load, name), proxies[name], WARM_UP_S)
+        yield proxies
+
+
+def _suited(load: wrk.Load, name: str) -> wrk.Load:
+    # Calls that the end of a run cuts off cost CPU but are not counted, and LiteLLM answers few.
+    return replace(load, connections=2) if name == "litellm" else load
+
+
+def calls(rig: Rig) -> Iterator[Figure]:
+    """CPU for one call. wrk posts 32 agent conversations of prose, code and tool calls over 16
+    connections. Another nginx, on two ports, reads each body and answers with a short completion.
+    A growing conversation gains two messages with each call, and after eight calls branches from
+    its start; its bodies average the size named. A prompt never seen differs from its first words.
+    The three LLM routers have every third run, and LiteLLM has two connections.
+    """
+    for kind, size_kb in itertools.product(KINDS, rig.sizes_kb):
+        with (
+            _workload(kind, size_kb) as (load, engine),
+            _warm_proxies(rig, rig.chosen([*PLAIN, *ROUTERS]), load, engine) as proxies,
+        ):
+            sides = {
+                name: partial(_cpu_us_per_call, _suited(load, name), proxy, rig.seconds)
+                for name, proxy in proxies.items()
+            }
+            runs = take_turns(sides, rig.runs, seldom=ROUTERS)
+        targets = [Target(TIMES_NGINX[kind][size_kb], ["nginx"]), Target(1 / 3, ROUTERS)]
+        yield Figure(f"CPU for one call {KINDS[kind][0]}, {size_kb} KB, in µs", runs, targets)
+
+
+def latency(rig: Rig) -> Iterator[Figure]:
+    """Added latency at half load: half the rate of the slowest of these proxies at full load. 64
+    connections post growing conversations of 32 KB, with random pauses. The latency of the same
+    load sent straight to the upstream, just before, is taken off.
+    """
+    with (
+        _workload("growing", 32) as (load, engine),
+        _warm_proxies(rig, rig.chosen(PLAIN), load, engine) as proxies,
+    ):
+        rate = min(_send(load, each, 2).calls for each in proxies.values()) / 2 / 2
+        pause_ms = 1000 * MANY_CONNECTIONS / rate
+        paced = replace(load, connections=MANY_CONNECTIONS, mean_pause_ms=pause_ms)
+        p50: Runs = {name: [] for name in proxies}
+        p99: Runs = {name: [] for name in proxies}
+        for _ in range(rig.runs):
+            direct = paced.send(engine.ports[0], rig.seconds, next(_first_serials))
+            for name, proxy in proxies.items():
+                outcome = _send(paced, proxy, rig.seconds)
+                p50[name].append(outcome.p50_us - direct.p50_us)
+                p99[name].append(outcome.p99_us - direct.p99_us)
+    for label, runs in (("p50", p50), ("p99", p99)):
+        title = f"Added latency at {rate:,.0f} calls a second, {label}, in µs"
+        yield Figure(title, runs, [Target(1.5, ["nginx"])])
+
+
+def tracing(rig: Rig) -> Iterator[Figure]:
+    """Tracing every call, with growing conversations of 32 KB at full load. One collector is the
+    nginx that answers the calls, and the other takes connections and never reads.
+    """
+    with _workload("growing", 32) as (load, engine), ExitStack() as stack:
+        deaf = stack.enter_context(socket.create_server((HOST, 0)))
+        ports = {"off": None, "on": engine.ports[0], "stalled": deaf.getsockname()[1]}
+        gateways = {}
+        for name, port in ports.items():
+            start = rig.gateway(
+                stack.enter_context(new_folder()), engine.ports, collector_port=port
+            )
+            gateways[name] = stack.enter_context(start)
+            _send(load, gateways[name], WARM_UP_S)
+        sides = {
+            name: partial(_cpu_us_per_call, load, gateway, rig.seconds)
+            for name, gateway in gateways.items()
+        }
+        cpu_us = take_turns(sides, rig.runs)
+        sides = {name: partial(_p99_us, load, each, rig.seconds) for name, each in gateways.items()}
+        p99_us = take_turns(sides, rig.runs)
+        if gateways["on"].metric('warmgate_spans_total{outcome="dropped"}') > 0:
+            raise BenchError("spans were dropped though the collector took them")
+    yield Figure("CPU for one call by tracing, 32 KB, in µs", cpu_us)
+    yield Figure("Latency at full load by tracing, p99, in µs", p99_us)
+
+
+def _p99_us(load: wrk.Load, proxy: Server, seconds: int) -> float:
+    return _send(load, proxy, seconds).p99_us
+
+
+def workers(rig: Rig) -> Iterator[Figure]:
+    """Two workers against one, with growing conversations over 64 connections. Both gateways and
+    the load may use every CPU. The router's lock would bind at as many cores as a call's CPU time
+    is a multiple of its time under the lock.
+    """
+    for size_kb in rig.sizes_kb:
+        with _workload("growing", size_kb) as (load, engine), ExitStack() as stack:
+            wide = replace(load, connections=MANY_CONNECTIONS)
+            gateways = {}
+            for name, count in (("one worker", 1), ("two workers", 2)):
+                folder = stack.enter_context(new_folder())
+                start = rig.gateway(folder, engine.ports, workers=count, cpus=ALL_CPUS)
+                gateways[name] = stack.enter_context(start)
+                _send(wide, gateways[name], WARM_UP_S)
+            sides = {
+                name: partial(_cpu_us_per_call, wide, gateway, rig.seconds)
+                for name, gateway in gateways.items()
+            }
+            runs = take_turns(sides, rig.runs)
+            locked = _under_the_lock(wide, gateways["two workers"], rig)
+        target = Target(1.15, ["one worker"], "two workers")
+        yield Figure(f"CPU for one call, {size_kb} KB, in µs", runs, [target])
+        yield Figure(f"The router's lock with two workers, {size_kb} KB", locked)
+
+
+def _under_the_lock(load: wrk.Load, gateway: warmgate.Gateway, rig: Rig) -> Runs:
+    held_us, cores = [], []
+    for _ in range(min(rig.runs, 3)):
+        held, spent = gateway.metric(LOCK_METRIC), gateway.process.cpu_seconds()
+        answered = _send(load, gateway, rig.seconds).calls
+        held = gateway.metric(LOCK_METRIC) - held
+        held_us.append(held / answered * 1e6)
+        cores.append((gateway.process.cpu_seconds() - spent) / held)
+    return {"µs held for one call": held_us, "cores at which it binds": cores}

@@ -1,0 +1,54 @@
+#include "tools/preflight/endpoint_under_test.h"
+
+#include <algorithm>
+
+namespace warmgate::preflight {
+
+Subject::Fetched Subject::fetch(http::Request request) {
+  return session.fetch(upstream.pool, std::move(request), options.timeout);
+}
+
+std::vector<Subject::Fetched> Subject::fetchAll(std::vector<http::Request> requests) {
+  std::vector<trial::Session::Errand> errands;
+  for (http::Request& request : requests) {
+    errands.push_back({&upstream.pool, std::move(request)});
+  }
+  return session.fetchAll(std::move(errands), requests.size(), options.timeout);
+}
+
+http::Request Subject::call(router::Api api, std::string body) const {
+  return upstream.post(settings().url.apiTarget(pathOf(api)), std::move(body));
+}
+
+// A glob stands for those of --model that it matches, or else for one that the
+// endpoint lists; at a metered one, that choice is not ours to make.
+std::set<std::string> Subject::modelsFor(const config::Route& route, size_t position,
+                                         const config::Config& config) const {
+  if (const std::string& renamed = route.modelAt(position); !renamed.empty() || !route.isGlob()) {
+    return {renamed.empty() ? route.model : renamed};
+  }
+  const auto is_routed = [&](const std::string& name) { return config.findRoute(name) == &route; };
+  std::set<std::string> names;
+  std::ranges::copy_if(options.models, std::inserter(names, names.end()), is_routed);
+  if (names.empty() && models && !settings().metered) {
+    std::ranges::copy_if(*models, std::inserter(names, names.end()), is_routed);
+    return names.empty() ? names : std::set{*names.begin()};
+  }
+  return names;
+}
+
+bool Subject::note(Check check) {
+  if (session.interrupted()) {
+    return false;
+  }
+  check.model = model;
+  const Status status = checks.emplace_back(std::move(check)).status;
+  return status == Status::Passed || status == Status::Warning;
+}
+
+std::string describe(const Subject& subject, const Subject::Fetched& fetched) {
+  const auto body = trial::bodyOf(fetched, subject.settings().api_key);
+  return body ? "status " + std::to_string(fetched->head.status) : body.error();
+}
+
+} // namespace warmgate::preflight

@@ -1,0 +1,46 @@
+#pragma once
+
+#include <memory>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "gateway/host/upstream.h"
+#include "tools/preflight/preflight.h"
+
+namespace warmgate::preflight {
+
+// An endpoint under test, and what has been learned of it.
+struct Subject {
+  using Fetched = trial::Session::Fetched;
+
+  Subject(trial::Session& in, const gateway::Site& site, const Options& given)
+      : session(in), options(given), upstream(in.loop(), site), engine(site.settings.engine) {}
+
+  const config::Endpoint& settings() const { return upstream.settings; }
+  Fetched fetch(http::Request request);
+  // All at once.
+  std::vector<Fetched> fetchAll(std::vector<http::Request> requests);
+  http::Request call(router::Api api, std::string body) const;
+  // The names to send for a route that has it at this position.
+  std::set<std::string> modelsFor(const config::Route& route, size_t position,
+                                  const config::Config& config) const;
+  // False if the check failed, or was skipped.
+  bool note(Check check);
+
+  trial::Session& session;
+  const Options& options;
+  gateway::Upstream upstream;
+  config::EngineKind engine;
+  size_t slots = 0;
+  bool saves_slots = false;
+  std::shared_ptr<const router::ModelNames> models; // Null if it lists none.
+  std::string model;                                // The one being checked, if any.
+  std::vector<Check> checks;
+  bool is_reachable = false;
+};
+
+// Its status and the start of its body, or why none came. The key is never in it.
+std::string describe(const Subject& subject, const Subject::Fetched& fetched);
+
+} // namespace warmgate::preflight

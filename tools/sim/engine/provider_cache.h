@@ -1,0 +1,40 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <list>
+#include <unordered_map>
+
+#include "tools/sim/engine/job.h"
+
+namespace warmgate::sim {
+
+// A hosted provider's prompt cache: whole prefixes that lapse unless they are used. It is handed
+// its time. When it is full, the entry that was used longest ago goes.
+class ProviderCache {
+public:
+  // `delay` is how long after its write an entry becomes readable.
+  ProviderCache(size_t max_entries, Duration delay) : max_entries_(max_entries), delay_(delay) {}
+
+  // Finds and renews the longest readable prefix, and says what `write` will add to it.
+  CacheUse read(const CachePlan& plan, MonoTime now);
+  // For when the prefill ends. `use` is what `read` returned at `arrival`.
+  void write(const CachePlan& plan, const CacheUse& use, MonoTime arrival, MonoTime now);
+
+private:
+  struct Entry {
+    MonoTime readable;
+    MonoTime lapses;
+    Duration lifetime{};
+    std::list<uint64_t>::iterator place;
+  };
+
+  void renew(Entry& entry, MonoTime from);
+
+  size_t max_entries_;
+  Duration delay_;
+  std::unordered_map<uint64_t, Entry> entries_;
+  std::list<uint64_t> by_use_; // Least recently used first.
+};
+
+} // namespace warmgate::sim

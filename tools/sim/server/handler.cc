@@ -1,0 +1,287 @@
+#include "tools/sim/server/handler.h"
+
+#include <ctime>
+#include <utility>
+
+#include <fmt/core.h>
+
+#include "config/base/text.h"
+#include "tools/sim/api/access.h"
+#include "tools/sim/anthropic/anthropic_reply.h"
+#include "tools/sim/openai/embeddings.h"
+#include "tools/sim/engine/engine_metrics.h"
+#include "tools/sim/engine/metrics.h"
+#include "tools/sim/openai/openai_reply.h"
+#include "tools/sim/openai/responses_reply.h"
+
+namespace warmgate::sim {
+namespace {
+
+constexpr size_t kMaxBodyBytes = 64 * kMiB;
+constexpr std::string_view kJson = "application/json";
+constexpr std::string_view kStoredPath = "/v1/responses/";
+// The release that it was compared with.
+constexpr std::string_view kVllmVersion = R"({"version":"0.32.0+warmgate.sim"})";
+
+std::optional<Api> apiAt(std::string_view path, Provider provider) {
+  if (provider != Provider::OpenAi) {
+    if (path == "/v1/messages") {
+      return Api::Messages;
+    }
+    if (path == "/v1/messages/count_tokens") {
+      return Api::CountTokens;
+    }
+  }
+  if (provider != Provider::Anthropic) {
+    if (path == "/v1/chat/completions") {
+      return Api::Chat;
+    }
+    if (path == "/v1/completions") {
+      return Api::Completions;
+    }
+    if (path == "/v1/responses") {
+      return Api::Responses;
+    }
+  }
+  if (provider == Provider::OpenAi && path == "/v1/embeddings") {
+    return Api::Embeddings;
+  }
+  return std::nullopt;
+}
+
+bool declaresJson(const http::Headers& headers) {
+  const std::string_view type = headers.find("content-type").value_or("");
+  return http::equalsIgnoringCase(type.substr(0, type.find(';')), kJson);
+}
+
+ApiError nothingAt(std::string_view path) {
+  return {404, "nothing is served at " + config::quote(path)};
+}
+
+} // namespace
+
+void Handler::onHead(http::RequestHead head) {
+  head_ = std::move(head);
+  const auto given_id = head_.headers.find("x-request-id");
+  request_id_ =
+      given_id ? config::printable(*given_id) : fmt::format("sim-{}", ++service_.ids_issued);
+  const bool anthropic = service_.options.provider == Provider::Anthropic;
+  response_headers_.add(anthropic ? "request-id" : "x-request-id", request_id_);
+  if (head_.body_length.value_or(0) > kMaxBodyBytes) {
+    refuseLargeBody();
+  }
+}
+
+void Handler::onBody(std::string_view bytes) {
+  if (body_.size() + bytes.size() > kMaxBodyBytes) {
+    refuseLargeBody();
+  } else {
+    body_.append(bytes);
+  }
+}
+
+void Handler::onEnd() {
+  const std::string_view path = head_.path();
+  if (path.starts_with("/v1/")) {
+    serveApi(path);
+  } else {
+    serveStatus(path);
+  }
+}
+
+void Handler::onRejected(const http::ProtocolError& error) {
+  refuse({error.status, error.cause});
+}
+
+void Handler::onWritable() {
+  if (generation_) {
+    generation_->pump();
+  }
+}
+
+void Handler::onInterrupted(http::Interruption /*cause*/) {
+  if (generation_) {
+    generation_->onClientLeft();
+  }
+  transfer_.reset();
+}
+
+bool Handler::requireMethod(std::string_view method) {
+  if (head_.method == method || (head_.method == "HEAD" && method == "GET")) {
+    return true;
+  }
+  response_headers_.add("allow", method);
+  refuse({405, fmt::format("{} takes {}", head_.path(), method)});
+  return false;
+}
+
+void Handler::serveStatus(std::string_view path) {
+  const Options& options = service_.options;
+  if (path == "/metrics") {
+    if (requireMethod("GET")) {
+      respond(200, "text/plain; version=0.0.4",
+              metricsText(service_.engine.counters()) +
+                  engineMetricsText(service_.engine, options, service_.started));
+    }
+  } else if (path == "/health") {
+    if (requireMethod("GET")) {
+      respond(200, "text/plain", options.engine == EngineKind::Generic ? "ok\n" : "");
+    }
+  } else if (path.starts_with(Transfer::kPath) && options.role) {
+    serveKv(path.substr(Transfer::kPath.size()));
+  } else if (path ==
+                 (options.engine == EngineKind::Sglang ? "/flush_cache" : "/reset_prefix_cache") &&
+             options.engine != EngineKind::Generic) {
+    if (requireMethod("POST")) {
+      service_.engine.clearCache() ? respond(200, "text/plain", "")
+                                   : refuse({400, "requests are running"});
+    }
+  } else if (path == "/version" && options.engine == EngineKind::Vllm) {
+    if (requireMethod("GET")) {
+      respond(200, kJson, kVllmVersion);
+    }
+  } else {
+    refuse(nothingAt(path));
+  }
+}
+
+void Handler::serveApi(std::string_view path) {
+  const Options& options = service_.options;
+  auto caller = admitCaller(head_.headers, options);
+  if (!caller) {
+    refuse(caller.error());
+    return;
+  }
+  caller_ = std::move(*caller);
+  if (const auto api = apiAt(path, options.provider)) {
+    if (requireMethod("POST")) {
+      complete(*api);
+    }
+  } else if (path == "/v1/models") {
+    if (requireMethod("GET")) {
+      respond(200, kJson, modelsBody(options, std::time(nullptr)));
+    }
+  } else if (path.starts_with(kStoredPath)) {
+    serveStored(path.substr(kStoredPath.size()));
+  } else {
+    refuse(nothingAt(path));
+  }
+}
+
+void Handler::serveStored(std::string_view id) {
+  const StoredResponse* stored = service_.responses.find(id, caller_.credential);
+  if (stored == nullptr) {
+    refuse({404, fmt::format("response {} not found", config::quote(id))});
+  } else if (head_.method == "DELETE") {
+    service_.responses.erase(id);
+    respond(200, kJson,
+            fmt::format(R"({{"id":"{}","object":"response.deleted","deleted":true}})", id));
+  } else if (requireMethod("GET")) {
+    respond(200, kJson, stored->body);
+  }
+}
+
+void Handler::complete(Api api) {
+  if (service_.options.engine == EngineKind::Vllm && !declaresJson(head_.headers)) {
+    refuse({400, "the content type must be application/json"});
+    return;
+  }
+  auto request = readRequest(api, body_, caller_, service_.options, service_.responses);
+  std::string().swap(body_);
+  if (!request) {
+    refuse(request.error());
+    return;
+  }
+  const auto fault = pickFault();
+  if (!fault) {
+    return;
+  }
+  if (api == Api::CountTokens) {
+    respond(200, kJson, fmt::format(R"({{"input_tokens":{}}})", request->job.prompt.size()));
+    return;
+  }
+  request->leg.kind == Leg::Kind::Whole ? generate(std::move(*request), *fault)
+                                        : handOff(std::move(*request), *fault);
+}
+
+void Handler::generate(Request request, Fault fault) {
+  generation_.emplace(service_.engine, stream_, makeReply(request), response_headers_, fault);
+  if (!generation_->start(std::move(request.job), request.stream)) {
+    const bool anthropic = service_.options.provider == Provider::Anthropic;
+    refuse({anthropic ? 529 : 503, "the engine's queue is full"});
+  }
+}
+
+std::string Handler::makeUnique() {
+  std::random_device& entropy = service_.entropy;
+  return fmt::format("{:08x}{:08x}{:08x}", entropy(), entropy(), entropy());
+}
+
+std::unique_ptr<Reply> Handler::makeReply(Request& request) {
+  ReplyLabel label{.request_id = request_id_,
+                   .unique = makeUnique(),
+                   .created = std::time(nullptr),
+                   .error_shape = errorShape(),
+                   .engine = service_.options.engine,
+                   .hides_cached_tokens = service_.options.hides_cached_tokens};
+  if (request.leg.kind == Leg::Kind::Prefill && label.engine == EngineKind::Vllm) {
+    label.transfer_params = transferParams(request.leg.key, service_.address);
+  }
+  switch (request.api) {
+  case Api::Messages:
+    return makeAnthropicReply(request, std::move(label));
+  case Api::Responses:
+    return makeResponsesReply(request, std::move(label), service_.responses);
+  case Api::Embeddings:
+    return makeEmbeddingsReply(request, std::move(label));
+  default:
+    return makeOpenAiReply(request, std::move(label));
+  }
+}
+
+std::optional<Fault> Handler::pickFault() {
+  const auto asked = head_.headers.find("x-sim-fault");
+  const Result<Fault> fault = asked ? parseFault(*asked) : service_.faults.next();
+  if (!fault) {
+    refuse({400, "x-sim-fault: " + fault.error()});
+    return std::nullopt;
+  }
+  if (fault->kind == Fault::Kind::Status) {
+    sendError({fault->status, "a simulated refusal"});
+    return std::nullopt;
+  }
+  return *fault;
+}
+
+ErrorShape Handler::errorShape() const {
+  const Provider provider = service_.options.provider;
+  if (provider == Provider::None) {
+    return head_.path().starts_with("/v1/messages") ? ErrorShape::Anthropic : ErrorShape::Vllm;
+  }
+  return provider == Provider::Anthropic ? ErrorShape::Anthropic : ErrorShape::OpenAi;
+}
+
+void Handler::refuseLargeBody() {
+  refuse({413, "the body exceeds " + describeSize(kMaxBodyBytes)});
+}
+
+void Handler::refuse(const ApiError& error) {
+  if (error.status < 500) {
+    service_.engine.countRefusal();
+  }
+  sendError(error);
+}
+
+void Handler::sendError(const ApiError& error) {
+  if (error.status == 429 || error.status == 503) {
+    response_headers_.add("retry-after", "1");
+  }
+  respond(error.status, kJson, errorBody(errorShape(), error, request_id_));
+}
+
+void Handler::respond(int status, std::string_view content_type, std::string_view body) {
+  response_headers_.add("content-type", content_type);
+  stream_.respond(status, response_headers_, body);
+}
+
+} // namespace warmgate::sim
