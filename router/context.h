@@ -49,8 +49,8 @@ struct Context {
   Sharing sharing = Sharing::Off;
   Leases leases;
   const Decoders* decoders = nullptr;
-  std::vector<Notice> notices;  // That the gateway has yet to take.
-  const Call* asking = nullptr; // It gets its orders as the event's result, and needs no waking.
+  std::vector<PeerEvent> notices;  // That the gateway has yet to take.
+  const Call* asking = nullptr; // It gets its decision as the event's result, and needs no waking.
 
   void wake(const Call& call) {
     if (&call != asking) {
@@ -59,10 +59,10 @@ struct Context {
   }
 
   // False if it will not go. An end always has room, since only what began has one.
-  bool announce(Notice notice) {
+  bool announce(PeerEvent notice) {
     constexpr size_t kMaxUntaken = 65'536;
     if (sharing == Sharing::Off ||
-        (notices.size() >= kMaxUntaken && notice.kind == Notice::Kind::Began)) {
+        (notices.size() >= kMaxUntaken && notice.kind == PeerEvent::Kind::Began)) {
       return false;
     }
     if (notices.empty()) {
@@ -74,8 +74,8 @@ struct Context {
 
   void refuse(Call& call, journal::Code code) {
     call.stage = Call::Stage::Refused;
-    call.orders.action = Orders::Action::Refuse;
-    call.orders.refusal = code;
+    call.decision.action = Decision::Action::Refuse;
+    call.decision.refusal = code;
     wake(call);
   }
 };

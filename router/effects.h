@@ -25,7 +25,7 @@ using EndpointId = size_t;
 using WorkerId = size_t;
 
 // Whose call it is, as far as a queue cares.
-struct Claim {
+struct QosClass {
   Hash key; // Of its name. Calls without one are all the same.
   int priority = 0;
   std::optional<Duration> max_wait; // In place of the route's.
@@ -37,8 +37,8 @@ struct Arrival {
   std::shared_ptr<const config::Route> route;
   std::shared_ptr<const Request> request;
   std::optional<EndpointId> pinned; // It holds the stored state that the call needs.
-  Claim claim;
-  bool is_traced = false; // If so, its orders have its `queue_waits`.
+  QosClass claim;
+  bool is_traced = false; // If so, its decision have its `queue_waits`.
 };
 
 // A request whose shareable part is to stay warm on all the endpoints of a configured route.
@@ -48,7 +48,7 @@ struct Pin {
 };
 
 // How a request must be fitted to the endpoint that it goes to.
-struct Fitting {
+struct RewriteOptions {
   config::EngineKind engine = config::EngineKind::Generic;
   std::optional<size_t> slot;
   std::optional<size_t> mark; // The place in the prompt for a cache marker of ours.
@@ -79,9 +79,9 @@ struct QueueWait {
   MonoTime until;
 };
 
-// What a call should be doing now. A call fetches its orders when it is woken, so wake-ups that
+// What a call should be doing now. A call fetches its decision when it is woken, so wake-ups that
 // come late, twice or out of order do no harm.
-struct Orders {
+struct Decision {
   enum class Action : uint8_t { Wait, Send, Refuse };
 
   Action action = Action::Wait;
@@ -89,7 +89,7 @@ struct Orders {
   uint32_t generation = 0;
   std::optional<EndpointId> endpoint;
   std::optional<EndpointId> decoder; // If so, `endpoint` only computes the prompt.
-  Fitting fitting;
+  RewriteOptions rewrite;
   bool withdrawable = false; // If so, the client must see nothing before the first output.
   bool retriable = false; // If so, another endpoint might take over until the client sees a byte.
   journal::Code refusal = journal::Code::Internal;
@@ -104,7 +104,7 @@ struct Orders {
   std::optional<journal::Usage> estimated_usage;
   // On arrival: this much of its prompt has become hot, and the router would like a copy to keep.
   size_t keep = 0;
-  std::vector<Hold> holds;            // Those that ended since the last orders.
+  std::vector<Hold> holds;            // Those that ended since the last decision.
   std::vector<QueueWait> queue_waits; // The same.
   // Its route, if discovery has changed that since it began. Those before the last name endpoints
   // that it still has to do with, and so keep their ids in use.
@@ -135,7 +135,7 @@ struct PrewarmOrder {
   std::shared_ptr<const config::Route> route;
   std::shared_ptr<const Request> request; // The sender's.
   size_t length = 0;
-  Fitting fitting;
+  RewriteOptions rewrite;
   journal::PrewarmCause cause = journal::PrewarmCause::Burst;
   CallId sender = 0;                 // If a call has caused it.
   std::optional<EndpointId> decoder; // If the endpoint computes nothing without one.
@@ -181,18 +181,18 @@ struct KvReport {
 };
 
 // What an engine's own events say of its cache.
-struct CacheNews {
+struct KvEviction {
   bool cleared = false;
   std::optional<MonoTime>
       evicted_until; // What was last used up to then is gone. Absent if unknown.
 
-  bool operator==(const CacheNews&) const = default;
+  bool operator==(const KvEviction&) const = default;
 };
 
 using ModelNames = std::set<std::string, std::less<>>;
 
 // What a probe learned of an endpoint.
-struct Observation {
+struct HealthReport {
   journal::EndpointState state = journal::EndpointState::Up;
   config::EngineKind engine = config::EngineKind::Generic;
   size_t slots = 0;

@@ -30,17 +30,17 @@ void Endpoint::onPeerEnded(const Lease& lease, Ending ending, bool is_history) {
   }
 }
 
-void Endpoint::endClaim(WarmerId id, std::optional<Rival> rival) {
+void Endpoint::endClaim(WarmerId id, std::optional<LeaseConflict> rival) {
   if (!gate_.isClaiming(id)) {
     return;
   }
-  const bool granted = rival.value_or(Rival::None) == Rival::None;
+  const bool granted = rival.value_or(LeaseConflict::None) == LeaseConflict::None;
   Counters& counters = context_.counters;
   ++(!rival    ? counters.claims_unanswered
      : granted ? counters.claims_granted
                : counters.claims_lost);
   if (const auto& waiters = gate_.warmer(id).waiters;
-      rival == Rival::Elsewhere && !waiters.empty()) {
+      rival == LeaseConflict::Elsewhere && !waiters.empty()) {
     // None of them has left, so the prefix is not here, and they should follow the rival.
     const Call& first = *waiters.begin()->second;
     cache_.retractSince(*first.fingerprint, first.expected.cached,

@@ -71,7 +71,7 @@ Call* Endpoint::nextWithDecoder() const {
 void Endpoint::pairWithDecoder(Call& call) {
   Endpoint& decoder =
       *context_.decoders->choose({*this, *call.route, *call.request, call.failed_at}, call.id);
-  call.orders.decoder = decoder.id_;
+  call.decision.decoder = decoder.id_;
   call.decoder_throttle_round = decoder.throttle_.round();
   ++decoder.running_;
 }

@@ -19,12 +19,12 @@ void Lineages::follow(Call& call) const {
   }
   call.route = latest->second;
   call.next_overflow = std::min(call.next_overflow, call.route->fallback.size());
-  const std::optional<EndpointId> at = call.orders.endpoint;
+  const std::optional<EndpointId> at = call.decision.endpoint;
   const bool is_stranded = at && fleet_[*at].isRetired();
-  auto& routes = call.orders.later_routes;
-  const bool has_lost_decoder = call.orders.decoder && fleet_[*call.orders.decoder].isRetired();
+  auto& routes = call.decision.later_routes;
+  const bool has_lost_decoder = call.decision.decoder && fleet_[*call.decision.decoder].isRetired();
   if (!routes.empty() && !is_stranded && !has_lost_decoder && call.failed_at.empty() &&
-      call.orders.holds.empty()) {
+      call.decision.holds.empty()) {
     routes.pop_back();
   }
   routes.push_back(call.route);

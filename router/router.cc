@@ -25,24 +25,24 @@ struct Router::State {
     return call;
   }
 
-  Orders answer(Call& call) {
+  Decision answer(Call& call) {
     context.asking = nullptr;
-    std::vector<Hold> holds = std::exchange(call.orders.holds, {});
-    std::vector<QueueWait> queue_waits = std::exchange(call.orders.queue_waits, {});
-    Orders orders = call.orders;
-    orders.holds = std::move(holds);
-    orders.queue_waits = std::move(queue_waits);
-    return orders;
+    std::vector<Hold> holds = std::exchange(call.decision.holds, {});
+    std::vector<QueueWait> queue_waits = std::exchange(call.decision.queue_waits, {});
+    Decision decision = call.decision;
+    decision.holds = std::move(holds);
+    decision.queue_waits = std::move(queue_waits);
+    return decision;
   }
 
   Endpoint* endpointOf(const Call& call) {
-    return call.orders.endpoint ? &endpoints[*call.orders.endpoint] : nullptr;
+    return call.decision.endpoint ? &endpoints[*call.decision.endpoint] : nullptr;
   }
 
   // Takes a call from its endpoints, and gives those, which must then be settled.
   std::array<Endpoint*, 2> leave(Call& call, const Outcome& outcome, bool retries) {
     Endpoint* endpoint = endpointOf(call);
-    const std::optional<EndpointId> decoder_id = std::exchange(call.orders.decoder, {});
+    const std::optional<EndpointId> decoder_id = std::exchange(call.decision.decoder, {});
     Endpoint* decoder = decoder_id ? &endpoints[*decoder_id] : nullptr;
     const bool at_decoder = decoder != nullptr && outcome.fault.at_decoder;
     // A leg that is cancelled for the other's failure says nothing of its endpoint.
@@ -112,13 +112,13 @@ struct Router::State {
   }
 
   Context context;
-  WaitingRoom room{context};
+  WaitRegistry room{context};
   std::unordered_map<CallId, Call> calls;
   Fleet endpoints{context, room};
   Decoders decoders{endpoints, context};
   Placement placement{endpoints, context, room};
-  Dispatcher dispatcher{endpoints, placement, context, room};
-  Failover failover{endpoints, placement, context};
+  Scheduler dispatcher{endpoints, placement, context, room};
+  RetryPolicy failover{endpoints, placement, context};
   Peers peers{endpoints, dispatcher, context};
   Lineages lineages{endpoints, context};
   HotPrefixes hot;
@@ -187,7 +187,7 @@ std::vector<Effect> Router::takeEffects() {
   return std::exchange(state_->context.effects, {});
 }
 
-Orders Router::arrive(Arrival arrival) {
+Decision Router::arrive(Arrival arrival) {
   Call& call = state_->calls[arrival.id];
   state_->context.asking = &call;
   call.id = arrival.id;
@@ -196,7 +196,7 @@ Orders Router::arrive(Arrival arrival) {
   call.request = std::move(arrival.request);
   call.api = call.request->api;
   call.pinned = arrival.pinned;
-  call.claim = arrival.claim;
+  call.qos = arrival.qos;
   call.is_traced = arrival.is_traced;
   call.arrived_at = state_->context.now;
   call.size = call.request->body.size();
@@ -209,21 +209,21 @@ Orders Router::arrive(Arrival arrival) {
   state_->failover.onArrival(call);
   const size_t keep = state_->countHeat(call);
   state_->dispatcher.place(call);
-  Orders orders = state_->answer(call);
-  orders.keep = keep;
-  return orders;
+  Decision decision = state_->answer(call);
+  decision.keep = keep;
+  return decision;
 }
 
-Orders Router::orders(CallId id) {
+Decision Router::decision(CallId id) {
   return state_->answer(state_->ask(id));
 }
 
-Orders Router::answered(CallId id, uint32_t generation) {
+Decision Router::answered(CallId id, uint32_t generation) {
   Call& call = state_->ask(id);
-  if (call.orders.generation == generation && call.stage == Call::Stage::Decoding) {
+  if (call.decision.generation == generation && call.stage == Call::Stage::Decoding) {
     call.answered = true;
     call.request.reset();
-  } else if (call.orders.generation == generation && !call.answered) {
+  } else if (call.decision.generation == generation && !call.answered) {
     Endpoint& endpoint = *state_->endpointOf(call);
     endpoint.onCallAnswered(call);
     state_->dispatcher.settle(endpoint);
@@ -233,27 +233,27 @@ Orders Router::answered(CallId id, uint32_t generation) {
 
 void Router::prefilled(CallId id, uint32_t generation, const Outcome& outcome) {
   Call& call = state_->calls.at(id);
-  if (call.orders.generation == generation && call.stage == Call::Stage::Sent) {
+  if (call.decision.generation == generation && call.stage == Call::Stage::Sent) {
     Endpoint& endpoint = *state_->endpointOf(call);
     endpoint.onPrefilled(call, outcome);
     state_->dispatcher.settle(endpoint);
   }
 }
 
-Orders Router::committed(CallId id, uint32_t generation) {
+Decision Router::committed(CallId id, uint32_t generation) {
   Call& call = state_->ask(id);
-  if (call.orders.generation == generation) {
-    call.orders.withdrawable = false;
+  if (call.decision.generation == generation) {
+    call.decision.withdrawable = false;
   }
   return state_->answer(call);
 }
 
-Orders Router::retry(CallId id, uint32_t generation, const Outcome& outcome) {
+Decision Router::retry(CallId id, uint32_t generation, const Outcome& outcome) {
   Call& call = state_->ask(id);
-  if (call.orders.generation != generation) {
+  if (call.decision.generation != generation) {
     return state_->answer(call);
   }
-  call.orders.withdrawable = false;
+  call.decision.withdrawable = false;
   if (Endpoint* next = state_->failover.chooseRetry(call, outcome)) {
     const auto left = state_->leave(call, outcome, true);
     call.forgetAttempt();
@@ -263,26 +263,26 @@ Orders Router::retry(CallId id, uint32_t generation, const Outcome& outcome) {
   return state_->answer(call);
 }
 
-Orders Router::resend(CallId id) {
+Decision Router::resend(CallId id) {
   ++state_->context.counters.failed_attempts[static_cast<size_t>(journal::Code::UpstreamRejected)];
-  return orders(id);
+  return decision(id);
 }
 
-Orders Router::finish(CallId id, const Outcome& outcome) {
-  Orders orders;
+Decision Router::finish(CallId id, const Outcome& outcome) {
+  Decision decision;
   if (const auto found = state_->calls.find(id); found != state_->calls.end()) {
     Call& call = found->second;
     state_->context.asking = &call;
     if (call.stage == Call::Stage::Sent || call.stage == Call::Stage::Decoding) {
-      call.orders.estimated_usage = estimateUsage(call, outcome, state_->endpointOf(call)->rates());
+      call.decision.estimated_usage = estimateUsage(call, outcome, state_->endpointOf(call)->rates());
     }
     const auto left = state_->leave(call, outcome, false);
-    orders = state_->answer(call);
+    decision = state_->answer(call);
     state_->calls.erase(found);
     state_->settle(left);
   }
-  state_->context.counters.countCall(outcome, orders);
-  return orders;
+  state_->context.counters.countCall(outcome, decision);
+  return decision;
 }
 
 std::optional<PrewarmOrder> Router::beginPrewarm(EndpointId endpoint, WarmerId id) {
@@ -323,12 +323,12 @@ void Router::endCopy(EndpointId endpoint, WarmerId id, const SlotCopy& copy) {
   state_->dispatcher.settle(state_->endpoints[endpoint]);
 }
 
-void Router::observe(EndpointId endpoint, const Observation& seen) {
+void Router::observe(EndpointId endpoint, const HealthReport& seen) {
   state_->endpoints[endpoint].observe(seen);
   state_->dispatcher.settle(state_->endpoints[endpoint]);
 }
 
-void Router::hearOfCache(EndpointId endpoint, const CacheNews& news) {
+void Router::onKvEviction(EndpointId endpoint, const KvEviction& news) {
   state_->endpoints[endpoint].onCacheNews(news);
   state_->dispatcher.settle(state_->endpoints[endpoint]);
 }
@@ -375,17 +375,17 @@ void Router::setSharing(Sharing sharing) {
   state_->context.sharing = sharing;
 }
 
-std::vector<Notice> Router::takeNotices() {
+std::vector<PeerEvent> Router::takePeerEvents() {
   return std::exchange(state_->context.notices, {});
 }
 
-void Router::hear(const Speaker& speaker, std::span<const Notice> notices) {
-  for (const Notice& notice : notices) {
+void Router::hear(const Speaker& speaker, std::span<const PeerEvent> notices) {
+  for (const PeerEvent& notice : notices) {
     state_->peers.hear(speaker, notice);
   }
 }
 
-void Router::forgetSpeaker(uint64_t speaker) {
+void Router::forgetPeer(uint64_t speaker) {
   state_->peers.forget(speaker);
 }
 
@@ -413,26 +413,26 @@ Load Router::load() const {
   if (state_->endpoints.hasHadRoles()) {
     // A call whose legs both run is one call.
     load.running -= std::ranges::count_if(state_->calls, [](const auto& entry) {
-      return entry.second.orders.decoder && entry.second.stage == Call::Stage::Sent;
+      return entry.second.decision.decoder && entry.second.stage == Call::Stage::Sent;
     });
   }
   assert(load.isConsistent());
   return load;
 }
 
-std::optional<Standing> Router::standingOf(CallId id) const {
+std::optional<CallStatus> Router::statusOf(CallId id) const {
   const auto found = state_->calls.find(id);
-  if (found == state_->calls.end() || !found->second.orders.endpoint ||
+  if (found == state_->calls.end() || !found->second.decision.endpoint ||
       found->second.stage == Call::Stage::Refused) {
     return std::nullopt;
   }
   const Call& call = found->second;
-  if (call.orders.action == Orders::Action::Wait) {
-    return Standing{*call.orders.endpoint, call.wait_reason,
+  if (call.decision.action == Decision::Action::Wait) {
+    return CallStatus{*call.decision.endpoint, call.wait_reason,
                     state_->context.now - call.waiting_since};
   }
-  return Standing{call.stage == Call::Stage::Decoding ? *call.orders.decoder
-                                                      : *call.orders.endpoint};
+  return CallStatus{call.stage == Call::Stage::Decoding ? *call.decision.decoder
+                                                      : *call.decision.endpoint};
 }
 
 std::vector<PrefixLoad> Router::hotPrefixes() const {

@@ -33,21 +33,21 @@ public:
   std::optional<MonoTime> nextDeadline() const;
   std::vector<Effect> takeEffects();
 
-  Orders arrive(Arrival arrival);
-  Orders orders(CallId id);
-  // The attempt has produced output. If the orders have another generation, it was withdrawn.
-  Orders answered(CallId id, uint32_t generation);
+  Decision arrive(Arrival arrival);
+  Decision decision(CallId id);
+  // The attempt has produced output. If the decision have another generation, it was withdrawn.
+  Decision answered(CallId id, uint32_t generation);
   // The prefill leg of a split attempt has ended, and the attempt goes on.
   void prefilled(CallId id, uint32_t generation, const Outcome& outcome);
   // The attempt is about to show the client something else, such as an error.
-  Orders committed(CallId id, uint32_t generation);
-  // The attempt has failed, and the client has seen nothing of it. If the orders have another
+  Decision committed(CallId id, uint32_t generation);
+  // The attempt has failed, and the client has seen nothing of it. If the decision have another
   // generation the call goes on without it; otherwise it is committed.
-  Orders retry(CallId id, uint32_t generation, const Outcome& outcome);
+  Decision retry(CallId id, uint32_t generation, const Outcome& outcome);
   // The endpoint has refused an edit of ours, so the call goes there again without it.
-  Orders resend(CallId id);
+  Decision resend(CallId id);
   // Once for each call, even one that ended before it arrived here.
-  Orders finish(CallId id, const Outcome& outcome);
+  Decision finish(CallId id, const Outcome& outcome);
 
   // Absent if it was called off. Otherwise its end must be reported.
   std::optional<PrewarmOrder> beginPrewarm(EndpointId endpoint, WarmerId id);
@@ -56,14 +56,14 @@ public:
   SlotCopy beginCopy(EndpointId endpoint, WarmerId id);
   void endCopy(EndpointId endpoint, WarmerId id, const SlotCopy& copy);
 
-  void observe(EndpointId endpoint, const Observation& seen);
-  void hearOfCache(EndpointId endpoint, const CacheNews& news);
+  void observe(EndpointId endpoint, const HealthReport& seen);
+  void onKvEviction(EndpointId endpoint, const KvEviction& news);
   // The error says why not.
   Result<void> setRole(EndpointId endpoint, config::Role role);
   // A draining endpoint finishes its running calls and gets no others. When it resumes, it warms.
   void setDraining(EndpointId endpoint, bool draining);
 
-  // The copy that `Orders::keep` asked for. `id` is the hash of the original's mark at that length.
+  // The copy that `Decision::keep` asked for. `id` is the hash of the original's mark at that length.
   void keep(const std::string& route, Hash id, std::shared_ptr<const Request> copy, size_t length);
   // After each `configure`.
   void setConfiguredPins(std::span<const Pin> pins);
@@ -73,16 +73,16 @@ public:
 
   void setSharing(Sharing sharing);
   // For every gateway of the cluster to hear, this one too, in this order.
-  std::vector<Notice> takeNotices();
-  void hear(const Speaker& speaker, std::span<const Notice> notices);
+  std::vector<PeerEvent> takePeerEvents();
+  void hear(const Speaker& speaker, std::span<const PeerEvent> notices);
   // Its leases expire.
-  void forgetSpeaker(uint64_t speaker);
+  void forgetPeer(uint64_t speaker);
 
   // Releases every held call, and holds no more.
   void drain();
   Load load() const;
   std::vector<PrefixLoad> hotPrefixes() const;
-  std::optional<Standing> standingOf(CallId id) const;
+  std::optional<CallStatus> statusOf(CallId id) const;
 
 private:
   struct State;

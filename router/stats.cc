@@ -29,7 +29,7 @@ std::optional<Duration> Histogram::quantile(double share) const {
   return rank > 0 ? std::optional(Duration(kBoundsMicros.back())) : std::nullopt;
 }
 
-void Counters::countCall(const Outcome& outcome, const Orders& orders) {
+void Counters::countCall(const Outcome& outcome, const Decision& decision) {
   if (outcome.reason) {
     ++reasons[static_cast<size_t>(*outcome.reason)];
   }
@@ -38,11 +38,11 @@ void Counters::countCall(const Outcome& outcome, const Orders& orders) {
   if (outcome.ttft) {
     ttft.add(*outcome.ttft);
   }
-  if (orders.gate) {
-    ++verdicts[static_cast<size_t>(*orders.gate)];
+  if (decision.gate) {
+    ++verdicts[static_cast<size_t>(*decision.gate)];
   }
-  if (orders.gate == journal::Verdict::Held) {
-    held.add(Duration(orders.waits[static_cast<size_t>(journal::Code::PrefixHeld)]));
+  if (decision.gate == journal::Verdict::Held) {
+    held.add(Duration(decision.waits[static_cast<size_t>(journal::Code::PrefixHeld)]));
   }
   if (outcome.reply != nullptr) {
     const journal::Usage& usage = outcome.reply->cost.usage;

@@ -53,7 +53,7 @@ struct Counters {
   Histogram ttft;
   Histogram held;
 
-  void countCall(const Outcome& outcome, const Orders& orders);
+  void countCall(const Outcome& outcome, const Decision& decision);
   void countPrewarm(const PrewarmResult& result);
 };
 
@@ -94,7 +94,7 @@ struct PrefixLoad {
 };
 
 // Where a call is that has not ended.
-struct Standing {
+struct CallStatus {
   EndpointId endpoint = 0;
   std::optional<journal::Code> waits_for; // Absent if it is running.
   Duration waited{};

@@ -76,19 +76,19 @@ bool AdminHandler::answerRead(const http::RequestHead& head) {
   } else if (path == "/v1/prefixes") {
     sendJson(client_, prefixesJson(services_));
   } else if (path == "/v1/report") {
-    clerk_.report(awaitAnswer());
+    queries_.report(awaitAnswer());
   } else if (path != "/v1/calls") {
     return false;
   } else if (std::string id = queryValue(head.target, "id"); !id.empty()) {
-    clerk_.findCalls(std::move(id), awaitAnswer());
+    queries_.findCalls(std::move(id), awaitAnswer());
   } else {
     sendError(client_, {Code::InvalidRequest, "say which call, as in /v1/calls?id=ID"});
   }
   return true;
 }
 
-JournalClerk::OnAnswer AdminHandler::awaitAnswer() {
-  on_answer_ = std::make_shared<JournalClerk::OnAnswer::element_type>([this](const auto& answer) {
+JournalQueries::OnAnswer AdminHandler::awaitAnswer() {
+  on_answer_ = std::make_shared<JournalQueries::OnAnswer::element_type>([this](const auto& answer) {
     answer ? sendJson(client_, *answer) : sendError(client_, answer.error());
   });
   return on_answer_;
@@ -115,8 +115,8 @@ void AdminHandler::reload() {
 void AdminHandler::controlEndpoint(std::string_view action) {
   const std::string_view endpoint = action.substr(0, action.find('/'));
   action.remove_prefix(endpoint.size());
-  const std::shared_ptr<const Setup> setup = services_.setup.current();
-  if (setup->siteNamed(endpoint) == nullptr) {
+  const std::shared_ptr<const ConfigSnapshot> setup = services_.setup.current();
+  if (setup->hostNamed(endpoint) == nullptr) {
     sendError(client_, {Code::NotFound, "no endpoint has that name; GET /v1/load lists them"});
     return;
   }
@@ -131,7 +131,7 @@ void AdminHandler::controlEndpoint(std::string_view action) {
   }
   spdlog::info("endpoint {} is {} by an operator", endpoint, drains ? "drained" : "resumed");
   // Calls from before a reload may wait for the endpoint that had this name then.
-  for (const auto& [id, each] : services_.setup.sites()) {
+  for (const auto& [id, each] : services_.setup.hosts()) {
     if (each->settings.name == endpoint) {
       services_.setDrained(*each, drains);
     }
@@ -146,13 +146,13 @@ void AdminHandler::changeRole() {
       wanted = field.text;
     }
   });
-  const std::shared_ptr<const Setup> setup = services_.setup.current();
-  const Site* site = setup->siteNamed(role_of_);
+  const std::shared_ptr<const ConfigSnapshot> setup = services_.setup.current();
+  const Host* host = setup->hostNamed(role_of_);
   const auto role = is_json && wanted
                         ? config::parseRole(*wanted)
                         : fail(R"(the body must be JSON, such as {"role": "decode"})");
   const auto changed = role.and_then([&](config::Role to) -> Result<void> {
-    return site != nullptr ? services_.router->setRole(site->id, to)
+    return host != nullptr ? services_.router->setRole(host->id, to)
                            : fail("it has just been removed");
   });
   if (!changed) {

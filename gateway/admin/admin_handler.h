@@ -15,9 +15,9 @@ namespace warmgate::gateway {
 // One request on the operators' port.
 class AdminHandler final : public http::RequestHandler {
 public:
-  AdminHandler(Services& services, Reloader& reloader, const History& history, JournalClerk& clerk,
+  AdminHandler(Services& services, Reloader& reloader, const History& history, JournalQueries& queries,
                http::ServerStream& client)
-      : services_(services), reloader_(reloader), history_(history), clerk_(clerk),
+      : services_(services), reloader_(reloader), history_(history), queries_(queries),
         client_(client) {}
 
   void onHead(http::RequestHead head) override;
@@ -29,7 +29,7 @@ public:
 private:
   // False if there is no such page.
   bool answerRead(const http::RequestHead& head);
-  JournalClerk::OnAnswer awaitAnswer();
+  JournalQueries::OnAnswer awaitAnswer();
   void reload();
   // `action` is what follows /endpoints/.
   void controlEndpoint(std::string_view action);
@@ -40,9 +40,9 @@ private:
   Services& services_;
   Reloader& reloader_;
   const History& history_;
-  JournalClerk& clerk_;
+  JournalQueries& queries_;
   http::ServerStream& client_;
-  JournalClerk::OnAnswer on_answer_; // While the journal is being read.
+  JournalQueries::OnAnswer on_answer_; // While the journal is being read.
   // Only a role and a pin have a body.
   std::string role_of_; // An endpoint's name.
   router::PrefixHint hint_;

@@ -22,21 +22,21 @@ constexpr Duration kReportLapses = std::chrono::minutes(10);
 
 } // namespace
 
-JournalClerk::JournalClerk(net::EventLoop& loop, Services& services)
+JournalQueries::JournalQueries(net::EventLoop& loop, Services& services)
     : loop_(loop), services_(services), dir_(services.setup.current()->config.journal.dir),
       report_lapse_(loop, [this](short) { onThread([this] { report_.reset(); }); }) {}
 
-JournalClerk::~JournalClerk() {
+JournalQueries::~JournalQueries() {
   closing_ = true;
 }
 
-void JournalClerk::findCalls(std::string id, const OnAnswer& on_answer) {
+void JournalQueries::findCalls(std::string id, const OnAnswer& on_answer) {
   const auto read = [this, id = std::move(id)] {
     services_.journal.flush(); // So that a call is found as soon as it has ended.
     return journal::findCalls({dir_}, id, {.max_calls = kMaxCalls})
         .map([this](journal::Findings findings) {
           for (journal::FoundCall& call : findings.calls) {
-            call.standing = standingOf(call.records.front()["rid"].text());
+            call.standing = statusOf(call.records.front()["rid"].text());
           }
           return toJson(findings, tellStories(findings));
         });
@@ -44,42 +44,42 @@ void JournalClerk::findCalls(std::string id, const OnAnswer& on_answer) {
   ask(read, on_answer);
 }
 
-std::string JournalClerk::standingOf(std::string_view rid) {
+std::string JournalQueries::statusOf(std::string_view rid) {
   router::CallId id = 0;
   std::from_chars(rid.begin() + (rid.rfind('-') + 1), rid.end(), id);
   const auto standing =
-      services_.ridOf(id) == rid ? services_.router->standingOf(id) : std::nullopt;
-  const auto site = standing ? services_.setup.site(standing->endpoint) : nullptr;
-  if (!site) {
+      services_.ridOf(id) == rid ? services_.router->statusOf(id) : std::nullopt;
+  const auto host = standing ? services_.setup.host(standing->endpoint) : nullptr;
+  if (!host) {
     return {};
   }
   if (const std::optional<Code> reason = standing->waits_for) {
     return fmt::format("has waited {} for {}, because {} ({})", describeDuration(standing->waited),
-                       site->settings.name, info(*reason).meaning, name(*reason));
+                       host->settings.name, info(*reason).meaning, name(*reason));
   }
-  return "is running at " + site->settings.name;
+  return "is running at " + host->settings.name;
 }
 
-void JournalClerk::report(const OnAnswer& on_answer) {
+void JournalQueries::report(const OnAnswer& on_answer) {
   report_lapse_.runAfter(kReportLapses);
   ask([this] { return updateReport(); }, on_answer);
 }
 
-Result<std::string> JournalClerk::updateReport() {
+Result<std::string> JournalQueries::updateReport() {
   if (!report_) {
     report_ = std::make_unique<journal::LiveReport>(dir_);
   }
   return report_->update().or_else([this](const auto&) { report_.reset(); });
 }
 
-void JournalClerk::onThread(std::function<void()> task) {
+void JournalQueries::onThread(std::function<void()> task) {
   if (!thread_) {
     thread_.emplace().loop().post([] { setpriority(PRIO_PROCESS, gettid(), kNiceness); });
   }
   thread_->loop().post(std::move(task));
 }
 
-void JournalClerk::ask(std::function<Result<std::string>()> read, const OnAnswer& on_answer) {
+void JournalQueries::ask(std::function<Result<std::string>()> read, const OnAnswer& on_answer) {
   if (unanswered_ == kMaxUnanswered) {
     (*on_answer)(fail(Refusal{Code::RateLimited, "too many questions wait for the journal"}));
     return;

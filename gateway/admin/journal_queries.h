@@ -19,14 +19,14 @@ namespace warmgate::gateway {
 
 // Reads the gateway's own journal for the admin port, on a thread of its own and one question at a
 // time. Ask it on `loop`, where the answers come too.
-class JournalClerk {
+class JournalQueries {
 public:
   using Answer = Result<std::string, Refusal>; // JSON.
   // Whoever asks keeps it, and lets go of it to hear nothing.
   using OnAnswer = std::shared_ptr<std::function<void(const Answer&)>>;
 
-  JournalClerk(net::EventLoop& loop, Services& services);
-  ~JournalClerk();
+  JournalQueries(net::EventLoop& loop, Services& services);
+  ~JournalQueries();
 
   void findCalls(std::string id, const OnAnswer& on_answer);
   void report(const OnAnswer& on_answer);
@@ -36,7 +36,7 @@ private:
   void onThread(std::function<void()> task);
   Result<std::string> updateReport();
   // Empty unless the router has the call.
-  std::string standingOf(std::string_view rid);
+  std::string statusOf(std::string_view rid);
 
   net::EventLoop& loop_;
   Services& services_;

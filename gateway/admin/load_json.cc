@@ -124,7 +124,7 @@ std::string loadJson(const Snapshot& snapshot) {
 
 std::string prefixesJson(Services& services) {
   const std::vector<router::PrefixLoad> prefixes = services.router->hotPrefixes();
-  const Sites sites = services.setup.sites();
+  const Hosts hosts = services.setup.hosts();
   JsonOut json;
   json.list("prefixes", prefixes, [&](const router::PrefixLoad& prefix) {
     json.text("prefix", services.nameOf(prefix.id));
@@ -132,8 +132,8 @@ std::string prefixesJson(Services& services) {
     json.integer("tokens", prefix.tokens);
     json.number("heat", prefix.heat);
     std::vector<std::string_view> names(prefix.warm_at.size());
-    std::ranges::transform(prefix.warm_at, names.begin(), [&sites](auto id) {
-      return std::string_view(sites.at(id)->settings.name);
+    std::ranges::transform(prefix.warm_at, names.begin(), [&hosts](auto id) {
+      return std::string_view(hosts.at(id)->settings.name);
     });
     json.texts("warm_at", names);
   });

@@ -10,8 +10,8 @@ namespace warmgate::gateway {
 using journal::Code;
 
 Snapshot takeSnapshot(Services& services, const Discovery& discovery) {
-  Snapshot snapshot{.connections = services.entrance.served(),
-                    .connections_refused = services.entrance.turnedAway(),
+  Snapshot snapshot{.connections = services.connections.served(),
+                    .connections_refused = services.connections.turnedAway(),
                     .reloads_applied = services.reloads_applied,
                     .reloads_rejected = services.reloads_rejected,
                     .last_reload_rejected = services.last_reload_rejected,
@@ -26,10 +26,10 @@ Snapshot takeSnapshot(Services& services, const Discovery& discovery) {
     spdlog::error("internal: the waits by reason do not sum to the calls that are waiting");
   }
   for (const router::EndpointLoad& endpoint : snapshot.load.endpoints) {
-    const auto site = services.setup.site(endpoint.id);
+    const auto host = services.setup.host(endpoint.id);
     snapshot.endpoints.push_back(
-        {site->settings.location(), site->vitals->trouble(), site->vitals->isDrained(),
-         site->settings.kv_events ? std::optional(site->vitals->kv_events) : std::nullopt});
+        {host->settings.location(), host->status->trouble(), host->status->isDrained(),
+         host->settings.kv_events ? std::optional(host->status->kv_events) : std::nullopt});
   }
   snapshot.cluster = services.cluster;
   for (const auto& [host, name] : discovery.names()) {

@@ -29,15 +29,15 @@ Duration shortestMaxWait(const config::Config& config) {
 
 } // namespace
 
-size_t Intake::bodyLimit() const {
+size_t BodyReceiver::bodyLimit() const {
   return std::min(limits().max_body, limits().max_buffered);
 }
 
-size_t Intake::longestBody() const {
-  return inbound_.declaredLength().value_or(bodyLimit());
+size_t BodyReceiver::longestBody() const {
+  return request_.declaredLength().value_or(bodyLimit());
 }
 
-void Intake::begin() {
+void BodyReceiver::begin() {
   if (longestBody() > bodyLimit()) {
     refuseAsTooLarge();
   } else {
@@ -45,19 +45,19 @@ void Intake::begin() {
   }
 }
 
-bool Intake::makeRoom(size_t bytes) {
+bool BodyReceiver::makeRoom(size_t bytes) {
   room_ = std::min(bytes, longestBody());
   // A usual body gets its whole buffer at once and never moves. A larger one has to arrive first.
-  if (!inbound_.allocate(longestBody() <= kLargestReservation ? longestBody() : room_)) {
+  if (!request_.allocate(longestBody() <= kLargestReservation ? longestBody() : room_)) {
     owner_.onBodyRefused({Code::MemoryPressure, "the system has no memory for this body"});
     return false;
   }
-  if (inbound_.lease().tryGrowTo(room_)) {
+  if (request_.lease().tryGrowTo(room_)) {
     return true;
   }
   // On HTTP/2 even a body that is not read arrives as far as its stream's first window.
   const size_t max_waiting = std::max(limits().max_buffered / 4 / kFirstRoom, kMinWaitingBodies);
-  if (inbound_.body.empty() && worker_.services().buffers.use().waiting >= max_waiting) {
+  if (request_.body.empty() && worker_.services().buffers.use().waiting >= max_waiting) {
     owner_.onBodyRefused({Code::MemoryPressure, "too many bodies wait for limits.max_buffered"});
     return false;
   }
@@ -65,25 +65,25 @@ bool Intake::makeRoom(size_t bytes) {
   return true;
 }
 
-void Intake::waitForMemory() {
+void BodyReceiver::waitForMemory() {
   client_.pauseReceiving();
   record_.enter(&Phases::wait);
   waiting_since_ = net::now();
   deadline_ = std::make_unique<net::Event>(worker_.loop(), [this](short) {
     owner_.onBodyRefused({Code::MemoryPressure, "other bodies fill limits.max_buffered"});
   });
-  deadline_->runAfter(shortestMaxWait(inbound_.setup().config));
-  inbound_.lease().waitToGrowTo(room_, [&worker = worker_, id = record_.id()] {
+  deadline_->runAfter(shortestMaxWait(request_.setup().config));
+  request_.lease().waitToGrowTo(room_, [&worker = worker_, id = record_.id()] {
     worker.loop().post([&worker, id] { worker.wake(id); });
   });
 }
 
-void Intake::onMemoryGranted() {
+void BodyReceiver::onMemoryGranted() {
   stopWaiting();
   client_.resumeReceiving();
 }
 
-void Intake::stopWaiting() {
+void BodyReceiver::stopWaiting() {
   if (const std::optional<MonoTime> since = std::exchange(waiting_since_, {})) {
     deadline_->cancel();
     record_.addMemoryWait(net::now() - *since);
@@ -91,12 +91,12 @@ void Intake::stopWaiting() {
   }
 }
 
-std::span<char> Intake::window() {
-  return inbound_.freeSpace().first(room_ - inbound_.body.size());
+std::span<char> BodyReceiver::window() {
+  return request_.freeSpace().first(room_ - request_.body.size());
 }
 
-void Intake::take(std::string_view bytes) {
-  const size_t size = inbound_.body.size() + bytes.size();
+void BodyReceiver::take(std::string_view bytes) {
+  const size_t size = request_.body.size() + bytes.size();
   if (size > longestBody()) {
     refuseAsTooLarge();
     return;
@@ -104,20 +104,20 @@ void Intake::take(std::string_view bytes) {
   // Bytes that were read in place must be taken before the buffer can move.
   const bool fits = size <= room_;
   if (fits) {
-    inbound_.append(bytes);
+    request_.append(bytes);
   }
   if (size >= room_ && room_ < longestBody() && makeRoom(kRoomGrowth * size) && !fits) {
-    inbound_.append(bytes);
+    request_.append(bytes);
   }
 }
 
-void Intake::end() {
-  if (const size_t size = inbound_.body.size(); size < room_ && inbound_.allocate(size)) {
-    inbound_.lease().shrinkTo(size);
+void BodyReceiver::end() {
+  if (const size_t size = request_.body.size(); size < room_ && request_.allocate(size)) {
+    request_.lease().shrinkTo(size);
   }
 }
 
-void Intake::refuseAsTooLarge() {
+void BodyReceiver::refuseAsTooLarge() {
   const bool by_max_body = limits().max_body <= limits().max_buffered;
   owner_.onBodyRefused(
       {Code::RequestTooLarge,

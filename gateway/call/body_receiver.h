@@ -16,7 +16,7 @@ class Worker;
 
 // Receives one body, within `max_body` and `max_buffered`. Memory is granted as the body arrives,
 // so that a head alone cannot claim much of it.
-class Intake {
+class BodyReceiver {
 public:
   class Owner {
   public:
@@ -24,9 +24,9 @@ public:
     virtual void onBodyRefused(const Refusal& refusal) = 0;
   };
 
-  Intake(Owner& owner, Worker& worker, http::ServerStream& client, CallRecord& record,
-         Inbound& inbound)
-      : owner_(owner), worker_(worker), client_(client), record_(record), inbound_(inbound) {}
+  BodyReceiver(Owner& owner, Worker& worker, http::ServerStream& client, CallRecord& record,
+         ClientRequest& inbound)
+      : owner_(owner), worker_(worker), client_(client), record_(record), request_(inbound) {}
 
   void begin();
   std::span<char> window();
@@ -38,7 +38,7 @@ public:
   void stopWaiting();
 
 private:
-  const config::Limits& limits() const { return inbound_.setup().config.limits; }
+  const config::Limits& limits() const { return request_.setup().config.limits; }
   size_t bodyLimit() const;
   size_t longestBody() const;
   // False if it has refused the body.
@@ -50,7 +50,7 @@ private:
   Worker& worker_;
   http::ServerStream& client_;
   CallRecord& record_;
-  Inbound& inbound_;
+  ClientRequest& request_;
   size_t room_ = 0; // Granted, or being waited for.
   std::optional<MonoTime> waiting_since_;
   std::unique_ptr<net::Event> deadline_;

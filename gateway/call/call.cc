@@ -14,7 +14,7 @@ namespace {
 
 using journal::Code;
 using journal::Phases;
-using Action = router::Orders::Action;
+using Action = router::Decision::Action;
 
 constexpr size_t kMaxQuotedBytes = 200;
 
@@ -57,12 +57,12 @@ void Call::onHead(http::RequestHead head) {
     return;
   }
   worker_.enroll(record_.id(), *this);
-  Intake::Owner& owner = *this;
-  intake_.emplace(owner, worker_, client_, record_, *inbound_).begin();
+  BodyReceiver::Owner& owner = *this;
+  receiver_.emplace(owner, worker_, client_, record_, *request_).begin();
 }
 
 Result<void, Refusal> Call::accept(http::RequestHead& head,
-                                   const Result<const KeyRing::Key*, Refusal>& key) {
+                                   const Result<const Authenticator::Key*, Refusal>& key) {
   const auto identified = record_.identify(head.headers);
   const auto target = router::targetOf(head.method, head.path());
   api_ = target ? target->api : apiOfSender(head.headers);
@@ -95,30 +95,30 @@ Result<void, Refusal> Call::accept(http::RequestHead& head,
     return fail(Refusal::of(Code::ServerRestarting));
   }
   if (*key != nullptr) {
-    auto seat = (*key)->usage->admit((*key)->settings, net::now());
-    if (!seat) {
-      return fail(seat.error());
+    auto permit = (*key)->usage->admit((*key)->settings, net::now());
+    if (!permit) {
+      return fail(permit.error());
     }
-    seat_ = std::move(*seat);
+    permit_ = std::move(*permit);
   }
   std::string stored_id(target->stored_id);
-  inbound_ = std::make_shared<Inbound>(std::move(head), setup_, services_.buffers);
-  inbound_->api = api_;
-  inbound_->hint = *hint;
-  inbound_->key = *key;
-  inbound_->seat = seat_;
-  inbound_->stored_id = std::move(stored_id);
-  inbound_->listed_path = target->must_be_listed ? inbound_->path() : "";
+  request_ = std::make_shared<ClientRequest>(std::move(head), setup_, services_.buffers);
+  request_->api = api_;
+  request_->hint = *hint;
+  request_->key = *key;
+  request_->permit = permit_;
+  request_->stored_id = std::move(stored_id);
+  request_->listed_path = target->must_be_listed ? request_->path() : "";
   return {};
 }
 
 std::span<char> Call::bodyWindow() {
-  return stage_ == Stage::Receiving ? intake_->window() : std::span<char>();
+  return stage_ == Stage::Receiving ? receiver_->window() : std::span<char>();
 }
 
 void Call::onBody(std::string_view bytes) {
   if (stage_ == Stage::Receiving) {
-    intake_->take(bytes);
+    receiver_->take(bytes);
   }
 }
 
@@ -142,11 +142,11 @@ void Call::onEnd() {
     return;
   }
   record_.enter(&Phases::scan);
-  intake_->end();
-  intake_.reset();
+  receiver_->end();
+  receiver_.reset();
   if (const auto scanned = scan(); !scanned) {
     endInError(scanned.error());
-  } else if (inbound_->stored_id.empty() && inbound_->scan.references.empty()) {
+  } else if (request_->stored_id.empty() && request_->scan.references.empty()) {
     route(nullptr);
   } else {
     findOwners();
@@ -154,17 +154,17 @@ void Call::onEnd() {
 }
 
 void Call::route(const OwnerLookup* stored) {
-  const Result<Destination, Refusal> to = destinationOf(*inbound_, stored);
+  const Result<Destination, Refusal> to = destinationOf(*request_, stored);
   if (!to) {
     endInError(to.error());
     return;
   }
   const router::Hasher& hasher = services_.hasher;
   record_.describe(*to->route);
-  inbound_->credentials = &setup_->traitsOf(*to->route).credentials;
-  inbound_->readPrompt(scopeOf(*inbound_, *setup_, *to->route, hasher), hasher);
+  request_->credentials = &setup_->traitsOf(*to->route).credentials;
+  request_->readPrompt(scopeOf(*request_, *setup_, *to->route, hasher), hasher);
   router::Arrival arrival{record_.id(),      worker_.id(), {setup_, to->route},
-                          inbound_,          to->pinned,   claimOf(*inbound_, hasher),
+                          request_,          to->pinned,   qosOf(*request_, hasher),
                           record_.isTraced()};
   if (services_.journal.isStrict()) {
     arriveOnceRecorded(std::move(arrival));
@@ -192,21 +192,21 @@ void Call::arriveOnceRecorded(router::Arrival arrival) {
 
 void Call::arrive(router::Arrival arrival) {
   stage_ = Stage::Routed;
-  const router::Orders orders = services_.router->arrive(std::move(arrival));
-  if (orders.keep > 0) {
+  const router::Decision decision = services_.router->arrive(std::move(arrival));
+  if (decision.keep > 0) {
     // After this turn of the loop, so that the call does not wait for the copy.
-    worker_.loop().post([call = inbound_, &route = record_.route(), length = orders.keep,
+    worker_.loop().post([call = request_, &route = record_.route(), length = decision.keep,
                          &services = services_] { keepPrefix(*call, route, length, services); });
   }
-  follow(orders);
+  follow(decision);
 }
 
 Result<void, Refusal> Call::scan() {
-  if (const auto scanned = inbound_->scanBody(services_.hasher, &services_.scans); !scanned) {
+  if (const auto scanned = request_->scanBody(services_.hasher, &services_.scans); !scanned) {
     const bool no_memory = scanned.error() == router::kNoMemoryToScan;
     return fail(Refusal{no_memory ? Code::MemoryPressure : Code::InvalidRequest, scanned.error()});
   }
-  const router::ScannedBody& scan = inbound_->scan;
+  const router::ScannedBody& scan = request_->scan;
   record_.describe(scan);
   stores_ = scan.layout.stores;
   // A server-side tool may leave a container behind.
@@ -218,43 +218,43 @@ Result<void, Refusal> Call::scan() {
 
 void Call::wake() {
   if (stage_ == Stage::Routed) {
-    const router::Orders orders = services_.router->orders(record_.id());
-    follow(orders);
+    const router::Decision decision = services_.router->decision(record_.id());
+    follow(decision);
   } else if (stage_ == Stage::Receiving) {
-    intake_->onMemoryGranted();
+    receiver_->onMemoryGranted();
   }
 }
 
-void Call::follow(const router::Orders& orders) {
-  if (attempt_ && attempt_->generation() != orders.generation) {
+void Call::follow(const router::Decision& decision) {
+  if (attempt_ && attempt_->generation() != decision.generation) {
     closeAttempt();
     record_.onAttemptFailed(Code::Regrouped);
   }
-  record_.note(orders);
-  if (orders.action == Action::Refuse) {
-    endInError(explain(orders, services_.setup, record_.route()));
-  } else if (orders.action == Action::Send && !attempt_ && !split_) {
-    orders.decoder ? beginSplit(orders)
-                   : beginAttempt(orders, record_.site(), record_.beginAttempt());
+  record_.note(decision);
+  if (decision.action == Action::Refuse) {
+    endInError(explain(decision, services_.setup, record_.route()));
+  } else if (decision.action == Action::Send && !attempt_ && !split_) {
+    decision.decoder ? beginSplit(decision)
+                   : beginAttempt(decision, record_.host(), record_.beginAttempt());
   }
 }
 
-void Call::beginAttempt(const router::Orders& orders, const Site& site, std::string_view id,
+void Call::beginAttempt(const router::Decision& decision, const Host& host, std::string_view id,
                         const router::Leg* leg) {
-  std::shared_ptr<Upstream> upstream = worker_.upstream(site);
+  std::shared_ptr<Upstream> upstream = worker_.upstream(host);
   http::Request request =
-      inbound_->attemptRequest(*upstream, record_.route(), orders.fitting, id, leg);
-  record_.propagateTrace(request.headers, site);
+      request_->attemptRequest(*upstream, record_.route(), decision.rewrite, id, leg);
+  record_.propagateTrace(request.headers, host);
   Attempt::Owner& owner = *this;
   attempt_ = std::make_unique<Attempt>(owner, record_, client_, std::move(upstream),
-                                       std::move(request), orders, *inbound_);
+                                       std::move(request), decision, *request_);
 }
 
 router::Fault Call::attemptFault() const {
   router::Fault fault = attempt_ ? attempt_->fault() : router::Fault();
   fault.at_decoder = split_ != nullptr;
   fault = split_ ? split_->fault.value_or(fault) : fault;
-  fault.body = services_.hasher.of(inbound_ ? inbound_->body : record_.rid());
+  fault.body = services_.hasher.of(request_ ? request_->body : record_.rid());
   return fault;
 }
 
@@ -271,25 +271,25 @@ void Call::closeAttempt() {
 
 void Call::onAttemptRefusesUsage() {
   const router::Fault fault = attempt_->fault();
-  inbound_->usage_refused_at = record_.site().id;
+  request_->usage_refused_at = record_.host().id;
   closeAttempt();
   record_.onAttemptFailed(Code::UpstreamRejected, fault);
-  const router::Orders orders = services_.router->resend(record_.id());
-  follow(orders);
+  const router::Decision decision = services_.router->resend(record_.id());
+  follow(decision);
 }
 
 void Call::onAttemptOutput() {
   const uint32_t generation = attempt_->generation();
-  const router::Orders orders = services_.router->answered(record_.id(), generation);
-  follow(orders);
-  if (orders.generation == generation) {
-    inbound_.reset();
+  const router::Decision decision = services_.router->answered(record_.id(), generation);
+  follow(decision);
+  if (decision.generation == generation) {
+    request_.reset();
   }
 }
 
 void Call::onAttemptCommits() {
-  const router::Orders orders = services_.router->committed(record_.id(), attempt_->generation());
-  follow(orders);
+  const router::Decision decision = services_.router->committed(record_.id(), attempt_->generation());
+  follow(decision);
 }
 
 void Call::onAttemptFails(Code reason, std::string_view cause) {
@@ -297,11 +297,11 @@ void Call::onAttemptFails(Code reason, std::string_view cause) {
 }
 
 bool Call::retry(Code reason, std::string_view cause) {
-  const uint32_t generation = split_ ? split_->orders.generation : attempt_->generation();
+  const uint32_t generation = split_ ? split_->decision.generation : attempt_->generation();
   const router::Fault fault = attemptFault();
-  const router::Orders orders =
+  const router::Decision decision =
       services_.router->retry(record_.id(), generation, {.reason = reason, .fault = fault});
-  if (orders.generation != generation) {
+  if (decision.generation != generation) {
     if (worker_.mayLog(reason)) {
       spdlog::warn("call {} tries again after {}: endpoint {}: {}", record_.rid(), name(reason),
                    record_.endpoint(fault.at_decoder), cause);
@@ -309,8 +309,8 @@ bool Call::retry(Code reason, std::string_view cause) {
     closeAttempt();
     record_.onAttemptFailed(reason, fault);
   }
-  follow(orders);
-  return orders.generation != generation;
+  follow(decision);
+  return decision.generation != generation;
 }
 
 void Call::onWritable() {

@@ -17,9 +17,9 @@ namespace warmgate::gateway {
 
 class Worker;
 
-// One request on the applications' port: receive, scan, follow the router's orders, relay, and
+// One request on the applications' port: receive, scan, follow the router's decision, relay, and
 // write one ending.
-class Call final : public http::RequestHandler, private Intake::Owner, private Attempt::Owner {
+class Call final : public http::RequestHandler, private BodyReceiver::Owner, private Attempt::Owner {
 public:
   Call(Worker& worker, http::ServerStream& client, MonoTime first_byte);
   // A call that nothing ended ends here, as `internal`.
@@ -33,7 +33,7 @@ public:
   void onWritable() override;
   void onInterrupted(http::Interruption cause) override;
 
-  // It has been granted memory, or the router has new orders for it.
+  // It has been granted memory, or the router has new decision for it.
   void wake();
   // Ends it for a shutdown. It stays enrolled until its client has been told.
   void stop();
@@ -42,11 +42,11 @@ private:
   // A call waits for the owners of the stored ids that it names in `Resolving`, for its first
   // record in `Recording`, which is only under `strict`, and for its last in `Confirming`.
   enum class Stage : uint8_t { New, Receiving, Resolving, Recording, Routed, Confirming, Ended };
-  using Seen = WithheldEnd::Seen;
+  using Seen = WithheldStream::Seen;
 
   // The prefill leg of a split attempt. The decode leg is `attempt_`.
   struct Split : net::Disposable {
-    router::Orders orders;
+    router::Decision decision;
     std::string attempt_id;
     std::shared_ptr<Upstream> upstream;
     std::optional<http::Fetch> prefill;
@@ -55,7 +55,7 @@ private:
 
   // Receive.
   Result<void, Refusal> accept(http::RequestHead& head,
-                               const Result<const KeyRing::Key*, Refusal>& key);
+                               const Result<const Authenticator::Key*, Refusal>& key);
   void onBodyRefused(const Refusal& refusal) override;
 
   // Scan, place, wait and forward.
@@ -63,8 +63,8 @@ private:
   void route(const OwnerLookup* stored);
   void arriveOnceRecorded(router::Arrival arrival);
   void arrive(router::Arrival arrival);
-  void follow(const router::Orders& orders);
-  void beginAttempt(const router::Orders& orders, const Site& site, std::string_view id,
+  void follow(const router::Decision& decision);
+  void beginAttempt(const router::Decision& decision, const Host& host, std::string_view id,
                     const router::Leg* leg = nullptr);
   void closeAttempt();
   // False if the call stays with its attempt.
@@ -82,7 +82,7 @@ private:
   void remember(const std::vector<StoredId>& ids, SyncWait::Done then);
 
   // Split.
-  void beginSplit(const router::Orders& orders);
+  void beginSplit(const router::Decision& decision);
   void beginDecode(const router::Leg& leg);
   void onPrefillEnded(Result<http::Response, http::Failure> response);
   // False if the call has neither been retried nor ended, since the endpoint's refusal stands.
@@ -107,19 +107,19 @@ private:
 
   Worker& worker_;
   Services& services_;
-  WithheldEnd client_;
+  WithheldStream client_;
   SyncWait journal_wait_;
   SyncWait owners_wait_;
   net::Event grace_; // For the endpoint to end its message, after its last event.
   bool has_last_event_ = false;
   bool stores_ = false; // The endpoint keeps the response under its id.
-  const std::shared_ptr<const Setup> setup_;
+  const std::shared_ptr<const ConfigSnapshot> setup_;
   CallRecord record_;
   Stage stage_ = Stage::New;
   router::Api api_ = router::Api::OtherOpenAi;
-  KeyUsage::Seat seat_;
-  std::shared_ptr<Inbound> inbound_; // Let go once no further attempt can need it.
-  std::optional<Intake> intake_;     // Until the body is whole.
+  RateLimiter::Permit permit_;
+  std::shared_ptr<ClientRequest> request_; // Let go once no further attempt can need it.
+  std::optional<BodyReceiver> receiver_;     // Until the body is whole.
   std::unique_ptr<Attempt> attempt_;
   std::unique_ptr<Split> split_;
 };

@@ -20,7 +20,7 @@ bool isUsableId(std::string_view id) {
 
 } // namespace
 
-CallRecord::CallRecord(Services& services, const Setup& setup, MonoTime first_byte)
+CallRecord::CallRecord(Services& services, const ConfigSnapshot& setup, MonoTime first_byte)
     : services_(services), setup_(setup), first_byte_(first_byte), phase_began_(first_byte) {}
 
 Result<void> CallRecord::identify(const http::Headers& headers) {
@@ -63,8 +63,8 @@ http::Headers CallRecord::corsHeaders() const {
   return headers;
 }
 
-void CallRecord::propagateTrace(http::Headers& to_endpoint, const Site& site) const {
-  if (trace_ && !site.settings.isThirdParty()) {
+void CallRecord::propagateTrace(http::Headers& to_endpoint, const Host& host) const {
+  if (trace_ && !host.settings.isThirdParty()) {
     trace_->propagate(to_endpoint);
   }
 }
@@ -111,29 +111,29 @@ void CallRecord::endJournalWait() {
   journal_wait_us_ = (phase_began_ - since).count();
 }
 
-void CallRecord::note(const router::Orders& orders) {
-  gate_ = orders.gate;
-  engine_ = orders.fitting.engine;
-  waits_ = orders.waits;
-  lease_wait_ = orders.lease_wait;
-  implied_miss_ = orders.implied_miss;
-  estimated_usage_ = orders.estimated_usage;
-  cache_ttl_ = orders.cache_ttl;
-  if (const router::WarmerId earlier = std::exchange(led_as_, orders.led_as);
+void CallRecord::note(const router::Decision& decision) {
+  gate_ = decision.gate;
+  engine_ = decision.rewrite.engine;
+  waits_ = decision.waits;
+  lease_wait_ = decision.lease_wait;
+  implied_miss_ = decision.implied_miss;
+  estimated_usage_ = decision.estimated_usage;
+  cache_ttl_ = decision.cache_ttl;
+  if (const router::WarmerId earlier = std::exchange(led_as_, decision.led_as);
       earlier != 0 && earlier != led_as_) {
     services_.onWarmerEnded(earlier, {});
   }
-  if (orders.endpoint) {
-    site_ = services_.setup.site(*orders.endpoint, setup_);
+  if (decision.endpoint) {
+    host_ = services_.setup.host(*decision.endpoint, setup_);
   }
-  if (!orders.later_routes.empty()) {
-    later_route_ = orders.later_routes.back();
+  if (!decision.later_routes.empty()) {
+    later_route_ = decision.later_routes.back();
     route_ = later_route_.get();
   }
-  for (const router::Hold& hold : orders.holds) {
+  for (const router::Hold& hold : decision.holds) {
     write(hold);
   }
-  for (const router::QueueWait& wait : orders.queue_waits) {
+  for (const router::QueueWait& wait : decision.queue_waits) {
     trace_->addQueueWait(wait);
   }
 }
@@ -142,16 +142,16 @@ std::string_view CallRecord::endpoint(bool at_decoder) const {
   if (at_decoder && legs_) {
     return legs_->decoder->settings.name;
   }
-  return site_ != nullptr ? std::string_view(site_->settings.name) : "";
+  return host_ != nullptr ? std::string_view(host_->settings.name) : "";
 }
 
 void CallRecord::write(const router::Hold& hold) {
-  const auto site = services_.setup.site(hold.endpoint, setup_);
+  const auto host = services_.setup.host(hold.endpoint, setup_);
   const std::string warm_id = services_.warmIdOf(hold.warm_id, hold.peer_run);
   const std::string warmer_rid = services_.ridOf(hold.warmer_call, hold.peer_run);
   const std::string prefix = services_.nameOf(hold.prefix);
   const journal::PrefixHeld record{.ids = ids(),
-                                   .endpoint = site->settings.name,
+                                   .endpoint = host->settings.name,
                                    .attempt = attempts_ + 1,
                                    .waited_us = hold.waited.count(),
                                    .ended = hold.ended,
@@ -165,7 +165,7 @@ void CallRecord::write(const router::Hold& hold) {
                                    .unheld = hold.unheld};
   services_.journal.append(record, reservation());
   if (!held_ || held_->endpoint != record.endpoint) {
-    held_ = std::make_unique<HeldCall>(HeldCall{.endpoint = site->settings.name});
+    held_ = std::make_unique<HeldCall>(HeldCall{.endpoint = host->settings.name});
   }
   held_->addWait(record, hold.written_for);
   if (trace_) {
@@ -182,7 +182,7 @@ std::string CallRecord::beginAttempt() {
 }
 
 void CallRecord::beginPrefill(router::EndpointId decoder) {
-  legs_ = std::make_unique<Legs>(Legs{services_.setup.site(decoder, setup_), phase_began_});
+  legs_ = std::make_unique<Legs>(Legs{services_.setup.host(decoder, setup_), phase_began_});
 }
 
 void CallRecord::endPrefill() {
@@ -284,7 +284,7 @@ void CallRecord::end(const router::Outcome& outcome, journal::OnSynced on_synced
   record.waits_us[static_cast<size_t>(Code::MemoryPressure)] += memory_wait_.count();
   if (route_ != nullptr) {
     const std::string& renamed =
-        site_ != nullptr ? route_->modelAt(site_->id) : route_->upstream_model;
+        host_ != nullptr ? route_->modelAt(host_->id) : route_->upstream_model;
     record.route = route_->model;
     record.upstream_model = renamed.empty() ? model_ : renamed;
   }
@@ -311,10 +311,10 @@ void CallRecord::end(const router::Outcome& outcome, journal::OnSynced on_synced
 }
 
 void CallRecord::account(const journal::CallEnded& record) {
-  if (site_ == nullptr) {
+  if (host_ == nullptr) {
     return;
   }
-  services_.expenses.addCall(record, site_->settings);
+  services_.expenses.addCall(record, host_->settings);
   const journal::Usage& usage =
       record.legs.prefill_usage.input_tokens ? record.legs.prefill_usage : record.cost.usage;
   if (led_as_ != 0) {
@@ -331,7 +331,7 @@ void CallRecord::account(const journal::CallEnded& record) {
   held.arrival_ts_us = arrival_ts_us_;
   held.model = model_;
   held.key = key_;
-  held.tariff = journal::tariffsAt(site_->settings)(record.upstream_model);
+  held.tariff = journal::tariffsAt(host_->settings)(record.upstream_model);
   held.cached_tokens = implied_miss_ ? 0 : usage.cache_read_tokens;
   // What llama-server would have kept in its other slots, and in memory, cannot be known.
   held.has_doubts = held.has_doubts || engine_ == config::EngineKind::LlamaCpp;

@@ -16,14 +16,14 @@ class CallRecord {
 public:
   using Phase = int64_t journal::Phases::*;
 
-  CallRecord(Services& services, const Setup& setup, MonoTime first_byte);
+  CallRecord(Services& services, const ConfigSnapshot& setup, MonoTime first_byte);
 
   router::CallId id() const { return id_; }
   const std::string& rid() const { return rid_; }
   // Takes the call's id. A client's unusable id is an error, and is replaced by ours.
   Result<void> identify(const http::Headers& headers);
   void describe(router::Api api) { api_ = name(api); }
-  void describe(const KeyRing::Key* key) {
+  void describe(const Authenticator::Key* key) {
     key_ = key != nullptr ? std::string_view(key->settings.name) : "";
   }
   void describe(const router::ScannedBody& scan);
@@ -42,12 +42,12 @@ public:
   // The present phase has been a wait for that record to be synced.
   void endJournalWait();
   // Keeps the endpoint, the verdict and the waits, and writes the holds that have ended.
-  void note(const router::Orders& orders);
+  void note(const router::Decision& decision);
 
   // Gives an id that is unique to the attempt.
   std::string beginAttempt();
   bool isTraced() const { return trace_ != nullptr; }
-  void propagateTrace(http::Headers& to_endpoint, const Site& site) const;
+  void propagateTrace(http::Headers& to_endpoint, const Host& host) const;
   // The attempt that has just begun is split.
   void beginPrefill(router::EndpointId decoder);
   void endPrefill();
@@ -67,15 +67,15 @@ public:
   void end(const router::Outcome& outcome, journal::OnSynced on_synced = {});
   void withholdEnding();
   std::string_view key() const { return key_; }
-  // Of the last orders that named one.
-  const Site& site() const { return *site_; }
-  const Site& decoder() const { return *legs_->decoder; }
+  // Of the last decision that named one.
+  const Host& host() const { return *host_; }
+  const Host& decoder() const { return *legs_->decoder; }
   // Empty until it has been placed. Of a split call, it is the prefill's unless `at_decoder`.
   std::string_view endpoint(bool at_decoder = false) const;
 
 private:
   struct Legs {
-    std::shared_ptr<const Site> decoder;
+    std::shared_ptr<const Host> decoder;
     MonoTime began;
     std::optional<MonoTime> prefill_ended;
     std::optional<MonoTime> decode_began;
@@ -90,7 +90,7 @@ private:
   void account(const journal::CallEnded& record);
 
   Services& services_;
-  const Setup& setup_;
+  const ConfigSnapshot& setup_;
   router::CallId id_ = 0;
   std::string rid_;
   std::string client_rid_;
@@ -118,7 +118,7 @@ private:
   router::WarmerId led_as_ = 0;
   std::unique_ptr<HeldCall> held_; // Its waits at the last endpoint that held it.
   int attempts_ = 0;
-  std::shared_ptr<const Site> site_;
+  std::shared_ptr<const Host> host_;
   std::unique_ptr<Legs> legs_;
   std::string upstream_rid_;
   std::optional<int> status_;

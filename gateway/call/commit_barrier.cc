@@ -93,10 +93,10 @@ router::Outcome Call::leaveRouter(std::optional<Code> reason) {
   grace_.cancel();
   journal_wait_.cancel();
   owners_wait_.cancel();
-  seat_.reset();
+  permit_.reset();
   worker_.forget(record_.id());
-  if (intake_) {
-    intake_->stopWaiting();
+  if (receiver_) {
+    receiver_->stopWaiting();
   }
   if (attempt_) {
     attempt_->close();
@@ -109,8 +109,8 @@ router::Outcome Call::leaveRouter(std::optional<Code> reason) {
       journal::info(*reason).terminal == journal::Terminal::Failed) {
     outcome.fault = attemptFault();
   }
-  const router::Orders orders = services_.router->finish(record_.id(), outcome);
-  record_.note(orders);
+  const router::Decision decision = services_.router->finish(record_.id(), outcome);
+  record_.note(decision);
   spdlog::debug("call {} ended: {}", record_.rid(), reason ? name(*reason) : "ok");
   return outcome;
 }

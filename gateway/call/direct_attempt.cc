@@ -47,16 +47,16 @@ http::Headers headersToRelay(const http::Headers& headers) {
 
 Attempt::Attempt(Owner& owner, CallRecord& record, http::ServerStream& client,
                  std::shared_ptr<Upstream> upstream, http::Request request,
-                 const router::Orders& orders, const Inbound& asked)
+                 const router::Decision& decision, const ClientRequest& asked)
     : owner_(owner), record_(record), client_(client), upstream_(std::move(upstream)),
-      generation_(orders.generation), choices_(std::max<size_t>(asked.scan.choices, 1)),
-      hides_usage_(asked.asksUsageAt(*upstream_, orders.fitting)),
-      may_refuse_usage_(hides_usage_ && !upstream_->settings.ask_usage && !orders.decoder &&
-                        !config::isPagedEngine(orders.fitting.engine)),
+      generation_(decision.generation), choices_(std::max<size_t>(asked.scan.choices, 1)),
+      hides_usage_(asked.asksUsageAt(*upstream_, decision.rewrite)),
+      may_refuse_usage_(hides_usage_ && !upstream_->settings.ask_usage && !decision.decoder &&
+                        !config::isPagedEngine(decision.rewrite.engine)),
       follows_refusal_(asked.usage_refused_at == upstream_->id),
       expects_events_(asked.scan.stream && router::isGated(asked.api)),
       is_background_(asked.scan.is_background), awaits_name_(asked.scan.layout.stores),
-      withdrawable_(orders.withdrawable), retriable_(orders.retriable || orders.decoder),
+      withdrawable_(decision.withdrawable), retriable_(decision.retriable || decision.decoder),
       reply_{.api = asked.api} {
   http::ResponseHandler& handler = *this;
   exchange_.emplace(upstream_->pool, std::move(request), handler);
@@ -107,7 +107,7 @@ void Attempt::judgeHead() {
 }
 
 void Attempt::stopAskingUsage() {
-  if (upstream_->vitals->noteRefusesUsage()) {
+  if (upstream_->status->noteRefusesUsage()) {
     spdlog::warn("endpoint {} refuses stream_options, so the usage of its streams is estimated",
                  upstream_->settings.name);
   }
@@ -189,7 +189,7 @@ bool Attempt::sniff(std::string_view bytes) {
 }
 
 void Attempt::onResponseBody(std::string_view bytes) {
-  upstream_->vitals->noteHeard();
+  upstream_->status->noteHeard();
   if (awaits_error_text_) {
     if (body_.append(bytes).size() >= kMaxWithheldBytes) {
       judgeErrorText();

@@ -46,8 +46,8 @@ public:
   };
 
   Attempt(Owner& owner, CallRecord& record, http::ServerStream& client,
-          std::shared_ptr<Upstream> upstream, http::Request request, const router::Orders& orders,
-          const Inbound& asked);
+          std::shared_ptr<Upstream> upstream, http::Request request, const router::Decision& decision,
+          const ClientRequest& asked);
 
   uint32_t generation() const { return generation_; }
   const router::Reply& reply() const { return reply_; }

@@ -9,17 +9,17 @@ namespace warmgate::gateway {
 using journal::Code;
 using router::Leg;
 
-void Call::beginSplit(const router::Orders& orders) {
+void Call::beginSplit(const router::Decision& decision) {
   split_ = std::make_unique<Split>();
-  split_->orders = orders;
+  split_->decision = decision;
   split_->attempt_id = record_.beginAttempt();
-  split_->upstream = worker_.upstream(record_.site());
-  record_.beginPrefill(orders.decoder.value_or(0));
-  const Leg leg = Leg::first(record_.site().settings, orders.fitting.engine,
+  split_->upstream = worker_.upstream(record_.host());
+  record_.beginPrefill(decision.decoder.value_or(0));
+  const Leg leg = Leg::first(record_.host().settings, decision.rewrite.engine,
                              services_.hasher.of(split_->attempt_id).low);
-  http::Request request = inbound_->attemptRequest(*split_->upstream, record_.route(),
-                                                   orders.fitting, split_->attempt_id, &leg);
-  record_.propagateTrace(request.headers, record_.site());
+  http::Request request = request_->attemptRequest(*split_->upstream, record_.route(),
+                                                   decision.rewrite, split_->attempt_id, &leg);
+  record_.propagateTrace(request.headers, record_.host());
   split_->prefill.emplace(split_->upstream->pool, std::move(request),
                           [this](auto response) { onPrefillEnded(std::move(response)); });
   if (leg.kind == Leg::Kind::Bootstrap) {
@@ -29,7 +29,7 @@ void Call::beginSplit(const router::Orders& orders) {
 
 void Call::beginDecode(const Leg& leg) {
   record_.beginDecode();
-  beginAttempt(split_->orders, record_.decoder(), split_->attempt_id, &leg);
+  beginAttempt(split_->decision, record_.decoder(), split_->attempt_id, &leg);
 }
 
 void Call::onPrefillEnded(Result<http::Response, http::Failure> response) {
@@ -38,7 +38,7 @@ void Call::onPrefillEnded(Result<http::Response, http::Failure> response) {
   router::Outcome outcome;
   std::string cause;
   if (response) {
-    split_->upstream->vitals->noteHeard();
+    split_->upstream->status->noteHeard();
     reply = replyIn(api_, *response);
     outcome = {.reply = &reply, .fault = faultOf(response->head)};
     if (!response->head.succeeded() || reply.is_error) {
@@ -63,7 +63,7 @@ void Call::onPrefillEnded(Result<http::Response, http::Failure> response) {
     return;
   }
   record_.notePrefillUsage(reply.cost.usage);
-  services_.router->prefilled(record_.id(), split_->orders.generation, outcome);
+  services_.router->prefilled(record_.id(), split_->decision.generation, outcome);
   if (attempt_) {
     return;
   }

@@ -9,10 +9,10 @@ namespace warmgate::gateway {
 
 void Call::findOwners() {
   std::vector<StoredId> ids;
-  if (!inbound_->stored_id.empty()) {
-    ids.push_back(storedIdOf(inbound_->stored_id));
+  if (!request_->stored_id.empty()) {
+    ids.push_back(storedIdOf(request_->stored_id));
   }
-  for (const router::Reference& reference : inbound_->scan.references) {
+  for (const router::Reference& reference : request_->scan.references) {
     ids.push_back(storedIdOf(reference.id));
   }
   const auto lookup = std::make_shared<OwnerLookup>(std::move(ids));
@@ -26,7 +26,7 @@ void Call::findOwners() {
     record_.enter(&journal::Phases::scan);
     if (outcome == SyncWait::Outcome::Synced) {
       route(lookup.get());
-    } else if (inbound_->key == nullptr) {
+    } else if (request_->key == nullptr) {
       route(nullptr); // There is nobody to keep it from.
     } else {
       endInError(Refusal::of(journal::Code::OwnerUnavailable));
@@ -37,7 +37,7 @@ void Call::findOwners() {
 
 // Only a response in the background is of any use before it has ended.
 void Call::onAttemptNamed(std::string_view id) {
-  if (inbound_ && inbound_->scan.is_background && inbound_->scan.stream) {
+  if (request_ && request_->scan.is_background && request_->scan.stream) {
     client_.pause();
     remember({storedIdOf(id)}, [this](auto) { client_.resume(); });
   } else {

@@ -9,7 +9,7 @@ constexpr size_t kMaxKeptBytes = 64 * kKiB;
 
 } // namespace
 
-void WithheldEnd::sendHead(int status, const http::Headers& headers,
+void WithheldStream::sendHead(int status, const http::Headers& headers,
                            std::optional<uint64_t> length) {
   const bool is_short = status == 204 || status == 304 || (length && *length <= kMaxKeptBytes);
   const bool has_no_mark_of_end = !length && client_.endsByClosing() && !isEventStream(headers);
@@ -23,7 +23,7 @@ void WithheldEnd::sendHead(int status, const http::Headers& headers,
   client_.sendHead(status, headers, length);
 }
 
-void WithheldEnd::sendData(std::string_view bytes) {
+void WithheldStream::sendData(std::string_view bytes) {
   if (keeping_) {
     kept_ += bytes;
     // Neither an event nor a body is of use without its end, so the start of a long one can go.
@@ -45,7 +45,7 @@ void WithheldEnd::sendData(std::string_view bytes) {
   client_.sendData(bytes);
 }
 
-void WithheldEnd::finish(Finish how) {
+void WithheldStream::finish(Finish how) {
   if (is_open_) {
     (client_.*how)();
   } else {
@@ -53,20 +53,20 @@ void WithheldEnd::finish(Finish how) {
   }
 }
 
-void WithheldEnd::releaseHead() {
+void WithheldStream::releaseHead() {
   if (const auto head = std::exchange(head_, std::nullopt)) {
     client_.sendHead(head->status, head->headers, head->length);
   }
 }
 
-void WithheldEnd::resume() {
+void WithheldStream::resume() {
   if (!is_at_end_ && !head_ && !body_left_) {
     keeping_ = false;
     client_.sendData(std::exchange(kept_, {}));
   }
 }
 
-void WithheldEnd::release() {
+void WithheldStream::release() {
   releaseHead();
   client_.sendData(kept_);
   const Finish how = finish_;
@@ -76,7 +76,7 @@ void WithheldEnd::release() {
   }
 }
 
-WithheldEnd::Seen WithheldEnd::discard() {
+WithheldStream::Seen WithheldStream::discard() {
   head_.reset();
   kept_.clear();
   body_left_.reset();

@@ -10,11 +10,11 @@ namespace warmgate::gateway {
 
 // Passes a response on to its client, except for whatever would show that it is over. A short body
 // of known length is kept back whole, with its head, so that an error can still take its place.
-class WithheldEnd final : public http::ServerStream {
+class WithheldStream final : public http::ServerStream {
 public:
   enum class Seen : uint8_t { Nothing, AllBeforeTheEnd, PartOfTheEnd };
 
-  explicit WithheldEnd(http::ServerStream& client) : client_(client) {}
+  explicit WithheldStream(http::ServerStream& client) : client_(client) {}
 
   // Until this is called, which must be before the head, all passes at once.
   void withhold() { is_open_ = false; }

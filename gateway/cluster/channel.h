@@ -10,7 +10,7 @@
 
 namespace warmgate::gateway {
 
-// A cluster's two streams in Redis, which every gateway writes and reads: one of notices, which is
+// A cluster's two streams in Redis, which every gateway writes and reads: one of events, which is
 // also the history that a new gateway starts from, and one of heartbeats.
 class Channel {
 public:

@@ -19,9 +19,9 @@ constexpr Duration kLeaseTime = 1500ms;
 constexpr Duration kOpeningLimit = 2s;
 constexpr Duration kSilenceLimit = 5s;
 constexpr Duration kHistoryLimit = 10s;
-constexpr size_t kMarksInEntry = 2048;
+constexpr size_t kBlocksInEntry = 2048;
 
-http::Origin originOf(const Setup& setup, const config::Cluster& settings) {
+http::Origin originOf(const ConfigSnapshot& setup, const config::Cluster& settings) {
   return {.address = settings.redis.address,
           .timeouts = {.connect = kOpeningLimit},
           .resolvers = setup.config.resolvers,
@@ -38,10 +38,10 @@ std::string_view name(ClusterStatus::State state) {
 Cluster::Cluster(net::EventLoop& loop, Services& services, const config::Cluster& settings,
                  std::function<void()> on_started)
     : services_(services), server_(settings.redis.address.text()),
-      on_started_(std::move(on_started)), seal_(settings.secret),
+      on_started_(std::move(on_started)), cipher_(settings.secret),
       channel_(loop, settings, originOf(*services.setup.current(), settings), *this),
       directory_(
-          loop, services, channel_, seal_,
+          loop, services, channel_, cipher_,
           [this](Message::Question question) { write({.questions = {std::move(question)}}); }),
       ticker_(loop, [this](short) { tick(); }) {
   services_.cluster.state = State::Connecting;
@@ -94,7 +94,7 @@ void Cluster::onLost(const std::string& cause) {
   services_.cluster.round_trip.reset();
   setState(State::Down, cause);
   services_.router->setSharing(router::Sharing::Off);
-  services_.router->forgetSpeaker(speaker_);
+  services_.router->forgetPeer(speaker_);
   forgetSilentSince(MonoTime::max());
 }
 
@@ -131,7 +131,7 @@ void Cluster::setState(State state, const std::string& cause) {
 void Cluster::forgetSilentSince(MonoTime moment) {
   std::erase_if(heard_at_, [this, moment](const auto& speaker) {
     if (speaker.second < moment) {
-      services_.router->forgetSpeaker(speaker.first);
+      services_.router->forgetPeer(speaker.first);
     }
     return speaker.second < moment;
   });
@@ -140,7 +140,7 @@ void Cluster::forgetSilentSince(MonoTime moment) {
 }
 
 void Cluster::onEntry(std::string_view bytes, bool is_beat, Duration age) {
-  const std::optional<std::string> plain = seal_.open(bytes);
+  const std::optional<std::string> plain = cipher_.open(bytes);
   std::optional<Message> message = plain ? Message::decode(*plain) : std::nullopt;
   const bool is_self = message && message->run == services_.journal.run();
   if (!message || (is_self && message->speaker != speaker_)) {
@@ -156,7 +156,7 @@ void Cluster::onEntry(std::string_view bytes, bool is_beat, Duration age) {
       hearBesideNotices(*message);
     }
     services_.router->hear({message->speaker, std::move(message->run), is_self, hears_history_},
-                           message->notices);
+                           message->events);
   } else if (is_self) {
     echoed_ = message->sent_at;
     services_.cluster.round_trip = now - message->sent_at;
@@ -183,7 +183,7 @@ std::string Cluster::sealed(Message message) {
   message.speaker = speaker_;
   message.run = services_.journal.run();
   message.sent_at = net::now();
-  return seal_.close(message.encode());
+  return cipher_.close(message.encode());
 }
 
 void Cluster::write(Message message) {
@@ -195,14 +195,14 @@ void Cluster::write(Message message) {
 }
 
 void Cluster::flush() {
-  std::vector<router::Notice> notices = services_.router->takeNotices();
+  std::vector<router::PeerEvent> events = services_.router->takePeerEvents();
   Message message;
   size_t marks = 0;
-  for (router::Notice& notice : notices) {
-    marks += 1 + (notice.prompt ? notice.prompt->marks().size() : 0);
-    const bool is_last = &notice == &notices.back();
-    message.notices.push_back(std::move(notice));
-    if (marks >= kMarksInEntry || is_last) {
+  for (router::PeerEvent& event : events) {
+    marks += 1 + (event.prompt ? event.prompt->blocks().size() : 0);
+    const bool is_last = &event == &events.back();
+    message.events.push_back(std::move(event));
+    if (marks >= kBlocksInEntry || is_last) {
       write(std::exchange(message, {}));
       marks = 0;
     }

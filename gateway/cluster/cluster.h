@@ -11,7 +11,7 @@
 
 namespace warmgate::gateway {
 
-// Carries the router's notices to the other gateways and theirs to it, and judges who is alive,
+// Carries the router's events to the other gateways and theirs to it, and judges who is alive,
 // Redis included. It lives on the control loop, and no call depends on it.
 class Cluster final : private Channel::Listener {
 public:
@@ -21,7 +21,7 @@ public:
 
   // The endpoints must have been probed, since a first probe clears what is known of a cache.
   void start();
-  // The router has notices.
+  // The router has events.
   void flush();
   void share(const Message::WarmerCount& count) { write({.counts = {count}}); }
   OwnerDirectory& directory() { return directory_; }
@@ -46,7 +46,7 @@ private:
   Services& services_;
   const std::string server_;
   std::function<void()> on_started_;
-  Seal seal_;
+  MessageCipher cipher_;
   Channel channel_;
   OwnerDirectory directory_;
   net::Event ticker_;

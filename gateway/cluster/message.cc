@@ -9,8 +9,8 @@ namespace warmgate::gateway {
 namespace {
 
 using router::Hash;
-using router::Mark;
-using router::Notice;
+using router::BlockHash;
+using router::PeerEvent;
 
 static_assert(std::endian::native == std::endian::little);
 
@@ -79,26 +79,26 @@ private:
   bool good_ = true;
 };
 
-void write(const Notice& notice, Writer& out) {
-  out.number(static_cast<uint64_t>(notice.kind));
-  out.number(notice.id);
-  if (notice.kind == Notice::Kind::Ended) {
-    out.number(static_cast<uint64_t>(notice.ending));
+void write(const PeerEvent& event, Writer& out) {
+  out.number(static_cast<uint64_t>(event.kind));
+  out.number(event.id);
+  if (event.kind == PeerEvent::Kind::Ended) {
+    out.number(static_cast<uint64_t>(event.ending));
     return;
   }
   for (const uint64_t value :
-       {notice.call, notice.endpoint, static_cast<uint64_t>(notice.role), notice.yields_here,
-        notice.yields_elsewhere, notice.breakpoints.size()}) {
+       {event.call, event.endpoint, static_cast<uint64_t>(event.role), event.yields_here,
+        event.yields_elsewhere, event.breakpoints.size()}) {
     out.number(value);
   }
-  for (const size_t position : notice.breakpoints) {
+  for (const size_t position : event.breakpoints) {
     out.number(position);
   }
-  const std::span<const Mark> all = notice.prompt->marks();
-  const std::span<const Mark> marks = all.first(std::min(all.size(), Message::kMaxMarks));
+  const std::span<const BlockHash> all = event.prompt->blocks();
+  const std::span<const BlockHash> marks = all.first(std::min(all.size(), Message::kMaxBlocks));
   out.number(marks.size());
   size_t end = 0;
-  for (const Mark& mark : marks) {
+  for (const BlockHash& mark : marks) {
     out.hash(mark.hash);
     out.number(mark.end - std::exchange(end, mark.end));
   }
@@ -110,31 +110,31 @@ std::optional<int64_t> readTokens(Reader& in) {
   return number > 0 ? std::optional(number - 1) : std::nullopt;
 }
 
-Notice readNotice(Reader& in) {
-  Notice notice{
-      .kind = static_cast<Notice::Kind>(in.number(static_cast<uint64_t>(Notice::Kind::Ended))),
+PeerEvent readNotice(Reader& in) {
+  PeerEvent event{
+      .kind = static_cast<PeerEvent::Kind>(in.number(static_cast<uint64_t>(PeerEvent::Kind::Ended))),
       .id = in.number()};
-  if (notice.kind == Notice::Kind::Ended) {
-    notice.ending = static_cast<journal::Ending>(in.number(journal::kEndingCount - 1));
-    return notice;
+  if (event.kind == PeerEvent::Kind::Ended) {
+    event.ending = static_cast<journal::Ending>(in.number(journal::kEndingCount - 1));
+    return event;
   }
-  notice.call = in.number();
-  notice.endpoint = in.number();
-  notice.role = static_cast<Notice::Role>(in.number(static_cast<uint64_t>(Notice::Role::Warmer)));
-  notice.yields_here = in.number();
-  notice.yields_elsewhere = in.number();
-  notice.breakpoints.resize(in.count());
-  for (size_t& position : notice.breakpoints) {
+  event.call = in.number();
+  event.endpoint = in.number();
+  event.role = static_cast<PeerEvent::Role>(in.number(static_cast<uint64_t>(PeerEvent::Role::Warmer)));
+  event.yields_here = in.number();
+  event.yields_elsewhere = in.number();
+  event.breakpoints.resize(in.count());
+  for (size_t& position : event.breakpoints) {
     position = in.number();
   }
-  std::vector<Mark> marks(in.number(Message::kMaxMarks));
+  std::vector<BlockHash> marks(in.number(Message::kMaxBlocks));
   size_t end = 0;
-  for (Mark& mark : marks) {
+  for (BlockHash& mark : marks) {
     mark = {in.hash(), end += in.number(UINT32_MAX)};
   }
   in.expect(!marks.empty());
-  notice.prompt = std::make_shared<const router::Fingerprint>(std::move(marks));
-  return notice;
+  event.prompt = std::make_shared<const router::Fingerprint>(std::move(marks));
+  return event;
 }
 
 } // namespace
@@ -144,9 +144,9 @@ std::string Message::encode() const {
   out.number(speaker);
   out.text(run);
   out.number(sent_at.time_since_epoch().count());
-  out.number(notices.size());
-  for (const Notice& notice : notices) {
-    write(notice, out);
+  out.number(events.size());
+  for (const PeerEvent& event : events) {
+    write(event, out);
   }
   out.number(counts.size());
   for (const WarmerCount& count : counts) {
@@ -172,7 +172,7 @@ std::optional<Message> Message::decode(std::string_view bytes) {
                   .run = std::string(in.take(in.count())),
                   .sent_at = MonoTime(Duration(in.number(INT64_MAX)))};
   for (size_t left = in.count(); left > 0 && in.good(); --left) {
-    message.notices.push_back(readNotice(in));
+    message.events.push_back(readNotice(in));
   }
   for (size_t left = in.count(); left > 0 && in.good(); --left) {
     message.counts.push_back({in.number(), readTokens(in), readTokens(in)});

@@ -27,12 +27,12 @@ struct Message {
   };
 
   // A longer prompt is told of only so far: 4 MiB of text.
-  static constexpr size_t kMaxMarks = 8192;
+  static constexpr size_t kMaxBlocks = 8192;
 
   uint64_t speaker = 0;
   std::string run;
   MonoTime sent_at; // By its speaker's clock.
-  std::vector<router::Notice> notices;
+  std::vector<router::PeerEvent> events;
   std::vector<WarmerCount> counts;
   std::vector<Question> questions;
 

@@ -30,7 +30,7 @@ bool transform(EVP_CIPHER_CTX* context, bool encrypts, const unsigned char* nonc
 
 } // namespace
 
-Seal::Seal(std::string_view secret) : context_(EVP_CIPHER_CTX_new(), EVP_CIPHER_CTX_free) {
+MessageCipher::MessageCipher(std::string_view secret) : context_(EVP_CIPHER_CTX_new(), EVP_CIPHER_CTX_free) {
   const std::string material = "warmgate seal " + std::string(secret);
   std::array<unsigned char, SHA256_DIGEST_LENGTH> key{};
   SHA256(bytesOf(material), material.size(), key.data());
@@ -41,7 +41,7 @@ Seal::Seal(std::string_view secret) : context_(EVP_CIPHER_CTX_new(), EVP_CIPHER_
 }
 
 // The nonce, the tag, and then the text. If OpenSSL fails, nobody can open the result.
-std::string Seal::close(std::string_view plain) {
+std::string MessageCipher::close(std::string_view plain) {
   std::string sealed(kNonceBytes + kTagBytes + plain.size(), '\0');
   auto* nonce = reinterpret_cast<unsigned char*>(sealed.data());
   const bool closed = RAND_bytes(nonce, kNonceBytes) == 1 &&
@@ -50,7 +50,7 @@ std::string Seal::close(std::string_view plain) {
   return closed ? sealed : std::string();
 }
 
-std::optional<std::string> Seal::open(std::string_view sealed) {
+std::optional<std::string> MessageCipher::open(std::string_view sealed) {
   if (sealed.size() <= kNonceBytes + kTagBytes) {
     return std::nullopt;
   }

@@ -11,9 +11,9 @@ namespace warmgate::gateway {
 
 // AES-256-GCM under a key that comes from the cluster's secret. A prompt's chain of hashes would
 // show which blocks repeat, and a forged message could make calls wait.
-class Seal {
+class MessageCipher {
 public:
-  explicit Seal(std::string_view secret);
+  explicit MessageCipher(std::string_view secret);
 
   std::string close(std::string_view plain);
   // Absent if it was not closed with the same secret, or has been changed.

@@ -13,8 +13,8 @@ constexpr Duration kTimeToAnswer = std::chrono::seconds(2);
 } // namespace
 
 OwnerDirectory::OwnerDirectory(net::EventLoop& loop, Services& services, Channel& channel,
-                               Seal& seal, Send send)
-    : loop_(loop), services_(services), channel_(channel), seal_(seal), send_(std::move(send)),
+                               MessageCipher& cipher, Send send)
+    : loop_(loop), services_(services), channel_(channel), cipher_(cipher), send_(std::move(send)),
       lifetime_seconds_(std::chrono::ceil<std::chrono::seconds>(
                             services.setup.current()->config.journal.retain_owners)
                             .count()),
@@ -27,7 +27,7 @@ std::string OwnerDirectory::nameOf(StoredId id) const {
 // The value repeats its name, so that it cannot be moved under another. No name has a space.
 void OwnerDirectory::set(StoredId id, const Owner& owner, std::function<void()> on_set) {
   const std::string name = nameOf(id);
-  channel_.set(name, seal_.close(fmt::format("{} {} {}", name, owner.key, owner.endpoint)),
+  channel_.set(name, cipher_.close(fmt::format("{} {} {}", name, owner.key, owner.endpoint)),
                lifetime_seconds_, std::move(on_set));
 }
 
@@ -65,7 +65,7 @@ void OwnerDirectory::fetch(const std::shared_ptr<OwnerLookup>& lookup,
   for (size_t i = 0; i < lookup->ids.size(); ++i) {
     const std::string name = nameOf(lookup->ids[i]);
     channel_.get(name, [this, lookup, then, i, name](std::string_view sealed) {
-      const std::string text = seal_.open(sealed).value_or("");
+      const std::string text = cipher_.open(sealed).value_or("");
       const size_t last_space = text.rfind(' ');
       if (!lookup->owners[i] && text.starts_with(name + ' ') && last_space > name.size()) {
         lookup->owners[i] = {text.substr(name.size() + 1, last_space - name.size() - 1),

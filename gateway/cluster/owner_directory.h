@@ -15,7 +15,7 @@ class OwnerDirectory final : public Owners::Directory {
 public:
   using Send = std::function<void(Message::Question)>;
 
-  OwnerDirectory(net::EventLoop& loop, Services& services, Channel& channel, Seal& seal, Send send);
+  OwnerDirectory(net::EventLoop& loop, Services& services, Channel& channel, MessageCipher& cipher, Send send);
 
   // From any thread.
   void publish(std::vector<OwnerStore::Row> rows, Owners::Done done) override;
@@ -45,7 +45,7 @@ private:
   net::EventLoop& loop_;
   Services& services_;
   Channel& channel_;
-  Seal& seal_;
+  MessageCipher& cipher_;
   const Send send_;
   const int64_t lifetime_seconds_;
   std::optional<size_t> peers_;

@@ -7,8 +7,8 @@ namespace warmgate::gateway {
 
 using journal::Code;
 
-Upstream::Upstream(net::EventLoop& loop, const Site& site)
-    : id(site.id), settings(site.settings), vitals(site.vitals), pool(loop, site.origin) {}
+Upstream::Upstream(net::EventLoop& loop, const Host& host)
+    : id(host.id), settings(host.settings), status(host.status), pool(loop, host.origin) {}
 
 http::Request Upstream::get(std::string target) const {
   http::Request request{.method = "GET", .target = std::move(target), .keep_alive = false};

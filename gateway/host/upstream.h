@@ -11,7 +11,7 @@ namespace warmgate::gateway {
 
 // One loop's way to one endpoint.
 struct Upstream {
-  Upstream(net::EventLoop& loop, const Site& site);
+  Upstream(net::EventLoop& loop, const Host& host);
 
   // A request of Warmgate's own, with the endpoint's key if it has one.
   http::Request get(std::string target) const;
@@ -20,7 +20,7 @@ struct Upstream {
 
   const router::EndpointId id;
   const config::Endpoint settings;
-  const std::shared_ptr<Vitals> vitals;
+  const std::shared_ptr<HostStatus> status;
   http::Pool pool;
 };
 

@@ -17,13 +17,13 @@ bool isAmong(std::string_view name, std::span<const std::string_view> names) {
 }
 
 struct EditedBody {
-  std::shared_ptr<const Inbound> original;
+  std::shared_ptr<const ClientRequest> original;
   router::TextStore edits;
 };
 
 } // namespace
 
-bool Inbound::allocate(size_t capacity) {
+bool ClientRequest::allocate(size_t capacity) {
   if (buffer_ && capacity == capacity_) {
     return true;
   }
@@ -39,14 +39,14 @@ bool Inbound::allocate(size_t capacity) {
   return true;
 }
 
-void Inbound::append(std::string_view bytes) {
+void ClientRequest::append(std::string_view bytes) {
   if (bytes.data() != freeSpace().data()) {
     std::memcpy(freeSpace().data(), bytes.data(), bytes.size());
   }
   body = {buffer_.get(), body.size() + bytes.size()};
 }
 
-Result<void> Inbound::scanBody(const router::Hasher& hasher, router::ScanMemo* memo) {
+Result<void> ClientRequest::scanBody(const router::Hasher& hasher, router::ScanMemo* memo) {
   std::memset(freeSpace().data(), 0, router::kScanPadding);
   const bool is_conversation = path().starts_with("/v1/conversations");
   if ((api == router::Api::Stored && !is_conversation) || (!router::isGated(api) && body.empty())) {
@@ -79,7 +79,7 @@ Result<void> Inbound::scanBody(const router::Hasher& hasher, router::ScanMemo* m
 }
 
 // Each sender has its own part of the memo, so a scan's speed tells nothing of another's prompts.
-Result<router::ScannedBody> Inbound::scanJson(const router::Hasher& hasher,
+Result<router::ScannedBody> ClientRequest::scanJson(const router::Hasher& hasher,
                                               router::ScanMemo* memo) const {
   if (memo == nullptr) {
     return router::scanBody(api, body, hasher);
@@ -89,14 +89,14 @@ Result<router::ScannedBody> Inbound::scanJson(const router::Hasher& hasher,
 }
 
 // Any header might hold a secret, so only those that can change a prompt's meaning are kept.
-http::RequestHead Inbound::headToKeep() const {
+http::RequestHead ClientRequest::headToKeep() const {
   http::RequestHead head{.method = "POST", .target = std::string(head_.path())};
   head.headers =
       http::endToEnd(head_.headers, [](std::string_view name) { return !isAmong(name, kKept); });
   return head;
 }
 
-http::Request Inbound::requestTo(const Upstream& upstream, const router::Fitting& fitting,
+http::Request ClientRequest::requestTo(const Upstream& upstream, const router::RewriteOptions& rewrite,
                                  bool for_prewarm, std::string_view id) const {
   const config::Endpoint& endpoint = upstream.settings;
   const Forwarding forwarding{
@@ -113,38 +113,38 @@ http::Request Inbound::requestTo(const Upstream& upstream, const router::Fitting
                                       ? endpoint.url.apiTarget(head_.target)
                                       : endpoint.url.apiTarget(targetWithoutCredentials(head_)),
                         .headers = headersToForward(head_.headers, forwarding),
-                        .keep_alive = fitting.engine != config::EngineKind::LlamaCpp};
+                        .keep_alive = rewrite.engine != config::EngineKind::LlamaCpp};
   upstream.authorize(request.headers, router::isAnthropic(api));
   request.headers.add("x-request-id", id);
   request.headers.add("accept-encoding", "identity"); // So that the reply can be observed.
   return request;
 }
 
-router::Edits Inbound::editsFor(const Upstream& upstream, const config::Route& route,
-                                const router::Fitting& fitting) const {
-  const bool is_self_hosted = config::isSelfHosted(fitting.engine);
+router::Edits ClientRequest::editsFor(const Upstream& upstream, const config::Route& route,
+                                const router::RewriteOptions& rewrite) const {
+  const bool is_self_hosted = config::isSelfHosted(rewrite.engine);
   router::Edits edits{.model = route.modelAt(upstream.id),
-                      .slot = fitting.slot,
+                      .slot = rewrite.slot,
                       .strips_attribution =
                           !scan.layout.attribution.empty() &&
                           upstream.settings.strip_attribution.value_or(is_self_hosted)};
   edits.drops_steering =
       key != nullptr && !(scan.layout.steering.empty() && scan.layout.id_slot.empty());
-  if (fitting.mark) {
-    edits.mark = {&read(), *fitting.mark};
+  if (rewrite.mark) {
+    edits.mark = {&read(), *rewrite.mark};
   }
   return edits;
 }
 
-http::Request Inbound::attemptRequest(const Upstream& upstream, const config::Route& route,
-                                      const router::Fitting& fitting, std::string_view attempt_id,
+http::Request ClientRequest::attemptRequest(const Upstream& upstream, const config::Route& route,
+                                      const router::RewriteOptions& rewrite, std::string_view attempt_id,
                                       const router::Leg* leg) const {
-  http::Request request = requestTo(upstream, fitting, false, attempt_id);
+  http::Request request = requestTo(upstream, rewrite, false, attempt_id);
   request.method = head_.method;
-  router::Edits edits = editsFor(upstream, route, fitting);
+  router::Edits edits = editsFor(upstream, route, rewrite);
   edits.leg = leg;
   edits.asks_usage =
-      asksUsageAt(upstream, fitting) && (leg == nullptr || leg->kind != router::Leg::Kind::Prefill);
+      asksUsageAt(upstream, rewrite) && (leg == nullptr || leg->kind != router::Leg::Kind::Prefill);
   if (edits.empty()) {
     request.body = {{body}, shared_from_this()};
   } else {
@@ -156,13 +156,13 @@ http::Request Inbound::attemptRequest(const Upstream& upstream, const config::Ro
   return request;
 }
 
-http::Request Inbound::prewarmRequest(const Upstream& upstream, const router::PrewarmOrder& order,
+http::Request ClientRequest::prewarmRequest(const Upstream& upstream, const router::PrewarmOrder& order,
                                       std::string_view warm_id, const router::Leg* leg) const {
-  http::Request request = requestTo(upstream, order.fitting, true, warm_id);
+  http::Request request = requestTo(upstream, order.rewrite, true, warm_id);
   request.headers.add("x-warmgate-prewarm", warm_id);
-  const router::Edits edits = editsFor(upstream, *order.route, order.fitting);
+  const router::Edits edits = editsFor(upstream, *order.route, order.rewrite);
   const router::Recipient recipient{
-      order.fitting.engine,
+      order.rewrite.engine,
       router::rulesFor(upstream.settings, edits.model.empty() ? scan.model : edits.model)};
   std::string text =
       router::prewarmBody(body, scan.layout, {&read(), order.length}, edits, recipient);

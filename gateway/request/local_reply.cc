@@ -68,7 +68,7 @@ bool answerProbe(const Services& services, const http::RequestHead& head,
   return true;
 }
 
-bool answerModels(const Services& services, const Setup& setup, const KeyRing::Key* key,
+bool answerModels(const Services& services, const ConfigSnapshot& setup, const Authenticator::Key* key,
                   const http::RequestHead& head, const http::Headers& headers,
                   http::ServerStream& client) {
   if (!isRead(head) || !head.path().starts_with(kModelsPath)) {

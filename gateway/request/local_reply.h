@@ -14,7 +14,7 @@ namespace warmgate::gateway {
 bool answerProbe(const Services& services, const http::RequestHead& head,
                  http::ServerStream& client);
 // The models that the key may use, or one of them. `key` is null if calls need none.
-bool answerModels(const Services& services, const Setup& setup, const KeyRing::Key* key,
+bool answerModels(const Services& services, const ConfigSnapshot& setup, const Authenticator::Key* key,
                   const http::RequestHead& head, const http::Headers& headers,
                   http::ServerStream& client);
 

@@ -14,15 +14,15 @@ constexpr size_t kMaxQuotedBytes = 200;
 
 // The first of the route's endpoints, fallbacks included, whose settings match.
 template <typename Matches>
-std::optional<router::EndpointId> findIn(const config::Route& route, const Setup& setup,
+std::optional<router::EndpointId> findIn(const config::Route& route, const ConfigSnapshot& setup,
                                          Matches matches) {
   for (const router::EndpointId id : route.endpoints) {
-    if (matches(setup.site(id).settings)) {
+    if (matches(setup.host(id).settings)) {
       return id;
     }
   }
   for (const config::Fallback& fallback : route.fallback) {
-    if (matches(setup.site(fallback.endpoint).settings)) {
+    if (matches(setup.host(fallback.endpoint).settings)) {
       return fallback.endpoint;
     }
   }
@@ -31,7 +31,7 @@ std::optional<router::EndpointId> findIn(const config::Route& route, const Setup
 
 // The name of the endpoint that holds the stored state, or nothing if that is not known. Another
 // key's id is as good as none, and with keys so is one that has no known owner.
-Result<std::string_view, Refusal> holderOf(const OwnerLookup* stored, const Inbound& request) {
+Result<std::string_view, Refusal> holderOf(const OwnerLookup* stored, const ClientRequest& request) {
   std::string_view holder;
   for (size_t i = 0; stored != nullptr && i < stored->owners.size(); ++i) {
     const std::optional<Owner>& owner = stored->owners[i];
@@ -47,7 +47,7 @@ Result<std::string_view, Refusal> holderOf(const OwnerLookup* stored, const Inbo
   return holder;
 }
 
-Result<void, Refusal> checkModels(const Inbound& request) {
+Result<void, Refusal> checkModels(const ClientRequest& request) {
   if (request.key == nullptr) {
     return {};
   }
@@ -66,7 +66,7 @@ Result<void, Refusal> checkModels(const Inbound& request) {
                               : fmt::format("the model \"{}\"", model));
 }
 
-bool mayUse(const KeyRing::Key* key, const config::Route& route) {
+bool mayUse(const Authenticator::Key* key, const config::Route& route) {
   return key == nullptr || key->settings.allows(route.model) ||
          std::ranges::any_of(key->settings.models,
                              [&route](auto& model) { return route.matches(model); });
@@ -74,13 +74,13 @@ bool mayUse(const KeyRing::Key* key, const config::Route& route) {
 
 // With no model to go by, an id that is not known can be looked for only if there is one place. A
 // new conversation goes to OpenAI, or else to that one place.
-Result<Destination, Refusal> destinationOfStored(const Inbound& request, std::string_view holder) {
-  const Setup& setup = request.setup();
+Result<Destination, Refusal> destinationOfStored(const ClientRequest& request, std::string_view holder) {
+  const ConfigSnapshot& setup = request.setup();
   std::optional<Destination> found;
   bool is_ambiguous = false;
   for (const config::Route& route : setup.routes) {
     for (const router::EndpointId id : route.allEndpoints()) {
-      const config::Endpoint& endpoint = setup.site(id).settings;
+      const config::Endpoint& endpoint = setup.host(id).settings;
       const bool is_usable = holder.empty() && mayUse(request.key, route) &&
                              router::serves(endpoint.engine, request.api);
       if (endpoint.name == holder || (is_usable && request.stored_id.empty() &&
@@ -107,12 +107,12 @@ Result<Destination, Refusal> destinationOfStored(const Inbound& request, std::st
 
 } // namespace
 
-Result<Destination, Refusal> destinationOf(const Inbound& request, const OwnerLookup* stored) {
+Result<Destination, Refusal> destinationOf(const ClientRequest& request, const OwnerLookup* stored) {
   const auto holder = holderOf(stored, request);
   if (request.api == router::Api::Stored) {
     return holder.and_then([&](auto name) { return destinationOfStored(request, name); });
   }
-  const Setup& setup = request.setup();
+  const ConfigSnapshot& setup = request.setup();
   const std::string& model = request.scan.model;
   const std::string_view path = request.path().substr(0, kMaxQuotedBytes);
   if (model.empty()) {
@@ -145,7 +145,7 @@ Result<Destination, Refusal> destinationOf(const Inbound& request, const OwnerLo
   });
 }
 
-router::Scope scopeOf(const Inbound& request, const Setup& setup, const config::Route& route,
+router::Scope scopeOf(const ClientRequest& request, const ConfigSnapshot& setup, const config::Route& route,
                       const router::Hasher& hasher) {
   const RouteTraits& traits = setup.traitsOf(route);
   router::Scope scope{.model = router::upstreamModel(route, request),
@@ -160,7 +160,7 @@ router::Scope scopeOf(const Inbound& request, const Setup& setup, const config::
   return scope;
 }
 
-router::Claim claimOf(const Inbound& request, const router::Hasher& hasher) {
+router::QosClass qosOf(const ClientRequest& request, const router::Hasher& hasher) {
   if (request.key == nullptr) {
     return {};
   }
@@ -168,22 +168,22 @@ router::Claim claimOf(const Inbound& request, const router::Hasher& hasher) {
   return {hasher.of(key.name), key.priority, key.max_wait};
 }
 
-Refusal explain(const router::Orders& orders, const LiveSetup& setup, const config::Route& route) {
-  Refusal refusal{orders.refusal, std::string(info(orders.refusal).meaning),
-                  orders.come_back_after};
-  const bool found_none_up = orders.waits[static_cast<size_t>(Code::EngineUnavailable)] > 0;
-  if (orders.refusal == Code::EngineUnavailable ||
-      (orders.refusal == Code::QueueTimeout && found_none_up)) {
+Refusal explain(const router::Decision& decision, const LiveConfig& setup, const config::Route& route) {
+  Refusal refusal{decision.refusal, std::string(info(decision.refusal).meaning),
+                  decision.come_back_after};
+  const bool found_none_up = decision.waits[static_cast<size_t>(Code::EngineUnavailable)] > 0;
+  if (decision.refusal == Code::EngineUnavailable ||
+      (decision.refusal == Code::QueueTimeout && found_none_up)) {
     size_t quoted = 0;
     for (const router::EndpointId id : route.allEndpoints()) {
-      const auto site = setup.site(id);
-      const std::string trouble = site->vitals->trouble();
+      const auto host = setup.host(id);
+      const std::string trouble = host->status->trouble();
       if (!trouble.empty() && ++quoted <= kMaxQuotedTroubles) {
-        refusal.message += fmt::format("; {}: {}", site->settings.name, trouble);
+        refusal.message += fmt::format("; {}: {}", host->settings.name, trouble);
       }
     }
-  } else if (orders.come_back_after > Duration::zero()) {
-    refusal.message += "; it has asked for a pause of " + describeDuration(orders.come_back_after);
+  } else if (decision.come_back_after > Duration::zero()) {
+    refusal.message += "; it has asked for a pause of " + describeDuration(decision.come_back_after);
   }
   return refusal;
 }

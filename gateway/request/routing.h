@@ -16,11 +16,11 @@ struct Destination {
 };
 
 // `stored` has been looked up for each id that the request names. It is null if there is none.
-Result<Destination, Refusal> destinationOf(const Inbound& request, const OwnerLookup* stored);
-router::Scope scopeOf(const Inbound& request, const Setup& setup, const config::Route& route,
+Result<Destination, Refusal> destinationOf(const ClientRequest& request, const OwnerLookup* stored);
+router::Scope scopeOf(const ClientRequest& request, const ConfigSnapshot& setup, const config::Route& route,
                       const router::Hasher& hasher);
-router::Claim claimOf(const Inbound& request, const router::Hasher& hasher);
+router::QosClass qosOf(const ClientRequest& request, const router::Hasher& hasher);
 // The router's refusal, with what else is known of its cause.
-Refusal explain(const router::Orders& orders, const LiveSetup& setup, const config::Route& route);
+Refusal explain(const router::Decision& decision, const LiveConfig& setup, const config::Route& route);
 
 } // namespace warmgate::gateway

@@ -15,9 +15,9 @@ namespace {
 using journal::Code;
 using router::Api;
 
-Result<std::shared_ptr<Inbound>> scanned(http::RequestHead head, std::string_view key_name, Api api,
+Result<std::shared_ptr<ClientRequest>> scanned(http::RequestHead head, std::string_view key_name, Api api,
                                          std::string_view body, const router::Hasher& hasher) {
-  auto request = std::make_shared<Inbound>(std::move(head), key_name);
+  auto request = std::make_shared<ClientRequest>(std::move(head), key_name);
   request->api = api;
   if (!request->allocate(body.size())) {
     return fail("the system has no memory for this body");
@@ -32,7 +32,7 @@ bool isOnlyInChats(const router::JsonField& field) {
          (field.path == "messages.role" && field.text != "user" && field.text != "assistant");
 }
 
-Api apiOf(std::string_view body, const Setup& setup) {
+Api apiOf(std::string_view body, const ConfigSnapshot& setup) {
   Api api = Api::Chat;
   bool is_chat = false;
   const config::Route* route = nullptr;
@@ -54,7 +54,7 @@ Api apiOf(std::string_view body, const Setup& setup) {
   if (is_chat) {
     return Api::Chat;
   }
-  const bool is_anthropic = route != nullptr && setup.site(route->endpoints[0]).settings.engine ==
+  const bool is_anthropic = route != nullptr && setup.host(route->endpoints[0]).settings.engine ==
                                                     config::EngineKind::Anthropic;
   return api == Api::Chat && is_anthropic ? Api::Messages : api;
 }
@@ -69,8 +69,8 @@ http::RequestHead headFor(Api api) {
 }
 
 // Why pre-warms of this request would do nothing at one of the route's endpoints, if so.
-std::optional<std::string> whyUseless(const Inbound& request, const config::Route& route,
-                                      const Setup& setup) {
+std::optional<std::string> whyUseless(const ClientRequest& request, const config::Route& route,
+                                      const ConfigSnapshot& setup) {
   if (!request.prompt || request.shareable == 0) {
     return "it has no prompt that Warmgate can read";
   }
@@ -81,7 +81,7 @@ std::optional<std::string> whyUseless(const Inbound& request, const config::Rout
     return "it has a thinking budget, would continue or run something, or turns the cache off";
   }
   for (const router::EndpointId id : route.endpoints) {
-    const config::Endpoint& endpoint = setup.site(id).settings;
+    const config::Endpoint& endpoint = setup.host(id).settings;
     if (!router::serves(endpoint.engine, request.api)) {
       return fmt::format("endpoint {} does not serve {}", endpoint.name,
                          router::pathOf(request.api));
@@ -104,7 +104,7 @@ std::optional<std::string> whyUseless(const Inbound& request, const config::Rout
   return std::nullopt;
 }
 
-Result<std::vector<router::Pin>> readPinned(const Setup& setup, const router::Hasher& hasher) {
+Result<std::vector<router::Pin>> readPinned(const ConfigSnapshot& setup, const router::Hasher& hasher) {
   std::vector<router::Pin> pins;
   for (const config::Route& route : setup.config.routes) {
     for (const config::PinnedFile& file : route.pinned) {
@@ -123,7 +123,7 @@ Result<std::vector<router::Pin>> readPinned(const Setup& setup, const router::Ha
 
 } // namespace
 
-void keepPrefix(const Inbound& call, const config::Route& route, size_t length,
+void keepPrefix(const ClientRequest& call, const config::Route& route, size_t length,
                 Services& services) {
   const router::Fingerprint& original = *call.read().fingerprint();
   const std::string body = router::prewarmBody(call.body, call.scan.layout,
@@ -132,17 +132,17 @@ void keepPrefix(const Inbound& call, const config::Route& route, size_t length,
   if (!copy) {
     return;
   }
-  Inbound& request = **copy;
+  ClientRequest& request = **copy;
   request.readPrompt(scopeOf(call, call.setup(), route, services.hasher), services.hasher);
   if (const size_t kept = request.prompt ? original.commonLength(*request.read().fingerprint()) : 0;
       kept > 0) {
-    services.router->keep(route.model, original.marks()[original.marksWithin(length) - 1].hash,
+    services.router->keep(route.model, original.blocks()[original.blocksWithin(length) - 1].hash,
                           *copy, request.read().cutAt(kept));
   }
 }
 
 Result<router::Pin, Refusal> readPin(std::string_view body, router::PrefixHint hint,
-                                     const Setup& setup, const router::Hasher& hasher) {
+                                     const ConfigSnapshot& setup, const router::Hasher& hasher) {
   constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
   body.remove_prefix(body.starts_with(kByteOrderMark) ? kByteOrderMark.size() : 0);
   const Api api = apiOf(body, setup);
@@ -150,7 +150,7 @@ Result<router::Pin, Refusal> readPin(std::string_view body, router::PrefixHint h
   if (!read) {
     return fail(Refusal{Code::InvalidRequest, read.error()});
   }
-  Inbound& request = **read;
+  ClientRequest& request = **read;
   const config::Route* route = setup.findRoute(request.scan.model);
   if (route == nullptr) {
     return fail(Refusal{Code::ModelNotFound,
@@ -164,11 +164,11 @@ Result<router::Pin, Refusal> readPin(std::string_view body, router::PrefixHint h
   return router::Pin{route->model, *read};
 }
 
-Result<void> checkPinned(const Setup& setup) {
+Result<void> checkPinned(const ConfigSnapshot& setup) {
   return readPinned(setup, router::Hasher("no hash is used")).map([](const auto&) {});
 }
 
-void pinConfigured(const Setup& setup, Services& services) {
+void pinConfigured(const ConfigSnapshot& setup, Services& services) {
   const auto pins = readPinned(setup, services.hasher).value_or(std::vector<router::Pin>());
   services.router->setConfiguredPins(pins);
 }

@@ -10,14 +10,14 @@
 namespace warmgate::gateway {
 
 // Gives the router a copy of a call's first `length` bytes, which leaves out the call's own part.
-void keepPrefix(const Inbound& call, const config::Route& route, size_t length, Services& services);
+void keepPrefix(const ClientRequest& call, const config::Route& route, size_t length, Services& services);
 
 // An operator's request body. Its members show which API it is for.
 Result<router::Pin, Refusal> readPin(std::string_view body, router::PrefixHint hint,
-                                     const Setup& setup, const router::Hasher& hasher);
+                                     const ConfigSnapshot& setup, const router::Hasher& hasher);
 // The error names the route, the file and the cause.
-Result<void> checkPinned(const Setup& setup);
+Result<void> checkPinned(const ConfigSnapshot& setup);
 // The router must be configured with this setup.
-void pinConfigured(const Setup& setup, Services& services);
+void pinConfigured(const ConfigSnapshot& setup, Services& services);
 
 } // namespace warmgate::gateway

@@ -4,18 +4,18 @@ namespace warmgate::gateway {
 
 BufferBudget::Lease::~Lease() {
   const std::lock_guard lock(budget_.mutex_);
-  if (claim_) {
-    budget_.claims_.erase(*claim_);
+  if (waiter_) {
+    budget_.waiters_.erase(*waiter_);
     budget_.used_by_waiting_ -= bytes_;
   }
   budget_.resize(*this, 0);
-  budget_.grantClaims();
+  budget_.grantWaiters();
 }
 
 // A body that is partly read goes first: those behind it may be waiting for its memory.
 bool BufferBudget::Lease::tryGrowTo(size_t bytes) {
   const std::lock_guard lock(budget_.mutex_);
-  const bool granted = (budget_.claims_.empty() || bytes_ > 0) && budget_.fits(*this, bytes);
+  const bool granted = (budget_.waiters_.empty() || bytes_ > 0) && budget_.fits(*this, bytes);
   if (granted) {
     budget_.resize(*this, bytes);
   }
@@ -25,27 +25,27 @@ bool BufferBudget::Lease::tryGrowTo(size_t bytes) {
 void BufferBudget::Lease::shrinkTo(size_t bytes) {
   const std::lock_guard lock(budget_.mutex_);
   budget_.resize(*this, bytes);
-  budget_.grantClaims();
+  budget_.grantWaiters();
 }
 
 void BufferBudget::Lease::waitToGrowTo(size_t bytes, std::function<void()> on_granted) {
   const std::lock_guard lock(budget_.mutex_);
-  std::list<Claim>& claims = budget_.claims_;
-  claim_ = claims.insert(bytes_ > 0 ? claims.begin() : claims.end(),
+  std::list<Waiter>& waiters = budget_.waiters_;
+  waiter_ = waiters.insert(bytes_ > 0 ? waiters.begin() : waiters.end(),
                          {this, bytes, std::move(on_granted)});
   budget_.used_by_waiting_ += bytes_;
-  budget_.grantClaims();
+  budget_.grantWaiters();
 }
 
 void BufferBudget::setCapacity(size_t capacity) {
   const std::lock_guard lock(mutex_);
   capacity_ = capacity;
-  grantClaims();
+  grantWaiters();
 }
 
 BufferBudget::Use BufferBudget::use() const {
   const std::lock_guard lock(mutex_);
-  return {used_, claims_.size()};
+  return {used_, waiters_.size()};
 }
 
 bool BufferBudget::fits(const Lease& lease, size_t bytes) const {
@@ -57,17 +57,17 @@ void BufferBudget::resize(Lease& lease, size_t bytes) {
   lease.bytes_ = bytes;
 }
 
-void BufferBudget::grantClaims() {
-  while (!claims_.empty()) {
-    const Claim& first = claims_.front();
+void BufferBudget::grantWaiters() {
+  while (!waiters_.empty()) {
+    const Waiter& first = waiters_.front();
     if (!fits(*first.lease, first.bytes) && used_ > used_by_waiting_) {
       return;
     }
     used_by_waiting_ -= first.lease->bytes_;
     resize(*first.lease, first.bytes);
-    first.lease->claim_.reset();
+    first.lease->waiter_.reset();
     first.on_granted();
-    claims_.pop_front();
+    waiters_.pop_front();
   }
 }
 

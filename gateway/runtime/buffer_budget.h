@@ -11,7 +11,7 @@ namespace warmgate::gateway {
 // The memory that all request bodies share, granted in the order in which it was asked for. If it
 // is all held by bodies that need more, one of them may overdraw, so that they cannot deadlock.
 class BufferBudget {
-  struct Claim;
+  struct Waiter;
 
 public:
   // One body's share, returned when it is destroyed, on whichever thread.
@@ -32,7 +32,7 @@ public:
 
     BufferBudget& budget_;
     size_t bytes_ = 0;
-    std::optional<std::list<Claim>::iterator> claim_;
+    std::optional<std::list<Waiter>::iterator> waiter_;
   };
 
   explicit BufferBudget(size_t capacity) : capacity_(capacity) {}
@@ -46,7 +46,7 @@ public:
   Use use() const;
 
 private:
-  struct Claim {
+  struct Waiter {
     Lease* lease;
     size_t bytes;
     std::function<void()> on_granted;
@@ -54,13 +54,13 @@ private:
 
   bool fits(const Lease& lease, size_t bytes) const;
   void resize(Lease& lease, size_t bytes);
-  void grantClaims();
+  void grantWaiters();
 
   mutable std::mutex mutex_;
   size_t capacity_;
   size_t used_ = 0;
   size_t used_by_waiting_ = 0;
-  std::list<Claim> claims_;
+  std::list<Waiter> waiters_;
 };
 
 } // namespace warmgate::gateway

@@ -13,13 +13,13 @@ namespace warmgate::gateway {
 namespace {
 
 using net::TlsContext;
-using SitePtr = std::shared_ptr<const Site>;
+using SitePtr = std::shared_ptr<const Host>;
 
 template <typename Matches>
-SitePtr findSite(const Sites& sites, Matches matches) {
+SitePtr findSite(const Hosts& hosts, Matches matches) {
   const auto found =
-      std::ranges::find_if(sites, [&](const auto& entry) { return matches(*entry.second); });
-  return found != sites.end() ? found->second : nullptr;
+      std::ranges::find_if(hosts, [&](const auto& entry) { return matches(*entry.second); });
+  return found != hosts.end() ? found->second : nullptr;
 }
 
 // Another key is another account, with another cache.
@@ -28,7 +28,7 @@ bool isSameServer(const config::Endpoint& a, const config::Endpoint& b) {
          a.engine == b.engine;
 }
 
-router::EndpointId freeId(const Sites& taken) {
+router::EndpointId freeId(const Hosts& taken) {
   router::EndpointId id = 0;
   for (auto next = taken.begin(); next != taken.end() && next->first == id; ++next) {
     ++id;
@@ -38,20 +38,20 @@ router::EndpointId freeId(const Sites& taken) {
 
 // Contexts are shared, since reading the system's CAs is slow.
 Result<std::shared_ptr<const TlsContext>> tlsFor(const config::Endpoint& endpoint,
-                                                 const Sites& known) {
+                                                 const Hosts& known) {
   if (!endpoint.url.https) {
     return nullptr;
   }
-  const SitePtr alike = findSite(known, [&endpoint](const Site& site) {
-    return site.origin.tls && site.settings.tls == endpoint.tls;
+  const SitePtr alike = findSite(known, [&endpoint](const Host& host) {
+    return host.origin.tls && host.settings.tls == endpoint.tls;
   });
   return alike ? alike->origin.tls : TlsContext::make(TlsContext::Role::Client, endpoint.tls);
 }
 
 Result<SitePtr> siteFor(const config::Endpoint& endpoint, const config::Config& config,
-                        const Sites& known) {
+                        const Hosts& known) {
   const SitePtr earlier = findSite(
-      known, [&endpoint](const Site& site) { return isSameServer(site.settings, endpoint); });
+      known, [&endpoint](const Host& host) { return isSameServer(host.settings, endpoint); });
   if (earlier && earlier->settings == endpoint && earlier->origin.resolvers == config.resolvers) {
     return earlier;
   }
@@ -59,8 +59,8 @@ Result<SitePtr> siteFor(const config::Endpoint& endpoint, const config::Config& 
   if (!tls) {
     return fail(fmt::format("endpoint {}: {}", endpoint.name, tls.error()));
   }
-  return std::make_shared<const Site>(
-      Site{.id = earlier ? earlier->id : freeId(known),
+  return std::make_shared<const Host>(
+      Host{.id = earlier ? earlier->id : freeId(known),
            .settings = endpoint,
            .origin = {.address = endpoint.url.address,
                       .authority = endpoint.url.authority,
@@ -71,7 +71,7 @@ Result<SitePtr> siteFor(const config::Endpoint& endpoint, const config::Config& 
                       .last_addresses = earlier ? earlier->origin.last_addresses
                                                 : std::make_shared<net::LastAddresses>(),
                       .fixed_host = endpoint.address},
-           .vitals = earlier ? earlier->vitals : std::make_shared<Vitals>()});
+           .status = earlier ? earlier->status : std::make_shared<HostStatus>()});
 }
 
 RouteTraits traitsOfRoute(const config::Config& config, const config::Route& route) {
@@ -106,24 +106,24 @@ Result<Collector> collectorFor(const config::Tracing& tracing, const config::Con
 
 } // namespace
 
-std::string Vitals::trouble() const {
+std::string HostStatus::trouble() const {
   const std::lock_guard lock(mutex_);
   return trouble_.empty() && drained_ ? "an operator has drained it" : trouble_;
 }
 
-void Vitals::setTrouble(std::string cause) {
+void HostStatus::setTrouble(std::string cause) {
   const std::lock_guard lock(mutex_);
   trouble_ = std::move(cause);
 }
 
-Result<std::shared_ptr<const Setup>> Setup::make(config::Config declared, const Sites& known,
-                                                 const KeyRing& earlier_keys,
+Result<std::shared_ptr<const ConfigSnapshot>> ConfigSnapshot::make(config::Config declared, const Hosts& known,
+                                                 const Authenticator& earlier_keys,
                                                  const config::Addresses& addresses) {
   config::Config config = withDiscovered(declared, addresses);
   if (const auto guarded = config::checkPortsAreGuarded(config); !guarded) {
     return fail(guarded.error());
   }
-  auto setup = std::make_shared<Setup>();
+  auto setup = std::make_shared<ConfigSnapshot>();
   if (config.tls.cert) {
     auto tls = TlsContext::make(TlsContext::Role::Server, config.tls);
     if (!tls) {
@@ -145,20 +145,20 @@ Result<std::shared_ptr<const Setup>> Setup::make(config::Config declared, const 
     }
     setup->collector = std::move(*collector);
   }
-  Sites all = known;
+  Hosts all = known;
   for (const config::Endpoint& endpoint : config.endpoints) {
-    const auto site = siteFor(endpoint, config, all);
-    if (!site) {
-      return fail(site.error());
+    const auto host = siteFor(endpoint, config, all);
+    if (!host) {
+      return fail(host.error());
     }
-    const router::EndpointId id = setup->ids.emplace_back((*site)->id);
-    setup->sites[id] = all[id] = *site;
+    const router::EndpointId id = setup->ids.emplace_back((*host)->id);
+    setup->hosts[id] = all[id] = *host;
   }
   for (const config::Route& route : config.routes) {
     setup->routes.push_back(route.withEndpointIds(setup->ids));
     setup->traits.push_back(traitsOfRoute(config, route));
   }
-  setup->keys = KeyRing(config.keys, earlier_keys);
+  setup->keys = Authenticator(config.keys, earlier_keys);
   setup->config = std::move(config);
   setup->declared = std::move(declared);
   setup->discovered = addresses;
@@ -168,11 +168,11 @@ Result<std::shared_ptr<const Setup>> Setup::make(config::Config declared, const 
   return setup;
 }
 
-const Site* Setup::siteNamed(std::string_view name) const {
-  return findSite(sites, [name](const Site& site) { return site.settings.name == name; }).get();
+const Host* ConfigSnapshot::hostNamed(std::string_view name) const {
+  return findSite(hosts, [name](const Host& host) { return host.settings.name == name; }).get();
 }
 
-const config::Route* Setup::findRoute(std::string_view model) const {
+const config::Route* ConfigSnapshot::findRoute(std::string_view model) const {
   const config::Route* route = config.findRoute(model);
   return route != nullptr ? &routes[route - config.routes.data()] : nullptr;
 }

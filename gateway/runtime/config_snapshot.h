@@ -20,7 +20,7 @@
 namespace warmgate::gateway {
 
 // What calls and probes tell each other of one endpoint, from any thread.
-class Vitals {
+class HostStatus {
 public:
   void noteHeard() {
     if (!heard_.load(std::memory_order_relaxed)) {
@@ -51,15 +51,15 @@ private:
   std::string trouble_;
 };
 
-// An endpoint as one config describes it. Its id and its vitals outlast reloads.
-struct Site {
+// An endpoint as one config describes it. Its id and its status outlast reloads.
+struct Host {
   router::EndpointId id = 0;
   config::Endpoint settings;
   http::Origin origin;
-  std::shared_ptr<Vitals> vitals;
+  std::shared_ptr<HostStatus> status;
 };
 
-using Sites = std::map<router::EndpointId, std::shared_ptr<const Site>>;
+using Hosts = std::map<router::EndpointId, std::shared_ptr<const Host>>;
 
 // What follows from a route's endpoints.
 struct RouteTraits {
@@ -71,11 +71,11 @@ struct RouteTraits {
 };
 
 // A config made ready to serve. It never changes, and a call keeps the one that it began with.
-struct Setup {
-  // A site of `known` is taken over if its name, URL, key and engine are the same. The error names
+struct ConfigSnapshot {
+  // A host of `known` is taken over if its name, URL, key and engine are the same. The error names
   // the setting at fault.
-  static Result<std::shared_ptr<const Setup>> make(config::Config declared, const Sites& known = {},
-                                                   const KeyRing& earlier_keys = {},
+  static Result<std::shared_ptr<const ConfigSnapshot>> make(config::Config declared, const Hosts& known = {},
+                                                   const Authenticator& earlier_keys = {},
                                                    const config::Addresses& addresses = {});
 
   // The first route that matches, or null.
@@ -84,8 +84,8 @@ struct Setup {
     return traits[&route - routes.data()];
   }
   // Null if no endpoint has this name.
-  const Site* siteNamed(std::string_view name) const;
-  const Site& site(router::EndpointId id) const { return *sites.at(id); }
+  const Host* hostNamed(std::string_view name) const;
+  const Host& host(router::EndpointId id) const { return *hosts.at(id); }
 
   config::Config declared; // As it was written.
   config::Addresses discovered;
@@ -96,8 +96,8 @@ struct Setup {
   std::vector<router::EndpointId> ids; // Of `config.endpoints`.
   std::vector<config::Route> routes;   // Those of `config`, with ids in place of positions.
   std::vector<RouteTraits> traits;     // Of `routes`.
-  Sites sites;
-  KeyRing keys;
+  Hosts hosts;
+  Authenticator keys;
 };
 
 } // namespace warmgate::gateway

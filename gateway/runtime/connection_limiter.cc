@@ -17,7 +17,7 @@ size_t descriptorLimit() {
   return getrlimit(RLIMIT_NOFILE, &files) == 0 ? files.rlim_cur : SIZE_MAX;
 }
 
-std::shared_ptr<const void> takeSeat(std::atomic<size_t>& count) {
+std::shared_ptr<const void> takePermit(std::atomic<size_t>& count) {
   ++count;
   return {&count, [](std::atomic<size_t>* taken) { --*taken; }};
 }
@@ -25,26 +25,26 @@ std::shared_ptr<const void> takeSeat(std::atomic<size_t>& count) {
 } // namespace
 
 // Each call needs a second descriptor for its endpoint, and the journal and probes need some too.
-Entrance::Capacity Entrance::forApplications(const config::Limits& limits) {
+ConnectionLimiter::Capacity ConnectionLimiter::forApplications(const config::Limits& limits) {
   const size_t sixteenth = std::max<size_t>(descriptorLimit() / 16, 1);
   const size_t possible = 6 * sixteenth;
   return {std::min(limits.max_connections, possible), std::min(kMaxBeingRefused, sixteenth),
           possible < limits.max_connections ? "the limit on open files" : "limits.max_connections"};
 }
 
-Entrance::Capacity Entrance::forAdmin() {
+ConnectionLimiter::Capacity ConnectionLimiter::forAdmin() {
   const size_t served = std::clamp<size_t>(descriptorLimit() / 16, 4, kMaxAdminConnections);
   return {served, served / 4, "the admin port"};
 }
 
-std::optional<http::Admission> Entrance::admit(const Capacity& capacity,
+std::optional<http::Admission> ConnectionLimiter::admit(const Capacity& capacity,
                                                const config::Limits& limits) {
   http::Admission admission{.limits = {.max_head = limits.max_head,
                                        .max_streams = limits.max_streams,
                                        .sender = limits.sender_timeout,
                                        .reader = limits.reader_timeout}};
   if (served_ < capacity.served) {
-    admission.seat = takeSeat(served_);
+    admission.permit = takePermit(served_);
     return admission;
   }
   ++turned_away_;
@@ -53,7 +53,7 @@ std::optional<http::Admission> Entrance::admit(const Capacity& capacity,
   }
   http::ServerLimits& terms = admission.limits;
   terms.sender = terms.reader = terms.idle = terms.linger = kPatienceWithRefused;
-  admission.seat = takeSeat(being_refused_);
+  admission.permit = takePermit(being_refused_);
   admission.refusal = {
       503, fmt::format("too many connections: {} allows {}", capacity.bound_by, capacity.served)};
   return admission;

@@ -10,7 +10,7 @@ namespace warmgate::gateway {
 
 // Bounds the connections of one port. Some past the bound are let in briefly, to be told why they
 // are refused. It must outlive them all.
-class Entrance {
+class ConnectionLimiter {
 public:
   struct Capacity {
     size_t served = 0;

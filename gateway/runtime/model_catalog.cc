@@ -15,7 +15,7 @@ void ModelCatalog::forget(router::EndpointId endpoint) {
   listed_.erase(endpoint);
 }
 
-std::set<std::string> ModelCatalog::names(const Setup& setup) const {
+std::set<std::string> ModelCatalog::names(const ConfigSnapshot& setup) const {
   std::set<std::string> names;
   const std::lock_guard lock(mutex_);
   for (const config::Route& route : setup.routes) {

@@ -15,7 +15,7 @@ class ModelCatalog {
 public:
   void learn(router::EndpointId endpoint, std::shared_ptr<const router::ModelNames> listed);
   void forget(router::EndpointId endpoint);
-  std::set<std::string> names(const Setup& setup) const;
+  std::set<std::string> names(const ConfigSnapshot& setup) const;
 
 private:
   mutable std::mutex mutex_;

@@ -26,7 +26,7 @@ std::string idIn(std::string_view run, std::string_view separator, uint64_t seri
 
 } // namespace
 
-Services::Services(const std::shared_ptr<const Setup>& first_setup, journal::Writer& writer,
+Services::Services(const std::shared_ptr<const ConfigSnapshot>& first_setup, journal::Writer& writer,
                    Owners& store, net::EventLoop& timer_loop, SharedRouter::OnEffect on_effect)
     : setup(first_setup), journal(writer), owners(store),
       hasher(first_setup->config.cluster ? "warmgate hashes " + first_setup->config.cluster->secret
@@ -52,9 +52,9 @@ void Services::onWarmerEnded(router::WarmerId warmer, const journal::Usage& usag
   }
 }
 
-void Services::setDrained(const Site& site, bool drained) {
-  site.vitals->setDrained(drained);
-  router->setDraining(site.id, drained);
+void Services::setDrained(const Host& host, bool drained) {
+  host.status->setDrained(drained);
+  router->setDraining(host.id, drained);
 }
 
 } // namespace warmgate::gateway

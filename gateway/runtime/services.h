@@ -22,7 +22,7 @@ namespace warmgate::gateway {
 
 // What every loop shares. Each part may be used from any thread.
 struct Services {
-  Services(const std::shared_ptr<const Setup>& first_setup, journal::Writer& writer, Owners& store,
+  Services(const std::shared_ptr<const ConfigSnapshot>& first_setup, journal::Writer& writer, Owners& store,
            net::EventLoop& timer_loop, SharedRouter::OnEffect on_effect);
 
   // Ids that no other run repeats: this one's, or else another gateway's.
@@ -34,9 +34,9 @@ struct Services {
 
   // Calls that waited for it, here or at another gateway, can now tell what they saved.
   void onWarmerEnded(router::WarmerId warmer, const journal::Usage& usage);
-  void setDrained(const Site& site, bool drained);
+  void setDrained(const Host& host, bool drained);
 
-  LiveSetup setup;
+  LiveConfig setup;
   journal::Writer& journal;
   Owners& owners;
   const router::Hasher hasher;
@@ -47,7 +47,7 @@ struct Services {
   ModelCatalog models;
   Expenses expenses;
   Savings savings;
-  Entrance entrance;     // Of the applications' port.
+  ConnectionLimiter connections;     // Of the applications' port.
   ClusterStatus cluster; // For the control loop alone.
   // Tells the cluster, if there is one.
   std::function<void(router::WarmerId, const journal::Usage&)> share_warmer_usage;

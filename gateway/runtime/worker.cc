@@ -23,29 +23,29 @@ Worker::Worker(router::WorkerId id, Services& services)
                                           }
                                         }) {}
 
-const std::shared_ptr<const Setup>& Worker::setup() {
+const std::shared_ptr<const ConfigSnapshot>& Worker::setup() {
   const uint64_t version = services_.setup.version();
   if (std::exchange(setup_version_, version) == version) {
     return setup_;
   }
   // Calls count their references here, and not on a cache line that all workers share.
-  const auto own = std::make_shared<std::shared_ptr<const Setup>>(services_.setup.current());
-  std::map<const Site*, std::shared_ptr<Upstream>> kept;
-  for (const auto& [id, site] : (*own)->sites) {
-    kept[site.get()] = std::move(upstreams_[site.get()]);
+  const auto own = std::make_shared<std::shared_ptr<const ConfigSnapshot>>(services_.setup.current());
+  std::map<const Host*, std::shared_ptr<Upstream>> kept;
+  for (const auto& [id, host] : (*own)->hosts) {
+    kept[host.get()] = std::move(upstreams_[host.get()]);
   }
   upstreams_ = std::move(kept);
   setup_ = {own, own->get()};
   return setup_;
 }
 
-std::shared_ptr<Upstream> Worker::upstream(const Site& site) {
-  const auto found = upstreams_.find(&site);
+std::shared_ptr<Upstream> Worker::upstream(const Host& host) {
+  const auto found = upstreams_.find(&host);
   if (found == upstreams_.end()) {
-    return std::make_shared<Upstream>(loop_, site);
+    return std::make_shared<Upstream>(loop_, host);
   }
   if (!found->second) {
-    found->second = std::make_shared<Upstream>(loop_, site);
+    found->second = std::make_shared<Upstream>(loop_, host);
   }
   return found->second;
 }
@@ -65,13 +65,13 @@ void Worker::startJob(const router::Effect& effect) {
     return;
   }
   if (effect.kind == Kind::StartCopy) {
-    const std::shared_ptr<const Site> site = services_.setup.site(effect.endpoint);
+    const std::shared_ptr<const Host> host = services_.setup.host(effect.endpoint);
     jobs_[effect.id] = std::make_unique<SlotCopyJob>(
-        *this, upstream(*site), effect.id, services_.router->beginCopy(effect.endpoint, effect.id));
+        *this, upstream(*host), effect.id, services_.router->beginCopy(effect.endpoint, effect.id));
   } else if (const auto order = services_.router->beginPrewarm(effect.endpoint, effect.id)) {
     jobs_[effect.id] = std::make_unique<PrewarmJob>(*this, effect.endpoint, effect.id, *order);
     if (order->cause == journal::PrewarmCause::Renew &&
-        !setup()->keys.stillAdmits(static_cast<const Inbound&>(*order->request).key)) {
+        !setup()->keys.stillAdmits(static_cast<const ClientRequest&>(*order->request).key)) {
       jobs_[effect.id]->cancel(); // Nothing has left yet.
     }
   }

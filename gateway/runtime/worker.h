@@ -31,9 +31,9 @@ public:
   Services& services() { return services_; }
   http::Server& server() { return server_; }
   // The latest. Looking also lets go of what only an earlier one needed.
-  const std::shared_ptr<const Setup>& setup();
+  const std::shared_ptr<const ConfigSnapshot>& setup();
   // Keep it for as long as its pool is used, and let go of it outside that pool's callbacks.
-  std::shared_ptr<Upstream> upstream(const Site& site);
+  std::shared_ptr<Upstream> upstream(const Host& host);
 
   void perform(const router::Effect& effect);
   // Ends every call and job, and the loop.
@@ -54,9 +54,9 @@ private:
   const router::WorkerId id_;
   Services& services_;
   net::EventLoop loop_;
-  std::shared_ptr<const Setup> setup_;
+  std::shared_ptr<const ConfigSnapshot> setup_;
   uint64_t setup_version_ = 0;
-  std::map<const Site*, std::shared_ptr<Upstream>> upstreams_; // Only for sites of `setup_`.
+  std::map<const Host*, std::shared_ptr<Upstream>> upstreams_; // Only for hosts of `setup_`.
   std::unordered_map<router::CallId, Call*> calls_;
   std::unordered_map<router::WarmerId, std::unique_ptr<WarmerJob>> jobs_;
   std::array<MonoTime, journal::kCodeCount> quiet_until_{};

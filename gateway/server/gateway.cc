@@ -23,7 +23,7 @@ size_t usableCores() {
 }
 
 void warnIfShortOfDescriptors(const config::Limits& limits) {
-  if (const size_t possible = Entrance::forApplications(limits).served;
+  if (const size_t possible = ConnectionLimiter::forApplications(limits).served;
       possible < limits.max_connections) {
     spdlog::warn("the limit on open files allows {} connections, fewer than "
                  "limits.max_connections; raise it with ulimit -n or LimitNOFILE",
@@ -47,7 +47,7 @@ public:
     }
   }
 
-  Result<void> open(const std::shared_ptr<const Setup>& setup, config::Loader load) {
+  Result<void> open(const std::shared_ptr<const ConfigSnapshot>& setup, config::Loader load) {
     const config::Config& config = setup->config;
     if (auto listening = listen(config); !listening) {
       return listening;
@@ -76,11 +76,11 @@ public:
     if (config.cluster) {
       joinCluster(*config.cluster);
     }
-    roster_.emplace(control_, *services_, [this] { cluster_ ? cluster_->start() : markStarted(); });
-    reloader_.emplace(control_, *services_, *roster_, std::move(load),
+    registry_.emplace(control_, *services_, [this] { cluster_ ? cluster_->start() : markStarted(); });
+    reloader_.emplace(control_, *services_, *registry_, std::move(load),
                       [this] { refreshWorkers(); });
     history_.emplace(control_, *services_);
-    clerk_.emplace(control_, *services_);
+    queries_.emplace(control_, *services_);
     warnIfShortOfDescriptors(config.limits);
     return {};
   }
@@ -151,9 +151,9 @@ private:
 
   // In turn, since the kernel's own choice can pile a few long-lived connections on one worker.
   void handOver(net::Fd socket) {
-    const std::shared_ptr<const Setup> setup = services_->setup.current();
+    const std::shared_ptr<const ConfigSnapshot> setup = services_->setup.current();
     const config::Limits& limits = setup->config.limits;
-    auto admission = services_->entrance.admit(Entrance::forApplications(limits), limits);
+    auto admission = services_->connections.admit(ConnectionLimiter::forApplications(limits), limits);
     if (!admission) {
       return;
     }
@@ -167,7 +167,7 @@ private:
 
   void adoptAdmin(net::Fd socket) {
     const config::Limits limits = services_->setup.current()->config.limits;
-    if (auto admission = admin_entrance_.admit(Entrance::forAdmin(), limits)) {
+    if (auto admission = admin_connections_.admit(ConnectionLimiter::forAdmin(), limits)) {
       admin_.adopt(std::move(socket), std::move(*admission));
     }
   }
@@ -175,8 +175,8 @@ private:
   void dispatch(const router::Effect& effect) {
     using enum router::Effect::Kind;
     if (effect.kind == Advise) {
-      if (const auto site = services_->setup.site(effect.endpoint)) {
-        spdlog::warn("endpoint {}: {}", site->settings.name, effect.advice);
+      if (const auto host = services_->setup.host(effect.endpoint)) {
+        spdlog::warn("endpoint {}: {}", host->settings.name, effect.advice);
       }
     } else if (effect.kind == StateChanged) {
       recordState(effect);
@@ -184,7 +184,7 @@ private:
       control_.post([this] { cluster_->flush(); });
     } else if (effect.kind == Ejected || effect.kind == Returned) {
       control_.post(
-          [this, effect] { roster_->reportEjection(effect.endpoint, effect.kind == Ejected); });
+          [this, effect] { registry_->reportEjection(effect.endpoint, effect.kind == Ejected); });
     } else {
       Worker& worker = workers_[effect.worker];
       worker.loop().post([&worker, effect] { worker.perform(effect); });
@@ -192,12 +192,12 @@ private:
   }
 
   void recordState(const router::Effect& effect) {
-    if (const auto site = services_->setup.site(effect.endpoint)) {
+    if (const auto host = services_->setup.host(effect.endpoint)) {
       const bool is_known = effect.engine != config::EngineKind::Auto;
       journal_->append(journal::EndpointChanged{
-          site->settings.name, effect.state, is_known ? name(effect.engine) : "",
+          host->settings.name, effect.state, is_known ? name(effect.engine) : "",
           effect.role ? name(*effect.role) : "", effect.restarted});
-      spdlog::debug("endpoint {}: {}", site->settings.name, name(effect.state));
+      spdlog::debug("endpoint {}: {}", host->settings.name, name(effect.state));
     }
   }
 
@@ -228,18 +228,18 @@ private:
 
   std::unique_ptr<journal::Writer> journal_;
   std::unique_ptr<Owners> owners_;
-  Entrance admin_entrance_;
+  ConnectionLimiter admin_connections_;
   net::EventLoop control_{net::EventLoop::Timers::Precise};
   std::optional<Services> services_;
   std::deque<Worker> workers_;
   std::optional<Cluster> cluster_;
-  std::optional<Roster> roster_;
+  std::optional<HostRegistry> registry_;
   std::optional<Reloader> reloader_;
   std::optional<History> history_;
-  std::optional<JournalClerk> clerk_;
+  std::optional<JournalQueries> queries_;
   http::Server admin_{control_, [this](http::ServerStream& stream, MonoTime) {
                         return std::make_unique<AdminHandler>(*services_, *reloader_, *history_,
-                                                              *clerk_, stream);
+                                                              *queries_, stream);
                       }};
   std::unique_ptr<net::Listener> listener_;
   std::unique_ptr<net::Listener> admin_listener_;
@@ -248,7 +248,7 @@ private:
   size_t quiet_ = 0;
 };
 
-Result<std::unique_ptr<Gateway>> Gateway::open(std::shared_ptr<const Setup> setup,
+Result<std::unique_ptr<Gateway>> Gateway::open(std::shared_ptr<const ConfigSnapshot> setup,
                                                config::Loader load) {
   auto impl = std::make_unique<Impl>();
   const auto opened = impl->open(setup, std::move(load));

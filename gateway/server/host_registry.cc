@@ -10,42 +10,42 @@ constexpr Duration kSweepInterval = std::chrono::milliseconds(250);
 
 } // namespace
 
-Roster::Roster(net::EventLoop& loop, Services& services, std::function<void()> on_probed)
+HostRegistry::HostRegistry(net::EventLoop& loop, Services& services, std::function<void()> on_probed)
     : loop_(loop), services_(services), on_probed_(std::move(on_probed)),
       next_sweep_(loop, [this](short) { dropUnused(); }) {
   adopt(services.setup.current());
 }
 
-void Roster::adopt(const std::shared_ptr<const Setup>& setup) {
+void HostRegistry::adopt(const std::shared_ptr<const ConfigSnapshot>& setup) {
   setups_.push_back(setup);
-  for (const auto& [id, site] : setup->sites) {
-    probers_.try_emplace(id, loop_, services_, site, [this] { checkStarted(); })
-        .first->second.update(site);
+  for (const auto& [id, host] : setup->hosts) {
+    probers_.try_emplace(id, loop_, services_, host, [this] { checkStarted(); })
+        .first->second.update(host);
     if (const auto old = listeners_.find(id);
-        old != listeners_.end() && !old->second.serves(*site)) {
+        old != listeners_.end() && !old->second.serves(*host)) {
       listeners_.erase(old);
     }
-    if (site->settings.kv_events) {
-      listeners_.try_emplace(id, loop_, services_, site);
+    if (host->settings.kv_events) {
+      listeners_.try_emplace(id, loop_, services_, host);
     }
   }
   dropUnused();
 }
 
-void Roster::reportEjection(router::EndpointId endpoint, bool ejected) {
+void HostRegistry::reportEjection(router::EndpointId endpoint, bool ejected) {
   if (const auto prober = probers_.find(endpoint); prober != probers_.end()) {
     prober->second.reportEjection(ejected);
   }
 }
 
-void Roster::checkStarted() {
+void HostRegistry::checkStarted() {
   if (on_probed_ &&
       std::ranges::all_of(probers_, [](const auto& entry) { return entry.second.hasResult(); })) {
     std::exchange(on_probed_, nullptr)();
   }
 }
 
-void Roster::dropUnused() {
+void HostRegistry::dropUnused() {
   std::erase_if(setups_, [](const auto& setup) { return setup.expired(); });
   std::set<router::EndpointId> in_use;
   for (const auto& weak : setups_) {
@@ -63,7 +63,7 @@ void Roster::dropUnused() {
     }
   }
   checkStarted();
-  if (probers_.size() > services_.setup.current()->sites.size()) {
+  if (probers_.size() > services_.setup.current()->hosts.size()) {
     next_sweep_.runAfter(kSweepInterval);
   }
 }

@@ -11,13 +11,13 @@ namespace warmgate::gateway {
 
 // Keeps a prober for each endpoint that is configured, or that a call from before a reload may
 // still use. It lives on the control loop.
-class Roster {
+class HostRegistry {
 public:
   // `on_probed` runs once, when every endpoint has had its first probe.
-  Roster(net::EventLoop& loop, Services& services, std::function<void()> on_probed);
+  HostRegistry(net::EventLoop& loop, Services& services, std::function<void()> on_probed);
 
   // The setup has been published.
-  void adopt(const std::shared_ptr<const Setup>& setup);
+  void adopt(const std::shared_ptr<const ConfigSnapshot>& setup);
   void reportEjection(router::EndpointId endpoint, bool ejected);
 
 private:
@@ -27,9 +27,9 @@ private:
   net::EventLoop& loop_;
   Services& services_;
   std::function<void()> on_probed_;
-  std::map<router::EndpointId, Prober> probers_;
+  std::map<router::EndpointId, HealthChecker> probers_;
   std::map<router::EndpointId, KvListener> listeners_;
-  std::vector<std::weak_ptr<const Setup>> setups_;
+  std::vector<std::weak_ptr<const ConfigSnapshot>> setups_;
   net::Event next_sweep_;
 };
 

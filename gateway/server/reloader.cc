@@ -34,20 +34,20 @@ config::Problems changesThatNeedARestart(const config::Config& running,
 }
 
 // Another URL, key or engine makes another endpoint, but the operator drained the name.
-void carryOverDrains(const Setup& running, const Setup& next, Services& services) {
-  for (const auto& [id, site] : next.sites) {
-    const Site* earlier = running.siteNamed(site->settings.name);
+void carryOverDrains(const ConfigSnapshot& running, const ConfigSnapshot& next, Services& services) {
+  for (const auto& [id, host] : next.hosts) {
+    const Host* earlier = running.hostNamed(host->settings.name);
     if (earlier != nullptr && earlier->id != id) {
-      services.setDrained(*site, earlier->vitals->isDrained());
+      services.setDrained(*host, earlier->status->isDrained());
     }
   }
 }
 
 } // namespace
 
-Reloader::Reloader(net::EventLoop& loop, Services& services, Roster& roster, config::Loader load,
+Reloader::Reloader(net::EventLoop& loop, Services& services, HostRegistry& registry, config::Loader load,
                    std::function<void()> on_applied)
-    : services_(services), roster_(roster), load_(std::move(load)),
+    : services_(services), registry_(registry), load_(std::move(load)),
       on_applied_(std::move(on_applied)),
       discovery_(loop, services.setup.current()->discovered, [this](bool changed) {
         if (changed) {
@@ -81,7 +81,7 @@ Result<Reloader::Applied, config::Problems> Reloader::reload() {
   return applied;
 }
 
-Result<std::shared_ptr<const Setup>, config::Problems> Reloader::prepare() const {
+Result<std::shared_ptr<const ConfigSnapshot>, config::Problems> Reloader::prepare() const {
   auto config = load_();
   if (!config) {
     config::Problems& problems = config.error();
@@ -92,9 +92,9 @@ Result<std::shared_ptr<const Setup>, config::Problems> Reloader::prepare() const
     }
     return fail(std::move(problems));
   }
-  const std::shared_ptr<const Setup> running = services_.setup.current();
+  const std::shared_ptr<const ConfigSnapshot> running = services_.setup.current();
   config::Problems problems = changesThatNeedARestart(running->config, *config);
-  auto setup = Setup::make(std::move(*config), services_.setup.sites(), running->keys,
+  auto setup = ConfigSnapshot::make(std::move(*config), services_.setup.hosts(), running->keys,
                            discovery_.addresses());
   if (!setup) {
     problems.push_back({setup.error()});
@@ -106,8 +106,8 @@ Result<std::shared_ptr<const Setup>, config::Problems> Reloader::prepare() const
 }
 
 void Reloader::rediscover() {
-  const std::shared_ptr<const Setup> running = services_.setup.current();
-  const auto setup = Setup::make(running->declared, services_.setup.sites(), running->keys,
+  const std::shared_ptr<const ConfigSnapshot> running = services_.setup.current();
+  const auto setup = ConfigSnapshot::make(running->declared, services_.setup.hosts(), running->keys,
                                  discovery_.addresses());
   if (!setup) {
     spdlog::error("the endpoints stay as they are: {}", setup.error());
@@ -124,14 +124,14 @@ void Reloader::rediscover() {
 }
 
 // The router must know every endpoint before a call can name it.
-void Reloader::apply(const std::shared_ptr<const Setup>& setup) {
+void Reloader::apply(const std::shared_ptr<const ConfigSnapshot>& setup) {
   services_.router->configure(setup->config, setup->ids);
   carryOverDrains(*services_.setup.current(), *setup, services_);
   services_.buffers.setCapacity(setup->config.limits.max_buffered);
   services_.spans.configure(setup->collector);
   services_.setup.publish(setup);
   pinConfigured(*setup, services_);
-  roster_.adopt(setup);
+  registry_.adopt(setup);
   std::vector<std::shared_ptr<const config::Route>> routes;
   for (const config::Route& route : setup->routes) {
     routes.emplace_back(setup, &route);

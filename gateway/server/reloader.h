@@ -18,7 +18,7 @@ public:
     std::vector<std::string> warnings;
   };
 
-  Reloader(net::EventLoop& loop, Services& services, Roster& roster, config::Loader load,
+  Reloader(net::EventLoop& loop, Services& services, HostRegistry& registry, config::Loader load,
            std::function<void()> on_applied);
 
   // The outcome is logged too.
@@ -26,12 +26,12 @@ public:
   const Discovery& discovery() const { return discovery_; }
 
 private:
-  Result<std::shared_ptr<const Setup>, config::Problems> prepare() const;
+  Result<std::shared_ptr<const ConfigSnapshot>, config::Problems> prepare() const;
   void rediscover();
-  void apply(const std::shared_ptr<const Setup>& setup);
+  void apply(const std::shared_ptr<const ConfigSnapshot>& setup);
 
   Services& services_;
-  Roster& roster_;
+  HostRegistry& registry_;
   config::Loader load_;
   std::function<void()> on_applied_;
   Discovery discovery_;

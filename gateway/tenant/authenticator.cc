@@ -40,7 +40,7 @@ std::string_view bearerToken(const http::Headers& headers) {
   return value.substr(std::min(value.find_first_not_of(' ', kScheme.size()), value.size()));
 }
 
-Result<KeyUsage::Seat, Refusal> KeyUsage::admit(const config::ClientKey& limits, MonoTime now) {
+Result<RateLimiter::Permit, Refusal> RateLimiter::admit(const config::ClientKey& limits, MonoTime now) {
   const std::lock_guard lock(mutex_);
   if (in_flight_ >= limits.max_in_flight.value_or(SIZE_MAX)) {
     return fail(Refusal{Code::RateLimited,
@@ -56,20 +56,20 @@ Result<KeyUsage::Seat, Refusal> KeyUsage::admit(const config::ClientKey& limits,
     }
     ++spent_;
   }
-  return takeSeat();
+  return takePermit();
 }
 
-KeyUsage::Seat KeyUsage::chargePrewarm(const config::ClientKey& limits, Seat senders,
+RateLimiter::Permit RateLimiter::chargePrewarm(const config::ClientKey& limits, Permit senders,
                                        MonoTime now) {
   const std::lock_guard lock(mutex_);
   if (const std::optional<double> rate = limits.requests_per_second) {
     refill(*rate, now);
     refilled_until_ += timeFor(1, *rate);
   }
-  return senders ? std::move(senders) : takeSeat();
+  return senders ? std::move(senders) : takePermit();
 }
 
-KeyUsage::Seat KeyUsage::takeSeat() {
+RateLimiter::Permit RateLimiter::takePermit() {
   ++in_flight_;
   return {this, [usage = shared_from_this()](const void*) {
             const std::lock_guard lock(usage->mutex_);
@@ -77,30 +77,30 @@ KeyUsage::Seat KeyUsage::takeSeat() {
           }};
 }
 
-void KeyUsage::refill(double rate, MonoTime now) {
+void RateLimiter::refill(double rate, MonoTime now) {
   if (now > refilled_until_) {
     const Seconds passed = now - std::exchange(refilled_until_, now);
     spent_ = std::max(std::min(spent_, burstOf(rate)) - passed.count() * rate, 0.0);
   }
 }
 
-KeyRing::KeyRing(const std::vector<config::ClientKey>& keys, const KeyRing& earlier) {
+Authenticator::Authenticator(const std::vector<config::ClientKey>& keys, const Authenticator& earlier) {
   for (const config::ClientKey& key : keys) {
     const auto namesake = std::ranges::find_if(
         earlier.keys_, [&key](const Key& old) { return old.settings.name == key.name; });
     keys_.push_back(
         {key, SecretDigest(key.secret),
-         namesake != earlier.keys_.end() ? namesake->usage : std::make_shared<KeyUsage>()});
+         namesake != earlier.keys_.end() ? namesake->usage : std::make_shared<RateLimiter>()});
   }
 }
 
-bool KeyRing::stillAdmits(const Key* key) const {
+bool Authenticator::stillAdmits(const Key* key) const {
   return keys_.empty() ||
          (key != nullptr && std::ranges::count(keys_, key->digest, &Key::digest) > 0);
 }
 
 // Agents may send both headers, with a placeholder in one.
-Result<const KeyRing::Key*, Refusal> KeyRing::authenticate(const http::Headers& headers) const {
+Result<const Authenticator::Key*, Refusal> Authenticator::authenticate(const http::Headers& headers) const {
   if (keys_.empty()) {
     return nullptr;
   }

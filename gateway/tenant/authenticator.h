@@ -26,18 +26,18 @@ private:
 std::string_view bearerToken(const http::Headers& headers);
 
 // What one key is using. It outlasts reloads, and any thread may use it.
-class KeyUsage : public std::enable_shared_from_this<KeyUsage> {
+class RateLimiter : public std::enable_shared_from_this<RateLimiter> {
 public:
-  // A call is in flight for as long as its seat is kept.
-  using Seat = std::shared_ptr<const void>;
+  // A call is in flight for as long as its permit is kept.
+  using Permit = std::shared_ptr<const void>;
 
-  Result<Seat, Refusal> admit(const config::ClientKey& limits, MonoTime now);
-  // A pre-warm is never refused. It sits in its sender's seat, if that is still there, and it
+  Result<Permit, Refusal> admit(const config::ClientKey& limits, MonoTime now);
+  // A pre-warm is never refused. It sits in its sender's permit, if that is still there, and it
   // delays the key's later calls rather than those of its own burst.
-  Seat chargePrewarm(const config::ClientKey& limits, Seat senders, MonoTime now);
+  Permit chargePrewarm(const config::ClientKey& limits, Permit senders, MonoTime now);
 
 private:
-  Seat takeSeat();
+  Permit takePermit();
   void refill(double rate, MonoTime now);
 
   std::mutex mutex_;
@@ -47,17 +47,17 @@ private:
 };
 
 // The keys of one config.
-class KeyRing {
+class Authenticator {
 public:
   struct Key {
     config::ClientKey settings;
     SecretDigest digest;
-    std::shared_ptr<KeyUsage> usage;
+    std::shared_ptr<RateLimiter> usage;
   };
 
-  KeyRing() = default;
+  Authenticator() = default;
   // A key keeps the usage of its namesake in `earlier`.
-  KeyRing(const std::vector<config::ClientKey>& keys, const KeyRing& earlier);
+  Authenticator(const std::vector<config::ClientKey>& keys, const Authenticator& earlier);
 
   // Whether a call that was let in with this key, or with none, still would be.
   bool stillAdmits(const Key* key) const;

@@ -19,34 +19,34 @@ constexpr Duration kMaxIntervalNearFull = std::chrono::milliseconds(250);
 constexpr double kNearFull = 0.8;
 
 // A probe's answer needs no work, so it gets no more time than a connection does.
-Site impatient(Site site) {
-  config::Timeouts& timeouts = site.origin.timeouts;
+Host impatient(Host host) {
+  config::Timeouts& timeouts = host.origin.timeouts;
   timeouts.first_byte = timeouts.idle = timeouts.connect;
-  return site;
+  return host;
 }
 
 } // namespace
 
-Prober::Prober(net::EventLoop& loop, Services& services, std::shared_ptr<const Site> site,
+HealthChecker::HealthChecker(net::EventLoop& loop, Services& services, std::shared_ptr<const Host> host,
                std::function<void()> on_first_result)
     : loop_(loop), services_(services), on_first_result_(std::move(on_first_result)),
-      next_probe_(loop, [this](short) { probe(); }), seen_{.engine = site->settings.engine} {
-  update(std::move(site));
+      next_probe_(loop, [this](short) { probe(); }), seen_{.engine = host->settings.engine} {
+  update(std::move(host));
 }
 
-void Prober::update(std::shared_ptr<const Site> site) {
-  if (site == site_) {
+void HealthChecker::update(std::shared_ptr<const Host> host) {
+  if (host == host_) {
     return;
   }
-  site_ = std::move(site);
+  host_ = std::move(host);
   fetch_.reset();
-  upstream_ = std::make_unique<Upstream>(loop_, impatient(*site_));
+  upstream_ = std::make_unique<Upstream>(loop_, impatient(*host_));
   next_probe_.cancel();
   next_probe_.runSoon();
 }
 
-void Prober::probe() {
-  site_->vitals->takeHeard();
+void HealthChecker::probe() {
+  host_->status->takeHeard();
   const EngineKind declared = upstream_->settings.engine;
   const bool has_no_slots =
       (declared != EngineKind::Auto && declared != EngineKind::LlamaCpp) ||
@@ -54,11 +54,11 @@ void Prober::probe() {
   if (has_no_slots) {
     askForModels();
   } else {
-    ask(upstream_->get(upstream_->settings.url.rootTarget("/props")), &Prober::onProps);
+    ask(upstream_->get(upstream_->settings.url.rootTarget("/props")), &HealthChecker::onProps);
   }
 }
 
-void Prober::ask(http::Request request, Step next) {
+void HealthChecker::ask(http::Request request, Step next) {
   fetch_.emplace(upstream_->pool, std::move(request), [this, next](const auto& response) {
     if (response && saysLoading(*response)) {
       report(EndpointState::Loading);
@@ -70,30 +70,30 @@ void Prober::ask(http::Request request, Step next) {
   });
 }
 
-void Prober::onNoResponse(const http::Failure& failure, Step next) {
+void HealthChecker::onNoResponse(const http::Failure& failure, Step next) {
   using enum http::Failure::Kind;
   // A server with few threads may be too busy answering calls to answer a probe.
-  if (failure.kind == Exhausted || (failure.kind == TimedOut && site_->vitals->takeHeard())) {
+  if (failure.kind == Exhausted || (failure.kind == TimedOut && host_->status->takeHeard())) {
     probeAgainSoon();
-  } else if (next == &Prober::onProps && seen_.engine != EngineKind::LlamaCpp && failure.sent &&
+  } else if (next == &HealthChecker::onProps && seen_.engine != EngineKind::LlamaCpp && failure.sent &&
              failure.kind != TimedOut) {
     onProps({}); // Some servers hang up on a path that they do not know.
-  } else if (next == &Prober::onMetrics && failure.sent) {
+  } else if (next == &HealthChecker::onMetrics && failure.sent) {
     onMetrics({}); // It has passed its health check, and can serve without them.
   } else {
     onFailure(failure.cause);
   }
 }
 
-void Prober::probeAgainSoon() {
-  next_probe_.runAfter(std::min(site_->settings.health_interval, kMaxIntervalUnlessUp));
+void HealthChecker::probeAgainSoon() {
+  next_probe_.runAfter(std::min(host_->settings.health_interval, kMaxIntervalUnlessUp));
 }
 
-void Prober::askForModels() {
-  ask(upstream_->get(upstream_->settings.url.apiTarget("/v1/models")), &Prober::onModels);
+void HealthChecker::askForModels() {
+  ask(upstream_->get(upstream_->settings.url.apiTarget("/v1/models")), &HealthChecker::onModels);
 }
 
-void Prober::onProps(const http::Response& response) {
+void HealthChecker::onProps(const http::Response& response) {
   const auto [slots, marker] = LlamaProps::of(response);
   props_want_key_ = response.head.status == 401;
   if (response.head.status >= 500 && seen_.slots > 0) {
@@ -125,15 +125,15 @@ void Prober::onProps(const http::Response& response) {
   process_marker_ = marker;
   seen_ = {.engine = EngineKind::LlamaCpp, .slots = slots, .restarted = true};
   ask(upstream_->post(upstream_->settings.url.rootTarget(kUnknownSlotAction), "{}"),
-      &Prober::onSlotAction);
+      &HealthChecker::onSlotAction);
 }
 
-void Prober::onSlotAction(const http::Response& response) {
+void HealthChecker::onSlotAction(const http::Response& response) {
   seen_.saves_slots = savesSlots(response);
   askForModels();
 }
 
-void Prober::onModels(const http::Response& response) {
+void HealthChecker::onModels(const http::Response& response) {
   if (response.head.status >= 500) {
     onFailure(fmt::format("its health check got status {}", response.head.status));
     return;
@@ -156,7 +156,7 @@ void Prober::onModels(const http::Response& response) {
   }
   // SGLang's /health generates a token, which can take many seconds under load.
   if (seen_.engine == EngineKind::Vllm) {
-    ask(upstream_->get(upstream_->settings.url.rootTarget("/health")), &Prober::onHealth);
+    ask(upstream_->get(upstream_->settings.url.rootTarget("/health")), &HealthChecker::onHealth);
   } else if (seen_.engine == EngineKind::Sglang) {
     askForMetrics();
   } else {
@@ -166,7 +166,7 @@ void Prober::onModels(const http::Response& response) {
 }
 
 // vLLM goes on listing its models after its engine has died.
-void Prober::onHealth(const http::Response& response) {
+void HealthChecker::onHealth(const http::Response& response) {
   if (response.head.status >= 500) {
     onFailure(fmt::format("/health got status {}", response.head.status));
   } else {
@@ -174,11 +174,11 @@ void Prober::onHealth(const http::Response& response) {
   }
 }
 
-void Prober::askForMetrics() {
-  ask(upstream_->get(upstream_->settings.url.rootTarget("/metrics")), &Prober::onMetrics);
+void HealthChecker::askForMetrics() {
+  ask(upstream_->get(upstream_->settings.url.rootTarget("/metrics")), &HealthChecker::onMetrics);
 }
 
-void Prober::onMetrics(const http::Response& response) {
+void HealthChecker::onMetrics(const http::Response& response) {
   router::EngineMetrics metrics = router::EngineMetrics::parse(response.body);
   seen_.kv = metrics.kv;
   // Without a sign either way, any outage may have been a restart.
@@ -193,7 +193,7 @@ void Prober::onMetrics(const http::Response& response) {
   report(EndpointState::Up);
 }
 
-void Prober::onFailure(std::string_view cause) {
+void HealthChecker::onFailure(std::string_view cause) {
   if (++failures_in_a_row_ < kFailuresToEject && reported_ == EndpointState::Up) {
     probeAgainSoon();
   } else {
@@ -201,7 +201,7 @@ void Prober::onFailure(std::string_view cause) {
   }
 }
 
-Duration Prober::intervalIn(EndpointState state) const {
+Duration HealthChecker::intervalIn(EndpointState state) const {
   const Duration usual = upstream_->settings.health_interval;
   if (state != EndpointState::Up) {
     return std::min(usual, kMaxIntervalUnlessUp);
@@ -209,14 +209,14 @@ Duration Prober::intervalIn(EndpointState state) const {
   return seen_.kv && seen_.kv->usage >= kNearFull ? std::min(usual, kMaxIntervalNearFull) : usual;
 }
 
-void Prober::report(EndpointState state, std::string_view cause) {
+void HealthChecker::report(EndpointState state, std::string_view cause) {
   const config::Endpoint& endpoint = upstream_->settings;
   const bool up = state == EndpointState::Up;
   failures_in_a_row_ = up ? 0 : failures_in_a_row_;
   next_probe_.runAfter(intervalIn(state));
-  const bool repeats = state == reported_ && cause == site_->vitals->trouble();
+  const bool repeats = state == reported_ && cause == host_->status->trouble();
   if (!up || state != reported_ || seen_.restarted) {
-    site_->vitals->setTrouble(std::string(cause));
+    host_->status->setTrouble(std::string(cause));
   }
   if (!up && !repeats) {
     spdlog::warn("endpoint {} is {}{}{}", endpoint.name, name(state), cause.empty() ? "" : ": ",
@@ -227,7 +227,7 @@ void Prober::report(EndpointState state, std::string_view cause) {
                  seen_.slots > 0 ? fmt::format(", {} slots", seen_.slots) : "");
   }
   seen_.state = state;
-  router::Observation seen = seen_;
+  router::HealthReport seen = seen_;
   seen.restarted = up && std::exchange(seen_.restarted, false);
   services_.router->observe(upstream_->id, seen);
   if (!std::exchange(reported_, state)) {
@@ -235,16 +235,16 @@ void Prober::report(EndpointState state, std::string_view cause) {
   }
 }
 
-void Prober::reportEjection(bool ejected) {
+void HealthChecker::reportEjection(bool ejected) {
   if (reported_ != EndpointState::Up) {
     return;
   }
   constexpr std::string_view kCause = "it passes its health check, but its calls fail";
-  site_->vitals->setTrouble(std::string(ejected ? kCause : ""));
+  host_->status->setTrouble(std::string(ejected ? kCause : ""));
   if (ejected) {
-    spdlog::warn("endpoint {} is down: {}", site_->settings.name, kCause);
+    spdlog::warn("endpoint {} is down: {}", host_->settings.name, kCause);
   } else {
-    spdlog::info("endpoint {} is up again, on trial", site_->settings.name);
+    spdlog::info("endpoint {} is up again, on trial", host_->settings.name);
   }
 }
 

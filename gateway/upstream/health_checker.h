@@ -12,19 +12,19 @@
 namespace warmgate::gateway {
 
 // Finds out what engine an endpoint runs and whether it is up, and keeps the router informed.
-class Prober {
+class HealthChecker {
 public:
-  Prober(net::EventLoop& loop, Services& services, std::shared_ptr<const Site> site,
+  HealthChecker(net::EventLoop& loop, Services& services, std::shared_ptr<const Host> host,
          std::function<void()> on_first_result);
 
   // Goes on with new settings for the same endpoint.
-  void update(std::shared_ptr<const Site> site);
+  void update(std::shared_ptr<const Host> host);
   bool hasResult() const { return reported_.has_value(); }
   // The router has ejected it or let it back in, for what it did with calls.
   void reportEjection(bool ejected);
 
 private:
-  using Step = void (Prober::*)(const http::Response&);
+  using Step = void (HealthChecker::*)(const http::Response&);
 
   void probe();
   // `next` gets any response but "still loading".
@@ -44,13 +44,13 @@ private:
 
   net::EventLoop& loop_;
   Services& services_;
-  std::shared_ptr<const Site> site_;
+  std::shared_ptr<const Host> host_;
   std::unique_ptr<Upstream> upstream_;
   std::function<void()> on_first_result_;
   net::Event next_probe_;
   std::optional<http::Fetch> fetch_;
 
-  router::Observation seen_;
+  router::HealthReport seen_;
   std::optional<journal::EndpointState> reported_;
   std::string process_marker_;    // It differs after each restart of llama-server.
   router::EngineMetrics metrics_; // The last that vLLM or SGLang gave.

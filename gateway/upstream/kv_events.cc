@@ -115,10 +115,10 @@ void EvictionClock::synchronize(const KvBatch& batch, MonoTime now) {
   }
 }
 
-std::optional<CacheNews> EvictionClock::hear(const KvBatch& batch, MonoTime now) {
+std::optional<KvEviction> EvictionClock::hear(const KvBatch& batch, MonoTime now) {
   const MonoTime at = engine_epoch_ ? std::min(*engine_epoch_ + batch.engine_time, now) : now;
-  const CacheNews before{.evicted_until = evicted_until_};
-  CacheNews news = before;
+  const KvEviction before{.evicted_until = evicted_until_};
+  KvEviction news = before;
   for (const KvBatch::Event& event : batch.events) {
     if (event.kind == Kind::Cleared) {
       stored_at_.clear();

@@ -35,7 +35,7 @@ public:
   // For a batch that has just been published, as opposed to a replayed one.
   void synchronize(const KvBatch& batch, MonoTime now);
   // Absent if it changes nothing.
-  std::optional<CacheNews> hear(const KvBatch& batch, MonoTime now);
+  std::optional<KvEviction> hear(const KvBatch& batch, MonoTime now);
 
 private:
   std::optional<MonoTime> engine_epoch_;

@@ -27,12 +27,12 @@ std::optional<uint64_t> sequenceIn(const ZmqSocket::Frames& frames) {
 
 } // namespace
 
-KvListener::KvListener(net::EventLoop& loop, Services& services, std::shared_ptr<const Site> site)
-    : loop_(loop), services_(services), site_(std::move(site)), counts_(site_->vitals->kv_events),
+KvListener::KvListener(net::EventLoop& loop, Services& services, std::shared_ptr<const Host> host)
+    : loop_(loop), services_(services), host_(std::move(host)), counts_(host_->status->kv_events),
       subscriber_(loop, ZmqSocket::Kind::Subscriber,
                   [this](const ZmqSocket::Frames& frames) { onPublished(frames); }),
       replay_over_(loop, [this](short) { endReplay(); }) {
-  const config::Endpoint& settings = site_->settings;
+  const config::Endpoint& settings = host_->settings;
   if (const auto begun = subscriber_.connect({settings.host(), settings.kv_events->port}); !begun) {
     warn(begun.error());
   }
@@ -71,13 +71,13 @@ void KvListener::onPublished(const ZmqSocket::Frames& frames) {
 }
 
 bool KvListener::askForReplay(uint64_t from) {
-  const std::optional<uint16_t> port = site_->settings.kv_events->replay_port;
+  const std::optional<uint16_t> port = host_->settings.kv_events->replay_port;
   if (!port) {
     return false;
   }
   replayer_.emplace(loop_, ZmqSocket::Kind::Dealer,
                     [this](const ZmqSocket::Frames& frames) { onReplayed(frames); });
-  if (!replayer_->connect({site_->settings.host(), *port})) {
+  if (!replayer_->connect({host_->settings.host(), *port})) {
     return false;
   }
   const uint64_t big_endian = htobe64(from);
@@ -118,7 +118,7 @@ void KvListener::hear(const Message& message) {
   }
   next_ = message.sequence + 1;
   if (const auto news = clock_.hear(message.batch, net::now())) {
-    services_.router->hearOfCache(site_->id, *news);
+    services_.router->onKvEviction(host_->id, *news);
   }
   ++counts_.batches;
 }
@@ -131,7 +131,7 @@ void KvListener::startAfresh() {
 
 void KvListener::warn(std::string_view trouble) {
   if (!std::exchange(has_warned_, true)) {
-    spdlog::warn("endpoint {}: KV events: {}", site_->settings.name, trouble);
+    spdlog::warn("endpoint {}: KV events: {}", host_->settings.name, trouble);
   }
 }
 

@@ -12,10 +12,10 @@ namespace warmgate::gateway {
 // missed is replayed, or else left to the router's estimates.
 class KvListener {
 public:
-  KvListener(net::EventLoop& loop, Services& services, std::shared_ptr<const Site> site);
+  KvListener(net::EventLoop& loop, Services& services, std::shared_ptr<const Host> host);
 
-  bool serves(const Site& site) const {
-    return site.settings.kv_events == site_->settings.kv_events;
+  bool serves(const Host& host) const {
+    return host.settings.kv_events == host_->settings.kv_events;
   }
 
 private:
@@ -35,7 +35,7 @@ private:
 
   net::EventLoop& loop_;
   Services& services_;
-  const std::shared_ptr<const Site> site_;
+  const std::shared_ptr<const Host> host_;
   KvEventCounts& counts_;
   net::ZmqSocket subscriber_;
   std::optional<net::ZmqSocket> replayer_;

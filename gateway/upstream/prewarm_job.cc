@@ -33,10 +33,10 @@ PrewarmJob::PrewarmJob(Worker& worker, router::EndpointId endpoint, router::Warm
       began_(net::now()), worst_usage_(order.worst_usage), cache_ttl_(order.cache_ttl),
       sync_(worker.loop()) {
   // The router hands back the request that the sender gave it.
-  const auto& sender = static_cast<const Inbound&>(*order.request);
+  const auto& sender = static_cast<const ClientRequest&>(*order.request);
   const auto upstream_of = [&](router::EndpointId at) {
-    const LiveSetup& sites = worker.services().setup;
-    return worker.upstream(*(sender.isKept() ? sites.site(at) : sites.site(at, sender.setup())));
+    const LiveConfig& hosts = worker.services().setup;
+    return worker.upstream(*(sender.isKept() ? hosts.host(at) : hosts.host(at, sender.setup())));
   };
   upstream_ = upstream_of(endpoint);
   decoder_ = order.decoder ? upstream_of(*order.decoder) : nullptr;
@@ -52,8 +52,8 @@ PrewarmJob::PrewarmJob(Worker& worker, router::EndpointId endpoint, router::Warm
                                      .cause = order.cause,
                                      .warmer_rid = sender_rid,
                                      .model = sender.scan.model};
-  if (const KeyRing::Key* key = sender.key) {
-    seat_ = key->usage->chargePrewarm(key->settings, sender.seat.lock(), began_);
+  if (const Authenticator::Key* key = sender.key) {
+    permit_ = key->usage->chargePrewarm(key->settings, sender.permit.lock(), began_);
   }
   if (!writer.isStrict()) {
     reservation_ = writer.append(record);
@@ -71,8 +71,8 @@ PrewarmJob::PrewarmJob(Worker& worker, router::EndpointId endpoint, router::Warm
 }
 
 void PrewarmJob::send(const router::PrewarmOrder& order) {
-  const auto& sender = static_cast<const Inbound&>(*order.request);
-  const router::Leg leg = router::Leg::first(upstream_->settings, order.fitting.engine,
+  const auto& sender = static_cast<const ClientRequest&>(*order.request);
+  const router::Leg leg = router::Leg::first(upstream_->settings, order.rewrite.engine,
                                              worker_.services().hasher.of(warm_id_).low);
   fetch_.emplace(upstream_->pool,
                  sender.prewarmRequest(*upstream_, order, warm_id_, decoder_ ? &leg : nullptr),
@@ -105,7 +105,7 @@ void PrewarmJob::end(router::PrewarmResult result) {
   }
   fetch_.reset();
   decode_.reset();
-  seat_.reset();
+  permit_.reset();
   Services& services = worker_.services();
   journal::PrewarmEnded record{warm_id_, result.ended, (net::now() - began_).count()};
   if (may_have_worked && !usage.input_tokens) {

@@ -30,7 +30,7 @@ private:
   const journal::CacheTtl cache_ttl_;
   std::string model_; // As the endpoint knows it.
   journal::Reservation reservation_;
-  KeyUsage::Seat seat_;
+  RateLimiter::Permit permit_;
   std::shared_ptr<Upstream> upstream_;
   std::shared_ptr<Upstream> decoder_;
   SyncWait sync_;

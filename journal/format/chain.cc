@@ -9,24 +9,24 @@
 
 namespace warmgate::journal {
 
-void Linker::Free::operator()(EVP_MD* sha256) const {
+void HashChain::Free::operator()(EVP_MD* sha256) const {
   EVP_MD_free(sha256);
 }
-void Linker::Free::operator()(EVP_MD_CTX* context) const {
+void HashChain::Free::operator()(EVP_MD_CTX* context) const {
   EVP_MD_CTX_free(context);
 }
 
-Result<Linker> Linker::create() {
-  Linker linker;
-  linker.sha256_.reset(EVP_MD_fetch(nullptr, "SHA256", nullptr));
-  linker.context_.reset(EVP_MD_CTX_new());
-  if (!linker.sha256_ || !linker.context_) {
+Result<HashChain> HashChain::create() {
+  HashChain chain;
+  chain.sha256_.reset(EVP_MD_fetch(nullptr, "SHA256", nullptr));
+  chain.context_.reset(EVP_MD_CTX_new());
+  if (!chain.sha256_ || !chain.context_) {
     return fail("OpenSSL offers no SHA-256, which the journal needs; check its providers");
   }
-  return linker;
+  return chain;
 }
 
-Link Linker::after(int64_t seq, std::string_view line) {
+Link HashChain::after(int64_t seq, std::string_view line) {
   std::array<unsigned char, SHA256_DIGEST_LENGTH> digest{};
   if (EVP_DigestInit_ex2(context_.get(), sha256_.get(), nullptr) != 1 ||
       EVP_DigestUpdate(context_.get(), line.data(), line.size()) != 1 ||

@@ -23,9 +23,9 @@ struct Link {
 };
 
 // Computes links. It keeps its OpenSSL objects, which cost more to set up than a line does to hash.
-class Linker {
+class HashChain {
 public:
-  static Result<Linker> create();
+  static Result<HashChain> create();
 
   // The link after `line`, which has no newline and carries `seq`.
   Link after(int64_t seq, std::string_view line);
@@ -36,7 +36,7 @@ private:
     void operator()(EVP_MD_CTX* context) const;
   };
 
-  Linker() = default;
+  HashChain() = default;
 
   std::unique_ptr<EVP_MD, Free> sha256_;
   std::unique_ptr<EVP_MD_CTX, Free> context_;

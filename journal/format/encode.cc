@@ -11,12 +11,12 @@
 namespace warmgate::journal {
 namespace {
 
-void add(Draft& draft, const CallIds& ids) {
+void add(RecordEncoder& draft, const CallIds& ids) {
   draft.text("client_rid", ids.client_rid);
   draft.text("rid", ids.rid);
 }
 
-void add(Draft& draft, const CallBegan& call) {
+void add(RecordEncoder& draft, const CallBegan& call) {
   add(draft, call.ids);
   draft.integer("arrival_ts_us", call.arrival_ts_us);
   draft.text("api", call.api);
@@ -25,7 +25,7 @@ void add(Draft& draft, const CallBegan& call) {
   draft.text("trace_id", call.trace_id);
 }
 
-void add(Draft& draft, std::string_view name, const Usage& usage) {
+void add(RecordEncoder& draft, std::string_view name, const Usage& usage) {
   if (usage == Usage{}) {
     return;
   }
@@ -43,7 +43,7 @@ void add(Draft& draft, std::string_view name, const Usage& usage) {
   draft.close();
 }
 
-void add(Draft& draft, const Cost& cost) {
+void add(RecordEncoder& draft, const Cost& cost) {
   add(draft, "usage", cost.usage);
   draft.integer("billed_usd_micros", cost.billed_usd_micros);
   if (cost.cache_ttl != CacheTtl::Usual) {
@@ -61,13 +61,13 @@ void add(Draft& draft, const Cost& cost) {
   }
 }
 
-void addFlag(Draft& draft, std::string_view name, bool is_set) {
+void addFlag(RecordEncoder& draft, std::string_view name, bool is_set) {
   if (is_set) {
     draft.boolean(name, true);
   }
 }
 
-void addPrices(Draft& draft, const config::Endpoint& endpoint, std::string_view model,
+void addPrices(RecordEncoder& draft, const config::Endpoint& endpoint, std::string_view model,
                const config::Prices& prices) {
   draft.openItem();
   draft.text("endpoint", endpoint.name);
@@ -92,14 +92,14 @@ size_t countPrices(const ConfigLoaded& record) {
   return count;
 }
 
-void add(Draft& draft, const OpenWork& open) {
+void add(RecordEncoder& draft, const OpenWork& open) {
   if (open.since_seq) {
     draft.integer("open", open.count);
     draft.integer("open_since_seq", open.since_seq);
   }
 }
 
-void add(Draft& draft, const SentRefused& refused) {
+void add(RecordEncoder& draft, const SentRefused& refused) {
   draft.open("refused");
   draft.text("code", name(refused.code));
   draft.integer("status", refused.status);
@@ -107,11 +107,11 @@ void add(Draft& draft, const SentRefused& refused) {
   draft.close();
 }
 
-void add(Draft& draft, SentUnknown unknown) {
+void add(RecordEncoder& draft, SentUnknown unknown) {
   draft.text("unknown", unknown == SentUnknown::Cancelled ? "cancelled" : "crash");
 }
 
-void addSent(Draft& draft, const std::optional<Sent>& sent) {
+void addSent(RecordEncoder& draft, const std::optional<Sent>& sent) {
   if (sent) {
     draft.open("sent");
     std::visit([&draft](const auto& form) { add(draft, form); }, *sent);
@@ -119,7 +119,7 @@ void addSent(Draft& draft, const std::optional<Sent>& sent) {
   }
 }
 
-void add(Draft& draft, const WaitTimes& waits_us) {
+void add(RecordEncoder& draft, const WaitTimes& waits_us) {
   draft.open("waits_us");
   for (const CodeInfo& wait : codes().first(kWaitCodeCount)) {
     if (const int64_t waited_us = waits_us[static_cast<size_t>(wait.code)]; waited_us > 0) {
@@ -129,7 +129,7 @@ void add(Draft& draft, const WaitTimes& waits_us) {
   draft.close();
 }
 
-void add(Draft& draft, const Phases& phases_us) {
+void add(RecordEncoder& draft, const Phases& phases_us) {
   draft.open("phases_us");
   draft.integer("receive", phases_us.receive);
   draft.integer("scan", phases_us.scan);
@@ -144,13 +144,13 @@ void add(Draft& draft, const Phases& phases_us) {
 } // namespace
 
 std::string_view encode(const CallBegan& record) {
-  Draft& draft = Draft::begin("call_began");
+  RecordEncoder& draft = RecordEncoder::begin("call_began");
   add(draft, record);
   return draft.finish();
 }
 
 std::string_view encode(const PrefixHeld& record) {
-  Draft& draft = Draft::begin("prefix_held");
+  RecordEncoder& draft = RecordEncoder::begin("prefix_held");
   add(draft, record.ids);
   draft.text("endpoint", record.endpoint);
   draft.integer("attempt", record.attempt);
@@ -170,7 +170,7 @@ std::string_view encode(const PrefixHeld& record) {
 }
 
 std::string_view encode(const AttemptFailed& record) {
-  Draft& draft = Draft::begin("attempt_failed");
+  RecordEncoder& draft = RecordEncoder::begin("attempt_failed");
   add(draft, record.ids);
   draft.text("endpoint", record.endpoint);
   draft.integer("attempt", record.attempt);
@@ -181,7 +181,7 @@ std::string_view encode(const AttemptFailed& record) {
 }
 
 std::string_view encode(const CallEnded& record) {
-  Draft& draft = Draft::begin("call_ended");
+  RecordEncoder& draft = RecordEncoder::begin("call_ended");
   add(draft, record.began);
   draft.text("terminal", name(terminalOf(record.reason)));
   draft.text("reason", record.reason ? name(*record.reason) : "");
@@ -211,7 +211,7 @@ std::string_view encode(const CallEnded& record) {
 }
 
 std::string_view encode(const Saving& record) {
-  Draft& draft = Draft::begin("saving");
+  RecordEncoder& draft = RecordEncoder::begin("saving");
   add(draft, record.began);
   draft.text("endpoint", record.endpoint);
   draft.integer("tokens", record.tokens);
@@ -221,7 +221,7 @@ std::string_view encode(const Saving& record) {
 }
 
 std::string_view encode(const DurabilityChanged& record) {
-  Draft& draft = Draft::begin("durability_changed");
+  RecordEncoder& draft = RecordEncoder::begin("durability_changed");
   draft.boolean("durable", record.cause.empty());
   draft.text("cause", record.cause);
   draft.integer("unsynced_endings", record.unsynced_endings);
@@ -229,7 +229,7 @@ std::string_view encode(const DurabilityChanged& record) {
 }
 
 std::string_view encode(const CallCrashed& record) {
-  Draft& draft = Draft::begin("call_ended");
+  RecordEncoder& draft = RecordEncoder::begin("call_ended");
   add(draft, record.began);
   draft.text("terminal", name(terminalOf(Code::Crash)));
   draft.text("reason", name(Code::Crash));
@@ -237,7 +237,7 @@ std::string_view encode(const CallCrashed& record) {
 }
 
 std::string_view encode(const HoldCrashed& record) {
-  Draft& draft = Draft::begin("prefix_held");
+  RecordEncoder& draft = RecordEncoder::begin("prefix_held");
   add(draft, record.ids);
   draft.text("endpoint", record.endpoint);
   draft.text("ended", name(Ending::Abandoned));
@@ -249,14 +249,14 @@ std::string_view encode(const HoldCrashed& record) {
 }
 
 std::string_view encode(const EndingWithheld& record) {
-  Draft& draft = Draft::begin("ending_withheld");
+  RecordEncoder& draft = RecordEncoder::begin("ending_withheld");
   add(draft, record.ids);
   draft.text("reason", name(Code::JournalUnavailable));
   return draft.finish();
 }
 
 std::string_view encode(const PrewarmBegan& record) {
-  Draft& draft = Draft::begin("prewarm_began");
+  RecordEncoder& draft = RecordEncoder::begin("prewarm_began");
   draft.text("warm_id", record.warm_id);
   draft.text("endpoint", record.endpoint);
   draft.text("route", record.route);
@@ -269,7 +269,7 @@ std::string_view encode(const PrewarmBegan& record) {
 }
 
 std::string_view encode(const PrewarmEnded& record) {
-  Draft& draft = Draft::begin("prewarm_ended");
+  RecordEncoder& draft = RecordEncoder::begin("prewarm_ended");
   draft.text("warm_id", record.warm_id);
   draft.text("ended", name(record.ended));
   draft.integer("took_us", record.took_us);
@@ -283,7 +283,7 @@ size_t countParts(const ConfigLoaded& record) {
 }
 
 std::string_view encode(const ConfigLoaded& record, size_t part) {
-  Draft& draft = Draft::begin("config_loaded");
+  RecordEncoder& draft = RecordEncoder::begin("config_loaded");
   draft.text("digest", record.digest);
   if (part > 0) {
     draft.integer("part", part);
@@ -304,7 +304,7 @@ std::string_view encode(const ConfigLoaded& record, size_t part) {
 }
 
 std::string_view encode(const EndpointChanged& record) {
-  Draft& draft = Draft::begin("endpoint_changed");
+  RecordEncoder& draft = RecordEncoder::begin("endpoint_changed");
   draft.text("endpoint", record.endpoint);
   draft.text("state", name(record.state));
   draft.text("engine", record.engine);
@@ -314,7 +314,7 @@ std::string_view encode(const EndpointChanged& record) {
 }
 
 std::string_view encode(const RunOpened& record) {
-  Draft& draft = Draft::begin("run_opened");
+  RecordEncoder& draft = RecordEncoder::begin("run_opened");
   draft.text("version", record.version);
   draft.text("sync", record.sync);
   add(draft, record.open);
@@ -325,7 +325,7 @@ std::string_view encode(const RunOpened& record) {
 }
 
 std::string_view encode(const FileOpened& record) {
-  Draft& draft = Draft::begin("file_opened");
+  RecordEncoder& draft = RecordEncoder::begin("file_opened");
   draft.integer("rows_written", record.rows_written);
   draft.integer("rows_dropped", record.rows_dropped);
   add(draft, record.open);
@@ -333,7 +333,7 @@ std::string_view encode(const FileOpened& record) {
 }
 
 std::string_view encode(const FileRemoved& record) {
-  Draft& draft = Draft::begin("file_removed");
+  RecordEncoder& draft = RecordEncoder::begin("file_removed");
   draft.text("file", record.file);
   draft.integer("first_seq", record.first_seq);
   draft.integer("next_seq", record.next_seq);
@@ -342,14 +342,14 @@ std::string_view encode(const FileRemoved& record) {
 }
 
 std::string_view encode(const RecordsDropped& record) {
-  Draft& draft = Draft::begin("records_dropped");
+  RecordEncoder& draft = RecordEncoder::begin("records_dropped");
   draft.integer("count", record.count);
   draft.text("of_run", record.of_run);
   return draft.finish();
 }
 
 std::string_view encode(const RunClosed& record) {
-  Draft& draft = Draft::begin("run_closed");
+  RecordEncoder& draft = RecordEncoder::begin("run_closed");
   draft.integer("rows_written", record.rows_written);
   draft.integer("rows_dropped", record.rows_dropped);
   return draft.finish();

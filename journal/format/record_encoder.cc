@@ -54,8 +54,8 @@ std::string cleaned(std::string_view value) {
 
 } // namespace
 
-Draft& Draft::begin(std::string_view kind) {
-  thread_local Draft draft;
+RecordEncoder& RecordEncoder::begin(std::string_view kind) {
+  thread_local RecordEncoder draft;
   draft.json_.clear();
   draft.openItem();
   draft.integer("ts_us", wallMicros());
@@ -63,7 +63,7 @@ Draft& Draft::begin(std::string_view kind) {
   return draft;
 }
 
-void Draft::quote(std::string_view value) {
+void RecordEncoder::quote(std::string_view value) {
   if (isPlain(value)) {
     json_.append("\"", value, "\",");
   } else {
@@ -71,7 +71,7 @@ void Draft::quote(std::string_view value) {
   }
 }
 
-void Draft::number(int64_t value) {
+void RecordEncoder::number(int64_t value) {
   constexpr size_t kMostDigits = 20; // With a sign.
   const size_t before = json_.size();
   char* start = json_.extend(kMostDigits + 1);

@@ -9,10 +9,10 @@
 namespace warmgate::journal {
 
 // One record's JSON. Names must need no escaping. Empty and absent values are left out.
-class Draft {
+class RecordEncoder {
 public:
   // Each thread reuses one, so that a record costs no allocation.
-  static Draft& begin(std::string_view kind);
+  static RecordEncoder& begin(std::string_view kind);
 
   void text(std::string_view name, std::string_view value) {
     if (!value.empty()) {

@@ -4,10 +4,10 @@
 
 namespace warmgate::journal {
 
-Appender::Appender(const Folder& folder, Unsynced& unsynced, Linker linker, const Link& link,
+Appender::Appender(const Folder& folder, Unsynced& unsynced, HashChain chain, const Link& link,
                    std::string run)
     : folder_(folder), unsynced_(unsynced), run_(std::move(run)), first_seq_(link.seq),
-      linker_(std::move(linker)), link_(link) {}
+      chain_(std::move(chain)), link_(link) {}
 
 Result<void> Appender::beginFile(std::string_view drafts) {
   // A power cut must not leave a file that follows a gap.
@@ -58,7 +58,7 @@ Link Appender::chain(std::string_view drafts) {
     lines_.append(R"({"v":1,"seq":)", std::string_view(seq.data(), seq.size()), R"(,"prev":")",
                   link.prev(), R"(","run":")", run_, R"(",)",
                   drafts.substr(1, length)); // All but the draft's opening brace.
-    link = linker_.after(link.seq, lines_.view().substr(start, lines_.size() - start - 1));
+    link = chain_.after(link.seq, lines_.view().substr(start, lines_.size() - start - 1));
     drafts.remove_prefix(length + 1);
   }
   return link;
@@ -72,7 +72,7 @@ void Appender::accept(std::string_view lines, const Link& after) {
 
 void Appender::keepWholeLines(std::string_view written) {
   for (size_t length = 0; (length = written.find('\n')) != std::string_view::npos;) {
-    accept(written.substr(0, length + 1), linker_.after(link_.seq, written.substr(0, length)));
+    accept(written.substr(0, length + 1), chain_.after(link_.seq, written.substr(0, length)));
     written.remove_prefix(length + 1);
   }
   has_half_line_ = !written.empty();

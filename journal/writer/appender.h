@@ -20,7 +20,7 @@ public:
   // The most that a line is longer than its draft.
   static constexpr size_t kMaxLinkBytes = 132;
 
-  Appender(const Folder& folder, Unsynced& unsynced, Linker linker, const Link& link,
+  Appender(const Folder& folder, Unsynced& unsynced, HashChain chain, const Link& link,
            std::string run);
 
   // Moves to a new file that starts with these drafts. After a failure nothing has changed.
@@ -46,7 +46,7 @@ private:
   Unsynced& unsynced_;
   const std::string run_;
   const int64_t first_seq_;
-  Linker linker_;
+  HashChain chain_;
   Link link_;
   std::shared_ptr<const File> file_;
   int64_t file_seq_ = 0;

@@ -18,10 +18,10 @@ constexpr Duration kRotationPause = std::chrono::seconds(1);
 
 } // namespace
 
-Scribe::Scribe(const WriterOptions& options, Appender& appender, Unsynced& unsynced, DropNote& note)
+BatchWriter::BatchWriter(const WriterOptions& options, Appender& appender, Unsynced& unsynced, DropNote& note)
     : options_(options), appender_(appender), unsynced_(unsynced), note_(note) {}
 
-Result<void> Scribe::openRun(const Inheritance& inheritance) {
+Result<void> BatchWriter::openRun(const Inheritance& inheritance) {
   const RunOpened opened{options_.version, name(options_.settings.sync), inheritance.open,
                          inheritance.torn_bytes};
   return appender_.beginFile(std::string(encode(opened)) + inheritance.drafts).map([&] {
@@ -32,7 +32,7 @@ Result<void> Scribe::openRun(const Inheritance& inheritance) {
   });
 }
 
-void Scribe::write(Queue::Batch& batch) {
+void BatchWriter::write(Queue::Batch& batch) {
   trouble_.clear();
   unrecorded_drops_ += batch.dropped;
   Drafts backlog = std::exchange(backlog_, {});
@@ -47,7 +47,7 @@ void Scribe::write(Queue::Batch& batch) {
   report(batch.dropped > 0);
 }
 
-void Scribe::write(Drafts& drafts) {
+void BatchWriter::write(Drafts& drafts) {
   size_t next = 0;
   std::string_view rest = drafts.text;
   const auto take = [&](const Entry& entry) {
@@ -69,7 +69,7 @@ void Scribe::write(Drafts& drafts) {
   }
 }
 
-std::pair<size_t, size_t> Scribe::fitting(const Drafts& drafts, size_t first) const {
+std::pair<size_t, size_t> BatchWriter::fitting(const Drafts& drafts, size_t first) const {
   const bool unlimited = rotation_paused_until_ && monoNow() < *rotation_paused_until_;
   uint64_t file_bytes = appender_.fileBytes();
   size_t count = 0;
@@ -86,7 +86,7 @@ std::pair<size_t, size_t> Scribe::fitting(const Drafts& drafts, size_t first) co
   return {count, bytes};
 }
 
-void Scribe::onWritten(Entry& entry, std::string_view draft, int64_t seq) {
+void BatchWriter::onWritten(Entry& entry, std::string_view draft, int64_t seq) {
   if (entry.role == Role::Begins) {
     open_.emplace(entry.ticket, seq);
   } else if (entry.role == Role::Ends) {
@@ -104,7 +104,7 @@ void Scribe::onWritten(Entry& entry, std::string_view draft, int64_t seq) {
   }
 }
 
-void Scribe::keepOrDrop(Entry& entry, std::string_view draft) {
+void BatchWriter::keepOrDrop(Entry& entry, std::string_view draft) {
   const bool is_owed = entry.isVital() || open_.contains(entry.ticket);
   if (is_owed && backlog_.text.size() < options_.queue_bytes) {
     backlog_.add(draft, std::move(entry));
@@ -113,7 +113,7 @@ void Scribe::keepOrDrop(Entry& entry, std::string_view draft) {
   }
 }
 
-void Scribe::drop(Entry& entry) {
+void BatchWriter::drop(Entry& entry) {
   ++lost_;
   ++unrecorded_drops_;
   if (entry.role == Role::Ends) {
@@ -125,7 +125,7 @@ void Scribe::drop(Entry& entry) {
 }
 
 // Once a write has failed, no other is tried until the next batch, which keeps records in order.
-bool Scribe::tryWrite(std::string_view drafts) {
+bool BatchWriter::tryWrite(std::string_view drafts) {
   if (trouble_.empty()) {
     const bool has_room = unsynced_.bytes() < options_.queue_bytes;
     const auto written = (has_room ? Result<void>() : unsynced_.sync()).and_then([&] {
@@ -137,7 +137,7 @@ bool Scribe::tryWrite(std::string_view drafts) {
 }
 
 // False if nothing more can be written for now.
-bool Scribe::recordDrops() {
+bool BatchWriter::recordDrops() {
   if (unrecorded_drops_ > 0 && tryWrite(encode(RecordsDropped{unrecorded_drops_}))) {
     recorded_drops_ += std::exchange(unrecorded_drops_, 0);
   }
@@ -145,13 +145,13 @@ bool Scribe::recordDrops() {
 }
 
 // A kill would drop the backlog too. If this fails, the log and the metrics are all that is left.
-void Scribe::noteUnrecordedDrops() {
+void BatchWriter::noteUnrecordedDrops() {
   if (const uint64_t count = unrecorded_drops_ + backlog_.entries.size(); count > 0) {
     std::ignore = note_.save(appender_.run(), appender_.link().seq, count);
   }
 }
 
-void Scribe::rotate() {
+void BatchWriter::rotate() {
   std::string head(encode(FileOpened{appender_.rowsWritten(), recorded_drops_, openWork()}));
   for (const std::string& part : config_) {
     head += repeatOf(part);
@@ -167,13 +167,13 @@ void Scribe::rotate() {
   rotation_due_ = rotation_paused_until_ = std::nullopt;
 }
 
-void Scribe::scheduleRotation() {
+void BatchWriter::scheduleRotation() {
   if (const auto retain = options_.settings.retain; retain && !rotation_due_) {
     rotation_due_ = monoNow() + std::min(*retain / kFilesInRetention, kMaxFileAge);
   }
 }
 
-OpenWork Scribe::openWork() const {
+OpenWork BatchWriter::openWork() const {
   OpenWork work{open_.size()};
   for (const auto& [ticket, seq] : open_) {
     work.since_seq = std::min(seq, work.since_seq.value_or(seq));
@@ -181,7 +181,7 @@ OpenWork Scribe::openWork() const {
   return work;
 }
 
-void Scribe::report(bool queue_was_full) {
+void BatchWriter::report(bool queue_was_full) {
   const bool dropping = queue_was_full || !trouble_.empty();
   if (dropping == std::exchange(dropping_, dropping)) {
     return;
@@ -198,7 +198,7 @@ void Scribe::report(bool queue_was_full) {
 }
 
 // Since all else is synced first, a reader that finds `run_closed` need not look for a tear.
-void Scribe::closeRun() {
+void BatchWriter::closeRun() {
   for (Entry& entry : backlog_.entries) {
     drop(entry);
   }
@@ -214,7 +214,7 @@ void Scribe::closeRun() {
   }
 }
 
-void Scribe::countLateDrops(uint64_t count) {
+void BatchWriter::countLateDrops(uint64_t count) {
   if (count > 0) {
     unrecorded_drops_ += count;
     noteUnrecordedDrops();

@@ -16,9 +16,9 @@ namespace warmgate::journal {
 // Puts the queue's batches in the journal: it rotates the files, and decides what a failing disk
 // costs. The records of work whose beginning is in the journal are kept until the disk is back,
 // so that work is never left without its ending. The others are dropped and counted.
-class Scribe {
+class BatchWriter {
 public:
-  Scribe(const WriterOptions& options, Appender& appender, Unsynced& unsynced, DropNote& note);
+  BatchWriter(const WriterOptions& options, Appender& appender, Unsynced& unsynced, DropNote& note);
 
   // It leaves the sync to the caller.
   Result<void> openRun(const Inheritance& inheritance);

@@ -13,9 +13,9 @@ Result<void, OpenFailure> Opening::attempt() {
     if (!note) {
       return fail(OpenFailure{note.error(), true});
     }
-    scribe_.emplace(options_, *appender_, unsynced_, note_.emplace(std::move(*note)));
+    batch_writer_.emplace(options_, *appender_, unsynced_, note_.emplace(std::move(*note)));
   }
-  if (const auto opened = scribe_->openRun(inheritance_); !opened) {
+  if (const auto opened = batch_writer_->openRun(inheritance_); !opened) {
     return fail(OpenFailure{opened.error(), true});
   }
   is_done_ = true;
@@ -24,9 +24,9 @@ Result<void, OpenFailure> Opening::attempt() {
 }
 
 Result<void, OpenFailure> Opening::takeOver() {
-  auto linker = Linker::create();
-  if (!linker) {
-    return fail(OpenFailure{linker.error()});
+  auto chain = HashChain::create();
+  if (!chain) {
+    return fail(OpenFailure{chain.error()});
   }
   if (!folder_) {
     auto folder = Folder::lock(options_.settings.dir);
@@ -35,9 +35,9 @@ Result<void, OpenFailure> Opening::takeOver() {
     }
     folder_.emplace(std::move(*folder));
   }
-  return recover(folder_->path(), *linker, options_.warn).map([&](Inheritance inheritance) {
+  return recover(folder_->path(), *chain, options_.warn).map([&](Inheritance inheritance) {
     inheritance_ = std::move(inheritance);
-    appender_.emplace(*folder_, unsynced_, std::move(*linker), inheritance_.link, run_);
+    appender_.emplace(*folder_, unsynced_, std::move(*chain), inheritance_.link, run_);
   });
 }
 

@@ -24,7 +24,7 @@ public:
   bool isDone() const { return is_done_; }
   // These two need it done.
   Appender& appender() { return *appender_; }
-  Scribe& scribe() { return *scribe_; }
+  BatchWriter& batchWriter() { return *batch_writer_; }
 
   // Until it is done, this drops and counts a batch's records, but for those that others depend on.
   void putOff(Queue::Batch& batch);
@@ -43,7 +43,7 @@ private:
   Inheritance inheritance_;
   std::optional<Appender> appender_;
   std::optional<DropNote> note_;
-  std::optional<Scribe> scribe_;
+  std::optional<BatchWriter> batch_writer_;
   bool is_done_ = false;
   Queue::Batch backlog_{.chunks = {Drafts()}};
   uint64_t lost_ = 0;

@@ -150,13 +150,13 @@ Result<void> closeUnfinished(const Paths& files, Inheritance& inheritance, const
   });
 }
 
-Result<void> continueFrom(std::string_view line, const Paths& files, Linker& linker,
+Result<void> continueFrom(std::string_view line, const Paths& files, HashChain& chain,
                           Inheritance& inheritance, const Warn& warn) {
   ParsedRecord last;
   if (const auto parsed = last.parse(line); !parsed) {
     return fail("its last line is no record: " + parsed.error());
   }
-  inheritance.link = linker.after(last.seq(), line);
+  inheritance.link = chain.after(last.seq(), line);
   if (firstSeqOf(files.back()) > last.seq()) {
     return fail("it is named for a later seq than it holds, so the next file would sort before it");
   }
@@ -171,7 +171,7 @@ Result<void> continueFrom(std::string_view line, const Paths& files, Linker& lin
 
 } // namespace
 
-Result<Inheritance, OpenFailure> recover(const fs::path& dir, Linker& linker, const Warn& warn) {
+Result<Inheritance, OpenFailure> recover(const fs::path& dir, HashChain& chain, const Warn& warn) {
   auto files = listFiles(dir);
   if (!files) {
     return fail(OpenFailure{files.error()});
@@ -190,7 +190,7 @@ Result<Inheritance, OpenFailure> recover(const fs::path& dir, Linker& linker, co
     if (!line && line.error().is_disks_fault) {
       return fail(line.error());
     }
-    const auto continued = line ? continueFrom(**line, *files, linker, inheritance, warn)
+    const auto continued = line ? continueFrom(**line, *files, chain, inheritance, warn)
                                 : Result<void>(fail(line.error().cause));
     if (!continued) {
       return fail(OpenFailure{

@@ -24,7 +24,7 @@ struct Inheritance {
 
 // Finds where the chain ends, after setting a torn tail aside. It reads the last file, and after a
 // crash those back to the oldest beginning that may lack its ending.
-Result<Inheritance, OpenFailure> recover(const std::filesystem::path& dir, Linker& linker,
+Result<Inheritance, OpenFailure> recover(const std::filesystem::path& dir, HashChain& chain,
                                          const Warn& warn);
 
 } // namespace warmgate::journal

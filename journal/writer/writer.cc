@@ -90,7 +90,7 @@ public:
   ~Impl() {
     close();
     if (opening_.isDone()) {
-      opening_.scribe().countLateDrops(queue_.dropped() - refusals_seen_);
+      opening_.batchWriter().countLateDrops(queue_.dropped() - refusals_seen_);
     }
   }
 
@@ -182,7 +182,7 @@ private:
       }
       if (opening_.isDone()) {
         Queue::Batch backlog = opening_.takeBacklog();
-        opening_.scribe().write(backlog);
+        opening_.batchWriter().write(backlog);
         options_.warn("the journal is being written again");
       }
       publish();
@@ -197,17 +197,17 @@ private:
                                 counted(stats().rows_dropped, "record")));
       return;
     }
-    Scribe& scribe = opening_.scribe();
+    BatchWriter& batch_writer = opening_.batchWriter();
     syncer_.request(false);
     Queue::Batch batch;
     while (!batch.last) {
       queue_.take(batch, kLinger, patience());
       busy_since_ = monoNow();
       refusals_seen_ += batch.dropped;
-      scribe.write(batch);
+      batch_writer.write(batch);
       warnIfStalled(busy_since_);
       publish();
-      failing_ = (isStrict() && !sync()) || !scribe.trouble().empty();
+      failing_ = (isStrict() && !sync()) || !batch_writer.trouble().empty();
       if (failing_) {
         durability_.onFailure();
       }
@@ -217,7 +217,7 @@ private:
       busy_since_ = MonoTime::max();
       queue_.finish(batch);
     }
-    scribe.closeRun();
+    batch_writer.closeRun();
     publish();
   }
 
@@ -225,7 +225,7 @@ private:
     if (failing_) {
       return kRetryInterval;
     }
-    const std::optional<MonoTime> due = opening_.scribe().rotationDue();
+    const std::optional<MonoTime> due = opening_.batchWriter().rotationDue();
     return due ? std::optional(*due - monoNow()) : std::nullopt;
   }
 
@@ -237,7 +237,7 @@ private:
     published_.rows_dropped = opening_.rowsLost();
     if (opening_.isDone()) {
       published_.rows_written = opening_.appender().rowsWritten();
-      published_.rows_dropped += opening_.scribe().rowsLost();
+      published_.rows_dropped += opening_.batchWriter().rowsLost();
       published_.head = opening_.appender().link().prev();
     }
   }

@@ -48,7 +48,7 @@ struct Share {
   size_t bytes = 0; // To be computed.
   // When it was sent.
   double bytes_ahead = 0;
-  size_t company = 0;
+  size_t sharers = 0;
   // When it had its first output.
   MonoTime answered_at;
   size_t computed_before = 0;   // By its endpoint, in all.
@@ -96,12 +96,12 @@ struct Call {
   std::optional<EndpointId> pinned;
   size_t plain_text_bytes = 0; // 0 unless the prompt is all text.
   size_t size = 0;             // Its prompt's length, or else its body's.
-  Claim claim;
+  QosClass claim;
   bool is_traced = false;
   MonoTime arrived_at;
   size_t reachable = 0; // The most of its prompt that any endpoint had cached.
   Stage stage = Stage::Loose;
-  Orders orders;
+  Decision decision;
 
   // At the endpoint that it is placed on.
   std::optional<MonoTime> placed_at;     // If its prompt went into the model of that cache.
@@ -123,7 +123,7 @@ struct Call {
   MonoTime waiting_since;
   MonoTime deadline;
   bool has_place = false; // Within `max_waiting`; it keeps that from one wait to the next.
-  PromptSet<Call>::Seat waiting_seat;
+  PromptSet<Call>::Position waiting_seat;
 
   // At the gate.
   Warmer* awaits = nullptr;
@@ -152,7 +152,7 @@ struct Call {
   bool outlasted_waiters = false; // It ran longer than they were told; nobody waits for it again.
   size_t expected_warm = 0;
   MonoTime warm_last_used;
-  PromptSet<Call>::Seat cold_seat; // Taken while it computes a long cold prompt.
+  PromptSet<Call>::Position cold_seat; // Taken while it computes a long cold prompt.
   size_t slot = 0;
   bool at_breakpoints = false;
   std::optional<Hash> expected_entry; // The cache entry that it should read.
@@ -165,9 +165,9 @@ struct Call {
   // Leaves it loose, with nothing that held only at the last endpoint.
   void forgetAttempt() {
     stage = Stage::Loose;
-    ++orders.generation;
-    orders.led_as = 0;
-    orders.implied_miss = false;
+    ++decision.generation;
+    decision.led_as = 0;
+    decision.implied_miss = false;
     warmed_to = expected_warm = unheld_share = 0;
     restored = outlasted_waiters = false;
   }
@@ -181,7 +181,7 @@ struct Call {
 };
 
 // A pre-warm that no call waits for.
-struct Errand {
+struct BackgroundPrewarm {
   journal::PrewarmCause cause = journal::PrewarmCause::Rewarm;
   std::shared_ptr<const config::Route> route;
   std::shared_ptr<const Request> request;
@@ -211,7 +211,7 @@ struct Warmer {
   std::shared_ptr<const config::Route> route;
   std::shared_ptr<const Request> request; // Null if no call can join it by its prompt.
   size_t length = 0;
-  PromptSet<Warmer>::Seat seat;
+  PromptSet<Warmer>::Position seat;
   std::map<CallId, Call*> waiters;
   std::optional<MonoTime> deadline;
   uint64_t engine_epoch = 0;
@@ -238,7 +238,7 @@ struct Warmer {
   int priority() const {
     int highest = INT_MIN;
     for (const auto& [waiter_id, waiter] : waiters) {
-      highest = std::max(highest, waiter->claim.priority);
+      highest = std::max(highest, waiter->qos.priority);
     }
     return highest;
   }

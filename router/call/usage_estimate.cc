@@ -30,7 +30,7 @@ CacheUse expectedCacheUse(const Call& call, config::EngineKind engine, const Mod
   if (rules.at_breakpoints) {
     const std::vector<Breakpoint>& breakpoints = call.request->breakpoints;
     const size_t last = std::max(breakpoints.empty() ? 0 : breakpoints.back().position,
-                                 call.orders.fitting.mark.value_or(0));
+                                 call.decision.rewrite.mark.value_or(0));
     use.read = std::min(use.read, last);
     use.written = call.length() >= call.min_shared ? last - use.read : 0;
   }

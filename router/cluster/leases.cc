@@ -5,10 +5,10 @@
 namespace warmgate::router {
 namespace {
 
-using Role = Notice::Role;
+using Role = PeerEvent::Role;
 
 constexpr size_t kMaxLeases = 262'144;
-constexpr size_t kMaxMarks = 256 * kMiB / sizeof(Mark);
+constexpr size_t kMaxBlocks = 256 * kMiB / sizeof(BlockHash);
 constexpr size_t kMaxNeighbours = 64;
 
 // A warmer does not yield to a call whose prefill it could not wait for.
@@ -19,20 +19,20 @@ bool yieldsTo(Role claim, const Lease& lease) {
 } // namespace
 
 bool Lease::InOrder::operator()(const Fingerprint* left, const Fingerprint* right) const {
-  const size_t common = left->commonMarks(*right);
-  if (common == std::min(left->marks().size(), right->marks().size())) {
-    return left->marks().size() < right->marks().size();
+  const size_t common = left->commonBlocks(*right);
+  if (common == std::min(left->blocks().size(), right->blocks().size())) {
+    return left->blocks().size() < right->blocks().size();
   }
-  return left->marks()[common].hash < right->marks()[common].hash;
+  return left->blocks()[common].hash < right->blocks()[common].hash;
 }
 
 Lease* Leases::add(uint64_t speaker, Lease lease) {
-  const size_t marks = lease.began.prompt->marks().size();
+  const size_t marks = lease.began.prompt->blocks().size();
   const std::pair key(speaker, lease.began.id);
-  if (leases_.size() == kMaxLeases || marks_ + marks > kMaxMarks || leases_.contains(key)) {
+  if (leases_.size() == kMaxLeases || blocks_ + marks > kMaxBlocks || leases_.contains(key)) {
     return nullptr;
   }
-  marks_ += marks;
+  blocks_ += marks;
   return &leases_.emplace(key, std::move(lease)).first->second;
 }
 
@@ -45,7 +45,7 @@ std::optional<Lease> Leases::take(uint64_t speaker, WarmerId id) {
   if (const auto seat = std::exchange(lease.seat, std::nullopt)) {
     seats_.erase(*seat);
   }
-  marks_ -= lease.began.prompt->marks().size();
+  blocks_ -= lease.began.prompt->blocks().size();
   return std::move(lease);
 }
 
@@ -92,17 +92,17 @@ size_t Leases::covered(const Call& call, EndpointId endpoint, Role role) const {
       .common;
 }
 
-Rival Leases::rivalOf(const Notice& claim, EndpointId endpoint) const {
+LeaseConflict Leases::rivalOf(const PeerEvent& claim, EndpointId endpoint) const {
   const auto shared = [&](auto counts) { return nearest(*claim.prompt, SIZE_MAX, counts).common; };
   if (shared([&](const Lease& lease) {
         return lease.endpoint == endpoint && yieldsTo(claim.role, lease);
       }) >= claim.yields_here) {
-    return Rival::Here;
+    return LeaseConflict::Here;
   }
   return shared([&](const Lease& lease) { return lease.endpoint != endpoint; }) >=
                  claim.yields_elsewhere
-             ? Rival::Elsewhere
-             : Rival::None;
+             ? LeaseConflict::Elsewhere
+             : LeaseConflict::None;
 }
 
 } // namespace warmgate::router

@@ -18,7 +18,7 @@ struct Lease {
   };
   using Seats = std::multimap<const Fingerprint*, Lease*, InOrder>;
 
-  Notice began;
+  PeerEvent began;
   std::string run;
   bool is_own = false;
   EndpointId endpoint = 0;
@@ -30,7 +30,7 @@ struct Lease {
 };
 
 // Which earlier lease a claim has lost to.
-enum class Rival : uint8_t { None, Here, Elsewhere };
+enum class LeaseConflict : uint8_t { None, Here, Elsewhere };
 
 // All the cluster's leases. It has no text, so it finds sharing in whole blocks.
 class Leases {
@@ -47,10 +47,10 @@ public:
   std::vector<WarmerId> heldBy(uint64_t speaker) const;
 
   // Another gateway's lease in this role that shares most with a call.
-  Match ofPeer(const Call& call, EndpointId endpoint, Notice::Role role) const;
+  Match ofPeer(const Call& call, EndpointId endpoint, PeerEvent::Role role) const;
   // The most of a call's prompt that a lease has which a claim in this role would yield to.
-  size_t covered(const Call& call, EndpointId endpoint, Notice::Role role) const;
-  Rival rivalOf(const Notice& claim, EndpointId endpoint) const;
+  size_t covered(const Call& call, EndpointId endpoint, PeerEvent::Role role) const;
+  LeaseConflict rivalOf(const PeerEvent& claim, EndpointId endpoint) const;
 
 private:
   template <typename Counts>
@@ -58,7 +58,7 @@ private:
 
   std::map<std::pair<uint64_t, WarmerId>, Lease> leases_;
   Lease::Seats seats_;
-  size_t marks_ = 0;
+  size_t blocks_ = 0;
 };
 
 } // namespace warmgate::router

@@ -19,7 +19,7 @@ enum class Sharing : uint8_t {
 };
 
 // A call or a pre-warm is going to an endpoint, or has got as far as it will in its prefill.
-struct Notice {
+struct PeerEvent {
   enum class Kind : uint8_t { Began, Ended };
   enum class Role : uint8_t {
     Warm,   // It computes nothing that is worth a wait.

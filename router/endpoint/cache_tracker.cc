@@ -26,7 +26,7 @@ bool Endpoint::isWarmSince(const Fingerprint& prompt, size_t length, const Prefi
                            MonoTime horizon, MonoTime evicted) const {
   const size_t warm = std::min(path.warmAfter(id_, horizon, evicted).length,
                                gate_.engine()->holds(prompt, length).value_or(SIZE_MAX));
-  return prompt.marksWithin(warm) >= prompt.marksWithin(length);
+  return prompt.blocksWithin(warm) >= prompt.blocksWithin(length);
 }
 
 bool Endpoint::isWarm(const Fingerprint& prompt, size_t length, const PrefixIndex::Path& path,
@@ -40,7 +40,7 @@ bool Endpoint::isWarm(const Fingerprint& prompt, size_t length, const PrefixInde
 }
 
 size_t Endpoint::cachedOf(const Call& call, const PrefixIndex::Path& path) const {
-  const Engine* engine = gate_.engine();
+  const WarmingStrategy* engine = gate_.engine();
   if (const auto held =
           engine != nullptr ? engine->holds(*call.fingerprint, call.length()) : std::nullopt) {
     return std::max(*held, gate_.awaits(call.whole(), &call));
@@ -49,7 +49,7 @@ size_t Endpoint::cachedOf(const Call& call, const PrefixIndex::Path& path) const
 }
 
 void Endpoint::assign(Call& call) {
-  call.orders.endpoint = id_;
+  call.decision.endpoint = id_;
   call.min_shared = minShared(call);
   call.shows_prefill = call.request->scan.stream || splits(call);
   call.has_own_slot = manages_slots_;
@@ -82,7 +82,7 @@ void Endpoint::refreshRunningPrompts() {
   }
 }
 
-void Endpoint::onCacheNews(const CacheNews& news) {
+void Endpoint::onCacheNews(const KvEviction& news) {
   if (news.cleared) {
     cache_.clear(context_.now);
     checkPinsSoon();

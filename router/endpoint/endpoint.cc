@@ -14,7 +14,7 @@ using journal::EndpointState;
 constexpr int kTooManyRequests = 429;
 constexpr Duration kPauseAfterFailedErrand = std::chrono::minutes(1);
 
-Endpoint::Endpoint(EndpointId id, Context& context, WaitingRoom& room)
+Endpoint::Endpoint(EndpointId id, Context& context, WaitRegistry& room)
     : id_(id), context_(context), room_(room), cache_(id, context.index), backlog_(context, rates_),
       gate_({id, context, rates_, cache_, settings_, engine_kind_}, room) {}
 
@@ -103,7 +103,7 @@ void Endpoint::hold(Call& call, const Plan& plan) {
     gate_.onCallGone(*withdrawn, {.reason = Code::Regrouped});
     backlog_.onWaiting(*withdrawn);
     withdrawn->withdrawn = true;
-    ++withdrawn->orders.generation;
+    ++withdrawn->decision.generation;
     context_.wake(*withdrawn);
   }
   gate_.hold(call, plan);
@@ -114,11 +114,11 @@ void Endpoint::send(Call& call) {
   room_.freePlace(call);
   call.stage = Call::Stage::Sent;
   call.sent_at = context_.now;
-  call.orders.action = Orders::Action::Send;
-  ++call.orders.generation;
-  call.orders.fitting = {engine_kind_};
-  call.orders.withdrawable = false;
-  call.orders.retriable = call.route->retries > 0 && call.route->hasAlternatives() && !call.pinned;
+  call.decision.action = Decision::Action::Send;
+  ++call.decision.generation;
+  call.decision.rewrite = {engine_kind_};
+  call.decision.withdrawable = false;
+  call.decision.retriable = call.route->retries > 0 && call.route->hasAlternatives() && !call.pinned;
   call.throttle_round = throttle_.round();
   if (splits(call)) {
     pairWithDecoder(call);
@@ -131,7 +131,7 @@ void Endpoint::send(Call& call) {
   gate_.onCallSent(call);
   const ModelRules rules = gate_.policyFor(*call.route, *call.request).recipient().rules;
   call.cache_use = expectedCacheUse(call, engine_kind_, rules);
-  call.orders.cache_ttl = writtenFor(*call.request, call.request->lastBreakpoint(), rules)
+  call.decision.cache_ttl = writtenFor(*call.request, call.request->lastBreakpoint(), rules)
                               .value_or(journal::CacheTtl::Usual);
   context_.wake(call);
 }
@@ -165,7 +165,7 @@ void Endpoint::dequeue(Call& call) {
 void Endpoint::refuse(Call& call, Code code) {
   unassign(call);
   room_.freePlace(call);
-  call.orders.come_back_after = throttle_.pauseLeft(context_.now);
+  call.decision.come_back_after = throttle_.pauseLeft(context_.now);
   context_.refuse(call, code);
 }
 
@@ -202,7 +202,7 @@ void Endpoint::handOutPermits() {
     if (Call* released = gate_.takeReleased(queued)) {
       admit(*released);
     } else if (queued != nullptr) {
-      // The cache and the company have changed while it queued, so the gate looks again.
+      // The cache and the sharers have changed while it queued, so the gate looks again.
       dequeue(*queued);
       admit(*queued, true);
     } else {
@@ -250,8 +250,8 @@ void Endpoint::onAttemptEnded(Call& call, const Outcome& outcome) {
   }
   Reply reply = *outcome.reply;
   journal::Usage& usage = reply.cost.usage;
-  call.orders.implied_miss = countHits(call, usage);
-  if (call.orders.implied_miss) {
+  call.decision.implied_miss = countHits(call, usage);
+  if (call.decision.implied_miss) {
     usage.cache_read_tokens = 0;
   }
   rates_.learn(reply, call.plain_text_bytes);

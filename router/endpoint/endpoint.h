@@ -20,7 +20,7 @@ namespace warmgate::router {
 // One endpoint's state, its permits and its queue, with the gate in front of them.
 class Endpoint {
 public:
-  Endpoint(EndpointId id, Context& context, WaitingRoom& room);
+  Endpoint(EndpointId id, Context& context, WaitRegistry& room);
   Endpoint(const Endpoint&) = delete;
   Endpoint& operator=(const Endpoint&) = delete;
   ~Endpoint() { setDeadline(std::nullopt); }
@@ -82,13 +82,13 @@ public:
   // How many calls must end before this one could have a permit.
   size_t endsBeforeTurnOf(const Call& newcomer) const;
   Gate& gate() { return gate_; }
-  Health& health() { return health_; }
-  const Health& health() const { return health_; }
-  const Throttle& throttle() const { return throttle_; }
+  OutlierDetector& health() { return health_; }
+  const OutlierDetector& health() const { return health_; }
+  const AimdLimiter& throttle() const { return throttle_; }
   const FairQueue& queue() const { return queue_; }
-  const Backlog& backlog() const { return backlog_; }
+  const LoadModel& backlog() const { return backlog_; }
   const Rates& rates() const { return rates_; }
-  const CacheModel& cache() const { return cache_; }
+  const CacheEstimate& cache() const { return cache_; }
 
   // A loose call is now this endpoint's. Its prompt counts as cached here from now on, and not
   // from its answer, or a burst would scatter.
@@ -119,16 +119,16 @@ public:
   size_t onPeerSent(const Fingerprint& prompt);
   void onPeerEnded(const Lease& lease, journal::Ending ending, bool is_history);
   // Without a `rival`, the cluster has not answered in time.
-  void endClaim(WarmerId id, std::optional<Rival> rival);
+  void endClaim(WarmerId id, std::optional<LeaseConflict> rival);
 
   void onWarmerDeadline(WarmerId id);
   void onDeadline();
-  void observe(const Observation& seen);
-  void onCacheNews(const CacheNews& news);
+  void observe(const HealthReport& seen);
+  void onCacheNews(const KvEviction& news);
   void eject();
   void setDraining(bool draining);
   // It needs a spare permit.
-  WarmerId run(Errand errand);
+  WarmerId run(BackgroundPrewarm errand);
   void checkPinsSoon() { next_pin_check_ = context_.now; }
 
 private:
@@ -178,7 +178,7 @@ private:
   void beginWarming();
   void dropErrands();
   void takeErrands(bool hot_too);
-  bool needs(const Errand& errand) const;
+  bool needs(const BackgroundPrewarm& errand) const;
   // Whether it sent one. They go one at a time, so that each can build on the last.
   bool runNextErrand();
   std::optional<MonoTime> nextPinCheck() const;
@@ -190,15 +190,15 @@ private:
   bool has_had_role_ = false;
   Uses uses_;
   Context& context_;
-  WaitingRoom& room_;
+  WaitRegistry& room_;
   Rates rates_;
-  CacheModel cache_;
-  Backlog backlog_;
+  CacheEstimate cache_;
+  LoadModel backlog_;
   Gate gate_;
-  Health health_;
-  Throttle throttle_;
+  OutlierDetector health_;
+  AimdLimiter throttle_;
   KvCeiling kv_;
-  Observation seen_{.state = journal::EndpointState::Loading};
+  HealthReport seen_{.state = journal::EndpointState::Loading};
   config::EngineKind engine_kind_ = config::EngineKind::Auto;
   std::optional<journal::EndpointState> reported_;
   bool retired_ = false;
@@ -215,7 +215,7 @@ private:
   journal::Code queued_for_ = journal::Code::EngineLoading;
   std::optional<MonoTime> deadline_;
 
-  std::deque<Errand> errands_;
+  std::deque<BackgroundPrewarm> errands_;
   WarmerId errand_ = 0; // The last that was sent.
   std::optional<MonoTime> warming_until_;
   MonoTime warming_since_ = MonoTime::min();

@@ -10,10 +10,10 @@ constexpr double kLeastHeat = 0.5;
 } // namespace
 
 void HotPrefixes::count(const Call& call, size_t shared, const Rates& rates, MonoTime now) {
-  const bool fits = call.fingerprint->marks().size() <= kMostMarks;
+  const bool fits = call.fingerprint->blocks().size() <= kMostMarks;
   const auto newcomer = contenders_.count(call, fits ? shared : 0, hot_, kMostPrefixes, now);
   if (newcomer) {
-    const size_t length = call.fingerprint->marks()[newcomer->marks - 1].end;
+    const size_t length = call.fingerprint->blocks()[newcomer->marks - 1].end;
     (hot_.size() < kMostPrefixes ? hot_.emplace_back() : *coldestOf(hot_, now)) = {
         *newcomer, call.fingerprint, rates.tokensIn(length, &call.prompt()), call.route->model,
         upstreamModel(*call.route, *call.request)};
@@ -29,7 +29,7 @@ std::vector<PrefixLoad> HotPrefixes::load(const Fleet& fleet, const Context& con
       continue;
     }
     const PrefixIndex::Path path = context.index.pathOf(*hot.prompt);
-    const size_t length = hot.prompt->marks()[hot.marks - 1].end;
+    const size_t length = hot.prompt->blocks()[hot.marks - 1].end;
     for (const Endpoint* endpoint : endpoints) {
       if (endpoint->isWarm(*hot.prompt, length, path, hot.upstream_model)) {
         load.warm_at.push_back(endpoint->id());

@@ -16,7 +16,7 @@ void Endpoint::configure(const config::Endpoint& settings, Uses uses) {
   salt_ = openHash(settings.name);
   gate_.setSalt(salt_);
   rates_.assumeFast(settings.isThirdParty() || config::isPagedEngine(engine_kind_));
-  if (Engine* engine = gate_.engine()) {
+  if (WarmingStrategy* engine = gate_.engine()) {
     engine->configure(settings);
   } else {
     engine_kind_ = settings.engine;
@@ -79,7 +79,7 @@ std::optional<bool> Endpoint::lists(std::string_view model) const {
   return seen_.models->contains(model);
 }
 
-void Endpoint::observe(const Observation& seen) {
+void Endpoint::observe(const HealthReport& seen) {
   const bool changed = !probed_ || seen.state != seen_.state || seen.restarted ||
                        (isUp() && seen.engine != seen_.engine);
   const bool lists_others = (seen.models == nullptr) != (seen_.models == nullptr) ||
@@ -129,16 +129,16 @@ bool Endpoint::wantsSlots() const {
 }
 
 void Endpoint::replaceEngine() {
-  const EngineSite site{id_, context_, rates_, cache_, settings_, engine_kind_};
+  const EndpointView site{id_, context_, rates_, cache_, settings_, engine_kind_};
   engine_kind_ = seen_.engine;
   rates_.assumeFast(settings_.isThirdParty() || config::isPagedEngine(engine_kind_));
   manages_slots_ = wantsSlots();
   if (manages_slots_) {
-    gate_.replaceEngine(std::make_unique<LlamaCppEngine>(site, seen_.slots, seen_.saves_slots));
+    gate_.replaceEngine(std::make_unique<SlotStrategy>(site, seen_.slots, seen_.saves_slots));
   } else if (config::isHosted(engine_kind_)) {
-    gate_.replaceEngine(std::make_unique<HostedEngine>(site, settings_));
+    gate_.replaceEngine(std::make_unique<HostedStrategy>(site, settings_));
   } else {
-    gate_.replaceEngine(std::make_unique<GenericEngine>(site, settings_, engine_kind_));
+    gate_.replaceEngine(std::make_unique<PrefixStrategy>(site, settings_, engine_kind_));
   }
 }
 

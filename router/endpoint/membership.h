@@ -12,7 +12,7 @@ namespace warmgate::router {
 // The endpoints, by id. One that a reload has removed stays for the calls that still know it.
 class Fleet {
 public:
-  Fleet(Context& context, WaitingRoom& room) : context_(context), room_(room) {}
+  Fleet(Context& context, WaitRegistry& room) : context_(context), room_(room) {}
 
   // `ids` has one for each of the config's endpoints.
   void configure(const config::Config& config, std::span<const EndpointId> ids);
@@ -34,7 +34,7 @@ private:
   void restoreRolesThatRoutesNeed();
 
   Context& context_;
-  WaitingRoom& room_;
+  WaitRegistry& room_;
   std::vector<std::unique_ptr<Endpoint>> endpoints_;
   std::vector<config::Route> routes_; // With ids.
   bool has_had_roles_ = false;

@@ -33,8 +33,8 @@ std::optional<Verdict> exemption(const Call& call) {
 
 // That a call was held says most about it, so that verdict stays.
 void judge(Call& call, Verdict verdict) {
-  if (call.orders.gate != Verdict::Held) {
-    call.orders.gate = verdict;
+  if (call.decision.gate != Verdict::Held) {
+    call.decision.gate = verdict;
   }
 }
 
@@ -52,12 +52,12 @@ Plan Gate::plan(Call& call, bool has_permit) {
     return {};
   }
   const bool always = call.route->prewarm.mode == config::GateMode::Always;
-  const Company company{.warmers = joinable_,
+  const Sharers sharers{.warmers = joinable_,
                         .warmer = joinable_.nearest(call.shareable()),
                         .waiter = waiting_.nearest(call.shareable(), &call),
                         .declared = always ? call.request->declared : 0,
                         .has_permit = has_permit};
-  Plan plan = vet(call, engine_->plan(call, company));
+  Plan plan = vet(call, engine_->plan(call, sharers));
   if (plan.step != Plan::Step::Pass && !room_.canHold(call, plan.withdraws())) {
     plan = {.verdict = Verdict::Full};
   }
@@ -157,21 +157,21 @@ Warmer& Gate::leadBy(Call& lead, const Plan& plan) {
     Warmer& warmer = create(WarmerKind::Lead, lead.id, lead.worker, lead.lease.id);
     warmer.lead = &lead;
     warmer.started_at = lead.sent_at;
-    lead.orders.led_as = warmer.id;
+    lead.decision.led_as = warmer.id;
     lead.leads = &warmer;
     warmer.until_lead_ends = plan.step == Plan::Step::TakeTurn;
     if (!warmer.until_lead_ends) {
       offer(warmer, lead.request, lead.length());
     }
-    if (plan.patience) {
-      setDeadline(warmer, context_.now + *plan.patience);
+    if (plan.timeout) {
+      setDeadline(warmer, context_.now + *plan.timeout);
     }
   }
   return *lead.leads;
 }
 
 void Gate::attach(Call& call, Warmer& warmer, size_t length) {
-  if (Call* lead = warmer.lead; lead != nullptr && lead->orders.gate != Verdict::Lead) {
+  if (Call* lead = warmer.lead; lead != nullptr && lead->decision.gate != Verdict::Lead) {
     judge(*lead, Verdict::Lead);
     context_.wake(*lead);
   }
@@ -187,7 +187,7 @@ void Gate::attach(Call& call, Warmer& warmer, size_t length) {
                .warm_id = warmer.peer_run.empty() ? warmer.id : warmer.peer_id,
                .warmer_call = warmer.sender,
                .peer_run = warmer.peer_run,
-               .prefix = fingerprint.marks()[fingerprint.marksWithin(length) - 1].hash,
+               .prefix = fingerprint.blocks()[fingerprint.blocksWithin(length) - 1].hash,
                .prefix_tokens = site_.rates.tokensIn(length, &call.prompt())};
   call.awaits = &warmer;
   call.awaited_length = length;
@@ -223,12 +223,12 @@ void Gate::detach(Call& call, Ending ending) {
   --held_;
   call.hold.waited = room_.leave(call);
   if (warmer.stage == Warmer::Stage::Claiming) {
-    call.orders.waits[static_cast<size_t>(Code::PrefixHeld)] -= call.hold.waited.count();
-    call.orders.lease_wait += call.hold.waited;
+    call.decision.waits[static_cast<size_t>(Code::PrefixHeld)] -= call.hold.waited.count();
+    call.decision.lease_wait += call.hold.waited;
     return;
   }
   call.hold.ended = ending;
-  call.orders.holds.push_back(std::move(call.hold));
+  call.decision.holds.push_back(std::move(call.hold));
   context_.wake(call);
 }
 
@@ -289,13 +289,13 @@ void Gate::onCallSent(Call& call) {
   }
   announceSent(call);
   if (call.lease.id != 0 && call.cold_seat) {
-    call.orders.led_as = call.lease.id; // Other gateways' calls may wait for it unseen.
+    call.decision.led_as = call.lease.id; // Other gateways' calls may wait for it unseen.
   }
 }
 
 void Gate::onCallAnswered(Call& call) {
   call.answered = true;
-  if (Engine* engine = engineOf(call.engine_epoch)) {
+  if (WarmingStrategy* engine = engineOf(call.engine_epoch)) {
     // Until the cache can be read, a newcomer has this call to wait for.
     if (call.cold_seat && engine->releaseDelay() > Duration::zero()) {
       leadBy(call, {});
@@ -323,7 +323,7 @@ void Gate::onCallGone(Call& call, const Outcome& outcome) {
   if (!call.answered && !outcome.reason) {
     onCallAnswered(call);
   }
-  if (Engine* engine = engineOf(call.engine_epoch)) {
+  if (WarmingStrategy* engine = engineOf(call.engine_epoch)) {
     engine->onCallGone(call, outcome.reply);
   }
   call.cold_seat.reset();

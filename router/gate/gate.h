@@ -18,14 +18,14 @@ namespace warmgate::router {
 // endpoint to admit again.
 class Gate {
 public:
-  Gate(EngineSite site, WaitingRoom& room)
+  Gate(EndpointView site, WaitRegistry& room)
       : site_(site), context_(site.context), room_(room), renewals_(site.context) {}
 
   // A new engine knows nothing of the old one's warmers, so their waiters are released.
-  void replaceEngine(std::unique_ptr<Engine> engine);
-  Engine* engine() const { return engine_.get(); }
+  void replaceEngine(std::unique_ptr<WarmingStrategy> engine);
+  WarmingStrategy* engine() const { return engine_.get(); }
   // Null if the engine was replaced since then.
-  Engine* engineOf(uint64_t epoch) const { return epoch == epoch_ ? engine_.get() : nullptr; }
+  WarmingStrategy* engineOf(uint64_t epoch) const { return epoch == epoch_ ? engine_.get() : nullptr; }
 
   // Never a step that holds, unless there is room and time for it.
   Plan plan(Call& call, bool has_permit);
@@ -49,7 +49,7 @@ public:
   }
   Renewals& renewals() { return renewals_; }
   // It takes a permit at once. Gives 0 if a warmer on its way covers the prefix already.
-  WarmerId run(Errand errand);
+  WarmerId run(BackgroundPrewarm errand);
   const Warmer& warmer(WarmerId id) const { return warmers_.at(id); }
   bool has(WarmerId id) const { return warmers_.contains(id); }
   // The most of a prefix that a warmer or a waiting call has.
@@ -92,7 +92,7 @@ private:
   void attach(Call& call, Warmer& warmer, size_t length);
   void judgeUnheld(Call& call, const Warmer& warmer);
   void detach(Call& call, journal::Ending ending);
-  void letGo(Call& call) { released_.emplace(std::pair(-call.claim.priority, call.id), &call); }
+  void letGo(Call& call) { released_.emplace(std::pair(-call.qos.priority, call.id), &call); }
   void release(Warmer& warmer, journal::Ending ending);
   void settle(Warmer& warmer);
   void handOverToCopy(Warmer& prewarm, SlotCopy copy);
@@ -105,15 +105,15 @@ private:
   std::optional<Plan> planClaim(const Call& call, const Plan& plan, bool has_permit) const;
   Warmer& claim(Call& call, const Plan& plan);
   Warmer& awaitPeer(const Call& call, const Plan& plan);
-  bool announce(Notice notice);
+  bool announce(PeerEvent notice);
   void announceSent(Call& call);
   void announceStart(Warmer& prewarm);
   void announceEnd(Warmer& warmer, journal::Ending ending);
 
-  EngineSite site_;
+  EndpointView site_;
   Context& context_;
-  WaitingRoom& room_;
-  std::unique_ptr<Engine> engine_;
+  WaitRegistry& room_;
+  std::unique_ptr<WarmingStrategy> engine_;
   uint64_t epoch_ = 1; // No engine has 0.
   Renewals renewals_;
 

@@ -10,7 +10,7 @@ namespace {
 using journal::Ending;
 using journal::Verdict;
 using journal::WarmerKind;
-using Role = Notice::Role;
+using Role = PeerEvent::Role;
 
 // A lone call may lose a twentieth of its time to first token.
 constexpr int kPrefillsInPatience = 20;
@@ -21,11 +21,11 @@ Role coldRoleOf(const Call& call, bool prewarms) {
   return prewarms || call.shows_prefill ? Role::Warmer : Role::Unseen;
 }
 
-Notice beganOf(WarmerId id, CallId sender, const Request& request, size_t length, Role role) {
-  Notice notice{.id = id, .call = sender, .role = role, .prompt = request.read().fingerprint()};
-  if (const std::vector<Mark>& marks = notice.prompt->marks(); length < notice.prompt->length()) {
-    const auto end = marks.begin() + static_cast<ptrdiff_t>(notice.prompt->marksWithin(length));
-    notice.prompt = std::make_shared<const Fingerprint>(std::vector<Mark>(marks.begin(), end));
+PeerEvent beganOf(WarmerId id, CallId sender, const Request& request, size_t length, Role role) {
+  PeerEvent notice{.id = id, .call = sender, .role = role, .prompt = request.read().fingerprint()};
+  if (const std::vector<BlockHash>& marks = notice.prompt->blocks(); length < notice.prompt->length()) {
+    const auto end = marks.begin() + static_cast<ptrdiff_t>(notice.prompt->blocksWithin(length));
+    notice.prompt = std::make_shared<const Fingerprint>(std::vector<BlockHash>(marks.begin(), end));
   }
   for (const Breakpoint& breakpoint : request.breakpoints) {
     notice.breakpoints.push_back(breakpoint.position);
@@ -52,19 +52,19 @@ std::optional<Plan> Gate::planClaim(const Call& call, const Plan& plan, bool has
   if (length < floor || !room_.canHold(call, nullptr)) {
     return std::nullopt;
   }
-  const Duration patience =
+  const Duration timeout =
       std::min(site_.rates.prefillTime(length - covered) / kPrefillsInPatience, kMaxPatience) -
-      call.orders.lease_wait;
-  if (patience <= Duration::zero()) {
+      call.decision.lease_wait;
+  if (timeout <= Duration::zero()) {
     return std::nullopt;
   }
   if (const auto pending = claims_.nearest(call.shareable());
-      pending.common >= floor && pending.owner->deadline <= context_.now + patience) {
+      pending.common >= floor && pending.owner->deadline <= context_.now + timeout) {
     return Plan{.step = Plan::Step::Join, .length = pending.common, .warmer = pending.owner};
   }
   return Plan{.step = prewarms ? Plan::Step::ClaimToPrewarm : Plan::Step::ClaimToSend,
               .length = length,
-              .patience = patience,
+              .timeout = timeout,
               .floor = floor};
 }
 
@@ -76,7 +76,7 @@ Warmer& Gate::claim(Call& call, const Plan& plan) {
   claim.length = plan.length;
   claim.seat = claims_.insert(claim.prefix(), claim);
   ++pending_claims_;
-  Notice notice =
+  PeerEvent notice =
       beganOf(claim.id, call.id, *call.request, claim.is_for_prewarm ? plan.length : call.length(),
               coldRoleOf(call, claim.is_for_prewarm));
   const bool may_move = call.route->policy == config::Policy::Prefix && !call.pinned &&
@@ -85,7 +85,7 @@ Warmer& Gate::claim(Call& call, const Plan& plan) {
   notice.yields_elsewhere =
       may_move ? std::max(plan.floor, call.reachable + call.min_shared) : SIZE_MAX;
   claim.is_announced = announce(std::move(notice));
-  setDeadline(claim, context_.now + plan.patience.value_or(Duration()));
+  setDeadline(claim, context_.now + plan.timeout.value_or(Duration()));
   return claim;
 }
 
@@ -115,8 +115,8 @@ Warmer& Gate::awaitPeer(const Call& call, const Plan& plan) {
     peer.started_at = lease.heard_at;
     peer.peer_id = lease.began.id;
     lease.warmer = peer.id;
-    if (plan.patience) {
-      lease.patience_ends = context_.now + *plan.patience;
+    if (plan.timeout) {
+      lease.patience_ends = context_.now + *plan.timeout;
       setDeadline(peer, lease.patience_ends);
     }
   }
@@ -129,7 +129,7 @@ void Gate::onPeerEnded(WarmerId id, Ending ending) {
   erase(peer);
 }
 
-bool Gate::announce(Notice notice) {
+bool Gate::announce(PeerEvent notice) {
   notice.endpoint = salt_;
   return context_.announce(std::move(notice));
 }
@@ -155,13 +155,13 @@ void Gate::announceStart(Warmer& prewarm) {
 
 void Gate::announceEnd(Warmer& warmer, Ending ending) {
   if (std::exchange(warmer.is_announced, false)) {
-    announce({.kind = Notice::Kind::Ended, .id = warmer.id, .ending = ending});
+    announce({.kind = PeerEvent::Kind::Ended, .id = warmer.id, .ending = ending});
   }
 }
 
 void Gate::endLease(Call& call, Ending ending) {
   if (const WarmerId id = std::exchange(call.lease, {}).id) {
-    announce({.kind = Notice::Kind::Ended, .id = id, .ending = ending});
+    announce({.kind = PeerEvent::Kind::Ended, .id = id, .ending = ending});
   }
 }
 

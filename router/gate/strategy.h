@@ -13,7 +13,7 @@
 namespace warmgate::router {
 
 // Who else at this endpoint wants a call's prefix.
-struct Company {
+struct Sharers {
   const PromptSet<Warmer>& warmers;
   PromptSet<Warmer>::Match warmer; // The one that covers most of it.
   PromptSet<Call>::Match waiter;   // The held or queued call that shares most of it.
@@ -41,7 +41,7 @@ struct Plan {
   size_t length = 0;                                 // The part to wait for; for Prewarm, a cut.
   // With `no_gain` it is what a call in prefill shares, which this one will not wait for.
   Call* other = nullptr;
-  std::optional<Duration> patience; // If the other's end or output is only a guess.
+  std::optional<Duration> timeout; // If the other's end or output is only a guess.
   std::optional<size_t> mark;       // For Prewarm: where a cache marker must be added.
   Warmer* warmer = nullptr;         // For Join.
   Lease* lease = nullptr;
@@ -60,15 +60,15 @@ struct Renewable {
 
 // One engine kind's way of warming, and what it believes of one endpoint's cache. A restart
 // replaces it, and it hears no more of what was sent before.
-class Engine {
+class WarmingStrategy {
 public:
-  virtual ~Engine() = default;
+  virtual ~WarmingStrategy() = default;
 
   virtual void configure(const config::Endpoint& /*settings*/) {}
 
   virtual void onCallArrived(const Call& /*call*/) {}
   // For a readable call that is long enough to be gated. It changes nothing.
-  virtual Plan plan(const Call& call, const Company& company) const = 0;
+  virtual Plan plan(const Call& call, const Sharers& sharers) const = 0;
   // How much of a prefix it holds, if it knows that better than the index does.
   virtual std::optional<size_t> holds(const Fingerprint& /*prompt*/, size_t /*length*/) const {
     return std::nullopt;
@@ -103,11 +103,11 @@ public:
 };
 
 // What an engine needs of the endpoint that it stands for.
-struct EngineSite {
+struct EndpointView {
   EndpointId endpoint;
   Context& context;
   Rates& rates;
-  CacheModel& cache;
+  CacheEstimate& cache;
   const config::Endpoint& settings;
   const config::EngineKind& kind;
 

@@ -32,7 +32,7 @@ Warmer& Gate::orderCopy(SlotCopy copy, CallId sender, WorkerId worker) {
   return warmer;
 }
 
-WarmerId Gate::run(Errand errand) {
+WarmerId Gate::run(BackgroundPrewarm errand) {
   if (joinable_.nearest(errand.prefix()).common == errand.length) {
     return 0;
   }
@@ -49,7 +49,7 @@ WarmerId Gate::run(Errand errand) {
 bool Gate::grantPrewarmPermit(const Call* rival) {
   const auto first = std::ranges::max_element(needing_permit_, {}, &Warmer::priority);
   if (first == needing_permit_.end() ||
-      (rival != nullptr && rival->claim.priority > (*first)->priority())) {
+      (rival != nullptr && rival->qos.priority > (*first)->priority())) {
     return false;
   }
   Warmer& prewarm = **first;
@@ -90,7 +90,7 @@ bool Gate::onPrewarmEnded(WarmerId id, const PrewarmResult& result) {
   }
 
   const bool answered = result.ended == Ending::Answered;
-  Engine* engine = engineOf(prewarm.engine_epoch);
+  WarmingStrategy* engine = engineOf(prewarm.engine_epoch);
   if (answered) {
     site_.rates.learn(result.reply, prewarm.prompt().isPlainText() ? prewarm.length : 0);
   }
@@ -121,7 +121,7 @@ void Gate::handOverToCopy(Warmer& prewarm, SlotCopy copy) {
 
 void Gate::onCopyEnded(WarmerId id, const SlotCopy& copy) {
   Warmer& warmer = warmers_.at(id);
-  Engine* engine = engineOf(warmer.engine_epoch);
+  WarmingStrategy* engine = engineOf(warmer.engine_epoch);
   const size_t unfilled = engine != nullptr ? engine->onCopyEnded(copy) : 0;
   context_.counters.restore_fallbacks += std::min(unfilled, warmer.waiters.size());
   const bool failed = unfilled > 0 || (copy.save && !copy.save->took);
@@ -183,7 +183,7 @@ void Gate::dropIfUnwanted(Warmer& warmer) {
         {Effect::Kind::CancelPrewarm, warmer.worker, warmer.id, site_.endpoint});
   } else {
     --prewarms_in_flight_;
-    if (Engine* engine = engineOf(warmer.engine_epoch)) {
+    if (WarmingStrategy* engine = engineOf(warmer.engine_epoch)) {
       engine->onPrewarmEnded(warmer, nullptr);
     }
     erase(warmer);
@@ -206,7 +206,7 @@ void Gate::releaseAll() {
   }
 }
 
-void Gate::replaceEngine(std::unique_ptr<Engine> engine) {
+void Gate::replaceEngine(std::unique_ptr<WarmingStrategy> engine) {
   releaseAll();
   engine_ = std::move(engine);
   ++epoch_;

@@ -17,7 +17,7 @@ uint64_t lotOf(const Call& call, const PrefixIndex::Path& path) {
                                    : call.request->body.substr(0, kBlockBytes));
 }
 
-Shortlist::Memory& Shortlist::memoryOf(const config::Route& route) const {
+CandidateSampler::Memory& CandidateSampler::memoryOf(const config::Route& route) const {
   Memory& memory = routes_[&route];
   if (memory.ring.empty()) {
     for (const EndpointId id : route.endpoints) {
@@ -28,7 +28,7 @@ Shortlist::Memory& Shortlist::memoryOf(const config::Route& route) const {
   return memory;
 }
 
-std::span<const EndpointId> Shortlist::of(const Call& call, bool goes_by_lists) {
+std::span<const EndpointId> CandidateSampler::of(const Call& call, bool goes_by_lists) {
   const config::Route& route = *call.route;
   const std::vector<size_t>& own = route.endpoints;
   Memory& memory = memoryOf(route);
@@ -69,13 +69,13 @@ std::span<const EndpointId> Shortlist::of(const Call& call, bool goes_by_lists) 
   return chosen_;
 }
 
-void Shortlist::add(EndpointId endpoint) {
+void CandidateSampler::add(EndpointId endpoint) {
   if (std::ranges::find(chosen_, endpoint) == chosen_.end()) {
     chosen_.push_back(endpoint);
   }
 }
 
-bool Shortlist::belongs(EndpointId endpoint, const config::Route& route) const {
+bool CandidateSampler::belongs(EndpointId endpoint, const config::Route& route) const {
   const std::vector<size_t>& own = route.endpoints;
   if (own.size() <= kLargestRouteWithout) {
     return std::ranges::find(own, endpoint) != own.end();

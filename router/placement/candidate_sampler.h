@@ -16,11 +16,11 @@ uint64_t lotOf(const Call& call, const PrefixIndex::Path& path);
 
 // A few of a large route's endpoints that are likely to include the best for a call, so that
 // placing it costs the same however many there are.
-class Shortlist {
+class CandidateSampler {
 public:
   static constexpr size_t kLargestRouteWithout = 32;
 
-  Shortlist(const Fleet& fleet, const Context& context) : fleet_(fleet), context_(context) {}
+  CandidateSampler(const Fleet& fleet, const Context& context) : fleet_(fleet), context_(context) {}
 
   void configure() { routes_.clear(); }
   // It is valid until the next. With `goes_by_lists`, an endpoint must not lack the call's model.

@@ -28,9 +28,9 @@ bool isClearlyBelow(double prediction, double other) {
   return prediction * (1 + kNoise) < other;
 }
 
-Forecast::Forecast(const Call& call, std::span<Endpoint* const> endpoints, const Context& context)
-    : call_(call), now_(context.now), first_token_(usualOf(endpoints, &Pace::first_token)),
-      next_token_(usualOf(endpoints, &Pace::next_token)) {
+CostModel::CostModel(const Call& call, std::span<Endpoint* const> endpoints, const Context& context)
+    : call_(call), now_(context.now), first_token_(usualOf(endpoints, &LatencyModel::first_token)),
+      next_token_(usualOf(endpoints, &LatencyModel::next_token)) {
   if (call.length() >= kBlockBytes) {
     path_ = context.index.pathOf(*call.fingerprint);
   }
@@ -40,10 +40,10 @@ Forecast::Forecast(const Call& call, std::span<Endpoint* const> endpoints, const
   }
 }
 
-Forecast::Line Forecast::usualOf(std::span<Endpoint* const> endpoints, Trend Pace::*trend) const {
+CostModel::Line CostModel::usualOf(std::span<Endpoint* const> endpoints, LinearFit LatencyModel::*trend) const {
   Line sum;
   for (const Endpoint* endpoint : endpoints) {
-    const Trend& own = endpoint->backlog().pace().*trend;
+    const LinearFit& own = endpoint->backlog().pace().*trend;
     if (const double weight = own.weight(now_); weight > 0) {
       sum = {sum.slope + weight * own.slope(), sum.intercept + weight * own.intercept(),
              sum.weight + weight};
@@ -53,7 +53,7 @@ Forecast::Line Forecast::usualOf(std::span<Endpoint* const> endpoints, Trend Pac
                         : sum;
 }
 
-Forecast::Line Forecast::blend(const Trend& own, const Line& usual) const {
+CostModel::Line CostModel::blend(const LinearFit& own, const Line& usual) const {
   const double weight = own.weight(now_);
   if (weight <= 0) {
     return usual;
@@ -63,11 +63,11 @@ Forecast::Line Forecast::blend(const Trend& own, const Line& usual) const {
           usual.intercept + share * (own.intercept() - usual.intercept), usual.weight};
 }
 
-Outlook Forecast::at(Endpoint& endpoint) const {
+Estimate CostModel::at(Endpoint& endpoint) const {
   return at(endpoint, call_.length() >= kBlockBytes ? endpoint.cachedOf(call_, path_) : 0);
 }
 
-Outlook Forecast::at(Endpoint& endpoint, size_t cached) const {
+Estimate CostModel::at(Endpoint& endpoint, size_t cached) const {
   const size_t ends = endpoint.endsBeforeTurnOf(call_);
   // It would pass some of the queue, if its priority or its key's turn allows.
   const auto waiting = static_cast<double>(endpoint.calls() - endpoint.running());
@@ -78,15 +78,15 @@ Outlook Forecast::at(Endpoint& endpoint, size_t cached) const {
   return predict(endpoint, cached, {bytes, ends, endpoint.calls()});
 }
 
-Outlook Forecast::staying(Endpoint& endpoint, size_t ahead) const {
+Estimate CostModel::staying(Endpoint& endpoint, size_t ahead) const {
   const double share = static_cast<double>(ahead) / static_cast<double>(endpoint.queue().size());
   const double bytes = share * static_cast<double>(endpoint.backlog().waitingBytes());
   return predict(endpoint, call_.size - call_.share.bytes,
                  {bytes, ahead + 1, endpoint.calls() - 1});
 }
 
-Outlook Forecast::predict(Endpoint& endpoint, size_t cached, const Wait& wait) const {
-  const Backlog& backlog = endpoint.backlog();
+Estimate CostModel::predict(Endpoint& endpoint, size_t cached, const Wait& wait) const {
+  const LoadModel& backlog = endpoint.backlog();
   const Line first =
       first_token_.weight >= 1 ? blend(backlog.pace().first_token, first_token_) : first_token_;
   const double prefill = static_cast<double>(call_.size - cached) * first.slope;
@@ -96,7 +96,7 @@ Outlook Forecast::predict(Endpoint& endpoint, size_t cached, const Wait& wait) c
   // If calls were refused on old samples, no new ones would come.
   const bool needs_sample =
       wait.ends == 0 && !backlog.awaitsFirstToken() && backlog.pace().first_token.isStale(now_);
-  Outlook outlook{.endpoint = &endpoint,
+  Estimate estimate{.endpoint = &endpoint,
                   .cached = cached,
                   .prefill = prefill,
                   .measured = first.weight >= kMeasuredWeight && !needs_sample &&
@@ -108,7 +108,7 @@ Outlook Forecast::predict(Endpoint& endpoint, size_t cached, const Wait& wait) c
       config::isHosted(endpoint.engine())
           ? 0
           : (backlog.sentBytes() + wait.bytes) * first.slope + backlog.stalledMicros();
-  outlook.ttft = std::max(for_permit, for_prompts) + first.intercept + prefill;
+  estimate.ttft = std::max(for_permit, for_prompts) + first.intercept + prefill;
   if (next_token_.weight >= 1) {
     const size_t usual = endpoint.rates().usualOutputTokens().value_or(kAssumedOutputTokens);
     const size_t tokens = std::min(usual, call_.request->scan.max_output_tokens.value_or(usual));
@@ -119,9 +119,9 @@ Outlook Forecast::predict(Endpoint& endpoint, size_t cached, const Wait& wait) c
   // Work that is billed counts as no less than on the busiest engine of one's own.
   const double busy =
       endpoint.isMetered() ? 1 : std::min(backlog.recentByteRate() * microsPerByte(), 1.0);
-  outlook.harm =
+  estimate.interference =
       work * (kFleetHarm + kArrivalsHarm * busy + kRunningHarm * calls) + calls * crowding;
-  return outlook;
+  return estimate;
 }
 
 } // namespace warmgate::router

@@ -7,15 +7,15 @@
 namespace warmgate::router {
 
 // What one call would meet at one endpoint. Times are in microseconds.
-struct Outlook {
+struct Estimate {
   Endpoint* endpoint = nullptr;
   size_t cached = 0;
   double prefill = 0; // Of the rest of its prompt.
   double ttft = 0;
-  double harm = 0;       // To the calls that are there, and to those that will come.
+  double interference = 0;       // To the calls that are there, and to those that will come.
   bool measured = false; // If not, the times rest on assumptions, and only their order counts.
 
-  double cost() const { return ttft + harm; }
+  double cost() const { return ttft + interference; }
 };
 
 // Whether one prediction is lower than another by more than their noise.
@@ -23,16 +23,16 @@ bool isClearlyBelow(double prediction, double other);
 
 // Predicts for one call, among endpoints that are alike enough to serve the same route. One that
 // has been little measured is taken to be as fast as the others.
-class Forecast {
+class CostModel {
 public:
   // It is valid until the index changes.
-  Forecast(const Call& call, std::span<Endpoint* const> endpoints, const Context& context);
+  CostModel(const Call& call, std::span<Endpoint* const> endpoints, const Context& context);
 
-  Outlook at(Endpoint& endpoint) const;
+  Estimate at(Endpoint& endpoint) const;
   // If `cached` bytes of its prompt were there.
-  Outlook at(Endpoint& endpoint, size_t cached) const;
+  Estimate at(Endpoint& endpoint, size_t cached) const;
   // For a call that is in that endpoint's queue already, behind `ahead` others.
-  Outlook staying(Endpoint& endpoint, size_t ahead) const;
+  Estimate staying(Endpoint& endpoint, size_t ahead) const;
   const PrefixIndex::Path& path() const { return path_; }
   // At the endpoints' usual pace.
   double microsPerByte() const { return first_token_.slope; }
@@ -50,9 +50,9 @@ private:
     size_t calls = 0; // That it would run beside.
   };
 
-  Line usualOf(std::span<Endpoint* const> endpoints, Trend Pace::*trend) const;
-  Line blend(const Trend& own, const Line& usual) const;
-  Outlook predict(Endpoint& endpoint, size_t cached, const Wait& wait) const;
+  Line usualOf(std::span<Endpoint* const> endpoints, LinearFit LatencyModel::*trend) const;
+  Line blend(const LinearFit& own, const Line& usual) const;
+  Estimate predict(Endpoint& endpoint, size_t cached, const Wait& wait) const;
 
   const Call& call_;
   MonoTime now_;

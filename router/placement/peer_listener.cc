@@ -4,8 +4,8 @@ namespace warmgate::router {
 
 using journal::Ending;
 
-void Peers::hear(const Speaker& speaker, const Notice& notice) {
-  if (notice.kind == Notice::Kind::Began) {
+void Peers::hear(const Speaker& speaker, const PeerEvent& notice) {
+  if (notice.kind == PeerEvent::Kind::Began) {
     onBegan(speaker, notice);
   } else {
     onEnded(speaker, notice.id, notice.ending);
@@ -19,20 +19,20 @@ void Peers::forget(uint64_t speaker) {
 }
 
 // A void claim is kept too: if its gateway did not hear the verdict in time, it has left anyway.
-void Peers::onBegan(const Speaker& speaker, const Notice& notice) {
+void Peers::onBegan(const Speaker& speaker, const PeerEvent& notice) {
   Endpoint* endpoint = fleet_.withSalt(notice.endpoint);
-  if (endpoint == nullptr || (speaker.is_self && notice.role == Notice::Role::Warm)) {
+  if (endpoint == nullptr || (speaker.is_self && notice.role == PeerEvent::Role::Warm)) {
     return;
   }
-  const Rival rival =
-      notice.isClaim() ? context_.leases.rivalOf(notice, endpoint->id()) : Rival::None;
+  const LeaseConflict rival =
+      notice.isClaim() ? context_.leases.rivalOf(notice, endpoint->id()) : LeaseConflict::None;
   Lease* lease = context_.leases.add(speaker.id, {.began = notice,
                                                   .run = speaker.run,
                                                   .is_own = speaker.is_self,
                                                   .endpoint = endpoint->id(),
                                                   .heard_at = context_.now});
-  if (lease != nullptr && rival == Rival::None && !speaker.is_history) {
-    if (notice.role != Notice::Role::Warm) {
+  if (lease != nullptr && rival == LeaseConflict::None && !speaker.is_history) {
+    if (notice.role != PeerEvent::Role::Warm) {
       context_.leases.seat(*lease);
     }
     if (!speaker.is_self) {

@@ -12,14 +12,14 @@ using journal::EndpointState;
 
 // Of the endpoints whose cost is within noise of the lowest, the one with most of the prompt.
 // Equals draw lots.
-const Outlook& cheapest(const Call& call, const Forecast& forecast,
-                        const std::vector<Outlook>& outlooks) {
-  const Outlook lowest = std::ranges::min(outlooks, {}, &Outlook::cost);
-  const uint64_t prefix = lotOf(call, forecast.path());
-  return *std::ranges::max_element(outlooks, {}, [&](const Outlook& outlook) {
-    const uint64_t lot = openHash({}, prefix ^ outlook.endpoint->salt());
-    return std::tuple(!isClearlyBelow(lowest.ttft, outlook.cost() - lowest.harm),
-                      outlook.cached / kBlockBytes, lot);
+const Estimate& cheapest(const Call& call, const CostModel& costs,
+                        const std::vector<Estimate>& estimates) {
+  const Estimate lowest = std::ranges::min(estimates, {}, &Estimate::cost);
+  const uint64_t prefix = lotOf(call, costs.path());
+  return *std::ranges::max_element(estimates, {}, [&](const Estimate& estimate) {
+    const uint64_t lot = openHash({}, prefix ^ estimate.endpoint->salt());
+    return std::tuple(!isClearlyBelow(lowest.ttft, estimate.cost() - lowest.interference),
+                      estimate.cached / kBlockBytes, lot);
   });
 }
 
@@ -94,7 +94,7 @@ bool Placement::isListed(const Call& call) const {
     return std::ranges::any_of(call.route->endpoints,
                                [&](EndpointId id) { return fleet_[id].lists(model) == true; });
   };
-  if (call.pinned || call.route->endpoints.size() <= Shortlist::kLargestRouteWithout) {
+  if (call.pinned || call.route->endpoints.size() <= CandidateSampler::kLargestRouteWithout) {
     return !call.pinned && search();
   }
   Listing& last = listings_[call.route.get()];
@@ -122,7 +122,7 @@ bool Placement::mayTryOwn(const Call& call) const {
 
 Endpoint* Placement::pickFromShortlist(Call& call) {
   const size_t size = call.route->endpoints.size();
-  if (size <= Shortlist::kLargestRouteWithout) {
+  if (size <= CandidateSampler::kLargestRouteWithout) {
     return nullptr;
   }
   const bool is_pinned_here = call.pinned && shortlist_.belongs(*call.pinned, *call.route);
@@ -164,38 +164,38 @@ Placement::Best Placement::bestOf(std::span<const EndpointId> candidates, const 
 }
 
 Endpoint* Placement::pick(Call& call, const std::vector<Endpoint*>& endpoints, size_t rivals) {
-  const Forecast forecast(call, endpoints, context_);
+  const CostModel costs(call, endpoints, context_);
   const std::optional<Duration> slo = sloTimeLeft(call, context_.now);
-  std::vector<Outlook> outlooks;
-  outlooks.reserve(endpoints.size());
+  std::vector<Estimate> estimates;
+  estimates.reserve(endpoints.size());
   for (Endpoint* endpoint : endpoints) {
-    const Outlook outlook = forecast.at(*endpoint);
-    call.reachable = std::max(call.reachable, outlook.cached);
-    if (!slo || !outlook.measured || !endpoint->takesCalls() ||
-        !isClearlyBelow(static_cast<double>(slo->count()), outlook.ttft)) {
-      outlooks.push_back(outlook);
+    const Estimate estimate = costs.at(*endpoint);
+    call.reachable = std::max(call.reachable, estimate.cached);
+    if (!slo || !estimate.measured || !endpoint->takesCalls() ||
+        !isClearlyBelow(static_cast<double>(slo->count()), estimate.ttft)) {
+      estimates.push_back(estimate);
     }
   }
-  if (outlooks.size() <= 1) {
-    return outlooks.empty() ? nullptr : outlooks[0].endpoint;
+  if (estimates.size() <= 1) {
+    return estimates.empty() ? nullptr : estimates[0].endpoint;
   }
   if (call.route->policy == Policy::Prefix) {
-    const Outlook& chosen = cheapest(call, forecast, outlooks);
-    const auto growth = spreader_.onPlaced(call, forecast, outlooks, chosen,
-                                           rivals - (endpoints.size() - outlooks.size()));
+    const Estimate& chosen = cheapest(call, costs, estimates);
+    const auto growth = spreader_.onPlaced(call, costs, estimates, chosen,
+                                           rivals - (endpoints.size() - estimates.size()));
     return growth ? grow(call, *growth, chosen.endpoint) : chosen.endpoint;
   }
   std::map<EndpointId, uint64_t>& last_turns = last_turns_[call.route->model];
-  Endpoint* chosen = std::ranges::min(outlooks, {}, [&](const Outlook& outlook) {
+  Endpoint* chosen = std::ranges::min(estimates, {}, [&](const Estimate& estimate) {
                        const size_t load =
-                           call.route->policy == Policy::LeastLoad ? outlook.endpoint->calls() : 0;
-                       return std::pair(load, last_turns[outlook.endpoint->id()]);
+                           call.route->policy == Policy::LeastLoad ? estimate.endpoint->calls() : 0;
+                       return std::pair(load, last_turns[estimate.endpoint->id()]);
                      }).endpoint;
   last_turns[chosen->id()] = ++turns_;
   return chosen;
 }
 
-Endpoint* Placement::grow(const Call& call, const Spreader::Growth& growth, Endpoint* chosen) {
+Endpoint* Placement::grow(const Call& call, const ReplicationPolicy::Growth& growth, Endpoint* chosen) {
   const size_t length = call.prompt().cutAt(std::min(growth.length, call.request->shareable));
   Endpoint& replica = *growth.endpoint;
   // At a metered endpoint the call itself warms the replica, which costs nothing more.

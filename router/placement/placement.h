@@ -10,7 +10,7 @@ namespace warmgate::router {
 // Chooses among the endpoints of a call's route that it has not failed at.
 class Placement {
 public:
-  Placement(const Fleet& fleet, Context& context, const WaitingRoom& room)
+  Placement(const Fleet& fleet, Context& context, const WaitRegistry& room)
       : fleet_(fleet), context_(context), room_(room), shortlist_(fleet, context) {}
 
   void configure();
@@ -48,15 +48,15 @@ private:
   // Null if none can meet the route's `slo`. They stand for so many `rivals`.
   Endpoint* pick(Call& call, const std::vector<Endpoint*>& endpoints, size_t rivals);
   // Gives the endpoint for the call, which is the new replica if no pre-warm can go there.
-  static Endpoint* grow(const Call& call, const Spreader::Growth& growth, Endpoint* chosen);
+  static Endpoint* grow(const Call& call, const ReplicationPolicy::Growth& growth, Endpoint* chosen);
   Endpoint* fallbackFor(const Call& call, const Endpoint* own, bool too_slow) const;
   bool shouldLeave(const Endpoint& own, const config::Fallback& fallback, const Call& call) const;
 
   const Fleet& fleet_;
   Context& context_;
-  const WaitingRoom& room_;
-  Shortlist shortlist_;
-  Spreader spreader_;
+  const WaitRegistry& room_;
+  CandidateSampler shortlist_;
+  ReplicationPolicy spreader_;
   mutable std::map<const config::Route*, Listing> listings_;         // For large routes.
   std::map<std::string, std::map<EndpointId, uint64_t>> last_turns_; // By route.
   uint64_t turns_ = 0;

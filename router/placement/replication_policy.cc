@@ -15,32 +15,32 @@ constexpr double kBusyPrice = 60;
 
 } // namespace
 
-double Spreader::Sum::at(double clock) const {
+double ReplicationPolicy::Sum::at(double clock) const {
   return value * std::exp2((added_at - clock) / kHalfLife);
 }
 
-Spreader::Spreader() : losses_(kLosses) {}
+ReplicationPolicy::ReplicationPolicy() : losses_(kLosses) {}
 
-Spreader::Sum& Spreader::intakeOf(const Endpoint& endpoint) {
+ReplicationPolicy::Sum& ReplicationPolicy::intakeOf(const Endpoint& endpoint) {
   intakes_.resize(std::max(intakes_.size(), endpoint.id() + 1));
   return intakes_[endpoint.id()];
 }
 
-std::optional<Spreader::Growth> Spreader::onPlaced(const Call& call, const Forecast& forecast,
-                                                   std::span<const Outlook> outlooks,
-                                                   const Outlook& chosen, size_t rivals) {
+std::optional<ReplicationPolicy::Growth> ReplicationPolicy::onPlaced(const Call& call, const CostModel& costs,
+                                                   std::span<const Estimate> estimates,
+                                                   const Estimate& chosen, size_t rivals) {
   clock_ += 1 / static_cast<double>(rivals);
   intakeOf(*chosen.endpoint).add(static_cast<double>(call.size), clock_);
   if (chosen.cached < kBlockBytes) {
     return std::nullopt;
   }
-  const std::optional<Candidate> best = bestCandidate(forecast, outlooks, chosen);
+  const std::optional<Candidate> best = bestCandidate(costs, estimates, chosen);
   if (!best) {
     return std::nullopt;
   }
 
   const Fingerprint& prompt = *call.fingerprint;
-  const Hash prefix = prompt.marks()[prompt.marksWithin(chosen.cached) - 1].hash;
+  const Hash prefix = prompt.blocks()[prompt.blocksWithin(chosen.cached) - 1].hash;
   Loss& loss = losses_[prefix.low % kLosses];
   if (loss.prefix == prefix) {
     loss.micros.add(best->gain, clock_);
@@ -59,20 +59,20 @@ std::optional<Spreader::Growth> Spreader::onPlaced(const Call& call, const Forec
   return Growth{best->endpoint, chosen.cached};
 }
 
-std::optional<Spreader::Candidate> Spreader::bestCandidate(const Forecast& forecast,
-                                                           std::span<const Outlook> outlooks,
-                                                           const Outlook& chosen) {
+std::optional<ReplicationPolicy::Candidate> ReplicationPolicy::bestCandidate(const CostModel& costs,
+                                                           std::span<const Estimate> estimates,
+                                                           const Estimate& chosen) {
   const auto work_of = [&](size_t cached) {
     return static_cast<double>(chosen.cached - std::min(cached, chosen.cached)) *
-           forecast.microsPerByte();
+           costs.microsPerByte();
   };
   const Endpoint& home = *chosen.endpoint;
   // While a prefix is still being computed, its calls would wait for it at a new replica too.
   const double pending =
-      work_of(forecast.path().warmAfter(home.id(), MonoTime::min(), home.cache().horizon()).length);
+      work_of(costs.path().warmAfter(home.id(), MonoTime::min(), home.cache().horizon()).length);
   const double intake = intakeOf(home).value;
   std::optional<Candidate> best;
-  for (const Outlook& other : outlooks) {
+  for (const Estimate& other : estimates) {
     // A prefix on an engine of one's own does not spread to a bill.
     if (other.cached + kBlockBytes > chosen.cached ||
         (other.endpoint->isMetered() && !home.isMetered())) {
@@ -81,7 +81,7 @@ std::optional<Spreader::Candidate> Spreader::bestCandidate(const Forecast& forec
     // New text that piles up in one cache while another stands idle is a loss too, at any load.
     const double balance = std::min(intakeOf(*other.endpoint).at(clock_) / intake, 1.0);
     const double gain = chosen.cost() - pending -
-                        forecast.at(*other.endpoint, chosen.cached).cost() +
+                        costs.at(*other.endpoint, chosen.cached).cost() +
                         (1 - balance) * chosen.prefill;
     if (!best || gain > best->gain) {
       best = {other.endpoint, gain,

@@ -9,19 +9,19 @@ namespace warmgate::router {
 
 // Decides when a prefix has earned another replica. No one call gains enough to pay for that, so
 // what its calls lose for want of one is added up until it has come to the price.
-class Spreader {
+class ReplicationPolicy {
 public:
   struct Growth {
     Endpoint* endpoint = nullptr;
     size_t length = 0;
   };
 
-  Spreader();
+  ReplicationPolicy();
 
-  // Hears of each call that had a choice. `chosen` is one of `outlooks`, which are all or
+  // Hears of each call that had a choice. `chosen` is one of `estimates`, which are all or
   // a sample of its `rivals`.
-  std::optional<Growth> onPlaced(const Call& call, const Forecast& forecast,
-                                 std::span<const Outlook> outlooks, const Outlook& chosen,
+  std::optional<Growth> onPlaced(const Call& call, const CostModel& costs,
+                                 std::span<const Estimate> estimates, const Estimate& chosen,
                                  size_t rivals);
 
 private:
@@ -47,8 +47,8 @@ private:
     double price = 0;
   };
 
-  std::optional<Candidate> bestCandidate(const Forecast& forecast,
-                                         std::span<const Outlook> outlooks, const Outlook& chosen);
+  std::optional<Candidate> bestCandidate(const CostModel& costs,
+                                         std::span<const Estimate> estimates, const Estimate& chosen);
   Sum& intakeOf(const Endpoint& endpoint);
 
   std::vector<Loss> losses_; // By hash. Two that collide wear each other down.

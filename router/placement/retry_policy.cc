@@ -6,7 +6,7 @@ namespace warmgate::router {
 namespace {
 
 using journal::Code;
-using Weight = Health::Strike::Weight;
+using Weight = OutlierDetector::Strike::Weight;
 
 constexpr double kRetriesPerCall = 0.2;
 // Enough for the calls of an endpoint that dies with all of its usual permits in use.
@@ -34,13 +34,13 @@ Culprit culpritOf(Code reason, int status) {
 
 } // namespace
 
-void Failover::configure(const config::Config& config) {
+void RetryPolicy::configure(const config::Config& config) {
   std::erase_if(budgets_, [&config](const auto& budget) {
     return std::ranges::count(config.routes, budget.first, &config::Route::model) == 0;
   });
 }
 
-Failover::Budget& Failover::budgetOf(const Call& call) {
+RetryPolicy::Budget& RetryPolicy::budgetOf(const Call& call) {
   Budget& budget =
       budgets_.try_emplace(call.route->model, Budget{kReserve, context_.now}).first->second;
   const std::chrono::duration<double> passed =
@@ -50,19 +50,19 @@ Failover::Budget& Failover::budgetOf(const Call& call) {
   return budget;
 }
 
-void Failover::onArrival(const Call& call) {
+void RetryPolicy::onArrival(const Call& call) {
   if (call.route->hasAlternatives()) {
     Budget& budget = budgetOf(call);
     budget.retries = std::min(budget.retries + kRetriesPerCall, kMaxRetries);
   }
 }
 
-Endpoint* Failover::chooseRetry(Call& call, const Outcome& outcome) {
-  if (!call.orders.retriable || call.answered) {
+Endpoint* RetryPolicy::chooseRetry(Call& call, const Outcome& outcome) {
+  if (!call.decision.retriable || call.answered) {
     return nullptr;
   }
   call.failed_at.push_back(
-      (outcome.fault.at_decoder ? call.orders.decoder : call.orders.endpoint).value_or(0));
+      (outcome.fault.at_decoder ? call.decision.decoder : call.decision.endpoint).value_or(0));
   call.lost += context_.now - call.sent_at;
   Endpoint* next = placement_.choose(call).value_or(nullptr);
   const bool can_wait = queueTimeLeft(call, context_.now) > Duration::zero();
@@ -84,7 +84,7 @@ Endpoint* Failover::chooseRetry(Call& call, const Outcome& outcome) {
   return next;
 }
 
-void Failover::judge(Call& call, Endpoint& endpoint, const Outcome& outcome, bool retries) {
+void RetryPolicy::judge(Call& call, Endpoint& endpoint, const Outcome& outcome, bool retries) {
   if (!outcome.reason) {
     for (const Suspicion& proven : call.suspicions) {
       blame(call, fleet_[proven.endpoint],
@@ -107,7 +107,7 @@ void Failover::judge(Call& call, Endpoint& endpoint, const Outcome& outcome, boo
 }
 
 // With nowhere else to go, the endpoint's own errors serve clients better than ours would.
-void Failover::blame(const Call& call, Endpoint& endpoint, const Health::Strike& strike) {
+void RetryPolicy::blame(const Call& call, Endpoint& endpoint, const OutlierDetector::Strike& strike) {
   if (!endpoint.takesCalls() || !endpoint.health().strike(strike)) {
     return;
   }

@@ -8,9 +8,9 @@
 namespace warmgate::router {
 
 // What follows from a failed attempt: another try for the call, and blame for the endpoint.
-class Failover {
+class RetryPolicy {
 public:
-  Failover(const Fleet& fleet, Placement& placement, Context& context)
+  RetryPolicy(const Fleet& fleet, Placement& placement, Context& context)
       : fleet_(fleet), placement_(placement), context_(context) {}
 
   void configure(const config::Config& config);
@@ -28,7 +28,7 @@ private:
   };
 
   Budget& budgetOf(const Call& call);
-  void blame(const Call& call, Endpoint& endpoint, const Health::Strike& strike);
+  void blame(const Call& call, Endpoint& endpoint, const OutlierDetector::Strike& strike);
 
   const Fleet& fleet_;
   Placement& placement_;

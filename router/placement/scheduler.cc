@@ -16,7 +16,7 @@ constexpr size_t kQueuesLookedAt = 16;
 
 } // namespace
 
-void Dispatcher::place(Call& call) {
+void Scheduler::place(Call& call) {
   if (const auto endpoint = placement_.choose(call)) {
     admit(call, **endpoint);
   } else {
@@ -25,7 +25,7 @@ void Dispatcher::place(Call& call) {
   }
 }
 
-void Dispatcher::admit(Call& call, Endpoint& endpoint) {
+void Scheduler::admit(Call& call, Endpoint& endpoint) {
   const bool had_place = call.has_place;
   Placement::passFallbacks(call, endpoint);
   endpoint.assign(call);
@@ -37,7 +37,7 @@ void Dispatcher::admit(Call& call, Endpoint& endpoint) {
   scheduleReview();
 }
 
-void Dispatcher::retry(Call& call, Endpoint& endpoint) {
+void Scheduler::retry(Call& call, Endpoint& endpoint) {
   if (call.failed_at.size() < 2 || !room_.canQueue(call) ||
       queueTimeLeft(call, context_.now) <= Duration::zero()) {
     admit(call, endpoint);
@@ -49,16 +49,16 @@ void Dispatcher::retry(Call& call, Endpoint& endpoint) {
   displaceFor(call);
 }
 
-void Dispatcher::displaceFor(const Call& call) {
+void Scheduler::displaceFor(const Call& call) {
   if (Call* last = room_.displacedBy(call)) {
-    Endpoint& endpoint = fleet_[last->orders.endpoint.value_or(0)];
+    Endpoint& endpoint = fleet_[last->decision.endpoint.value_or(0)];
     endpoint.dequeue(*last);
-    endpoint.refuse(*last, last->claim.priority < call.claim.priority ? Code::Displaced
+    endpoint.refuse(*last, last->qos.priority < call.qos.priority ? Code::Displaced
                                                                       : endpoint.refusalWhenFull());
   }
 }
 
-void Dispatcher::onDeadline(Call& call, Endpoint& endpoint) {
+void Scheduler::onDeadline(Call& call, Endpoint& endpoint) {
   if (call.stage == Call::Stage::Held) {
     endpoint.gate().onHoldExpired(call);
     return;
@@ -81,7 +81,7 @@ void Dispatcher::onDeadline(Call& call, Endpoint& endpoint) {
   }
 }
 
-void Dispatcher::settle(Endpoint& concerned) {
+void Scheduler::settle(Endpoint& concerned) {
   std::vector<EndpointId> changed = std::exchange(context_.displacing, {});
   if (!changed.empty()) {
     // Calls that wait for any endpoint to come up may now have one, or may have lost their decoder.
@@ -108,7 +108,7 @@ void Dispatcher::settle(Endpoint& concerned) {
   scheduleReview();
 }
 
-void Dispatcher::fill(Endpoint& spare) {
+void Scheduler::fill(Endpoint& spare) {
   // A call that moves may be held there and take no permit, so the moves need a bound of their own.
   for (size_t moves = 0;
        moves < kCallsLookedAt * std::min(context_.crowded.size(), kQueuesLookedAt); ++moves) {
@@ -117,7 +117,7 @@ void Dispatcher::fill(Endpoint& spare) {
     if (call == nullptr) {
       return;
     }
-    Endpoint& from = fleet_[call->orders.endpoint.value_or(0)];
+    Endpoint& from = fleet_[call->decision.endpoint.value_or(0)];
     from.dequeue(*call);
     from.unassign(*call);
     ++context_.counters.moves;
@@ -125,7 +125,7 @@ void Dispatcher::fill(Endpoint& spare) {
   }
 }
 
-Call* Dispatcher::bestToMove(Endpoint& spare) {
+Call* Scheduler::bestToMove(Endpoint& spare) {
   const std::set<EndpointId>& crowded = context_.crowded;
   Call* best = nullptr;
   for (size_t looked = 0; looked < std::min(crowded.size(), kQueuesLookedAt); ++looked) {
@@ -144,7 +144,7 @@ Call* Dispatcher::bestToMove(Endpoint& spare) {
   return best;
 }
 
-Call* Dispatcher::firstToGain(const std::vector<Call*>& calls, size_t ahead, Endpoint& from,
+Call* Scheduler::firstToGain(const std::vector<Call*>& calls, size_t ahead, Endpoint& from,
                               Endpoint& spare) const {
   const std::array both{&from, &spare};
   for (Call* call : calls) {
@@ -152,9 +152,9 @@ Call* Dispatcher::firstToGain(const std::vector<Call*>& calls, size_t ahead, End
     if (!placement_.canMoveTo(spare, *call)) {
       continue;
     }
-    const Forecast forecast(*call, both, context_);
-    const Outlook here = forecast.staying(from, place);
-    const Outlook there = forecast.at(spare);
+    const CostModel costs(*call, both, context_);
+    const Estimate here = costs.staying(from, place);
+    const Estimate there = costs.at(spare);
     const bool would_expire =
         here.ttft > static_cast<double>(queueTimeLeft(*call, context_.now).count());
     const bool is_worth_the_harm =
@@ -166,7 +166,7 @@ Call* Dispatcher::firstToGain(const std::vector<Call*>& calls, size_t ahead, End
   return nullptr;
 }
 
-void Dispatcher::reviewQueues() {
+void Scheduler::reviewQueues() {
   context_.deadlines.erase({review_at_.value_or(MonoTime()), Deadline::Of::Queues});
   review_at_.reset();
   context_.decoders->offerRoom();
@@ -176,7 +176,7 @@ void Dispatcher::reviewQueues() {
   scheduleReview();
 }
 
-void Dispatcher::scheduleReview() {
+void Scheduler::scheduleReview() {
   if (context_.crowded.empty() && review_at_) {
     context_.deadlines.erase({*review_at_, Deadline::Of::Queues});
     review_at_.reset();

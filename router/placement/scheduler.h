@@ -5,9 +5,9 @@
 namespace warmgate::router {
 
 // Takes calls to endpoints, and from one to another when theirs is lost or another would be sooner.
-class Dispatcher {
+class Scheduler {
 public:
-  Dispatcher(const Fleet& fleet, Placement& placement, Context& context, WaitingRoom& room)
+  Scheduler(const Fleet& fleet, Placement& placement, Context& context, WaitRegistry& room)
       : fleet_(fleet), placement_(placement), context_(context), room_(room) {}
 
   // These take a loose call that is assigned nowhere.
@@ -35,7 +35,7 @@ private:
   const Fleet& fleet_;
   Placement& placement_;
   Context& context_;
-  WaitingRoom& room_;
+  WaitRegistry& room_;
   std::optional<MonoTime> review_at_;
   EndpointId last_looked_at_ = 0;
 };

@@ -15,7 +15,7 @@ constexpr Duration kSharedFor = 10min;
 
 } // namespace
 
-void Throttle::onRateLimited(MonoTime now, uint64_t round, size_t in_flight,
+void AimdLimiter::onRateLimited(MonoTime now, uint64_t round, size_t in_flight,
                              std::optional<Duration> retry_after) {
   if (now < shared_until_) {
     return;
@@ -30,20 +30,20 @@ void Throttle::onRateLimited(MonoTime now, uint64_t round, size_t in_flight,
   lapses_at_ = paused_until_.value_or(now) + kNarrowedFor;
 }
 
-void Throttle::onSuccess(uint64_t round, size_t max_in_flight) {
+void AimdLimiter::onSuccess(uint64_t round, size_t max_in_flight) {
   if (permits_ && !paused_until_ && round == round_ && ++*permits_ >= max_in_flight) {
     lift();
   }
 }
 
-void Throttle::onCaller(MonoTime now, Hash caller) {
+void AimdLimiter::onCaller(MonoTime now, Hash caller) {
   if (std::exchange(last_caller_, caller).value_or(caller) != caller) {
     shared_until_ = now + kSharedFor;
     lift();
   }
 }
 
-void Throttle::advanceTo(MonoTime now) {
+void AimdLimiter::advanceTo(MonoTime now) {
   if (paused_until_ && *paused_until_ <= now) {
     paused_until_.reset();
   }
@@ -52,15 +52,15 @@ void Throttle::advanceTo(MonoTime now) {
   }
 }
 
-std::optional<MonoTime> Throttle::nextChange() const {
+std::optional<MonoTime> AimdLimiter::nextChange() const {
   return permits_ ? std::optional(paused_until_.value_or(lapses_at_)) : std::nullopt;
 }
 
-size_t Throttle::permits(size_t max_in_flight) const {
+size_t AimdLimiter::permits(size_t max_in_flight) const {
   return paused_until_ ? 0 : std::min(permits_.value_or(max_in_flight), max_in_flight);
 }
 
-void Throttle::lift() {
+void AimdLimiter::lift() {
   permits_.reset();
   paused_until_.reset();
 }

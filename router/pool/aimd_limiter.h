@@ -11,7 +11,7 @@ namespace warmgate::router {
 
 // How much an endpoint that has answered 429 may be sent. A 429 halves its permits, and each
 // success adds one.
-class Throttle {
+class AimdLimiter {
 public:
   // A request carries the round in which it was sent. Only the current one says anything about the
   // current permits.

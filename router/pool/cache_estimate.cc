@@ -14,24 +14,24 @@ constexpr size_t kBlurShare = 8;
 
 } // namespace
 
-void CacheModel::clear(MonoTime now) {
+void CacheEstimate::clear(MonoTime now) {
   layers_.clear();
   total_ = proven_ = 0;
   learned_.reset();
   horizon_ = cleared_at_ = now - Duration(1);
 }
 
-void CacheModel::declare(std::optional<size_t> bytes) {
+void CacheEstimate::declare(std::optional<size_t> bytes) {
   declared_ = bytes;
   evict();
 }
 
-void CacheModel::tell(MonoTime horizon) {
+void CacheEstimate::tell(MonoTime horizon) {
   told_ = std::max(told_, horizon);
   evict();
 }
 
-Expectation CacheModel::expect(const PrefixIndex::Path& path, MonoTime lapsed) const {
+Expectation CacheEstimate::expect(const PrefixIndex::Path& path, MonoTime lapsed) const {
   const MonoTime gone = std::max(cleared_at_, lapsed);
   const PrefixIndex::Warmth held = path.usedAfter(endpoint_, std::max(horizon_, gone));
   const PrefixIndex::Warmth once = path.usedAfter(endpoint_, gone);
@@ -42,7 +42,7 @@ Expectation CacheModel::expect(const PrefixIndex::Path& path, MonoTime lapsed) c
           .once_depth = once.length + depthOf(once.last_used)};
 }
 
-size_t CacheModel::depthOf(MonoTime last_used) const {
+size_t CacheEstimate::depthOf(MonoTime last_used) const {
   size_t depth = 0;
   for (auto layer = layers_.rbegin(); layer != layers_.rend() && layer->since > last_used;
        ++layer) {
@@ -51,15 +51,15 @@ size_t CacheModel::depthOf(MonoTime last_used) const {
   return depth;
 }
 
-void CacheModel::use(const Fingerprint& prompt, size_t length, MonoTime now) {
+void CacheEstimate::use(const Fingerprint& prompt, size_t length, MonoTime now) {
   record(prompt, length, 0, now, horizon_);
 }
 
-void CacheModel::refresh(const Fingerprint& prompt, MonoTime now, size_t output) {
+void CacheEstimate::refresh(const Fingerprint& prompt, MonoTime now, size_t output) {
   record(prompt, prompt.length(), output, now, cleared_at_);
 }
 
-void CacheModel::record(const Fingerprint& prompt, size_t length, size_t output, MonoTime now,
+void CacheEstimate::record(const Fingerprint& prompt, size_t length, size_t output, MonoTime now,
                         MonoTime evicted) {
   index_.recordUse(prompt, length, {endpoint_, now, evicted, [this](size_t bytes, MonoTime at) {
                                       remove(bytes, at);
@@ -75,15 +75,15 @@ void CacheModel::record(const Fingerprint& prompt, size_t length, size_t output,
   evict();
 }
 
-void CacheModel::retract(const Fingerprint& prompt, size_t kept, MonoTime used_at) {
+void CacheEstimate::retract(const Fingerprint& prompt, size_t kept, MonoTime used_at) {
   remove(index_.retractUse(prompt, kept, endpoint_, used_at, used_at), used_at);
 }
 
-void CacheModel::retractSince(const Fingerprint& prompt, size_t kept, MonoTime since) {
+void CacheEstimate::retractSince(const Fingerprint& prompt, size_t kept, MonoTime since) {
   remove(index_.retractUse(prompt, kept, endpoint_, since, MonoTime::max()), since);
 }
 
-void CacheModel::remove(size_t bytes, MonoTime last_used) {
+void CacheEstimate::remove(size_t bytes, MonoTime last_used) {
   const auto layer = std::ranges::lower_bound(layers_, last_used, {}, &Layer::until);
   if (layer != layers_.end() && layer->since <= last_used) {
     bytes = std::min(bytes, layer->bytes);
@@ -92,7 +92,7 @@ void CacheModel::remove(size_t bytes, MonoTime last_used) {
   }
 }
 
-void CacheModel::evict() {
+void CacheEstimate::evict() {
   if (layers_.size() > kMaxLayers) {
     layers_[1].since = layers_[0].since;
     layers_[1].bytes += layers_[0].bytes;
@@ -113,7 +113,7 @@ void CacheModel::evict() {
   }
 }
 
-void CacheModel::correct(const Expectation& expected, size_t length, size_t cached) {
+void CacheEstimate::correct(const Expectation& expected, size_t length, size_t cached) {
   const size_t blur = std::max(kBlurBytes, length / kBlurShare);
   const size_t known = capacity().value_or(total_);
   if (cached > expected.cached + blur && expected.once_cached > expected.cached + blur) {

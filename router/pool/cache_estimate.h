@@ -10,9 +10,9 @@ namespace warmgate::router {
 
 // One endpoint's cache, taken to drop what was used least recently. The index knows when each
 // prefix was last used there, and this knows how far back the cache reaches.
-class CacheModel {
+class CacheEstimate {
 public:
-  CacheModel(EndpointId endpoint, PrefixIndex& index) : endpoint_(endpoint), index_(index) {}
+  CacheEstimate(EndpointId endpoint, PrefixIndex& index) : endpoint_(endpoint), index_(index) {}
 
   void clear(MonoTime now);
   // What the engine says of its size.

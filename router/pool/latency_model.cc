@@ -13,15 +13,15 @@ constexpr double kRecoveryFactor = 4;
 
 } // namespace
 
-bool Trend::isStale(MonoTime now) const {
+bool LinearFit::isStale(MonoTime now) const {
   return now - last_added_ > kStaleAfter;
 }
 
-double Trend::weight(MonoTime now) const {
+double LinearFit::weight(MonoTime now) const {
   return weight_ > 0 ? weight_ * std::exp2((last_added_ - now) / kHalfLife) : 0;
 }
 
-void Trend::add(double x, double y, MonoTime now) {
+void LinearFit::add(double x, double y, MonoTime now) {
   const bool has_recovered = isStale(now) && kRecoveryFactor * y < intercept() + slope() * x;
   weight_ = has_recovered ? 1 : std::min(weight(now) + 1, kMaxSamples);
   last_added_ = now;
@@ -31,13 +31,13 @@ void Trend::add(double x, double y, MonoTime now) {
   xy_ += (x * y - xy_) / weight_;
 }
 
-double Trend::slope() const {
+double LinearFit::slope() const {
   const double covariance = std::max(xy_ - x_ * y_, 0.0);
   const double variance = std::max(xx_ - x_ * x_, 0.0);
   return (covariance + lean_ * x_ * y_) / std::max(variance + lean_ * x_ * x_, 1e-9);
 }
 
-double Trend::intercept() const {
+double LinearFit::intercept() const {
   return std::max(y_ - slope() * x_, 0.0);
 }
 

@@ -9,9 +9,9 @@ namespace warmgate::router {
 
 // A straight line through recent samples. Where they do not pin its slope, it leans towards the
 // origin.
-class Trend {
+class LinearFit {
 public:
-  explicit Trend(double lean) : lean_(lean) {}
+  explicit LinearFit(double lean) : lean_(lean) {}
 
   void add(double x, double y, MonoTime now);
 
@@ -35,9 +35,9 @@ private:
 };
 
 // How fast an endpoint works, as its calls have found it. Times are in microseconds.
-struct Pace {
-  Trend first_token{0.05}; // By the bytes to be computed up to it, the call's own and those ahead.
-  Trend next_token{0.005}; // By the number of calls that are running.
+struct LatencyModel {
+  LinearFit first_token{0.05}; // By the bytes to be computed up to it, the call's own and those ahead.
+  LinearFit next_token{0.005}; // By the number of calls that are running.
   std::optional<double> call; // How long one keeps its permit.
 };
 

@@ -21,28 +21,28 @@ double microsOf(MonoTime time) {
 
 } // namespace
 
-double Backlog::microsSince(MonoTime then) const {
+double LoadModel::microsSince(MonoTime then) const {
   return microsOf(context_.now) - microsOf(then);
 }
 
-double Backlog::microsPerByte() const {
+double LoadModel::microsPerByte() const {
   return pace_.first_token.weight(context_.now) >= 1 ? std::max(pace_.first_token.slope(), 1e-6)
                                                      : rates_.prefillMicrosPerByte();
 }
 
-double Backlog::unseenBytes() const {
+double LoadModel::unseenBytes() const {
   return unseen_bytes_ > 0
              ? std::max(unseen_bytes_ - microsSince(unseen_at_) / microsPerByte(), 0.0)
              : 0;
 }
 
-double Backlog::sentBytes() const {
+double LoadModel::sentBytes() const {
   const auto streamed = static_cast<double>(streamed_bytes_);
   const double done = streamed > 0 ? microsSince(streamed_since_) / microsPerByte() : 0;
   return std::max(streamed - done, 0.0) + unseenBytes();
 }
 
-double Backlog::stalledMicros() const {
+double LoadModel::stalledMicros() const {
   if (streamed_bytes_ == 0) {
     return 0;
   }
@@ -50,7 +50,7 @@ double Backlog::stalledMicros() const {
   return std::max(microsSince(streamed_since_) - kStallFactor * predicted - kStallMicros, 0.0);
 }
 
-double Backlog::microsBetweenEnds() const {
+double LoadModel::microsBetweenEnds() const {
   const auto running = static_cast<double>(std::max<size_t>(running_, 1));
   // A call that has run for long is likely to go on for as long again.
   const double age = running_ > 0 ? microsOf(context_.now) - sent_at_sum_ / running : 0;
@@ -58,17 +58,17 @@ double Backlog::microsBetweenEnds() const {
   return std::max(pace_.call.value_or(assumed), age) / running;
 }
 
-double Backlog::recentByteRate() const {
+double LoadModel::recentByteRate() const {
   return recent_rate_ * std::exp(-microsSince(recent_at_) / kRecentMicros);
 }
 
-void Backlog::addUnseen(size_t bytes) {
+void LoadModel::addUnseen(size_t bytes) {
   unseen_bytes_ = unseenBytes() + static_cast<double>(bytes);
   unseen_at_ = context_.now;
   computed_bytes_ += bytes;
 }
 
-void Backlog::onWaiting(Call& call) {
+void LoadModel::onWaiting(Call& call) {
   if (call.share.stage != Stage::Waiting) {
     onGone(call);
     call.share.stage = Stage::Waiting;
@@ -76,14 +76,14 @@ void Backlog::onWaiting(Call& call) {
   }
 }
 
-void Backlog::onSent(Call& call) {
+void LoadModel::onSent(Call& call) {
   onGone(call);
   Share& share = call.share;
   share.bytes = std::min(share.bytes, call.size - std::min(call.size, call.warmed_to));
   share.bytes_ahead = sentBytes();
   recent_rate_ = recentByteRate() + static_cast<double>(share.bytes) / kRecentMicros;
   recent_at_ = context_.now;
-  share.company = ++running_;
+  share.concurrency = ++running_;
   sent_at_sum_ += microsOf(call.sent_at);
   if (!call.shows_prefill) {
     share.stage = Stage::Unseen;
@@ -96,7 +96,7 @@ void Backlog::onSent(Call& call) {
   streamed_bytes_ += share.bytes;
 }
 
-void Backlog::onAnswered(Call& call) {
+void LoadModel::onAnswered(Call& call) {
   Share& share = call.share;
   if (share.stage != Stage::Prefill) {
     return;
@@ -113,7 +113,7 @@ void Backlog::onAnswered(Call& call) {
   share.stage = Stage::Decode;
 }
 
-void Backlog::onGone(Call& call, const Reply* reply) {
+void LoadModel::onGone(Call& call, const Reply* reply) {
   Share& share = call.share;
   const Stage stage = std::exchange(share.stage, Stage::None);
   if (stage == Stage::None || stage == Stage::Waiting) {
@@ -126,12 +126,12 @@ void Backlog::onGone(Call& call, const Reply* reply) {
   }
   if (const int64_t tokens = reply != nullptr ? reply->outputTokens() : 0;
       tokens >= kMinOutputSample) {
-    // The prompts that were computed meanwhile are counted as harm of their own.
+    // The prompts that were computed meanwhile are counted as interference of their own.
     const double span = stage == Stage::Decode ? microsSince(share.answered_at) : took;
     const double prefill =
         static_cast<double>(computed_bytes_ - share.computed_before) * microsPerByte();
     const double decode = std::max(span - prefill, span / 8);
-    pace_.next_token.add(static_cast<double>(share.company + running_) / 2,
+    pace_.next_token.add(static_cast<double>(share.concurrency + running_) / 2,
                          decode / static_cast<double>(tokens - 1), context_.now);
   }
   if (stage == Stage::Prefill) {

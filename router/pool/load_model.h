@@ -8,9 +8,9 @@ namespace warmgate::router {
 
 // The work that one endpoint has been given and has not finished, and the pace at which it gets
 // through it. Prompts are taken to be computed one after another.
-class Backlog {
+class LoadModel {
 public:
-  Backlog(const Context& context, const Rates& rates) : context_(context), rates_(rates) {}
+  LoadModel(const Context& context, const Rates& rates) : context_(context), rates_(rates) {}
 
   // The call is held or queued, with `share.bytes` to compute.
   void onWaiting(Call& call);
@@ -31,7 +31,7 @@ public:
   double stalledMicros() const;
   // How often one of its calls ends.
   double microsBetweenEnds() const;
-  const Pace& pace() const { return pace_; }
+  const LatencyModel& pace() const { return pace_; }
   double microsPerByte() const;
 
 private:
@@ -40,7 +40,7 @@ private:
 
   const Context& context_;
   const Rates& rates_;
-  Pace pace_;
+  LatencyModel pace_;
   size_t waiting_bytes_ = 0;
   size_t streamed_bytes_ = 0; // Of streamed calls that have not answered.
   MonoTime streamed_since_;   // When the first of those can have begun.

@@ -7,14 +7,14 @@ namespace {
 
 using namespace std::chrono_literals;
 
-constexpr int kStrongPoints = static_cast<int>(Health::Strike::Weight::Strong);
+constexpr int kStrongPoints = static_cast<int>(OutlierDetector::Strike::Weight::Strong);
 constexpr int kPointsToEject = 3 * kStrongPoints;
 constexpr Duration kShortestEjection = 5s;
 constexpr Duration kLongestEjection = 2min;
 
 } // namespace
 
-void Health::onSuccess(MonoTime now) {
+void OutlierDetector::onSuccess(MonoTime now) {
   last_success_ = now;
   if (!isEjected()) {
     points_ = 0;
@@ -23,7 +23,7 @@ void Health::onSuccess(MonoTime now) {
   }
 }
 
-bool Health::strike(const Strike& strike) {
+bool OutlierDetector::strike(const Strike& strike) {
   const bool outdated = strike.sent_at <= ejected_at_ || strike.failed_at < last_success_;
   if (isEjected() || outdated || (strike.body && std::ranges::count(bodies_, *strike.body) > 0)) {
     return false;
@@ -37,13 +37,13 @@ bool Health::strike(const Strike& strike) {
   return points_ >= kPointsToEject;
 }
 
-void Health::eject(MonoTime now) {
+void OutlierDetector::eject(MonoTime now) {
   ejected_at_ = now;
   last_ejection_ = std::clamp(2 * last_ejection_, kShortestEjection, kLongestEjection);
   returns_at_ = now + last_ejection_;
 }
 
-void Health::readmit() {
+void OutlierDetector::readmit() {
   returns_at_.reset();
   points_ = kPointsToEject - kStrongPoints;
   bodies_.clear();

@@ -11,7 +11,7 @@ namespace warmgate::router {
 
 // What calls show of an endpoint that passes its probes: whether it fails them all, and for how
 // long it is then avoided.
-class Health {
+class OutlierDetector {
 public:
   struct Strike {
     // Eight weak strikes count as three strong ones.

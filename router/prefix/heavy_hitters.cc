@@ -22,7 +22,7 @@ void Heat::add(double more, MonoTime now) {
 Contenders::Contenders() : by_hash_(kContenders) {}
 
 size_t Contenders::heatIfCovered(HeatedPrefix& hot, const Call& call, MonoTime now) {
-  const std::vector<Mark>& marks = call.fingerprint->marks();
+  const std::vector<BlockHash>& marks = call.fingerprint->blocks();
   if (hot.marks > marks.size() || marks[hot.marks - 1].hash != hot.heat.id) {
     return 0;
   }
@@ -35,7 +35,7 @@ Heat* Contenders::contend(const Call& call, size_t shared, size_t covered, MonoT
   if (shared + kBlockBytes <= covered + call.min_shared || shared <= covered) {
     return nullptr;
   }
-  const Hash id = call.fingerprint->marks()[call.fingerprint->marksWithin(shared) - 1].hash;
+  const Hash id = call.fingerprint->blocks()[call.fingerprint->blocksWithin(shared) - 1].hash;
   Heat& heat = by_hash_[id.low % kContenders];
   if (heat.id != id && heat.at(now) > 1) {
     heat.add(-1, now);

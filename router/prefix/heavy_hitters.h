@@ -48,7 +48,7 @@ public:
         (list.size() >= most && kHotterBy * coldestOf(list, now)->heat.at(now) >= heat->calls)) {
       return std::nullopt;
     }
-    return HeatedPrefix{std::exchange(*heat, {}), call.fingerprint->marksWithin(shared)};
+    return HeatedPrefix{std::exchange(*heat, {}), call.fingerprint->blocksWithin(shared)};
   }
 
 private:

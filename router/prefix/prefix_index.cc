@@ -12,9 +12,9 @@ constexpr size_t kUsualDepth = 8;
 constexpr size_t kHoldersLookedAt = 64;
 
 // The first marks are known to be the same.
-size_t countCommon(const std::vector<Mark>& edge, std::span<const Mark> rest) {
-  const Mark* first = edge.data();
-  const auto same = [&](const Mark& mark) { return mark.hash == rest[&mark - first].hash; };
+size_t countCommon(const std::vector<BlockHash>& edge, std::span<const BlockHash> rest) {
+  const BlockHash* first = edge.data();
+  const auto same = [&](const BlockHash& mark) { return mark.hash == rest[&mark - first].hash; };
   const size_t most = std::min(edge.size(), rest.size());
   return same(edge[most - 1]) ? most : std::partition_point(first, first + most, same) - first;
 }
@@ -27,7 +27,7 @@ const PrefixIndex::Holder* PrefixIndex::Node::find(EndpointId endpoint) const {
 }
 
 size_t PrefixIndex::Node::bytes() const {
-  return kNodeBytes + edge.capacity() * sizeof(Mark) + holders.size() * sizeof(Holder);
+  return kNodeBytes + edge.capacity() * sizeof(BlockHash) + holders.size() * sizeof(Holder);
 }
 
 PrefixIndex::Holder* PrefixIndex::holderAt(const Path::Step& step, EndpointId endpoint) {
@@ -49,7 +49,7 @@ PrefixIndex::Path PrefixIndex::pathOf(const Fingerprint& prompt) const {
   Path path;
   path.steps_.reserve(kUsualDepth);
   path.continues_ = nodes_.empty();
-  std::span<const Mark> rest = prompt.marks();
+  std::span<const BlockHash> rest = prompt.blocks();
   while (!rest.empty()) {
     const auto found = nodes_.find(rest.front().hash);
     if (found == nodes_.end()) {
@@ -157,7 +157,7 @@ void PrefixIndex::recordWarm(const Fingerprint& prompt, size_t length, EndpointI
 template <typename Update>
 void PrefixIndex::record(const Fingerprint& prompt, size_t length, EndpointId endpoint,
                          Update update) {
-  std::span<const Mark> rest = std::span(prompt.marks()).first(prompt.marksWithin(length));
+  std::span<const BlockHash> rest = std::span(prompt.blocks()).first(prompt.blocksWithin(length));
   size_t start = 0;
   for (Node* parent = nullptr; !rest.empty();) {
     const auto found = nodes_.find(rest.front().hash);
@@ -185,7 +185,7 @@ void PrefixIndex::record(const Fingerprint& prompt, size_t length, EndpointId en
   }
 }
 
-PrefixIndex::Node& PrefixIndex::addChild(Node* parent, std::span<const Mark> edge) {
+PrefixIndex::Node& PrefixIndex::addChild(Node* parent, std::span<const BlockHash> edge) {
   Node& node = nodes_[edge.front().hash];
   node.edge.assign(edge.begin(), edge.end());
   node.parent = parent;
@@ -214,7 +214,7 @@ PrefixIndex::Node& PrefixIndex::split(Node& node, size_t marks) {
   upper.last_user = node.last_user;
   bytes_ += upper.holders.size() * sizeof(Holder);
   bytes_ -= node.bytes();
-  node.edge = std::vector<Mark>(node.edge.begin() + static_cast<ptrdiff_t>(marks), node.edge.end());
+  node.edge = std::vector<BlockHash>(node.edge.begin() + static_cast<ptrdiff_t>(marks), node.edge.end());
   bytes_ += node.bytes();
   return upper;
 }

@@ -92,7 +92,7 @@ private:
       boost::intrusive::link_mode<boost::intrusive::normal_link>>;
 
   struct Node {
-    std::vector<Mark> edge;
+    std::vector<BlockHash> edge;
     std::vector<Holder> holders; // By endpoint.
     Node* parent = nullptr;
     size_t children = 0;
@@ -107,7 +107,7 @@ private:
   void record(const Fingerprint& prompt, size_t length, EndpointId endpoint, Update update);
   Holder* holderAt(const Path::Step& step, EndpointId endpoint);
   Holder& holderOf(Node& node, EndpointId endpoint);
-  Node& addChild(Node* parent, std::span<const Mark> edge);
+  Node& addChild(Node* parent, std::span<const BlockHash> edge);
   Node& split(Node& node, size_t marks);
   void absorbParent(Node& node);
   void rekey(Hash old_key, Hash new_key);

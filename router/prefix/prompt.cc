@@ -39,22 +39,22 @@ Comparison compareBlocks(const Prompt& left, const Prompt& right, size_t positio
 
 } // namespace
 
-size_t Fingerprint::marksWithin(size_t length) const {
-  const auto within = [length](const Mark& mark) { return mark.end <= length; };
-  return std::partition_point(marks_.begin(), marks_.end(), within) - marks_.begin();
+size_t Fingerprint::blocksWithin(size_t length) const {
+  const auto within = [length](const BlockHash& mark) { return mark.end <= length; };
+  return std::partition_point(blocks_.begin(), blocks_.end(), within) - blocks_.begin();
 }
 
-size_t Fingerprint::commonMarks(const Fingerprint& other) const {
+size_t Fingerprint::commonBlocks(const Fingerprint& other) const {
   // Hashes are chained, so once they differ they stay different.
-  const Mark* first = marks_.data();
-  const auto same = [&](const Mark& mark) { return mark.hash == other.marks_[&mark - first].hash; };
-  return std::partition_point(first, first + std::min(marks_.size(), other.marks_.size()), same) -
+  const BlockHash* first = blocks_.data();
+  const auto same = [&](const BlockHash& mark) { return mark.hash == other.blocks_[&mark - first].hash; };
+  return std::partition_point(first, first + std::min(blocks_.size(), other.blocks_.size()), same) -
          first;
 }
 
 size_t Fingerprint::commonLength(const Fingerprint& other) const {
-  const size_t count = commonMarks(other);
-  return count == 0 ? 0 : marks_[count - 1].end;
+  const size_t count = commonBlocks(other);
+  return count == 0 ? 0 : blocks_[count - 1].end;
 }
 
 Prompt::Prompt(std::vector<Piece> pieces, Hash scope, const Hasher& hasher,
@@ -68,7 +68,7 @@ Prompt::Prompt(std::vector<Piece> pieces, Hash scope, const Hasher& hasher,
     plain_text_ =
         plain_text_ && piece.kind != Piece::Kind::Media && piece.kind != Piece::Kind::TokenIds;
   }
-  std::vector<Mark> marks;
+  std::vector<BlockHash> marks;
   marks.reserve(count);
   marks.push_back({scope, 0});
   Hash chain = scope;
@@ -142,12 +142,12 @@ size_t Prompt::lengthThrough(size_t messages, size_t bytes) const {
 Comparison compare(Prefix left, Prefix right) {
   const Fingerprint& a = *left.prompt->fingerprint();
   const Fingerprint& b = *right.prompt->fingerprint();
-  const size_t marks = a.commonMarks(b);
+  const size_t marks = a.commonBlocks(b);
   if (marks == 0) {
-    return {0, orderOf(a.marks()[0].hash, b.marks()[0].hash)};
+    return {0, orderOf(a.blocks()[0].hash, b.blocks()[0].hash)};
   }
   const size_t shorter = std::min(left.length, right.length);
-  const size_t position = a.marks()[marks - 1].end;
+  const size_t position = a.blocks()[marks - 1].end;
   if (position < shorter) {
     const Comparison blocks = compareBlocks(*left.prompt, *right.prompt, position);
     if (blocks.common < shorter) {

@@ -26,7 +26,7 @@ struct Span {
 };
 
 // A cache marker, by the lifetime that it asks for.
-enum class Marker : uint8_t { None, Usual, Hour, HalfDay };
+enum class CacheControl : uint8_t { None, Usual, Hour, HalfDay };
 
 struct Piece {
   // Only text and token ids can be shared in part. A Block is any other part of a message's
@@ -36,7 +36,7 @@ struct Piece {
   static constexpr uint32_t kUnhashed = UINT32_MAX;
 
   Kind kind = Kind::Text;
-  Marker marker = Marker::None;     // The client's, at its end.
+  CacheControl marker = CacheControl::None;     // The client's, at its end.
   bool markable = false;            // The provider would take a marker in it.
   bool has_marker_key = false;      // Even with a null, which another must not repeat.
   uint32_t first_block = kUnhashed; // Its place among hashes of blocks that are already known.
@@ -53,26 +53,26 @@ struct Piece {
 };
 
 // The end of a block, and the hash of all that comes before it.
-struct Mark {
+struct BlockHash {
   Hash hash;
   size_t end = 0;
 };
 
-// A prompt without its text. Mark 0 stands for the scope: all else that splits the cache.
+// A prompt without its text. BlockHash 0 stands for the scope: all else that splits the cache.
 class Fingerprint {
 public:
-  explicit Fingerprint(std::vector<Mark> marks) : marks_(std::move(marks)) {}
+  explicit Fingerprint(std::vector<BlockHash> marks) : blocks_(std::move(marks)) {}
 
-  const std::vector<Mark>& marks() const { return marks_; }
-  size_t length() const { return marks_.back().end; }
+  const std::vector<BlockHash>& blocks() const { return blocks_; }
+  size_t length() const { return blocks_.back().end; }
   // How many marks lie within the first `length` bytes.
-  size_t marksWithin(size_t length) const;
-  size_t commonMarks(const Fingerprint& other) const;
+  size_t blocksWithin(size_t length) const;
+  size_t commonBlocks(const Fingerprint& other) const;
   // In whole blocks, so up to a block short of the truth.
   size_t commonLength(const Fingerprint& other) const;
 
 private:
-  std::vector<Mark> marks_;
+  std::vector<BlockHash> blocks_;
 };
 
 // It borrows its text from a scanned body.

@@ -20,16 +20,16 @@ class PromptSet {
 
 public:
   // An owner's place in the set. Its prompt must stay alive until it is erased.
-  using Seat = std::optional<typename Entries::iterator>;
+  using Position = std::optional<typename Entries::iterator>;
 
   struct Match {
     Owner* owner = nullptr;
     size_t common = 0;
   };
 
-  Seat insert(Prefix prefix, Owner& owner) { return entries_.emplace(prefix, &owner); }
+  Position insert(Prefix prefix, Owner& owner) { return entries_.emplace(prefix, &owner); }
 
-  void erase(Seat& seat) {
+  void erase(Position& seat) {
     if (seat) {
       entries_.erase(*seat);
       seat.reset();

@@ -59,7 +59,7 @@ size_t splitWithin(std::string_view shared) {
 } // namespace
 
 std::optional<size_t> automaticBreakpoint(const Prompt& prompt, const BodyLayout& layout) {
-  if (layout.automatic_marker == Marker::None || layout.messages.empty()) {
+  if (layout.automatic_marker == CacheControl::None || layout.messages.empty()) {
     return std::nullopt;
   }
   for (const Piece& piece : std::views::reverse(prompt.pieces())) {
@@ -74,9 +74,9 @@ std::vector<Breakpoint> breakpointsOf(const Prompt& prompt, const BodyLayout& la
   std::vector<Breakpoint> found;
   const std::optional<size_t> automatic = automaticBreakpoint(prompt, layout);
   for (const Piece& piece : std::views::reverse(prompt.pieces())) {
-    const Marker marker =
-        std::max(piece.marker, piece.end() == automatic ? layout.automatic_marker : Marker::None);
-    if (marker != Marker::None && found.size() < kMaxBreakpoints) {
+    const CacheControl marker =
+        std::max(piece.marker, piece.end() == automatic ? layout.automatic_marker : CacheControl::None);
+    if (marker != CacheControl::None && found.size() < kMaxBreakpoints) {
       found.insert(found.begin(), {piece.end(), std::max(marker, layout.least_lifetime)});
     }
   }
@@ -101,8 +101,8 @@ bool canReadAt(size_t position, const Prompt& prompt, const BodyLayout& layout,
   }
   // OpenAI also looks at earlier markers, and in implicit mode at the ends of earlier messages.
   const Piece& before = prompt.pieceAt(position - 1);
-  return before.marker != Marker::None ||
-         (layout.automatic_marker != Marker::None && before.message != piece->message &&
+  return before.marker != CacheControl::None ||
+         (layout.automatic_marker != CacheControl::None && before.message != piece->message &&
           canEndImplicitly(before, layout));
 }
 
@@ -111,7 +111,7 @@ bool canAddMarker(size_t position, const Prompt& prompt, const BodyLayout& layou
     return false;
   }
   const Piece& piece = prompt.pieceAt(position - 1);
-  if (position == piece.end() && piece.marker != Marker::None) {
+  if (position == piece.end() && piece.marker != CacheControl::None) {
     return true;
   }
   if (!piece.markable || layout.markers >= kMaxBreakpoints) {

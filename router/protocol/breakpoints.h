@@ -12,12 +12,12 @@ namespace warmgate::router {
 
 struct Breakpoint {
   size_t position = 0;
-  Marker marker = Marker::Usual;
+  CacheControl marker = CacheControl::Usual;
 };
 
-inline journal::CacheTtl ttlOf(Marker marker) {
+inline journal::CacheTtl ttlOf(CacheControl marker) {
   using enum journal::CacheTtl;
-  return marker == Marker::Hour ? Hour : marker == Marker::HalfDay ? HalfDay : Usual;
+  return marker == CacheControl::Hour ? Hour : marker == CacheControl::HalfDay ? HalfDay : Usual;
 }
 
 // Where the provider puts a breakpoint by itself, if it does.

@@ -7,14 +7,14 @@
 namespace warmgate::router {
 
 void FairQueue::push(Call& call) {
-  const auto [line, is_new] = lines_.try_emplace(call.claim.key);
+  const auto [line, is_new] = lines_.try_emplace(call.qos.key);
   line->second.turn = is_new ? ++turns_ : line->second.turn;
   line->second.calls.emplace(call.id, &call);
   ++size_;
 }
 
 void FairQueue::erase(const Call& call) {
-  const auto line = lines_.find(call.claim.key);
+  const auto line = lines_.find(call.qos.key);
   line->second.calls.erase(call.id);
   --size_;
   if (line->second.calls.empty()) {
@@ -23,7 +23,7 @@ void FairQueue::erase(const Call& call) {
 }
 
 void FairQueue::endTurn(const Call& call) {
-  if (const auto line = lines_.find(call.claim.key); line != lines_.end()) {
+  if (const auto line = lines_.find(call.qos.key); line != lines_.end()) {
     line->second.turn = ++turns_;
   }
 }
@@ -31,13 +31,13 @@ void FairQueue::endTurn(const Call& call) {
 Call* FairQueue::next(MonoTime now) const {
   int highest = INT_MIN;
   for (const auto& [key, line] : lines_) {
-    highest = std::max(highest, line.head().claim.priority);
+    highest = std::max(highest, line.head().qos.priority);
   }
   const Line* first = nullptr;
   for (const auto& [key, line] : lines_) {
     const Call& head = line.head();
     const bool is_due =
-        head.claim.priority == highest || 2 * timeQueued(head, now) >= head.maxWait();
+        head.qos.priority == highest || 2 * timeQueued(head, now) >= head.maxWait();
     if (is_due && (first == nullptr || line.turn < first->turn)) {
       first = &line;
     }
@@ -52,7 +52,7 @@ std::vector<Call*> FairQueue::front(MonoTime now, size_t most) const {
     size_t round = 0;
     for (auto at = line.calls.begin(); at != line.calls.end() && round < most; ++at, ++round) {
       Call* call = at->second;
-      ranked.push_back({{call != first, -call->claim.priority, round, line.turn}, call});
+      ranked.push_back({{call != first, -call->qos.priority, round, line.turn}, call});
     }
   }
   std::ranges::sort(ranked, {}, [](const auto& entry) { return entry.first; });
@@ -77,13 +77,13 @@ std::vector<Call*> FairQueue::back(size_t most) const {
 }
 
 size_t FairQueue::aheadOf(const Call& newcomer) const {
-  const auto own = lines_.find(newcomer.claim.key);
+  const auto own = lines_.find(newcomer.qos.key);
   const size_t rounds = 1 + (own != lines_.end() ? own->second.calls.size() : 0);
   size_t ahead = 0;
   for (const auto& [key, line] : lines_) {
-    const int priority = line.head().claim.priority;
-    if (priority >= newcomer.claim.priority) {
-      ahead += priority > newcomer.claim.priority ? line.calls.size()
+    const int priority = line.head().qos.priority;
+    if (priority >= newcomer.qos.priority) {
+      ahead += priority > newcomer.qos.priority ? line.calls.size()
                                                   : std::min(line.calls.size(), rounds);
     }
   }

@@ -9,7 +9,7 @@ namespace warmgate::router {
 
 // Whether one call should go before another, leaving aside whose turn it is.
 inline bool precedes(const Call& call, const Call& other) {
-  return std::pair(-call.claim.priority, call.id) < std::pair(-other.claim.priority, other.id);
+  return std::pair(-call.qos.priority, call.id) < std::pair(-other.qos.priority, other.id);
 }
 
 // The calls that wait for one endpoint's permits. The highest priority goes first, its keys take

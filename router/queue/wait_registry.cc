@@ -16,7 +16,7 @@ constexpr Duration kFirstBackoff = std::chrono::milliseconds(100);
 constexpr int kBackoffSteps = 16;
 
 Deadline deadlineOf(const Call& call) {
-  return {call.deadline, Deadline::Of::Call, call.id, call.orders.endpoint.value_or(0)};
+  return {call.deadline, Deadline::Of::Call, call.id, call.decision.endpoint.value_or(0)};
 }
 
 bool isQueued(const Call& call) {
@@ -24,7 +24,7 @@ bool isQueued(const Call& call) {
 }
 
 Duration timeHeld(const Call& call) {
-  return Duration(call.orders.waits[static_cast<size_t>(Code::PrefixHeld)]);
+  return Duration(call.decision.waits[static_cast<size_t>(Code::PrefixHeld)]);
 }
 
 // It doubles with each failure, and calls that failed together do not come back together.
@@ -50,7 +50,7 @@ Duration timeLeft(const Call& call, Code reason, MonoTime now) {
 // A reason that keeps changing must not grow the list without bound.
 void noteQueueWait(Call& call, MonoTime now) {
   constexpr size_t kMostWaits = 32;
-  std::vector<QueueWait>& waits = call.orders.queue_waits;
+  std::vector<QueueWait>& waits = call.decision.queue_waits;
   const bool goes_on = !waits.empty() && waits.back().reason == call.wait_reason &&
                        waits.back().until == call.waiting_since;
   if (goes_on || waits.size() == kMostWaits) {
@@ -63,7 +63,7 @@ void noteQueueWait(Call& call, MonoTime now) {
 } // namespace
 
 Duration timeQueued(const Call& call, MonoTime now) {
-  const journal::WaitTimes& waits = call.orders.waits;
+  const journal::WaitTimes& waits = call.decision.waits;
 
   return Duration(std::accumulate(waits.begin(), waits.end(), int64_t{0})) - timeHeld(call) +
          call.lost + (isQueued(call) ? now - call.waiting_since : Duration::zero());
@@ -81,22 +81,22 @@ const config::Fallback* nextOverflow(const Call& call) {
   return found != ahead.end() ? &*found : nullptr;
 }
 
-void WaitingRoom::configure(const config::Config& config) {
+void WaitRegistry::configure(const config::Config& config) {
   max_held_bytes_ = config.limits.max_buffered / 2;
   std::erase_if(routes_, [](const auto& route) { return route.second.places == 0; });
   std::erase_if(queued_, [](const auto& route) { return route.second.empty(); });
 }
 
-WaitingRoom::RouteCounts WaitingRoom::countsOf(const Call& call) const {
+WaitRegistry::RouteCounts WaitRegistry::countsOf(const Call& call) const {
   const auto found = routes_.find(call.route->model);
   return found == routes_.end() ? RouteCounts() : found->second;
 }
 
-bool WaitingRoom::Last::operator()(const Call* call, const Call* other) const {
+bool WaitRegistry::Last::operator()(const Call* call, const Call* other) const {
   return precedes(*other, *call);
 }
 
-Call* WaitingRoom::outranked(const Call& call) const {
+Call* WaitRegistry::outranked(const Call& call) const {
   const auto route = queued_.find(call.route->model);
   if (route == queued_.end() || route->second.empty()) {
     return nullptr;
@@ -104,28 +104,28 @@ Call* WaitingRoom::outranked(const Call& call) const {
   const auto& lines = route->second;
   const auto& last_line = std::ranges::max_element(lines, {}, [](const auto& line) {
                             const Call& last = **line.second.begin();
-                            return std::tuple(-last.claim.priority, line.second.size(), last.id);
+                            return std::tuple(-last.qos.priority, line.second.size(), last.id);
                           })->second;
   Call* last = *last_line.begin();
-  if (last->claim.priority != call.claim.priority) {
-    return last->claim.priority < call.claim.priority ? last : nullptr;
+  if (last->qos.priority != call.qos.priority) {
+    return last->qos.priority < call.qos.priority ? last : nullptr;
   }
-  const auto own = lines.find(call.claim.key);
+  const auto own = lines.find(call.qos.key);
   const size_t others = own == lines.end() ? 0 : own->second.size() - (isQueued(call) ? 1 : 0);
   return last_line.size() >= 2 * (others + 2) ? last : nullptr;
 }
 
-bool WaitingRoom::canQueue(const Call& call) const {
+bool WaitRegistry::canQueue(const Call& call) const {
   return call.has_place || countsOf(call).places < call.route->queue.max_waiting ||
          outranked(call) != nullptr;
 }
 
-Call* WaitingRoom::displacedBy(const Call& call) const {
+Call* WaitRegistry::displacedBy(const Call& call) const {
   const bool overfull = call.has_place && countsOf(call).places > call.route->queue.max_waiting;
   return overfull ? outranked(call) : nullptr;
 }
 
-bool WaitingRoom::canHold(const Call& call, const Call* also) const {
+bool WaitRegistry::canHold(const Call& call, const Call* also) const {
   size_t bytes = held_bytes_;
   for (const Call* next : {&call, also}) {
     if (next == nullptr) {
@@ -146,11 +146,11 @@ bool WaitingRoom::canHold(const Call& call, const Call* also) const {
   return true;
 }
 
-void WaitingRoom::enter(Call& call, Code reason) {
+void WaitRegistry::enter(Call& call, Code reason) {
   const bool held = reason == Code::PrefixHeld;
   call.stage = reason == Code::RetryBackoff ? Call::Stage::Resting : Call::Stage::Queued;
   call.stage = held ? Call::Stage::Held : call.stage;
-  call.orders.action = Orders::Action::Wait;
+  call.decision.action = Decision::Action::Wait;
   call.wait_reason = reason;
   call.waiting_since = context_.now;
   call.deadline = context_.now + std::max(timeLeft(call, reason, context_.now), Duration::zero());
@@ -164,11 +164,11 @@ void WaitingRoom::enter(Call& call, Code reason) {
     ++counts.held;
     held_bytes_ += call.request->body.size();
   } else {
-    queued_[call.route->model][call.claim.key].insert(&call);
+    queued_[call.route->model][call.qos.key].insert(&call);
   }
 }
 
-Duration WaitingRoom::leave(Call& call) {
+Duration WaitRegistry::leave(Call& call) {
   --by_reason_[static_cast<size_t>(call.wait_reason)];
   ends_less_starts_[static_cast<size_t>(call.wait_reason)] +=
       context_.now.time_since_epoch().count();
@@ -177,7 +177,7 @@ Duration WaitingRoom::leave(Call& call) {
     held_bytes_ -= call.request->body.size();
   } else {
     auto& lines = queued_[call.route->model];
-    const auto line = lines.find(call.claim.key);
+    const auto line = lines.find(call.qos.key);
     line->second.erase(&call);
     if (line->second.empty()) {
       lines.erase(line);
@@ -190,11 +190,11 @@ Duration WaitingRoom::leave(Call& call) {
   context_.deadlines.erase(deadlineOf(call));
   call.stage = Call::Stage::Loose;
   const Duration waited = context_.now - call.waiting_since;
-  call.orders.waits[static_cast<size_t>(call.wait_reason)] += waited.count();
+  call.decision.waits[static_cast<size_t>(call.wait_reason)] += waited.count();
   return waited;
 }
 
-WaitedMicros WaitingRoom::waited() const {
+WaitedMicros WaitRegistry::waited() const {
   WaitedMicros waited = ends_less_starts_;
   for (size_t i = 0; i < waited.size(); ++i) {
     waited[i] += by_reason_[i] * context_.now.time_since_epoch().count();
@@ -202,7 +202,7 @@ WaitedMicros WaitingRoom::waited() const {
   return waited;
 }
 
-void WaitingRoom::freePlace(Call& call) {
+void WaitRegistry::freePlace(Call& call) {
   if (std::exchange(call.has_place, false)) {
     --routes_[call.route->model].places;
   }

@@ -20,9 +20,9 @@ std::optional<Duration> sloTimeLeft(const Call& call, MonoTime now);
 const config::Fallback* nextOverflow(const Call& call);
 
 // The books on waiting calls, held or queued: their reasons, deadlines, and the room left.
-class WaitingRoom {
+class WaitRegistry {
 public:
-  explicit WaitingRoom(Context& context) : context_(context) {}
+  explicit WaitRegistry(Context& context) : context_(context) {}
 
   void configure(const config::Config& config);
 

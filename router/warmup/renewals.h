@@ -18,7 +18,7 @@ public:
     WorkerId worker = 0;
     std::shared_ptr<const config::Route> route;
     std::shared_ptr<const Request> request;
-    PromptSet<Renewal>::Seat seat;
+    PromptSet<Renewal>::Position seat;
     MonoTime due;
   };
 

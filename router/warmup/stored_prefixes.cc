@@ -15,7 +15,7 @@ size_t bytesOf(const std::shared_ptr<const Request>& request) {
 
 } // namespace
 
-void KeptPrefixes::configure(const config::Config& config, std::span<const EndpointId> ids) {
+void StoredPrefixes::configure(const config::Config& config, std::span<const EndpointId> ids) {
   room_ = std::min(config.limits.max_buffered / 8, kMaxRoom);
   std::set<std::string> key_names;
   for (const auto& key : config.keys) {
@@ -44,7 +44,7 @@ void KeptPrefixes::configure(const config::Config& config, std::span<const Endpo
   recount();
 }
 
-void KeptPrefixes::recount() {
+void StoredPrefixes::recount() {
   bytes_ = pinned_bytes_ = pins_ = 0;
   for (const auto& [name, shelf] : shelves_) {
     pins_ += shelf.pins.size();
@@ -63,18 +63,18 @@ void KeptPrefixes::recount() {
   }
 }
 
-void KeptPrefixes::dropColdest(Shelf& shelf) {
+void StoredPrefixes::dropColdest(Shelf& shelf) {
   const auto coldest = coldestOf(shelf.hot, now_);
   bytes_ -= bytesOf(coldest->request);
   shelf.hot.erase(coldest);
 }
 
-bool KeptPrefixes::keepsHot(const config::Route& route) const {
+bool StoredPrefixes::keepsHot(const config::Route& route) const {
   const auto found = shelves_.find(route.model);
   return found != shelves_.end() && found->second.keeps_hot;
 }
 
-size_t KeptPrefixes::count(const Call& call, size_t shared, MonoTime now) {
+size_t StoredPrefixes::count(const Call& call, size_t shared, MonoTime now) {
   now_ = now;
   if (!keepsHot(*call.route)) {
     return 0;
@@ -90,10 +90,10 @@ size_t KeptPrefixes::count(const Call& call, size_t shared, MonoTime now) {
     dropColdest(shelf);
   }
   shelf.hot.push_back({*newcomer});
-  return call.fingerprint->marks()[newcomer->marks - 1].end;
+  return call.fingerprint->blocks()[newcomer->marks - 1].end;
 }
 
-void KeptPrefixes::keep(const std::string& route, Hash id, std::shared_ptr<const Request> copy,
+void StoredPrefixes::keep(const std::string& route, Hash id, std::shared_ptr<const Request> copy,
                         size_t length) {
   const auto found = shelves_.find(route);
   if (found == shelves_.end()) {
@@ -112,7 +112,7 @@ void KeptPrefixes::keep(const std::string& route, Hash id, std::shared_ptr<const
   }
 }
 
-bool KeptPrefixes::pin(const std::string& route, Pin pin) {
+bool StoredPrefixes::pin(const std::string& route, Pin pin) {
   std::vector<Pin>& pins = shelves_.at(route).pins;
   const auto whole = [](const Pin& each) {
     return Prefix{&each.request->read(), each.request->shareable};
@@ -132,7 +132,7 @@ bool KeptPrefixes::pin(const std::string& route, Pin pin) {
   return true;
 }
 
-size_t KeptPrefixes::unpin(bool from_config) {
+size_t StoredPrefixes::unpin(bool from_config) {
   size_t dropped = 0;
   for (auto& [name, shelf] : shelves_) {
     dropped += std::erase_if(
@@ -142,10 +142,10 @@ size_t KeptPrefixes::unpin(bool from_config) {
   return dropped;
 }
 
-std::vector<Errand> KeptPrefixes::errandsFor(EndpointId endpoint, bool hot_too,
+std::vector<BackgroundPrewarm> StoredPrefixes::errandsFor(EndpointId endpoint, bool hot_too,
                                              MonoTime now) const {
-  std::vector<Errand> errands;
-  std::multimap<double, Errand, std::greater<>> by_heat;
+  std::vector<BackgroundPrewarm> errands;
+  std::multimap<double, BackgroundPrewarm, std::greater<>> by_heat;
   for (const auto& [name, shelf] : shelves_) {
     if (std::ranges::count(shelf.route->endpoints, endpoint) == 0) {
       continue;
@@ -156,7 +156,7 @@ std::vector<Errand> KeptPrefixes::errandsFor(EndpointId endpoint, bool hot_too,
     }
     for (const Hot& hot : shelf.hot) {
       if (hot_too && hot.request) {
-        by_heat.emplace(hot.heat.at(now), Errand{journal::PrewarmCause::Rewarm, shelf.route,
+        by_heat.emplace(hot.heat.at(now), BackgroundPrewarm{journal::PrewarmCause::Rewarm, shelf.route,
                                                  hot.request, hot.length});
       }
     }

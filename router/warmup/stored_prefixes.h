@@ -12,7 +12,7 @@ namespace warmgate::router {
 
 // The prefixes whose text is kept in memory, so that an endpoint can be warmed without a call at
 // hand: each route's hottest, and those that operators have pinned.
-class KeptPrefixes {
+class StoredPrefixes {
 public:
   static constexpr size_t kMaxPins = 128; // For each route.
 
@@ -37,7 +37,7 @@ public:
   size_t unpin(bool from_config);
 
   // For one of its routes' own endpoints: the pinned ones, and then the hottest first.
-  std::vector<Errand> errandsFor(EndpointId endpoint, bool hot_too, MonoTime now) const;
+  std::vector<BackgroundPrewarm> errandsFor(EndpointId endpoint, bool hot_too, MonoTime now) const;
   bool hasPins() const { return pins_ > 0; }
   size_t bytes() const { return bytes_; }
 

@@ -26,7 +26,7 @@ void Endpoint::beginWarming() {
     return;
   }
   size_t bytes = 0;
-  for (const Errand& errand : errands_) {
+  for (const BackgroundPrewarm& errand : errands_) {
     bytes += errand.length;
   }
   warming_until_ =
@@ -49,7 +49,7 @@ void Endpoint::takeErrands(bool hot_too) {
   const std::optional<size_t> tokens = seen_.kv ? seen_.kv->tokens : std::nullopt;
   size_t room = tokens ? rates_.bytesOf(*tokens) : SIZE_MAX;
   size_t slots = seen_.slots > 0 ? seen_.slots : SIZE_MAX;
-  for (Errand& errand : context_.kept.errandsFor(id_, hot_too, context_.now)) {
+  for (BackgroundPrewarm& errand : context_.kept.errandsFor(id_, hot_too, context_.now)) {
     const Request& request = *errand.request;
     // The other engines answer to any name.
     const bool is_elsewhere = engine_kind_ == config::EngineKind::Vllm &&
@@ -71,7 +71,7 @@ void Endpoint::takeErrands(bool hot_too) {
   }
 }
 
-bool Endpoint::needs(const Errand& errand) const {
+bool Endpoint::needs(const BackgroundPrewarm& errand) const {
   const Fingerprint& prompt = *errand.request->read().fingerprint();
   const auto lifetime = cacheLifetime(upstreamModel(*errand.route, *errand.request));
   const MonoTime horizon =
@@ -86,7 +86,7 @@ bool Endpoint::runNextErrand() {
     dropErrands();
   }
   while (!errands_.empty() && !gate_.has(errand_) && hasPermit()) {
-    Errand errand = std::move(errands_.front());
+    BackgroundPrewarm errand = std::move(errands_.front());
     errands_.pop_front();
     errand_ = needs(errand) ? run(std::move(errand)) : 0;
     if (errand_ != 0) {
@@ -99,7 +99,7 @@ bool Endpoint::runNextErrand() {
   return false;
 }
 
-WarmerId Endpoint::run(Errand errand) {
+WarmerId Endpoint::run(BackgroundPrewarm errand) {
   const std::shared_ptr<const Fingerprint> prompt = errand.request->read().fingerprint();
   const size_t length = errand.length;
   const size_t cached = context_.index.pathOf(*prompt).usedAfter(id_, cache_.horizon()).length;

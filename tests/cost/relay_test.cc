@@ -32,7 +32,7 @@ protected:
     JournalFixture::SetUp();
     writer_ = open();
     const std::string url = "http://" + net::localAddress(listener_).text();
-    const auto setup = gateway::Setup::make(config::fromEndpointUrls({url}).value()).value();
+    const auto setup = gateway::ConfigSnapshot::make(config::fromEndpointUrls({url}).value()).value();
     owners_ = gateway::Owners::open(setup->config.journal).value();
     services_ = std::make_unique<gateway::Services>(setup, *writer_, *owners_, control_,
                                                     [](const router::Effect&) {});

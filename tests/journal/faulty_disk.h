@@ -12,7 +12,7 @@
 
 namespace warmgate::journal {
 
-// While it lives, the journal's writes, truncations and syncs pass through it, by the linker's
+// While it lives, the journal's writes, truncations and syncs pass through it, by the chain's
 // --wrap. It can make any of them fail, and knows what a power cut would leave:
 //
 // - A change to a file is safe after that file's sync; a change of names, after the folder's.

@@ -14,7 +14,7 @@ inline void forge(const std::filesystem::path& dir, const std::vector<std::strin
   std::filesystem::remove_all(dir);
   std::filesystem::create_directory(dir);
   std::ofstream file(dir / fileName(0));
-  Linker linker = must(Linker::create());
+  HashChain chain = must(HashChain::create());
   Link link;
   for (std::string record : records) {
     std::ranges::replace(record, '\'', '"');
@@ -24,7 +24,7 @@ inline void forge(const std::filesystem::path& dir, const std::vector<std::strin
         link.prev(), run, record.substr(0, space), space < record.size() ? "," : "",
         record.substr(space));
     file << line << '\n';
-    link = linker.after(link.seq, line);
+    link = chain.after(link.seq, line);
   }
 }
 

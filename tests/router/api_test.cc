@@ -34,7 +34,7 @@ size_t commonOf(std::string_view left, std::string_view right, Api api = Api::Ch
 }
 
 Hash hashOf(const RequestPtr& request) {
-  return request->read().fingerprint()->marks().back().hash;
+  return request->read().fingerprint()->blocks().back().hash;
 }
 
 Hash hashOf(std::string_view body) {

@@ -23,7 +23,7 @@ public:
   Audit(const config::Config& config, Router& router)
       : config_(config), router_(router), engines_(config.endpoints.size()) {}
 
-  void onEngineReplaced(EndpointId endpoint, const Observation& seen) {
+  void onEngineReplaced(EndpointId endpoint, const HealthReport& seen) {
     engines_[endpoint] = {seen, engines_[endpoint].epoch + 1};
   }
 
@@ -39,38 +39,38 @@ public:
     }
   }
 
-  // Comes before `onOrders` for the same orders.
-  void onRetryOffered(CallId id, uint32_t attempt, const Orders& orders) {
+  // Comes before `onOrders` for the same decision.
+  void onRetryOffered(CallId id, uint32_t attempt, const Decision& decision) {
     Call& call = calls_.at(id);
-    if (call.orders.generation != attempt || orders.generation == attempt) {
+    if (call.decision.generation != attempt || decision.generation == attempt) {
       return;
     }
-    call.failed_at.insert(call.orders.endpoint.value_or(0));
-    call.orders.withdrawable = true;
+    call.failed_at.insert(call.decision.endpoint.value_or(0));
+    call.decision.withdrawable = true;
     require(call.route->retries > 0 &&
                 call.failed_at.size() <= call.route->retries + call.route->fallback.size(),
             "`retries` holds");
   }
 
-  void onOrders(CallId id, const Orders& orders, MonoTime now) {
+  void onOrders(CallId id, const Decision& decision, MonoTime now) {
     Call& call = calls_.at(id);
-    const bool same_attempt = orders.generation == call.orders.generation;
+    const bool same_attempt = decision.generation == call.decision.generation;
     require(same_attempt || !call.shown, "an attempt that the client has seen is not withdrawn");
-    require(same_attempt || call.orders.action != Orders::Action::Send || call.orders.withdrawable,
+    require(same_attempt || call.decision.action != Decision::Action::Send || call.decision.withdrawable,
             "only a withdrawable attempt is withdrawn");
-    require(orders.generation <= 3 + 2 * call.failed_at.size(), "a call is withdrawn at most once");
-    require(!orders.endpoint || !call.failed_at.contains(*orders.endpoint),
+    require(decision.generation <= 3 + 2 * call.failed_at.size(), "a call is withdrawn at most once");
+    require(!decision.endpoint || !call.failed_at.contains(*decision.endpoint),
             "a call does not go back to where it failed");
-    require(call.orders.action != Orders::Action::Refuse || orders.action == call.orders.action,
+    require(call.decision.action != Decision::Action::Refuse || decision.action == call.decision.action,
             "a refusal is final");
     if (!same_attempt) {
-      call.epoch = engines_[orders.endpoint.value_or(0)].epoch;
+      call.epoch = engines_[decision.endpoint.value_or(0)].epoch;
       call.waiting_since = now;
-      call.sent_cold = orders.action == Orders::Action::Send &&
-                       orders.gate == journal::Verdict::Lone && call.request->scan.stream;
+      call.sent_cold = decision.action == Decision::Action::Send &&
+                       decision.gate == journal::Verdict::Lone && call.request->scan.stream;
     }
-    call.orders = orders;
-    for (const Hold& hold : orders.holds) {
+    call.decision = decision;
+    for (const Hold& hold : decision.holds) {
       call.held += hold.waited;
       if (hold.sent) {
         require(hold.warmer_call == id, "a pre-warm's cost goes to its sender");
@@ -80,11 +80,11 @@ public:
     checkWaits(call, now);
   }
 
-  void onFinished(CallId id, const Orders& orders, MonoTime now) {
-    onOrders(id, orders, now);
+  void onFinished(CallId id, const Decision& decision, MonoTime now) {
+    onOrders(id, decision, now);
     const Call& call = calls_.at(id);
-    require(orders.action != Orders::Action::Wait || orders.generation > 0 ||
-                totalWait(orders) == now - call.waiting_since,
+    require(decision.action != Decision::Action::Wait || decision.generation > 0 ||
+                totalWait(decision) == now - call.waiting_since,
             "all of a call's wait is on its record");
     calls_.erase(id);
     ++finished_;
@@ -116,8 +116,8 @@ public:
     }
     warmer.prewarm = order;
     warmer.has_permit = true;
-    if (order.fitting.slot) {
-      warmer.slots = {*order.fitting.slot};
+    if (order.rewrite.slot) {
+      warmer.slots = {*order.rewrite.slot};
     }
   }
 
@@ -142,8 +142,8 @@ public:
   void check(MonoTime now) {
     std::map<const config::Route*, size_t> waiting;
     for (const auto& [id, call] : calls_) {
-      onOrders(id, router_.orders(id), now);
-      waiting[call.route] += call.orders.action == Orders::Action::Wait ? 1 : 0;
+      onOrders(id, router_.decision(id), now);
+      waiting[call.route] += call.decision.action == Decision::Action::Wait ? 1 : 0;
       require(waiting[call.route] <= call.route->queue.max_waiting, "max_waiting holds");
     }
     const Load load = router_.load();
@@ -169,7 +169,7 @@ public:
 
 private:
   struct Engine {
-    Observation seen;
+    HealthReport seen;
     uint64_t epoch = 0;
   };
 
@@ -177,7 +177,7 @@ private:
     const config::Route* route = nullptr;
     RequestPtr request; // Let go at the first output, so that ASan sees a later use.
     MonoTime waiting_since;
-    Orders orders;
+    Decision decision;
     uint64_t epoch = 0;
     Duration held{};
     std::set<EndpointId> failed_at;
@@ -199,7 +199,7 @@ private:
     return std::reduce(numbers.begin(), numbers.end());
   }
 
-  static Duration totalWait(const Orders& orders) { return Duration(sum(orders.waits)); }
+  static Duration totalWait(const Decision& decision) { return Duration(sum(decision.waits)); }
 
   static Prefix prefixOf(const PrewarmOrder& order) {
     return {&order.request->prompt.value(), order.length};
@@ -208,33 +208,33 @@ private:
   static void checkWaits(const Call& call, MonoTime now) {
     const Duration hold_max = call.route->prewarm.hold_max.value_or(std::chrono::minutes(10));
     const Duration max_wait = call.route->queue.max_wait;
-    require(call.held.count() == call.orders.waits[static_cast<size_t>(journal::Code::PrefixHeld)],
+    require(call.held.count() == call.decision.waits[static_cast<size_t>(journal::Code::PrefixHeld)],
             "each hold is reported once");
-    require(call.held <= hold_max && totalWait(call.orders) - call.held <= max_wait &&
-                (call.orders.action != Orders::Action::Wait ||
+    require(call.held <= hold_max && totalWait(call.decision) - call.held <= max_wait &&
+                (call.decision.action != Decision::Action::Wait ||
                  now - call.waiting_since <= hold_max + max_wait),
             "no wait outlives its deadline");
-    require(call.route->prewarm.mode != config::GateMode::Off || call.orders.holds.empty(),
+    require(call.route->prewarm.mode != config::GateMode::Off || call.decision.holds.empty(),
             "`off` holds nothing");
   }
 
   bool runsOnThisEngine(const Call& call, EndpointId endpoint) const {
-    return call.orders.action == Orders::Action::Send && call.orders.endpoint == endpoint &&
+    return call.decision.action == Decision::Action::Send && call.decision.endpoint == endpoint &&
            call.epoch == engines_[endpoint].epoch;
   }
 
   void checkPermits(EndpointId endpoint, const EndpointLoad& load) const {
-    std::map<Orders::Action, size_t> calls;
+    std::map<Decision::Action, size_t> calls;
     for (const auto& [id, call] : calls_) {
-      calls[call.orders.action] += call.orders.endpoint == endpoint ? 1 : 0;
+      calls[call.decision.action] += call.decision.endpoint == endpoint ? 1 : 0;
     }
     size_t prewarms = 0;
     for (const auto& [id, warmer] : warmers_) {
       prewarms += warmer.endpoint == endpoint && warmer.has_permit ? 1 : 0;
     }
-    require(calls[Orders::Action::Send] == load.running &&
-                calls[Orders::Action::Wait] == load.waiting && prewarms <= load.prewarms,
-            "the load agrees with the orders");
+    require(calls[Decision::Action::Send] == load.running &&
+                calls[Decision::Action::Wait] == load.waiting && prewarms <= load.prewarms,
+            "the load agrees with the decision");
     require(load.running + load.prewarms <= config_.endpoints[endpoint].max_in_flight,
             "permits are never exceeded");
   }
@@ -246,8 +246,8 @@ private:
               "a slot has one user");
     };
     for (const auto& [id, call] : calls_) {
-      if (call.orders.fitting.slot && runsOnThisEngine(call, endpoint)) {
-        take(*call.orders.fitting.slot);
+      if (call.decision.rewrite.slot && runsOnThisEngine(call, endpoint)) {
+        take(*call.decision.rewrite.slot);
       }
     }
     for (const auto& [id, warmer] : warmers_) {

@@ -36,8 +36,8 @@ TEST(Cluster, TheFirstClaimLeadsAndTheOtherGatewaysWaitForIt) {
   mesh.pass(1ms);
   mesh.sync();
   ASSERT_TRUE(mesh.isSent(first));
-  EXPECT_EQ(mesh[first].orders.lease_wait, 1ms);
-  EXPECT_EQ(mesh[first].orders.waits, journal::WaitTimes());
+  EXPECT_EQ(mesh[first].decision.lease_wait, 1ms);
+  EXPECT_EQ(mesh[first].decision.waits, journal::WaitTimes());
   EXPECT_TRUE(mesh[first].holds.empty());
   EXPECT_FALSE(mesh.isSent(second));
 
@@ -53,7 +53,7 @@ TEST(Cluster, TheFirstClaimLeadsAndTheOtherGatewaysWaitForIt) {
 
   const CallId warm = mesh.arrive(1, sharer(3));
   EXPECT_TRUE(mesh.isSent(warm));
-  EXPECT_EQ(mesh[warm].orders.gate, Verdict::Warm);
+  EXPECT_EQ(mesh[warm].decision.gate, Verdict::Warm);
 }
 
 TEST(Cluster, ALoneCallWaitsATwentiethOfItsPrefillAtMost) {
@@ -61,8 +61,8 @@ TEST(Cluster, ALoneCallWaitsATwentiethOfItsPrefillAtMost) {
   const CallId lone = mesh.arrive(0, sharer(0)); // 5,000 tokens, at an assumed 10,000 a second.
   mesh.pass(1s);
   EXPECT_TRUE(mesh.isSent(lone));
-  EXPECT_EQ(mesh[lone].orders.gate, Verdict::Lone);
-  EXPECT_NEAR(static_cast<double>(mesh[lone].orders.lease_wait.count()), 25'000, 100);
+  EXPECT_EQ(mesh[lone].decision.gate, Verdict::Lone);
+  EXPECT_NEAR(static_cast<double>(mesh[lone].decision.lease_wait.count()), 25'000, 100);
   EXPECT_EQ(mesh.router(0).load().counters.claims_unanswered, 1U);
 
   mesh.router(0).setSharing(Sharing::Notices);
@@ -73,10 +73,10 @@ TEST(Cluster, AGatewayThatChoseAnotherEndpointFollowsTheFirstClaim) {
   for (const EngineKind kind : {EngineKind::Generic, EngineKind::Vllm}) {
     Mesh mesh(fleetOf(2), 2, {.engine = kind});
     const CallId first = mesh.arrive(0, sharer(0));
-    const EndpointId chosen = mesh[first].orders.endpoint.value();
+    const EndpointId chosen = mesh[first].decision.endpoint.value();
     mesh.router(1).setDraining(chosen, true);
     const std::array others{mesh.arrive(1, sharer(1)), (mesh.pass(1ms), mesh.arrive(1, sharer(2)))};
-    ASSERT_NE(mesh[others[0]].orders.endpoint, chosen);
+    ASSERT_NE(mesh[others[0]].decision.endpoint, chosen);
     mesh.router(1).setDraining(chosen, false);
     mesh.sync();
     for (const CallId other : others) {
@@ -86,7 +86,7 @@ TEST(Cluster, AGatewayThatChoseAnotherEndpointFollowsTheFirstClaim) {
     mesh.sync();
     for (const CallId other : others) {
       EXPECT_TRUE(mesh.isSent(other));
-      EXPECT_EQ(mesh[other].orders.endpoint, chosen);
+      EXPECT_EQ(mesh[other].decision.endpoint, chosen);
     }
   }
 }
@@ -97,7 +97,7 @@ TEST(Cluster, WhenALeaseExpiresOneWaiterTakesOver) {
                          mesh.arrive(2, sharer(2))};
   mesh.sync();
   for (const size_t gateway : {1, 2}) {
-    mesh.router(gateway).forgetSpeaker(0);
+    mesh.router(gateway).forgetPeer(0);
     mesh.deliver(gateway);
   }
   mesh.sync();
@@ -116,8 +116,8 @@ TEST(Cluster, HistorySaysWhereAPrefixWentButNotThatItIsWarm) {
   while (mesh.read(1, true)) {
   }
   const CallId next = mesh.arrive(1, sharer(1));
-  EXPECT_EQ(mesh[next].orders.endpoint, 5U);
-  EXPECT_EQ(mesh[next].orders.gate, Verdict::Lone);
+  EXPECT_EQ(mesh[next].decision.endpoint, 5U);
+  EXPECT_EQ(mesh[next].decision.gate, Verdict::Lone);
 }
 
 TEST(Cluster, AClaimKeepsItsPermit) {
@@ -175,7 +175,7 @@ TEST(Cluster, ABurstHasOneWarmerOnEachEndpoint) {
     std::map<EndpointId, size_t> sent;
     std::map<EndpointId, size_t> prewarms;
     for (const auto& [id, call] : mesh.calls) {
-      sent[call.orders.endpoint.value()] += mesh.isSent(id) ? 1 : 0;
+      sent[call.decision.endpoint.value()] += mesh.isSent(id) ? 1 : 0;
     }
     for (const Mesh::Prewarm& prewarm : mesh.prewarms) {
       ++prewarms[prewarm.endpoint];
@@ -208,7 +208,7 @@ void doSomething(Mesh& mesh, std::mt19937& random, size_t endpoints) {
   } else if (draw < 84 && !mesh.prewarms.empty()) {
     mesh.endPrewarm(draw % 2 == 0 ? Ending::Answered : Ending::Refused);
   } else if (draw == 84) {
-    mesh.router(gateway).forgetSpeaker(random() % mesh.size());
+    mesh.router(gateway).forgetPeer(random() % mesh.size());
   } else if (draw == 85) {
     mesh.router(gateway).setSharing(random() % 2 == 0 ? Sharing::Notices : Sharing::Leases);
   } else if (draw == 86) {

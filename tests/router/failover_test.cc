@@ -37,7 +37,7 @@ protected:
 
   void failOver(const Outcome& outcome) {
     const CallId id = call();
-    ASSERT_EQ(orders(id).endpoint, 0U);
+    ASSERT_EQ(decision(id).endpoint, 0U);
     if (failAttempt(id, outcome)) {
       finish(id);
     }
@@ -60,7 +60,7 @@ TEST_F(FailoverTest, OnlyFailuresInARowEject) {
   }
   EXPECT_FALSE(isEjected());
   eject();
-  EXPECT_EQ(orders(call()).endpoint, 1U);
+  EXPECT_EQ(decision(call()).endpoint, 1U);
 }
 
 TEST_F(FailoverTest, AnEndpointThatFailsItsTrialStaysOutTwiceAsLongUntilItAnswers) {
@@ -124,8 +124,8 @@ TEST_F(FailoverTest, EjectionMovesTheCallsThatWaitThere) {
   const CallId held = sharer(kStreamed);
   eject();
   EXPECT_TRUE(isSent(held));
-  EXPECT_EQ(orders(held).endpoint, 1U);
-  EXPECT_EQ(orders(lead).endpoint, 0U);
+  EXPECT_EQ(decision(held).endpoint, 1U);
+  EXPECT_EQ(decision(lead).endpoint, 0U);
 }
 
 TEST_F(FailoverTest, ABurstThatIsRetriedIsGatedAgain) {
@@ -165,7 +165,7 @@ TEST_F(FailoverTest, AQueuedCallStaysIfItsFallbackIsDownAndThenExpiresOnTime) {
   pass(60s - 1us);
   EXPECT_TRUE(waits(queued));
   pass(1us);
-  EXPECT_EQ(orders(queued).refusal, Code::QueueTimeout);
+  EXPECT_EQ(decision(queued).refusal, Code::QueueTimeout);
 }
 
 TEST_F(FailoverTest, AFullQueueOverflowsOnlyToAFallbackThatHasAfter) {
@@ -173,24 +173,24 @@ TEST_F(FailoverTest, AFullQueueOverflowsOnlyToAFallbackThatHasAfter) {
   route().queue.max_waiting = 0;
   start();
   call();
-  EXPECT_EQ(orders(call()).refusal, Code::EngineBusy);
+  EXPECT_EQ(decision(call()).refusal, Code::EngineBusy);
   route().fallback[0].after = 2s;
   const CallId overflow = call();
   EXPECT_TRUE(isSent(overflow));
-  EXPECT_EQ(orders(overflow).endpoint, 1U);
+  EXPECT_EQ(decision(overflow).endpoint, 1U);
 }
 
 TEST_F(FailoverTest, APauseSendsCallsToTheFallbackUnlessItIsShorterThanAfter) {
   route().fallback[0].after = 2s;
   start();
   failOver(rateLimited(3s));
-  EXPECT_EQ(orders(call()).endpoint, 1U);
+  EXPECT_EQ(decision(call()).endpoint, 1U);
   pass(2s);
   const CallId patient = call();
   EXPECT_EQ(waiting(Code::UpstreamRateLimit), 1U);
   pass(1s);
   EXPECT_TRUE(isSent(patient));
-  EXPECT_EQ(orders(patient).endpoint, 0U);
+  EXPECT_EQ(decision(patient).endpoint, 0U);
 }
 
 TEST_F(FailoverTest, WhenAllArePausedCallsWaitForTheShortestPause) {
@@ -198,7 +198,7 @@ TEST_F(FailoverTest, WhenAllArePausedCallsWaitForTheShortestPause) {
   route().endpoints = {0, 1};
   start();
   for (const CallId id : {call(), call()}) {
-    finish(id, rateLimited(orders(id).endpoint == 0U ? 300s : 2s));
+    finish(id, rateLimited(decision(id).endpoint == 0U ? 300s : 2s));
   }
   const std::array queued{call(), call(), call()};
   pass(2s);

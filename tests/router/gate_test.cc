@@ -25,10 +25,10 @@ TEST_F(GateTest, AStreamedCallLeadsItsSharers) {
   start();
   const CallId lead = sharer(kStreamed);
   EXPECT_TRUE(isSent(lead));
-  EXPECT_EQ(orders(lead).gate, Verdict::Lone);
+  EXPECT_EQ(decision(lead).gate, Verdict::Lone);
   const CallId follower = sharer();
   EXPECT_TRUE(waits(follower));
-  EXPECT_EQ(orders(lead).gate, Verdict::Lead);
+  EXPECT_EQ(decision(lead).gate, Verdict::Lead);
 
   pass(2s);
   answer(lead);
@@ -38,7 +38,7 @@ TEST_F(GateTest, AStreamedCallLeadsItsSharers) {
   EXPECT_EQ(hold.warmer, WarmerKind::Lead);
   EXPECT_EQ(hold.warmer_call, lead);
   EXPECT_EQ(hold.waited, 2s);
-  EXPECT_EQ(orders(sharer()).gate, Verdict::Warm);
+  EXPECT_EQ(decision(sharer()).gate, Verdict::Warm);
   EXPECT_TRUE(take(Kind::StartPrewarm).empty());
 }
 
@@ -95,7 +95,7 @@ TEST_F(GateTest, APrewarmOutlivesItsWaitersTimeOuts) {
   EXPECT_EQ(holds(call).at(0).waited, 10s);
   EXPECT_TRUE(take(Kind::CancelPrewarm).empty());
   EXPECT_FALSE(endPrewarm());
-  EXPECT_EQ(orders(sharer()).gate, Verdict::Warm);
+  EXPECT_EQ(decision(sharer()).gate, Verdict::Warm);
 }
 
 TEST_F(GateTest, ALeadThatLeavesPromotesOneWaiter) {
@@ -156,7 +156,7 @@ TEST_F(GateTest, APrewarmTakesAPermitAheadOfTheQueue) {
   EXPECT_TRUE(isSent(held)) << "it keeps its place, and its hold is not charged to max_wait";
   EXPECT_TRUE(waits(queued));
   pass(1s);
-  EXPECT_EQ(orders(queued).refusal, Code::QueueTimeout);
+  EXPECT_EQ(decision(queued).refusal, Code::QueueTimeout);
 }
 
 TEST_F(GateTest, WaitersGoOnceTheCacheIsReadable) {
@@ -177,7 +177,7 @@ TEST_F(GateTest, WarmthLapsesWithTimeARestartOrAMiss) {
     const CallId call = sharer();
     finish(call, {.reply = reply});
     pass(1s);
-    return orders(call).gate;
+    return decision(call).gate;
   };
   EXPECT_EQ(verdict(), Verdict::Lone);
   EXPECT_EQ(verdict(), Verdict::Warm);
@@ -197,7 +197,7 @@ TEST_F(GateTest, AFullQueueRefusesUntilAPlaceIsFree) {
   const auto call = [this] { return arrive(ask("short", "q")); };
   const CallId running = call();
   const CallId leaving = call();
-  EXPECT_EQ(orders(call()).refusal, Code::EngineBusy);
+  EXPECT_EQ(decision(call()).refusal, Code::EngineBusy);
   finish(leaving, {Code::ClientLeft});
   EXPECT_TRUE(waits(call()));
   pass(1s);
@@ -205,18 +205,18 @@ TEST_F(GateTest, AFullQueueRefusesUntilAPlaceIsFree) {
   finish(running);
   EXPECT_TRUE(waits(call())) << "after a call was sent";
   observe(0, {journal::EndpointState::Down});
-  EXPECT_EQ(orders(call()).refusal, Code::EngineUnavailable);
+  EXPECT_EQ(decision(call()).refusal, Code::EngineUnavailable);
 }
 
 TEST_F(GateTest, SaysWhyACallIsNotHeld) {
   route().queue.max_waiting = 3;
   startAlways();
   const std::string body = ask(std::string(kShared, 's'), "q");
-  EXPECT_EQ(orders(arrive(ask("short", "q"))).gate, Verdict::TooShort);
-  EXPECT_EQ(orders(arrive(chat("7"))).gate, Verdict::Unreadable);
-  EXPECT_EQ(orders(arrive(body, {.off = true})).gate, Verdict::Off);
-  EXPECT_EQ(orders(arrive(body)).gate, Verdict::Held);
-  EXPECT_EQ(orders(arrive(body)).gate, Verdict::Full);
+  EXPECT_EQ(decision(arrive(ask("short", "q"))).gate, Verdict::TooShort);
+  EXPECT_EQ(decision(arrive(chat("7"))).gate, Verdict::Unreadable);
+  EXPECT_EQ(decision(arrive(body, {.off = true})).gate, Verdict::Off);
+  EXPECT_EQ(decision(arrive(body)).gate, Verdict::Held);
+  EXPECT_EQ(decision(arrive(body)).gate, Verdict::Full);
   EXPECT_EQ(router_->load().running, 4U);
 }
 
@@ -233,7 +233,7 @@ TEST_F(GateTest, ABurstStaysTogetherEvenWhenItsEndpointIsLost) {
   config_.endpoints.resize(2);
   route().endpoints = {0, 1};
   start();
-  const EndpointId home = orders(sharer(kStreamed)).endpoint.value_or(0);
+  const EndpointId home = decision(sharer(kStreamed)).endpoint.value_or(0);
   const CallId second = sharer(kStreamed);
   const CallId third = sharer(kStreamed);
   EXPECT_EQ(router_->load().endpoints[home].waiting, 2U);
@@ -244,7 +244,7 @@ TEST_F(GateTest, ABurstStaysTogetherEvenWhenItsEndpointIsLost) {
   EXPECT_EQ(waiting(Code::EngineUnavailable), 1U);
   observe(home, {});
   EXPECT_TRUE(isSent(third));
-  EXPECT_EQ(orders(third).endpoint, home);
+  EXPECT_EQ(decision(third).endpoint, home);
 }
 
 } // namespace

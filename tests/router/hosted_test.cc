@@ -37,7 +37,7 @@ protected:
 
   Verdict served(CallId id) {
     finish(id);
-    return orders(id).gate.value();
+    return decision(id).gate.value();
   }
 
   const std::string shared_ = std::string(kShared, 's');
@@ -81,7 +81,7 @@ TEST_F(HostedTest, AFollowerWithoutAMarkerIsNotHeldBehindALeadThatHasOne) {
   sharer();
   const CallId unmarked = sharer("");
   EXPECT_TRUE(isSent(unmarked));
-  EXPECT_EQ(orders(unmarked).gate, Verdict::NoBreakpoint);
+  EXPECT_EQ(decision(unmarked).gate, Verdict::NoBreakpoint);
 }
 
 TEST_F(HostedTest, ToolChoiceSplitsTheMessagesAndThinkingSplitsAll) {
@@ -105,7 +105,7 @@ TEST_F(HostedTest, SharersGiveAnUnstreamedCallTheTimeOfItsPrefillAndThenPrewarm)
   pass(1s);
   EXPECT_TRUE(take(Effect::Kind::StartPrewarm).empty());
   pass(1s);
-  EXPECT_FALSE(beginPrewarm().fitting.mark);
+  EXPECT_FALSE(beginPrewarm().rewrite.mark);
   endPrewarm();
   EXPECT_TRUE(isSent(follower));
 }
@@ -126,16 +126,16 @@ TEST_F(HostedTest, ASplitIsRepeatedForEveryCallThatNeedsItsEntry) {
   const auto call = [this](const std::string& question) {
     return arrive(body(block("s"), block(shared_ + "\\n\\n" + question)));
   };
-  EXPECT_FALSE(orders(call("What is one?")).fitting.mark);
+  EXPECT_FALSE(decision(call("What is one?")).rewrite.mark);
   const CallId second = call("What is two?");
   const PrewarmOrder prewarm = beginPrewarm();
   const CallId unlike = call("How?");
   endPrewarm();
   for (const CallId id : {second, unlike, call("Why?")}) {
     EXPECT_TRUE(isSent(id));
-    EXPECT_EQ(orders(id).fitting.mark, prewarm.length);
+    EXPECT_EQ(decision(id).rewrite.mark, prewarm.length);
   }
-  EXPECT_FALSE(orders(arrive(body(block("s"), block(shared_ + "x\\nWhy?")))).fitting.mark);
+  EXPECT_FALSE(decision(arrive(body(block("s"), block(shared_ + "x\\nWhy?")))).rewrite.mark);
 }
 
 TEST_F(HostedTest, ASharerBelowTheModelsMinimumDoesNotHideOneAbove) {
@@ -205,7 +205,7 @@ TEST_F(HostedTest, NoFifthMarkerIsAdded) {
   start();
   const std::string marked = block("a", kMarker) + ",";
   const CallId full = arrive(body(block(shared_), marked + marked + marked + block("b", kMarker)));
-  EXPECT_EQ(orders(full).gate, Verdict::NoBreakpoint);
+  EXPECT_EQ(decision(full).gate, Verdict::NoBreakpoint);
 }
 
 TEST_F(HostedTest, AnEntryIsRenewedOnceAfterItsLastUse) {

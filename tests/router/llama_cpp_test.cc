@@ -61,7 +61,7 @@ protected:
     return slots;
   }
 
-  size_t slotOf(CallId call) const { return orders(call).fitting.slot.value_or(SIZE_MAX); }
+  size_t slotOf(CallId call) const { return decision(call).rewrite.slot.value_or(SIZE_MAX); }
 };
 
 std::set<size_t> targetsOf(const SlotCopy& copy) {
@@ -75,21 +75,21 @@ std::set<size_t> targetsOf(const SlotCopy& copy) {
 TEST_F(LlamaCppTest, ASharerRegroupsACallThatIsStillInPrefill) {
   startServer(4);
   const CallId first = sharer();
-  const Orders attempt = orders(first);
+  const Decision attempt = decision(first);
   EXPECT_TRUE(isSent(first) && attempt.withdrawable);
   std::vector<CallId> calls = burst(3);
   EXPECT_TRUE(waits(first));
-  EXPECT_EQ(router_->answered(first, attempt.generation).action, Orders::Action::Wait);
+  EXPECT_EQ(router_->answered(first, attempt.generation).action, Decision::Action::Wait);
   EXPECT_EQ(router_->load().running, 0U);
 
-  EXPECT_EQ(beginPrewarm().fitting.slot, attempt.fitting.slot);
+  EXPECT_EQ(beginPrewarm().rewrite.slot, attempt.rewrite.slot);
   endPrewarm(Ending::Answered, kPrefilled);
   EXPECT_TRUE(waits(first));
   EXPECT_EQ(runCopy().targets.size(), 3U);
   EXPECT_EQ(holds(first).at(0).warmer, WarmerKind::Prewarm);
   EXPECT_EQ(holds(first).at(1).warmer, WarmerKind::Copy);
-  EXPECT_GT(orders(first).generation, attempt.generation);
-  EXPECT_FALSE(orders(first).withdrawable);
+  EXPECT_GT(decision(first).generation, attempt.generation);
+  EXPECT_FALSE(decision(first).withdrawable);
   calls.push_back(first);
   EXPECT_EQ(complete(calls), (std::set<size_t>{0, 1, 2, 3}));
 }
@@ -99,7 +99,7 @@ TEST_F(LlamaCppTest, ACallWhoseClientHasSeenSomethingIsNotWithdrawn) {
   const CallId generating = sharer(kStreamed, 'a');
   answer(generating);
   const CallId failing = sharer(kStreamed, 'b');
-  router_->committed(failing, orders(failing).generation);
+  router_->committed(failing, decision(failing).generation);
   sharer(kStreamed, 'a');
   sharer(kStreamed, 'b');
   EXPECT_TRUE(isSent(generating) && isSent(failing));
@@ -202,14 +202,14 @@ TEST_F(LlamaCppTest, WithoutASavePathShortAnswersTakeTurnsAndTheFlagIsNamedOnce)
   const std::string brief = R"("max_tokens":4,)";
   const CallId first = sharer(brief);
   const CallId second = sharer(brief);
-  EXPECT_FALSE(orders(first).fitting.slot);
+  EXPECT_FALSE(decision(first).rewrite.slot);
   answer(first);
   EXPECT_TRUE(waits(second));
   finish(first);
   complete({second});
 
   sharer(R"("max_tokens":4000,)", 't');
-  EXPECT_EQ(orders(sharer(brief, 't')).gate, Verdict::NoGain);
+  EXPECT_EQ(decision(sharer(brief, 't')).gate, Verdict::NoGain);
   EXPECT_EQ(take(Kind::Advise).size(), 1U);
   EXPECT_NE(advice_.find("--slot-save-path"), std::string::npos) << advice_;
 }
@@ -225,10 +225,10 @@ TEST_F(LlamaCppTest, SlotsThatForgetTurnCopiesOff) {
   EXPECT_EQ(take(Kind::Advise).size(), 1U);
   EXPECT_NE(advice_.find("--no-kv-unified"), std::string::npos) << advice_;
   const CallId unpinned = sharer();
-  EXPECT_FALSE(orders(unpinned).fitting.slot);
+  EXPECT_FALSE(decision(unpinned).rewrite.slot);
   finish(unpinned);
   pass(std::chrono::minutes(10));
-  EXPECT_TRUE(orders(sharer()).fitting.slot);
+  EXPECT_TRUE(decision(sharer()).rewrite.slot);
 }
 
 TEST_F(LlamaCppTest, CallsThatSwitchTheCacheOffAreNotHeldAndTheirMissesProveNothing) {
@@ -236,7 +236,7 @@ TEST_F(LlamaCppTest, CallsThatSwitchTheCacheOffAreNotHeldAndTheirMissesProveNoth
   const Reply miss{.cost = {{2000, 1, 0}}};
   for (int i = 0; i < 4; ++i) {
     const CallId call = sharer(R"("cache_prompt":false,)");
-    EXPECT_EQ(orders(call).gate, journal::Verdict::Off);
+    EXPECT_EQ(decision(call).gate, journal::Verdict::Off);
     finish(call, {.reply = &miss});
   }
   EXPECT_EQ(advice_, "");

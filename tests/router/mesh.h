@@ -15,7 +15,7 @@ class Mesh {
 public:
   struct Seen {
     size_t gateway = 0;
-    Orders orders;
+    Decision decision;
     std::vector<Hold> holds;
     bool answered = false;
   };
@@ -25,7 +25,7 @@ public:
     WarmerId id;
   };
 
-  Mesh(const config::Config& config, size_t gateways, const Observation& seen = {})
+  Mesh(const config::Config& config, size_t gateways, const HealthReport& seen = {})
       : route_(std::make_shared<config::Route>(config.routes[0])),
         hosted_(config::isHosted(seen.engine)), read_(gateways) {
     for (size_t at = 0; at < gateways; ++at) {
@@ -42,7 +42,7 @@ public:
   Router& router(size_t gateway) { return *routers_[gateway]; }
   size_t size() const { return routers_.size(); }
   const Seen& operator[](CallId id) const { return calls.at(id); }
-  bool isSent(CallId id) const { return calls.at(id).orders.action == Orders::Action::Send; }
+  bool isSent(CallId id) const { return calls.at(id).decision.action == Decision::Action::Send; }
 
   void pass(Duration time) {
     now_ += time;
@@ -65,7 +65,7 @@ public:
   void answer(CallId id) {
     Seen& call = calls.at(id);
     call.answered = true;
-    note(id, router(call.gateway).answered(id, call.orders.generation));
+    note(id, router(call.gateway).answered(id, call.decision.generation));
     deliver(call.gateway);
   }
 
@@ -106,9 +106,9 @@ public:
   void deliver(size_t gateway) {
     for (const Effect& effect : router(gateway).takeEffects()) {
       if (effect.kind == Effect::Kind::WakeCall && calls.contains(effect.id)) {
-        note(effect.id, router(gateway).orders(effect.id));
+        note(effect.id, router(gateway).decision(effect.id));
       } else if (effect.kind == Effect::Kind::Announce) {
-        log_.emplace_back(gateway, router(gateway).takeNotices());
+        log_.emplace_back(gateway, router(gateway).takePeerEvents());
       } else if (effect.kind == Effect::Kind::StartPrewarm &&
                  router(gateway).beginPrewarm(effect.endpoint, effect.id)) {
         prewarms.push_back({gateway, effect.endpoint, effect.id});
@@ -120,16 +120,16 @@ public:
   std::deque<Prewarm> prewarms; // The same.
 
 private:
-  void note(CallId id, const Orders& orders) {
+  void note(CallId id, const Decision& decision) {
     Seen& seen = calls.at(id);
-    seen.orders = orders;
-    seen.holds.insert(seen.holds.end(), orders.holds.begin(), orders.holds.end());
+    seen.decision = decision;
+    seen.holds.insert(seen.holds.end(), decision.holds.begin(), decision.holds.end());
   }
 
   std::shared_ptr<const config::Route> route_;
   bool hosted_;
   std::vector<std::unique_ptr<Router>> routers_;
-  std::deque<std::pair<size_t, std::vector<Notice>>> log_;
+  std::deque<std::pair<size_t, std::vector<PeerEvent>>> log_;
   std::vector<size_t> read_;
   MonoTime now_{std::chrono::hours(1)};
   CallId last_call_ = 0;

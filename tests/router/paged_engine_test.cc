@@ -56,7 +56,7 @@ protected:
   std::optional<Verdict> burst(bool second_hits) {
     const CallId first = sharer(kStreamed, ++letter_);
     const CallId second = sharer(kStreamed, letter_);
-    const std::optional<Verdict> verdict = orders(second).gate;
+    const std::optional<Verdict> verdict = decision(second).gate;
     pass(1s);
     finish(first);
     const Reply reply{.cost = {{kShared / 4, 1, second_hits ? kShared / 4 : 0}}};

@@ -30,7 +30,7 @@ protected:
     return std::ranges::any_of(router_->load().endpoints, &EndpointLoad::prewarms);
   }
 
-  static Observation listing(ModelNames names) {
+  static HealthReport listing(ModelNames names) {
     return {.engine = EngineKind::Vllm, .models = std::make_shared<ModelNames>(std::move(names))};
   }
 };
@@ -131,7 +131,7 @@ TEST_F(PlacementTest, WhatACacheHasNoRoomForCountsAsGone) {
   const auto verdict = [this](size_t topic) {
     pass(1s);
     const CallId id = arrive(ask(text(topic), "q"));
-    const auto gate = orders(id).gate;
+    const auto gate = decision(id).gate;
     finish(id);
     return gate;
   };
@@ -149,7 +149,7 @@ TEST_F(PlacementTest, ARunningCallKeepsItsPrefixInTheCache) {
   for (size_t topic = 1; topic < 20; ++topic) {
     serve(ask(text(topic), "q"));
   }
-  EXPECT_EQ(orders(arrive(ask(text(0), "again"))).gate, journal::Verdict::Warm);
+  EXPECT_EQ(decision(arrive(ask(text(0), "again"))).gate, journal::Verdict::Warm);
 }
 
 TEST_F(PlacementTest, ACacheSizeIsLearnedFromReportedMisses) {

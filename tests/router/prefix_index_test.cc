@@ -12,7 +12,7 @@ using namespace std::chrono_literals;
 
 // Each letter stands for one block.
 Fingerprint promptOf(std::string_view blocks) {
-  std::vector<Mark> marks{{testHasher().of("scope"), 0}};
+  std::vector<BlockHash> marks{{testHasher().of("scope"), 0}};
   for (const char block : blocks) {
     marks.push_back({testHasher().chain(marks.back().hash, {}, static_cast<uint8_t>(block)),
                      marks.back().end + kBlockBytes});

@@ -57,7 +57,7 @@ public:
 
 private:
   struct Client {
-    Orders orders; // As last fetched, so perhaps stale.
+    Decision decision; // As last fetched, so perhaps stale.
     int64_t tokens = 0;
     bool answered = false;
   };
@@ -181,7 +181,7 @@ private:
   void pass(Duration time) { router_.advanceTo(now_ += time); }
 
   void probe(EndpointId endpoint, EndpointState state) {
-    Observation& server = servers_[endpoint];
+    HealthReport& server = servers_[endpoint];
     server.restarted = fault();
     if (config::isPagedEngine(server.engine)) {
       server.kv = {fault() ? 1 : 0.5, oneOf<size_t>({0, 3}), oneOf<size_t>({2000, 1'000'000})};
@@ -217,17 +217,17 @@ private:
 
   void failAttempt(CallId id) {
     const Client& client = clients_.at(id);
-    const uint32_t attempt = client.orders.generation;
+    const uint32_t attempt = client.decision.generation;
     const Outcome outcome{
         .reason = oneOf({Code::UpstreamError, Code::UpstreamRejected, Code::UpstreamTimeout}),
         .fault = chooseFault()};
-    const bool may_retry = client.orders.retriable && !client.answered;
-    const Orders orders =
+    const bool may_retry = client.decision.retriable && !client.answered;
+    const Decision decision =
         may_retry ? router_.retry(id, attempt, outcome) : router_.committed(id, attempt);
     if (may_retry) {
-      audit_.onRetryOffered(id, attempt, orders);
+      audit_.onRetryOffered(id, attempt, decision);
     }
-    if (obey(id, orders)) {
+    if (obey(id, decision)) {
       audit_.onShown(id, false);
       finish(id, outcome);
     }
@@ -245,19 +245,19 @@ private:
     clients_[id].tokens = request->prompt ? static_cast<int64_t>(request->whole().length / 4) : 0;
     audit_.onArrival(id, route, request, now_);
     const int priority = oneOf({0, 0, 0, -1, 1});
-    const Claim claim{testHasher().of(std::to_string(priority) + oneOf({"a", "b"})), priority};
-    const Orders orders =
+    const QosClass claim{testHasher().of(std::to_string(priority) + oneOf({"a", "b"})), priority};
+    const Decision decision =
         router_.arrive({id, 0, std::make_shared<config::Route>(route), request, {}, claim});
-    obey(id, orders);
-    if (orders.keep > 0) {
-      router_.keep(route.model, lastMarkOf(*request, orders.keep), request, orders.keep);
+    obey(id, decision);
+    if (decision.keep > 0) {
+      router_.keep(route.model, lastBlockOf(*request, decision.keep), request, decision.keep);
     }
   }
 
-  // False if these orders are for another attempt than the client's.
-  bool obey(CallId id, const Orders& orders) {
-    audit_.onOrders(id, orders, now_);
-    return std::exchange(clients_.at(id).orders, orders).generation == orders.generation;
+  // False if these decision are for another attempt than the client's.
+  bool obey(CallId id, const Decision& decision) {
+    audit_.onOrders(id, decision, now_);
+    return std::exchange(clients_.at(id).decision, decision).generation == decision.generation;
   }
 
   void finish(CallId id, const Outcome& outcome) {
@@ -273,7 +273,7 @@ private:
     const Effect effect = *chosen;
     mailbox_.erase(chosen);
     if (effect.kind == Effect::Kind::WakeCall && clients_.contains(effect.id)) {
-      obey(effect.id, router_.orders(effect.id));
+      obey(effect.id, router_.decision(effect.id));
     } else if (effect.kind == Effect::Kind::StartPrewarm) {
       beginPrewarm(effect);
     } else if (effect.kind == Effect::Kind::CancelPrewarm && work_.contains(effect.id)) {
@@ -297,7 +297,7 @@ private:
   std::vector<CallId> activeCalls() const {
     std::vector<CallId> active;
     for (const auto& [id, client] : clients_) {
-      if (client.orders.action != Orders::Action::Wait) {
+      if (client.decision.action != Decision::Action::Wait) {
         active.push_back(id);
       }
     }
@@ -311,10 +311,10 @@ private:
     }
     const CallId id = *anyOf(active);
     Client& client = clients_.at(id);
-    const uint32_t attempt = client.orders.generation;
-    if (client.orders.action == Orders::Action::Refuse) {
-      finish(id, {client.orders.refusal});
-    } else if (fault() || (fault_percent_ > 0 && client.orders.endpoint == broken_)) {
+    const uint32_t attempt = client.decision.generation;
+    if (client.decision.action == Decision::Action::Refuse) {
+      finish(id, {client.decision.refusal});
+    } else if (fault() || (fault_percent_ > 0 && client.decision.endpoint == broken_)) {
       failAttempt(id);
     } else if (client.answered) {
       const Reply reply = replyOf(client.tokens);
@@ -436,7 +436,7 @@ private:
   EndpointId broken_ = 0; // It fails every call, if it exists.
   size_t topic_ = 0;
   CallId arrivals_ = 0;
-  std::vector<Observation> servers_;
+  std::vector<HealthReport> servers_;
   std::map<CallId, Client> clients_;
   std::map<WarmerId, Work> work_;
   std::vector<Effect> mailbox_;

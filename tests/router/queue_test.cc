@@ -19,7 +19,7 @@ protected:
   }
 
   CallId call(const char* key = "", int priority = 0) {
-    claim_ = {testHasher().of(key), priority};
+    qos_ = {testHasher().of(key), priority};
     return arrive(ask("short", "q"));
   }
 
@@ -80,9 +80,9 @@ TEST_F(QueueTest, AFullQueueGivesUpItsLowestAndNewestCall) {
   call();
   const CallId older = call("batch", -1);
   const CallId newer = call("batch", -1);
-  EXPECT_EQ(orders(call("other", -1)).refusal, Code::EngineBusy);
+  EXPECT_EQ(decision(call("other", -1)).refusal, Code::EngineBusy);
   EXPECT_TRUE(waits(call("usual")));
-  EXPECT_EQ(orders(newer).refusal, Code::Displaced);
+  EXPECT_EQ(decision(newer).refusal, Code::Displaced);
   EXPECT_TRUE(waits(older));
 }
 
@@ -94,8 +94,8 @@ TEST_F(QueueTest, OneKeyCannotKeepAFullQueueToItself) {
     newest = call("heavy");
   }
   EXPECT_TRUE(waits(call("light")));
-  EXPECT_EQ(orders(newest).refusal, Code::EngineBusy);
-  EXPECT_EQ(orders(call("heavy")).refusal, Code::EngineBusy);
+  EXPECT_EQ(decision(newest).refusal, Code::EngineBusy);
+  EXPECT_EQ(decision(call("heavy")).refusal, Code::EngineBusy);
   EXPECT_EQ(router_->load().waiting, 12U);
 }
 
@@ -109,9 +109,9 @@ TEST_F(QueueTest, OneDeadlineCoversEveryReasonToWait) {
   pass(3s);
   observe(0, {journal::EndpointState::Loading});
   pass(3s);
-  EXPECT_EQ(orders(id).refusal, Code::QueueTimeout);
+  EXPECT_EQ(decision(id).refusal, Code::QueueTimeout);
   const auto waited = [&](Code code) {
-    return Duration(orders(id).waits[static_cast<size_t>(code)]);
+    return Duration(decision(id).waits[static_cast<size_t>(code)]);
   };
   EXPECT_EQ(waited(Code::EngineBusy), 4s);
   EXPECT_EQ(waited(Code::EngineUnavailable), 3s);
@@ -187,7 +187,7 @@ TEST_F(QueueTest, ACallThatCannotMeetTheSloIsRefusedOnArrival) {
   measure();
   EXPECT_TRUE(isSent(call()));
   EXPECT_TRUE(waits(call()));
-  EXPECT_EQ(orders(call()).refusal, Code::SloUnreachable);
+  EXPECT_EQ(decision(call()).refusal, Code::SloUnreachable);
 }
 
 TEST_F(QueueTest, NoCallIsRefusedOnAGuess) {
@@ -197,7 +197,7 @@ TEST_F(QueueTest, NoCallIsRefusedOnAGuess) {
   const CallId queued = call();
   EXPECT_TRUE(waits(queued));
   pass(1ms);
-  EXPECT_EQ(orders(queued).refusal, Code::SloUnreachable);
+  EXPECT_EQ(decision(queued).refusal, Code::SloUnreachable);
 }
 
 TEST_F(QueueTest, AnOutageIsNotBlamedOnTheSlo) {
@@ -205,12 +205,12 @@ TEST_F(QueueTest, AnOutageIsNotBlamedOnTheSlo) {
   start({journal::EndpointState::Down});
   const CallId id = call();
   pass(1s);
-  EXPECT_EQ(orders(id).refusal, Code::EngineUnavailable);
+  EXPECT_EQ(decision(id).refusal, Code::EngineUnavailable);
 }
 
 TEST_F(QueueTest, CallsWaitHereWhileTheEnginesMemoryIsFull) {
   const auto report = [](double usage) {
-    return Observation{.engine = config::EngineKind::Vllm, .kv = KvReport{usage, 1}};
+    return HealthReport{.engine = config::EngineKind::Vllm, .kv = KvReport{usage, 1}};
   };
   start(report(0.5));
   const CallId running = call();

@@ -44,9 +44,9 @@ inline RequestPtr readRequest(std::string_view body, Api api = Api::Chat, Prefix
   return tryRead(body, api, hint).value();
 }
 
-inline Hash lastMarkOf(const Request& request, size_t length) {
+inline Hash lastBlockOf(const Request& request, size_t length) {
   const Fingerprint& prompt = *request.read().fingerprint();
-  return prompt.marks()[prompt.marksWithin(length) - 1].hash;
+  return prompt.blocks()[prompt.blocksWithin(length) - 1].hash;
 }
 
 inline std::string message(const std::string& role, const std::string& text) {

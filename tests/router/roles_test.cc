@@ -49,7 +49,7 @@ protected:
   CallId lone() { return arrive(ask("", "hello")); }
 
   void prefill(CallId id) {
-    router_->prefilled(id, orders(id).generation, {});
+    router_->prefilled(id, decision(id).generation, {});
     deliver();
   }
 };
@@ -60,7 +60,7 @@ TEST_F(Roles, DecodersPermitsGoToTheLongestWaitingAtAnyPrefill) {
   const std::vector calls{lone(), lone(), lone(), lone()};
   for (const CallId id : calls) {
     ASSERT_TRUE(isSent(id));
-    EXPECT_EQ(orders(id).decoder, 2U);
+    EXPECT_EQ(decision(id).decoder, 2U);
     EXPECT_EQ(router_->load().running, 1U);
     prefill(id);
     EXPECT_EQ(router_->load().running, 1U);
@@ -78,7 +78,7 @@ TEST_F(Roles, AFallbackTakesCallsWhileNoDecoderIsUp) {
   observe(1, {.state = EndpointState::Down});
   const CallId call = lone();
   EXPECT_EQ(placeOf(call), 2U);
-  EXPECT_FALSE(orders(call).decoder);
+  EXPECT_FALSE(decision(call).decoder);
 }
 
 TEST_F(Roles, AReloadThatLeavesARouteShortUndoesTheOperatorsRoles) {
@@ -127,11 +127,11 @@ TEST_F(Roles, NoSequenceOfEventsLosesAPermitOrACall) {
       open.erase(call);
     } else if (const CallId id = call->first; !isSent(id)) {
       continue;
-    } else if (roll < 50 && orders(id).decoder) {
+    } else if (roll < 50 && decision(id).decoder) {
       ++splits;
       prefill(id);
     } else if (roll < 60 && !call->second) {
-      const Fault fault{.at_decoder = orders(id).decoder && roll % 2 == 0};
+      const Fault fault{.at_decoder = decision(id).decoder && roll % 2 == 0};
       if (!failAttempt(id, {.reason = Code::UpstreamUnreachable, .fault = fault})) {
         open.erase(call);
       }
@@ -144,9 +144,9 @@ TEST_F(Roles, NoSequenceOfEventsLosesAPermitOrACall) {
     deliver();
     end_prewarms();
     std::erase_if(open, [this](const auto& call) {
-      const bool is_refused = orders(call.first).action == Orders::Action::Refuse;
+      const bool is_refused = decision(call.first).action == Decision::Action::Refuse;
       if (is_refused) {
-        finish(call.first, {orders(call.first).refusal});
+        finish(call.first, {decision(call.first).refusal});
       }
       return is_refused;
     });

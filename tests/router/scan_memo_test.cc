@@ -53,7 +53,7 @@ std::string described(Result<ScannedBody> scan) {
         piece.has_marker_key, piece.message, piece.text, piece.digest.hex(), piece.length,
         shown(piece.source), shown(piece.part));
   }
-  for (const Mark& mark : prompt.fingerprint()->marks()) {
+  for (const BlockHash& mark : prompt.fingerprint()->blocks()) {
     put(out, mark.hash.hex(), mark.end);
   }
   return out.str();

@@ -11,12 +11,12 @@
 
 namespace warmgate::router {
 
-// Plays the gateway's part step by step. A call learns its orders only as the gateway's would,
+// Plays the gateway's part step by step. A call learns its decision only as the gateway's would,
 // from an event's result or when it is woken, so a lost wake-up fails the test.
 class Scenario : public testing::Test {
 protected:
   struct Seen {
-    Orders orders;
+    Decision decision;
     std::vector<Hold> holds;
   };
 
@@ -36,7 +36,7 @@ protected:
     }
   }
 
-  void start(const Observation& seen = {}) {
+  void start(const HealthReport& seen = {}) {
     router_ = std::make_unique<Router>(config_);
     pass(std::chrono::hours(1));
     for (EndpointId endpoint = 0; endpoint < config_.endpoints.size(); ++endpoint) {
@@ -49,7 +49,7 @@ protected:
     deliver();
   }
 
-  void observe(EndpointId endpoint, const Observation& seen) {
+  void observe(EndpointId endpoint, const HealthReport& seen) {
     router_->observe(endpoint, seen);
     deliver();
   }
@@ -62,9 +62,9 @@ protected:
                  {.id = id,
                   .route = fixed_route_ ? fixed_route_ : std::make_shared<config::Route>(route()),
                   .request = request,
-                  .claim = claim_}));
-    if (const size_t length = orders(id).keep) {
-      router_->keep(route().model, lastMarkOf(*request, length), request, length);
+                  .qos = qos_}));
+    if (const size_t length = decision(id).keep) {
+      router_->keep(route().model, lastBlockOf(*request, length), request, length);
     }
     deliver();
     return id;
@@ -77,7 +77,7 @@ protected:
   }
 
   void answer(CallId id) {
-    note(id, router_->answered(id, orders(id).generation));
+    note(id, router_->answered(id, decision(id).generation));
     deliver();
   }
 
@@ -88,10 +88,10 @@ protected:
 
   // Whether the call goes on. If not, it has ended.
   bool failAttempt(CallId id, const Outcome& outcome) {
-    const uint32_t generation = orders(id).generation;
+    const uint32_t generation = decision(id).generation;
     note(id, router_->retry(id, generation, outcome));
     deliver();
-    const bool goes_on = orders(id).generation != generation;
+    const bool goes_on = decision(id).generation != generation;
     if (!goes_on) {
       finish(id, outcome);
     }
@@ -116,11 +116,11 @@ protected:
     return sender_has_cost;
   }
 
-  const Orders& orders(CallId id) const { return seen_.at(id).orders; }
+  const Decision& decision(CallId id) const { return seen_.at(id).decision; }
   const std::vector<Hold>& holds(CallId id) const { return seen_.at(id).holds; }
-  bool isSent(CallId id) const { return orders(id).action == Orders::Action::Send; }
-  bool waits(CallId id) const { return orders(id).action == Orders::Action::Wait; }
-  EndpointId placeOf(CallId id) const { return orders(id).endpoint.value(); }
+  bool isSent(CallId id) const { return decision(id).action == Decision::Action::Send; }
+  bool waits(CallId id) const { return decision(id).action == Decision::Action::Wait; }
+  EndpointId placeOf(CallId id) const { return decision(id).endpoint.value(); }
   size_t waiting(journal::Code reason) const {
     return router_->load().waiting_by_reason[static_cast<size_t>(reason)];
   }
@@ -128,7 +128,7 @@ protected:
   void deliver() {
     for (const Effect& effect : router_->takeEffects()) {
       if (effect.kind == Effect::Kind::WakeCall) {
-        note(effect.id, router_->orders(effect.id));
+        note(effect.id, router_->decision(effect.id));
       } else {
         effects_[effect.kind].push_back(effect.id);
       }
@@ -145,14 +145,14 @@ protected:
   std::unique_ptr<Router> router_;
   std::shared_ptr<const config::Route> fixed_route_; // If null, each call gets a copy of `route()`.
   std::string advice_;
-  Claim claim_;                     // Of the calls to come.
+  QosClass qos_;                     // Of the calls to come.
   EndpointId prewarm_endpoint_ = 0; // Of the last that was ordered.
 
 private:
-  void note(CallId id, const Orders& orders) {
+  void note(CallId id, const Decision& decision) {
     Seen& seen = seen_[id];
-    seen.orders = orders;
-    seen.holds.insert(seen.holds.end(), orders.holds.begin(), orders.holds.end());
+    seen.decision = decision;
+    seen.holds.insert(seen.holds.end(), decision.holds.begin(), decision.holds.end());
   }
 
   MonoTime now_;

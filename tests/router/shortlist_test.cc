@@ -16,7 +16,7 @@ class ShortlistTest : public Scenario {
 protected:
   ShortlistTest() { addEndpoints(kEndpoints); }
 
-  void begin(const Observation& seen = {}) {
+  void begin(const HealthReport& seen = {}) {
     fixed_route_ = std::make_shared<config::Route>(route());
     start(seen);
   }
@@ -33,7 +33,7 @@ protected:
     return place;
   }
 
-  static Observation listing(const std::string& model) {
+  static HealthReport listing(const std::string& model) {
     return {.engine = config::EngineKind::Vllm,
             .models = std::make_shared<ModelNames>(ModelNames{model})};
   }

@@ -127,14 +127,14 @@ private:
     follow(id, router_.arrive({id, 0, route_, readRequest(body, Api::Completions)}));
   }
 
-  void follow(CallId id, const Orders& orders) {
+  void follow(CallId id, const Decision& decision) {
     Client& client = calls_.at(id);
-    if (orders.action == Orders::Action::Refuse) {
-      router_.finish(id, {orders.refusal});
+    if (decision.action == Decision::Action::Refuse) {
+      router_.finish(id, {decision.refusal});
       calls_.erase(id);
-    } else if (orders.action == Orders::Action::Send && client.generation == 0) {
-      client.generation = orders.generation;
-      submit(orders.endpoint.value(), {id}, client.offer.prompt, client.offer.output_tokens);
+    } else if (decision.action == Decision::Action::Send && client.generation == 0) {
+      client.generation = decision.generation;
+      submit(decision.endpoint.value(), {id}, client.offer.prompt, client.offer.output_tokens);
     }
   }
 
@@ -149,7 +149,7 @@ private:
     for (auto effects = router_.takeEffects(); !effects.empty(); effects = router_.takeEffects()) {
       for (const Effect& effect : effects) {
         if (effect.kind == Effect::Kind::WakeCall && calls_.contains(effect.id)) {
-          follow(effect.id, router_.orders(effect.id));
+          follow(effect.id, router_.decision(effect.id));
         } else if (effect.kind != Effect::Kind::StartPrewarm) {
           continue;
         } else if (const auto order = router_.beginPrewarm(effect.endpoint, effect.id)) {

@@ -53,8 +53,8 @@ TEST_F(WarmingTest, ARestartedEndpointGetsTheHottestPrefixesFirst) {
   heat('d', 1);
   restart(0);
   EXPECT_EQ(warmUp(), "cb");
-  EXPECT_EQ(orders(sharer("", 'b')).gate, journal::Verdict::Warm);
-  EXPECT_EQ(orders(sharer("", 'a')).gate, journal::Verdict::Lone);
+  EXPECT_EQ(decision(sharer("", 'b')).gate, journal::Verdict::Warm);
+  EXPECT_EQ(decision(sharer("", 'a')).gate, journal::Verdict::Lone);
 }
 
 TEST_F(WarmingTest, ItGetsNoCallsMeanwhileUnlessNothingElseCanServe) {

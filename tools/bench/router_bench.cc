@@ -72,7 +72,7 @@ void indexed(benchmark::State& state) {
   std::mt19937_64 random(1); // NOLINT(*-msc32-c, *-msc51-cpp): the same prompts in each run
   std::vector<router::Fingerprint> prompts;
   while (std::ssize(prompts) < state.range(0)) {
-    std::vector<router::Mark> marks(kPromptBytes / router::kBlockBytes);
+    std::vector<router::BlockHash> marks(kPromptBytes / router::kBlockBytes);
     for (size_t i = 1; i < marks.size(); ++i) {
       marks[i] = {{random(), random()}, i * router::kBlockBytes};
     }

@@ -74,7 +74,7 @@ public:
     }
   }
 
-  router::Orders arrive(std::shared_ptr<const router::Request> request) {
+  router::Decision arrive(std::shared_ptr<const router::Request> request) {
     router_->advanceTo(now_ += std::chrono::microseconds(100));
     return router_->arrive({.id = ++last_, .route = route_, .request = std::move(request)});
   }

@@ -38,7 +38,7 @@ std::vector<std::pair<std::string_view, std::string>> urlsOf(const Endpoint& end
 // The certificates and the admin port's guard are checked as `serve` would check them.
 Loaded load(const std::filesystem::path& file) {
   return config::loadFile(file).and_then([&file](const Config& config) -> Loaded {
-    if (const auto setup = gateway::Setup::make(config); !setup) {
+    if (const auto setup = gateway::ConfigSnapshot::make(config); !setup) {
       return fail(config::Problems{{config::printable(file.native()) + ": " + setup.error()}});
     }
     return config;

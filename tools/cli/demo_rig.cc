@@ -42,7 +42,7 @@ Result<DemoRig> DemoRig::start(size_t engine_count, sim::Options options,
     made.listen = made.admin_listen = any_port;
     made.journal.dir = journal_dir;
     // Or each gateway would warn of a low limit on open files, which the demo never nears.
-    made.limits.max_connections = gateway::Entrance::forApplications(made.limits).served;
+    made.limits.max_connections = gateway::ConnectionLimiter::forApplications(made.limits).served;
     for (size_t i = 0; i < engine_count; ++i) {
       made.endpoints[i].name = engine_count == 1 ? "sim" : fmt::format("sim-{}", i + 1);
     }
@@ -52,7 +52,7 @@ Result<DemoRig> DemoRig::start(size_t engine_count, sim::Options options,
 }
 
 Result<std::unique_ptr<gateway::Gateway>> DemoRig::openGateway() const {
-  return gateway::Setup::make(config).and_then([this](auto setup) {
+  return gateway::ConfigSnapshot::make(config).and_then([this](auto setup) {
     return gateway::Gateway::open(std::move(setup), [same = config] { return same; });
   });
 }

@@ -52,10 +52,10 @@ int runPreflight(const Arguments& given) {
 
 } // namespace
 
-Result<std::shared_ptr<const gateway::Setup>> loadSetup(const std::filesystem::path& file) {
+Result<std::shared_ptr<const gateway::ConfigSnapshot>> loadSetup(const std::filesystem::path& file) {
   auto config = config::loadFile(file);
   if (config) {
-    return gateway::Setup::make(*config, {}, {}, gateway::discoverOnce(*config));
+    return gateway::ConfigSnapshot::make(*config, {}, {}, gateway::discoverOnce(*config));
   }
   std::string lines;
   for (const config::Problem& problem : config.error()) {

@@ -11,7 +11,7 @@
 namespace warmgate::cli {
 
 // The error has a line for each problem.
-Result<std::shared_ptr<const gateway::Setup>> loadSetup(const std::filesystem::path& file);
+Result<std::shared_ptr<const gateway::ConfigSnapshot>> loadSetup(const std::filesystem::path& file);
 
 // Whether the endpoints and the models that were asked for are in the config.
 Result<void> checkNames(const config::Config& config, const preflight::Options& options);

@@ -68,7 +68,7 @@ int runServe(const ServeOptions& options) {
   for (const std::string& warning : config::warnings(*config)) {
     spdlog::warn("{}", warning);
   }
-  auto setup = gateway::Setup::make(*config, {}, {}, gateway::discoverOnce(*config));
+  auto setup = gateway::ConfigSnapshot::make(*config, {}, {}, gateway::discoverOnce(*config));
   if (!setup) {
     fmt::print(stderr, "{}\n", setup.error());
     return kExitUsage;

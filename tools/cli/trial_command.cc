@@ -29,7 +29,7 @@ int report(const std::string& text, bool is_good) {
 }
 
 // For a sweep that has no config. The servers need not be ours, so no gate is asked of them.
-Result<std::shared_ptr<const gateway::Setup>> setupForUrls(const trial::Options& options) {
+Result<std::shared_ptr<const gateway::ConfigSnapshot>> setupForUrls(const trial::Options& options) {
   config::Config config;
   config::Route route{.model = options.caller.model, .prewarm = {.mode = config::GateMode::Off}};
   for (const config::Url& url : options.urls) {
@@ -42,7 +42,7 @@ Result<std::shared_ptr<const gateway::Setup>> setupForUrls(const trial::Options&
     config.endpoints.back().applyProviderDefaults();
   }
   config.routes.push_back(std::move(route));
-  return gateway::Setup::make(std::move(config));
+  return gateway::ConfigSnapshot::make(std::move(config));
 }
 
 } // namespace

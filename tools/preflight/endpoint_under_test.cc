@@ -4,25 +4,25 @@
 
 namespace warmgate::preflight {
 
-Subject::Fetched Subject::fetch(http::Request request) {
+EndpointUnderTest::Fetched EndpointUnderTest::fetch(http::Request request) {
   return session.fetch(upstream.pool, std::move(request), options.timeout);
 }
 
-std::vector<Subject::Fetched> Subject::fetchAll(std::vector<http::Request> requests) {
-  std::vector<trial::Session::Errand> errands;
+std::vector<EndpointUnderTest::Fetched> EndpointUnderTest::fetchAll(std::vector<http::Request> requests) {
+  std::vector<trial::Session::Request> batch;
   for (http::Request& request : requests) {
-    errands.push_back({&upstream.pool, std::move(request)});
+    batch.push_back({&upstream.pool, std::move(request)});
   }
-  return session.fetchAll(std::move(errands), requests.size(), options.timeout);
+  return session.fetchAll(std::move(batch), requests.size(), options.timeout);
 }
 
-http::Request Subject::call(router::Api api, std::string body) const {
+http::Request EndpointUnderTest::call(router::Api api, std::string body) const {
   return upstream.post(settings().url.apiTarget(pathOf(api)), std::move(body));
 }
 
 // A glob stands for those of --model that it matches, or else for one that the
 // endpoint lists; at a metered one, that choice is not ours to make.
-std::set<std::string> Subject::modelsFor(const config::Route& route, size_t position,
+std::set<std::string> EndpointUnderTest::modelsFor(const config::Route& route, size_t position,
                                          const config::Config& config) const {
   if (const std::string& renamed = route.modelAt(position); !renamed.empty() || !route.isGlob()) {
     return {renamed.empty() ? route.model : renamed};
@@ -37,7 +37,7 @@ std::set<std::string> Subject::modelsFor(const config::Route& route, size_t posi
   return names;
 }
 
-bool Subject::note(Check check) {
+bool EndpointUnderTest::note(Check check) {
   if (session.interrupted()) {
     return false;
   }
@@ -46,8 +46,8 @@ bool Subject::note(Check check) {
   return status == Status::Passed || status == Status::Warning;
 }
 
-std::string describe(const Subject& subject, const Subject::Fetched& fetched) {
-  const auto body = trial::bodyOf(fetched, subject.settings().api_key);
+std::string describe(const EndpointUnderTest& tested, const EndpointUnderTest::Fetched& fetched) {
+  const auto body = trial::bodyOf(fetched, tested.settings().api_key);
   return body ? "status " + std::to_string(fetched->head.status) : body.error();
 }
 

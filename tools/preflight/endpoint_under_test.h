@@ -11,11 +11,11 @@
 namespace warmgate::preflight {
 
 // An endpoint under test, and what has been learned of it.
-struct Subject {
+struct EndpointUnderTest {
   using Fetched = trial::Session::Fetched;
 
-  Subject(trial::Session& in, const gateway::Site& site, const Options& given)
-      : session(in), options(given), upstream(in.loop(), site), engine(site.settings.engine) {}
+  EndpointUnderTest(trial::Session& in, const gateway::Host& host, const Options& given)
+      : session(in), options(given), upstream(in.loop(), host), engine(host.settings.engine) {}
 
   const config::Endpoint& settings() const { return upstream.settings; }
   Fetched fetch(http::Request request);
@@ -41,6 +41,6 @@ struct Subject {
 };
 
 // Its status and the start of its body, or why none came. The key is never in it.
-std::string describe(const Subject& subject, const Subject::Fetched& fetched);
+std::string describe(const EndpointUnderTest& tested, const EndpointUnderTest::Fetched& fetched);
 
 } // namespace warmgate::preflight

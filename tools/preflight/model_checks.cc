@@ -13,7 +13,7 @@ namespace warmgate::preflight {
 namespace {
 
 using config::EngineKind;
-using Fetched = Subject::Fetched;
+using Fetched = EndpointUnderTest::Fetched;
 
 constexpr size_t kMostModelsNamed = 5;
 constexpr std::string_view kSlotFlags = "Start llama-server with --slot-save-path DIR "
@@ -34,16 +34,16 @@ std::string listedModels(const router::ModelNames& models) {
 }
 
 // A name that is not listed may be an alias, so only a call can tell.
-Check modelCheck(const Subject& subject, const Fetched& greeted) {
-  const std::string model = config::quote(subject.model);
-  if (subject.models && subject.models->contains(subject.model)) {
+Check modelCheck(const EndpointUnderTest& tested, const Fetched& greeted) {
+  const std::string model = config::quote(tested.model);
+  if (tested.models && tested.models->contains(tested.model)) {
     return {"model", Status::Passed, "it lists " + model};
   }
-  const std::string listed = subject.models ? "; it lists " + listedModels(*subject.models) : "";
+  const std::string listed = tested.models ? "; it lists " + listedModels(*tested.models) : "";
   const std::string advice =
       fmt::format("Set the route's upstream_model to a name that it has{}",
-                  config::isPagedEngine(subject.engine) ? ", or start it with --served-model-name"
-                  : subject.engine == EngineKind::LlamaCpp ? ", or start it with --alias"
+                  config::isPagedEngine(tested.engine) ? ", or start it with --served-model-name"
+                  : tested.engine == EngineKind::LlamaCpp ? ", or start it with --alias"
                                                            : "");
   if (!succeeded(greeted)) {
     const bool is_unknown = greeted && greeted->head.status == 404;
@@ -51,7 +51,7 @@ Check modelCheck(const Subject& subject, const Fetched& greeted) {
             fmt::format("it does not {} {}{}", is_unknown ? "serve" : "list", model, listed),
             advice};
   }
-  if (!subject.models || config::isHosted(subject.engine)) {
+  if (!tested.models || config::isHosted(tested.engine)) {
     return {"model", Status::Passed, "it answers for " + model};
   }
   return {"model", Status::Warning,
@@ -72,9 +72,9 @@ std::string_view adviceOnRefusal(const Fetched& fetched) {
   return "See the engine's log; if it is only slow, raise --timeout";
 }
 
-Check streamCheck(const Subject& subject, router::Api api, const Fetched& greeted) {
+Check streamCheck(const EndpointUnderTest& tested, router::Api api, const Fetched& greeted) {
   if (!succeeded(greeted)) {
-    return {"stream", Status::Failed, describe(subject, greeted),
+    return {"stream", Status::Failed, describe(tested, greeted),
             std::string(adviceOnRefusal(greeted))};
   }
   if (!http::isEventStream(greeted->head.headers)) {
@@ -109,8 +109,8 @@ std::string_view adviceOnReporting(EngineKind engine) {
   }
 }
 
-std::string_view adviceOnMisses(const Subject& subject) {
-  switch (subject.engine) {
+std::string_view adviceOnMisses(const EndpointUnderTest& tested) {
+  switch (tested.engine) {
   case EngineKind::Vllm:
     return "Start vLLM with --enable-prefix-caching, and give each replica and data-parallel rank "
            "an endpoint of its own";
@@ -118,7 +118,7 @@ std::string_view adviceOnMisses(const Subject& subject) {
     return "Start SGLang without --disable-radix-cache, and give each replica an endpoint of its "
            "own";
   case EngineKind::LlamaCpp:
-    return subject.slots > 1 ? kSlotFlags
+    return tested.slots > 1 ? kSlotFlags
                              : "Start llama-server without --no-cache-prompt, and with --swa-full";
   case EngineKind::Anthropic:
   case EngineKind::OpenAi:
@@ -130,48 +130,48 @@ std::string_view adviceOnMisses(const Subject& subject) {
   }
 }
 
-Result<void> copySlot(Subject& subject, size_t slots) {
+Result<void> copySlot(EndpointUnderTest& tested, size_t slots) {
   for (size_t slot = 0; slot < slots; ++slot) {
     const std::string_view action = slot == 0 ? "save" : "restore";
-    const Fetched fetched = subject.fetch(subject.upstream.post(
-        subject.settings().url.rootTarget(fmt::format("/slots/{}?action={}", slot, action)),
+    const Fetched fetched = tested.fetch(tested.upstream.post(
+        tested.settings().url.rootTarget(fmt::format("/slots/{}?action={}", slot, action)),
         R"({"filename":"warmgate-preflight.bin"})"));
     if (!succeeded(fetched)) {
       return fail(
-          fmt::format("it could not {} slot {}: {}", action, slot, describe(subject, fetched)));
+          fmt::format("it could not {} slot {}: {}", action, slot, describe(tested, fetched)));
     }
   }
   return {};
 }
 
 // The usage of each call of a burst that follows a pre-warm.
-Result<std::vector<journal::Usage>, Check> warmAndBurst(Subject& subject, const Bodies& bodies) {
-  const auto refused = [&subject](std::string_view what, const Fetched& fetched) {
+Result<std::vector<journal::Usage>, Check> warmAndBurst(EndpointUnderTest& tested, const Bodies& bodies) {
+  const auto refused = [&tested](std::string_view what, const Fetched& fetched) {
     return fail(Check{"prewarm", Status::Failed,
-                      fmt::format("{} failed: {}", what, describe(subject, fetched)),
+                      fmt::format("{} failed: {}", what, describe(tested, fetched)),
                       std::string(adviceOnRefusal(fetched))});
   };
-  const bool pins = subject.slots > 1;
+  const bool pins = tested.slots > 1;
   const auto slot = [pins](size_t number) { return pins ? std::optional(number) : std::nullopt; };
-  const size_t size = pins ? std::min(subject.slots, Bodies::kBurstSize) : Bodies::kBurstSize;
-  const Fetched warmed = subject.fetch(subject.call(bodies.api(), bodies.prewarm(slot(0))));
-  if (!succeeded(warmed) || subject.session.interrupted()) {
+  const size_t size = pins ? std::min(tested.slots, Bodies::kBurstSize) : Bodies::kBurstSize;
+  const Fetched warmed = tested.fetch(tested.call(bodies.api(), bodies.prewarm(slot(0))));
+  if (!succeeded(warmed) || tested.session.interrupted()) {
     return refused("the pre-warm", warmed);
   }
-  if (const auto copied = pins && subject.saves_slots ? copySlot(subject, size) : Result<void>();
+  if (const auto copied = pins && tested.saves_slots ? copySlot(tested, size) : Result<void>();
       !copied) {
     return fail(Check{"prewarm", Status::Failed, copied.error(),
                       "Give --slot-save-path a folder that llama-server can write"});
   }
-  if (!subject.session.pause(subject.settings().cache.release_delay.value_or(Duration()))) {
+  if (!tested.session.pause(tested.settings().cache.release_delay.value_or(Duration()))) {
     return fail(Check());
   }
   std::vector<http::Request> burst;
   for (size_t number = 0; number < size; ++number) {
-    burst.push_back(subject.call(bodies.api(), bodies.sharer(number, slot(number))));
+    burst.push_back(tested.call(bodies.api(), bodies.sharer(number, slot(number))));
   }
   std::vector<journal::Usage> usages;
-  for (const Fetched& fetched : subject.fetchAll(std::move(burst))) {
+  for (const Fetched& fetched : tested.fetchAll(std::move(burst))) {
     if (!succeeded(fetched)) {
       return refused("a call of the burst", fetched);
     }
@@ -182,55 +182,55 @@ Result<std::vector<journal::Usage>, Check> warmAndBurst(Subject& subject, const 
   return usages;
 }
 
-void checkCache(Subject& subject, const Bodies& bodies, const config::Route& route) {
-  const auto usages = warmAndBurst(subject, bodies);
+void checkCache(EndpointUnderTest& tested, const Bodies& bodies, const config::Route& route) {
+  const auto usages = warmAndBurst(tested, bodies);
   if (!usages) {
-    subject.note(usages.error());
+    tested.note(usages.error());
     return;
   }
   const Status if_not =
       route.prewarm.mode == config::GateMode::Off ? Status::Warning : Status::Failed;
   if (std::ranges::none_of(*usages,
                            [](const auto& usage) { return usage.cache_read_tokens.has_value(); })) {
-    subject.note({"cached_tokens", if_not, "its usage has no count of cached tokens",
-                  std::string(adviceOnReporting(subject.engine))});
-    subject.note({"prewarm", Status::Skipped, "without that count, a hit cannot be seen",
+    tested.note({"cached_tokens", if_not, "its usage has no count of cached tokens",
+                  std::string(adviceOnReporting(tested.engine))});
+    tested.note({"prewarm", Status::Skipped, "without that count, a hit cannot be seen",
                   "Mend cached_tokens first"});
     return;
   }
-  subject.note({"cached_tokens", Status::Passed, "its usage counts them"});
+  tested.note({"cached_tokens", Status::Passed, "its usage counts them"});
   // Caches keep whole blocks, and some blocks are long.
   const auto hits = static_cast<size_t>(std::ranges::count_if(*usages, [](const auto& usage) {
     return 2 * usage.cache_read_tokens.value_or(0) > usage.input_tokens.value_or(0);
   }));
   const bool all_hit = hits == usages->size();
-  subject.note(
+  tested.note(
       {"prewarm", all_hit ? Status::Passed : if_not,
        fmt::format("{} of {} calls that followed a pre-warm hit the cache", hits, usages->size()),
-       std::string(all_hit ? "" : adviceOnMisses(subject))});
+       std::string(all_hit ? "" : adviceOnMisses(tested))});
 }
 
 } // namespace
 
-void checkModel(Subject& subject, const config::Route& route, const trial::Progress& progress) {
-  Bodies bodies(subject.settings(), subject.engine, route, subject.model);
-  if (subject.settings().metered) {
-    const std::string cost = bodies.describeCost(subject.settings());
-    if (!subject.options.spends) {
-      subject.note({"calls", Status::Skipped, "they would be " + cost, "Add --spend to send them"});
+void checkModel(EndpointUnderTest& tested, const config::Route& route, const trial::Progress& progress) {
+  Bodies bodies(tested.settings(), tested.engine, route, tested.model);
+  if (tested.settings().metered) {
+    const std::string cost = bodies.describeCost(tested.settings());
+    if (!tested.options.spends) {
+      tested.note({"calls", Status::Skipped, "they would be " + cost, "Add --spend to send them"});
       return;
     }
-    progress(fmt::format("{} is metered, and gets {}", subject.settings().name,
+    progress(fmt::format("{} is metered, and gets {}", tested.settings().name,
                          config::printable(cost)));
   }
-  const auto greet = [&] { return subject.fetch(subject.call(bodies.api(), bodies.greeting())); };
+  const auto greet = [&] { return tested.fetch(tested.call(bodies.api(), bodies.greeting())); };
   Fetched greeted = greet();
   if (greeted && greeted->head.status == 400 && bodies.fallBackToCompletions()) {
     greeted = greet();
   }
-  if (subject.note(modelCheck(subject, greeted)) &&
-      subject.note(streamCheck(subject, bodies.api(), greeted))) {
-    checkCache(subject, bodies, route);
+  if (tested.note(modelCheck(tested, greeted)) &&
+      tested.note(streamCheck(tested, bodies.api(), greeted))) {
+    checkCache(tested, bodies, route);
   }
 }
 

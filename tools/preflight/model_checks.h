@@ -4,8 +4,8 @@
 
 namespace warmgate::preflight {
 
-// The checks that send calls for `subject.model`: the model, a streamed token, cached tokens and a
+// The checks that send calls for `tested.model`: the model, a streamed token, cached tokens and a
 // pre-warm.
-void checkModel(Subject& subject, const config::Route& route, const trial::Progress& progress);
+void checkModel(EndpointUnderTest& tested, const config::Route& route, const trial::Progress& progress);
 
 } // namespace warmgate::preflight

@@ -16,11 +16,11 @@ namespace warmgate::preflight {
 namespace {
 
 using config::EngineKind;
-using Fetched = Subject::Fetched;
+using Fetched = EndpointUnderTest::Fetched;
 
-Check reachCheck(const Subject& subject, const Fetched& listed) {
+Check reachCheck(const EndpointUnderTest& tested, const Fetched& listed) {
   if (!listed && !listed.error().in_tls_handshake) {
-    return {"reach", Status::Failed, describe(subject, listed),
+    return {"reach", Status::Failed, describe(tested, listed),
             listed.error().sent
                 ? "Check that url has the right port and scheme, and see the engine's log"
                 : "Check url, that the engine is running, and that it listens beyond its own "
@@ -31,16 +31,16 @@ Check reachCheck(const Subject& subject, const Fetched& listed) {
             "Try again when it has started"};
   }
   if (listed && listed->head.status >= 500) {
-    return {"reach", Status::Failed, "GET /v1/models got " + describe(subject, listed),
+    return {"reach", Status::Failed, "GET /v1/models got " + describe(tested, listed),
             "See the engine's log: Warmgate sends it no call while this check fails"};
   }
   return {"reach", Status::Passed, "it accepts connections"};
 }
 
-Check tlsCheck(const Subject& subject, const Fetched& listed) {
-  const config::Endpoint& endpoint = subject.settings();
+Check tlsCheck(const EndpointUnderTest& tested, const Fetched& listed) {
+  const config::Endpoint& endpoint = tested.settings();
   if (!listed) {
-    return {"tls", Status::Failed, describe(subject, listed),
+    return {"tls", Status::Failed, describe(tested, listed),
             "Set ca to the authority that signed its certificate, and use a name that the "
             "certificate has; if it has no TLS, write http://"};
   }
@@ -56,8 +56,8 @@ bool refusesKey(const Fetched& fetched) {
   return fetched && (fetched->head.status == 401 || fetched->head.status == 403);
 }
 
-Check credentialCheck(const Subject& subject, bool refused, const config::Config& config) {
-  const config::Endpoint& endpoint = subject.settings();
+Check credentialCheck(const EndpointUnderTest& tested, bool refused, const config::Config& config) {
+  const config::Endpoint& endpoint = tested.settings();
   if (!refused) {
     return {"credential", Status::Passed,
             endpoint.api_key.empty() ? "it asks for none" : "it does not refuse the key"};
@@ -75,32 +75,32 @@ Check credentialCheck(const Subject& subject, bool refused, const config::Config
 }
 
 // Finds out what the gateway's probes would. False if the server wants a key for that.
-bool identify(Subject& subject, const http::Response& listed) {
+bool identify(EndpointUnderTest& tested, const http::Response& listed) {
   const gateway::ModelList list = gateway::ModelList::parse(listed.body);
-  const config::Url& url = subject.settings().url;
-  subject.models = list.names;
-  if (config::isHosted(subject.engine)) {
+  const config::Url& url = tested.settings().url;
+  tested.models = list.names;
+  if (config::isHosted(tested.engine)) {
     return true;
   }
-  const Fetched props = subject.fetch(subject.upstream.get(url.rootTarget("/props")));
-  subject.slots = props ? gateway::LlamaProps::of(*props).slots : 0;
-  subject.engine = subject.slots > 0 ? EngineKind::LlamaCpp : list.engine;
-  if (subject.slots > 0) {
+  const Fetched props = tested.fetch(tested.upstream.get(url.rootTarget("/props")));
+  tested.slots = props ? gateway::LlamaProps::of(*props).slots : 0;
+  tested.engine = tested.slots > 0 ? EngineKind::LlamaCpp : list.engine;
+  if (tested.slots > 0) {
     const Fetched action =
-        subject.fetch(subject.upstream.post(url.rootTarget(gateway::kUnknownSlotAction), "{}"));
-    subject.saves_slots = action && gateway::savesSlots(*action);
+        tested.fetch(tested.upstream.post(url.rootTarget(gateway::kUnknownSlotAction), "{}"));
+    tested.saves_slots = action && gateway::savesSlots(*action);
   }
   // llama-server lists its model to anyone.
   return !refusesKey(props) || props->head.headers.find("server") != "llama.cpp";
 }
 
-Check engineCheck(Subject& subject) {
-  const EngineKind seen = subject.engine;
-  const EngineKind declared = subject.settings().engine;
+Check engineCheck(EndpointUnderTest& tested) {
+  const EngineKind seen = tested.engine;
+  const EngineKind declared = tested.settings().engine;
   if (declared != EngineKind::Auto && declared != seen) {
     const bool is_unknown = seen == EngineKind::Generic;
-    subject.engine = declared;
-    subject.slots = 0;
+    tested.engine = declared;
+    tested.slots = 0;
     return {"engine",
             is_unknown || declared == EngineKind::Generic ? Status::Warning : Status::Failed,
             fmt::format("the config says {}, and it {}", name(declared),
@@ -109,7 +109,7 @@ Check engineCheck(Subject& subject) {
   }
   if (config::isPagedEngine(seen)) {
     const Fetched page =
-        subject.fetch(subject.upstream.get(subject.settings().url.rootTarget("/metrics")));
+        tested.fetch(tested.upstream.get(tested.settings().url.rootTarget("/metrics")));
     if (!page || !router::EngineMetrics::parse(page->body).kv) {
       return {"engine", Status::Warning,
               fmt::format("{}, but its /metrics does not show its load", name(seen)),
@@ -118,73 +118,73 @@ Check engineCheck(Subject& subject) {
     }
   }
   return {"engine", Status::Passed,
-          subject.slots > 0 ? fmt::format("{}, {} slots", name(seen), subject.slots)
+          tested.slots > 0 ? fmt::format("{}, {} slots", name(seen), tested.slots)
                             : std::string(name(seen))};
 }
 
-void checkRoutes(Subject& subject, size_t position, const config::Config& config,
+void checkRoutes(EndpointUnderTest& tested, size_t position, const config::Config& config,
                  const trial::Progress& progress) {
   std::set<std::string> checked;
   for (const config::Route& route : config.routes) {
     if (std::ranges::count(route.allEndpoints(), position) == 0) {
       continue;
     }
-    const std::set<std::string> models = subject.modelsFor(route, position, config);
+    const std::set<std::string> models = tested.modelsFor(route, position, config);
     if (models.empty()) {
-      subject.model = route.model;
-      subject.note({"model", Status::Skipped,
+      tested.model = route.model;
+      tested.note({"model", Status::Skipped,
                     fmt::format("the route {} names no one model", config::quote(route.model)),
-                    subject.settings().metered
+                    tested.settings().metered
                         ? "Name one with --model, and allow its cost with --spend"
                         : "Name one with --model"});
     }
     for (const std::string& model : models) {
-      if (checked.insert(model).second && !subject.session.interrupted()) {
-        subject.model = model;
-        checkModel(subject, route, progress);
+      if (checked.insert(model).second && !tested.session.interrupted()) {
+        tested.model = model;
+        checkModel(tested, route, progress);
       }
     }
   }
 }
 
-bool checkServer(Subject& subject, const config::Config& config) {
+bool checkServer(EndpointUnderTest& tested, const config::Config& config) {
   const Fetched listed =
-      subject.fetch(subject.upstream.get(subject.settings().url.apiTarget("/v1/models")));
-  return subject.note(reachCheck(subject, listed)) && subject.note(tlsCheck(subject, listed)) &&
-         subject.note(
-             credentialCheck(subject, refusesKey(listed) || !identify(subject, *listed), config)) &&
-         subject.note(engineCheck(subject));
+      tested.fetch(tested.upstream.get(tested.settings().url.apiTarget("/v1/models")));
+  return tested.note(reachCheck(tested, listed)) && tested.note(tlsCheck(tested, listed)) &&
+         tested.note(
+             credentialCheck(tested, refusesKey(listed) || !identify(tested, *listed), config)) &&
+         tested.note(engineCheck(tested));
 }
 
 } // namespace
 
-Report run(trial::Session& session, const gateway::Setup& setup, const Options& options,
+Report run(trial::Session& session, const gateway::ConfigSnapshot& setup, const Options& options,
            const trial::Progress& progress) {
   Report report{.config_digest = setup.config.digest};
-  std::map<size_t, Subject> subjects; // By position.
+  std::map<size_t, EndpointUnderTest> all_tested; // By position.
   for (size_t position = 0; position < setup.ids.size() && !session.interrupted(); ++position) {
-    const gateway::Site& site = setup.site(setup.ids[position]);
-    if (!config::globMatches(options.only, site.settings.name)) {
+    const gateway::Host& host = setup.host(setup.ids[position]);
+    if (!config::globMatches(options.only, host.settings.name)) {
       continue;
     }
-    progress("checking " + site.settings.name);
-    Subject& subject = subjects.try_emplace(position, session, site, options).first->second;
-    subject.is_reachable = checkServer(subject, setup.config);
+    progress("checking " + host.settings.name);
+    EndpointUnderTest& tested = all_tested.try_emplace(position, session, host, options).first->second;
+    tested.is_reachable = checkServer(tested, setup.config);
     const bool needs_a_partner =
-        subject.engine == EngineKind::Sglang && site.settings.role != config::Role::Both;
-    if (subject.is_reachable && !needs_a_partner) {
-      checkRoutes(subject, position, setup.config, progress);
-    } else if (subject.is_reachable && !options.ring) {
-      subject.note(
+        tested.engine == EngineKind::Sglang && host.settings.role != config::Role::Both;
+    if (tested.is_reachable && !needs_a_partner) {
+      checkRoutes(tested, position, setup.config, progress);
+    } else if (tested.is_reachable && !options.ring) {
+      tested.note(
           {"calls", Status::Skipped, "it takes only hand-offs", "Add --ring to send them"});
     }
   }
   if (options.ring) {
-    checkRing(subjects, setup.config, progress);
+    checkRing(all_tested, setup.config, progress);
   }
-  for (auto& [position, subject] : subjects) {
+  for (auto& [position, tested] : all_tested) {
     report.endpoints.push_back(
-        {subject.settings().name, subject.settings().location(), std::move(subject.checks)});
+        {tested.settings().name, tested.settings().location(), std::move(tested.checks)});
   }
   report.interrupted = session.interrupted();
   return report;

@@ -23,7 +23,7 @@ struct Options {
 };
 
 // Tests the live endpoints, one after another.
-Report run(trial::Session& session, const gateway::Setup& setup, const Options& options,
+Report run(trial::Session& session, const gateway::ConfigSnapshot& setup, const Options& options,
            const trial::Progress& progress);
 
 } // namespace warmgate::preflight

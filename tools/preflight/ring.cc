@@ -15,7 +15,7 @@ namespace {
 using config::EngineKind;
 using config::Role;
 using router::Leg;
-using Fetched = Subject::Fetched;
+using Fetched = EndpointUnderTest::Fetched;
 
 constexpr std::string_view kCheckTheLink =
     "Check that the decode engine can reach the prefill engine's side channel or bootstrap_port, "
@@ -27,7 +27,7 @@ constexpr Duration kPauseBetweenLooks = std::chrono::milliseconds(100);
 // One hand-off, made as the gateway would make it.
 class Path {
 public:
-  Path(Subject& prefill, Subject& decode, const config::Route& route)
+  Path(EndpointUnderTest& prefill, EndpointUnderTest& decode, const config::Route& route)
       : prefill_(prefill), decode_(decode),
         bodies_(prefill.settings(), prefill.engine, route, prefill.model) {}
 
@@ -78,21 +78,21 @@ private:
         .sum({"vllm:prompt_tokens_by_source_total"}, R"(source="external_kv_transfer")");
   }
 
-  trial::Session::Errand errandFor(Subject& subject, const Leg& leg) const {
+  trial::Session::Request requestFor(EndpointUnderTest& tested, const Leg& leg) const {
     http::Request request =
-        subject.call(bodies_.api(), router::bodyOfLeg(bodies_.sharer(0, std::nullopt), leg));
+        tested.call(bodies_.api(), router::bodyOfLeg(bodies_.sharer(0, std::nullopt), leg));
     request.headers.add("x-request-id", fmt::format("warmgate-ring-{}", entropy_));
-    return {&subject.upstream.pool, std::move(request)};
+    return {&tested.upstream.pool, std::move(request)};
   }
 
-  Result<router::Reply> replyOf(const Subject& subject, const Fetched& fetched) {
-    const std::string_view leg = &subject == &prefill_ ? "prefill" : "decode";
+  Result<router::Reply> replyOf(const EndpointUnderTest& tested, const Fetched& fetched) {
+    const std::string_view leg = &tested == &prefill_ ? "prefill" : "decode";
     if (!fetched || !fetched->head.succeeded()) {
       was_refused_ = fetched && fetched->head.status == 400;
-      return fail(fmt::format("the {} failed: {}", leg, describe(subject, fetched)));
+      return fail(fmt::format("the {} failed: {}", leg, describe(tested, fetched)));
     }
     const router::Reply reply = gateway::replyIn(bodies_.api(), *fetched);
-    if (reply.is_error || (&subject == &decode_ && reply.outputTokens() == 0)) {
+    if (reply.is_error || (&tested == &decode_ && reply.outputTokens() == 0)) {
       return fail(fmt::format("the {} produced no token", leg));
     }
     return reply;
@@ -108,14 +108,14 @@ private:
   }
 
   Result<router::Reply> inSequence(const Leg& first) {
-    const Fetched prefilled = prefill_.fetch(errandFor(prefill_, first).request);
+    const Fetched prefilled = prefill_.fetch(requestFor(prefill_, first).request);
     return replyOf(prefill_, prefilled).and_then([&](const auto&) -> Result<router::Reply> {
       const Leg second = Leg::after(prefilled->body);
       if (second.params.empty()) {
         advice_ = "Start vLLM with a --kv-transfer-config that has the NixlConnector";
         return fail("the prefill gave no kv_transfer_params");
       }
-      return replyOf(decode_, decode_.fetch(errandFor(decode_, second).request));
+      return replyOf(decode_, decode_.fetch(requestFor(decode_, second).request));
     });
   }
 
@@ -127,13 +127,13 @@ private:
       outcome = outcome.value_or(std::move(result));
       session.loop().stop();
     };
-    const http::Fetch prefill(prefill_.upstream.pool, errandFor(prefill_, leg).request,
+    const http::Fetch prefill(prefill_.upstream.pool, requestFor(prefill_, leg).request,
                               [&](const Fetched& fetched) {
                                 if (auto reply = replyOf(prefill_, fetched); !reply) {
                                   end(std::move(reply));
                                 }
                               });
-    const http::Fetch decode(decode_.upstream.pool, errandFor(decode_, leg).request,
+    const http::Fetch decode(decode_.upstream.pool, requestFor(decode_, leg).request,
                              [&](const Fetched& fetched) { end(replyOf(decode_, fetched)); });
     const Duration limit = prefill_.options.timeout;
     net::Event timer(session.loop(),
@@ -143,8 +143,8 @@ private:
     return outcome.value_or(fail("it was interrupted"));
   }
 
-  Subject& prefill_;
-  Subject& decode_;
+  EndpointUnderTest& prefill_;
+  EndpointUnderTest& decode_;
   Bodies bodies_;
   uint64_t entropy_ = 0;
   bool was_refused_ = false;
@@ -153,22 +153,22 @@ private:
 
 } // namespace
 
-void checkRing(std::map<size_t, Subject>& subjects, const config::Config& config,
+void checkRing(std::map<size_t, EndpointUnderTest>& all_tested, const config::Config& config,
                const trial::Progress& progress) {
   std::set<std::pair<size_t, size_t>> tried;
   for (const config::Route& route : config.routes) {
     const auto those_that = [&](bool prefill) {
       std::vector<size_t> positions;
       std::ranges::copy_if(route.endpoints, std::back_inserter(positions), [&](size_t at) {
-        const auto found = subjects.find(at);
-        return found != subjects.end() && found->second.is_reachable &&
+        const auto found = all_tested.find(at);
+        return found != all_tested.end() && found->second.is_reachable &&
                config::canHandOff(found->second.engine) &&
                (config.endpoints[at].role == Role::Prefill) == prefill;
       });
       return positions;
     };
     for (const size_t from : those_that(true)) {
-      Subject& prefill = subjects.at(from);
+      EndpointUnderTest& prefill = all_tested.at(from);
       const std::set<std::string> models = prefill.modelsFor(route, from, config);
       prefill.model = models.empty() ? route.model : *models.begin();
       if (models.empty()) {
@@ -180,7 +180,7 @@ void checkRing(std::map<size_t, Subject>& subjects, const config::Config& config
         if (tried.emplace(from, to).second && !prefill.session.interrupted()) {
           progress(fmt::format("handing off from {} to {}", prefill.settings().name,
                                config.endpoints[to].name));
-          prefill.note(Path(prefill, subjects.at(to), route).check());
+          prefill.note(Path(prefill, all_tested.at(to), route).check());
         }
       }
     }

@@ -15,19 +15,19 @@ namespace {
 
 constexpr Duration kNoLimit = std::chrono::days(365);
 
-// Keeps some errands under way until all have ended.
+// Keeps some requests under way until all have ended.
 class Batch {
 public:
-  Batch(net::EventLoop& loop, std::vector<Session::Errand> errands, size_t at_once, Duration limit)
-      : loop_(loop), errands_(std::move(errands)), limit_(limit),
-        results_(errands_.size(),
+  Batch(net::EventLoop& loop, std::vector<Session::Request> requests, size_t at_once, Duration limit)
+      : loop_(loop), requests_(std::move(requests)), limit_(limit),
+        results_(requests_.size(),
                  fail(http::Failure{http::Failure::Kind::Truncated, "it was interrupted"})) {
-    while (flights_.size() < std::min(at_once, errands_.size())) {
+    while (flights_.size() < std::min(at_once, requests_.size())) {
       sendNext();
     }
   }
 
-  bool done() const { return ended_ == errands_.size(); }
+  bool done() const { return ended_ == requests_.size(); }
   std::vector<Session::Fetched> take() { return std::move(results_); }
 
 private:
@@ -44,7 +44,7 @@ private:
                                     "no whole answer came in " + describeDuration(limit_)}));
     });
     flight.deadline->runAfter(limit_);
-    flight.fetch.emplace(*errands_[index].pool, std::move(errands_[index].request),
+    flight.fetch.emplace(*requests_[index].pool, std::move(requests_[index].request),
                          [this, index](Session::Fetched result) { end(index, std::move(result)); });
   }
 
@@ -53,7 +53,7 @@ private:
     flights_[index].deadline->cancel();
     flights_[index].fetch.reset();
     ++ended_;
-    if (flights_.size() < errands_.size()) {
+    if (flights_.size() < requests_.size()) {
       sendNext();
     } else if (done()) {
       loop_.stop();
@@ -61,7 +61,7 @@ private:
   }
 
   net::EventLoop& loop_;
-  std::vector<Session::Errand> errands_;
+  std::vector<Session::Request> requests_;
   Duration limit_;
   std::vector<Session::Fetched> results_;
   std::deque<Flight> flights_;
@@ -102,9 +102,9 @@ bool Session::pause(Duration time) {
   return runUntil([&over] { return over; });
 }
 
-std::vector<Session::Fetched> Session::fetchAll(std::vector<Errand> errands, size_t at_once,
+std::vector<Session::Fetched> Session::fetchAll(std::vector<Request> requests, size_t at_once,
                                                 Duration limit) {
-  Batch batch(loop_, std::move(errands), at_once, limit);
+  Batch batch(loop_, std::move(requests), at_once, limit);
   runUntil([&batch] { return batch.done(); });
   return batch.take();
 }

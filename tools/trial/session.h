@@ -15,7 +15,7 @@ namespace warmgate::trial {
 // under way, and the command decides what to do next.
 class Session {
 public:
-  struct Errand {
+  struct Request {
     http::Pool* pool;
     http::Request request;
   };
@@ -32,8 +32,8 @@ public:
   bool runUntil(const std::function<bool()>& done);
   bool pause(Duration time);
 
-  // Each result is in its errand's place. `limit` is for each whole response.
-  std::vector<Fetched> fetchAll(std::vector<Errand> errands, size_t at_once, Duration limit);
+  // Each result is in its item's place. `limit` is for each whole response.
+  std::vector<Fetched> fetchAll(std::vector<Request> requests, size_t at_once, Duration limit);
   Fetched fetch(http::Pool& pool, http::Request request, Duration limit);
 
 private:

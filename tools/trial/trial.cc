@@ -28,8 +28,8 @@ ClientUse ownUse() {
 class Trial {
 public:
   Trial(Session& session, const Options& options, Workload& workload, std::list<Remote>& servers,
-        Witness& witness, const Progress& progress)
-      : session_(session), options_(options), witness_(witness),
+        StateRecorder& recorder, const Progress& progress)
+      : session_(session), options_(options), recorder_(recorder),
         summary_{.trial_id = newRunId("trial")},
         runner_(session, servers, options, workload, summary_.trial_id,
                 [this](const Record& record) { add(record); }),
@@ -37,14 +37,14 @@ public:
 
   Result<Summary> run() {
     const int64_t began_us = journal::wallMicros();
-    keep(witness_.recordState("before"));
-    keep(witness_.recordMetrics("before"));
+    keep(recorder_.recordState("before"));
+    keep(recorder_.recordMetrics("before"));
     const Interfaces network = recordNetwork("network-before.json");
     if (options_.no_drain) {
       play(options_.workload.warmup + options_.workload.requests);
     } else {
       play(options_.workload.warmup);
-      keep(witness_.recordState("after-warmup"));
+      keep(recorder_.recordState("after-warmup"));
       play(options_.workload.requests);
     }
     summary_.interrupted = session_.interrupted();
@@ -54,8 +54,8 @@ public:
       keep(rows->and_then([](OutputFile& file) { return file.flush(); }));
     }
     keep(writeFile(options_.out / kSummaryFile, summaryJson(summary_, options_).pretty()));
-    keep(witness_.recordState("after"));
-    keep(witness_.recordMetrics("after"));
+    keep(recorder_.recordState("after"));
+    keep(recorder_.recordMetrics("after"));
     keep(writeFile(options_.out / kManifestFile, manifest(began_us).pretty()));
     return written_.map([this] { return std::move(summary_); });
   }
@@ -112,8 +112,8 @@ private:
                        {"began_at", journal::isoTime(began_us)},
                        {"ended_at", journal::isoTime(journal::wallMicros())},
                        {"tool", toolJson()},
-                       {"gateways", witness_.gateways()},
-                       {"engines", witness_.engines()},
+                       {"gateways", recorder_.gateways()},
+                       {"engines", recorder_.engines()},
                        {"urls", jsonList(options_.urls, &config::Url::text)},
                        {"rate", options_.workload.rate},
                        {"seed", options_.workload.seed},
@@ -123,7 +123,7 @@ private:
 
   Session& session_;
   const Options& options_;
-  Witness& witness_;
+  StateRecorder& recorder_;
   Result<OutputFile> requests_ = OutputFile::create(options_.out / kRequestsFile);
   Result<OutputFile> warmup_ = OutputFile::create(options_.out / kWarmupFile);
   Result<void> written_;
@@ -140,11 +140,11 @@ Result<Summary> run(Session& session, const Options& options, Workload& workload
   if (!servers) {
     return fail(servers.error());
   }
-  auto witness = Witness::open(session, options);
-  if (!witness) {
-    return fail(witness.error());
+  auto recorder = StateRecorder::open(session, options);
+  if (!recorder) {
+    return fail(recorder.error());
   }
-  return Trial(session, options, workload, *servers, *witness, progress).run();
+  return Trial(session, options, workload, *servers, *recorder, progress).run();
 }
 
 } // namespace warmgate::trial

@@ -13,7 +13,7 @@ constexpr char kTlsHandshake = 0x16;
 
 } // namespace
 
-Greeter::Greeter(Server& server, net::Fd socket, Admission admission)
+ProtocolDetector::ProtocolDetector(Server& server, net::Fd socket, Admission admission)
     : server_(server), admission_(std::move(admission)),
       timeout_(server.loop_, [this](short) { close(); }) {
   net::Connection::Handler& handler = *this;
@@ -27,11 +27,11 @@ Greeter::Greeter(Server& server, net::Fd socket, Admission admission)
   timeout_.runAfter(std::min(admission_.limits.sender, admission_.limits.idle));
 }
 
-void Greeter::onSecured() {
+void ProtocolDetector::onSecured() {
   handOver(connection_->choseHttp2(), {});
 }
 
-void Greeter::onData(std::string_view bytes) {
+void ProtocolDetector::onData(std::string_view bytes) {
   if (!undecided_.empty()) {
     bytes = undecided_.append(bytes);
   }
@@ -45,7 +45,7 @@ void Greeter::onData(std::string_view bytes) {
   }
 }
 
-void Greeter::handOver(bool http2, std::string_view first_bytes) {
+void ProtocolDetector::handOver(bool http2, std::string_view first_bytes) {
   timeout_.cancel();
   server_.connections_.dispose(*this);
   const auto start = [&](auto& connection) {
@@ -62,14 +62,14 @@ void Greeter::handOver(bool http2, std::string_view first_bytes) {
   }
 }
 
-void Greeter::onClosed(const std::string& failure) {
+void ProtocolDetector::onClosed(const std::string& failure) {
   if (failure.find("TLS") != std::string::npos && server_.on_failed_handshake_) {
     server_.on_failed_handshake_(fmt::format("client {}: {}", peer_, failure));
   }
   close();
 }
 
-void Greeter::close() {
+void ProtocolDetector::close() {
   timeout_.cancel();
   connection_->close();
   server_.connections_.dispose(*this);

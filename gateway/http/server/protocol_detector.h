@@ -9,9 +9,9 @@
 namespace warmgate::http {
 
 // Has a new connection until its HTTP version is known: from ALPN, or from its first bytes.
-class Greeter final : public ServerConnection, private net::Connection::Handler {
+class ProtocolDetector final : public ServerConnection, private net::Connection::Handler {
 public:
-  Greeter(Server& server, net::Fd socket, Admission admission);
+  ProtocolDetector(Server& server, net::Fd socket, Admission admission);
 
   void interrupt(Interruption /*cause*/) override { close(); }
 

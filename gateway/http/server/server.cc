@@ -13,7 +13,7 @@ Server::Server(net::EventLoop& loop, HandlerFactory factory, OnFailedHandshake o
 Server::~Server() = default;
 
 void Server::adopt(net::Fd socket, Admission admission) {
-  connections_.emplace<Greeter>(*this, std::move(socket), std::move(admission));
+  connections_.emplace<ProtocolDetector>(*this, std::move(socket), std::move(admission));
 }
 
 void Server::drain(std::function<void()> on_quiet) {

@@ -54,7 +54,7 @@ Result<std::string> LiveReport::update() {
 }
 
 void LiveReport::add(const ParsedRecord& record) {
-  reckoner_.add(record);
+  builder_.add(record);
   read_ = {read_.since_us.value_or(record.timestamp()), record.timestamp()};
   if (record.kind() == "prefix_held") {
     held_.add(record, record["warm_id"].text());

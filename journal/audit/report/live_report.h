@@ -43,7 +43,7 @@ private:
   Tail tail_;
   bool started_ = false;
   Report report_;
-  Reckoner reckoner_{report_};
+  ReportBuilder builder_{report_};
   Period read_;
   Examples held_;   // By warmer.
   Examples not_ok_; // By reason.

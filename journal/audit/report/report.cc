@@ -12,13 +12,13 @@ Result<void> addJournal(const Paths& files, Report& report) {
   if (first && first->seq() > 0 && period.since_us < first->timestamp()) {
     report.starts_at_us = std::max(report.starts_at_us, first->timestamp());
   }
-  Reckoner reckoner(report);
+  ReportBuilder builder(report);
   const auto flaws = readInOrder(files, filesOf(period, files), [&](const ParsedRecord& record) {
-    reckoner.add(record);
+    builder.add(record);
     return true;
   });
   return flaws.map([&](const Flaws& found) {
-    reckoner.finish();
+    builder.finish();
     report.flaws.add(found);
   });
 }

@@ -5,7 +5,7 @@
 
 namespace warmgate::journal {
 
-void Reckoner::add(const ParsedRecord& record) {
+void ReportBuilder::add(const ParsedRecord& record) {
   const std::string_view kind = record.kind();
   if (kind == "call_began") {
     beginCall(record);
@@ -33,7 +33,7 @@ void Reckoner::add(const ParsedRecord& record) {
   }
 }
 
-void Reckoner::finish() {
+void ReportBuilder::finish() {
   for (const auto& [rid, call] : calls_) {
     report_.calls_without_ending += call.counts ? 1 : 0;
   }
@@ -42,7 +42,7 @@ void Reckoner::finish() {
   }
 }
 
-Tally* Reckoner::groupOf(const ParsedRecord& record) {
+Tally* ReportBuilder::groupOf(const ParsedRecord& record) {
   const std::string& by = report_.options.by;
   const Field field = by == "model" && !record[by] ? record["upstream_model"] : record[by];
   // A client can name any model, and must not crowd out those that were served.
@@ -53,24 +53,24 @@ Tally* Reckoner::groupOf(const ParsedRecord& record) {
 }
 
 template <typename Update>
-void Reckoner::forEach(Tally* group, Update update) {
+void ReportBuilder::forEach(Tally* group, Update update) {
   update(report_.total);
   if (group != nullptr) {
     update(*group);
   }
 }
 
-bool Reckoner::arrivedInPeriod(const ParsedRecord& record) const {
+bool ReportBuilder::arrivedInPeriod(const ParsedRecord& record) const {
   return period_.contains(record["arrival_ts_us"].integer().value_or(record.timestamp()));
 }
 
-void Reckoner::beginCall(const ParsedRecord& record) {
+void ReportBuilder::beginCall(const ParsedRecord& record) {
   if (calls_.size() < kMaxFollowed) {
     calls_.emplace(record["rid"].text(), Call{arrivedInPeriod(record), prices_});
   }
 }
 
-void Reckoner::addFailedAttempt(const ParsedRecord& record) {
+void ReportBuilder::addFailedAttempt(const ParsedRecord& record) {
   const std::string_view reason = record["reason"].text();
   const bool may_have_worked =
       reason == name(Code::UpstreamTimeout) || record["status"].integer() == 200;
@@ -79,7 +79,7 @@ void Reckoner::addFailedAttempt(const ParsedRecord& record) {
   }
 }
 
-void Reckoner::endCall(const ParsedRecord& record) {
+void ReportBuilder::endCall(const ParsedRecord& record) {
   const auto found = calls_.find(record["rid"].text());
   const Call call =
       found != calls_.end() ? std::move(calls_.extract(found).mapped()) : Call{.prices = prices_};
@@ -99,7 +99,7 @@ void Reckoner::endCall(const ParsedRecord& record) {
   hits_.add(record, std::span(tallies).first(group != nullptr ? 2 : 1));
 }
 
-Reckoner::Prewarm Reckoner::openPrewarm(const ParsedRecord& record) {
+ReportBuilder::Prewarm ReportBuilder::openPrewarm(const ParsedRecord& record) {
   Prewarm prewarm{.counts = period_.contains(record.timestamp())};
   if (prewarm.counts) {
     prewarm.group = groupOf(record);
@@ -114,13 +114,13 @@ Reckoner::Prewarm Reckoner::openPrewarm(const ParsedRecord& record) {
   return prewarm;
 }
 
-void Reckoner::beginPrewarm(const ParsedRecord& record) {
+void ReportBuilder::beginPrewarm(const ParsedRecord& record) {
   if (prewarms_.size() < kMaxFollowed) {
     prewarms_.emplace(record["warm_id"].text(), openPrewarm(record));
   }
 }
 
-void Reckoner::continuePrewarm(const ParsedRecord& record, Field ending) {
+void ReportBuilder::continuePrewarm(const ParsedRecord& record, Field ending) {
   const std::string_view id = record["warm_id"].text();
   if (!prewarms_.contains(id)) {
     beginPrewarm(record); // Its beginning was dropped or removed, but its cost still counts.
@@ -150,7 +150,7 @@ void Reckoner::continuePrewarm(const ParsedRecord& record, Field ending) {
   }
 }
 
-void Reckoner::addCostOf(const Prewarm& prewarm) {
+void ReportBuilder::addCostOf(const Prewarm& prewarm) {
   if (prewarm.counts && !prewarm.was_turned_away) {
     const Expense expense(prewarm.cost.value_or(Cost()), prewarm.estimated_usage, prewarm.model,
                           prewarm.prices->at(prewarm.endpoint));

@@ -10,9 +10,9 @@
 namespace warmgate::journal {
 
 // Adds one journal's records to a report.
-class Reckoner {
+class ReportBuilder {
 public:
-  explicit Reckoner(Report& report) : report_(report), period_(report.options.period) {}
+  explicit ReportBuilder(Report& report) : report_(report), period_(report.options.period) {}
 
   void add(const ParsedRecord& record);
   // Counts what has not ended.

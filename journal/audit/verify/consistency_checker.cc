@@ -22,7 +22,7 @@ constexpr std::string_view kTooMany = "is one more open at once than can be chec
 
 } // namespace
 
-Result<void> Ledger::enter(const ParsedRecord& record) {
+Result<void> ConsistencyChecker::enter(const ParsedRecord& record) {
   const std::string_view kind = record.kind();
   if (kind == "run_opened" || runs_.empty()) {
     openRun(record);
@@ -51,7 +51,7 @@ Result<void> Ledger::enter(const ParsedRecord& record) {
   return checked;
 }
 
-void Ledger::openRun(const ParsedRecord& record) {
+void ConsistencyChecker::openRun(const ParsedRecord& record) {
   if (runs_.empty()) {
     removed_beginnings_ = record.seq() > 0 ? amountOf(record["open"]).value_or(0) : 0;
   } else {
@@ -70,7 +70,7 @@ void Ledger::openRun(const ParsedRecord& record) {
   excused_ = 0;
 }
 
-Result<void> Ledger::checkCounts(const ParsedRecord& record) const {
+Result<void> ConsistencyChecker::checkCounts(const ParsedRecord& record) const {
   const RunSummary& run = runs_.back();
   if (record["rows_written"].integer() != run.records) {
     return fail(fmt::format("rows_written is not {}, the run's records so far", run.records));
@@ -82,7 +82,7 @@ Result<void> Ledger::checkCounts(const ParsedRecord& record) const {
   return {};
 }
 
-Result<void> Ledger::closeRun() {
+Result<void> ConsistencyChecker::closeRun() {
   RunSummary& run = runs_.back();
   std::pair<int64_t, std::string> first{INT64_MAX, ""};
   const auto sweep = [&](auto& open, const auto& lack_of) {
@@ -108,7 +108,7 @@ Result<void> Ledger::closeRun() {
   return {};
 }
 
-Result<void> Ledger::countDrops(const ParsedRecord& record) {
+Result<void> ConsistencyChecker::countDrops(const ParsedRecord& record) {
   const std::optional<int64_t> count = amountOf(record["count"]);
   if (!count) {
     return fail("count is not a number of records");
@@ -122,7 +122,7 @@ Result<void> Ledger::countDrops(const ParsedRecord& record) {
   return {};
 }
 
-bool Ledger::excuseBeginning() {
+bool ConsistencyChecker::excuseBeginning() {
   if (removed_beginnings_ > 0) {
     --removed_beginnings_;
     return true;
@@ -130,7 +130,7 @@ bool Ledger::excuseBeginning() {
   return ++excused_ <= runs_.back().dropped;
 }
 
-Result<void> Ledger::beginCall(const ParsedRecord& record) {
+Result<void> ConsistencyChecker::beginCall(const ParsedRecord& record) {
   const std::string_view rid = record["rid"].text();
   const Call call{runs_.size() - 1, record.seq(), record["arrival_ts_us"].integer()};
   if (ended_calls_.contains(rid) || !calls_.emplace(rid, call).second) {
@@ -139,7 +139,7 @@ Result<void> Ledger::beginCall(const ParsedRecord& record) {
   return calls_.size() > kMaxFollowed ? faultOf("call", rid, kTooMany) : Result<void>();
 }
 
-Result<void> Ledger::continueCall(const ParsedRecord& record) {
+Result<void> ConsistencyChecker::continueCall(const ParsedRecord& record) {
   const std::string_view rid = record["rid"].text();
   if (ended_calls_.contains(rid)) {
     return faultOf("call", rid, "has a record after its ending");
@@ -154,7 +154,7 @@ Result<void> Ledger::continueCall(const ParsedRecord& record) {
   return record["sent"] ? continuePrewarm(record, false) : Result<void>();
 }
 
-Result<void> Ledger::endCall(const ParsedRecord& record) {
+Result<void> ConsistencyChecker::endCall(const ParsedRecord& record) {
   const std::string_view rid = record["rid"].text();
   if (const auto call = calls_.find(rid); call != calls_.end()) {
     if (record["arrival_ts_us"].integer() != call->second.arrival_ts_us) {
@@ -172,7 +172,7 @@ Result<void> Ledger::endCall(const ParsedRecord& record) {
   return checkTimes(record);
 }
 
-Result<void> Ledger::beginPrewarm(const ParsedRecord& record) {
+Result<void> ConsistencyChecker::beginPrewarm(const ParsedRecord& record) {
   const std::string_view id = record["warm_id"].text();
   if (settled_prewarms_.contains(id) ||
       !prewarms_.emplace(id, Prewarm{runs_.size() - 1, record.seq()}).second) {
@@ -182,7 +182,7 @@ Result<void> Ledger::beginPrewarm(const ParsedRecord& record) {
 }
 
 // Its ending and its cost may come in either order, or together.
-Result<void> Ledger::continuePrewarm(const ParsedRecord& record, bool ends) {
+Result<void> ConsistencyChecker::continuePrewarm(const ParsedRecord& record, bool ends) {
   const std::string_view id = record["warm_id"].text();
   const bool has_cost = static_cast<bool>(record["sent"]);
   auto found = prewarms_.find(id);
@@ -213,7 +213,7 @@ Result<void> Ledger::continuePrewarm(const ParsedRecord& record, bool ends) {
   return {};
 }
 
-void Ledger::finish(Verification& verification) {
+void ConsistencyChecker::finish(Verification& verification) {
   for (const auto& [rid, call] : calls_) {
     ++runs_[call.run].unended;
   }

@@ -13,7 +13,7 @@ namespace warmgate::journal {
 // Checks that a journal's records agree with each other: each call and pre-warm ends once, each
 // pre-warm has one cost, and each run's counts are right. A record may be missing only where a
 // counted drop, a crash or retention explains it.
-class Ledger {
+class ConsistencyChecker {
 public:
   // Fails with what is wrong with this record, given those before it.
   Result<void> enter(const ParsedRecord& record);

@@ -23,7 +23,7 @@ Place placeOf(const Line& line) {
 
 class Verifier {
 public:
-  Verifier(Linker linker, std::string_view head) : linker_(std::move(linker)), given_head_(head) {}
+  Verifier(HashChain chain, std::string_view head) : chain_(std::move(chain)), given_head_(head) {}
 
   // Returns false once the first fault is located.
   bool check(const Line& line) {
@@ -59,7 +59,7 @@ public:
     }
     result_.dir = dir;
     result_.head = link_.prev();
-    ledger_.finish(result_);
+    checker_.finish(result_);
     if (!result_.fault && !result_.runs.empty()) {
       RunSummary& last = result_.runs.back();
       addTo(last.dropped, DropNote::read(dir, last.id, link_.seq));
@@ -86,7 +86,7 @@ private:
     if (record_.prev() != link_.prev()) {
       return suspect(line);
     }
-    return ledger_.enter(record_).map([&] { accept(line); });
+    return checker_.enter(record_).map([&] { accept(line); });
   }
 
   void startAfterRemovedFiles(const Line& line) {
@@ -103,7 +103,7 @@ private:
   }
 
   void accept(const Line& line) {
-    link_ = linker_.after(link_.seq, line.text);
+    link_ = chain_.after(link_.seq, line.text);
     if (link_.prev() == given_head_) {
       result_.given_head_seq = record_.seq();
     }
@@ -135,8 +135,8 @@ private:
     if (const size_t at = mended.find(record_.prev()); at != std::string::npos) {
       mended.replace(at, record_.prev().size(), link_.prev());
     }
-    prev_if_mended_ = linker_.after(link_.seq, mended).prev();
-    prev_as_it_is_ = linker_.after(link_.seq, line.text).prev();
+    prev_if_mended_ = chain_.after(link_.seq, mended).prev();
+    prev_as_it_is_ = chain_.after(link_.seq, line.text).prev();
     suspect_ = placeOf(line);
     return {};
   }
@@ -153,11 +153,11 @@ private:
     --result_.records;
   }
 
-  Linker linker_;
+  HashChain chain_;
   const std::string_view given_head_;
   Link link_;
   ParsedRecord record_;
-  Ledger ledger_;
+  ConsistencyChecker checker_;
   Place previous_;
   Verification result_;
 
@@ -197,13 +197,13 @@ Result<std::optional<Fault>> checkTwin(const fs::path& file) {
 }
 
 Result<Verification> verifyFiles(const fs::path& dir, const Paths& files, std::string_view head) {
-  auto linker = Linker::create();
-  if (!linker) {
-    return fail(linker.error());
+  auto chain = HashChain::create();
+  if (!chain) {
+    return fail(chain.error());
   }
   // Asked first, since a writer that stops during the reading has closed its run.
   const bool is_running = File::open(lockPath(dir), O_RDONLY).map(&File::isLocked).value_or(false);
-  Verifier verifier(std::move(*linker), head);
+  Verifier verifier(std::move(*chain), head);
   auto found = readLines(files, [&verifier](const Line& line) {
                  return verifier.check(line);
                }).map([&] { return verifier.finish(dir); });

@@ -64,16 +64,16 @@ size_t implicitMeetingPoint(const Request& request, ColdCalls::Match sharer, siz
   return 0;
 }
 
-Duration lifetimeOf(Marker marker, const ModelRules& rules) {
-  if (marker == Marker::HalfDay) {
+Duration lifetimeOf(CacheControl marker, const ModelRules& rules) {
+  if (marker == CacheControl::HalfDay) {
     return 12h;
   }
-  return marker == Marker::Hour ? 1h : rules.lifetime;
+  return marker == CacheControl::Hour ? 1h : rules.lifetime;
 }
 
 } // namespace
 
-BreakpointEngine::Footing BreakpointEngine::footingOf(const Call& call) const {
+BreakpointStrategy::WarmStart BreakpointStrategy::warmStartOf(const Call& call) const {
   if (call.request->breakpoints.empty() && !call.route->prewarm.mark) {
     return {};
   }
@@ -89,10 +89,10 @@ BreakpointEngine::Footing BreakpointEngine::footingOf(const Call& call) const {
     return !mark || mayMark(call, *mark);
   };
   const auto found = entries_.find(call.prompt(), site_.context.now, can_read);
-  return found ? Footing{found->entry.position, found->key, mark} : Footing();
+  return found ? WarmStart{found->entry.position, found->key, mark} : WarmStart();
 }
 
-Leases::Match BreakpointEngine::peerOf(const Call& call, Notice::Role role) const {
+Leases::Match BreakpointStrategy::peerOf(const Call& call, PeerEvent::Role role) const {
   const auto [lease, common] = site_.context.leases.ofPeer(call, site_.endpoint, role);
   if (lease == nullptr) {
     return {};
@@ -105,20 +105,20 @@ Leases::Match BreakpointEngine::peerOf(const Call& call, Notice::Role role) cons
   return {lease, usable};
 }
 
-Plan BreakpointEngine::plan(const Call& call, const Company& company) const {
+Plan BreakpointStrategy::plan(const Call& call, const Sharers& sharers) const {
   const size_t warm = warmLength(call);
   if (call.request->shareable < warm + call.min_shared) {
     return {.verdict = warm > 0 ? Verdict::Warm : Verdict::Lone};
   }
-  const size_t floor = std::max(warm + call.min_shared, company.shortest);
-  if (const std::optional<Plan> wait = planWait(call, company, floor)) {
+  const size_t floor = std::max(warm + call.min_shared, sharers.shortest);
+  if (const std::optional<Plan> wait = planWait(call, sharers, floor)) {
     return *wait;
   }
-  return planPrewarm(call, company, floor)
+  return planPrewarm(call, sharers, floor)
       .value_or(Plan{.verdict = warm > 0 ? Verdict::Warm : Verdict::Lone});
 }
 
-std::optional<Plan> BreakpointEngine::planWait(const Call& call, const Company& company,
+std::optional<Plan> BreakpointStrategy::planWait(const Call& call, const Sharers& sharers,
                                                size_t floor) const {
   const auto among_calls = [&](const PromptSet<Call>& calls) {
     return calls.mostUsable(call.shareable(), floor, [&](const Call& other, size_t common) {
@@ -126,12 +126,12 @@ std::optional<Plan> BreakpointEngine::planWait(const Call& call, const Company& 
     });
   };
   const auto warmer =
-      company.warmers.mostUsable(call.shareable(), floor, [&](const Warmer& other, size_t common) {
+      sharers.warmers.mostUsable(call.shareable(), floor, [&](const Warmer& other, size_t common) {
         return usableOf(*other.request, other.mark, common, call);
       });
   const bool can_join = warmer.common >= floor;
   const auto lead = among_calls(cold_.streamed());
-  if (const auto wait = planAwaitPeer(call, peerOf(call, Notice::Role::Warmer),
+  if (const auto wait = planAwaitPeer(call, peerOf(call, PeerEvent::Role::Warmer),
                                       std::max(lead.common, warmer.common), floor)) {
     return wait;
   }
@@ -145,29 +145,29 @@ std::optional<Plan> BreakpointEngine::planWait(const Call& call, const Company& 
   if (unstreamed.common >= floor) {
     return planPatience(call, unstreamed, site_);
   }
-  const Leases::Match unseen = peerOf(call, Notice::Role::Unseen);
+  const Leases::Match unseen = peerOf(call, PeerEvent::Role::Unseen);
   return unseen.common >= floor ? planPatience(call, unseen, site_) : std::nullopt;
 }
 
-std::optional<Plan> BreakpointEngine::planPrewarm(const Call& call, const Company& company,
+std::optional<Plan> BreakpointStrategy::planPrewarm(const Call& call, const Sharers& sharers,
                                                   size_t floor) const {
   const Request& request = *call.request;
-  const auto sharer = std::ranges::max({company.waiter, cold_.streamed().nearest(call.shareable()),
+  const auto sharer = std::ranges::max({sharers.waiter, cold_.streamed().nearest(call.shareable()),
                                         cold_.unstreamed().nearest(call.shareable())},
                                        {}, &ColdCalls::Match::common);
   const size_t carried = std::max(
       sharer.owner != nullptr ? deepestBetween(request, *sharer.owner->request, sharer.common) : 0,
-      peerOf(call, Notice::Role::Unseen).common);
-  const size_t declared = deepestBetween(request, request, company.declared);
+      peerOf(call, PeerEvent::Role::Unseen).common);
+  const size_t declared = deepestBetween(request, request, sharers.declared);
 
-  size_t mark = implicitMeetingPoint(request, sharer, company.declared);
+  size_t mark = implicitMeetingPoint(request, sharer, sharers.declared);
   if (call.route->prewarm.mark) {
     const auto place = [&](size_t shared) {
       return placeForMarker(shared, call.prompt(), request.scan.layout);
     };
     const size_t added =
         std::max(place(sharer.common),
-                 mayMark(call, company.declared) ? company.declared : place(company.declared));
+                 mayMark(call, sharers.declared) ? sharers.declared : place(sharers.declared));
     mark = mark < floor || added >= mark + call.min_shared ? added : mark;
   }
   if (const size_t own = std::max(carried, declared);
@@ -179,42 +179,42 @@ std::optional<Plan> BreakpointEngine::planPrewarm(const Call& call, const Compan
       wanted >= floor) {
     return Plan{.step = Plan::Step::Prewarm, .length = wanted};
   }
-  if (carried < floor && std::max(sharer.common, company.declared) >= floor) {
+  if (carried < floor && std::max(sharer.common, sharers.declared) >= floor) {
     return Plan{.verdict = Verdict::NoBreakpoint};
   }
   return std::nullopt;
 }
 
-void BreakpointEngine::onCallSent(Call& call) {
-  const Footing footing = footingOf(call);
-  call.expected_warm = footing.length;
-  call.expected_entry = footing.entry;
-  call.orders.fitting.mark = footing.mark;
-  if (call.length() >= footing.length + call.min_shared) {
+void BreakpointStrategy::onCallSent(Call& call) {
+  const WarmStart start = warmStartOf(call);
+  call.expected_warm = start.length;
+  call.expected_entry = start.entry;
+  call.decision.rewrite.mark = start.mark;
+  if (call.length() >= start.length + call.min_shared) {
     cold_.insert(call);
   }
 }
 
-void BreakpointEngine::onCallAnswered(Call& call, const ModelRules& rules, Duration release_delay) {
+void BreakpointStrategy::onCallAnswered(Call& call, const ModelRules& rules, Duration release_delay) {
   if (call.cold_seat && call.request->scan.stream) {
     site_.rates.learnPrefill(call.length() - call.expected_warm, site_.context.now - call.sent_at);
   }
   cold_.erase(call);
-  record({*call.request, call.length(), call.orders.fitting.mark, call.sent_at}, rules,
+  record({*call.request, call.length(), call.decision.rewrite.mark, call.sent_at}, rules,
          release_delay);
   if (!call.expected_entry) {
     return;
   }
   entries_.touch(*call.expected_entry, call.sent_at);
   // A call that marks the entry's own end puts it back if it is gone.
-  if (call.orders.fitting.mark == call.expected_warm ||
+  if (call.decision.rewrite.mark == call.expected_warm ||
       std::ranges::count(call.request->breakpoints, call.expected_warm, &Breakpoint::position) >
           0) {
     call.expected_entry.reset();
   }
 }
 
-void BreakpointEngine::onCallGone(Call& call, const Reply* reply) {
+void BreakpointStrategy::onCallGone(Call& call, const Reply* reply) {
   cold_.erase(call);
   const std::optional<size_t> cached =
       reply != nullptr ? cachedBytes(call, reply->cost.usage) : std::nullopt;
@@ -223,13 +223,13 @@ void BreakpointEngine::onCallGone(Call& call, const Reply* reply) {
   }
 }
 
-void BreakpointEngine::onPrewarmAnswered(const Warmer& prewarm, const ModelRules& rules,
+void BreakpointStrategy::onPrewarmAnswered(const Warmer& prewarm, const ModelRules& rules,
                                          Duration release_delay) {
   record({*prewarm.request, prewarm.length, prewarm.mark, prewarm.started_at}, rules,
          release_delay);
 }
 
-void BreakpointEngine::record(const Writes& writes, const ModelRules& rules,
+void BreakpointStrategy::record(const Writes& writes, const ModelRules& rules,
                               Duration release_delay) {
   const Prompt& prompt = writes.request.read();
   std::vector<Breakpoint> breakpoints = writes.request.breakpoints;
@@ -248,9 +248,9 @@ void BreakpointEngine::record(const Writes& writes, const ModelRules& rules,
   }
 }
 
-std::optional<Renewable> BreakpointEngine::renewableOf(const Call& answered,
+std::optional<Renewable> BreakpointStrategy::renewableOf(const Call& answered,
                                                        const ModelRules& rules) {
-  const std::optional<size_t> mark = answered.orders.fitting.mark;
+  const std::optional<size_t> mark = answered.decision.rewrite.mark;
   Breakpoint deepest{mark.value_or(0), answered.request->scan.layout.least_lifetime};
   for (const Breakpoint& own : answered.request->breakpoints) {
     if (own.position > deepest.position && own.position <= answered.request->shareable) {

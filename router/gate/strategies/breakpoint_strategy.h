@@ -8,13 +8,13 @@ namespace warmgate::router {
 
 // Warming for the models of a provider that cache only at breakpoints. A call gains from a warmer
 // only where the one writes and the other can read.
-class BreakpointEngine {
+class BreakpointStrategy {
 public:
-  explicit BreakpointEngine(EngineSite site) : site_(site) {}
+  explicit BreakpointStrategy(EndpointView site) : site_(site) {}
 
-  Plan plan(const Call& call, const Company& company) const;
+  Plan plan(const Call& call, const Sharers& sharers) const;
   size_t warmLength(const Call& call) const {
-    return std::max(footingOf(call).length, call.warmed_to);
+    return std::max(warmStartOf(call).length, call.warmed_to);
   }
   std::optional<MonoTime> unseenSince(const Call& call, size_t length) const {
     return cold_.unseenSince(call, length, site_);
@@ -27,7 +27,7 @@ public:
 
 private:
   // The deepest entry that a call can read, and the marker that it needs for that.
-  struct Footing {
+  struct WarmStart {
     size_t length = 0;
     std::optional<Hash> entry;
     std::optional<size_t> mark;
@@ -41,15 +41,15 @@ private:
     MonoTime sent_at;
   };
 
-  Footing footingOf(const Call& call) const;
+  WarmStart warmStartOf(const Call& call) const;
   // With what the call could read of it, in place of what they share.
-  Leases::Match peerOf(const Call& call, Notice::Role role) const;
+  Leases::Match peerOf(const Call& call, PeerEvent::Role role) const;
   // `floor` is the shortest prefix that is worth a wait.
-  std::optional<Plan> planWait(const Call& call, const Company& company, size_t floor) const;
-  std::optional<Plan> planPrewarm(const Call& call, const Company& company, size_t floor) const;
+  std::optional<Plan> planWait(const Call& call, const Sharers& sharers, size_t floor) const;
+  std::optional<Plan> planPrewarm(const Call& call, const Sharers& sharers, size_t floor) const;
   void record(const Writes& writes, const ModelRules& rules, Duration release_delay);
 
-  EngineSite site_;
+  EndpointView site_;
   CacheEntries entries_;
   ColdCalls cold_;
 };

@@ -19,7 +19,7 @@ size_t hashOfRest(const Prompt& prompt, size_t from, size_t to) {
 
 void CacheEntries::record(const Prompt& prompt, Entry entry) {
   const Fingerprint& fingerprint = *prompt.fingerprint();
-  const Mark& mark = fingerprint.marks()[fingerprint.marksWithin(entry.position) - 1];
+  const BlockHash& mark = fingerprint.blocks()[fingerprint.blocksWithin(entry.position) - 1];
   const size_t rest = hashOfRest(prompt, mark.end, entry.position);
   if (const auto found = entries_.find(mark.hash); found != entries_.end()) {
     const Entry& known = found->second.entry;
@@ -50,7 +50,7 @@ void CacheEntries::erase(Hash key) {
   }
 }
 
-const CacheEntries::Entry* CacheEntries::liveAt(const Prompt& prompt, const Mark& mark,
+const CacheEntries::Entry* CacheEntries::liveAt(const Prompt& prompt, const BlockHash& mark,
                                                 MonoTime now) const {
   const auto found = entries_.find(mark.hash);
   if (found == entries_.end()) {

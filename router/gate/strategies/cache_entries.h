@@ -34,7 +34,7 @@ public:
   // Offers the prompt's live entries, the deepest first, until `accept` takes one.
   template <typename Accept>
   std::optional<Found> find(const Prompt& prompt, MonoTime now, Accept accept) const {
-    const std::vector<Mark>& marks = prompt.fingerprint()->marks();
+    const std::vector<BlockHash>& marks = prompt.fingerprint()->blocks();
     for (size_t i = entries_.empty() ? 0 : marks.size(); i > 0; --i) {
       const Entry* entry = liveAt(prompt, marks[i - 1], now);
       if (entry != nullptr && accept(*entry)) {
@@ -52,7 +52,7 @@ private:
     std::list<Hash>::iterator recency;
   };
 
-  const Entry* liveAt(const Prompt& prompt, const Mark& mark, MonoTime now) const;
+  const Entry* liveAt(const Prompt& prompt, const BlockHash& mark, MonoTime now) const;
 
   std::unordered_map<Hash, Stored> entries_;
   std::list<Hash> recency_; // The last used at the back.

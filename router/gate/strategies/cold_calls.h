@@ -14,9 +14,9 @@ public:
   void erase(Call& call);
   const PromptSet<Call>& streamed() const { return streamed_; }
   const PromptSet<Call>& unstreamed() const { return unstreamed_; }
-  // As `Engine::unseenSince`, other gateways' calls included.
+  // As `WarmingStrategy::unseenSince`, other gateways' calls included.
   std::optional<MonoTime> unseenSince(const Call& call, size_t length,
-                                      const EngineSite& site) const;
+                                      const EndpointView& site) const;
 
 private:
   PromptSet<Call>& setOf(const Call& call);
@@ -27,9 +27,9 @@ private:
 
 // Where a second cold copy costs money, sharers give an unstreamed call the time that its prefill
 // should take. If it has not ended by then, their pre-warm should find the prefix cached.
-std::optional<Plan> planPatience(const Call& call, ColdCalls::Match first, const EngineSite& site);
+std::optional<Plan> planPatience(const Call& call, ColdCalls::Match first, const EndpointView& site);
 // The same for another gateway's call.
-std::optional<Plan> planPatience(const Call& call, Leases::Match first, const EngineSite& site);
+std::optional<Plan> planPatience(const Call& call, Leases::Match first, const EndpointView& site);
 
 // Another gateway's warmer, if it covers enough more than the `local` bytes that one here does.
 std::optional<Plan> planAwaitPeer(const Call& call, Leases::Match peer, size_t local, size_t floor);

@@ -2,19 +2,19 @@
 
 namespace warmgate::router {
 
-void HostedEngine::configure(const config::Endpoint& settings) {
+void HostedStrategy::configure(const config::Endpoint& settings) {
   settings_ = settings;
   any_prefix_.configure(settings);
 }
 
-ModelRules HostedEngine::rulesOf(const config::Route& route, const Request& request) const {
+ModelRules HostedStrategy::rulesOf(const config::Route& route, const Request& request) const {
   const std::string& renamed = route.modelAt(site_.endpoint);
   return rulesFor(settings_, renamed.empty() ? request.scan.model : renamed);
 }
 
-Plan HostedEngine::plan(const Call& call, const Company& company) const {
+Plan HostedStrategy::plan(const Call& call, const Sharers& sharers) const {
   const ModelRules rules = rulesOf(call);
-  Company here = company;
+  Sharers here = sharers;
   // Below its minimum a provider caches nothing, and does not say so.
   here.shortest = site_.rates.bytesOf(rules.min_tokens, call.prompt());
   if (call.request->shareable < here.shortest) {
@@ -23,7 +23,7 @@ Plan HostedEngine::plan(const Call& call, const Company& company) const {
   return rules.at_breakpoints ? breakpoints_.plan(call, here) : any_prefix_.plan(call, here);
 }
 
-std::optional<size_t> HostedEngine::warmLength(const Call& call) const {
+std::optional<size_t> HostedStrategy::warmLength(const Call& call) const {
   if (!rulesOf(call).at_breakpoints) {
     return any_prefix_.warmLength(call);
   }
@@ -31,12 +31,12 @@ std::optional<size_t> HostedEngine::warmLength(const Call& call) const {
                                            : std::optional(breakpoints_.warmLength(call));
 }
 
-std::optional<MonoTime> HostedEngine::unseenSince(const Call& call, size_t length) const {
+std::optional<MonoTime> HostedStrategy::unseenSince(const Call& call, size_t length) const {
   return rulesOf(call).at_breakpoints ? breakpoints_.unseenSince(call, length)
                                       : any_prefix_.unseenSince(call, length);
 }
 
-std::optional<SlotCopy> HostedEngine::onCallSent(Call& call) {
+std::optional<SlotCopy> HostedStrategy::onCallSent(Call& call) {
   call.at_breakpoints = call.length() >= call.min_shared &&
                         call.route->prewarm.mode != config::GateMode::Off &&
                         rulesOf(call).at_breakpoints;
@@ -47,7 +47,7 @@ std::optional<SlotCopy> HostedEngine::onCallSent(Call& call) {
   return std::nullopt;
 }
 
-void HostedEngine::onCallAnswered(Call& call) {
+void HostedStrategy::onCallAnswered(Call& call) {
   if (call.at_breakpoints) {
     breakpoints_.onCallAnswered(call, rulesOf(call), releaseDelay());
   } else {
@@ -55,17 +55,17 @@ void HostedEngine::onCallAnswered(Call& call) {
   }
 }
 
-std::optional<Renewable> HostedEngine::renewableOf(const Call& answered) const {
+std::optional<Renewable> HostedStrategy::renewableOf(const Call& answered) const {
   const ModelRules rules = rulesOf(answered);
   const std::optional<Renewable> entry = answered.at_breakpoints
-                                             ? BreakpointEngine::renewableOf(answered, rules)
+                                             ? BreakpointStrategy::renewableOf(answered, rules)
                                              : any_prefix_.renewableOf(answered);
   const bool cached =
       entry && entry->length >= site_.rates.bytesOf(rules.min_tokens, answered.prompt());
   return cached ? entry : std::nullopt;
 }
 
-void HostedEngine::onCallGone(Call& call, const Reply* reply) {
+void HostedStrategy::onCallGone(Call& call, const Reply* reply) {
   if (call.at_breakpoints) {
     breakpoints_.onCallGone(call, reply);
   } else {
@@ -73,7 +73,7 @@ void HostedEngine::onCallGone(Call& call, const Reply* reply) {
   }
 }
 
-std::optional<SlotCopy> HostedEngine::onPrewarmEnded(const Warmer& prewarm, const Reply* reply) {
+std::optional<SlotCopy> HostedStrategy::onPrewarmEnded(const Warmer& prewarm, const Reply* reply) {
   const ModelRules rules = rulesOf(*prewarm.route, *prewarm.request);
   if (reply != nullptr && rules.at_breakpoints) {
     breakpoints_.onPrewarmAnswered(prewarm, rules, releaseDelay());

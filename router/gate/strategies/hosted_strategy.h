@@ -7,13 +7,13 @@ namespace warmgate::router {
 
 // OpenAI or Anthropic. Each model has its own rules: it caches any prefix, as a generic engine
 // does, or only at breakpoints.
-class HostedEngine final : public Engine {
+class HostedStrategy final : public WarmingStrategy {
 public:
-  HostedEngine(EngineSite site, const config::Endpoint& settings)
+  HostedStrategy(EndpointView site, const config::Endpoint& settings)
       : site_(site), settings_(settings), any_prefix_(site, settings), breakpoints_(site) {}
 
   void configure(const config::Endpoint& settings) override;
-  Plan plan(const Call& call, const Company& company) const override;
+  Plan plan(const Call& call, const Sharers& sharers) const override;
   std::optional<size_t> warmLength(const Call& call) const override;
   std::optional<MonoTime> unseenSince(const Call& call, size_t length) const override;
   Duration warmingTime(size_t length) const override { return any_prefix_.warmingTime(length); }
@@ -29,10 +29,10 @@ private:
   ModelRules rulesOf(const config::Route& route, const Request& request) const;
   ModelRules rulesOf(const Call& call) const { return rulesOf(*call.route, *call.request); }
 
-  EngineSite site_;
+  EndpointView site_;
   config::Endpoint settings_;
-  GenericEngine any_prefix_;
-  BreakpointEngine breakpoints_;
+  PrefixStrategy any_prefix_;
+  BreakpointStrategy breakpoints_;
 };
 
 } // namespace warmgate::router

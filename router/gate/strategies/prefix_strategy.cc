@@ -6,7 +6,7 @@ namespace warmgate::router {
 namespace {
 
 using journal::Verdict;
-using Role = Notice::Role;
+using Role = PeerEvent::Role;
 
 // The shortest that the hosted providers promise.
 constexpr Duration kDefaultLifetime = std::chrono::minutes(5);
@@ -21,31 +21,31 @@ std::optional<Duration> lifetimeAt(const config::Endpoint& settings, config::Eng
 }
 
 // vLLM shares blocks as soon as they are scheduled. SGLang does only once they are computed.
-GenericEngine::GenericEngine(EngineSite site, const config::Endpoint& settings,
+PrefixStrategy::PrefixStrategy(EndpointView site, const config::Endpoint& settings,
                              config::EngineKind kind)
     : site_(site), kind_(kind), holds_(kind == config::EngineKind::Vllm),
       horizon_(site.context.now - Duration(1)) {
   configure(settings);
 }
 
-void GenericEngine::configure(const config::Endpoint& settings) {
+void PrefixStrategy::configure(const config::Endpoint& settings) {
   lifetime_ = lifetimeAt(settings, kind_);
   release_delay_ = settings.cache.release_delay.value_or(Duration::zero());
   metered_ = settings.metered;
 }
 
-PrefixIndex::Warmth GenericEngine::warmthOf(const Call& call) const {
+PrefixIndex::Warmth PrefixStrategy::warmthOf(const Call& call) const {
   const MonoTime horizon =
       lifetime_ ? std::max(horizon_, site_.context.now - *lifetime_) : horizon_;
   return site_.context.index.pathOf(*call.fingerprint)
       .warmAfter(site_.endpoint, horizon, site_.cache.horizon());
 }
 
-Plan GenericEngine::plan(const Call& call, const Company& company) const {
-  const Plan plan = planHold(call, company);
+Plan PrefixStrategy::plan(const Call& call, const Sharers& sharers) const {
+  const Plan plan = planHold(call, sharers);
   const bool pays = holds_.pays(site_.context.now);
   if (plan.step == Plan::Step::Pass || call.route->prewarm.mode == config::GateMode::Always ||
-      (pays && !isTrial(company))) {
+      (pays && !isTrial(sharers))) {
     return plan;
   }
   // With only a waiting call to share with, it is the first to compute the prefix.
@@ -60,33 +60,33 @@ Plan GenericEngine::plan(const Call& call, const Company& company) const {
 }
 
 // A trial that fails costs one prefill, which only an engine of one's own gives for nothing.
-bool GenericEngine::isTrial(const Company& company) const {
-  return kind_ == config::EngineKind::Generic && !metered_ && company.has_permit &&
+bool PrefixStrategy::isTrial(const Sharers& sharers) const {
+  return kind_ == config::EngineKind::Generic && !metered_ && sharers.has_permit &&
          !config::isHosted(site_.kind) && holds_.isTrialDue();
 }
 
-Plan GenericEngine::planHold(const Call& call, const Company& company) const {
+Plan PrefixStrategy::planHold(const Call& call, const Sharers& sharers) const {
   const size_t min = call.min_shared;
   const size_t warm = std::max(warmthOf(call).length, call.warmed_to);
   const Plan pass{.verdict = warm + kBlockBytes > min && warm > 0 ? Verdict::Warm : Verdict::Lone};
   const Prefix shareable = call.shareable();
-  const size_t floor = std::max(warm + min, company.shortest);
+  const size_t floor = std::max(warm + min, sharers.shortest);
   if (shareable.length < floor) {
     return pass;
   }
 
-  const bool can_join = company.warmer.common >= floor;
+  const bool can_join = sharers.warmer.common >= floor;
   const auto lead = cold_.streamed().nearest(shareable);
   if (const auto wait = planAwaitPeer(call, peerOf(call, Role::Warmer),
-                                      std::max(lead.common, company.warmer.common), floor)) {
+                                      std::max(lead.common, sharers.warmer.common), floor)) {
     return *wait;
   }
-  if (lead.common >= (can_join ? company.warmer.common + min : floor)) {
+  if (lead.common >= (can_join ? sharers.warmer.common + min : floor)) {
     return {.step = Plan::Step::Follow, .length = lead.common, .other = lead.owner};
   }
   if (can_join) {
     return {
-        .step = Plan::Step::Join, .length = company.warmer.common, .warmer = company.warmer.owner};
+        .step = Plan::Step::Join, .length = sharers.warmer.common, .warmer = sharers.warmer.owner};
   }
 
   const auto unstreamed = cold_.unstreamed().nearest(shareable);
@@ -103,17 +103,17 @@ Plan GenericEngine::planHold(const Call& call, const Company& company) const {
 
   // A streamed call needs no pre-warm: once it is sent, its sharers follow it.
   const size_t shared =
-      call.shows_prefill ? 0 : std::max({company.waiter.common, unstreamed.common, unseen.common});
+      call.shows_prefill ? 0 : std::max({sharers.waiter.common, unstreamed.common, unseen.common});
   // Cut first: a pre-warm that came out too short to join would be sent again by each sharer.
-  const size_t wanted = call.prompt().cutAt(std::max(shared, company.declared));
+  const size_t wanted = call.prompt().cutAt(std::max(shared, sharers.declared));
   return wanted >= floor ? Plan{.step = Plan::Step::Prewarm, .length = wanted} : pass;
 }
 
-Duration GenericEngine::warmingTime(size_t length) const {
+Duration PrefixStrategy::warmingTime(size_t length) const {
   return site_.rates.prefillTime(length) + release_delay_;
 }
 
-std::optional<SlotCopy> GenericEngine::onCallSent(Call& call) {
+std::optional<SlotCopy> PrefixStrategy::onCallSent(Call& call) {
   if (call.length() < call.min_shared || call.route->prewarm.mode == config::GateMode::Off) {
     return std::nullopt;
   }
@@ -129,21 +129,21 @@ std::optional<SlotCopy> GenericEngine::onCallSent(Call& call) {
   return std::nullopt;
 }
 
-void GenericEngine::onCallAnswered(Call& call) {
+void PrefixStrategy::onCallAnswered(Call& call) {
   if (call.cold_seat && call.shows_prefill && call.unheld_share == 0) {
     site_.rates.learnPrefill(call.length() - call.expected_warm, site_.context.now - call.sent_at);
   }
   cold_.erase(call);
 }
 
-std::optional<Renewable> GenericEngine::renewableOf(const Call& answered) const {
+std::optional<Renewable> PrefixStrategy::renewableOf(const Call& answered) const {
   if (!lifetime_) {
     return std::nullopt;
   }
   return Renewable{.length = answered.request->shareable, .lifetime = *lifetime_};
 }
 
-void GenericEngine::onCallGone(Call& call, const Reply* reply) {
+void PrefixStrategy::onCallGone(Call& call, const Reply* reply) {
   cold_.erase(call);
   if (reply == nullptr) {
     return;
@@ -160,7 +160,7 @@ void GenericEngine::onCallGone(Call& call, const Reply* reply) {
   }
 }
 
-std::optional<bool> GenericEngine::wasHit(const Call& call, size_t shared,
+std::optional<bool> PrefixStrategy::wasHit(const Call& call, size_t shared,
                                           const Reply& reply) const {
   const size_t warm_before = call.unheld_share > 0 ? std::min(call.expected_warm, shared) : 0;
   if (const std::optional<size_t> cached = cachedBytes(call, reply.cost.usage)) {
@@ -184,7 +184,7 @@ std::optional<bool> GenericEngine::wasHit(const Call& call, size_t shared,
                                                                               : std::nullopt;
 }
 
-void GenericEngine::learnFromMiss(const Call& call, const journal::Usage& usage) {
+void PrefixStrategy::learnFromMiss(const Call& call, const journal::Usage& usage) {
   const std::optional<size_t> cached = cachedBytes(call, usage);
   if (cached && *cached < call.expected_warm / 2) {
     site_.context.index.recordCold(*call.fingerprint, *cached, site_.endpoint);
@@ -193,7 +193,7 @@ void GenericEngine::learnFromMiss(const Call& call, const journal::Usage& usage)
   }
 }
 
-std::optional<SlotCopy> GenericEngine::onPrewarmEnded(const Warmer& prewarm, const Reply* reply) {
+std::optional<SlotCopy> PrefixStrategy::onPrewarmEnded(const Warmer& prewarm, const Reply* reply) {
   if (reply != nullptr && reply->cost.usage.cache_read_tokens.value_or(0) == 0) {
     site_.rates.learnPrefill(prewarm.length, site_.context.now - prewarm.started_at);
   }

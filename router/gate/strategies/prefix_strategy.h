@@ -9,13 +9,13 @@ namespace warmgate::router {
 // Any server whose cache is usable by every call once one has produced output. A streamed call
 // shows that moment, so it can lead the others; unstreamed ones need a pre-warm. vLLM and SGLang
 // are such servers, whose prefixes do not lapse.
-class GenericEngine final : public Engine {
+class PrefixStrategy final : public WarmingStrategy {
 public:
-  GenericEngine(EngineSite site, const config::Endpoint& settings,
+  PrefixStrategy(EndpointView site, const config::Endpoint& settings,
                 config::EngineKind kind = config::EngineKind::Generic);
 
   void configure(const config::Endpoint& settings) override;
-  Plan plan(const Call& call, const Company& company) const override;
+  Plan plan(const Call& call, const Sharers& sharers) const override;
   std::optional<size_t> warmLength(const Call& call) const override {
     return std::max(warmthOf(call).length, call.warmed_to);
   }
@@ -33,17 +33,17 @@ public:
 
 private:
   PrefixIndex::Warmth warmthOf(const Call& call) const;
-  Leases::Match peerOf(const Call& call, Notice::Role role) const {
+  Leases::Match peerOf(const Call& call, PeerEvent::Role role) const {
     return site_.context.leases.ofPeer(call, site_.endpoint, role);
   }
-  Plan planHold(const Call& call, const Company& company) const;
+  Plan planHold(const Call& call, const Sharers& sharers) const;
   // Whether this sharer should go unheld, to show if the engine shares a prefill by itself.
-  bool isTrial(const Company& company) const;
+  bool isTrial(const Sharers& sharers) const;
   void learnFromMiss(const Call& call, const journal::Usage& usage);
   // Whether a sharer found its first `shared` bytes cached, if anything shows that.
   std::optional<bool> wasHit(const Call& call, size_t shared, const Reply& reply) const;
 
-  EngineSite site_;
+  EndpointView site_;
   config::EngineKind kind_;
   HoldRecord holds_;
   std::optional<Duration> lifetime_;

@@ -210,7 +210,7 @@ std::string cacheSetting(std::string_view body, const BodyLayout& layout, bool a
   }
   return fmt::format(R"("prompt_cache_options":{{"mode":"{}"{}{}}})",
                      automatic ? "implicit" : "explicit",
-                     layout.least_lifetime == Marker::HalfDay ? R"(,"ttl":"12h")" : "",
+                     layout.least_lifetime == CacheControl::HalfDay ? R"(,"ttl":"12h")" : "",
                      layout.api == Api::Responses ? R"(,"prewarm":true)" : "");
 }
 

@@ -46,9 +46,9 @@ std::string_view markerMember(const BodyLayout& layout, Prefix prefix) {
   if (layout.api != Api::Messages) {
     return R"(,"prompt_cache_breakpoint":{"mode":"explicit"})";
   }
-  const bool for_an_hour = layout.automatic_marker == Marker::Hour ||
+  const bool for_an_hour = layout.automatic_marker == CacheControl::Hour ||
                            std::ranges::any_of(prefix.prompt->pieces(), [&](const Piece& later) {
-                             return later.end() >= prefix.length && later.marker == Marker::Hour;
+                             return later.end() >= prefix.length && later.marker == CacheControl::Hour;
                            });
   return for_an_hour ? R"(,"cache_control":{"type":"ephemeral","ttl":"1h"})"
                      : R"(,"cache_control":{"type":"ephemeral"})";
@@ -57,7 +57,7 @@ std::string_view markerMember(const BodyLayout& layout, Prefix prefix) {
 void addMarker(Replacements& out, const BodyLayout& layout, Prefix prefix) {
   const Piece& piece = prefix.prompt->pieceAt(prefix.length - 1);
   const bool splits = prefix.length < piece.end();
-  if (!splits && piece.marker != Marker::None) {
+  if (!splits && piece.marker != CacheControl::None) {
     return;
   }
   const std::string_view marker = markerMember(layout, prefix);

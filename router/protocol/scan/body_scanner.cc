@@ -97,7 +97,7 @@ public:
         prompt_(api, json, hasher, out, progress_), grants_(json, out), out_(out) {
     out_.layout.api = api_;
     out_.layout.stores = api_ == Api::Responses;
-    out_.layout.automatic_marker = api_ == Api::Messages ? Marker::None : Marker::Usual;
+    out_.layout.automatic_marker = api_ == Api::Messages ? CacheControl::None : CacheControl::Usual;
     prompt_.cutWithin(memo.recall.repeated);
     if (memo.resumes) {
       const Checkpoint& checkpoint = *memo.recall.checkpoint;
@@ -122,7 +122,7 @@ public:
       layout.usage_request = {{layout.closing_brace, layout.closing_brace},
                               R"(,"stream_options":{"include_usage":true})"};
     }
-    const bool implicit = api_ != Api::Messages && layout.automatic_marker != Marker::None;
+    const bool implicit = api_ != Api::Messages && layout.automatic_marker != CacheControl::None;
     layout.markers = json_.markersSeen() + (implicit ? 1 : 0);
     prompt_.finish();
     return !layout.model.empty() || !isGated(api_) || json_.reject("the body has no `model`");
@@ -389,7 +389,7 @@ private:
       layout.automatic_marker = json_.takeMarker();
     }
     layout.least_lifetime =
-        contains(flat.view(), R"("ttl":"12h")") ? Marker::HalfDay : Marker::Usual;
+        contains(flat.view(), R"("ttl":"12h")") ? CacheControl::HalfDay : CacheControl::Usual;
     return good;
   }
 

@@ -90,7 +90,7 @@ bool JsonWalker::readMarker(Member& member) {
   };
   if (member.key == marker_key_ && (has(R"("type":"ephemeral")") || has(R"("mode":"explicit")"))) {
     ++markers_seen_;
-    marker_ = std::max(marker_, has(R"("ttl":"1h")") ? Marker::Hour : Marker::Usual);
+    marker_ = std::max(marker_, has(R"("ttl":"1h")") ? CacheControl::Hour : CacheControl::Usual);
   }
   return good;
 }

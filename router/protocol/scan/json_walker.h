@@ -91,7 +91,7 @@ public:
 
   bool readMarker(Member& member);
   // The longest-lived of the markers that were read or walked over since this was last asked.
-  Marker takeMarker() { return std::exchange(marker_, Marker::None); }
+  CacheControl takeMarker() { return std::exchange(marker_, CacheControl::None); }
   // Counts those that are null too.
   size_t markerKeysSeen() const { return marker_keys_seen_; }
   size_t markersSeen() const { return markers_seen_; }
@@ -183,7 +183,7 @@ private:
   TextStore& store_;
   std::string_view marker_key_;
   size_t first_unusual_; // Of the escapes not yet walked. One search serves all strings up to it.
-  Marker marker_ = Marker::None;
+  CacheControl marker_ = CacheControl::None;
   size_t markers_seen_ = 0;
   size_t marker_keys_seen_ = 0;
   size_t depth_ = 0;

@@ -243,7 +243,7 @@ void PromptReader::movePreambleFirst(size_t position) {
 
 // A message without content has nothing that a pre-warm could end with.
 void PromptReader::markLastPiece() {
-  const Marker marker = json_.takeMarker();
+  const CacheControl marker = json_.takeMarker();
   if (!out_.pieces.empty() && out_.pieces.back().kind != Piece::Kind::MessageStart) {
     out_.pieces.back().marker = std::max(out_.pieces.back().marker, marker);
   }

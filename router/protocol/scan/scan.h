@@ -66,8 +66,8 @@ struct BodyLayout {
   bool wants_json_object = false;
   size_t least_output = 0;                // The lowest limit that its settings allow at Anthropic.
   size_t markers = 0;                     // Including the automatic one.
-  Marker automatic_marker = Marker::None; // The provider puts it at the end of the prompt.
-  Marker least_lifetime = Marker::Usual;  // For all of its markers.
+  CacheControl automatic_marker = CacheControl::None; // The provider puts it at the end of the prompt.
+  CacheControl least_lifetime = CacheControl::Usual;  // For all of its markers.
 };
 
 // The id of stored state that a request uses.

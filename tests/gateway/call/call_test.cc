@@ -30,7 +30,7 @@ using CallTest = journal::JournalFixture;
 TEST_F(CallTest, OneThatIsDroppedEndsAsInternalAndReturnsItsPermitAndMemory) {
   const auto writer = open();
   // The loop never turns, so nothing is sent to this address.
-  const auto setup = Setup::make(config::fromEndpointUrls({"http://127.0.0.1:1"}).value()).value();
+  const auto setup = ConfigSnapshot::make(config::fromEndpointUrls({"http://127.0.0.1:1"}).value()).value();
   net::EventLoop control;
   const auto owners = Owners::open(setup->config.journal).value();
   Services services(setup, *writer, *owners, control, [](const router::Effect&) {});

@@ -6,18 +6,18 @@
 namespace warmgate::gateway {
 namespace {
 
-using router::Mark;
-using router::Notice;
+using router::BlockHash;
+using router::PeerEvent;
 
 Message sample(size_t marks) {
-  std::vector<Mark> prompt;
+  std::vector<BlockHash> prompt;
   for (uint64_t at = 0; at < marks; ++at) {
     prompt.push_back({{at, ~at}, 512 * at});
   }
-  const Notice began{.id = 7,
+  const PeerEvent began{.id = 7,
                      .call = 300,
                      .endpoint = UINT64_MAX,
-                     .role = Notice::Role::Unseen,
+                     .role = PeerEvent::Role::Unseen,
                      .prompt = std::make_shared<const router::Fingerprint>(prompt),
                      .breakpoints = {512, 1024},
                      .yields_here = 4096,
@@ -25,8 +25,8 @@ Message sample(size_t marks) {
   return {.speaker = 1ULL << 63,
           .run = "run",
           .sent_at = MonoTime(Duration(5)),
-          .notices = {began,
-                      {.kind = Notice::Kind::Ended, .id = 7, .ending = journal::Ending::Refused}},
+          .events = {began,
+                      {.kind = PeerEvent::Kind::Ended, .id = 7, .ending = journal::Ending::Refused}},
           .counts = {{7, 1500, std::nullopt}},
           .questions = {{9, {{5, 6}}}}};
 }
@@ -35,17 +35,17 @@ TEST(Message, ComesBackWhole) {
   const std::string bytes = sample(3).encode();
   const Message message = Message::decode(bytes).value();
   EXPECT_EQ(message.encode(), bytes);
-  EXPECT_EQ(message.notices.at(0).prompt->length(), 1024U);
-  EXPECT_EQ(message.notices.at(0).yields_elsewhere, SIZE_MAX);
-  EXPECT_EQ(message.notices.at(1).ending, journal::Ending::Refused);
+  EXPECT_EQ(message.events.at(0).prompt->length(), 1024U);
+  EXPECT_EQ(message.events.at(0).yields_elsewhere, SIZE_MAX);
+  EXPECT_EQ(message.events.at(1).ending, journal::Ending::Refused);
   EXPECT_EQ(message.counts.at(0).input_tokens, 1500);
   EXPECT_EQ(message.counts.at(0).cached_tokens, std::nullopt);
   EXPECT_EQ(message.questions.at(0).ids.at(0), (router::Hash{5, 6}));
 }
 
 TEST(Message, TellsOnlyOfTheStartOfAHugePrompt) {
-  const Message message = Message::decode(sample(Message::kMaxMarks + 9).encode()).value();
-  EXPECT_EQ(message.notices.at(0).prompt->marks().size(), Message::kMaxMarks);
+  const Message message = Message::decode(sample(Message::kMaxBlocks + 9).encode()).value();
+  EXPECT_EQ(message.events.at(0).prompt->blocks().size(), Message::kMaxBlocks);
 }
 
 TEST(Message, NoPartOfOneIsTakenForAWhole) {
@@ -56,13 +56,13 @@ TEST(Message, NoPartOfOneIsTakenForAWhole) {
   EXPECT_FALSE(Message::decode(sample(0).encode()));
 }
 
-TEST(Seal, OpensOnlyWhatTheSameSecretClosed) {
-  Seal ours("one secret");
+TEST(MessageCipher, OpensOnlyWhatTheSameSecretClosed) {
+  MessageCipher ours("one secret");
   const std::string sealed = ours.close("a message");
-  EXPECT_EQ(Seal("one secret").open(sealed), "a message");
+  EXPECT_EQ(MessageCipher("one secret").open(sealed), "a message");
   EXPECT_EQ(sealed.find("message"), std::string::npos);
   EXPECT_NE(ours.close("a message"), sealed);
-  EXPECT_FALSE(Seal("another secret").open(sealed));
+  EXPECT_FALSE(MessageCipher("another secret").open(sealed));
   for (size_t at = 0; at < sealed.size(); ++at) {
     std::string changed = sealed;
     changed[at] ^= 1;

@@ -18,7 +18,7 @@ protected:
     return count;
   }
 
-  std::shared_ptr<KeyUsage> usage_ = std::make_shared<KeyUsage>();
+  std::shared_ptr<RateLimiter> usage_ = std::make_shared<RateLimiter>();
   config::ClientKey limits_{.requests_per_second = 10};
   MonoTime now_ = MonoTime() + 1h;
 };
@@ -33,7 +33,7 @@ TEST_F(KeyUsageTest, ASecondsWorthMayComeAtOnceAndNoMoreIsSaved) {
 }
 
 TEST_F(KeyUsageTest, APrewarmIsPaidForAfterItsOwnBurst) {
-  const KeyUsage::Seat sender = usage_->admit(limits_, now_).value();
+  const RateLimiter::Permit sender = usage_->admit(limits_, now_).value();
   EXPECT_EQ(usage_->chargePrewarm(limits_, sender, now_), sender);
   EXPECT_EQ(admitted(), 9);
   now_ += 350ms;
@@ -42,7 +42,7 @@ TEST_F(KeyUsageTest, APrewarmIsPaidForAfterItsOwnBurst) {
 
 TEST_F(KeyUsageTest, APrewarmWithoutASenderTakesASeat) {
   limits_ = {.max_in_flight = 1};
-  KeyUsage::Seat renewal = usage_->chargePrewarm(limits_, nullptr, now_);
+  RateLimiter::Permit renewal = usage_->chargePrewarm(limits_, nullptr, now_);
   EXPECT_FALSE(usage_->admit(limits_, now_));
   renewal.reset();
   EXPECT_TRUE(usage_->admit(limits_, now_));

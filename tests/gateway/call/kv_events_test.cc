@@ -33,9 +33,9 @@ TEST(EvictionClock, DatesABlockByTheEnginesTimeHoweverLateItsNewsComes) {
   EXPECT_FALSE(clock.hear({501s, {{Kind::Stored, {1, 2}}}}, start + 4s));
   EXPECT_FALSE(clock.hear({502s, {{Kind::Stored, {3}}, {Kind::Removed, {99}}}}, start + 4s));
   EXPECT_FALSE(clock.hear({503s, {{Kind::Stored, {3}}}}, start + 4s)) << "a second copy";
-  EXPECT_EQ(clock.hear({503s, {{Kind::Removed, {3}}}}, start + 4s), (CacheNews{false, start + 2s}));
+  EXPECT_EQ(clock.hear({503s, {{Kind::Removed, {3}}}}, start + 4s), (KvEviction{false, start + 2s}));
   EXPECT_FALSE(clock.hear({504s, {{Kind::Removed, {2, 1}}}}, start + 4s)) << "it never goes back";
-  EXPECT_EQ(clock.hear({504s, {{Kind::Cleared}}}, start + 4s), (CacheNews{true}));
+  EXPECT_EQ(clock.hear({504s, {{Kind::Cleared}}}, start + 4s), (KvEviction{true}));
 }
 
 class CacheNewsTest : public Scenario {
@@ -45,7 +45,7 @@ protected:
     const CallId call = sharer(kStreamed, letter);
     answer(call);
     finish(call);
-    return orders(call).gate.value();
+    return decision(call).gate.value();
   }
 };
 
@@ -54,7 +54,7 @@ TEST_F(CacheNewsTest, AddsToWhatTheEstimateEvicts) {
   start({.engine = config::EngineKind::Vllm, .kv = KvReport{.tokens = 3 * kShared / 4}});
   verdictOn('a');
   verdictOn('b');
-  router_->hearOfCache(0, {.evicted_until = MonoTime() + 1h + 1s});
+  router_->onKvEviction(0, {.evicted_until = MonoTime() + 1h + 1s});
   EXPECT_EQ(verdictOn('b'), journal::Verdict::Warm);
   EXPECT_EQ(verdictOn('a'), journal::Verdict::Lone);
   for (const char letter : "cde"s) {

@@ -52,7 +52,7 @@ std::vector<Answer> ask(Session& session, Remote& server, const CompareOptions& 
   const std::string run_id = newRunId("compare");
   std::vector<Answer> answers;
   while (answers.size() < offers.size() && !session.interrupted()) {
-    std::vector<Session::Errand> burst;
+    std::vector<Session::Request> burst;
     for (size_t at = answers.size(); burst.size() < at_once; ++at) {
       burst.push_back(
           {&server.pool, requests.make(server.url, offers[at], fmt::format("{}-{}", run_id, at))});

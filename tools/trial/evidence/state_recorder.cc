@@ -86,17 +86,17 @@ std::string metricsFile(std::string_view moment, std::string_view role, size_t p
   return fmt::format("metrics-{}-{}-{}.txt", moment, role, position + 1);
 }
 
-Result<Witness> Witness::open(Session& session, const Options& options) {
+Result<StateRecorder> StateRecorder::open(Session& session, const Options& options) {
   const Watched& watched = options.watched;
-  Witness witness(session, options);
+  StateRecorder recorder(session, options);
   auto admins = connectTo(session.loop(), watched.admins, options.caller.tls);
   if (!admins) {
     return fail(admins.error());
   }
-  witness.admins_ = std::move(*admins);
+  recorder.admins_ = std::move(*admins);
   std::vector<config::Url> found =
       watched.admins.empty() ? options.urls : std::vector<config::Url>();
-  const Pages pages = witness.ask(witness.admins_, "/v1/load", watched.admin_token);
+  const Pages pages = recorder.ask(recorder.admins_, "/v1/load", watched.admin_token);
   for (size_t at = 0; at < pages.size(); ++at) {
     const auto load = pages[at].and_then(Json::parse);
     if (!load || (*load)["journal"].isNull()) {
@@ -104,7 +104,7 @@ Result<Witness> Witness::open(Session& session, const Options& options) {
                               watched.admins[at].text(),
                               load ? "its /v1/load is not Warmgate's" : load.error()));
     }
-    witness.identities_.items.push_back(jsonObject({{"admin", watched.admins[at].text()},
+    recorder.identities_.items.push_back(jsonObject({{"admin", watched.admins[at].text()},
                                                     {"version", (*load)["version"]},
                                                     {"revision", (*load)["revision"]},
                                                     {"config_digest", (*load)["config_digest"]}}));
@@ -112,30 +112,30 @@ Result<Witness> Witness::open(Session& session, const Options& options) {
   }
   return connectTo(session.loop(), watched.engines.empty() ? found : watched.engines,
                    options.caller.tls)
-      .map([&witness](std::list<Remote> engines) {
-        witness.engines_ = std::move(engines);
-        return std::move(witness);
+      .map([&recorder](std::list<Remote> engines) {
+        recorder.engines_ = std::move(engines);
+        return std::move(recorder);
       });
 }
 
-Json Witness::engines() const {
+Json StateRecorder::engines() const {
   return jsonList(engines_, [](const Remote& engine) { return engine.url.text(); });
 }
 
-Witness::Pages Witness::ask(std::list<Remote>& servers, std::string_view path,
+StateRecorder::Pages StateRecorder::ask(std::list<Remote>& servers, std::string_view path,
                             std::string_view token) {
-  std::vector<Session::Errand> errands;
+  std::vector<Session::Request> batch;
   for (Remote& server : servers) {
-    errands.push_back({&server.pool, getRequest(server.url.rootTarget(path), token)});
+    batch.push_back({&server.pool, getRequest(server.url.rootTarget(path), token)});
   }
   Pages pages;
-  for (Session::Fetched& fetched : session_.fetchAll(std::move(errands), kAtOnce, kAnswerLimit)) {
+  for (Session::Fetched& fetched : session_.fetchAll(std::move(batch), kAtOnce, kAnswerLimit)) {
     pages.push_back(bodyOf(std::move(fetched)));
   }
   return pages;
 }
 
-Json Witness::readState() {
+Json StateRecorder::readState() {
   const std::string& token = options_.watched.admin_token;
   const Json gateways = statesOf(admins_, ask(admins_, "/v1/load", token), gatewayState);
   gateway_metrics_ = ask(admins_, "/metrics", token);
@@ -147,7 +147,7 @@ Json Witness::readState() {
                      {"engines", engines}});
 }
 
-Result<void> Witness::recordState(std::string_view moment) {
+Result<void> StateRecorder::recordState(std::string_view moment) {
   const MonoTime deadline = monoNow() + kDrainLimit;
   const size_t signals = session_.interruptions();
   Json state = readState();
@@ -159,7 +159,7 @@ Result<void> Witness::recordState(std::string_view moment) {
 }
 
 // A page that did not come has no file. The state says why.
-Result<void> Witness::recordMetrics(std::string_view moment) const {
+Result<void> StateRecorder::recordMetrics(std::string_view moment) const {
   Result<void> written;
   const auto write = [&](std::string_view role, const Pages& pages) {
     for (size_t at = 0; at < pages.size() && written; ++at) {

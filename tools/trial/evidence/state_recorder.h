@@ -16,10 +16,10 @@ namespace warmgate::trial {
 std::string metricsFile(std::string_view moment, std::string_view role, size_t position);
 
 // Keeps what the gateways and the engines say of themselves around a trial.
-class Witness {
+class StateRecorder {
 public:
   // Fails if a gateway's admin port does not answer.
-  static Result<Witness> open(Session& session, const Options& options);
+  static Result<StateRecorder> open(Session& session, const Options& options);
 
   // Waits until nothing is queued or running, for a while, and writes state-MOMENT.json.
   Result<void> recordState(std::string_view moment);
@@ -32,7 +32,7 @@ public:
 private:
   using Pages = std::vector<Result<std::string>>;
 
-  Witness(Session& session, const Options& options) : session_(session), options_(options) {}
+  StateRecorder(Session& session, const Options& options) : session_(session), options_(options) {}
 
   Pages ask(std::list<Remote>& servers, std::string_view path, std::string_view token = {});
   Json readState();

@@ -79,7 +79,7 @@ public:
 
   Result<Json> run(const Preflight& preflight) {
     // A wrong URL should not be found after the load.
-    const auto watchable = Witness::open(session_, trial_).and_then([this](const Witness&) {
+    const auto watchable = StateRecorder::open(session_, trial_).and_then([this](const StateRecorder&) {
       return askPrometheus();
     });
     if (!watchable) {

@@ -32,7 +32,7 @@ constexpr std::string_view kCopiesSlow =
 
 } // namespace
 
-SlotCopier::SlotCopier(EngineSite site, Slots& slots, bool server_saves_slots)
+SlotCopier::SlotCopier(EndpointView site, Slots& slots, bool server_saves_slots)
     : site_(site), slots_(slots), in_use_(slots.slots().size() > 1) {
   if (in_use_ && !server_saves_slots) {
     stop(kNoSavePath);

@@ -11,7 +11,7 @@ namespace warmgate::router {
 // Plans copies between a llama-server's slots, and judges whether they work and pay there.
 class SlotCopier {
 public:
-  SlotCopier(EngineSite site, Slots& slots, bool server_saves_slots);
+  SlotCopier(EndpointView site, Slots& slots, bool server_saves_slots);
 
   // While copies are in use, calls are pinned to their slots. Otherwise they are not, because a
   // pinned call bypasses the server's own cache in RAM.
@@ -44,7 +44,7 @@ private:
   Duration copyTime(size_t length) const;
   void stop(std::string_view advice);
 
-  EngineSite site_;
+  EndpointView site_;
   Slots& slots_;
   bool in_use_ = true;
   bool advised_ = false;

@@ -13,50 +13,50 @@ constexpr Duration kPrefillSlack = std::chrono::milliseconds(100);
 
 } // namespace
 
-LlamaCppEngine::LlamaCppEngine(EngineSite site, size_t slots, bool saves_slots)
+SlotStrategy::SlotStrategy(EndpointView site, size_t slots, bool saves_slots)
     : site_(site), started_at_(site.context.now), slots_(slots),
       copier_(site, slots_, saves_slots) {}
 
-LlamaCppEngine::Footing LlamaCppEngine::footingOf(const Call& call) const {
+SlotStrategy::WarmStart SlotStrategy::warmStartOf(const Call& call) const {
   const Fingerprint& prompt = *call.fingerprint;
   const Slots::Match file =
       call.restored ? Slots::Match() : copier_.worthRestoring(prompt, call.length(), 0);
-  Footing footing{slots_.choose(&prompt, call.length(), file.length)};
-  if (file.length + kBlockBytes >= footing.warm() + call.min_shared &&
-      file.length > footing.warm() + kBlockBytes) {
-    footing.file = copier_.worthRestoring(prompt, call.length(), footing.warm());
+  WarmStart start{slots_.choose(&prompt, call.length(), file.length)};
+  if (file.length + kBlockBytes >= start.warm() + call.min_shared &&
+      file.length > start.warm() + kBlockBytes) {
+    start.file = copier_.worthRestoring(prompt, call.length(), start.warm());
   } else {
-    footing.slot = slots_.choose(&prompt, call.length(), 0);
+    start.slot = slots_.choose(&prompt, call.length(), 0);
   }
-  return footing;
+  return start;
 }
 
 // llama-server drops `id_slot` from a Messages call. While those come, no slot is surely ours.
-void LlamaCppEngine::onCallArrived(const Call& call) {
+void SlotStrategy::onCallArrived(const Call& call) {
   if (call.api == Api::Messages) {
     copier_.observeUnpinnableCall();
   }
 }
 
-Plan LlamaCppEngine::plan(const Call& call, const Company& company) const {
-  const Footing footing = footingOf(call);
-  const size_t have = footing.best();
-  if (company.warmer.common >= have + call.min_shared) {
+Plan SlotStrategy::plan(const Call& call, const Sharers& sharers) const {
+  const WarmStart start = warmStartOf(call);
+  const size_t have = start.best();
+  if (sharers.warmer.common >= have + call.min_shared) {
     return {
-        .step = Plan::Step::Join, .length = company.warmer.common, .warmer = company.warmer.owner};
+        .step = Plan::Step::Join, .length = sharers.warmer.common, .warmer = sharers.warmer.owner};
   }
   std::optional<Plan> hold = planRegroup(call, have);
-  if (!hold && footing.slot) {
+  if (!hold && start.slot) {
     hold = planTurn(call, have);
   }
   if (!hold) {
-    hold = planPrewarm(call, company, have);
+    hold = planPrewarm(call, sharers, have);
   }
   if (hold) {
     return *hold;
   }
-  if (company.has_permit && footing.file.length > 0) {
-    return {.step = Plan::Step::Restore, .length = footing.file.length};
+  if (sharers.has_permit && start.file.length > 0) {
+    return {.step = Plan::Step::Restore, .length = start.file.length};
   }
   if (have > 0 && have + kBlockBytes > call.min_shared) {
     return {.verdict = Verdict::Warm};
@@ -67,12 +67,12 @@ Plan LlamaCppEngine::plan(const Call& call, const Company& company) const {
 
 // A generating slot cannot be saved, so a sharer that is still in prefill is called back, and its
 // slot is pre-warmed instead. What it has computed of the shared part survives.
-std::optional<Plan> LlamaCppEngine::planRegroup(const Call& call, size_t have) const {
+std::optional<Plan> SlotStrategy::planRegroup(const Call& call, size_t have) const {
   const size_t covered = std::max(have, call.warmed_to);
   std::optional<Plan> best;
   for (const Slot& slot : slots_.slots()) {
     Call* other = slot.call;
-    if (!copier_.inUse() || other == nullptr || other->answered || !other->orders.withdrawable ||
+    if (!copier_.inUse() || other == nullptr || other->answered || !other->decision.withdrawable ||
         (!other->request->scan.stream && site_.context.now > slot.prefill_ends)) {
       continue;
     }
@@ -94,7 +94,7 @@ std::optional<Plan> LlamaCppEngine::planRegroup(const Call& call, size_t have) c
 }
 
 // Waiting for a busy slot pays if the answers ahead take less than computing the prefix again.
-std::optional<Plan> LlamaCppEngine::planTurn(const Call& call, size_t have) const {
+std::optional<Plan> SlotStrategy::planTurn(const Call& call, size_t have) const {
   std::optional<Plan> best;
   Duration best_wait = Duration::max();
   const std::optional<size_t> usual = site_.rates.usualOutputTokens();
@@ -121,38 +121,38 @@ std::optional<Plan> LlamaCppEngine::planTurn(const Call& call, size_t have) cons
       best = {.step = Plan::Step::TakeTurn, .length = shared, .other = slot.call};
       best_wait = wait;
       if (slot.max_output_tokens != tokens) {
-        best->patience = std::max(slot.prefill_ends - site_.context.now, Duration::zero()) + spared;
+        best->timeout = std::max(slot.prefill_ends - site_.context.now, Duration::zero()) + spared;
       }
     }
   }
   return best;
 }
 
-std::optional<Plan> LlamaCppEngine::planPrewarm(const Call& call, const Company& company,
+std::optional<Plan> SlotStrategy::planPrewarm(const Call& call, const Sharers& sharers,
                                                 size_t have) const {
   const auto adds_to = [&](size_t length, size_t covered) {
     return length >= std::max(covered, call.warmed_to) + call.min_shared;
   };
   // Waiting sharers need a file even if this call has a warm slot, unless one is on its way.
   const size_t filed = slots_.bestFile(*call.fingerprint, call.length()).length;
-  const size_t shared = call.prompt().cutAt(company.waiter.common);
-  if (copier_.inUse() && adds_to(shared, std::max(filed, company.warmer.common)) &&
+  const size_t shared = call.prompt().cutAt(sharers.waiter.common);
+  if (copier_.inUse() && adds_to(shared, std::max(filed, sharers.warmer.common)) &&
       have < 2 * shared) {
     return Plan{.step = Plan::Step::Prewarm, .length = shared};
   }
-  if (adds_to(company.declared, have)) {
-    return Plan{.step = Plan::Step::Prewarm, .length = company.declared};
+  if (adds_to(sharers.declared, have)) {
+    return Plan{.step = Plan::Step::Prewarm, .length = sharers.declared};
   }
   return std::nullopt;
 }
 
-bool LlamaCppEngine::isHeldElsewhere(const Call& call, size_t length) const {
+bool SlotStrategy::isHeldElsewhere(const Call& call, size_t length) const {
   return std::ranges::any_of(slots_.slots(), [&](const Slot& slot) {
     return slot.content.match(*call.fingerprint, length) == length;
   });
 }
 
-std::optional<size_t> LlamaCppEngine::holds(const Fingerprint& prompt, size_t length) const {
+std::optional<size_t> SlotStrategy::holds(const Fingerprint& prompt, size_t length) const {
   size_t held = slots_.bestFile(prompt, length).length;
   for (const Slot& slot : slots_.slots()) {
     held = std::max(held, slot.content.match(prompt, length));
@@ -160,14 +160,14 @@ std::optional<size_t> LlamaCppEngine::holds(const Fingerprint& prompt, size_t le
   return held;
 }
 
-Duration LlamaCppEngine::warmingTime(size_t length) const {
+Duration SlotStrategy::warmingTime(size_t length) const {
   for (const Slot& slot : slots_.slots()) {
     length += slot.cold_bytes;
   }
   return site_.rates.prefillTime(length);
 }
 
-Slot& LlamaCppEngine::occupy(Slots::Match place, std::shared_ptr<const Fingerprint> prompt,
+Slot& SlotStrategy::occupy(Slots::Match place, std::shared_ptr<const Fingerprint> prompt,
                              size_t length) {
   const MonoTime prefill_ends =
       site_.context.now + warmingTime(length - place.length) * 3 / 2 + kPrefillSlack;
@@ -182,7 +182,7 @@ Slot& LlamaCppEngine::occupy(Slots::Match place, std::shared_ptr<const Fingerpri
   return slot;
 }
 
-void LlamaCppEngine::vacate(Slot& slot, const Reply* reply) {
+void SlotStrategy::vacate(Slot& slot, const Reply* reply) {
   // Of a request that never answered, only the part that was warm before is sure to be there.
   slot.content.length -= slot.cold_bytes;
   if (reply != nullptr && slot.cold_bytes == 0) {
@@ -194,7 +194,7 @@ void LlamaCppEngine::vacate(Slot& slot, const Reply* reply) {
   slot = {.content = std::move(slot.content)};
 }
 
-std::optional<SlotCopy> LlamaCppEngine::onCallSent(Call& call) {
+std::optional<SlotCopy> SlotStrategy::onCallSent(Call& call) {
   copier_.review();
   const Slots::Match place =
       slots_.choose(call.fingerprint.get(), call.length(), 0).value_or(Slots::Match());
@@ -217,26 +217,26 @@ std::optional<SlotCopy> LlamaCppEngine::onCallSent(Call& call) {
   if (call.request->scan.several_sequences) {
     slots_.forgetIdle(); // The server gives the others whatever slots it likes.
   } else if (copier_.inUse()) {
-    call.orders.fitting.slot = place.index;
-    call.orders.withdrawable = !call.gate_closed && !call.withdrawn;
+    call.decision.rewrite.slot = place.index;
+    call.decision.withdrawable = !call.gate_closed && !call.withdrawn;
   }
   return rescue;
 }
 
-void LlamaCppEngine::onCallAnswered(Call& call) {
+void SlotStrategy::onCallAnswered(Call& call) {
   slots_.slots()[call.slot].cold_bytes = 0;
 }
 
-void LlamaCppEngine::onCallGone(Call& call, const Reply* reply) {
+void SlotStrategy::onCallGone(Call& call, const Reply* reply) {
   vacate(slots_.slots()[call.slot], reply);
-  if (reply != nullptr && call.orders.fitting.slot && call.expected_warm >= call.min_shared) {
+  if (reply != nullptr && call.decision.rewrite.slot && call.expected_warm >= call.min_shared) {
     if (const std::optional<size_t> cached = cachedBytes(call, reply->cost.usage)) {
       copier_.observeLookup(*cached >= call.expected_warm / 4);
     }
   }
 }
 
-std::optional<SlotCopy> LlamaCppEngine::onPrewarmSent(Warmer& prewarm) {
+std::optional<SlotCopy> SlotStrategy::onPrewarmSent(Warmer& prewarm) {
   const std::shared_ptr<const Fingerprint>& prompt = prewarm.prompt().fingerprint();
   Slots::Match place = slots_.choose(prompt.get(), prewarm.length, 0).value_or(Slots::Match());
   if (prewarm.slot && !slots_.slots()[*prewarm.slot].busy) {
@@ -249,7 +249,7 @@ std::optional<SlotCopy> LlamaCppEngine::onPrewarmSent(Warmer& prewarm) {
   return rescue;
 }
 
-std::optional<SlotCopy> LlamaCppEngine::onPrewarmEnded(const Warmer& prewarm, const Reply* reply) {
+std::optional<SlotCopy> SlotStrategy::onPrewarmEnded(const Warmer& prewarm, const Reply* reply) {
   const size_t index = prewarm.slot.value_or(0);
   Slot& slot = slots_.slots()[index];
   slot.cold_bytes = reply != nullptr ? 0 : slot.cold_bytes;
@@ -261,9 +261,9 @@ std::optional<SlotCopy> LlamaCppEngine::onPrewarmEnded(const Warmer& prewarm, co
   return copier_.spread(index, prewarm.waiters.size());
 }
 
-SlotCopy LlamaCppEngine::beginRestore(const Call& call) {
-  const Footing footing = footingOf(call);
-  return copier_.restore(footing.file.index, footing.slot.value_or(Slots::Match()).index);
+SlotCopy SlotStrategy::beginRestore(const Call& call) {
+  const WarmStart start = warmStartOf(call);
+  return copier_.restore(start.file.index, start.slot.value_or(Slots::Match()).index);
 }
 
 } // namespace warmgate::router

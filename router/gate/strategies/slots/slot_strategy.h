@@ -8,12 +8,12 @@ namespace warmgate::router {
 
 // llama-server keeps a prefix in one slot, for one call at a time. So a burst needs the warm slot
 // copied; failing that, calls with short answers can take turns in it.
-class LlamaCppEngine final : public Engine {
+class SlotStrategy final : public WarmingStrategy {
 public:
-  LlamaCppEngine(EngineSite site, size_t slots, bool saves_slots);
+  SlotStrategy(EndpointView site, size_t slots, bool saves_slots);
 
   void onCallArrived(const Call& call) override;
-  Plan plan(const Call& call, const Company& company) const override;
+  Plan plan(const Call& call, const Sharers& sharers) const override;
   std::optional<size_t> holds(const Fingerprint& prompt, size_t length) const override;
   bool hasRoom() const override { return slots_.anyIdle(); }
   Duration warmingTime(size_t length) const override;
@@ -28,7 +28,7 @@ public:
 
 private:
   // What a call could start from.
-  struct Footing {
+  struct WarmStart {
     std::optional<Slots::Match> slot; // Absent if none is idle.
     Slots::Match file;                // Of length 0 unless it is worth restoring.
 
@@ -36,15 +36,15 @@ private:
     size_t best() const { return std::max(warm(), file.length); }
   };
 
-  Footing footingOf(const Call& call) const;
+  WarmStart warmStartOf(const Call& call) const;
   std::optional<Plan> planRegroup(const Call& call, size_t have) const;
   std::optional<Plan> planTurn(const Call& call, size_t have) const;
-  std::optional<Plan> planPrewarm(const Call& call, const Company& company, size_t have) const;
+  std::optional<Plan> planPrewarm(const Call& call, const Sharers& sharers, size_t have) const;
   bool isHeldElsewhere(const Call& call, size_t length) const;
   Slot& occupy(Slots::Match place, std::shared_ptr<const Fingerprint> prompt, size_t length);
   void vacate(Slot& slot, const Reply* reply);
 
-  EngineSite site_;
+  EndpointView site_;
   MonoTime started_at_;
   Slots slots_;
   SlotCopier copier_;
