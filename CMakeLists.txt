@@ -7,6 +7,7 @@ endif()
 option(WARMGATE_TESTS "Build the tests" OFF)
 option(WARMGATE_FUZZ "Build the fuzz targets with libFuzzer; it needs Clang" OFF)
 option(WARMGATE_PRECOMPILE "Precompile the headers that most files use" ON)
+option(CMAKE_UNITY_BUILD "Compile each folder as one file" ON)
 set(WARMGATE_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")
 
 include(cmake/compiler.cmake)

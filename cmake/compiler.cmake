@@ -13,6 +13,10 @@ if(CMAKE_CXX_COMPILER_ID STREQUAL GNU AND CMAKE_CXX_COMPILER_VERSION VERSION_LES
   add_compile_options($<$<CONFIG:Release>:-Wno-restrict>)
   add_link_options($<$<CONFIG:Release>:-Wno-stringop-overflow>)
 endif()
+if(CMAKE_CXX_COMPILER_ID STREQUAL GNU)
+  # In a unity build GCC takes each source file for a header.
+  add_compile_options(-Wno-subobject-linkage)
+endif()
 
 # A call's path crosses dozens of small files. No flag names a CPU: vectors are chosen at run time.
 include(CheckIPOSupported)

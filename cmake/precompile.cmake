@@ -1,5 +1,5 @@
 # Parses the standard and the test headers once, not once for each source file. It hides a missing
-# #include, so the `test` preset, which the linter uses too, goes without.
+# #include, so the `lint` preset goes without.
 
 function(warmgate_precompiled_headers name)
   set(source ${PROJECT_BINARY_DIR}/${name}.cc)

@@ -7,7 +7,7 @@ foreach(path IN LISTS FILES)
 endforeach()
 file(WRITE ${OUT} "#include <span>
 
-#include \"config/embedded.h\"
+#include \"config/base/embedded.h\"
 
 namespace warmgate {
 

@@ -12,7 +12,6 @@
 namespace warmgate::config {
 namespace {
 
-constexpr size_t kNone = std::string_view::npos;
 constexpr uint16_t kHttpPort = 80;
 constexpr uint16_t kHttpsPort = 443;
 constexpr size_t kMaxHostBytes = 253;
@@ -39,7 +38,7 @@ Result<std::string> parseHost(std::string_view text) {
   if (text.empty()) {
     return fail("the host is missing; write one before the port, such as 127.0.0.1:8080");
   }
-  if (text.find(':') != kNone) {
+  if (text.find(':') != std::string_view::npos) {
     return fail("there is more than one colon; an IPv6 address goes in brackets, as in [::1]:8080");
   }
   std::string host = lowerCase(text);
@@ -47,7 +46,7 @@ Result<std::string> parseHost(std::string_view text) {
     return fail(fmt::format("{} is not a host name or address", quote(text)));
   }
   // A resolver would read "10.1" as 10.0.0.1 and "010.0.0.1" as 8.0.0.1.
-  if (host.find_first_not_of("0123456789.") == kNone && !asIpv4(host)) {
+  if (host.find_first_not_of("0123456789.") == std::string_view::npos && !asIpv4(host)) {
     return fail(fmt::format("{} is not an IPv4 address", quote(text)));
   }
   return host;
@@ -65,7 +64,7 @@ Result<uint16_t> parsePort(std::string_view text) {
 }
 
 bool hasPort(std::string_view authority) {
-  return authority.find(':') != kNone && !authority.ends_with(']');
+  return authority.find(':') != std::string_view::npos && !authority.ends_with(']');
 }
 
 // "v1", "v4", "v1beta", "v2alpha1"; but not "v100-pool" or "vllm".
@@ -74,19 +73,19 @@ bool isVersion(std::string_view segment) {
     return false;
   }
   const size_t digits_end = segment.find_first_not_of("0123456789", 1);
-  return digits_end == kNone || segment.substr(digits_end).starts_with("alpha") ||
+  return digits_end == std::string_view::npos || segment.substr(digits_end).starts_with("alpha") ||
          segment.substr(digits_end).starts_with("beta");
 }
 
-// The position of the slash before the path's last version segment, or kNone.
+// The position of the slash before the path's last version segment, or std::string_view::npos.
 size_t findVersion(std::string_view path) {
-  for (size_t slash = path.rfind('/'); slash != kNone; slash = path.rfind('/')) {
+  for (size_t slash = path.rfind('/'); slash != std::string_view::npos; slash = path.rfind('/')) {
     if (isVersion(path.substr(slash + 1))) {
       return slash;
     }
     path = path.substr(0, slash);
   }
-  return kNone;
+  return std::string_view::npos;
 }
 
 bool startsWithSegment(std::string_view target, std::string_view segment) {
@@ -106,7 +105,7 @@ std::string join(std::string_view head, std::string_view tail) {
 Result<bool> isHttps(std::string_view& text) {
   constexpr std::string_view kSeparator = "://";
   const size_t end = text.find(kSeparator);
-  if (end == kNone) {
+  if (end == std::string_view::npos) {
     return fail("the URL has no scheme; start it with http:// or https://, as in "
                 "http://127.0.0.1:8000");
   }
@@ -137,8 +136,8 @@ Result<std::string> parsePath(std::string_view path) {
 } // namespace
 
 std::string HostPort::text() const {
-  return host.find(':') == kNone ? fmt::format("{}:{}", host, port)
-                                 : fmt::format("[{}]:{}", host, port);
+  return host.find(':') == std::string_view::npos ? fmt::format("{}:{}", host, port)
+                                                  : fmt::format("[{}]:{}", host, port);
 }
 
 bool HostPort::isLoopback() const {
@@ -158,7 +157,7 @@ bool HostPort::isIpAddress() const {
 
 Result<HostPort> parseHostPort(std::string_view text) {
   text = trim(text);
-  if (text.find_first_of("/@") != kNone) {
+  if (text.find_first_of("/@") != std::string_view::npos) {
     return fail("expected HOST:PORT, such as 127.0.0.1:8080, with no scheme or path");
   }
   if (!hasPort(text)) {
@@ -206,10 +205,10 @@ bool Url::sameBase(const Url& other) const {
 
 Result<Url> parseUrl(std::string_view text) {
   // These come first, so that no later message can repeat a secret.
-  if (text.find('@') != kNone) {
+  if (text.find('@') != std::string_view::npos) {
     return fail("the URL must not hold credentials; name the key's variable in api_key_env");
   }
-  if (text.find_first_of("?#") != kNone) {
+  if (text.find_first_of("?#") != std::string_view::npos) {
     return fail("the URL must not hold a query or a fragment; remove all from the ? or # on");
   }
   text = trim(text);
@@ -230,7 +229,7 @@ Result<Url> parseUrl(std::string_view text) {
              .address = *address,
              .authority = lowerCase(trim(authority)),
              .path = *path,
-             .versioned = findVersion(*path) != kNone};
+             .versioned = findVersion(*path) != std::string_view::npos};
 }
 
 } // namespace warmgate::config

@@ -1,9 +1,10 @@
 #include "config/config.h"
 
 #include <algorithm>
+#include <array>
 
-#include "config/providers.h"
 #include "config/base/text.h"
+#include "config/providers.h"
 
 namespace warmgate::config {
 namespace {
@@ -43,67 +44,23 @@ bool globMatches(std::string_view pattern, std::string_view text) {
   return pattern.find_first_not_of('*') == std::string_view::npos;
 }
 
-std::string_view name(EngineKind kind) {
-  switch (kind) {
-  case EngineKind::Auto:
-    return "auto";
-  case EngineKind::LlamaCpp:
-    return "llama.cpp";
-  case EngineKind::Generic:
-    return "generic";
-  case EngineKind::OpenAi:
-    return "openai";
-  case EngineKind::Anthropic:
-    return "anthropic";
-  case EngineKind::Vllm:
-    return "vllm";
-  case EngineKind::Sglang:
-    return "sglang";
-  }
-  return {};
-}
-
 std::string_view name(GateMode mode) {
-  switch (mode) {
-  case GateMode::Auto:
-    return "auto";
-  case GateMode::Always:
-    return "always";
-  case GateMode::Off:
-    return "off";
-  }
-  return {};
+  return std::array{"auto", "always", "off"}[static_cast<size_t>(mode)];
 }
 
 std::string_view name(JournalSync sync) {
-  switch (sync) {
-  case JournalSync::Durable:
-    return "durable";
-  case JournalSync::Interval:
-    return "interval";
-  case JournalSync::Strict:
-    return "strict";
-  }
-  return {};
+  return std::array{"durable", "interval", "strict"}[static_cast<size_t>(sync)];
 }
 
 std::string_view name(Policy policy) {
-  switch (policy) {
-  case Policy::Prefix:
-    return "prefix";
-  case Policy::LeastLoad:
-    return "least_load";
-  case Policy::RoundRobin:
-    return "round_robin";
-  }
-  return {};
+  return std::array{"prefix", "least_load", "round_robin"}[static_cast<size_t>(policy)];
 }
 
 void Endpoint::applyProviderDefaults(std::optional<bool> is_metered) {
   const std::optional<EngineKind> provider = providerAt(url.address.host);
   engine = engine == EngineKind::Auto ? provider.value_or(engine) : engine;
-  metered = is_metered.value_or(provider || isHosted(engine));
-  if (isThirdParty() && !isSelfHosted(engine)) {
+  metered = is_metered.value_or(provider || profile().isHosted());
+  if (isThirdParty() && !profile().is_self_hosted) {
     health_interval = std::chrono::seconds(30);
   }
 }
@@ -140,18 +97,6 @@ std::vector<size_t> Route::allEndpoints() const {
 const std::string& Route::modelAt(size_t endpoint) const {
   const auto entry = std::ranges::find(fallback, endpoint, &Fallback::endpoint);
   return entry == fallback.end() || entry->model.empty() ? upstream_model : entry->model;
-}
-
-Route Route::withEndpointIds(std::span<const size_t> ids) const {
-  Route route = *this;
-  route.pinned.clear();
-  for (size_t& endpoint : route.endpoints) {
-    endpoint = ids[endpoint];
-  }
-  for (Fallback& entry : route.fallback) {
-    entry.endpoint = ids[entry.endpoint];
-  }
-  return route;
 }
 
 bool Route::isGlob() const {

@@ -10,38 +10,23 @@
 #include <vector>
 
 #include "config/address.h"
+#include "config/base/units.h"
+#include "config/engine_profile.h"
 #include "config/proxy.h"
 #include "config/redis_url.h"
-#include "config/base/units.h"
 
 namespace warmgate::config {
 
-enum class EngineKind : uint8_t { Auto, LlamaCpp, Generic, OpenAi, Anthropic, Vllm, Sglang };
 enum class GateMode : uint8_t { Auto, Always, Off };
 enum class Policy : uint8_t { Prefix, LeastLoad, RoundRobin };
 enum class Role : uint8_t { Both, Prefill, Decode };
 enum class JournalSync : uint8_t { Durable, Interval, Strict };
 
-// As written in the file: "llama.cpp", "always".
-std::string_view name(EngineKind kind);
+// As written in the file: "always", "least_load".
 std::string_view name(GateMode mode);
 std::string_view name(Policy policy);
 std::string_view name(Role role);
 std::string_view name(JournalSync sync);
-
-inline bool isHosted(EngineKind kind) {
-  return kind == EngineKind::OpenAi || kind == EngineKind::Anthropic;
-}
-
-// These keep a prefix until they need its room, and publish their load.
-inline bool isPagedEngine(EngineKind kind) {
-  return kind == EngineKind::Vllm || kind == EngineKind::Sglang;
-}
-
-// `auto` and `generic` may well be a provider.
-inline bool isSelfHosted(EngineKind kind) {
-  return isPagedEngine(kind) || kind == EngineKind::LlamaCpp;
-}
 
 // `pattern` is an exact name, or a glob with * and ?.
 bool globMatches(std::string_view pattern, std::string_view text);
@@ -148,8 +133,10 @@ struct Endpoint {
   // With the address in place of the name, if it was discovered.
   std::string location() const;
   const std::string& host() const { return address.empty() ? url.address.host : address; }
+  // Of the engine that the config declares.
+  const EngineProfile& profile() const { return profileOf(engine); }
   // Whether its operator is someone else.
-  bool isThirdParty() const { return metered || isHosted(engine); }
+  bool isThirdParty() const { return metered || profile().isHosted(); }
   bool listsPath(std::string_view path) const;
   bool operator==(const Endpoint&) const = default;
 };
@@ -192,18 +179,13 @@ struct Route {
   std::vector<PinnedFile> pinned;
   Queue queue;
   std::optional<Duration> slo_ttft;
-  // The same for its copies that differ only in what was discovered. 0 if nothing is.
-  size_t lineage = 0;
 
   bool matches(std::string_view model_name) const;
   bool isGlob() const;
-  bool hasAlternatives() const { return endpoints.size() + fallback.size() > 1 || lineage != 0; }
   // Its own endpoints, then those of `fallback`.
   std::vector<size_t> allEndpoints() const;
   // The name to send to this endpoint. Empty keeps the client's.
   const std::string& modelAt(size_t endpoint) const;
-  // A copy for placing calls: it has `ids` in place of positions, and no pinned bodies.
-  Route withEndpointIds(std::span<const size_t> ids) const;
 };
 
 struct Limits {

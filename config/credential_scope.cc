@@ -10,8 +10,8 @@ auto originOf(const Url& url) {
 } // namespace
 
 CredentialScope::CredentialScope(const Config& config, const Route& route)
-    : has_keys_(!config.keys.empty()), openai_(originsOf(config, route, false)),
-      anthropic_(originsOf(config, route, true)) {
+    : has_keys_(!config.keys.empty()), openai_(originsOf(config, route, ApiFamily::OpenAi)),
+      anthropic_(originsOf(config, route, ApiFamily::Anthropic)) {
   for (const size_t position : route.endpoints) {
     const Endpoint& endpoint = config.endpoints[position];
     if (endpoint.isThirdParty() && endpoint.api_key.empty() && !has_keys_) {
@@ -30,13 +30,12 @@ bool CredentialScope::includesForExtras(const Endpoint& endpoint) const {
 // A credential has one issuer. That is the route's first provider that relies on the client for it,
 // or else the operator, whose engines may all take the same key.
 CredentialScope::Origins CredentialScope::originsOf(const Config& config, const Route& route,
-                                                    bool for_anthropic_api) {
+                                                    ApiFamily family) {
   Origins origins;
   for (const size_t position : route.endpoints) {
     const Endpoint& endpoint = config.endpoints[position];
-    const bool has_other_api = isHosted(endpoint.engine) &&
-                               (endpoint.engine == EngineKind::Anthropic) != for_anthropic_api;
-    if (has_other_api || !endpoint.api_key.empty() || endpoint.forward_credential == false) {
+    if (!endpoint.profile().serves(family) || !endpoint.api_key.empty() ||
+        endpoint.forward_credential == false) {
       continue;
     }
     if (endpoint.isThirdParty()) {
@@ -47,10 +46,11 @@ CredentialScope::Origins CredentialScope::originsOf(const Config& config, const 
   return origins;
 }
 
-bool CredentialScope::includes(const Endpoint& endpoint, bool for_anthropic_api) const {
+bool CredentialScope::includes(const Endpoint& endpoint, ApiFamily family) const {
   return !has_keys_ && endpoint.api_key.empty() &&
          endpoint.forward_credential.value_or(
-             (for_anthropic_api ? anthropic_ : openai_).contains(originOf(endpoint.url)));
+             (family == ApiFamily::Anthropic ? anthropic_ : openai_)
+                 .contains(originOf(endpoint.url)));
 }
 
 } // namespace warmgate::config

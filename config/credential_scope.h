@@ -13,7 +13,7 @@ class CredentialScope {
 public:
   CredentialScope(const Config& config, const Route& route);
 
-  bool includes(const Endpoint& endpoint, bool for_anthropic_api) const;
+  bool includes(const Endpoint& endpoint, ApiFamily family) const;
   // For cookies and tokens that no provider's API has. The operator's own engines may need them,
   // whatever keys are in use.
   bool includesForExtras(const Endpoint& endpoint) const;
@@ -21,7 +21,7 @@ public:
 private:
   using Origins = std::set<std::tuple<bool, std::string, uint16_t>, std::less<>>;
 
-  static Origins originsOf(const Config& config, const Route& route, bool for_anthropic_api);
+  static Origins originsOf(const Config& config, const Route& route, ApiFamily family);
 
   bool has_keys_;
   Origins openai_;

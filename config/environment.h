@@ -11,4 +11,10 @@ using Environment = std::function<std::optional<std::string>(const std::string& 
 
 std::optional<std::string> processEnvironment(const std::string& name);
 
+// Why a secret cannot be taken from the environment.
+struct BadSecret {
+  std::string cause;
+  bool is_unset = false;
+};
+
 } // namespace warmgate::config

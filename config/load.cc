@@ -6,11 +6,11 @@
 #include <fmt/core.h>
 
 #include "config/base/digest.h"
+#include "config/base/text.h"
 #include "config/report.h"
 #include "config/schema.h"
 #include "config/setting.h"
 #include "config/source.h"
-#include "config/base/text.h"
 #include "config/yaml_tree.h"
 
 namespace warmgate::config {

@@ -6,9 +6,9 @@
 #include <string_view>
 #include <vector>
 
+#include "config/base/result.h"
 #include "config/config.h"
 #include "config/environment.h"
-#include "config/base/result.h"
 
 namespace warmgate::config {
 
@@ -17,10 +17,8 @@ struct Problem {
   std::string text; // "FILE:LINE:COL: cause", safe to print.
   size_t line = 0;  // From 1; 0 when the problem is with the whole file.
   size_t column = 0;
+  bool is_unset_variable = false;
 };
-
-// How a problem with a missing environment variable ends.
-constexpr std::string_view kIsNotSet = "is not set";
 
 // In the order of the file.
 using Problems = std::vector<Problem>;

@@ -12,7 +12,6 @@
 namespace warmgate::config {
 namespace {
 
-constexpr size_t kNone = std::string_view::npos;
 constexpr uint16_t kUsualProxyPort = 80;
 
 // As in curl, the name in lower case wins.
@@ -38,7 +37,7 @@ bool isInNetwork(const std::string& host, std::string_view network) {
   const std::string base = addressBytes(std::string(network.substr(0, slash)));
   const std::string address = addressBytes(host);
   size_t bits = 8 * base.size();
-  if (slash != kNone) {
+  if (slash != std::string_view::npos) {
     std::from_chars(network.begin() + slash + 1, network.end(), bits);
   }
   if (base.empty() || base.size() != address.size() || bits > 8 * base.size()) {
@@ -74,7 +73,8 @@ bool isExempt(const HostPort& target, std::string_view list) {
 }
 
 std::string basicAuthorization(std::string_view user_info) {
-  const std::string plain = percentDecoded(user_info) + (user_info.find(':') == kNone ? ":" : "");
+  const std::string plain =
+      percentDecoded(user_info) + (user_info.find(':') == std::string_view::npos ? ":" : "");
   std::string encoded(4 * (plain.size() / 3 + 1) + 1, '\0');
   encoded.resize(EVP_EncodeBlock(reinterpret_cast<unsigned char*>(encoded.data()),
                                  reinterpret_cast<const unsigned char*>(plain.data()),
@@ -87,11 +87,11 @@ Result<Proxy> parseProxy(std::string_view text) {
   constexpr std::string_view kScheme = "http://";
   if (lowerCase(text).starts_with(kScheme)) {
     text.remove_prefix(kScheme.size());
-  } else if (text.find("://") != kNone) {
+  } else if (text.find("://") != std::string_view::npos) {
     return fail("HTTPS_PROXY must be an http:// proxy; the calls through it are still encrypted");
   }
   Proxy proxy;
-  if (const size_t at = text.rfind('@'); at != kNone) {
+  if (const size_t at = text.rfind('@'); at != std::string_view::npos) {
     proxy.authorization = basicAuthorization(text.substr(0, at));
     text.remove_prefix(at + 1);
   }

@@ -8,17 +8,18 @@ namespace warmgate::config {
 
 Report::Report(std::string_view file_name) : file_name_(printable(file_name)) {}
 
-void Report::add(Position position, std::string cause) {
+void Report::add(Position position, std::string cause, bool is_unset_variable) {
   if (!full()) {
-    found_.emplace(position.line, position.column, std::move(cause));
+    found_.emplace(position.line, position.column, std::move(cause), is_unset_variable);
   }
 }
 
 Problems Report::problems() const {
   Problems problems;
-  for (const auto& [line, column, cause] : found_) {
+  for (const auto& [line, column, cause, is_unset_variable] : found_) {
     const std::string place = line == 0 ? "" : fmt::format(":{}:{}", line, column);
-    problems.push_back({fmt::format("{}{}: {}", file_name_, place, cause), line, column});
+    problems.push_back(
+        {fmt::format("{}{}: {}", file_name_, place, cause), line, column, is_unset_variable});
   }
   if (full()) {
     problems.push_back({fmt::format("{}: stopped after {} problems", file_name_, kMaxProblems)});

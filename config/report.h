@@ -21,7 +21,7 @@ class Report {
 public:
   explicit Report(std::string_view file_name);
 
-  void add(Position position, std::string cause);
+  void add(Position position, std::string cause, bool is_unset_variable = false);
   bool empty() const { return found_.empty(); }
   // Once full, it takes nothing more, and readers may stop.
   bool full() const { return found_.size() >= kMaxProblems; }
@@ -31,7 +31,7 @@ private:
   static constexpr size_t kMaxProblems = 100;
 
   std::string file_name_;
-  std::set<std::tuple<size_t, size_t, std::string>> found_; // Line, column, cause.
+  std::set<std::tuple<size_t, size_t, std::string, bool>> found_; // By line and column.
 };
 
 } // namespace warmgate::config

@@ -10,10 +10,10 @@ Cluster readCluster(const Setting& section, const Surroundings& around) {
   std::string password;
   const auto long_secret = [&around](std::string_view variable) {
     return secretFrom(around.environment)(variable).and_then(
-        [](const std::string& value) -> Result<std::string> {
+        [](const std::string& value) -> Result<std::string, BadSecret> {
           if (trim(value).size() < kLeastSecretBytes) {
-            return fail(
-                "the secret needs 16 characters or more; make one with: openssl rand -hex 32");
+            return fail(BadSecret{
+                "the secret needs 16 characters or more; make one with: openssl rand -hex 32"});
           }
           return std::string(trim(value));
         });

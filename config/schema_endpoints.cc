@@ -3,9 +3,9 @@
 
 #include <fmt/core.h>
 
+#include "config/base/text.h"
 #include "config/roles.h"
 #include "config/schema_parts.h"
-#include "config/base/text.h"
 
 namespace warmgate::config {
 namespace {
@@ -47,7 +47,7 @@ Reader minTokensInto(ByModel<size_t>& table) {
   };
 }
 
-Result<uint16_t> parsePort(std::string_view text) {
+Result<uint16_t> parsePortNumber(std::string_view text) {
   return countFrom(1, UINT16_MAX)(text).map(
       [](size_t port) { return static_cast<uint16_t>(port); });
 }
@@ -63,21 +63,22 @@ Reader kvEventsInto(std::optional<KvEvents>& target) {
   return [&target](const Setting& setting) {
     KvEvents& events = target.emplace();
     setting.readMap({
-        {"port", into(events.port, parsePort), kRequired},
-        {"replay_port", into(events.replay_port, parsePort)},
+        {"port", into(events.port, parsePortNumber), kRequired},
+        {"replay_port", into(events.replay_port, parsePortNumber)},
     });
   };
 }
 
 void checkEngine(const Setting& item, const Endpoint& endpoint) {
-  if (!isHosted(endpoint.engine) && !endpoint.cache.min_tokens.entries.empty()) {
+  if (!endpoint.profile().isHosted() && !endpoint.cache.min_tokens.entries.empty()) {
     item.complain("cache.min_tokens needs engine: openai or anthropic");
   }
-  if (!canHandOff(endpoint.engine) && (endpoint.role != Role::Both || endpoint.kv_events)) {
+  if (endpoint.profile().hand_off == HandOff::None &&
+      (endpoint.role != Role::Both || endpoint.kv_events)) {
     item.complain(fmt::format("role and kv_events are for vLLM and SGLang, and this is {}",
                               name(endpoint.engine)));
   }
-  if (endpoint.engine != EngineKind::OpenAi && endpoint.cache.breakpoints) {
+  if (endpoint.profile().provider != ApiFamily::OpenAi && endpoint.cache.breakpoints) {
     item.complain("cache.breakpoints needs engine: openai");
   }
 }
@@ -88,7 +89,7 @@ void checkTransport(const Setting& item, const Environment& environment, Endpoin
   }
   checkTls(item, endpoint.url, endpoint.tls);
   if (endpoint.discovers) {
-    if (endpoint.url.address.isIpAddress() || isHosted(endpoint.engine)) {
+    if (endpoint.url.address.isIpAddress() || endpoint.profile().isHosted()) {
       item.complain(
           "discover: dns needs a url with a name whose addresses are engines of your own");
     }
@@ -98,7 +99,8 @@ void checkTransport(const Setting& item, const Environment& environment, Endpoin
 }
 
 Endpoint readEndpoint(const Setting& item, const Surroundings& around) {
-  using enum EngineKind;
+  std::vector<EngineKind> kinds;
+  std::ranges::transform(engineProfiles(), std::back_inserter(kinds), &EngineProfile::kind);
   Endpoint endpoint;
   const auto read_api_key = [&](std::string_view variable) {
     endpoint.api_key_env = variable;
@@ -114,8 +116,7 @@ Endpoint readEndpoint(const Setting& item, const Surroundings& around) {
   item.readMap({
       {"name", into(endpoint.name, parseEndpointName), kRequired},
       {"url", into(endpoint.url, parseUrl), kRequired},
-      {"engine",
-       oneOf(endpoint.engine, {Auto, Vllm, Sglang, LlamaCpp, OpenAi, Anthropic, Generic})},
+      {"engine", oneOf(endpoint.engine, kinds)},
       {"api_key_env", into(endpoint.api_key, read_api_key)},
       {"ca", into(endpoint.tls.ca, pemFileFrom(around.folder))},
       {"cert", into(endpoint.tls.cert, read_identity)},
@@ -125,7 +126,7 @@ Endpoint readEndpoint(const Setting& item, const Surroundings& around) {
          endpoint.discovers = how.choice(std::array<std::string_view, 1>{"dns"}).has_value();
        }},
       {"role", oneOf(endpoint.role, {Role::Both, Role::Prefill, Role::Decode})},
-      {"bootstrap_port", into(endpoint.bootstrap_port, parsePort)},
+      {"bootstrap_port", into(endpoint.bootstrap_port, parsePortNumber)},
       {"kv_events", kvEventsInto(endpoint.kv_events)},
       {"max_in_flight", into(endpoint.max_in_flight, countFrom(1, kMaxCalls))},
       {"health", section({{"interval", into(health_interval, parsePositiveDuration)}})},

@@ -52,7 +52,9 @@ Result<std::string> parseServiceName(std::string_view text) {
 Tracing readTracing(const Setting& section, const Surroundings& around) {
   Tracing tracing;
   const auto headers_in = [&around](std::string_view variable) {
-    return secretFrom(around.environment)(variable).and_then(parseHeaders);
+    return secretFrom(around.environment)(variable).and_then([](const std::string& text) {
+      return parseHeaders(text).map_error([](const auto& cause) { return BadSecret{cause}; });
+    });
   };
   section.readMap({
       {"url", into(tracing.url, parseUrl), kRequired},

@@ -14,7 +14,6 @@
 namespace warmgate::config {
 namespace {
 
-constexpr size_t kNone = std::string_view::npos;
 constexpr std::string_view kByteOrderMark = "\xef\xbb\xbf";
 
 // What word processors, chat programs and web pages put in place of ASCII.
@@ -71,7 +70,7 @@ std::optional<Flaw> findControl(std::string_view line) {
 
 std::optional<Flaw> findTabIndent(std::string_view line) {
   const size_t tab = line.substr(0, line.find_first_not_of(" \t-")).find('\t');
-  if (tab == kNone) {
+  if (tab == std::string_view::npos) {
     return std::nullopt;
   }
   return Flaw{tab, "a tab; YAML is indented with spaces only"};
@@ -80,7 +79,8 @@ std::optional<Flaw> findTabIndent(std::string_view line) {
 // Stops at a comment, which may hold anything.
 std::optional<Flaw> findLookAlike(std::string_view line) {
   for (size_t at = 0, length = 0; at < line.size(); at += length) {
-    const bool starts_word = at == 0 || std::string_view(" \t[{,").find(line[at - 1]) != kNone;
+    const bool starts_word =
+        at == 0 || std::string_view(" \t[{,").find(line[at - 1]) != std::string_view::npos;
     if (starts_word && line[at] == '#') {
       break;
     }

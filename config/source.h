@@ -5,9 +5,9 @@
 #include <string>
 #include <string_view>
 
-#include "config/report.h"
 #include "config/base/result.h"
 #include "config/base/units.h"
+#include "config/report.h"
 
 // From a file's bytes to text that the YAML parser can be trusted with.
 namespace warmgate::config {

@@ -179,18 +179,20 @@ Result<HostPort> parseResolver(std::string_view text) {
   return address;
 }
 
-Parser<std::string> secretFrom(const Environment& environment) {
-  return [environment](std::string_view name) -> Result<std::string> {
+Parser<std::string, BadSecret> secretFrom(const Environment& environment) {
+  return [environment](std::string_view name) -> Result<std::string, BadSecret> {
     if (!isAlphanumericOr(name, "_") || isDigit(name.front())) {
-      return fail("expected the name of an environment variable, such as GPU_KEY: not the key "
-                  "itself, and with no $");
+      return fail(BadSecret{"expected the name of an environment variable, such as GPU_KEY: not "
+                            "the key itself, and with no $"});
     }
     const auto secret = environment(std::string(name));
     if (!secret || trim(*secret).empty()) {
-      return fail(fmt::format("{} {}", describeVariable(name), secret ? "is empty" : kIsNotSet));
+      return fail(
+          BadSecret{describeVariable(name) + (secret ? " is empty" : " is not set"), !secret});
     }
     if (std::ranges::any_of(*secret, isControl)) {
-      return fail(describeVariable(name) + " holds a control character, such as a final newline");
+      return fail(BadSecret{describeVariable(name) +
+                            " holds a control character, such as a final newline"});
     }
     return *secret;
   };

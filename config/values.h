@@ -6,16 +6,16 @@
 #include <string>
 #include <string_view>
 
-#include "config/load.h"
 #include "config/base/result.h"
 #include "config/base/text.h"
 #include "config/base/units.h"
+#include "config/load.h"
 
 // The kinds of single value that settings take, each with its bounds.
 namespace warmgate::config {
 
-template <typename T>
-using Parser = std::function<Result<T>(std::string_view text)>;
+template <typename T, typename Error = std::string>
+using Parser = std::function<Result<T, Error>(std::string_view text)>;
 
 Parser<size_t> countFrom(size_t least, size_t most);
 // From -`most` to `most`.
@@ -35,7 +35,7 @@ Result<std::string> parseWebOrigin(std::string_view text);
 // An IP address, with a port if that is not 53.
 Result<HostPort> parseResolver(std::string_view text);
 // Takes a variable's name and gives its value. No error repeats the value.
-Parser<std::string> secretFrom(const Environment& environment);
+Parser<std::string, BadSecret> secretFrom(const Environment& environment);
 
 // "auto" gives an empty value.
 template <typename T>

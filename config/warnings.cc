@@ -2,9 +2,9 @@
 
 #include <fmt/core.h>
 
+#include "config/base/text.h"
 #include "config/credential_scope.h"
 #include "config/load.h"
-#include "config/base/text.h"
 
 namespace warmgate::config {
 namespace {
@@ -84,7 +84,7 @@ void checkEndpoint(const Config& config, size_t position, Warnings& found) {
       })) {
     warn("its prices lack cache_read, so calls that read its cache get no estimate");
   }
-  if (endpoint.engine == EngineKind::Anthropic && endpoint.strip_attribution == true) {
+  if (endpoint.profile().provider == ApiFamily::Anthropic && endpoint.strip_attribution == true) {
     warn("strip_attribution removes a block that Anthropic needs");
   }
   const Cache& cache = endpoint.cache;
@@ -118,7 +118,7 @@ void checkRoute(const Config& config, const Route& route, Warnings& found) {
     warn("a fallback has an `after` of at least slo.ttft, so queued calls are refused first");
   }
   if (route.prewarm.mark && std::ranges::none_of(route.allEndpoints(), [&config](size_t at) {
-        return isHosted(config.endpoints[at].engine);
+        return config.endpoints[at].profile().isHosted();
       })) {
     warn("prewarm.mark does nothing, because none of its engines is openai or anthropic");
   }
@@ -151,8 +151,8 @@ void checkCredentials(const Config& config, const Route& route, Warnings& found)
   for (const size_t position : route.allEndpoints()) {
     const Endpoint& endpoint = config.endpoints[position];
     if (config.keys.empty() && endpoint.isThirdParty() && endpoint.api_key.empty() &&
-        !endpoint.forward_credential && !scope.includes(endpoint, false) &&
-        !scope.includes(endpoint, true)) {
+        !endpoint.forward_credential && !scope.includes(endpoint, ApiFamily::OpenAi) &&
+        !scope.includes(endpoint, ApiFamily::Anthropic)) {
       found.push_back(fmt::format("route {}: {} gets no credential, since the client's is for "
                                   "another origin; set its api_key_env or forward_credential",
                                   quote(route.model), quote(endpoint.name)));

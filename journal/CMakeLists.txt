@@ -2,5 +2,4 @@ add_library(warmgate_journal STATIC)
 warmgate_sources(warmgate_journal *.cc)
 target_link_libraries(warmgate_journal
   PUBLIC warmgate_config
-  PRIVATE fmt::fmt OpenSSL::Crypto PkgConfig::sqlite PkgConfig::xxhash PkgConfig::zstd rapidjson
-          simdjson::simdjson Threads::Threads)
+  PRIVATE fmt::fmt OpenSSL::Crypto PkgConfig::sqlite PkgConfig::xxhash PkgConfig::zstd Threads::Threads)

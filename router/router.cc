@@ -1,442 +1,407 @@
 #include "router/router.h"
 
-#include <algorithm>
-#include <array>
-#include <cassert>
-#include <numeric>
 #include <unordered_map>
 
-#include "router/placement/peer_listener.h"
-#include "router/context.h"
-#include "router/endpoint/pairing.h"
-#include "router/placement/scheduler.h"
-#include "router/placement/retry_policy.h"
-#include "router/endpoint/hot_prefixes.h"
-#include "router/lineages.h"
-#include "router/gate/unheld.h"
 #include "router/call/usage_estimate.h"
+#include "router/endpoint/completion.h"
+#include "router/endpoint/hot_prefixes.h"
+#include "router/placement/peer_listener.h"
+#include "router/placement/retry_policy.h"
 
 namespace warmgate::router {
 
 struct Router::State {
+  // The call gets its decision as the event's result.
   Call& ask(CallId id) {
-    Call& call = calls.at(id);
-    context.asking = &call;
-    return call;
+    outbox.setAsking(id);
+    return calls.at(id);
   }
 
   Decision answer(Call& call) {
-    context.asking = nullptr;
-    std::vector<Hold> holds = std::exchange(call.decision.holds, {});
-    std::vector<QueueWait> queue_waits = std::exchange(call.decision.queue_waits, {});
-    Decision decision = call.decision;
-    decision.holds = std::move(holds);
-    decision.queue_waits = std::move(queue_waits);
-    return decision;
+    outbox.setAsking(std::nullopt);
+    return call.takeDecision();
   }
 
-  Endpoint* endpointOf(const Call& call) {
-    return call.decision.endpoint ? &endpoints[*call.decision.endpoint] : nullptr;
-  }
-
-  // Takes a call from its endpoints, and gives those, which must then be settled.
-  std::array<Endpoint*, 2> leave(Call& call, const Outcome& outcome, bool retries) {
-    Endpoint* endpoint = endpointOf(call);
-    const std::optional<EndpointId> decoder_id = std::exchange(call.decision.decoder, {});
-    Endpoint* decoder = decoder_id ? &endpoints[*decoder_id] : nullptr;
-    const bool at_decoder = decoder != nullptr && outcome.fault.at_decoder;
-    // A leg that is cancelled for the other's failure says nothing of its endpoint.
-    const Outcome cancelled{.reason = journal::Code::Regrouped};
-    if (decoder != nullptr) {
-      decoder->onDecodeEnded(call, outcome.reason && !at_decoder ? cancelled : outcome);
-    }
-    if (endpoint != nullptr) {
-      endpoint->remove(call, at_decoder ? cancelled : outcome);
-    }
-    if (call.stage == Call::Stage::Sent || call.stage == Call::Stage::Decoding) {
-      failover.judge(call, at_decoder ? *decoder : *endpoint, outcome, retries);
-    }
-    return {decoder, endpoint}; // The decoder first, so that its permit goes to the longest wait.
-  }
-
-  void settle(const std::array<Endpoint*, 2>& left) {
-    for (Endpoint* endpoint : left) {
+  // The epilogue of an event. Either endpoint may be null.
+  void settle(std::array<Endpoint*, 2> concerned) {
+    for (Endpoint* endpoint : concerned) {
       if (endpoint != nullptr) {
-        dispatcher.settle(*endpoint);
+        scheduler.settle(*endpoint);
       }
     }
   }
 
-  // Gives the length of a prefix that has become hot enough to keep, or 0.
-  size_t countHeat(Call& call) {
-    const Request& request = *call.request;
-    if (call.length() < kBlockBytes || request.hint.off || request.scan.skips_cache) {
-      return 0;
+  // Takes a call from its endpoints, and gives those. The decoder comes first, so that its permit
+  // goes to the longest wait.
+  std::array<Endpoint*, 2> leave(Call& call, const Outcome& outcome, bool retries) {
+    Endpoint* endpoint = call.decision.endpoint ? &endpoints[call.endpoint()] : nullptr;
+    const std::optional<EndpointId> decoder_id = std::exchange(call.decision.decoder, {});
+    Endpoint* decoder = decoder_id ? &endpoints[*decoder_id] : nullptr;
+    const bool at_decoder = decoder != nullptr && outcome.error && outcome.error->at_decoder;
+    // A leg that is cancelled for the other's failure says nothing of its endpoint.
+    const Outcome cancelled{.reason = journal::Code::Regrouped};
+    if (decoder != nullptr) {
+      completion.onDecodeEnded(*decoder, call, outcome.reason && !at_decoder ? cancelled : outcome);
     }
-    const Endpoint& first = endpoints[call.route->endpoints[0]];
-    call.min_shared = first.minShared(call);
-    const PrefixIndex::Path path = context.index.pathOf(*call.fingerprint);
-    const size_t shared = path.continues() ? 0 : std::min(path.known(), request.shareable);
-    hot.count(call, shared, first.rates(), context.now);
-    if (!request.isWorthKeeping()) {
-      return 0;
+    if (endpoint != nullptr) {
+      completion.remove(*endpoint, call, at_decoder ? cancelled : outcome);
     }
-    // A client's credential is not ours to keep, so the copy must be of use without it.
-    if (request.caller == Hash() ||
-        std::ranges::any_of(call.route->endpoints,
-                            [this](EndpointId id) { return endpoints[id].takesOwnRequests(); })) {
-      return context.kept.count(call, shared, context.now);
+    if (call.isRunning()) {
+      retry_policy.judge(call, at_decoder ? *decoder : *endpoint, outcome, retries);
     }
-    if (shared >= call.min_shared && context.kept.keepsHot(*call.route) &&
-        !std::exchange(advised_of_credentials, true)) {
-      context.effects.push_back(
-          {.kind = Effect::Kind::Advise,
-           .endpoint = call.route->endpoints[0],
-           .advice = "it needs a credential, and a client's is not kept, so a restart here will "
-                     "find nothing to rewarm; set its api_key_env"});
-    }
-    return 0;
-  }
-
-  void placeDisplaced() {
-    if (!context.displacing.empty()) {
-      dispatcher.settle(endpoints[context.displacing.front()]);
-    }
+    return {decoder, endpoint};
   }
 
   void checkPins() {
     for (Endpoint* endpoint : endpoints.all()) {
-      endpoint->checkPinsSoon();
-      endpoint->advance();
+      endpoint->warmup.checkPinsSoon();
+      admission.advance(*endpoint);
     }
   }
 
-  Context context;
-  WaitRegistry room{context};
+  Clock clock;
+  TimerQueue timers;
+  Outbox outbox;
+  Counters counters;
+  PrefixIndex index;
+  Leases leases;
+  StoredPrefixes stored;
+  Renewals::Budget renewal_budget;
+  WaitRegistry waits{clock, timers};
   std::unordered_map<CallId, Call> calls;
-  Fleet endpoints{context, room};
-  Decoders decoders{endpoints, context};
-  Placement placement{endpoints, context, room};
-  Scheduler dispatcher{endpoints, placement, context, room};
-  RetryPolicy failover{endpoints, placement, context};
-  Peers peers{endpoints, dispatcher, context};
-  Lineages lineages{endpoints, context};
-  HotPrefixes hot;
-  bool advised_of_credentials = false;
+  Endpoints endpoints{
+      {clock, timers, outbox, counters, index, waits, leases, stored, renewal_budget}};
+  Pairing pairing{endpoints};
+  Lifecycle lifecycle{clock, timers, outbox, endpoints};
+  Admission admission{clock, outbox, counters, waits, endpoints, pairing, lifecycle};
+  Completion completion{clock, outbox, counters, waits, admission, lifecycle};
+  Membership membership{outbox, endpoints, admission, lifecycle};
+  HotPrefixes hot{clock, outbox, index, endpoints, stored};
+  Placement placement{clock, index, waits, endpoints, pairing, admission};
+  Scheduler scheduler{clock, timers, counters, waits, endpoints, pairing, admission, placement};
+  RetryPolicy retry_policy{clock, counters, endpoints, admission, lifecycle, placement};
+  PeerListener peers{clock, leases, endpoints, membership, admission, scheduler};
 };
 
-Router::Router(const config::Config& config) : state_(std::make_unique<State>()) {
-  std::vector<EndpointId> positions(config.endpoints.size());
-  std::iota(positions.begin(), positions.end(), 0);
-  configure(config, positions);
-}
+Router::Router() : state_(std::make_unique<State>()) {}
 
 Router::~Router() = default;
 
-void Router::configure(const config::Config& config, std::span<const EndpointId> ids) {
-  state_->context.renewal_room = config.limits.max_buffered / 8;
-  state_->context.kept.configure(config, ids);
-  state_->room.configure(config);
-  state_->placement.configure();
-  state_->failover.configure(config);
-  state_->endpoints.configure(config, ids);
-  state_->placeDisplaced();
+void Router::configure(std::shared_ptr<const config::Config> config, const Members& members) {
+  state_->renewal_budget.limit = config->limits.max_buffered / 8;
+  state_->waits.configure(*config);
+  state_->retry_policy.configure(*config);
+  state_->stored.configure(*config, state_->membership.configure(config));
+  setMembers(members);
 }
 
-void Router::followDiscovery(std::span<const std::shared_ptr<const config::Route>> routes) {
-  state_->lineages.update(routes);
-  for (auto& [id, call] : state_->calls) {
-    state_->lineages.follow(call);
+void Router::setMembers(const Members& members) {
+  State& state = *state_;
+  state.membership.setMembers(members);
+  std::set<EndpointId> left_behind; // Calls wait there, and it has left their pools.
+  for (const auto& [id, call] : state.calls) {
+    if ((call.is<stage::Held>() || call.is<stage::Queued>()) && !call.pinned &&
+        !call.pool->isMember(call.endpoint()) && call.pool->fallback(call.endpoint()) == nullptr) {
+      left_behind.insert(call.endpoint());
+    }
   }
-  state_->placeDisplaced();
+  for (const EndpointId id : left_behind) {
+    state.lifecycle.displace(state.endpoints[id]);
+  }
+  if (!state.endpoints.displacing.empty()) {
+    state.settle({&state.endpoints[state.endpoints.displacing.front()]});
+  }
 }
 
-bool Router::forget(EndpointId endpoint) {
-  return state_->endpoints.forget(endpoint);
+std::vector<EndpointId> Router::dropUnused() {
+  std::set<EndpointId> in_use;
+  for (const auto& [id, call] : state_->calls) {
+    for (const std::optional<EndpointId> named :
+         {call.decision.endpoint, call.decision.decoder, call.pinned}) {
+      if (named) {
+        in_use.insert(*named);
+      }
+    }
+    in_use.insert(call.retries.failed_at.begin(), call.retries.failed_at.end());
+    for (const Hold& hold : call.decision.holds) {
+      in_use.insert(hold.endpoint);
+    }
+  }
+  return state_->membership.dropUnused(std::move(in_use));
 }
 
 void Router::advanceTo(MonoTime now) {
-  Context& context = state_->context;
-  while (!context.deadlines.empty() && context.deadlines.begin()->at <= now) {
-    const Deadline due = *context.deadlines.begin();
+  State& state = *state_;
+  for (auto due = state.timers.first(); due && due->at <= now; due = state.timers.first()) {
     // Each wait ends at its own deadline, however late we hear of the time.
-    context.now = std::max(context.now, due.at);
-    if (due.of == Deadline::Of::Queues) {
-      state_->dispatcher.reviewQueues();
+    state.clock.now = std::max(state.clock.now, due->at);
+    if (due->of == Deadline::Of::Queues) {
+      state.scheduler.reviewQueues();
       continue;
     }
-    Endpoint& endpoint = state_->endpoints[due.endpoint];
-    if (due.of == Deadline::Of::Call) {
-      state_->dispatcher.onDeadline(state_->calls.at(due.id), endpoint);
-    } else if (due.of == Deadline::Of::Endpoint) {
-      endpoint.onDeadline();
+    Endpoint& endpoint = state.endpoints[due->endpoint];
+    if (due->of == Deadline::Of::Call) {
+      state.scheduler.onDeadline(state.calls.at(due->id), endpoint);
+    } else if (due->of == Deadline::Of::Endpoint) {
+      state.lifecycle.onDeadline(endpoint);
+    } else if (endpoint.gate.leases.isRequesting(due->id)) {
+      state.admission.onLeaseAnswered(endpoint, due->id, std::nullopt);
     } else {
-      endpoint.onWarmerDeadline(due.id);
+      endpoint.gate.onWarmerDeadline(due->id);
     }
-    state_->dispatcher.settle(endpoint);
+    state.settle({&endpoint});
   }
-  context.now = std::max(context.now, now);
+  state.clock.now = std::max(state.clock.now, now);
 }
 
 std::optional<MonoTime> Router::nextDeadline() const {
-  const std::set<Deadline>& deadlines = state_->context.deadlines;
-  return deadlines.empty() ? std::nullopt : std::optional(deadlines.begin()->at);
+  const std::optional<Deadline> first = state_->timers.first();
+  return first ? std::optional(first->at) : std::nullopt;
 }
 
 std::vector<Effect> Router::takeEffects() {
-  return std::exchange(state_->context.effects, {});
+  return state_->outbox.takeEffects();
 }
 
 Decision Router::arrive(Arrival arrival) {
-  Call& call = state_->calls[arrival.id];
-  state_->context.asking = &call;
-  call.id = arrival.id;
-  call.worker = arrival.worker;
-  call.route = std::move(arrival.route);
-  call.request = std::move(arrival.request);
-  call.api = call.request->api;
-  call.pinned = arrival.pinned;
-  call.qos = arrival.qos;
-  call.is_traced = arrival.is_traced;
-  call.arrived_at = state_->context.now;
-  call.size = call.request->body.size();
-  if (const std::optional<Prompt>& prompt = call.request->prompt) {
-    call.fingerprint = prompt->fingerprint();
-    call.size = prompt->length();
-    call.plain_text_bytes = prompt->isPlainText() ? prompt->length() : 0;
-  }
-  state_->lineages.follow(call);
-  state_->failover.onArrival(call);
-  const size_t keep = state_->countHeat(call);
-  state_->dispatcher.place(call);
+  const CallId id = arrival.id;
+  std::shared_ptr<Pool> pool = state_->membership.poolOf(std::move(arrival.route));
+  const std::optional<EndpointId> pinned = state_->membership.findIn(*pool, arrival.pinned);
+  ensure(
+      state_->calls.try_emplace(id, std::move(arrival), std::move(pool), pinned, state_->clock.now)
+          .second);
+  Call& call = state_->ask(id);
+  state_->retry_policy.onArrival(call);
+  const size_t keep = state_->hot.count(call);
+  state_->scheduler.place(call);
   Decision decision = state_->answer(call);
   decision.keep = keep;
   return decision;
 }
 
 Decision Router::decision(CallId id) {
-  return state_->answer(state_->ask(id));
+  Call& call = state_->ask(id);
+  ensure(!call.is<stage::Unassigned>());
+  return state_->answer(call);
 }
 
 Decision Router::answered(CallId id, uint32_t generation) {
   Call& call = state_->ask(id);
-  if (call.decision.generation == generation && call.stage == Call::Stage::Decoding) {
-    call.answered = true;
+  if (call.decision.generation == generation && call.request && ensure(call.isRunning())) {
+    Endpoint* prefill = call.is<stage::Sent>() ? &state_->endpoints[call.endpoint()] : nullptr;
+    if (prefill != nullptr) {
+      Completion::onPrefilled(*prefill, call);
+    }
     call.request.reset();
-  } else if (call.decision.generation == generation && !call.answered) {
-    Endpoint& endpoint = *state_->endpointOf(call);
-    endpoint.onCallAnswered(call);
-    state_->dispatcher.settle(endpoint);
+    state_->settle({prefill});
   }
   return state_->answer(call);
 }
 
 void Router::prefilled(CallId id, uint32_t generation, const Outcome& outcome) {
   Call& call = state_->calls.at(id);
-  if (call.decision.generation == generation && call.stage == Call::Stage::Sent) {
-    Endpoint& endpoint = *state_->endpointOf(call);
-    endpoint.onPrefilled(call, outcome);
-    state_->dispatcher.settle(endpoint);
+  if (call.decision.generation != generation || !call.is<stage::Sent>()) {
+    return;
   }
+  Endpoint& endpoint = state_->endpoints[call.endpoint()];
+  if (!call.attempt.is_prefilled && !outcome.reason) {
+    Completion::onPrefilled(endpoint, call);
+  }
+  state_->completion.remove(endpoint, call, outcome);
+  call.become<stage::Decoding>();
+  state_->settle({&endpoint});
 }
 
 Decision Router::committed(CallId id, uint32_t generation) {
   Call& call = state_->ask(id);
-  if (call.decision.generation == generation) {
-    call.decision.withdrawable = false;
-  }
+  call.decision.withdrawable &= call.decision.generation != generation;
   return state_->answer(call);
 }
 
-Decision Router::retry(CallId id, uint32_t generation, const Outcome& outcome) {
+Decision Router::retry(CallId id, uint32_t generation, const UpstreamError& error) {
   Call& call = state_->ask(id);
   if (call.decision.generation != generation) {
     return state_->answer(call);
   }
   call.decision.withdrawable = false;
-  if (Endpoint* next = state_->failover.chooseRetry(call, outcome)) {
-    const auto left = state_->leave(call, outcome, true);
+  if (Endpoint* next = state_->retry_policy.chooseRetry(call, error)) {
+    const auto left = state_->leave(call, {.reason = error.code, .error = error}, true);
     call.forgetAttempt();
-    state_->dispatcher.retry(call, *next);
+    state_->scheduler.retry(call, *next);
     state_->settle(left);
   }
   return state_->answer(call);
 }
 
 Decision Router::resend(CallId id) {
-  ++state_->context.counters.failed_attempts[static_cast<size_t>(journal::Code::UpstreamRejected)];
+  ++state_->counters.failed_attempts[static_cast<size_t>(journal::Code::UpstreamRejected)];
   return decision(id);
 }
 
 Decision Router::finish(CallId id, const Outcome& outcome) {
   Decision decision;
-  if (const auto found = state_->calls.find(id); found != state_->calls.end()) {
-    Call& call = found->second;
-    state_->context.asking = &call;
-    if (call.stage == Call::Stage::Sent || call.stage == Call::Stage::Decoding) {
-      call.decision.estimated_usage = estimateUsage(call, outcome, state_->endpointOf(call)->rates());
+  if (state_->calls.contains(id)) {
+    Call& call = state_->ask(id);
+    if (call.isRunning()) {
+      call.decision.estimated_usage =
+          estimateUsage(call, outcome, state_->endpoints[call.endpoint()].rates);
     }
     const auto left = state_->leave(call, outcome, false);
     decision = state_->answer(call);
-    state_->calls.erase(found);
+    state_->calls.erase(id);
     state_->settle(left);
   }
-  state_->context.counters.countCall(outcome, decision);
+  state_->counters.countCall(outcome, decision);
   return decision;
 }
 
 std::optional<PrewarmOrder> Router::beginPrewarm(EndpointId endpoint, WarmerId id) {
   Endpoint* at = state_->endpoints.find(endpoint);
-  const Warmer* prewarm = at != nullptr ? at->gate().begin(id) : nullptr;
-  if (prewarm == nullptr) {
-    return std::nullopt;
+  std::optional<PrewarmOrder> order = at != nullptr ? at->gate.jobs.beginPrewarm(id) : std::nullopt;
+  if (order && at->status.role() == config::Role::Prefill &&
+      at->status.profile().hand_off == config::HandOff::Bootstrap) {
+    const Pairing::Need need{*at, *state_->membership.poolOf(order->route), *order->request};
+    if (const Endpoint* decoder = state_->pairing.chooseDecoder(need, id)) {
+      order->decoder = decoder->id;
+    }
   }
-  const Endpoint* decoder =
-      at->role() == config::Role::Prefill && at->engine() == config::EngineKind::Sglang
-          ? state_->decoders.choose({*at, *prewarm->route, *prewarm->request}, id)
-          : nullptr;
-  const PrewarmPolicy policy = at->gate().policyFor(*prewarm->route, *prewarm->request);
-  return PrewarmOrder{prewarm->route,
-                      prewarm->request,
-                      prewarm->length,
-                      {at->engine(), prewarm->pinned ? prewarm->slot : std::nullopt, prewarm->mark},
-                      prewarm->cause,
-                      prewarm->sender,
-                      decoder != nullptr ? std::optional(decoder->id()) : std::nullopt,
-                      policy.worstUsage(at->rates().tokensIn(prewarm->length, &prewarm->prompt())),
-                      writtenFor(*prewarm->request, prewarm->length, policy.recipient().rules)
-                          .value_or(journal::CacheTtl::Usual)};
+  return order;
 }
 
 bool Router::endPrewarm(EndpointId endpoint, WarmerId id, const PrewarmResult& result) {
-  const bool sender_has_cost = state_->endpoints[endpoint].onPrewarmEnded(id, result);
-  state_->dispatcher.settle(state_->endpoints[endpoint]);
+  Endpoint& at = state_->endpoints[endpoint];
+  const bool sender_has_cost = state_->completion.onPrewarmEnded(at, id, result);
+  state_->settle({&at});
   return sender_has_cost;
 }
 
 SlotCopy Router::beginCopy(EndpointId endpoint, WarmerId id) {
-  return state_->endpoints[endpoint].gate().begin(id)->copy;
+  return state_->endpoints[endpoint].gate.warmers.at(id).as<kind::Copy>()->order;
 }
 
 void Router::endCopy(EndpointId endpoint, WarmerId id, const SlotCopy& copy) {
-  state_->endpoints[endpoint].gate().onCopyEnded(id, copy);
-  state_->dispatcher.settle(state_->endpoints[endpoint]);
+  state_->endpoints[endpoint].gate.jobs.onCopyEnded(id, copy);
+  state_->settle({&state_->endpoints[endpoint]});
 }
 
-void Router::observe(EndpointId endpoint, const HealthReport& seen) {
-  state_->endpoints[endpoint].observe(seen);
-  state_->dispatcher.settle(state_->endpoints[endpoint]);
+void Router::observe(EndpointId endpoint, const HealthReport& report) {
+  state_->lifecycle.observe(state_->endpoints[endpoint], report);
+  state_->settle({&state_->endpoints[endpoint]});
 }
 
-void Router::onKvEviction(EndpointId endpoint, const KvEviction& news) {
-  state_->endpoints[endpoint].onCacheNews(news);
-  state_->dispatcher.settle(state_->endpoints[endpoint]);
+void Router::onKvEviction(EndpointId endpoint, const KvEviction& eviction) {
+  Endpoint& at = state_->endpoints[endpoint];
+  at.tracker.onEviction(eviction);
+  if (eviction.cleared) {
+    at.warmup.checkPinsSoon();
+  }
+  state_->settle({&at});
 }
 
 Result<void> Router::setRole(EndpointId endpoint, config::Role role) {
-  return state_->endpoints.setRole(endpoint, role).map([&] {
-    state_->dispatcher.settle(state_->endpoints[endpoint]);
-  });
+  Endpoint& at = state_->endpoints[endpoint];
+  return state_->membership.setRole(at, role).map([&] { state_->settle({&at}); });
 }
 
 void Router::setDraining(EndpointId endpoint, bool draining) {
   if (Endpoint* known = state_->endpoints.find(endpoint)) {
-    known->setDraining(draining);
-    state_->dispatcher.settle(*known);
+    state_->lifecycle.setDraining(*known, draining);
+    state_->settle({known});
   }
 }
 
 void Router::keep(const std::string& route, Hash id, std::shared_ptr<const Request> copy,
                   size_t length) {
-  state_->context.kept.keep(route, id, std::move(copy), length);
+  state_->stored.keep(route, id, std::move(copy), length);
 }
 
 void Router::setConfiguredPins(std::span<const Pin> pins) {
-  state_->context.kept.unpin(true);
+  state_->stored.unpin(true);
   for (const Pin& pin : pins) {
-    state_->context.kept.pin(pin.route, {pin.request, true});
+    state_->stored.pin(pin.route, {pin.request, true});
   }
   state_->checkPins();
 }
 
 bool Router::addPin(const Pin& pin) {
-  const bool added = state_->context.kept.pin(pin.route, {pin.request, false});
+  const bool added = state_->stored.pin(pin.route, {pin.request, false});
   state_->checkPins();
   return added;
 }
 
 size_t Router::dropAddedPins() {
-  const size_t dropped = state_->context.kept.unpin(false);
+  const size_t dropped = state_->stored.unpin(false);
   state_->checkPins();
   return dropped;
 }
 
 void Router::setSharing(Sharing sharing) {
-  state_->context.sharing = sharing;
+  state_->outbox.setSharing(sharing);
 }
 
 std::vector<PeerEvent> Router::takePeerEvents() {
-  return std::exchange(state_->context.notices, {});
+  return state_->outbox.takePeerEvents();
 }
 
-void Router::hear(const Speaker& speaker, std::span<const PeerEvent> notices) {
-  for (const PeerEvent& notice : notices) {
-    state_->peers.hear(speaker, notice);
+void Router::hear(const Peer& peer, std::span<const PeerEvent> events) {
+  for (const PeerEvent& event : events) {
+    event.kind == PeerEvent::Kind::Began ? state_->peers.onBegan(peer, event)
+                                         : state_->peers.onEnded(peer, event.id, event.ending);
   }
 }
 
-void Router::forgetPeer(uint64_t speaker) {
-  state_->peers.forget(speaker);
+void Router::forgetPeer(PeerId peer) {
+  for (const WarmerId id : state_->leases.heldBy(peer)) {
+    state_->peers.onEnded({peer}, id, journal::Ending::Abandoned);
+  }
 }
 
 void Router::drain() {
-  state_->context.draining = true;
+  state_->membership.stop();
   for (Endpoint* endpoint : state_->endpoints.all()) {
-    endpoint->gate().releaseAll();
-    if (!endpoint->takesCalls() || endpoint->role() == config::Role::Prefill) {
-      state_->context.displacing.push_back(endpoint->id());
-    }
-    state_->dispatcher.settle(*endpoint);
+    // A stopping gateway refuses the calls that wait for an endpoint or a decoder to come up.
+    const bool may_be_stuck =
+        !endpoint->status.takesCalls() || endpoint->status.role() == config::Role::Prefill;
+    may_be_stuck ? state_->lifecycle.displace(*endpoint) : Lifecycle::releaseHeld(*endpoint);
+    state_->settle({endpoint});
   }
 }
 
 Load Router::load() const {
-  Load load{.waiting_by_reason = state_->room.byReason(),
-            .waited = state_->room.waited(),
-            .kept_bytes = state_->context.kept.bytes(),
-            .counters = state_->context.counters,
-            .endpoints = state_->endpoints.load()};
+  Load load{.waiting_by_reason = state_->waits.byReason(),
+            .waited = state_->waits.waited(),
+            .kept_bytes = state_->stored.bytes(),
+            .counters = state_->counters,
+            .endpoints = state_->membership.stats()};
   for (const EndpointLoad& endpoint : load.endpoints) {
     load.running += endpoint.running;
     load.waiting += endpoint.waiting;
   }
-  if (state_->endpoints.hasHadRoles()) {
+  if (state_->endpoints.have_had_roles) {
     // A call whose legs both run is one call.
-    load.running -= std::ranges::count_if(state_->calls, [](const auto& entry) {
-      return entry.second.decision.decoder && entry.second.stage == Call::Stage::Sent;
-    });
+    load.running -=
+        std::ranges::count_if(state_->calls, [](const std::pair<const CallId, Call>& entry) {
+          return entry.second.decision.decoder && entry.second.is<stage::Sent>();
+        });
   }
-  assert(load.isConsistent());
+  ensure(load.isConsistent());
   return load;
 }
 
 std::optional<CallStatus> Router::statusOf(CallId id) const {
   const auto found = state_->calls.find(id);
-  if (found == state_->calls.end() || !found->second.decision.endpoint ||
-      found->second.stage == Call::Stage::Refused) {
+  if (found == state_->calls.end() || found->second.is<stage::Refused>()) {
     return std::nullopt;
   }
   const Call& call = found->second;
-  if (call.decision.action == Decision::Action::Wait) {
-    return CallStatus{*call.decision.endpoint, call.wait_reason,
-                    state_->context.now - call.waiting_since};
+  if (const stage::Wait* wait = call.wait()) {
+    return CallStatus{call.endpoint(), wait->reason, state_->clock.now - wait->since};
   }
-  return CallStatus{call.stage == Call::Stage::Decoding ? *call.decision.decoder
-                                                      : *call.decision.endpoint};
+  return CallStatus{call.is<stage::Decoding>() ? ensured(call.decision.decoder) : call.endpoint()};
 }
 
 std::vector<PrefixLoad> Router::hotPrefixes() const {
-  return state_->hot.load(state_->endpoints, state_->context);
+  return state_->hot.stats();
 }
 
 } // namespace warmgate::router

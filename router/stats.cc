@@ -42,7 +42,7 @@ void Counters::countCall(const Outcome& outcome, const Decision& decision) {
     ++verdicts[static_cast<size_t>(*decision.gate)];
   }
   if (decision.gate == journal::Verdict::Held) {
-    held.add(Duration(decision.waits[static_cast<size_t>(journal::Code::PrefixHeld)]));
+    held.add(decision.waited(journal::Code::PrefixHeld));
   }
   if (outcome.reply != nullptr) {
     const journal::Usage& usage = outcome.reply->cost.usage;
@@ -51,15 +51,6 @@ void Counters::countCall(const Outcome& outcome, const Decision& decision) {
     cache_read_tokens += usage.cache_read_tokens.value_or(0);
     cache_write_tokens += usage.cache_write_tokens.value_or(0);
   }
-}
-
-std::string_view hintForHits(config::EngineKind engine) {
-  if (engine == config::EngineKind::Vllm) {
-    return "it has given no count of cached tokens; start it with --enable-prompt-tokens-details";
-  }
-  return engine == config::EngineKind::Sglang
-             ? "it has given no count of cached tokens; start it with --enable-cache-report"
-             : "";
 }
 
 void Counters::countPrewarm(const PrewarmResult& result) {

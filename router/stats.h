@@ -41,9 +41,9 @@ struct Counters {
   uint64_t retries = 0;
   uint64_t retries_denied = 0; // By the budget.
   uint64_t ejections = 0;
-  uint64_t claims_granted = 0;
-  uint64_t claims_lost = 0;
-  uint64_t claims_unanswered = 0;
+  uint64_t leases_granted = 0;
+  uint64_t leases_lost = 0;
+  uint64_t leases_unanswered = 0;
   uint64_t input_tokens = 0;
   uint64_t output_tokens = 0;
   uint64_t cache_read_tokens = 0;
@@ -63,9 +63,6 @@ struct Hits {
   uint64_t cached_tokens = 0;
   uint64_t uncounted_calls = 0; // The others.
 };
-
-// What would make an engine count its hits. Empty if that is not known.
-std::string_view hintForHits(config::EngineKind engine);
 
 // The time that calls have spent under each wait code, with the waits that go on. It wraps around.
 using WaitedMicros = std::array<uint64_t, journal::kWaitCodeCount>;
@@ -110,7 +107,7 @@ struct Load {
   Counters counters;
   std::vector<EndpointLoad> endpoints;
 
-  // The waiting room counts by reason and the endpoints by place, so each checks the other.
+  // The registry of waits counts by reason and the endpoints by place, so each checks the other.
   bool isConsistent() const {
     return std::accumulate(waiting_by_reason.begin(), waiting_by_reason.end(), size_t{0}) ==
            waiting;

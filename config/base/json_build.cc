@@ -10,14 +10,8 @@
 namespace warmgate {
 
 Json toJson(std::string_view text) {
-  for (std::string_view rest = text; !rest.empty();) {
-    const size_t length = config::utf8Length(rest);
-    if (length == 0) {
-      return {.kind = Json::Kind::String, .text = config::printable(text)};
-    }
-    rest.remove_prefix(length);
-  }
-  return {.kind = Json::Kind::String, .text = std::string(text)};
+  return {.kind = Json::Kind::String,
+          .text = config::isValidUtf8(text) ? std::string(text) : config::printable(text)};
 }
 
 Json toJson(double number) {

@@ -7,8 +7,8 @@
 #include <string_view>
 #include <utility>
 
-#include "config/base/units.h"
 #include "config/base/json.h"
+#include "config/base/units.h"
 
 // Making JSON values.
 namespace warmgate {

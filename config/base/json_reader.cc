@@ -5,11 +5,14 @@
 #include <charconv>
 #include <cstring>
 
+#include <fmt/core.h>
+#include <rapidjson/error/en.h>
 #include <rapidjson/reader.h>
 
+#include "config/base/text.h"
 #include "config/base/text_buffer.h"
 
-namespace warmgate::router {
+namespace warmgate {
 namespace {
 
 using Bytes [[gnu::vector_size(16)]] = unsigned char;
@@ -34,20 +37,20 @@ size_t plainLength(const char* text) {
 }
 
 } // namespace
-} // namespace warmgate::router
+} // namespace warmgate
 
 // As for its base. The reader finds a number's start only in a stream that it may copy.
 template <>
-struct rapidjson::StreamTraits<warmgate::router::PaddedStream>
+struct rapidjson::StreamTraits<warmgate::PaddedStream>
     : rapidjson::StreamTraits<rapidjson::InsituStringStream> {};
 
 // The reader's own hook for passing over plain text. Its vector version reads outside a buffer, and
 // takes some control characters for text.
 template <>
 template <>
-inline void rapidjson::Reader::ScanCopyUnescapedString(warmgate::router::PaddedStream& is,
-                                                       warmgate::router::PaddedStream& os) {
-  const size_t length = warmgate::router::plainLength(is.src_);
+inline void rapidjson::Reader::ScanCopyUnescapedString(warmgate::PaddedStream& is,
+                                                       warmgate::PaddedStream& os) {
+  const size_t length = warmgate::plainLength(is.src_);
   if (os.dst_ != is.src_) {
     std::memmove(os.dst_, is.src_, length);
   }
@@ -55,12 +58,13 @@ inline void rapidjson::Reader::ScanCopyUnescapedString(warmgate::router::PaddedS
   os.dst_ += length;
 }
 
-namespace warmgate::router {
+namespace warmgate {
 namespace {
 
 constexpr size_t kMaxDepth = 64;
 constexpr size_t kMaxPathBytes = 128;
 constexpr double kMaxAmount = 1e12;
+constexpr size_t kMaxValues = 2'000'000;
 
 // NOLINTBEGIN(readability-identifier-naming): RapidJSON names these methods
 class PathTracker : public rapidjson::BaseReaderHandler<rapidjson::UTF8<>, PathTracker> {
@@ -116,7 +120,96 @@ private:
   size_t length_ = 0;
   size_t depth_ = 0;
 };
+
+class TreeBuilder : public rapidjson::BaseReaderHandler<rapidjson::UTF8<>, TreeBuilder> {
+public:
+  using Size = rapidjson::SizeType;
+
+  TreeBuilder(Json& root, size_t max_depth) : root_(root), max_depth_(max_depth) {}
+
+  bool Null() { return addLeaf(Json::Kind::Null, {}); }
+  bool Bool(bool value) { return addLeaf(Json::Kind::Bool, value ? "true" : "false"); }
+  bool RawNumber(const char* text, Size length, bool /*copy*/) {
+    return addLeaf(Json::Kind::Number, {text, length});
+  }
+  bool String(const char* text, Size length, bool /*copy*/) {
+    return addLeaf(Json::Kind::String, {text, length});
+  }
+  bool Key(const char* text, Size length, bool /*copy*/) {
+    key_ = {text, length};
+    return true;
+  }
+  bool StartObject() { return open(Json::Kind::Object); }
+  bool StartArray() { return open(Json::Kind::Array); }
+  bool EndObject(Size count) { return EndArray(count); }
+  bool EndArray(Size count) {
+    open_.back().value->items.resize(count);
+    open_.pop_back();
+    return true;
+  }
+
+private:
+  struct Level {
+    Json* value = nullptr;
+    size_t filled = 0;
+  };
+
+  // Overwrites what an earlier document had in this place.
+  Json& add(Json::Kind kind, std::string_view text) {
+    Json* value = &root_;
+    if (!open_.empty()) {
+      std::vector<Json>& items = open_.back().value->items;
+      const size_t place = open_.back().filled++;
+      value = place < items.size() ? &items[place] : &items.emplace_back();
+    }
+    value->kind = kind;
+    value->key = std::exchange(key_, {});
+    value->text = text;
+    ++values_;
+    return *value;
+  }
+  bool addLeaf(Json::Kind kind, std::string_view text) {
+    add(kind, text).items.clear();
+    return values_ <= kMaxValues;
+  }
+  bool open(Json::Kind kind) {
+    open_.push_back({&add(kind, {})});
+    return open_.size() <= max_depth_ && values_ <= kMaxValues;
+  }
+
+  Json& root_;
+  const size_t max_depth_;
+  std::vector<Level> open_; // Only the innermost grows, so none of these moves.
+  std::string_view key_;
+  size_t values_ = 0;
+};
 // NOLINTEND(readability-identifier-naming)
+
+template <unsigned kMoreFlags, typename Handler>
+rapidjson::ParseResult parse(std::string_view json, Handler& handler) {
+  // RapidJSON's own conversion of numbers overflows on hostile ones.
+  constexpr unsigned kFlags = rapidjson::kParseNumbersAsStringsFlag | rapidjson::kParseInsituFlag;
+  TextBuffer copy;
+  char* text = copy.extend(json.size() + sizeof(Bytes));
+  std::memset(text + json.copy(text, json.size()), 0, sizeof(Bytes));
+  PaddedStream stream(text);
+  const auto parsed = rapidjson::Reader().Parse<kFlags | kMoreFlags>(stream, handler);
+  // It takes a NUL for the end of its input.
+  return parsed.IsError() || stream.Tell() == json.size()
+             ? parsed
+             : rapidjson::ParseResult(rapidjson::kParseErrorDocumentRootNotSingular, stream.Tell());
+}
+
+JsonError::Kind kindOf(rapidjson::ParseErrorCode code) {
+  using enum JsonError::Kind;
+  if (code == rapidjson::kParseErrorDocumentEmpty) {
+    return Empty;
+  }
+  return code >= rapidjson::kParseErrorNumberTooBig &&
+                 code <= rapidjson::kParseErrorNumberMissExponent
+             ? Number
+             : Syntax;
+}
 
 } // namespace
 
@@ -140,16 +233,27 @@ std::optional<int64_t> JsonField::count() const {
 }
 
 bool readJson(std::string_view json, const std::function<void(const JsonField&)>& visit) {
-  // RapidJSON's own conversion of numbers overflows on hostile ones.
-  constexpr unsigned kFlags = rapidjson::kParseNumbersAsStringsFlag |
-                              rapidjson::kParseNanAndInfFlag | rapidjson::kParseInsituFlag;
-  TextBuffer copy;
-  char* text = copy.extend(json.size() + sizeof(Bytes));
-  std::memset(text + json.copy(text, json.size()), 0, sizeof(Bytes));
-  PaddedStream stream(text);
   PathTracker tracker(visit);
-  return !rapidjson::Reader().Parse<kFlags>(stream, tracker).IsError() &&
-         stream.Tell() == json.size();
+  return !parse<rapidjson::kParseNanAndInfFlag>(json, tracker).IsError();
 }
 
-} // namespace warmgate::router
+Result<void, JsonError> readJson(std::string_view json, Json& tree, size_t max_depth) {
+  if (!config::isValidUtf8(json)) {
+    return fail(JsonError{JsonError::Kind::Encoding, "invalid JSON: it is not UTF-8"});
+  }
+  TreeBuilder builder(tree, max_depth);
+  const rapidjson::ParseResult parsed = parse<0>(json, builder);
+  if (parsed.Code() == rapidjson::kParseErrorTermination) {
+    return fail(JsonError{
+        JsonError::Kind::TooLarge,
+        fmt::format("the JSON nests deeper than {} or has over {} values", max_depth, kMaxValues)});
+  }
+  if (parsed.IsError()) {
+    return fail(
+        JsonError{kindOf(parsed.Code()), fmt::format("invalid JSON at byte {}: {}", parsed.Offset(),
+                                                     rapidjson::GetParseError_En(parsed.Code()))});
+  }
+  return {};
+}
+
+} // namespace warmgate

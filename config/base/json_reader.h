@@ -5,9 +5,11 @@
 #include <optional>
 #include <string_view>
 
-namespace warmgate::router {
+#include "config/base/json.h"
 
-// One value in an endpoint's reply.
+namespace warmgate {
+
+// One value of a document that is read in passing.
 struct JsonField {
   enum class Kind : uint8_t { String, Number, Boolean, Object };
 
@@ -21,6 +23,17 @@ struct JsonField {
 };
 
 // Visits every value but nulls and lists, in order, up to the first fault. False if there is one.
+// It takes what engines write beyond the standard: NaN, and text that is not UTF-8.
 bool readJson(std::string_view json, const std::function<void(const JsonField&)>& visit);
 
-} // namespace warmgate::router
+struct JsonError {
+  enum class Kind : uint8_t { Empty, Syntax, Number, Encoding, TooLarge };
+
+  Kind kind = Kind::Syntax;
+  std::string message;
+};
+
+// Reads strict JSON into `tree`, and reuses the memory that it has.
+Result<void, JsonError> readJson(std::string_view json, Json& tree, size_t max_depth = 256);
+
+} // namespace warmgate

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include <fmt/core.h>
+#include <simdjson.h>
 
 namespace warmgate::config {
 namespace {
@@ -89,6 +90,10 @@ size_t utf8Length(std::string_view text) {
   const bool overlong = (length == 3 && point < 0x800) || (length == 4 && point < 0x10000);
   const bool surrogate = point >= 0xd800 && point <= 0xdfff;
   return overlong || surrogate || point > 0x10ffff ? 0 : length;
+}
+
+bool isValidUtf8(std::string_view text) {
+  return simdjson::validate_utf8(text);
 }
 
 std::string printable(std::string_view text) {

@@ -18,6 +18,16 @@ inline bool isControl(char c) {
   return static_cast<unsigned char>(c) < ' ' || c == '\x7f';
 }
 
+// Removes `prefix` from the text, if it starts with that.
+inline bool takePrefix(std::string_view& text, std::string_view prefix) {
+  const bool found = text.starts_with(prefix);
+  text.remove_prefix(found ? prefix.size() : 0);
+  return found;
+}
+inline bool contains(std::string_view text, std::string_view part) {
+  return text.find(part) != std::string_view::npos;
+}
+
 std::string_view trim(std::string_view text);
 std::string lowerCase(std::string_view text);
 // Whether `text` has nothing but ASCII letters, digits and characters of `punctuation`.
@@ -25,6 +35,7 @@ bool isAlphanumericOr(std::string_view text, std::string_view punctuation);
 
 // The length of the UTF-8 character that `text` starts with, or 0 if it starts with none.
 size_t utf8Length(std::string_view text);
+bool isValidUtf8(std::string_view text);
 
 // Safe for a terminal and valid UTF-8: controls and stray bytes become \xNN.
 std::string printable(std::string_view text);

@@ -5,15 +5,15 @@
 #include <fmt/core.h>
 #include <spdlog/spdlog.h>
 
-#include "config/roles.h"
+#include "config/base/json_reader.h"
+#include "config/base/json_writer.h"
 #include "config/base/text.h"
+#include "config/roles.h"
 #include "gateway/admin/access.h"
 #include "gateway/admin/console.h"
+#include "gateway/admin/stats.h"
 #include "gateway/request/local_reply.h"
-#include "gateway/admin/snapshot.h"
 #include "gateway/request/stored_request.h"
-#include "config/base/json_reader.h"
-#include "router/prefix/json_text.h"
 
 namespace warmgate::gateway {
 namespace {
@@ -42,7 +42,7 @@ void AdminHandler::onHead(http::RequestHead head) {
   if (answerProbe(services_, head, client_)) {
     return;
   }
-  if (const auto allowed = checkAdminAccess(services_.setup.current()->config, head); !allowed) {
+  if (const auto allowed = checkAdminAccess(services_.config.current()->config, head); !allowed) {
     sendError(client_, allowed.error());
   } else if (head.method == "POST" && head.path() == "/reload") {
     reload();
@@ -51,7 +51,7 @@ void AdminHandler::onHead(http::RequestHead head) {
   } else if (head.method == "POST" && head.path() == "/prewarm") {
     beginPin(head);
   } else if (head.method == "DELETE" && head.path() == "/prewarm") {
-    const size_t dropped = services_.router->dropAddedPins();
+    const size_t dropped = services_.router.with(&Router::dropAddedPins);
     sendJson(client_, fmt::format("{{\"dropped\":{}}}\n", dropped));
   } else if (!isRead(head) || !answerRead(head)) {
     sendError(client_,
@@ -67,10 +67,10 @@ bool AdminHandler::answerRead(const http::RequestHead& head) {
   if (const EmbeddedFile* file = findConsoleFile(path)) {
     sendConsoleFile(client_, *file);
   } else if (path == "/v1/load") {
-    sendJson(client_, loadJson(takeSnapshot(services_, reloader_.discovery())));
+    sendJson(client_, loadJson(takeStats(services_, discovery_)));
   } else if (path == "/metrics") {
     sendPage(client_, 200, "text/plain; version=0.0.4; charset=utf-8",
-             metricsText(takeSnapshot(services_, reloader_.discovery())));
+             metricsText(takeStats(services_, discovery_)));
   } else if (path == "/v1/history") {
     sendJson(client_, history_.json());
   } else if (path == "/v1/prefixes") {
@@ -104,19 +104,17 @@ void AdminHandler::reload() {
     sendError(client_, {Code::InvalidRequest, message});
     return;
   }
-  std::string warnings;
-  for (const std::string& warning : applied->warnings) {
-    warnings += (warnings.empty() ? "" : ",") + router::quoteJson(warning);
-  }
-  sendJson(client_,
-           fmt::format("{{\"digest\":\"{}\",\"warnings\":[{}]}}\n", applied->digest, warnings));
+  JsonWriter json;
+  json.text("digest", applied->digest);
+  json.texts("warnings", applied->warnings);
+  sendJson(client_, json.finish() + "\n");
 }
 
 void AdminHandler::controlEndpoint(std::string_view action) {
   const std::string_view endpoint = action.substr(0, action.find('/'));
   action.remove_prefix(endpoint.size());
-  const std::shared_ptr<const ConfigSnapshot> setup = services_.setup.current();
-  if (setup->hostNamed(endpoint) == nullptr) {
+  const std::shared_ptr<const ConfigSnapshot> snapshot = services_.config.current();
+  if (snapshot->hostNamed(endpoint) == nullptr) {
     sendError(client_, {Code::NotFound, "no endpoint has that name; GET /v1/load lists them"});
     return;
   }
@@ -131,7 +129,7 @@ void AdminHandler::controlEndpoint(std::string_view action) {
   }
   spdlog::info("endpoint {} is {} by an operator", endpoint, drains ? "drained" : "resumed");
   // Calls from before a reload may wait for the endpoint that had this name then.
-  for (const auto& [id, each] : services_.setup.hosts()) {
+  for (const auto& [id, each] : services_.config.hosts()) {
     if (each->settings.name == endpoint) {
       services_.setDrained(*each, drains);
     }
@@ -141,18 +139,18 @@ void AdminHandler::controlEndpoint(std::string_view action) {
 
 void AdminHandler::changeRole() {
   std::optional<std::string> wanted;
-  const bool is_json = router::readJson(body_, [&wanted](const router::JsonField& field) {
+  const bool is_json = readJson(body_, [&wanted](const JsonField& field) {
     if (field.path == "role") {
       wanted = field.text;
     }
   });
-  const std::shared_ptr<const ConfigSnapshot> setup = services_.setup.current();
-  const Host* host = setup->hostNamed(role_of_);
+  const std::shared_ptr<const ConfigSnapshot> snapshot = services_.config.current();
+  const auto host = snapshot->hostNamed(role_of_);
   const auto role = is_json && wanted
                         ? config::parseRole(*wanted)
                         : fail(R"(the body must be JSON, such as {"role": "decode"})");
   const auto changed = role.and_then([&](config::Role to) -> Result<void> {
-    return host != nullptr ? services_.router->setRole(host->id, to)
+    return host != nullptr ? services_.router.with(&Router::setRole, host->id, to)
                            : fail("it has just been removed");
   });
   if (!changed) {
@@ -164,10 +162,9 @@ void AdminHandler::changeRole() {
 }
 
 void AdminHandler::describeEndpoint(std::string_view endpoint) {
-  const Snapshot snapshot = takeSnapshot(services_, reloader_.discovery());
-  const auto load =
-      std::ranges::find(snapshot.load.endpoints, endpoint, &router::EndpointLoad::name);
-  sendJson(client_, endpointJson(snapshot, *load));
+  const Stats stats = takeStats(services_, discovery_);
+  const auto load = std::ranges::find(stats.load.endpoints, endpoint, &router::EndpointLoad::name);
+  sendJson(client_, endpointJson(stats, *load));
 }
 
 void AdminHandler::beginPin(const http::RequestHead& head) {
@@ -201,17 +198,17 @@ void AdminHandler::onEnd() {
     changeRole();
     return;
   }
-  const auto pin = readPin(body_, hint_, *services_.setup.current(), services_.hasher);
+  const auto pin = readPin(body_, hint_, *services_.config.current(), services_.hasher);
   if (!pin) {
     sendError(client_, pin.error());
-  } else if (!services_.router->addPin(*pin)) {
+  } else if (!services_.router.with(&Router::addPin, *pin)) {
     sendError(client_,
               {Code::MemoryPressure,
                "there is no room for another prefix; DELETE /prewarm drops those that were added"});
   } else {
     sendJson(client_,
              fmt::format("{{\"route\":{},\"api\":\"{}\",\"prefix_bytes\":{}}}\n",
-                         router::quoteJson(pin->route), name(pin->request->api),
+                         quoteJson(pin->route), pin->request->dialect().name,
                          pin->request->shareable),
              202);
   }

@@ -5,8 +5,9 @@
 
 #include "gateway/admin/history.h"
 #include "gateway/admin/journal_queries.h"
+#include "gateway/admin/reloader.h"
+#include "gateway/discovery/discovery.h"
 #include "gateway/http/server/stream.h"
-#include "gateway/server/reloader.h"
 #include "gateway/runtime/services.h"
 #include "router/protocol/request.h"
 
@@ -15,10 +16,10 @@ namespace warmgate::gateway {
 // One request on the operators' port.
 class AdminHandler final : public http::RequestHandler {
 public:
-  AdminHandler(Services& services, Reloader& reloader, const History& history, JournalQueries& queries,
-               http::ServerStream& client)
-      : services_(services), reloader_(reloader), history_(history), queries_(queries),
-        client_(client) {}
+  AdminHandler(Services& services, Reloader& reloader, const Discovery& discovery,
+               const History& history, JournalQueries& queries, http::ServerStream& client)
+      : services_(services), reloader_(reloader), discovery_(discovery), history_(history),
+        queries_(queries), client_(client) {}
 
   void onHead(http::RequestHead head) override;
   void onBody(std::string_view bytes) override;
@@ -39,6 +40,7 @@ private:
 
   Services& services_;
   Reloader& reloader_;
+  const Discovery& discovery_;
   const History& history_;
   JournalQueries& queries_;
   http::ServerStream& client_;

@@ -3,7 +3,7 @@
 #include <cmath>
 
 #include "gateway/net/clock.h"
-#include "journal/audit/json_out.h"
+#include "journal/format/text.h"
 
 namespace warmgate::gateway {
 namespace {
@@ -23,7 +23,7 @@ History::History(net::EventLoop& loop, Services& services)
 }
 
 History::Totals History::read() const {
-  const router::Load load = services_.router->load();
+  const router::Load load = services_.router.with(&Router::load);
   const router::Counters& counters = load.counters;
   return {net::now(), counters.terminals[static_cast<size_t>(journal::Terminal::Ok)],
           counters.duration.total(), counters.ttft, load.waited};
@@ -58,7 +58,7 @@ void History::takeSample() {
 }
 
 std::string History::json() const {
-  journal::JsonOut json;
+  JsonWriter json;
   json.list("samples", samples_, [&json](const Sample& sample) {
     json.integer("ts_us", sample.ts_us);
     json.number("ok_per_second", sample.ok_per_second);
@@ -73,7 +73,7 @@ std::string History::json() const {
       }
     });
   });
-  return json.finish();
+  return journal::printableLine(json);
 }
 
 } // namespace warmgate::gateway

@@ -23,7 +23,7 @@ constexpr Duration kReportLapses = std::chrono::minutes(10);
 } // namespace
 
 JournalQueries::JournalQueries(net::EventLoop& loop, Services& services)
-    : loop_(loop), services_(services), dir_(services.setup.current()->config.journal.dir),
+    : loop_(loop), services_(services), dir_(services.config.current()->config.journal.dir),
       report_lapse_(loop, [this](short) { onThread([this] { report_.reset(); }); }) {}
 
 JournalQueries::~JournalQueries() {
@@ -47,14 +47,14 @@ void JournalQueries::findCalls(std::string id, const OnAnswer& on_answer) {
 std::string JournalQueries::statusOf(std::string_view rid) {
   router::CallId id = 0;
   std::from_chars(rid.begin() + (rid.rfind('-') + 1), rid.end(), id);
-  const auto standing =
-      services_.ridOf(id) == rid ? services_.router->statusOf(id) : std::nullopt;
-  const auto host = standing ? services_.setup.host(standing->endpoint) : nullptr;
+  const auto status =
+      services_.ridOf(id) == rid ? services_.router.with(&Router::statusOf, id) : std::nullopt;
+  const auto host = status ? services_.config.host(status->endpoint) : nullptr;
   if (!host) {
     return {};
   }
-  if (const std::optional<Code> reason = standing->waits_for) {
-    return fmt::format("has waited {} for {}, because {} ({})", describeDuration(standing->waited),
+  if (const std::optional<Code> reason = status->waits_for) {
+    return fmt::format("has waited {} for {}, because {} ({})", describeDuration(status->waited),
                        host->settings.name, info(*reason).meaning, name(*reason));
   }
   return "is running at " + host->settings.name;

@@ -1,22 +1,20 @@
 #include <algorithm>
 
 #include "config/version.h"
-#include "gateway/admin/snapshot.h"
+#include "gateway/admin/stats.h"
 #include "gateway/runtime/services.h"
-#include "journal/audit/json_out.h"
+#include "journal/format/text.h"
 
 namespace warmgate::gateway {
 namespace {
 
-using journal::JsonOut;
-
-void writeCause(JsonOut& json, std::string_view cause) {
+void writeCause(JsonWriter& json, std::string_view cause) {
   if (!cause.empty()) {
     json.text("cause", cause);
   }
 }
 
-void writeReasons(JsonOut& json, std::string_view key, const CodeCounts& counts,
+void writeReasons(JsonWriter& json, std::string_view key, const CodeCounts& counts,
                   bool (*belongs)(const journal::CodeInfo&)) {
   json.object(key, [&] {
     for (const journal::CodeInfo& code : journal::codes()) {
@@ -27,8 +25,8 @@ void writeReasons(JsonOut& json, std::string_view key, const CodeCounts& counts,
   });
 }
 
-void writeEndpoint(JsonOut& json, const Snapshot& snapshot, const router::EndpointLoad& endpoint) {
-  const EndpointFacts& facts = snapshot.endpoints[&endpoint - snapshot.load.endpoints.data()];
+void writeEndpoint(JsonWriter& json, const Stats& stats, const router::EndpointLoad& endpoint) {
+  const EndpointFacts& facts = stats.endpoints[&endpoint - stats.load.endpoints.data()];
   json.text("name", endpoint.name);
   json.text("state", name(endpoint.state));
   writeCause(json, facts.trouble);
@@ -43,7 +41,7 @@ void writeEndpoint(JsonOut& json, const Snapshot& snapshot, const router::Endpoi
   json.integer("prompt_tokens", endpoint.hits.prompt_tokens);
   json.integer("hit_tokens", endpoint.hits.cached_tokens);
   json.integer("uncounted_calls", endpoint.hits.uncounted_calls);
-  if (const std::string_view hint = router::hintForHits(endpoint.engine);
+  if (const std::string_view hint = config::profileOf(endpoint.engine).advice.uncounted_hits;
       endpoint.hits.uncounted_calls > 0 && endpoint.hits.prompt_tokens == 0 && !hint.empty()) {
     json.text("hint", hint);
   }
@@ -59,7 +57,7 @@ void writeEndpoint(JsonOut& json, const Snapshot& snapshot, const router::Endpoi
   }
 }
 
-void writeCalls(JsonOut& json, const router::Load& load) {
+void writeCalls(JsonWriter& json, const router::Load& load) {
   json.integer("running", load.running);
   json.integer("waiting", load.waiting);
   json.object("waiting_by_reason", [&] {
@@ -77,7 +75,7 @@ void writeCalls(JsonOut& json, const router::Load& load) {
   });
 }
 
-void writeCluster(JsonOut& json, const ClusterStatus& cluster) {
+void writeCluster(JsonWriter& json, const ClusterStatus& cluster) {
   json.text("state", name(cluster.state));
   writeCause(json, cluster.cause);
   json.integer("peers", cluster.peers);
@@ -88,44 +86,44 @@ void writeCluster(JsonOut& json, const ClusterStatus& cluster) {
 
 } // namespace
 
-std::string endpointJson(const Snapshot& snapshot, const router::EndpointLoad& endpoint) {
-  JsonOut json;
-  writeEndpoint(json, snapshot, endpoint);
-  return json.finish();
+std::string endpointJson(const Stats& stats, const router::EndpointLoad& endpoint) {
+  JsonWriter json;
+  writeEndpoint(json, stats, endpoint);
+  return journal::printableLine(json);
 }
 
-std::string loadJson(const Snapshot& snapshot) {
-  JsonOut json;
-  writeCalls(json, snapshot.load);
-  json.integer("kept_bytes", snapshot.load.kept_bytes);
-  json.integer("buffered_bytes", snapshot.buffered_bytes);
-  json.integer("connections", snapshot.connections);
-  json.text("config_digest", snapshot.config_digest);
-  json.boolean("last_reload_rejected", snapshot.last_reload_rejected);
+std::string loadJson(const Stats& stats) {
+  JsonWriter json;
+  writeCalls(json, stats.load);
+  json.integer("kept_bytes", stats.load.kept_bytes);
+  json.integer("buffered_bytes", stats.buffered_bytes);
+  json.integer("connections", stats.connections);
+  json.text("config_digest", stats.config_digest);
+  json.boolean("last_reload_rejected", stats.last_reload_rejected);
   json.text("version", version());
   json.text("revision", revision());
   json.object("journal", [&] {
-    json.integer("rows_written", snapshot.journal.rows_written);
-    json.integer("rows_dropped", snapshot.journal.rows_dropped);
-    json.integer("endings_unsynced", snapshot.journal.endings_unsynced);
-    json.boolean("lapsed", snapshot.journal.has_lapsed);
-    json.text("head", snapshot.journal.head);
+    json.integer("rows_written", stats.journal.rows_written);
+    json.integer("rows_dropped", stats.journal.rows_dropped);
+    json.integer("endings_unsynced", stats.journal.endings_unsynced);
+    json.boolean("lapsed", stats.journal.has_lapsed);
+    json.text("head", stats.journal.head);
   });
-  json.object("cluster", [&] { writeCluster(json, snapshot.cluster); });
-  json.list("discovery", snapshot.discovery, [&json](const DiscoveryFacts& facts) {
+  json.object("cluster", [&] { writeCluster(json, stats.cluster); });
+  json.list("discovery", stats.discovery, [&json](const DiscoverySource::Status& facts) {
     json.text("name", facts.name);
     json.integer("addresses", facts.addresses);
     writeCause(json, facts.trouble);
   });
-  json.list("endpoints", snapshot.load.endpoints,
-            [&](const auto& endpoint) { writeEndpoint(json, snapshot, endpoint); });
-  return json.finish();
+  json.list("endpoints", stats.load.endpoints,
+            [&](const auto& endpoint) { writeEndpoint(json, stats, endpoint); });
+  return journal::printableLine(json);
 }
 
 std::string prefixesJson(Services& services) {
-  const std::vector<router::PrefixLoad> prefixes = services.router->hotPrefixes();
-  const Hosts hosts = services.setup.hosts();
-  JsonOut json;
+  const std::vector<router::PrefixLoad> prefixes = services.router.with(&Router::hotPrefixes);
+  const Hosts hosts = services.config.hosts();
+  JsonWriter json;
   json.list("prefixes", prefixes, [&](const router::PrefixLoad& prefix) {
     json.text("prefix", services.nameOf(prefix.id));
     json.text("route", prefix.route);
@@ -137,7 +135,7 @@ std::string prefixesJson(Services& services) {
     });
     json.texts("warm_at", names);
   });
-  return json.finish();
+  return journal::printableLine(json);
 }
 
 } // namespace warmgate::gateway

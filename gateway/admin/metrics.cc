@@ -4,7 +4,8 @@
 
 #include <fmt/format.h>
 
-#include "gateway/admin/snapshot.h"
+#include "config/base/assertion.h"
+#include "gateway/admin/stats.h"
 
 namespace warmgate::gateway {
 namespace {
@@ -174,56 +175,58 @@ void writeCluster(Exposition& out, const ClusterStatus& cluster, const router::C
   out.family("gauge", "cluster_peers", "Other gateways that it hears.");
   out.sample(cluster.peers);
   out.family("counter", "cluster_claims_total", "Claims to a cold prefix.");
-  out.sample("outcome", "granted", counters.claims_granted);
-  out.sample("outcome", "lost", counters.claims_lost);
-  out.sample("outcome", "unanswered", counters.claims_unanswered);
+  out.sample("outcome", "granted", counters.leases_granted);
+  out.sample("outcome", "lost", counters.leases_lost);
+  out.sample("outcome", "unanswered", counters.leases_unanswered);
 }
 
 } // namespace
 
-std::string metricsText(const Snapshot& snapshot) {
+std::string metricsText(const Stats& stats) {
   Exposition out;
-  writeCalls(out, snapshot.load);
-  writeGate(out, snapshot.load.counters);
-  writeAccounts(out, snapshot.expenses, snapshot.savings);
-  writeEndpoints(out, snapshot.load.endpoints);
-  writeCluster(out, snapshot.cluster, snapshot.load.counters);
+  writeCalls(out, stats.load);
+  writeGate(out, stats.load.counters);
+  writeAccounts(out, stats.expenses, stats.savings);
+  writeEndpoints(out, stats.load.endpoints);
+  writeCluster(out, stats.cluster, stats.load.counters);
   out.family("counter", "endpoint_ejections_total", "Endpoints taken out for failing calls.");
-  out.sample(snapshot.load.counters.ejections);
+  out.sample(stats.load.counters.ejections);
   out.family("gauge", "connections", "Open connections of applications.");
-  out.sample(snapshot.connections);
+  out.sample(stats.connections);
   out.family("counter", "connections_refused_total", "Connections past the limit.");
-  out.sample(snapshot.connections_refused);
+  out.sample(stats.connections_refused);
   out.family("counter", "reloads_total", "Reloads of the config.");
-  out.sample("outcome", "applied", snapshot.reloads_applied);
-  out.sample("outcome", "rejected", snapshot.reloads_rejected);
+  out.sample("outcome", "applied", stats.reloads_applied);
+  out.sample("outcome", "rejected", stats.reloads_rejected);
   out.family("gauge", "last_reload_rejected", "Whether the last reload changed nothing.");
-  out.sample(snapshot.last_reload_rejected ? 1 : 0);
+  out.sample(stats.last_reload_rejected ? 1 : 0);
   out.family("gauge", "buffered_bytes", "Memory granted to request bodies.");
-  out.sample(snapshot.buffered_bytes);
+  out.sample(stats.buffered_bytes);
   out.family("counter", "router_lock_seconds_total",
              "Time for which the router's one lock was held.");
-  out.sample(snapshot.router_locked);
+  out.sample(stats.router_locked);
   out.family("gauge", "kept_bytes", "Memory of the prefixes that are kept for warming endpoints.");
-  out.sample(snapshot.load.kept_bytes);
+  out.sample(stats.load.kept_bytes);
   out.family("counter", "journal_rows_written_total", "Records that this run has written.");
-  out.sample(snapshot.journal.rows_written);
+  out.sample(stats.journal.rows_written);
   out.family("counter", "journal_rows_dropped_total", "Records that this run could not write.");
-  out.sample(snapshot.journal.rows_dropped);
+  out.sample(stats.journal.rows_dropped);
   out.family("counter", "journal_endings_withheld_total",
              "Calls whose client got journal_unavailable in place of their ending.");
-  out.sample(snapshot.journal.endings_withheld);
+  out.sample(stats.journal.endings_withheld);
   out.family("gauge", "journal_lapsed",
              "Whether responses end without waiting for a durable journal.");
-  out.sample(snapshot.journal.has_lapsed ? 1 : 0);
+  out.sample(stats.journal.has_lapsed ? 1 : 0);
   out.family("counter", "journal_endings_unsynced_total", "Responses that ended so.");
-  out.sample(snapshot.journal.endings_unsynced);
+  out.sample(stats.journal.endings_unsynced);
   out.family("counter", "owners_unsynced_total",
              "Stored responses whose ids went out before their owners were synced.");
-  out.sample(snapshot.owners_unsynced);
+  out.sample(stats.owners_unsynced);
+  out.family("counter", "assertion_failures_total", "Bugs of Warmgate's own that it has noticed.");
+  out.sample(assertionFailures());
   out.family("counter", "spans_total", "Spans that were handed to the collector, or lost.");
-  out.sample("outcome", "exported", snapshot.spans.exported);
-  out.sample("outcome", "dropped", snapshot.spans.dropped);
+  out.sample("outcome", "exported", stats.spans.exported);
+  out.sample("outcome", "dropped", stats.spans.dropped);
   return out.take();
 }
 

@@ -34,7 +34,7 @@ size_t BodyReceiver::bodyLimit() const {
 }
 
 size_t BodyReceiver::longestBody() const {
-  return request_.declaredLength().value_or(bodyLimit());
+  return request_.head().body_length.value_or(bodyLimit());
 }
 
 void BodyReceiver::begin() {
@@ -57,7 +57,7 @@ bool BodyReceiver::makeRoom(size_t bytes) {
   }
   // On HTTP/2 even a body that is not read arrives as far as its stream's first window.
   const size_t max_waiting = std::max(limits().max_buffered / 4 / kFirstRoom, kMinWaitingBodies);
-  if (request_.body.empty() && worker_.services().buffers.use().waiting >= max_waiting) {
+  if (request_.bodySize() == 0 && worker_.services().buffers.use().waiting >= max_waiting) {
     owner_.onBodyRefused({Code::MemoryPressure, "too many bodies wait for limits.max_buffered"});
     return false;
   }
@@ -72,7 +72,7 @@ void BodyReceiver::waitForMemory() {
   deadline_ = std::make_unique<net::Event>(worker_.loop(), [this](short) {
     owner_.onBodyRefused({Code::MemoryPressure, "other bodies fill limits.max_buffered"});
   });
-  deadline_->runAfter(shortestMaxWait(request_.setup().config));
+  deadline_->runAfter(shortestMaxWait(request_.snapshot()->config));
   request_.lease().waitToGrowTo(room_, [&worker = worker_, id = record_.id()] {
     worker.loop().post([&worker, id] { worker.wake(id); });
   });
@@ -92,11 +92,11 @@ void BodyReceiver::stopWaiting() {
 }
 
 std::span<char> BodyReceiver::window() {
-  return request_.freeSpace().first(room_ - request_.body.size());
+  return request_.freeSpace().first(room_ - request_.bodySize());
 }
 
 void BodyReceiver::take(std::string_view bytes) {
-  const size_t size = request_.body.size() + bytes.size();
+  const size_t size = request_.bodySize() + bytes.size();
   if (size > longestBody()) {
     refuseAsTooLarge();
     return;
@@ -112,7 +112,7 @@ void BodyReceiver::take(std::string_view bytes) {
 }
 
 void BodyReceiver::end() {
-  if (const size_t size = request_.body.size(); size < room_ && request_.allocate(size)) {
+  if (const size_t size = request_.bodySize(); size < room_ && request_.allocate(size)) {
     request_.lease().shrinkTo(size);
   }
 }

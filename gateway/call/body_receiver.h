@@ -6,13 +6,11 @@
 #include <string_view>
 
 #include "gateway/call/call_record.h"
-#include "gateway/request/client_request.h"
 #include "gateway/http/server/stream.h"
 #include "gateway/refusal.h"
+#include "gateway/request/client_request.h"
 
 namespace warmgate::gateway {
-
-class Worker;
 
 // Receives one body, within `max_body` and `max_buffered`. Memory is granted as the body arrives,
 // so that a head alone cannot claim much of it.
@@ -25,8 +23,8 @@ public:
   };
 
   BodyReceiver(Owner& owner, Worker& worker, http::ServerStream& client, CallRecord& record,
-         ClientRequest& inbound)
-      : owner_(owner), worker_(worker), client_(client), record_(record), request_(inbound) {}
+               ClientRequest& request)
+      : owner_(owner), worker_(worker), client_(client), record_(record), request_(request) {}
 
   void begin();
   std::span<char> window();
@@ -38,7 +36,7 @@ public:
   void stopWaiting();
 
 private:
-  const config::Limits& limits() const { return request_.setup().config.limits; }
+  const config::Limits& limits() const { return request_.snapshot()->config.limits; }
   size_t bodyLimit() const;
   size_t longestBody() const;
   // False if it has refused the body.

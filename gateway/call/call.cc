@@ -2,12 +2,13 @@
 
 #include <spdlog/spdlog.h>
 
-#include "gateway/request/local_reply.h"
+#include "config/base/assertion.h"
+#include "gateway/call/split_attempt.h"
 #include "gateway/request/cors.h"
-#include "gateway/request/stored_request.h"
+#include "gateway/request/head_check.h"
+#include "gateway/request/local_reply.h"
 #include "gateway/request/routing.h"
-#include "gateway/net/clock.h"
-#include "gateway/runtime/worker.h"
+#include "gateway/request/stored_request.h"
 
 namespace warmgate::gateway {
 namespace {
@@ -16,18 +17,33 @@ using journal::Code;
 using journal::Phases;
 using Action = router::Decision::Action;
 
-constexpr size_t kMaxQuotedBytes = 200;
+// After its last event an endpoint gets this long to end its message, which keeps the connection.
+constexpr Duration kEndOfMessageGrace = std::chrono::milliseconds(250);
+
+std::vector<StoredId> idsGivenOutBy(const router::Reply& reply, bool is_stored) {
+  std::vector<StoredId> ids;
+  if (is_stored) {
+    std::ranges::transform(reply.item_ids, std::back_inserter(ids), storedIdOf);
+  }
+  if (is_stored && !reply.id.empty()) {
+    ids.push_back(storedIdOf(reply.id));
+  }
+  std::ranges::transform(reply.container_ids, std::back_inserter(ids), storedIdOf);
+  return ids;
+}
 
 } // namespace
 
 Call::Call(Worker& worker, http::ServerStream& client, MonoTime first_byte)
-    : worker_(worker), services_(worker.services()), client_(client), journal_wait_(worker.loop()),
-      owners_wait_(worker.loop()), grace_(worker.loop(), [this](short) { onGraceOver(); }),
-      setup_(worker.setup()), record_(services_, *setup_, first_byte) {
-  if (services_.journal.confirmsEndings()) {
-    client_.withhold();
-  }
-}
+    : worker_(worker), services_(worker.services()),
+      barrier_(worker, client, [this](auto outcome) { onBarrierDone(outcome); }),
+      client_(barrier_.stream()), grace_(worker.loop(),
+                                         [this](short) {
+                                           if (!endIfAllIsSaid()) {
+                                             grace_.runAfter(kEndOfMessageGrace);
+                                           }
+                                         }),
+      snapshot_(worker.snapshot()), record_(worker, *snapshot_, first_byte) {}
 
 Call::~Call() {
   if (stage_ != Stage::New && stage_ < Stage::Confirming) {
@@ -37,79 +53,40 @@ Call::~Call() {
   stopConfirming();
 }
 
+void Call::enter(Stage next) {
+  ensure(std::exchange(stage_, next) < next);
+}
+
 void Call::onHead(http::RequestHead head) {
-  // Pages are not journaled, so they have nothing to wait for.
+  // Local replies are not journaled, so they have nothing to wait for.
   http::ServerStream& unwithheld = client_.client();
-  const auto origin = checkOrigin(setup_->config, head);
+  const auto origin = checkOrigin(snapshot_->config, head);
   if (answerProbe(services_, head, unwithheld) ||
       answerPreflight(origin.value_or(""), head, unwithheld)) {
     return;
   }
   record_.allowOrigin(origin.value_or(""));
-  const auto key = origin.and_then([&](auto) { return setup_->keys.authenticate(head.headers); });
-  if (key && isRead(head) &&
-      answerModels(services_, *setup_, *key, head, record_.corsHeaders(), unwithheld)) {
+  const auto tenant =
+      origin.and_then([&](auto) { return snapshot_->tenants.authenticate(head.headers); });
+  if (tenant && isRead(head) &&
+      answerModels(*snapshot_, **tenant, head, record_.corsHeaders(), unwithheld)) {
     return;
   }
-  stage_ = Stage::Receiving;
-  if (const auto accepted = accept(head, key); !accepted) {
-    endInError(accepted.error());
-    return;
-  }
-  worker_.enroll(record_.id(), *this);
-  BodyReceiver::Owner& owner = *this;
-  receiver_.emplace(owner, worker_, client_, record_, *request_).begin();
-}
-
-Result<void, Refusal> Call::accept(http::RequestHead& head,
-                                   const Result<const Authenticator::Key*, Refusal>& key) {
+  enter(Stage::Receiving);
   const auto identified = record_.identify(head.headers);
   const auto target = router::targetOf(head.method, head.path());
   api_ = target ? target->api : apiOfSender(head.headers);
-  if (target) {
-    record_.describe(api_);
+  record_.describe(target ? router::dialectOf(api_).name : "",
+                   *tenant.value_or(&Tenant::anonymous()));
+  auto accepted = acceptHead(head, target, tenant, identified, snapshot_, services_, permit_);
+  if (!accepted) {
+    endInError(accepted.error());
+    return;
   }
-  if (key) {
-    record_.describe(*key);
-  }
-  if (!services_.journal.isAvailable()) {
-    return fail(Refusal::of(Code::JournalUnavailable));
-  }
-  if (!key) {
-    return fail(key.error());
-  }
-  if (!target) {
-    return fail(Refusal{Code::NotFound, fmt::format("Warmgate does not serve {} {}", head.method,
-                                                    head.path().substr(0, kMaxQuotedBytes))});
-  }
-  const auto hint_text = head.headers.find("x-warmgate-prefix");
-  const auto hint = hint_text ? router::PrefixHint::parse(*hint_text) : router::PrefixHint();
-  if (!identified || !hint) {
-    return fail(Refusal{Code::InvalidRequest, identified ? hint.error() : identified.error()});
-  }
-  if (head.headers.find("content-encoding").value_or("identity") != "identity") {
-    return fail(
-        Refusal{Code::InvalidRequest, "content-encoding is not supported; send the body as it is"});
-  }
-  if (services_.draining) {
-    return fail(Refusal::of(Code::ServerRestarting));
-  }
-  if (*key != nullptr) {
-    auto permit = (*key)->usage->admit((*key)->settings, net::now());
-    if (!permit) {
-      return fail(permit.error());
-    }
-    permit_ = std::move(*permit);
-  }
-  std::string stored_id(target->stored_id);
-  request_ = std::make_shared<ClientRequest>(std::move(head), setup_, services_.buffers);
-  request_->api = api_;
-  request_->hint = *hint;
-  request_->key = *key;
-  request_->permit = permit_;
-  request_->stored_id = std::move(stored_id);
-  request_->listed_path = target->must_be_listed ? request_->path() : "";
-  return {};
+  request_ = std::move(*accepted);
+  worker_.enroll(record_.id(), *this);
+  BodyReceiver::Owner& owner = *this;
+  receiver_.emplace(owner, worker_, client_, record_, *request_).begin();
 }
 
 std::span<char> Call::bodyWindow() {
@@ -122,13 +99,9 @@ void Call::onBody(std::string_view bytes) {
   }
 }
 
-void Call::onBodyRefused(const Refusal& refusal) {
-  endInError(refusal);
-}
-
 void Call::onRejected(const http::ProtocolError& error) {
   if (stage_ == Stage::New) {
-    stage_ = Stage::Receiving;
+    enter(Stage::Receiving);
     std::ignore = record_.identify(error.headers);
     api_ = apiOfSender(error.headers);
   }
@@ -144,55 +117,76 @@ void Call::onEnd() {
   record_.enter(&Phases::scan);
   receiver_->end();
   receiver_.reset();
-  if (const auto scanned = scan(); !scanned) {
+  if (const auto scanned = request_->scanBody(services_.hasher, &services_.scans); !scanned) {
     endInError(scanned.error());
-  } else if (request_->stored_id.empty() && request_->scan.references.empty()) {
-    route(nullptr);
-  } else {
-    findOwners();
+    return;
   }
+  const router::ScannedBody& scan = request_->parsed.scan;
+  record_.describe(scan);
+  stores_ = scan.layout.stores;
+  // A server-side tool may leave a container behind.
+  if (stores_ || scan.has_server_tools) {
+    client_.withhold();
+  }
+  const std::shared_ptr<OwnerLookup> lookup = ownersToFind(*request_);
+  !lookup || services_.owners.findRecent(*lookup) ? route(lookup.get()) : findOwners(lookup);
+}
+
+void Call::findOwners(const std::shared_ptr<OwnerLookup>& lookup) {
+  enter(Stage::Resolving);
+  record_.enter(&Phases::wait);
+  const auto then = [this, lookup](SyncWait::Outcome outcome) {
+    record_.enter(&Phases::scan);
+    if (outcome == SyncWait::Outcome::Synced) {
+      route(lookup.get());
+    } else if (!request_->tenant().hasKey()) {
+      route(nullptr); // There is nobody to keep it from.
+    } else {
+      endInError(Refusal::of(Code::OwnerUnavailable));
+    }
+  };
+  services_.owners.findAnywhere(
+      lookup, disk_wait_.emplace(worker_.loop()).start(journal::kSyncTimeout, then));
 }
 
 void Call::route(const OwnerLookup* stored) {
-  const Result<Destination, Refusal> to = destinationOf(*request_, stored);
+  Result<Destination, Refusal> to = destinationOf(*request_, stored);
   if (!to) {
     endInError(to.error());
     return;
   }
   const router::Hasher& hasher = services_.hasher;
   record_.describe(*to->route);
-  request_->credentials = &setup_->traitsOf(*to->route).credentials;
-  request_->readPrompt(scopeOf(*request_, *setup_, *to->route, hasher), hasher);
-  router::Arrival arrival{record_.id(),      worker_.id(), {setup_, to->route},
-                          request_,          to->pinned,   qosOf(*request_, hasher),
+  request_->credentials = &snapshot_->traitsOf(*to->route).credentials;
+  request_->parsed.readPrompt(scopeOf(*request_, *snapshot_, *to->route, hasher), hasher);
+  router::Arrival arrival{record_.id(),           worker_.id(),
+                          {snapshot_, to->route}, request_->forRouter(),
+                          std::move(to->pinned),  request_->tenant().qos(hasher),
                           record_.isTraced()};
-  if (services_.journal.isStrict()) {
-    arriveOnceRecorded(std::move(arrival));
+  if (!services_.journal.isStrict()) {
+    record_.begin();
+    record_.enter(&Phases::wait);
+    arrive(std::move(arrival));
     return;
   }
-  record_.begin();
+  // The router hears of it only once it is recorded, so no pre-warm can go ahead on its behalf.
+  enter(Stage::Recording);
   record_.enter(&Phases::wait);
-  arrive(std::move(arrival));
-}
-
-// The router hears of it only then, so no pre-warm or slot copy can go ahead on its behalf.
-void Call::arriveOnceRecorded(router::Arrival arrival) {
-  stage_ = Stage::Recording;
-  record_.enter(&Phases::wait);
-  record_.begin(journal_wait_.start(journal::kSyncPatience,
-                                    [this, arrival = std::move(arrival)](auto outcome) mutable {
-                                      if (outcome == SyncWait::Outcome::Synced) {
-                                        record_.endJournalWait();
-                                        arrive(std::move(arrival));
-                                      } else {
-                                        endInError(Refusal::of(Code::JournalUnavailable));
-                                      }
-                                    }));
+  SyncWait& wait = disk_wait_ ? *disk_wait_ : disk_wait_.emplace(worker_.loop());
+  record_.begin(
+      wait.start(journal::kSyncTimeout, [this, arrival = std::move(arrival)](auto outcome) mutable {
+        if (outcome == SyncWait::Outcome::Synced) {
+          record_.endJournalWait();
+          arrive(std::move(arrival));
+        } else {
+          endInError(Refusal::of(Code::JournalUnavailable));
+        }
+      }));
 }
 
 void Call::arrive(router::Arrival arrival) {
-  stage_ = Stage::Routed;
-  const router::Decision decision = services_.router->arrive(std::move(arrival));
+  enter(Stage::Routed);
+  const router::Decision decision = services_.router.with(&Router::arrive, std::move(arrival));
   if (decision.keep > 0) {
     // After this turn of the loop, so that the call does not wait for the copy.
     worker_.loop().post([call = request_, &route = record_.route(), length = decision.keep,
@@ -201,25 +195,9 @@ void Call::arrive(router::Arrival arrival) {
   follow(decision);
 }
 
-Result<void, Refusal> Call::scan() {
-  if (const auto scanned = request_->scanBody(services_.hasher, &services_.scans); !scanned) {
-    const bool no_memory = scanned.error() == router::kNoMemoryToScan;
-    return fail(Refusal{no_memory ? Code::MemoryPressure : Code::InvalidRequest, scanned.error()});
-  }
-  const router::ScannedBody& scan = request_->scan;
-  record_.describe(scan);
-  stores_ = scan.layout.stores;
-  // A server-side tool may leave a container behind.
-  if (stores_ || scan.has_server_tools) {
-    client_.withhold();
-  }
-  return {};
-}
-
 void Call::wake() {
   if (stage_ == Stage::Routed) {
-    const router::Decision decision = services_.router->decision(record_.id());
-    follow(decision);
+    follow(services_.router.with(&Router::decision, record_.id()));
   } else if (stage_ == Stage::Receiving) {
     receiver_->onMemoryGranted();
   }
@@ -228,59 +206,54 @@ void Call::wake() {
 void Call::follow(const router::Decision& decision) {
   if (attempt_ && attempt_->generation() != decision.generation) {
     closeAttempt();
-    record_.onAttemptFailed(Code::Regrouped);
+    record_.onAttemptFailed({Code::Regrouped});
   }
   record_.note(decision);
+  const Attempt::Context call{*this, worker_, record_, client_};
   if (decision.action == Action::Refuse) {
-    endInError(explain(decision, services_.setup, record_.route()));
-  } else if (decision.action == Action::Send && !attempt_ && !split_) {
-    decision.decoder ? beginSplit(decision)
-                   : beginAttempt(decision, record_.host(), record_.beginAttempt());
+    endInError(explain(decision, *snapshot_, record_.route()));
+  } else if (decision.action == Action::Send && !attempt_ && decision.decoder) {
+    attempt_ = std::make_unique<SplitAttempt>(call, request_, decision);
+  } else if (decision.action == Action::Send && !attempt_) {
+    attempt_ = std::make_unique<DirectAttempt>(call, *request_, decision, record_.host(),
+                                               record_.beginAttempt(), DirectAttempt::DecodeLeg());
   }
-}
-
-void Call::beginAttempt(const router::Decision& decision, const Host& host, std::string_view id,
-                        const router::Leg* leg) {
-  std::shared_ptr<Upstream> upstream = worker_.upstream(host);
-  http::Request request =
-      request_->attemptRequest(*upstream, record_.route(), decision.rewrite, id, leg);
-  record_.propagateTrace(request.headers, host);
-  Attempt::Owner& owner = *this;
-  attempt_ = std::make_unique<Attempt>(owner, record_, client_, std::move(upstream),
-                                       std::move(request), decision, *request_);
-}
-
-router::Fault Call::attemptFault() const {
-  router::Fault fault = attempt_ ? attempt_->fault() : router::Fault();
-  fault.at_decoder = split_ != nullptr;
-  fault = split_ ? split_->fault.value_or(fault) : fault;
-  fault.body = services_.hasher.of(request_ ? request_->body : record_.rid());
-  return fault;
 }
 
 void Call::closeAttempt() {
-  if (attempt_) {
-    attempt_->close();
-    worker_.loop().dispose(std::move(attempt_));
-  }
-  if (split_) {
-    split_->prefill.reset();
-    worker_.loop().dispose(std::move(split_));
+  attempt_->close();
+  worker_.loop().dispose(std::move(attempt_));
+}
+
+router::Hash Call::hashOfBody() const {
+  return services_.hasher.of(request_ ? request_->parsed.body : record_.rid());
+}
+
+Owner Call::ownerOfResponse() const {
+  return {std::string(record_.key()), std::string(record_.endpoint(true))};
+}
+
+// Only a response in the background is of any use before it has ended.
+void Call::onAttemptNamed(std::string_view id) {
+  if (request_ && request_->parsed.scan.is_background && request_->parsed.scan.stream) {
+    barrier_.pauseForOwner(storedIdOf(id), ownerOfResponse());
+  } else {
+    services_.owners.remember(std::vector{storedIdOf(id)}, ownerOfResponse());
   }
 }
 
 void Call::onAttemptRefusesUsage() {
-  const router::Fault fault = attempt_->fault();
+  const router::UpstreamError error = attempt_->errorFor(Code::UpstreamRejected);
   request_->usage_refused_at = record_.host().id;
   closeAttempt();
-  record_.onAttemptFailed(Code::UpstreamRejected, fault);
-  const router::Decision decision = services_.router->resend(record_.id());
-  follow(decision);
+  record_.onAttemptFailed(error);
+  follow(services_.router.with(&Router::resend, record_.id()));
 }
 
 void Call::onAttemptOutput() {
   const uint32_t generation = attempt_->generation();
-  const router::Decision decision = services_.router->answered(record_.id(), generation);
+  const router::Decision decision =
+      services_.router.with(&Router::answered, record_.id(), generation);
   follow(decision);
   if (decision.generation == generation) {
     request_.reset();
@@ -288,34 +261,158 @@ void Call::onAttemptOutput() {
 }
 
 void Call::onAttemptCommits() {
-  const router::Decision decision = services_.router->committed(record_.id(), attempt_->generation());
-  follow(decision);
+  follow(services_.router.with(&Router::committed, record_.id(), attempt_->generation()));
 }
 
-void Call::onAttemptFails(Code reason, std::string_view cause) {
-  split_ ? onLegFailed(reason, cause, attemptFault()) : retry(reason, cause);
-}
-
-bool Call::retry(Code reason, std::string_view cause) {
-  const uint32_t generation = split_ ? split_->decision.generation : attempt_->generation();
-  const router::Fault fault = attemptFault();
+bool Call::onAttemptFails(router::UpstreamError error) {
+  const uint32_t generation = attempt_->generation();
+  error.body = hashOfBody();
   const router::Decision decision =
-      services_.router->retry(record_.id(), generation, {.reason = reason, .fault = fault});
-  if (decision.generation != generation) {
-    if (worker_.mayLog(reason)) {
-      spdlog::warn("call {} tries again after {}: endpoint {}: {}", record_.rid(), name(reason),
-                   record_.endpoint(fault.at_decoder), cause);
+      services_.router.with(&Router::retry, record_.id(), generation, error);
+  const bool goes_on = decision.generation != generation;
+  if (goes_on) {
+    if (worker_.mayLog(error.code)) {
+      spdlog::warn("call {} tries again after {}: endpoint {}: {}", record_.rid(), name(error.code),
+                   record_.endpoint(error.at_decoder), error.cause);
     }
     closeAttempt();
-    record_.onAttemptFailed(reason, fault);
+    record_.onAttemptFailed(error);
   }
   follow(decision);
-  return decision.generation != generation;
+  return goes_on;
 }
 
 void Call::onWritable() {
   if (attempt_) {
     attempt_->onClientWritable();
+  }
+}
+
+void Call::onAttemptLastEvent() {
+  if (client_.withholds() && !std::exchange(has_last_event_, true)) {
+    client_.markEnd();
+    grace_.runAfter(kEndOfMessageGrace);
+  }
+}
+
+void Call::onAttemptRelayed(std::optional<Code> reason) {
+  writeEnding(leaveRouter(reason));
+  client_.sendEnd();
+}
+
+bool Call::endIfAllIsSaid() {
+  if (relay() == nullptr || !relay()->hasSaidAll() || !record_.responded()) {
+    return false;
+  }
+  onAttemptRelayed(relay()->reply().is_error ? std::optional(Code::UpstreamError) : std::nullopt);
+  return true;
+}
+
+void Call::stop() {
+  if (stage_ != Stage::Confirming && !endIfAllIsSaid()) {
+    endInError(Refusal::of(Code::Shutdown));
+  }
+}
+
+void Call::onInterrupted(http::Interruption cause) {
+  if (cause == http::Interruption::ServerStopping) {
+    stop();
+  } else if (stage_ != Stage::Confirming && !endIfAllIsSaid()) {
+    // Clients hang up on the last event, without waiting for the end of the HTTP message.
+    writeEnding(leaveRouter(cause == http::Interruption::ClientLeft ? Code::ClientLeft
+                                                                    : Code::ClientStalled));
+  }
+  stopConfirming();
+}
+
+void Call::endInError(const Refusal& error) {
+  const router::Outcome outcome = leaveRouter(error.code);
+  if (info(error.code).terminal == journal::Terminal::Failed && worker_.mayLog(error.code)) {
+    spdlog::warn("call {} failed: {}: {}", record_.rid(), name(error.code), error.message);
+  }
+  client_.markEnd();
+  tell(error, record_.responded() ? Seen::AllBeforeTheEnd : Seen::Nothing);
+  writeEnding(outcome);
+}
+
+void Call::tell(const Refusal& error, Seen seen) {
+  if (seen == Seen::Nothing) {
+    http::Headers headers;
+    record_.respond(statusOf(error), headers);
+    sendError(client_, error, api_, std::move(headers));
+  } else if (seen == Seen::AllBeforeTheEnd && relay() != nullptr && relay()->isBetweenEvents()) {
+    client_.sendData(
+        router::dialectOf(api_).errorEvent(error.code, error.message, relay()->eventsRelayed()));
+    client_.sendEnd();
+  } else {
+    client_.abort();
+  }
+}
+
+router::Outcome Call::leaveRouter(std::optional<Code> reason) {
+  if (stage_ == Stage::Recording) {
+    record_.endJournalWait();
+  }
+  enter(Stage::Confirming);
+  grace_.cancel();
+  if (disk_wait_) {
+    disk_wait_->cancel();
+  }
+  barrier_.cancel();
+  permit_.reset();
+  if (receiver_) {
+    receiver_->stopWaiting();
+  }
+  router::Outcome outcome =
+      record_.conclude(reason, relay() != nullptr ? &relay()->reply() : nullptr);
+  if (attempt_) {
+    attempt_->close();
+  }
+  if (attempt_ && reason && journal::terminalOf(reason) == journal::Terminal::Failed) {
+    outcome.error = attempt_->errorFor(*reason);
+    outcome.error->body = hashOfBody();
+  }
+  record_.note(services_.router.with(&Router::finish, record_.id(), outcome));
+  spdlog::debug("call {} ended: {}", record_.rid(), reason ? name(*reason) : "ok");
+  return outcome;
+}
+
+void Call::writeEnding(const router::Outcome& outcome) {
+  if (relay() != nullptr && relay()->head().status < 300) {
+    if (const std::vector<StoredId> ids = idsGivenOutBy(relay()->reply(), stores_); !ids.empty()) {
+      barrier_.awaitOwners(ids, ownerOfResponse());
+    }
+  }
+  record_.end(outcome, outcome.reason != Code::JournalUnavailable ? barrier_.awaitEnding()
+                                                                  : journal::OnSynced());
+  if (!barrier_.isWaiting()) {
+    onBarrierDone(SyncWait::Outcome::Synced);
+    return;
+  }
+  worker_.enroll(record_.id(), *this); // One that was refused at its head is not yet.
+  client_.pauseReceiving();
+}
+
+void Call::onBarrierDone(SyncWait::Outcome outcome) {
+  stopConfirming();
+  if (outcome == SyncWait::Outcome::Synced) {
+    client_.release();
+    return;
+  }
+  if (outcome == SyncWait::Outcome::TimedOut) {
+    record_.withholdEnding(); // The record may yet be written, and must not mislead.
+  }
+  if (worker_.mayLog(Code::JournalUnavailable)) {
+    spdlog::warn("call {} failed: journal_unavailable: its ending was not synced", record_.rid());
+  }
+  tell(Refusal::of(Code::JournalUnavailable), client_.discard());
+}
+
+void Call::stopConfirming() {
+  if (stage_ == Stage::Confirming) {
+    enter(Stage::Ended);
+    barrier_.cancel();
+    worker_.forget(record_.id());
   }
 }
 

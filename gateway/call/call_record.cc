@@ -2,8 +2,8 @@
 
 #include <fmt/format.h>
 
-#include "gateway/request/cors.h"
 #include "gateway/net/clock.h"
+#include "gateway/request/cors.h"
 #include "journal/format/text.h"
 
 namespace warmgate::gateway {
@@ -20,8 +20,9 @@ bool isUsableId(std::string_view id) {
 
 } // namespace
 
-CallRecord::CallRecord(Services& services, const ConfigSnapshot& setup, MonoTime first_byte)
-    : services_(services), setup_(setup), first_byte_(first_byte), phase_began_(first_byte) {}
+CallRecord::CallRecord(Worker& worker, const ConfigSnapshot& snapshot, MonoTime first_byte)
+    : worker_(worker), services_(worker.services()), snapshot_(snapshot), first_byte_(first_byte),
+      phase_began_(first_byte) {}
 
 Result<void> CallRecord::identify(const http::Headers& headers) {
   id_ = ++services_.last_call;
@@ -47,7 +48,7 @@ Result<void> CallRecord::identify(const http::Headers& headers) {
 void CallRecord::joinTrace(const http::Headers& headers) {
   const auto traceparent = headers.find("traceparent");
   const auto caller = traceparent ? TraceContext::parse(*traceparent) : std::nullopt;
-  if (const std::optional<config::Tracing>& tracing = setup_.config.tracing) {
+  if (const std::optional<config::Tracing>& tracing = snapshot_.config.tracing) {
     trace_ = CallTrace::begin(
         {caller, headers.find("tracestate").value_or(""), services_.hasher.of(rid_), first_byte_},
         tracing->sample);
@@ -113,7 +114,7 @@ void CallRecord::endJournalWait() {
 
 void CallRecord::note(const router::Decision& decision) {
   gate_ = decision.gate;
-  engine_ = decision.rewrite.engine;
+  rewrite_ = decision.rewrite;
   waits_ = decision.waits;
   lease_wait_ = decision.lease_wait;
   implied_miss_ = decision.implied_miss;
@@ -124,11 +125,7 @@ void CallRecord::note(const router::Decision& decision) {
     services_.onWarmerEnded(earlier, {});
   }
   if (decision.endpoint) {
-    host_ = services_.setup.host(*decision.endpoint, setup_);
-  }
-  if (!decision.later_routes.empty()) {
-    later_route_ = decision.later_routes.back();
-    route_ = later_route_.get();
+    host_ = worker_.host(*decision.endpoint, &snapshot_);
   }
   for (const router::Hold& hold : decision.holds) {
     write(hold);
@@ -146,7 +143,7 @@ std::string_view CallRecord::endpoint(bool at_decoder) const {
 }
 
 void CallRecord::write(const router::Hold& hold) {
-  const auto host = services_.setup.host(hold.endpoint, setup_);
+  const auto host = worker_.host(hold.endpoint, &snapshot_);
   const std::string warm_id = services_.warmIdOf(hold.warm_id, hold.peer_run);
   const std::string warmer_rid = services_.ridOf(hold.warmer_call, hold.peer_run);
   const std::string prefix = services_.nameOf(hold.prefix);
@@ -182,7 +179,7 @@ std::string CallRecord::beginAttempt() {
 }
 
 void CallRecord::beginPrefill(router::EndpointId decoder) {
-  legs_ = std::make_unique<Legs>(Legs{services_.setup.host(decoder, setup_), phase_began_});
+  legs_ = std::make_unique<Legs>(Legs{worker_.host(decoder, &snapshot_), phase_began_});
 }
 
 void CallRecord::endPrefill() {
@@ -212,15 +209,15 @@ void CallRecord::onFirstOutput() {
   ttft_ = phase_began_ - first_byte_;
 }
 
-void CallRecord::onAttemptFailed(Code reason, const router::Fault& fault) {
+void CallRecord::onAttemptFailed(const router::UpstreamError& error) {
   enter(&Phases::wait);
   const int64_t took = std::exchange(phases_.connect, 0) + std::exchange(phases_.upstream, 0) +
                        std::exchange(phases_.relay, 0);
   phases_.failed_attempts += took;
   upstream_rid_.clear();
-  const std::optional<int> status = fault.status != 0 ? std::optional(fault.status) : std::nullopt;
-  const journal::AttemptFailed record{ids(), endpoint(fault.at_decoder), attempts_, reason, status,
-                                      took};
+  const std::optional<int> status = error.status != 0 ? std::optional(error.status) : std::nullopt;
+  const journal::AttemptFailed record{
+      ids(), endpoint(error.at_decoder), attempts_, error.code, status, took};
   services_.journal.append(record, reservation());
   if (trace_) {
     trace_->endAttempt(record, phase_began_);
@@ -283,8 +280,7 @@ void CallRecord::end(const router::Outcome& outcome, journal::OnSynced on_synced
   }
   record.waits_us[static_cast<size_t>(Code::MemoryPressure)] += memory_wait_.count();
   if (route_ != nullptr) {
-    const std::string& renamed =
-        host_ != nullptr ? route_->modelAt(host_->id) : route_->upstream_model;
+    const std::string_view renamed = host_ != nullptr ? rewrite_.model : route_->upstream_model;
     record.route = route_->model;
     record.upstream_model = renamed.empty() ? model_ : renamed;
   }
@@ -334,7 +330,7 @@ void CallRecord::account(const journal::CallEnded& record) {
   held.tariff = journal::tariffsAt(host_->settings)(record.upstream_model);
   held.cached_tokens = implied_miss_ ? 0 : usage.cache_read_tokens;
   // What llama-server would have kept in its other slots, and in memory, cannot be known.
-  held.has_doubts = held.has_doubts || engine_ == config::EngineKind::LlamaCpp;
+  held.has_doubts = held.has_doubts || rewrite_.profile().has_slots;
   services_.savings.onCallEnded(std::move(held));
 }
 

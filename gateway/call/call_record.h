@@ -5,7 +5,7 @@
 #include <string_view>
 
 #include "gateway/http/headers.h"
-#include "gateway/runtime/services.h"
+#include "gateway/runtime/worker.h"
 #include "gateway/tracing/call_trace.h"
 #include "router/protocol/scan/scan.h"
 
@@ -16,15 +16,15 @@ class CallRecord {
 public:
   using Phase = int64_t journal::Phases::*;
 
-  CallRecord(Services& services, const ConfigSnapshot& setup, MonoTime first_byte);
+  CallRecord(Worker& worker, const ConfigSnapshot& snapshot, MonoTime first_byte);
 
   router::CallId id() const { return id_; }
   const std::string& rid() const { return rid_; }
   // Takes the call's id. A client's unusable id is an error, and is replaced by ours.
   Result<void> identify(const http::Headers& headers);
-  void describe(router::Api api) { api_ = name(api); }
-  void describe(const Authenticator::Key* key) {
-    key_ = key != nullptr ? std::string_view(key->settings.name) : "";
+  void describe(std::string_view api, const Tenant& tenant) {
+    api_ = api;
+    key_ = tenant.name();
   }
   void describe(const router::ScannedBody& scan);
   void describe(const config::Route& route) { route_ = &route; }
@@ -56,7 +56,7 @@ public:
   void onConnected();
   void onResponseHead(const http::Headers& headers);
   void onFirstOutput();
-  void onAttemptFailed(journal::Code reason, const router::Fault& fault = {});
+  void onAttemptFailed(const router::UpstreamError& error);
   // The status that the client is sent, and Warmgate's own headers to go with it.
   void respond(int status, http::Headers& headers);
   bool responded() const { return status_.has_value(); }
@@ -89,8 +89,9 @@ private:
   void write(const router::Hold& hold);
   void account(const journal::CallEnded& record);
 
+  Worker& worker_;
   Services& services_;
-  const ConfigSnapshot& setup_;
+  const ConfigSnapshot& snapshot_;
   router::CallId id_ = 0;
   std::string rid_;
   std::string client_rid_;
@@ -103,7 +104,6 @@ private:
   std::string model_;
   std::optional<bool> stream_;
   const config::Route* route_ = nullptr;
-  std::shared_ptr<const config::Route> later_route_; // It owns `route_` after a discovery.
 
   std::optional<journal::Reservation> reservation_;
   std::optional<journal::Verdict> gate_;
@@ -114,7 +114,7 @@ private:
   bool implied_miss_ = false;
   std::optional<journal::Usage> estimated_usage_;
   journal::CacheTtl cache_ttl_ = journal::CacheTtl::Usual;
-  config::EngineKind engine_ = config::EngineKind::Generic;
+  router::RewriteOptions rewrite_;
   router::WarmerId led_as_ = 0;
   std::unique_ptr<HeldCall> held_; // Its waits at the last endpoint that held it.
   int attempts_ = 0;

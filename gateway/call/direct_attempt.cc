@@ -1,17 +1,13 @@
 #include "gateway/call/direct_attempt.h"
 
-#include <fmt/core.h>
 #include <spdlog/spdlog.h>
+
+#include "gateway/request/upstream_request.h"
 
 namespace warmgate::gateway {
 namespace {
 
 using journal::Code;
-
-constexpr size_t kMaxWithheldBytes = 64 * kKiB;
-// Of a longer body, only the start and the end are read.
-constexpr size_t kMaxReadBodyBytes = 8 * kMiB;
-constexpr size_t kEndOfBodyBytes = 16 * kKiB;
 
 // Some servers leave out the blank line after their last event.
 bool isDone(std::string_view unfinished_event) {
@@ -28,59 +24,59 @@ bool blamesUsage(std::string_view error) {
   return error.find("stream_options") != error.npos || error.find("include_usage") != error.npos;
 }
 
-bool isOurs(std::string_view header) {
-  return header == "x-request-id" || header == "x-trace-id" || header == "x-accel-buffering" ||
-         header == "alt-svc" || header.starts_with("access-control-") ||
-         header.starts_with("x-warmgate-");
-}
-
 } // namespace
 
-bool isWorthRetrying(const http::ResponseHead& head) {
-  return (head.status == 408 || head.status == 429 || head.status >= 500) &&
-         head.headers.find("x-should-retry") != "false";
-}
-
-http::Headers headersToRelay(const http::Headers& headers) {
-  return http::endToEnd(headers, isOurs);
-}
-
-Attempt::Attempt(Owner& owner, CallRecord& record, http::ServerStream& client,
-                 std::shared_ptr<Upstream> upstream, http::Request request,
-                 const router::Decision& decision, const ClientRequest& asked)
-    : owner_(owner), record_(record), client_(client), upstream_(std::move(upstream)),
-      generation_(decision.generation), choices_(std::max<size_t>(asked.scan.choices, 1)),
-      hides_usage_(asked.asksUsageAt(*upstream_, decision.rewrite)),
-      may_refuse_usage_(hides_usage_ && !upstream_->settings.ask_usage && !decision.decoder &&
-                        !config::isPagedEngine(decision.rewrite.engine)),
-      follows_refusal_(asked.usage_refused_at == upstream_->id),
-      expects_events_(asked.scan.stream && router::isGated(asked.api)),
-      is_background_(asked.scan.is_background), awaits_name_(asked.scan.layout.stores),
-      withdrawable_(decision.withdrawable), retriable_(decision.retriable || decision.decoder),
-      reply_{.api = asked.api} {
+DirectAttempt::DirectAttempt(const Context& call, const ClientRequest& request,
+                             const router::Decision& decision, const Host& host,
+                             std::string_view id, DecodeLeg decode)
+    : Attempt(call, decision.generation), upstream_(call.worker.upstream(host)),
+      on_failure_(std::move(decode.on_failure)),
+      choices_(std::max<size_t>(request.parsed.scan.choices, 1)),
+      follows_refusal_(request.usage_refused_at == host.id),
+      expects_stream_(request.parsed.scan.stream && request.parsed.dialect().isGated()),
+      is_background_(request.parsed.scan.is_background),
+      awaits_name_(request.parsed.scan.layout.stores), withdrawable_(decision.withdrawable),
+      retriable_(decision.retriable || decision.decoder),
+      relay_(call.record, call.client, request.parsed.api) {
+  if (asksUsageAt(request, *upstream_, decision.rewrite)) {
+    relay_.addFilter(
+        [](const ResponseRelay::Event& event) { return !router::isUsageOnly(event.data); });
+    may_refuse_usage_ =
+        !host.settings.ask_usage && !decision.decoder && !decision.rewrite.profile().is_paged;
+  }
+  http::Request outgoing = attemptRequest(request, *upstream_, decision.rewrite, id, decode.leg);
+  call.record.propagateTrace(outgoing.headers, host);
   http::ResponseHandler& handler = *this;
-  exchange_.emplace(upstream_->pool, std::move(request), handler);
+  exchange_.emplace(upstream_->pool, std::move(outgoing), handler);
 }
 
-void Attempt::onResponseHead(http::ResponseHead head) {
-  head_ = std::move(head);
-  fault_ = faultOf(head_);
-  record_.onResponseHead(head_.headers);
-  if (may_refuse_usage_ && (head_.status == 400 || head_.status == 422)) {
-    owner_.onAttemptRefusesUsage();
-  } else if (may_refuse_usage_ && head_.status == 500) {
-    awaits_error_text_ = true;
+router::UpstreamError DirectAttempt::errorFor(Code code) const {
+  router::UpstreamError error = error_;
+  error.code = code;
+  error.status = relay_.head().status;
+  return error;
+}
+
+void DirectAttempt::onResponseHead(http::ResponseHead head) {
+  const int status = head.status;
+  if (!head.succeeded()) {
+    error_ = errorOf(head);
+  }
+  relay_.setHead(std::move(head));
+  if (may_refuse_usage_ && (status == 400 || status == 422)) {
+    call_.owner.onAttemptRefusesUsage();
+  } else if (may_refuse_usage_ && status == 500) {
+    error_text_.emplace();
   } else {
     judgeHead();
   }
 }
 
 // Only its text tells a refusal of usage from any other failure.
-bool Attempt::judgeErrorText() {
-  awaits_error_text_ = false;
-  const std::string text = std::exchange(body_, {});
+bool DirectAttempt::judgeErrorText() {
+  const std::string text = *std::exchange(error_text_, {});
   if (blamesUsage(text)) {
-    owner_.onAttemptRefusesUsage();
+    call_.owner.onAttemptRefusesUsage();
     return false;
   }
   judgeHead();
@@ -90,97 +86,79 @@ bool Attempt::judgeErrorText() {
   return !closed();
 }
 
-void Attempt::judgeHead() {
-  if (follows_refusal_ && head_.succeeded()) {
+void DirectAttempt::judgeHead() {
+  const http::ResponseHead& head = relay_.head();
+  if (follows_refusal_ && head.succeeded()) {
     stopAskingUsage();
   }
-  if (isWorthRetrying(head_) &&
-      offerRetry(codeOfStatus(head_.status), fmt::format("status {}", head_.status))) {
+  if (!head.succeeded() && error_.is_retriable && offerRetry(error_)) {
     return;
   }
-  reads_body_ = head_.headers.find("content-encoding").value_or("identity") == "identity";
-  const bool may_be_events = reads_body_ && head_.succeeded();
-  is_unlabelled_ = may_be_events && expects_events_ && !isEventStream(head_.headers);
+  const bool may_be_stream = relay_.isReadable() && head.succeeded();
+  is_unlabelled_ = may_be_stream && expects_stream_ && !isEventStream(head.headers);
   if (!is_unlabelled_) {
-    beginBody(may_be_events && isEventStream(head_.headers));
+    beginBody(may_be_stream && isEventStream(head.headers));
   }
 }
 
-void Attempt::stopAskingUsage() {
+void DirectAttempt::stopAskingUsage() {
   if (upstream_->status->noteRefusesUsage()) {
     spdlog::warn("endpoint {} refuses stream_options, so the usage of its streams is estimated",
                  upstream_->settings.name);
   }
 }
 
-void Attempt::beginBody(bool is_events) {
-  relays_events_ = is_events;
-  reads_body_ = reads_body_ && !is_events;
+void DirectAttempt::beginBody(bool is_stream) {
+  if (is_stream) {
+    relay_.treatAsStream();
+  }
   // Engines send their head before the prefill, so it is kept back while they might yet fail.
-  const bool keeps_head = withdrawable_ ? relays_events_ : retriable_ && head_.succeeded();
+  const bool keeps_head = withdrawable_ ? is_stream : retriable_ && relay_.head().succeeded();
   if (!keeps_head) {
     commit();
   }
 }
 
-bool Attempt::commit() {
-  if (std::exchange(committed_, true)) {
-    return true;
-  }
+bool DirectAttempt::commit() {
   retriable_ = false;
   if (std::exchange(withdrawable_, false)) {
-    owner_.onAttemptCommits();
+    call_.owner.onAttemptCommits();
   }
-  if (closed()) {
-    return false;
+  if (!closed() && !relay_.isCommitted()) {
+    relay_.commit();
   }
-  sendHead();
-  client_.sendData(std::exchange(withheld_, {}));
-  return true;
+  return !closed();
 }
 
-bool Attempt::offerRetry(Code reason, std::string_view cause) {
+bool DirectAttempt::offerRetry(router::UpstreamError error) {
   if (std::exchange(retriable_, false)) {
     withdrawable_ = false;
-    owner_.onAttemptFails(reason, cause);
+    error.status = relay_.head().status;
+    on_failure_ ? on_failure_(std::move(error))
+                : void(call_.owner.onAttemptFails(std::move(error)));
   }
   return closed();
 }
 
-void Attempt::breakOff(Code reason, std::string_view cause) {
-  // Our own shortage would follow the call anywhere.
-  if (reason != Code::MemoryPressure && offerRetry(reason, cause)) {
+void DirectAttempt::breakOff(router::UpstreamError error) {
+  error.retry_after = error_.retry_after;
+  error_ = std::move(error);
+  if (error_.is_retriable && offerRetry(error_)) {
     return;
   }
   if (withdrawable_) {
-    owner_.onAttemptCommits();
+    call_.owner.onAttemptCommits();
   }
   if (!closed()) {
-    owner_.onAttemptBroke(reason, cause);
+    call_.owner.onAttemptBroke(
+        {error_.code, fmt::format("endpoint {}: {}", upstream_->settings.name, error_.cause)});
   }
 }
 
-void Attempt::sendHead() {
-  http::Headers headers = headersToRelay(head_.headers);
-  if (relays_events_ && !headers.find("content-type")) {
-    headers.add("content-type", "text/event-stream");
-  }
-  if (relays_events_ || isEventStream(head_.headers)) {
-    headers.add("x-accel-buffering", "no");
-  }
-  record_.respond(head_.status, headers);
-  // A stream may need an event of ours at its end, so it promises no length.
-  client_.sendHead(head_.status, headers, relays_events_ ? std::nullopt : head_.body_length);
-  head_.headers = {};
-  if (!relays_events_) {
-    record_.enter(&journal::Phases::relay);
-  }
-}
-
-bool Attempt::sniff(std::string_view bytes) {
+bool DirectAttempt::sniff(std::string_view bytes) {
   const size_t start = bytes.find_first_not_of(" \t\r\n");
-  if (start == std::string_view::npos && withheld_.size() < kMaxWithheldBytes) {
-    withheld_.append(bytes);
+  if (start == std::string_view::npos && relay_.canWithhold(0)) {
+    relay_.write(bytes);
     return false;
   }
   is_unlabelled_ = false;
@@ -188,10 +166,10 @@ bool Attempt::sniff(std::string_view bytes) {
   return !closed();
 }
 
-void Attempt::onResponseBody(std::string_view bytes) {
+void DirectAttempt::onResponseBody(std::string_view bytes) {
   upstream_->status->noteHeard();
-  if (awaits_error_text_) {
-    if (body_.append(bytes).size() >= kMaxWithheldBytes) {
+  if (error_text_) {
+    if (error_text_->append(bytes).size() >= ResponseRelay::kMaxWithheldBytes) {
       judgeErrorText();
     }
     return;
@@ -199,141 +177,93 @@ void Attempt::onResponseBody(std::string_view bytes) {
   if (is_unlabelled_ && !sniff(bytes)) {
     return;
   }
-  if (relays_events_) {
-    events_.feed(bytes);
-    for (http::SseReader::Event event; !closed() && events_.next(event);) {
-      relayEvent(event);
+  // A short body is withheld whole, since it may yet turn out to be an error.
+  if (relay_.isStream()) {
+    relay_.events().feed(bytes);
+    for (ResponseRelay::Event event; !closed() && relay_.events().next(event);) {
+      onEvent(event);
     }
-  } else if (retriable_ && reads_body_ && withheld_.size() + bytes.size() < kMaxWithheldBytes) {
-    withheld_.append(bytes); // It may yet turn out to be an error.
-    observeBody(bytes);
-  } else if (commit()) {
-    client_.sendData(bytes);
-    observeBody(bytes);
+  } else if ((retriable_ && relay_.isReadable() && relay_.canWithhold(bytes.size())) || commit()) {
+    relay_.write(bytes);
+    relay_.observeBody(bytes);
   }
-  if (!closed() && client_.congested()) {
+  if (!closed() && call_.client.congested()) {
     exchange_->pause();
   }
 }
 
-void Attempt::relayEvent(const http::SseReader::Event& event) {
-  const bool had_begun = reply_.has_begun;
-  const bool had_output = reply_.has_output;
-  reply_.observeEventName(event.raw);
-  reply_.observeEvent(event.data);
-  if (reply_.is_error && may_refuse_usage_ && blamesUsage(event.raw)) {
-    if (!committed_) {
-      owner_.onAttemptRefusesUsage();
+void DirectAttempt::onEvent(ResponseRelay::Event& event) {
+  const router::Reply& reply = relay_.reply();
+  const bool had_begun = reply.has_begun;
+  const bool had_output = reply.has_output;
+  relay_.observe(event);
+  if (reply.is_error && may_refuse_usage_ && blamesUsage(event.raw)) {
+    if (!relay_.isCommitted()) {
+      call_.owner.onAttemptRefusesUsage();
       return;
     }
     stopAskingUsage(); // This client has the head already, but later ones are spared.
   }
-  if (reply_.is_error && !reply_.has_begun && offerRetry(Code::UpstreamError, "an error event")) {
+  if (reply.is_error && !reply.has_begun && offerRetry({.cause = "an error event"})) {
     return;
   }
-  reportName();
-  if (reply_.has_begun && !had_begun) {
-    owner_.onAttemptOutput();
+  if (awaits_name_ && !reply.id.empty()) {
+    awaits_name_ = false;
+    call_.owner.onAttemptNamed(reply.id);
+  }
+  if (reply.has_begun && !had_begun) {
+    call_.owner.onAttemptOutput();
     if (closed()) {
       return;
     }
   }
-  if (reply_.has_output && !had_output) {
-    record_.onFirstOutput();
+  if (reply.has_output && !had_output) {
+    call_.record.onFirstOutput();
   }
-  if (hides_usage_ && router::isUsageOnly(event.data)) {
-    return;
-  }
-  events_relayed_ += event.data.empty() ? 0 : 1;
-  if (mayWithhold(event)) {
-    withheld_.append(event.raw);
-  } else if (commit()) {
-    if (reply_.done || reply_.is_error) {
-      owner_.onAttemptLastEvent();
+  if (relay_.filter(event) && (mayWithhold(event) || commit())) {
+    if (reply.done || reply.is_error) {
+      call_.owner.onAttemptLastEvent();
     }
-    client_.sendData(event.raw);
+    relay_.write(event.raw);
   }
 }
 
-// What comes before any output would forfeit a retry. A comment is there to keep the client
-// waiting, and a response in the background is wanted for its id.
-bool Attempt::mayWithhold(const http::SseReader::Event& event) const {
+// Showing what comes before any output would forfeit a retry. But a comment is there to keep the
+// client waiting, and a response in the background is wanted for its id.
+bool DirectAttempt::mayWithhold(const ResponseRelay::Event& event) const {
+  const router::Reply& reply = relay_.reply();
   const bool keeps_retry = retriable_ && !event.data.empty() && !is_background_;
-  return (withdrawable_ || keeps_retry) && !reply_.has_begun && !reply_.done && !reply_.is_error &&
-         withheld_.size() + event.raw.size() < kMaxWithheldBytes;
+  return (withdrawable_ || keeps_retry) && !reply.has_begun && !reply.done && !reply.is_error &&
+         relay_.canWithhold(event.raw.size());
 }
 
-void Attempt::observeBody(std::string_view bytes) {
-  if (!reads_body_) {
+void DirectAttempt::onResponseEnd() {
+  if (error_text_ && !judgeErrorText()) {
     return;
   }
-  if (bytes.size() == head_.body_length) {
-    reply_.observeBody(bytes);
+  const router::Reply& reply = relay_.reply();
+  if (relay_.isStream() && !reply.isWhole(choices_) && !isDone(relay_.events().unfinished())) {
+    breakOff({.code = Code::UpstreamTruncated, .cause = "its stream ended before the answer did"});
     return;
   }
-  body_.append(bytes);
-  if (!is_too_long_ && body_.size() > kMaxReadBodyBytes) {
-    // Its id comes early, and is needed to find it again.
-    router::Reply start{.api = reply_.api};
-    start.observeBody(body_);
-    reply_.id = std::move(start.id);
-    reply_.item_ids = std::move(start.item_ids);
-    is_too_long_ = true;
-  }
-  if (is_too_long_ && body_.size() > kEndOfBodyBytes) {
-    body_ = body_.substr(body_.size() - kEndOfBodyBytes);
-  }
-}
-
-void Attempt::reportName() {
-  if (awaits_name_ && !reply_.id.empty() && head_.succeeded()) {
-    awaits_name_ = false;
-    owner_.onAttemptNamed(reply_.id);
-  }
-}
-
-std::optional<Code> Attempt::verdict() const {
-  if (head_.status >= 300) {
-    return codeOfStatus(head_.status);
-  }
-  return reply_.is_error ? std::optional(Code::UpstreamError) : std::nullopt;
-}
-
-void Attempt::onResponseEnd() {
-  if (awaits_error_text_ && !judgeErrorText()) {
+  relay_.observeEnd();
+  if ((reply.is_error && !reply.has_output && offerRetry({.cause = "an error in its answer"})) ||
+      !commit()) {
     return;
   }
-  if (relays_events_ && !reply_.isWhole(choices_) && !isDone(events_.unfinished())) {
-    breakOff(Code::UpstreamTruncated, "its stream ended before the answer did");
-    return;
+  if (relay_.isStream()) {
+    call_.owner.onAttemptLastEvent();
+    relay_.write(relay_.events().unfinished());
   }
-  if (is_too_long_) {
-    reply_.observeEndOfBody(body_);
-  } else if (!body_.empty()) {
-    reply_.observeBody(body_);
-  }
-  const bool has_nothing = reply_.is_error && !reply_.has_output;
-  if ((has_nothing && offerRetry(Code::UpstreamError, "an error in its answer")) || !commit()) {
-    return;
-  }
-  if (relays_events_) {
-    owner_.onAttemptLastEvent();
-    client_.sendData(events_.unfinished());
-  }
-  owner_.onAttemptRelayed(verdict());
+  const bool has_failed = !relay_.head().succeeded() || reply.is_error;
+  call_.owner.onAttemptRelayed(has_failed ? std::optional(error_.code) : std::nullopt);
 }
 
-void Attempt::onFailure(const http::Failure& failure) {
-  if (hasSaidAll()) {
-    onResponseEnd();
-  } else {
-    fault_.sent = failure.sent;
-    fault_.repeated = failure.repeated;
-    breakOff(codeOf(failure), failure.cause);
-  }
+void DirectAttempt::onFailure(const http::Failure& failure) {
+  relay_.hasSaidAll() ? onResponseEnd() : breakOff(errorOf(failure));
 }
 
-void Attempt::onClientWritable() {
+void DirectAttempt::onClientWritable() {
   if (!closed()) {
     exchange_->resume();
   }

@@ -1,67 +1,29 @@
 #pragma once
 
-#include <optional>
-#include <string>
-#include <string_view>
-
-#include "gateway/call/call_record.h"
-#include "gateway/request/client_request.h"
-#include "gateway/http/client/exchange.h"
-#include "gateway/http/sse_reader.h"
-#include "gateway/http/server/stream.h"
-#include "gateway/host/upstream.h"
-#include "router/protocol/reply/reply.h"
+#include "gateway/call/attempt.h"
+#include "router/protocol/rewrite/leg.h"
 
 namespace warmgate::gateway {
 
-// Any 4xx but 408 and 429 is the request's own fault, wherever it goes.
-bool isWorthRetrying(const http::ResponseHead& head);
-// An endpoint's headers, less those that are for one hop or that Warmgate sets itself.
-http::Headers headersToRelay(const http::Headers& headers);
-
-// One try of a call at one endpoint. It relays the response, and reads it in passing.
-class Attempt final : public net::Disposable, private http::ResponseHandler {
+// One request to one endpoint. It judges the response, and decides when the client may see it.
+class DirectAttempt final : public Attempt, private http::ResponseHandler {
 public:
-  // Any of these may close the attempt.
-  class Owner {
-  public:
-    virtual ~Owner() = default;
-    // The response will be stored under this id. The client has not yet seen it.
-    virtual void onAttemptNamed(std::string_view id) = 0;
-    // The endpoint may have refused the request for usage that Warmgate added. It must be closed.
-    virtual void onAttemptRefusesUsage() = 0;
-    // Its prefill is done.
-    virtual void onAttemptOutput() = 0;
-    // A withdrawable attempt is about to show the client something other than output.
-    virtual void onAttemptCommits() = 0;
-    // It has failed before the client saw anything. Unless it is closed for another, it goes on
-    // to tell of that failure.
-    virtual void onAttemptFails(journal::Code reason, std::string_view cause) = 0;
-    // The client is about to be sent the event that ends its stream, or part of it.
-    virtual void onAttemptLastEvent() = 0;
-    // The endpoint's whole response has been relayed.
-    virtual void onAttemptRelayed(std::optional<journal::Code> reason) = 0;
-    // It has no response, or only part of one.
-    virtual void onAttemptBroke(journal::Code reason, std::string_view cause) = 0;
+  // For the decode leg of a split attempt, which hears of a failure in the owner's place.
+  struct DecodeLeg {
+    const router::Leg* leg = nullptr;
+    std::function<void(router::UpstreamError)> on_failure;
   };
 
-  Attempt(Owner& owner, CallRecord& record, http::ServerStream& client,
-          std::shared_ptr<Upstream> upstream, http::Request request, const router::Decision& decision,
-          const ClientRequest& asked);
+  DirectAttempt(const Context& call, const ClientRequest& request, const router::Decision& decision,
+                const Host& host, std::string_view id, DecodeLeg decode);
 
-  uint32_t generation() const { return generation_; }
-  const router::Reply& reply() const { return reply_; }
-  const router::Fault& fault() const { return fault_; }
-  // Whether the response is a stream, to which an event can be added.
-  bool relaysEvents() const { return relays_events_ && !events_.midEvent(); }
-  bool hasSaidAll() const { return relaysEvents() && (reply_.done || reply_.is_error); }
-  size_t eventsRelayed() const { return events_relayed_; }
-  void onClientWritable();
-  // Cancels the upstream request at once. No callback follows.
-  void close() { exchange_.reset(); }
+  const ResponseRelay* relay() const override { return &relay_; }
+  router::UpstreamError errorFor(journal::Code code) const override;
+  void onClientWritable() override;
+  void close() override { exchange_.reset(); }
 
 private:
-  void onConnected() override { record_.onConnected(); }
+  void onConnected() override { call_.record.onConnected(); }
   void onResponseHead(http::ResponseHead head) override;
   void onResponseBody(std::string_view bytes) override;
   void onResponseEnd() override;
@@ -71,49 +33,32 @@ private:
   // False if the attempt turns out to have been withdrawn.
   bool commit();
   // Whether the call goes on without this attempt.
-  bool offerRetry(journal::Code reason, std::string_view cause);
-  void breakOff(journal::Code reason, std::string_view cause);
+  bool offerRetry(router::UpstreamError error);
+  void breakOff(router::UpstreamError error);
   void judgeHead();
   // False if the attempt is closed.
   bool judgeErrorText();
   void stopAskingUsage();
-  void beginBody(bool is_events);
+  void beginBody(bool is_stream);
   // False if nothing more is to be done with these bytes.
   bool sniff(std::string_view bytes);
-  void sendHead();
-  bool mayWithhold(const http::SseReader::Event& event) const;
-  void relayEvent(const http::SseReader::Event& event);
-  void observeBody(std::string_view bytes);
-  void reportName();
-  std::optional<journal::Code> verdict() const;
+  void onEvent(ResponseRelay::Event& event);
+  bool mayWithhold(const ResponseRelay::Event& event) const;
 
-  Owner& owner_;
-  CallRecord& record_;
-  http::ServerStream& client_;
   const std::shared_ptr<Upstream> upstream_;
-  const uint32_t generation_;
+  const std::function<void(router::UpstreamError)> on_failure_;
   const size_t choices_;
-  const bool hides_usage_;
-  const bool may_refuse_usage_;
   const bool follows_refusal_; // Of usage, by the same endpoint.
-  const bool expects_events_;
+  const bool expects_stream_;
   const bool is_background_;
+  bool may_refuse_usage_ = false;
   bool awaits_name_;
   bool withdrawable_;
   bool retriable_;
-  bool committed_ = false;
-  bool awaits_error_text_ = false;
-  bool is_unlabelled_ = false; // Its first bytes will tell whether it is a stream.
-  bool relays_events_ = false;
-  bool reads_body_ = false;
-  bool is_too_long_ = false; // Only the end of its body is kept.
-  http::ResponseHead head_;
-  http::SseReader events_;
-  size_t events_relayed_ = 0;
-  std::string withheld_; // What the client may not see yet.
-  std::string body_;     // To be read at its end.
-  router::Reply reply_;
-  router::Fault fault_;
+  bool is_unlabelled_ = false;            // Its first bytes will tell whether it is a stream.
+  std::optional<std::string> error_text_; // While that is awaited.
+  router::UpstreamError error_;           // Of its head or its exchange, if either has failed.
+  ResponseRelay relay_;
   std::optional<http::Exchange> exchange_;
 };
 

@@ -1,108 +1,121 @@
-// An attempt whose prefill and decode run on different endpoints.
+#include "gateway/call/split_attempt.h"
+
 #include <spdlog/spdlog.h>
 
-#include "gateway/call/call.h"
-#include "gateway/runtime/worker.h"
+#include "config/base/assertion.h"
+#include "gateway/request/upstream_request.h"
 
 namespace warmgate::gateway {
 
 using journal::Code;
 using router::Leg;
 
-void Call::beginSplit(const router::Decision& decision) {
-  split_ = std::make_unique<Split>();
-  split_->decision = decision;
-  split_->attempt_id = record_.beginAttempt();
-  split_->upstream = worker_.upstream(record_.host());
-  record_.beginPrefill(decision.decoder.value_or(0));
-  const Leg leg = Leg::first(record_.host().settings, decision.rewrite.engine,
-                             services_.hasher.of(split_->attempt_id).low);
-  http::Request request = request_->attemptRequest(*split_->upstream, record_.route(),
-                                                   decision.rewrite, split_->attempt_id, &leg);
-  record_.propagateTrace(request.headers, record_.host());
-  split_->prefill.emplace(split_->upstream->pool, std::move(request),
-                          [this](auto response) { onPrefillEnded(std::move(response)); });
+SplitAttempt::SplitAttempt(const Context& call, std::shared_ptr<const ClientRequest> request,
+                           router::Decision decision)
+    : Attempt(call, decision.generation), request_(std::move(request)), api_(request_->parsed.api),
+      decision_(std::move(decision)), id_(call.record.beginAttempt()),
+      upstream_(call.worker.upstream(call.record.host())) {
+  call.record.beginPrefill(ensured(decision_.decoder));
+  const Leg leg = Leg::first(upstream_->settings, decision_.rewrite.engine,
+                             call.worker.services().hasher.of(id_).low);
+  http::Request outgoing = attemptRequest(*request_, *upstream_, decision_.rewrite, id_, &leg);
+  call.record.propagateTrace(outgoing.headers, call.record.host());
+  prefill_.emplace(upstream_->pool, std::move(outgoing),
+                   [this](auto response) { onPrefillEnded(std::move(response)); });
   if (leg.kind == Leg::Kind::Bootstrap) {
     beginDecode(leg);
   }
 }
 
-void Call::beginDecode(const Leg& leg) {
-  record_.beginDecode();
-  beginAttempt(split_->decision, record_.decoder(), split_->attempt_id, &leg);
+void SplitAttempt::beginDecode(const Leg& leg) {
+  call_.record.beginDecode();
+  const auto on_failure = [this](router::UpstreamError error) {
+    error.at_decoder = true;
+    onLegFailed(error);
+  };
+  decode_.emplace(call_, *request_, decision_, call_.record.decoder(), id_,
+                  DirectAttempt::DecodeLeg{&leg, on_failure});
+  request_.reset();
 }
 
-void Call::onPrefillEnded(Result<http::Response, http::Failure> response) {
-  record_.endPrefill();
+router::UpstreamError SplitAttempt::errorFor(Code code) const {
+  router::UpstreamError error = decode_ ? decode_->errorFor(code) : router::UpstreamError{code};
+  error.at_decoder = true;
+  return error_.value_or(error);
+}
+
+void SplitAttempt::onClientWritable() {
+  if (decode_) {
+    decode_->onClientWritable();
+  }
+}
+
+void SplitAttempt::close() {
+  prefill_.reset();
+  if (decode_) {
+    decode_->close();
+  }
+}
+
+void SplitAttempt::onPrefillEnded(Result<http::Response, http::Failure> response) {
+  CallRecord& record = call_.record;
+  record.endPrefill();
   router::Reply reply;
   router::Outcome outcome;
-  std::string cause;
   if (response) {
-    split_->upstream->status->noteHeard();
+    upstream_->status->noteHeard();
     reply = replyIn(api_, *response);
-    outcome = {.reply = &reply, .fault = faultOf(response->head)};
-    if (!response->head.succeeded() || reply.is_error) {
-      outcome.reason = codeOfStatus(response->head.status);
-      cause = response->head.succeeded() ? "an error in its answer"
-                                         : fmt::format("status {}", response->head.status);
-    }
-  } else {
-    const http::Failure& failure = response.error();
-    outcome = {.reason = codeOf(failure),
-               .fault = {.sent = failure.sent, .repeated = failure.repeated}};
-    cause = failure.cause;
+    outcome.reply = &reply;
   }
-
+  if (!response || !response->head.succeeded() || reply.is_error) {
+    outcome.error = response ? errorOf(response->head) : errorOf(response.error());
+    outcome.reason = outcome.error->code;
+  }
   // A decoder that has answered has the KV, whatever became of the prefill's own reply.
-  if (outcome.reason && !(attempt_ && attempt_->reply().has_begun)) {
-    const bool might_pass = response ? response->head.succeeded() || isWorthRetrying(response->head)
-                                     : outcome.reason != Code::MemoryPressure;
-    if (!onLegFailed(*outcome.reason, cause, outcome.fault, might_pass)) {
+  if (outcome.error && !(decode_ && relay()->reply().has_begun)) {
+    if (!onLegFailed(*outcome.error)) {
       relayRefusal(*response);
     }
     return;
   }
-  record_.notePrefillUsage(reply.cost.usage);
-  services_.router->prefilled(record_.id(), split_->decision.generation, outcome);
-  if (attempt_) {
+  record.notePrefillUsage(reply.cost.usage);
+  call_.worker.services().router.with(&Router::prefilled, record.id(), generation(), outcome);
+  if (decode_) {
     return;
   }
   const Leg leg = Leg::after(std::move(response->body));
-  if (leg.params.empty() && worker_.mayLog(Code::KvTransferFailed)) {
+  if (leg.params.empty() && call_.worker.mayLog(Code::KvTransferFailed)) {
     spdlog::warn(
         "endpoint {} gave no kv_transfer_params, so {} computes the prompt of call {} again; "
         "check its --kv-transfer-config",
-        record_.endpoint(), record_.endpoint(true), record_.rid());
+        record.endpoint(), record.endpoint(true), record.rid());
   }
   beginDecode(leg);
 }
 
-bool Call::onLegFailed(Code reason, std::string_view cause, const router::Fault& fault,
-                       bool might_pass) {
-  split_->fault = fault;
-  const bool is_refusal = reason == Code::UpstreamRejected && !record_.responded();
-
-  if (might_pass && !record_.responded() && retry(reason, cause)) {
+bool SplitAttempt::onLegFailed(const router::UpstreamError& error) {
+  error_ = error;
+  const bool is_unseen = !call_.record.responded();
+  if (is_unseen && error.is_retriable && call_.owner.onAttemptFails(error)) {
     return true;
   }
-  if (is_refusal) {
+  if (is_unseen && error.code == Code::UpstreamRejected) {
     return false;
   }
-  split_->fault->of_leg = reason;
-  endInError(
-      {reason == Code::MemoryPressure ? reason : Code::KvTransferFailed,
-       fmt::format("the {} at endpoint {} failed: {}", fault.at_decoder ? "decode" : "prefill",
-                   record_.endpoint(fault.at_decoder), cause)});
+  call_.owner.onAttemptBroke(
+      {error.code == Code::MemoryPressure ? error.code : Code::KvTransferFailed,
+       fmt::format("the {} at endpoint {} failed: {}", error.at_decoder ? "decode" : "prefill",
+                   call_.record.endpoint(error.at_decoder), error.cause)});
   return true;
 }
 
-void Call::relayRefusal(const http::Response& response) {
+void SplitAttempt::relayRefusal(const http::Response& response) {
   http::Headers headers = headersToRelay(response.head.headers);
-  record_.onResponseHead(response.head.headers);
-  record_.respond(response.head.status, headers);
-  client_.sendHead(response.head.status, headers, response.body.size());
-  client_.sendData(response.body);
-  onAttemptRelayed(Code::UpstreamRejected);
+  call_.record.onResponseHead(response.head.headers);
+  call_.record.respond(response.head.status, headers);
+  call_.client.sendHead(response.head.status, headers, response.body.size());
+  call_.client.sendData(response.body);
+  call_.owner.onAttemptRelayed(Code::UpstreamRejected);
 }
 
 } // namespace warmgate::gateway

@@ -10,7 +10,7 @@ constexpr size_t kMaxKeptBytes = 64 * kKiB;
 } // namespace
 
 void WithheldStream::sendHead(int status, const http::Headers& headers,
-                           std::optional<uint64_t> length) {
+                              std::optional<uint64_t> length) {
   const bool is_short = status == 204 || status == 304 || (length && *length <= kMaxKeptBytes);
   const bool has_no_mark_of_end = !length && client_.endsByClosing() && !isEventStream(headers);
   if ((is_short || has_no_mark_of_end) && !is_open_) {

@@ -39,7 +39,7 @@ int64_t leadingNumber(std::string_view text) {
 Channel::Channel(net::EventLoop& loop, const config::Cluster& settings, http::Origin origin,
                  Listener& listener)
     : loop_(loop), url_(settings.redis), origin_(std::move(origin)), listener_(listener),
-      key_start_(keyStartOf(settings.secret)), notices_key_(key_start_ + "notices"),
+      key_start_(keyStartOf(settings.secret)), events_key_(key_start_ + "notices"),
       beats_key_(key_start_ + "beats"),
       addresses_(loop, url_.address, origin_.resolvers, nullptr, [this] {
         if (std::exchange(resolving_, false)) {
@@ -107,7 +107,7 @@ void Channel::onTime(RedisValue time) {
 
 void Channel::read() {
   reader_->send({"XREAD", "COUNT", std::to_string(kEntriesInRead), "BLOCK", "0", "STREAMS",
-                 notices_key_, beats_key_, last_notice_, last_beat_},
+                 events_key_, beats_key_, last_notice_, last_beat_},
                 [this](RedisValue streams) { onRead(streams); });
 }
 
@@ -130,11 +130,11 @@ void Channel::onRead(RedisValue streams) {
 }
 
 // Redis bounds a stream by its entries, so their number follows from their size.
-void Channel::writeNotices(std::string_view bytes) {
+void Channel::writeEvents(std::string_view bytes) {
   usual_entry_bytes_ +=
       kEntryWeight * (static_cast<double>(bytes.size()) + kEntryOverhead - usual_entry_bytes_);
   const std::string kept = std::to_string(static_cast<int64_t>(kHistoryBytes / usual_entry_bytes_));
-  writer_->send({"XADD", notices_key_, "MAXLEN", "~", kept, "*", "m", bytes});
+  writer_->send({"XADD", events_key_, "MAXLEN", "~", kept, "*", "m", bytes});
 }
 
 void Channel::set(std::string_view name, std::string_view value, int64_t seconds,
@@ -152,7 +152,7 @@ void Channel::writeBeat(std::string_view bytes) {
   writer_->send({"XADD", beats_key_, "MAXLEN", "~", kBeatsKept, "*", "m", bytes},
                 [this](RedisValue id) { setClock(leadingNumber(id.text())); });
   if (beats_++ % kBeatsBetweenRenewals == 0) {
-    writer_->send({"EXPIRE", notices_key_, kKeyLifetimeSeconds});
+    writer_->send({"EXPIRE", events_key_, kKeyLifetimeSeconds});
     writer_->send({"EXPIRE", beats_key_, kKeyLifetimeSeconds});
   }
 }

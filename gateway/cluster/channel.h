@@ -36,7 +36,7 @@ public:
   bool isClogged() const { return writer_ != nullptr && writer_->isClogged(); }
 
   // These need it open.
-  void writeNotices(std::string_view bytes);
+  void writeEvents(std::string_view bytes);
   void writeBeat(std::string_view bytes);
   // Values under keys of their own. No callback comes if the connection is lost.
   void set(std::string_view name, std::string_view value, int64_t seconds,
@@ -56,7 +56,7 @@ private:
   http::Origin origin_;
   Listener& listener_;
   const std::string key_start_;
-  const std::string notices_key_;
+  const std::string events_key_;
   const std::string beats_key_;
   net::AddressBook addresses_;
   std::unique_ptr<RedisConnection> writer_;

@@ -21,10 +21,10 @@ constexpr Duration kSilenceLimit = 5s;
 constexpr Duration kHistoryLimit = 10s;
 constexpr size_t kBlocksInEntry = 2048;
 
-http::Origin originOf(const ConfigSnapshot& setup, const config::Cluster& settings) {
+http::Origin originOf(const ConfigSnapshot& snapshot, const config::Cluster& settings) {
   return {.address = settings.redis.address,
           .timeouts = {.connect = kOpeningLimit},
-          .resolvers = setup.config.resolvers,
+          .resolvers = snapshot.config.resolvers,
           .http1_only = true};
 }
 
@@ -39,7 +39,7 @@ Cluster::Cluster(net::EventLoop& loop, Services& services, const config::Cluster
                  std::function<void()> on_started)
     : services_(services), server_(settings.redis.address.text()),
       on_started_(std::move(on_started)), cipher_(settings.secret),
-      channel_(loop, settings, originOf(*services.setup.current(), settings), *this),
+      channel_(loop, settings, originOf(*services.config.current(), settings), *this),
       directory_(
           loop, services, channel_, cipher_,
           [this](Message::Question question) { write({.questions = {std::move(question)}}); }),
@@ -58,7 +58,7 @@ void Cluster::tick() {
   if (!is_opening_) {
     is_opening_ = true;
     opened_at_ = now;
-    channel_.open(services_.setup.current()->cluster_tls);
+    channel_.open(services_.config.current()->cluster_tls);
   } else if (const Duration limit = channel_.isOpen() ? kSilenceLimit : kOpeningLimit;
              now - echoed_.value_or(opened_at_) > limit) {
     giveUp("it has not answered for " + describeDuration(limit));
@@ -71,11 +71,11 @@ void Cluster::tick() {
   directory_.review(has_heard_all ? std::optional(beat_at_.size()) : std::nullopt);
 }
 
-// The others let the old speaker's leases expire, whose ends may never have reached them.
+// The others let the old peer's leases expire, whose ends may never have reached them.
 void Cluster::onOpened() {
   std::random_device entropy;
-  speaker_ = uint64_t{entropy()} << 32 | entropy();
-  services_.router->setSharing(router::Sharing::Notices);
+  id_ = uint64_t{entropy()} << 32 | entropy();
+  services_.router.with(&Router::setSharing, router::Sharing::Events);
   beat();
 }
 
@@ -93,8 +93,8 @@ void Cluster::onLost(const std::string& cause) {
   echoed_.reset();
   services_.cluster.round_trip.reset();
   setState(State::Down, cause);
-  services_.router->setSharing(router::Sharing::Off);
-  services_.router->forgetPeer(speaker_);
+  services_.router.with(&Router::setSharing, router::Sharing::Off);
+  services_.router.with(&Router::forgetPeer, id_);
   forgetSilentSince(MonoTime::max());
 }
 
@@ -115,8 +115,8 @@ void Cluster::setState(State state, const std::string& cause) {
   if (std::exchange(status.state, state) == state && !is_news) {
     return;
   }
-  services_.router->setSharing(state == State::Up ? router::Sharing::Leases
-                                                  : router::Sharing::Notices);
+  services_.router.with(&Router::setSharing,
+                        state == State::Up ? router::Sharing::Leases : router::Sharing::Events);
   if (state == State::Up) {
     spdlog::info("cluster: Redis at {} is up", server_);
   } else {
@@ -129,11 +129,11 @@ void Cluster::setState(State state, const std::string& cause) {
 }
 
 void Cluster::forgetSilentSince(MonoTime moment) {
-  std::erase_if(heard_at_, [this, moment](const auto& speaker) {
-    if (speaker.second < moment) {
-      services_.router->forgetPeer(speaker.first);
+  std::erase_if(heard_at_, [this, moment](const auto& peer) {
+    if (peer.second < moment) {
+      services_.router.with(&Router::forgetPeer, peer.first);
     }
-    return speaker.second < moment;
+    return peer.second < moment;
   });
   std::erase_if(beat_at_, [moment](const auto& run) { return run.second < moment; });
   services_.cluster.peers = beat_at_.size();
@@ -143,20 +143,22 @@ void Cluster::onEntry(std::string_view bytes, bool is_beat, Duration age) {
   const std::optional<std::string> plain = cipher_.open(bytes);
   std::optional<Message> message = plain ? Message::decode(*plain) : std::nullopt;
   const bool is_self = message && message->run == services_.journal.run();
-  if (!message || (is_self && message->speaker != speaker_)) {
+  if (!message || (is_self && message->peer != id_)) {
     return;
   }
   const MonoTime now = net::now();
   if (!is_self) {
-    heard_at_[message->speaker] = now;
+    heard_at_[message->peer] = now;
   }
   if (!is_beat) {
     hears_history_ = age > kLeaseTime;
     if (!is_self && !hears_history_) {
-      hearBesideNotices(*message);
+      hearBesideEvents(*message);
     }
-    services_.router->hear({message->speaker, std::move(message->run), is_self, hears_history_},
-                           message->events);
+    services_.router.with(
+        &Router::hear,
+        router::Peer{message->peer, std::move(message->run), is_self, hears_history_},
+        message->events);
   } else if (is_self) {
     echoed_ = message->sent_at;
     services_.cluster.round_trip = now - message->sent_at;
@@ -168,7 +170,7 @@ void Cluster::onEntry(std::string_view bytes, bool is_beat, Duration age) {
   }
 }
 
-void Cluster::hearBesideNotices(const Message& message) {
+void Cluster::hearBesideEvents(const Message& message) {
   for (const Message::WarmerCount& count : message.counts) {
     services_.savings.onWarmerEnded(
         services_.warmIdOf(count.id, message.run),
@@ -180,7 +182,7 @@ void Cluster::hearBesideNotices(const Message& message) {
 }
 
 std::string Cluster::sealed(Message message) {
-  message.speaker = speaker_;
+  message.peer = id_;
   message.run = services_.journal.run();
   message.sent_at = net::now();
   return cipher_.close(message.encode());
@@ -190,21 +192,21 @@ void Cluster::write(Message message) {
   if (channel_.isClogged()) {
     giveUp("it does not keep up with the notices");
   } else if (channel_.isOpen()) {
-    channel_.writeNotices(sealed(std::move(message)));
+    channel_.writeEvents(sealed(std::move(message)));
   }
 }
 
 void Cluster::flush() {
-  std::vector<router::PeerEvent> events = services_.router->takePeerEvents();
+  std::vector<router::PeerEvent> events = services_.router.with(&Router::takePeerEvents);
   Message message;
-  size_t marks = 0;
+  size_t blocks = 0;
   for (router::PeerEvent& event : events) {
-    marks += 1 + (event.prompt ? event.prompt->blocks().size() : 0);
+    blocks += 1 + (event.prompt ? event.prompt->blocks().size() : 0);
     const bool is_last = &event == &events.back();
     message.events.push_back(std::move(event));
-    if (marks >= kBlocksInEntry || is_last) {
+    if (blocks >= kBlocksInEntry || is_last) {
       write(std::exchange(message, {}));
-      marks = 0;
+      blocks = 0;
     }
   }
 }

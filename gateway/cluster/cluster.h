@@ -5,8 +5,8 @@
 
 #include "gateway/cluster/channel.h"
 #include "gateway/cluster/message.h"
-#include "gateway/cluster/owner_directory.h"
 #include "gateway/cluster/message_cipher.h"
+#include "gateway/cluster/owner_directory.h"
 #include "gateway/runtime/services.h"
 
 namespace warmgate::gateway {
@@ -33,7 +33,7 @@ private:
   void onEntry(std::string_view bytes, bool is_beat, Duration age) override;
   void onLost(const std::string& cause) override;
 
-  void hearBesideNotices(const Message& message);
+  void hearBesideEvents(const Message& message);
   void tick();
   void giveUp(const std::string& cause);
   void beat();
@@ -50,8 +50,8 @@ private:
   Channel channel_;
   OwnerDirectory directory_;
   net::Event ticker_;
-  uint64_t speaker_ = 0;
-  std::map<uint64_t, MonoTime> heard_at_;   // By each other speaker.
+  uint64_t id_ = 0;
+  std::map<uint64_t, MonoTime> heard_at_;   // By each other peer.
   std::map<std::string, MonoTime> beat_at_; // By each other run.
   bool hears_history_ = false;
   bool is_opening_ = false; // Or open.

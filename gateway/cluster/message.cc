@@ -8,8 +8,8 @@
 namespace warmgate::gateway {
 namespace {
 
-using router::Hash;
 using router::BlockHash;
+using router::Hash;
 using router::PeerEvent;
 
 static_assert(std::endian::native == std::endian::little);
@@ -95,12 +95,12 @@ void write(const PeerEvent& event, Writer& out) {
     out.number(position);
   }
   const std::span<const BlockHash> all = event.prompt->blocks();
-  const std::span<const BlockHash> marks = all.first(std::min(all.size(), Message::kMaxBlocks));
-  out.number(marks.size());
+  const std::span<const BlockHash> blocks = all.first(std::min(all.size(), Message::kMaxBlocks));
+  out.number(blocks.size());
   size_t end = 0;
-  for (const BlockHash& mark : marks) {
-    out.hash(mark.hash);
-    out.number(mark.end - std::exchange(end, mark.end));
+  for (const BlockHash& block : blocks) {
+    out.hash(block.hash);
+    out.number(block.end - std::exchange(end, block.end));
   }
 }
 
@@ -111,29 +111,30 @@ std::optional<int64_t> readTokens(Reader& in) {
 }
 
 PeerEvent readNotice(Reader& in) {
-  PeerEvent event{
-      .kind = static_cast<PeerEvent::Kind>(in.number(static_cast<uint64_t>(PeerEvent::Kind::Ended))),
-      .id = in.number()};
+  PeerEvent event{.kind = static_cast<PeerEvent::Kind>(
+                      in.number(static_cast<uint64_t>(PeerEvent::Kind::Ended))),
+                  .id = in.number()};
   if (event.kind == PeerEvent::Kind::Ended) {
     event.ending = static_cast<journal::Ending>(in.number(journal::kEndingCount - 1));
     return event;
   }
   event.call = in.number();
   event.endpoint = in.number();
-  event.role = static_cast<PeerEvent::Role>(in.number(static_cast<uint64_t>(PeerEvent::Role::Warmer)));
+  event.role =
+      static_cast<PeerEvent::Role>(in.number(static_cast<uint64_t>(PeerEvent::Role::Warmer)));
   event.yields_here = in.number();
   event.yields_elsewhere = in.number();
   event.breakpoints.resize(in.count());
   for (size_t& position : event.breakpoints) {
     position = in.number();
   }
-  std::vector<BlockHash> marks(in.number(Message::kMaxBlocks));
+  std::vector<BlockHash> blocks(in.number(Message::kMaxBlocks));
   size_t end = 0;
-  for (BlockHash& mark : marks) {
-    mark = {in.hash(), end += in.number(UINT32_MAX)};
+  for (BlockHash& block : blocks) {
+    block = {in.hash(), end += in.number(UINT32_MAX)};
   }
-  in.expect(!marks.empty());
-  event.prompt = std::make_shared<const router::Fingerprint>(std::move(marks));
+  in.expect(!blocks.empty());
+  event.prompt = std::make_shared<const router::Fingerprint>(std::move(blocks));
   return event;
 }
 
@@ -141,7 +142,7 @@ PeerEvent readNotice(Reader& in) {
 
 std::string Message::encode() const {
   Writer out;
-  out.number(speaker);
+  out.number(peer);
   out.text(run);
   out.number(sent_at.time_since_epoch().count());
   out.number(events.size());
@@ -168,7 +169,7 @@ std::string Message::encode() const {
 // What follows the known parts is left to later releases.
 std::optional<Message> Message::decode(std::string_view bytes) {
   Reader in(bytes);
-  Message message{.speaker = in.number(),
+  Message message{.peer = in.number(),
                   .run = std::string(in.take(in.count())),
                   .sent_at = MonoTime(Duration(in.number(INT64_MAX)))};
   for (size_t left = in.count(); left > 0 && in.good(); --left) {

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "gateway/tenant/owner.h"
-#include "router/cluster/peer_event.h"
+#include "router/peer_event.h"
 
 namespace warmgate::gateway {
 
@@ -29,9 +29,9 @@ struct Message {
   // A longer prompt is told of only so far: 4 MiB of text.
   static constexpr size_t kMaxBlocks = 8192;
 
-  uint64_t speaker = 0;
+  uint64_t peer = 0;
   std::string run;
-  MonoTime sent_at; // By its speaker's clock.
+  MonoTime sent_at; // By its peer's clock.
   std::vector<router::PeerEvent> events;
   std::vector<WarmerCount> counts;
   std::vector<Question> questions;

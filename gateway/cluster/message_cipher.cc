@@ -30,7 +30,8 @@ bool transform(EVP_CIPHER_CTX* context, bool encrypts, const unsigned char* nonc
 
 } // namespace
 
-MessageCipher::MessageCipher(std::string_view secret) : context_(EVP_CIPHER_CTX_new(), EVP_CIPHER_CTX_free) {
+MessageCipher::MessageCipher(std::string_view secret)
+    : context_(EVP_CIPHER_CTX_new(), EVP_CIPHER_CTX_free) {
   const std::string material = "warmgate seal " + std::string(secret);
   std::array<unsigned char, SHA256_DIGEST_LENGTH> key{};
   SHA256(bytesOf(material), material.size(), key.data());

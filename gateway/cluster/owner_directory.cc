@@ -16,7 +16,7 @@ OwnerDirectory::OwnerDirectory(net::EventLoop& loop, Services& services, Channel
                                MessageCipher& cipher, Send send)
     : loop_(loop), services_(services), channel_(channel), cipher_(cipher), send_(std::move(send)),
       lifetime_seconds_(std::chrono::ceil<std::chrono::seconds>(
-                            services.setup.current()->config.journal.retain_owners)
+                            services.config.current()->config.journal.retain_owners)
                             .count()),
       last_number_(services.hasher.of(services.journal.run()).low) {}
 

@@ -15,7 +15,8 @@ class OwnerDirectory final : public Owners::Directory {
 public:
   using Send = std::function<void(Message::Question)>;
 
-  OwnerDirectory(net::EventLoop& loop, Services& services, Channel& channel, MessageCipher& cipher, Send send);
+  OwnerDirectory(net::EventLoop& loop, Services& services, Channel& channel, MessageCipher& cipher,
+                 Send send);
 
   // From any thread.
   void publish(std::vector<OwnerStore::Row> rows, Owners::Done done) override;

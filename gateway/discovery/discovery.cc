@@ -1,92 +1,57 @@
 #include "gateway/discovery/discovery.h"
 
 #include <algorithm>
-#include <set>
 
-#include <spdlog/spdlog.h>
+#include "gateway/discovery/dns_source.h"
 
 namespace warmgate::gateway {
 namespace {
 
-constexpr Duration kShortestInterval = std::chrono::seconds(1);
-constexpr Duration kLongestInterval = std::chrono::seconds(5);
-
-bool isIpv4(const std::string& host) {
-  return host.find(':') == std::string::npos;
+// Endpoints with the same key share a source.
+std::string sourceKeyOf(const config::Endpoint& endpoint) {
+  return endpoint.discovers ? "dns " + endpoint.url.address.host : "static";
 }
 
-// An engine that has both kinds of address must not count twice. The two kinds come from two
-// queries, and nothing tells if only one of those failed.
-Result<std::vector<std::string>> hostsIn(const net::DnsLookup::Answer& answer,
-                                         const std::string& name, const config::Addresses& known) {
-  std::set<std::string> v4;
-  std::set<std::string> v6;
-  for (const net::SocketAddress& address : answer.addresses) {
-    (address.storage.ss_family == AF_INET ? v4 : v6).insert(net::hostPortOf(address).host);
+std::unique_ptr<DiscoverySource> makeSource(const config::Endpoint& endpoint, net::EventLoop& loop,
+                                            const std::function<void()>& on_change) {
+  if (endpoint.discovers) {
+    return std::make_unique<DnsSource>(loop, endpoint.url.address.host, on_change);
   }
-  if (const auto before = known.find(name);
-      v4.empty() && before != known.end() && std::ranges::any_of(before->second, isIpv4)) {
-    return fail(fmt::format("cannot resolve {}: the answer lacks its IPv4 addresses", name));
-  }
-  const std::set<std::string>& hosts = v4.empty() ? v6 : v4;
-  return std::vector(hosts.begin(), hosts.end());
+  return std::make_unique<StaticSource>();
 }
 
 } // namespace
 
-void Discovery::watch(const config::Config& config) {
-  resolvers_ = config.resolvers;
-  std::set<std::string> wanted;
+void Discovery::configure(const config::Config& config) {
+  auto earlier = std::exchange(sources_, {});
   for (const config::Endpoint& endpoint : config.endpoints) {
-    if (endpoint.discovers) {
-      wanted.insert(endpoint.url.address.host);
-    }
-  }
-  const auto is_unwanted = [&wanted](const auto& entry) { return !wanted.contains(entry.first); };
-  std::erase_if(names_, is_unwanted);
-  std::erase_if(addresses_, is_unwanted);
-  for (const std::string& host : wanted) {
-    Name& name = names_[host];
-    if (!name.next) {
-      name.next.emplace(loop_, [this, host, &name](short) {
-        name.lookup.emplace(
-            loop_, config::HostPort{host, 1}, resolvers_,
-            [this, host, &name](const auto& answer) { onAnswer(host, name, answer); },
-            net::DnsLookup::Wanted::All);
-      });
-      name.next->runSoon();
-    }
+    const std::string key = sourceKeyOf(endpoint);
+    sources_.insert(earlier.extract(key));
+    std::unique_ptr<DiscoverySource>& source = sources_[key];
+    source = source ? std::move(source) : makeSource(endpoint, loop_, on_change_);
+    source->configure(config);
   }
 }
 
-void Discovery::onAnswer(const std::string& host, Name& name,
-                         const Result<net::DnsLookup::Answer>& answer) {
-  name.has_result = true;
-  name.next->runAfter(
-      std::clamp(answer ? answer->ttl : Duration(), kShortestInterval, kLongestInterval));
-  const auto hosts =
-      answer.and_then([&](const auto& found) { return hostsIn(found, host, addresses_); });
-  const std::string trouble = hosts ? "" : hosts.error();
-  if (std::exchange(name.trouble, trouble) != trouble && !hosts) {
-    spdlog::warn("{}; its endpoints stay as they are", trouble);
-  }
-  const bool changed = hosts && std::exchange(addresses_[host], *hosts) != *hosts;
-  if (changed) {
-    spdlog::info("{} has {} addresses", host, addresses_[host].size());
-  }
-  name.lookup.reset();
-  on_result_(changed);
+void Discovery::awaitFirstResults() {
+  loop_.runUntil([this] {
+    return std::ranges::all_of(sources_,
+                               [](const auto& entry) { return entry.second->hasResult(); });
+  });
 }
 
-config::Addresses discoverOnce(const config::Config& config) {
-  net::EventLoop loop;
-  Discovery discovery(loop, {}, [&loop](bool) { loop.stop(); });
-  discovery.watch(config);
-  while (!std::ranges::all_of(discovery.names(),
-                              [](const auto& name) { return name.second.has_result; })) {
-    loop.run();
+std::vector<config::Endpoint> Discovery::membersOf(const config::Endpoint& declared) const {
+  return sources_.at(sourceKeyOf(declared))->membersOf(declared);
+}
+
+std::vector<DiscoverySource::Status> Discovery::statuses() const {
+  std::vector<DiscoverySource::Status> statuses;
+  for (const auto& [key, source] : sources_) {
+    if (auto status = source->status()) {
+      statuses.push_back(std::move(*status));
+    }
   }
-  return discovery.addresses();
+  return statuses;
 }
 
 } // namespace warmgate::gateway

@@ -5,6 +5,7 @@
 
 namespace warmgate::gateway {
 
+using config::ApiFamily;
 using journal::Code;
 
 Upstream::Upstream(net::EventLoop& loop, const Host& host)
@@ -12,9 +13,9 @@ Upstream::Upstream(net::EventLoop& loop, const Host& host)
 
 http::Request Upstream::get(std::string target) const {
   http::Request request{.method = "GET", .target = std::move(target), .keep_alive = false};
-  const bool is_anthropic = settings.engine == config::EngineKind::Anthropic;
-  authorize(request.headers, is_anthropic);
-  if (is_anthropic) {
+  const ApiFamily family = settings.profile().provider.value_or(ApiFamily::OpenAi);
+  authorize(request.headers, family);
+  if (family == ApiFamily::Anthropic) {
     request.headers.add("anthropic-version", "2023-06-01");
   }
   return request;
@@ -29,42 +30,42 @@ http::Request Upstream::post(std::string target, std::string json) const {
 }
 
 // Other servers of Anthropic's API differ in which of the two headers they read.
-void Upstream::authorize(http::Headers& headers, bool for_anthropic_api) const {
+void Upstream::authorize(http::Headers& headers, ApiFamily family) const {
   if (settings.api_key.empty()) {
     return;
   }
-  if (for_anthropic_api) {
+  if (family == ApiFamily::Anthropic) {
     headers.add("x-api-key", settings.api_key);
   }
-  if (settings.engine != config::EngineKind::Anthropic) {
+  if (settings.profile().serves(ApiFamily::OpenAi)) {
     headers.add("authorization", "Bearer " + settings.api_key);
   }
 }
 
-Code codeOf(const http::Failure& failure) {
-  switch (failure.kind) {
-  case http::Failure::Kind::Unreachable:
-    return Code::UpstreamUnreachable;
-  case http::Failure::Kind::TimedOut:
-    return Code::UpstreamTimeout;
-  case http::Failure::Kind::Truncated:
-    return Code::UpstreamTruncated;
-  case http::Failure::Kind::Exhausted:
-    return Code::MemoryPressure;
-  }
-  return Code::Internal;
+router::UpstreamError errorOf(const http::Failure& failure) {
+  // In the order of the failure's kinds.
+  constexpr std::array kCodes = {Code::UpstreamUnreachable, Code::UpstreamTimeout,
+                                 Code::UpstreamTruncated, Code::MemoryPressure};
+  return {.code = kCodes.at(static_cast<size_t>(failure.kind)),
+          .sent = failure.sent,
+          .repeated = failure.repeated,
+          // Our own shortage would follow the call anywhere.
+          .is_retriable = failure.kind != http::Failure::Kind::Exhausted,
+          .cause = failure.cause};
 }
 
-Code codeOfStatus(int status) {
-  return status >= 400 && status < 500 ? Code::UpstreamRejected : Code::UpstreamError;
-}
-
-router::Fault faultOf(const http::ResponseHead& head) {
-  router::Fault fault{.status = head.status};
-  if (!head.succeeded()) {
-    fault.retry_after = http::retryAfter(head.headers, std::time(nullptr));
+router::UpstreamError errorOf(const http::ResponseHead& head) {
+  const int status = head.status;
+  if (head.succeeded()) {
+    return {.status = status, .cause = "an error in its answer"};
   }
-  return fault;
+  return {.code = status >= 400 && status < 500 ? Code::UpstreamRejected : Code::UpstreamError,
+          .status = status,
+          .retry_after = http::retryAfter(head.headers, std::time(nullptr)),
+          // Any 4xx but 408 and 429 is the request's own fault, wherever it goes.
+          .is_retriable = (status == 408 || status == 429 || status >= 500) &&
+                          head.headers.find("x-should-retry") != "false",
+          .cause = "status " + std::to_string(status)};
 }
 
 router::Reply replyIn(router::Api api, const http::Response& response) {

@@ -2,10 +2,9 @@
 
 #include <string_view>
 
-#include "gateway/http/client/exchange.h"
+#include "gateway/host/host.h"
 #include "gateway/http/client/fetch.h"
 #include "gateway/http/client/pool.h"
-#include "gateway/runtime/config_snapshot.h"
 
 namespace warmgate::gateway {
 
@@ -16,7 +15,7 @@ struct Upstream {
   // A request of Warmgate's own, with the endpoint's key if it has one.
   http::Request get(std::string target) const;
   http::Request post(std::string target, std::string json) const;
-  void authorize(http::Headers& headers, bool for_anthropic_api) const;
+  void authorize(http::Headers& headers, config::ApiFamily family) const;
 
   const router::EndpointId id;
   const config::Endpoint settings;
@@ -24,10 +23,9 @@ struct Upstream {
   http::Pool pool;
 };
 
-// How a request that the endpoint failed ends.
-journal::Code codeOf(const http::Failure& failure);
-journal::Code codeOfStatus(int status);
-router::Fault faultOf(const http::ResponseHead& head);
+router::UpstreamError errorOf(const http::Failure& failure);
+// For a response that is an error, or turns out to hold one.
+router::UpstreamError errorOf(const http::ResponseHead& head);
 
 // What a whole response shows, be it a stream or not.
 router::Reply replyIn(router::Api api, const http::Response& response);

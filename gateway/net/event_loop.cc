@@ -7,10 +7,14 @@
 #include <event2/event.h>
 #include <sys/eventfd.h>
 
+#include "config/base/assertion.h"
+
 namespace warmgate::net {
 namespace {
 
 constexpr size_t kScratchBytes = 64 * kKiB;
+
+thread_local const EventLoop* loop_of_this_thread = nullptr;
 
 event_base* makeBase(EventLoop::Timers timers) {
   event_config* settings = event_config_new();
@@ -58,14 +62,17 @@ void Event::runAfter(Duration delay) {
   constexpr int64_t kMicrosPerSecond = 1'000'000;
   const int64_t micros = std::max<int64_t>(delay.count(), 0);
   const timeval timeout{micros / kMicrosPerSecond, micros % kMicrosPerSecond};
+  loop_.checkThread();
   event_add(&event_, &timeout);
 }
 
 void Event::runSoon() {
+  loop_.checkThread();
   event_active(&event_, EV_TIMEOUT, 0);
 }
 
 void Event::cancel() {
+  loop_.checkThread();
   event_del(&event_);
 }
 
@@ -94,8 +101,22 @@ std::span<char> EventLoop::plainScratch() {
 }
 
 void EventLoop::run() {
+  const EventLoop* outer = std::exchange(loop_of_this_thread, this);
+  is_running_ = true;
   event_base_dispatch(base_.get());
   destroyDisposed();
+  is_running_ = false;
+  loop_of_this_thread = outer;
+}
+
+void EventLoop::runUntil(const std::function<bool()>& is_done) {
+  while (!is_done()) {
+    event_base_loop(base_.get(), EVLOOP_ONCE);
+  }
+}
+
+void EventLoop::checkThread() const {
+  ensure(loop_of_this_thread == this || !is_running_);
 }
 
 void EventLoop::stop() {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <cstdint>
 #include <functional>
 #include <memory>
@@ -62,6 +63,8 @@ public:
   ~EventLoop();
 
   void run();
+  // For start-up: turns the loop on this thread until `is_done`.
+  void runUntil(const std::function<bool()>& is_done);
   // Makes `run` return once the tasks posted before this one have run.
   void stop();
   void post(std::function<void()> task);
@@ -79,9 +82,12 @@ private:
     void operator()(event_base* base) const;
   };
 
+  // While it runs, only its own thread may touch its events.
+  void checkThread() const;
   void runPosted();
   void destroyDisposed();
 
+  std::atomic<bool> is_running_{false};
   std::unique_ptr<event_base, BaseDeleter> base_;
   std::vector<char> scratch_;
   std::vector<char> plain_scratch_;

@@ -95,6 +95,15 @@ std::string targetWithoutCredentials(const http::RequestHead& head) {
   return target;
 }
 
+// Any header might hold a secret, so only those that can change a prompt's meaning are kept.
+http::RequestHead headToStore(const http::RequestHead& head) {
+  static constexpr auto kKept = std::to_array<std::string_view>(
+      {"anthropic-beta", "anthropic-version", "content-type", "openai-beta"});
+  return {"POST", std::string(head.path()), http::endToEnd(head.headers, [](std::string_view name) {
+            return !isAmong(name, kKept);
+          })};
+}
+
 // A sum, so that the order of the headers makes no difference.
 router::Hash credentialOf(const http::RequestHead& head, const router::Hasher& hasher) {
   router::Hash sum;

@@ -5,7 +5,7 @@
 #include <string_view>
 
 #include "gateway/http/message.h"
-#include "router/prefix/hash.h"
+#include "router/hash.h"
 
 // What passes of a client's headers and query to an endpoint.
 namespace warmgate::gateway {
@@ -20,6 +20,8 @@ struct Forwarding {
 
 http::Headers headersToForward(const http::Headers& headers, const Forwarding& forwarding);
 std::string targetWithoutCredentials(const http::RequestHead& head);
+// For a copy that is stored: it has no credential and no query.
+http::RequestHead headToStore(const http::RequestHead& head);
 
 // Of all that may tell a server who the client is. Zero if there is nothing.
 router::Hash credentialOf(const http::RequestHead& head, const router::Hasher& hasher);

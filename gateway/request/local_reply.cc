@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "config/base/json_writer.h"
 #include "config/base/text.h"
 #include "router/protocol/scan/scan.h"
 
@@ -18,7 +19,25 @@ constexpr std::chrono::seconds kMaxRetryAfter(60);
 std::string modelJson(std::string_view name) {
   return fmt::format(R"({{"id":{0},"object":"model","created":0,"owned_by":"warmgate",)"
                      R"("type":"model","display_name":{0},"created_at":"1970-01-01T00:00:00Z"}})",
-                     router::quoteJson(name));
+                     quoteJson(name));
+}
+
+// Those that routes spell out, and those that endpoints list behind a pattern.
+std::set<std::string> modelNames(const ConfigSnapshot& snapshot) {
+  std::set<std::string> names;
+  for (const config::Route& route : snapshot.config.routes) {
+    if (!route.isGlob()) {
+      names.insert(route.model);
+      continue;
+    }
+    for (const auto& host : snapshot.hostsAt(route.endpoints)) {
+      if (const auto listed = host->status->models()) {
+        std::ranges::copy_if(*listed, std::inserter(names, names.end()),
+                             [&route](const std::string& name) { return route.matches(name); });
+      }
+    }
+  }
+  return names;
 }
 
 std::string listJson(const std::set<std::string>& names) {
@@ -68,25 +87,23 @@ bool answerProbe(const Services& services, const http::RequestHead& head,
   return true;
 }
 
-bool answerModels(const Services& services, const ConfigSnapshot& setup, const Authenticator::Key* key,
+bool answerModels(const ConfigSnapshot& snapshot, const Tenant& tenant,
                   const http::RequestHead& head, const http::Headers& headers,
                   http::ServerStream& client) {
   if (!isRead(head) || !head.path().starts_with(kModelsPath)) {
     return false;
   }
-  const auto is_barred = [key](std::string_view name) {
-    return key != nullptr && !key->settings.allows(name);
-  };
+  const auto is_barred = [&tenant](std::string_view name) { return !tenant.allows(name); };
   const std::string_view rest = head.path().substr(kModelsPath.size());
   if (rest.empty()) {
-    std::set<std::string> names = services.models.names(setup);
+    std::set<std::string> names = modelNames(snapshot);
     std::erase_if(names, is_barred);
     sendPage(client, 200, kJson, listJson(names), headers);
   } else if (!rest.starts_with('/')) {
     return false;
   } else if (const std::string name = config::percentDecoded(rest.substr(1));
              !name.empty() && name.size() <= router::kMaxModelBytes && !is_barred(name) &&
-             setup.findRoute(name) != nullptr) {
+             snapshot.config.findRoute(name) != nullptr) {
     sendPage(client, 200, kJson, modelJson(name), headers);
   } else {
     sendError(client, {journal::Code::ModelNotFound, "there is no such model"},
@@ -131,7 +148,7 @@ void sendError(http::ServerStream& client, const Refusal& refusal, router::Api a
         std::clamp(std::chrono::ceil<seconds>(refusal.retry_after), seconds(1), kMaxRetryAfter);
     headers.add("retry-after", std::to_string(wait.count()));
   }
-  client.respond(status, headers, router::errorBody(api, refusal.code, refusal.message));
+  client.respond(status, headers, router::dialectOf(api).errorBody(refusal.code, refusal.message));
 }
 
 } // namespace warmgate::gateway

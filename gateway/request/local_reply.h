@@ -13,8 +13,8 @@ namespace warmgate::gateway {
 // /healthz and /readyz.
 bool answerProbe(const Services& services, const http::RequestHead& head,
                  http::ServerStream& client);
-// The models that the key may use, or one of them. `key` is null if calls need none.
-bool answerModels(const Services& services, const ConfigSnapshot& setup, const Authenticator::Key* key,
+// The models that the tenant may use, or one of them.
+bool answerModels(const ConfigSnapshot& snapshot, const Tenant& tenant,
                   const http::RequestHead& head, const http::Headers& headers,
                   http::ServerStream& client);
 

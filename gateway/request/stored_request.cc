@@ -5,8 +5,8 @@
 #include <fmt/core.h>
 
 #include "config/base/text.h"
+#include "gateway/request/forwarding.h"
 #include "gateway/request/routing.h"
-#include "config/base/json_reader.h"
 #include "router/protocol/rewrite/prewarm_policy.h"
 
 namespace warmgate::gateway {
@@ -15,62 +15,31 @@ namespace {
 using journal::Code;
 using router::Api;
 
-Result<std::shared_ptr<ClientRequest>> scanned(http::RequestHead head, std::string_view key_name, Api api,
-                                         std::string_view body, const router::Hasher& hasher) {
+Result<std::shared_ptr<ClientRequest>, Refusal> scanned(http::RequestHead head,
+                                                        std::string_view key_name, Api api,
+                                                        std::string_view body,
+                                                        const router::Hasher& hasher) {
   auto request = std::make_shared<ClientRequest>(std::move(head), key_name);
-  request->api = api;
+  request->parsed.api = api;
   if (!request->allocate(body.size())) {
-    return fail("the system has no memory for this body");
+    return fail(Refusal{Code::MemoryPressure, "the system has no memory for this body"});
   }
   request->append(body);
   return request->scanBody(hasher).map([&request] { return request; });
 }
 
-// These outweigh a cache marker, which some providers take in a chat too.
-bool isOnlyInChats(const router::JsonField& field) {
-  return field.path == "tools.function" ||
-         (field.path == "messages.role" && field.text != "user" && field.text != "assistant");
-}
-
-Api apiOf(std::string_view body, const ConfigSnapshot& setup) {
-  Api api = Api::Chat;
-  bool is_chat = false;
-  const config::Route* route = nullptr;
-  router::readJson(body, [&](const router::JsonField& field) {
-    const std::string_view member = field.path.substr(0, field.path.find('.'));
-    if (member == "model") {
-      route = setup.findRoute(field.text);
-    } else if (member == "input" || member == "instructions") {
-      api = Api::Responses;
-    } else if (field.path == "prompt" && field.kind != router::JsonField::Kind::Object) {
-      api = Api::Completions;
-    } else if (isOnlyInChats(field)) {
-      is_chat = true;
-    } else if (member == "system" || field.path == "tools.input_schema" ||
-               field.path.ends_with("cache_control")) {
-      api = Api::Messages;
-    }
-  });
-  if (is_chat) {
-    return Api::Chat;
-  }
-  const bool is_anthropic = route != nullptr && setup.host(route->endpoints[0]).settings.engine ==
-                                                    config::EngineKind::Anthropic;
-  return api == Api::Chat && is_anthropic ? Api::Messages : api;
-}
-
-http::RequestHead headFor(Api api) {
-  http::RequestHead head{.method = "POST", .target = std::string(router::pathOf(api))};
+http::RequestHead headOfPin(const router::Dialect& dialect) {
+  http::RequestHead head{.method = "POST", .target = std::string(dialect.path)};
   head.headers.add("content-type", "application/json");
-  if (api == Api::Messages) {
+  if (dialect.isAnthropic()) {
     head.headers.add("anthropic-version", "2023-06-01");
   }
   return head;
 }
 
 // Why pre-warms of this request would do nothing at one of the route's endpoints, if so.
-std::optional<std::string> whyUseless(const ClientRequest& request, const config::Route& route,
-                                      const ConfigSnapshot& setup) {
+std::optional<std::string> whyUseless(const router::Request& request, const config::Route& route,
+                                      const ConfigSnapshot& snapshot) {
   if (!request.prompt || request.shareable == 0) {
     return "it has no prompt that Warmgate can read";
   }
@@ -80,13 +49,12 @@ std::optional<std::string> whyUseless(const ClientRequest& request, const config
   if (!request.isWorthKeeping() || request.scan.skips_cache) {
     return "it has a thinking budget, would continue or run something, or turns the cache off";
   }
-  for (const router::EndpointId id : route.endpoints) {
-    const config::Endpoint& endpoint = setup.host(id).settings;
-    if (!router::serves(endpoint.engine, request.api)) {
-      return fmt::format("endpoint {} does not serve {}", endpoint.name,
-                         router::pathOf(request.api));
+  for (const size_t position : route.endpoints) {
+    const config::Endpoint& endpoint = snapshot.config.endpoints[position];
+    if (!endpoint.profile().serves(request.dialect().family)) {
+      return fmt::format("endpoint {} does not serve {}", endpoint.name, request.dialect().path);
     }
-    if (config::isHosted(endpoint.engine) && endpoint.api_key.empty()) {
+    if (endpoint.profile().isHosted() && endpoint.api_key.empty()) {
       return fmt::format("endpoint {} has no api_key_env to pay for it", endpoint.name);
     }
     const router::ModelRules rules =
@@ -104,11 +72,12 @@ std::optional<std::string> whyUseless(const ClientRequest& request, const config
   return std::nullopt;
 }
 
-Result<std::vector<router::Pin>> readPinned(const ConfigSnapshot& setup, const router::Hasher& hasher) {
+Result<std::vector<router::Pin>> readPinned(const ConfigSnapshot& snapshot,
+                                            const router::Hasher& hasher) {
   std::vector<router::Pin> pins;
-  for (const config::Route& route : setup.config.routes) {
+  for (const config::Route& route : snapshot.config.routes) {
     for (const config::PinnedFile& file : route.pinned) {
-      auto pin = readPin(file.body, {}, setup, hasher);
+      auto pin = readPin(file.body, {}, snapshot, hasher);
       if (!pin || pin->route != route.model) {
         return fail(fmt::format("route {}: pinned: {}: {}", config::quote(route.model),
                                 config::printable(file.path.native()),
@@ -125,52 +94,58 @@ Result<std::vector<router::Pin>> readPinned(const ConfigSnapshot& setup, const r
 
 void keepPrefix(const ClientRequest& call, const config::Route& route, size_t length,
                 Services& services) {
-  const router::Fingerprint& original = *call.read().fingerprint();
-  const std::string body = router::prewarmBody(call.body, call.scan.layout,
-                                               {&call.read(), call.read().cutAt(length)}, {});
-  const auto copy = scanned(call.headToKeep(), call.keyName(), call.api, body, services.hasher);
+  const router::Request& whole = call.parsed;
+  const router::Fingerprint& original = *whole.read().fingerprint();
+  const std::string body = router::prewarmBody(whole.body, whole.scan.layout,
+                                               {&whole.read(), whole.read().cutAt(length)}, {});
+  const auto copy =
+      scanned(headToStore(call.head()), call.keyName(), whole.api, body, services.hasher);
   if (!copy) {
     return;
   }
-  ClientRequest& request = **copy;
-  request.readPrompt(scopeOf(call, call.setup(), route, services.hasher), services.hasher);
-  if (const size_t kept = request.prompt ? original.commonLength(*request.read().fingerprint()) : 0;
+  router::Request& part = (*copy)->parsed;
+  part.readPrompt(scopeOf(call, *call.snapshot(), route, services.hasher), services.hasher);
+  if (const size_t kept = part.prompt ? original.commonLength(*part.read().fingerprint()) : 0;
       kept > 0) {
-    services.router->keep(route.model, original.blocks()[original.blocksWithin(length) - 1].hash,
-                          *copy, request.read().cutAt(kept));
+    services.router.with(&Router::keep, route.model, original.lastBlockWithin(length).hash,
+                         (*copy)->forRouter(), part.read().cutAt(kept));
   }
 }
 
 Result<router::Pin, Refusal> readPin(std::string_view body, router::PrefixHint hint,
-                                     const ConfigSnapshot& setup, const router::Hasher& hasher) {
+                                     const ConfigSnapshot& snapshot, const router::Hasher& hasher) {
   constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
   body.remove_prefix(body.starts_with(kByteOrderMark) ? kByteOrderMark.size() : 0);
-  const Api api = apiOf(body, setup);
-  const auto read = scanned(headFor(api), "", api, body, hasher);
+  const Api api = router::guessApi(body, [&config = snapshot.config](std::string_view model) {
+    const config::Route* route = config.findRoute(model);
+    return route != nullptr ? config.endpoints[route->endpoints[0]].profile().provider
+                            : std::nullopt;
+  });
+  const auto read = scanned(headOfPin(router::dialectOf(api)), "", api, body, hasher);
   if (!read) {
-    return fail(Refusal{Code::InvalidRequest, read.error()});
+    return fail(Refusal{Code::InvalidRequest, read.error().message});
   }
-  ClientRequest& request = **read;
-  const config::Route* route = setup.findRoute(request.scan.model);
+  router::Request& request = (*read)->parsed;
+  const config::Route* route = snapshot.config.findRoute(request.scan.model);
   if (route == nullptr) {
     return fail(Refusal{Code::ModelNotFound,
                         fmt::format("no route serves the model \"{}\"", request.scan.model)});
   }
   request.hint = hint;
-  request.readPrompt(scopeOf(request, setup, *route, hasher), hasher);
-  if (const auto cause = whyUseless(request, *route, setup)) {
+  request.readPrompt(scopeOf(**read, snapshot, *route, hasher), hasher);
+  if (const auto cause = whyUseless(request, *route, snapshot)) {
     return fail(Refusal{Code::InvalidRequest, "this body cannot be kept warm: " + *cause});
   }
-  return router::Pin{route->model, *read};
+  return router::Pin{route->model, (*read)->forRouter()};
 }
 
-Result<void> checkPinned(const ConfigSnapshot& setup) {
-  return readPinned(setup, router::Hasher("no hash is used")).map([](const auto&) {});
+Result<void> checkPinned(const ConfigSnapshot& snapshot) {
+  return readPinned(snapshot, router::Hasher("no hash is used")).map([](const auto&) {});
 }
 
-void pinConfigured(const ConfigSnapshot& setup, Services& services) {
-  const auto pins = readPinned(setup, services.hasher).value_or(std::vector<router::Pin>());
-  services.router->setConfiguredPins(pins);
+void pinConfigured(const ConfigSnapshot& snapshot, Services& services) {
+  const auto pins = readPinned(snapshot, services.hasher).value_or(std::vector<router::Pin>());
+  services.router.with(&Router::setConfiguredPins, pins);
 }
 
 } // namespace warmgate::gateway

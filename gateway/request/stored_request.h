@@ -2,22 +2,23 @@
 
 #include <string_view>
 
-#include "gateway/request/client_request.h"
 #include "gateway/refusal.h"
+#include "gateway/request/client_request.h"
 #include "gateway/runtime/services.h"
 
 // Requests that stay in memory, so that endpoints can be warmed with no call at hand.
 namespace warmgate::gateway {
 
 // Gives the router a copy of a call's first `length` bytes, which leaves out the call's own part.
-void keepPrefix(const ClientRequest& call, const config::Route& route, size_t length, Services& services);
+void keepPrefix(const ClientRequest& call, const config::Route& route, size_t length,
+                Services& services);
 
 // An operator's request body. Its members show which API it is for.
 Result<router::Pin, Refusal> readPin(std::string_view body, router::PrefixHint hint,
-                                     const ConfigSnapshot& setup, const router::Hasher& hasher);
+                                     const ConfigSnapshot& snapshot, const router::Hasher& hasher);
 // The error names the route, the file and the cause.
-Result<void> checkPinned(const ConfigSnapshot& setup);
-// The router must be configured with this setup.
-void pinConfigured(const ConfigSnapshot& setup, Services& services);
+Result<void> checkPinned(const ConfigSnapshot& snapshot);
+// The router must be configured with this snapshot.
+void pinConfigured(const ConfigSnapshot& snapshot, Services& services);
 
 } // namespace warmgate::gateway

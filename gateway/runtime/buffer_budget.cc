@@ -32,7 +32,7 @@ void BufferBudget::Lease::waitToGrowTo(size_t bytes, std::function<void()> on_gr
   const std::lock_guard lock(budget_.mutex_);
   std::list<Waiter>& waiters = budget_.waiters_;
   waiter_ = waiters.insert(bytes_ > 0 ? waiters.begin() : waiters.end(),
-                         {this, bytes, std::move(on_granted)});
+                           {this, bytes, std::move(on_granted)});
   budget_.used_by_waiting_ += bytes_;
   budget_.grantWaiters();
 }

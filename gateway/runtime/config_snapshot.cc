@@ -1,11 +1,11 @@
 #include "gateway/runtime/config_snapshot.h"
 
 #include <algorithm>
+#include <ranges>
 
 #include <fmt/core.h>
 
 #include "config/load.h"
-#include "gateway/request/stored_request.h"
 #include "gateway/net/dns/address_book.h"
 #include "gateway/net/tls/tls_context.h"
 
@@ -13,78 +13,35 @@ namespace warmgate::gateway {
 namespace {
 
 using net::TlsContext;
-using SitePtr = std::shared_ptr<const Host>;
-
-template <typename Matches>
-SitePtr findSite(const Hosts& hosts, Matches matches) {
-  const auto found =
-      std::ranges::find_if(hosts, [&](const auto& entry) { return matches(*entry.second); });
-  return found != hosts.end() ? found->second : nullptr;
-}
-
-// Another key is another account, with another cache.
-bool isSameServer(const config::Endpoint& a, const config::Endpoint& b) {
-  return a.name == b.name && a.url.sameBase(b.url) && a.api_key == b.api_key &&
-         a.engine == b.engine;
-}
-
-router::EndpointId freeId(const Hosts& taken) {
-  router::EndpointId id = 0;
-  for (auto next = taken.begin(); next != taken.end() && next->first == id; ++next) {
-    ++id;
-  }
-  return id;
-}
 
 // Contexts are shared, since reading the system's CAs is slow.
-Result<std::shared_ptr<const TlsContext>> tlsFor(const config::Endpoint& endpoint,
-                                                 const Hosts& known) {
+Result<std::shared_ptr<const TlsContext>>
+tlsFor(const config::Endpoint& endpoint, std::initializer_list<const ConfigSnapshot*> known) {
   if (!endpoint.url.https) {
     return nullptr;
   }
-  const SitePtr alike = findSite(known, [&endpoint](const Host& host) {
-    return host.origin.tls && host.settings.tls == endpoint.tls;
-  });
-  return alike ? alike->origin.tls : TlsContext::make(TlsContext::Role::Client, endpoint.tls);
-}
-
-Result<SitePtr> siteFor(const config::Endpoint& endpoint, const config::Config& config,
-                        const Hosts& known) {
-  const SitePtr earlier = findSite(
-      known, [&endpoint](const Host& host) { return isSameServer(host.settings, endpoint); });
-  if (earlier && earlier->settings == endpoint && earlier->origin.resolvers == config.resolvers) {
-    return earlier;
+  for (const ConfigSnapshot* snapshot : known) {
+    for (size_t i = 0; snapshot != nullptr && i < snapshot->endpoint_tls.size(); ++i) {
+      if (snapshot->endpoint_tls[i] && snapshot->config.endpoints[i].tls == endpoint.tls) {
+        return snapshot->endpoint_tls[i];
+      }
+    }
   }
-  auto tls = tlsFor(endpoint, known);
-  if (!tls) {
-    return fail(fmt::format("endpoint {}: {}", endpoint.name, tls.error()));
-  }
-  return std::make_shared<const Host>(
-      Host{.id = earlier ? earlier->id : freeId(known),
-           .settings = endpoint,
-           .origin = {.address = endpoint.url.address,
-                      .authority = endpoint.url.authority,
-                      .timeouts = endpoint.timeouts,
-                      .tls = std::move(*tls),
-                      .proxy = endpoint.proxy,
-                      .resolvers = config.resolvers,
-                      .last_addresses = earlier ? earlier->origin.last_addresses
-                                                : std::make_shared<net::LastAddresses>(),
-                      .fixed_host = endpoint.address},
-           .status = earlier ? earlier->status : std::make_shared<HostStatus>()});
+  return TlsContext::make(TlsContext::Role::Client, endpoint.tls);
 }
 
 RouteTraits traitsOfRoute(const config::Config& config, const config::Route& route) {
   RouteTraits traits{{config, route}};
   for (const size_t position : route.allEndpoints()) {
     const config::Endpoint& endpoint = config.endpoints[position];
-    traits.is_hosted |= config::isHosted(endpoint.engine);
+    traits.is_hosted |= endpoint.profile().isHosted();
     traits.forwards_credential |=
-        traits.credentials.includes(endpoint, false) || traits.credentials.includes(endpoint, true);
+        traits.credentials.includes(endpoint, config::ApiFamily::OpenAi) ||
+        traits.credentials.includes(endpoint, config::ApiFamily::Anthropic);
   }
   traits.prefers_provider = std::ranges::any_of(route.endpoints, [&config](size_t position) {
     const config::Endpoint& endpoint = config.endpoints[position];
-    return endpoint.isThirdParty() && !config::isSelfHosted(endpoint.engine);
+    return endpoint.isThirdParty() && !endpoint.profile().is_self_hosted;
   });
   return traits;
 }
@@ -106,75 +63,89 @@ Result<Collector> collectorFor(const config::Tracing& tracing, const config::Con
 
 } // namespace
 
-std::string HostStatus::trouble() const {
-  const std::lock_guard lock(mutex_);
-  return trouble_.empty() && drained_ ? "an operator has drained it" : trouble_;
-}
-
-void HostStatus::setTrouble(std::string cause) {
-  const std::lock_guard lock(mutex_);
-  trouble_ = std::move(cause);
-}
-
-Result<std::shared_ptr<const ConfigSnapshot>> ConfigSnapshot::make(config::Config declared, const Hosts& known,
-                                                 const Authenticator& earlier_keys,
-                                                 const config::Addresses& addresses) {
-  config::Config config = withDiscovered(declared, addresses);
+Result<std::shared_ptr<const ConfigSnapshot>> ConfigSnapshot::make(config::Config config,
+                                                                   const ConfigSnapshot* earlier) {
   if (const auto guarded = config::checkPortsAreGuarded(config); !guarded) {
     return fail(guarded.error());
   }
-  auto setup = std::make_shared<ConfigSnapshot>();
+  auto snapshot = std::make_shared<ConfigSnapshot>();
   if (config.tls.cert) {
     auto tls = TlsContext::make(TlsContext::Role::Server, config.tls);
     if (!tls) {
       return fail("tls: " + tls.error());
     }
-    setup->tls = std::move(*tls);
+    snapshot->tls = std::move(*tls);
   }
   if (config.cluster && config.cluster->redis.tls) {
     auto tls = TlsContext::make(TlsContext::Role::Client, config.cluster->tls);
     if (!tls) {
       return fail("cluster: " + tls.error());
     }
-    setup->cluster_tls = std::move(*tls);
+    snapshot->cluster_tls = std::move(*tls);
   }
   if (config.tracing) {
     auto collector = collectorFor(*config.tracing, config);
     if (!collector) {
       return fail("tracing: " + collector.error());
     }
-    setup->collector = std::move(*collector);
-  }
-  Hosts all = known;
-  for (const config::Endpoint& endpoint : config.endpoints) {
-    const auto host = siteFor(endpoint, config, all);
-    if (!host) {
-      return fail(host.error());
-    }
-    const router::EndpointId id = setup->ids.emplace_back((*host)->id);
-    setup->hosts[id] = all[id] = *host;
+    snapshot->collector = std::move(*collector);
   }
   for (const config::Route& route : config.routes) {
-    setup->routes.push_back(route.withEndpointIds(setup->ids));
-    setup->traits.push_back(traitsOfRoute(config, route));
+    snapshot->traits.push_back(traitsOfRoute(config, route));
   }
-  setup->keys = Authenticator(config.keys, earlier_keys);
-  setup->config = std::move(config);
-  setup->declared = std::move(declared);
-  setup->discovered = addresses;
-  if (const auto pinned = checkPinned(*setup); !pinned) {
-    return fail(pinned.error());
+  snapshot->tenants =
+      Authenticator(config.keys, earlier != nullptr ? earlier->tenants : Authenticator());
+  snapshot->config = std::move(config);
+  for (const config::Endpoint& endpoint : snapshot->config.endpoints) {
+    auto tls = tlsFor(endpoint, {earlier, snapshot.get()});
+    if (!tls) {
+      return fail(fmt::format("endpoint {}: {}", endpoint.name, tls.error()));
+    }
+    snapshot->endpoint_tls.push_back(std::move(*tls));
   }
-  return setup;
+  return snapshot;
 }
 
-const Host* ConfigSnapshot::hostNamed(std::string_view name) const {
-  return findSite(hosts, [name](const Host& host) { return host.settings.name == name; }).get();
+Host ConfigSnapshot::hostFor(size_t position, config::Endpoint member) const {
+  http::Origin origin{.address = member.url.address,
+                      .authority = member.url.authority,
+                      .timeouts = member.timeouts,
+                      .tls = endpoint_tls[position],
+                      .proxy = member.proxy,
+                      .resolvers = config.resolvers,
+                      .last_addresses = std::make_shared<net::LastAddresses>(),
+                      .fixed_host = member.address};
+  return {.settings = std::move(member), .origin = std::move(origin)};
 }
 
-const config::Route* ConfigSnapshot::findRoute(std::string_view model) const {
-  const config::Route* route = config.findRoute(model);
-  return route != nullptr ? &routes[route - config.routes.data()] : nullptr;
+void ConfigSnapshot::setHosts(HostGroups groups) const {
+  const std::lock_guard lock(mutex_);
+  hosts_ = std::make_shared<const HostGroups>(std::move(groups));
+}
+
+std::shared_ptr<const HostGroups> ConfigSnapshot::hosts() const {
+  const std::lock_guard lock(mutex_);
+  return hosts_;
+}
+
+std::vector<std::shared_ptr<const Host>>
+ConfigSnapshot::hostsAt(const std::vector<size_t>& positions) const {
+  const std::shared_ptr<const HostGroups> groups = hosts();
+  std::vector<std::shared_ptr<const Host>> found;
+  for (const size_t position : positions) {
+    std::ranges::copy(groups->at(position), std::back_inserter(found));
+  }
+  return found;
+}
+
+std::shared_ptr<const Host> ConfigSnapshot::hostNamed(std::string_view name) const {
+  const std::shared_ptr<const HostGroups> groups = hosts();
+  for (const std::shared_ptr<const Host>& host : *groups | std::views::join) {
+    if (host->settings.name == name) {
+      return host;
+    }
+  }
+  return nullptr;
 }
 
 } // namespace warmgate::gateway

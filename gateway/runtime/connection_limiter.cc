@@ -10,7 +10,7 @@ namespace {
 
 constexpr size_t kMaxBeingRefused = 1024;
 constexpr size_t kMaxAdminConnections = 256;
-constexpr Duration kPatienceWithRefused = std::chrono::seconds(2);
+constexpr Duration kTimeoutForRefused = std::chrono::seconds(2);
 
 size_t descriptorLimit() {
   rlimit files{};
@@ -38,7 +38,7 @@ ConnectionLimiter::Capacity ConnectionLimiter::forAdmin() {
 }
 
 std::optional<http::Admission> ConnectionLimiter::admit(const Capacity& capacity,
-                                               const config::Limits& limits) {
+                                                        const config::Limits& limits) {
   http::Admission admission{.limits = {.max_head = limits.max_head,
                                        .max_streams = limits.max_streams,
                                        .sender = limits.sender_timeout,
@@ -52,7 +52,7 @@ std::optional<http::Admission> ConnectionLimiter::admit(const Capacity& capacity
     return std::nullopt;
   }
   http::ServerLimits& terms = admission.limits;
-  terms.sender = terms.reader = terms.idle = terms.linger = kPatienceWithRefused;
+  terms.sender = terms.reader = terms.idle = terms.linger = kTimeoutForRefused;
   admission.permit = takePermit(being_refused_);
   admission.refusal = {
       503, fmt::format("too many connections: {} allows {}", capacity.bound_by, capacity.served)};

@@ -8,12 +8,14 @@
 
 namespace warmgate::gateway {
 
-// The setup that new calls get, and the latest host of every endpoint that the router knows.
+// The snapshot that new calls get, and the latest host of every endpoint that the router knows.
 class LiveConfig {
 public:
-  explicit LiveConfig(std::shared_ptr<const ConfigSnapshot> setup) { publish(std::move(setup)); }
+  explicit LiveConfig(std::shared_ptr<const ConfigSnapshot> snapshot) {
+    publish(std::move(snapshot));
+  }
 
-  // It changes with each `publish`, and costs no lock to read.
+  // It rises with each change, and costs no lock to read.
   uint64_t version() const { return version_; }
 
   std::shared_ptr<const ConfigSnapshot> current() const {
@@ -33,27 +35,22 @@ public:
     return found != hosts_.end() ? found->second : nullptr;
   }
 
-  // As a call's own setup has it, unless it was discovered after that. It lasts as long as `own`.
-  std::shared_ptr<const Host> host(router::EndpointId id, const ConfigSnapshot& own) const {
-    const auto found = own.hosts.find(id);
-    // Without an owner, so that workers share no count of references.
-    return found != own.hosts.end()
-               ? std::shared_ptr<const Host>(std::shared_ptr<void>(), found->second.get())
-               : host(id);
+  void publish(std::shared_ptr<const ConfigSnapshot> snapshot) {
+    const std::lock_guard lock(mutex_);
+    current_.swap(snapshot);
+    ++version_;
   }
 
-  void publish(std::shared_ptr<const ConfigSnapshot> setup) {
+  void publish(std::shared_ptr<const Host> host) {
     const std::lock_guard lock(mutex_);
-    for (const auto& [id, host] : setup->hosts) {
-      hosts_[id] = host;
-    }
-    current_.swap(setup);
+    hosts_[host->id].swap(host);
     ++version_;
   }
 
   void forget(router::EndpointId id) {
     const std::lock_guard lock(mutex_);
     hosts_.erase(id);
+    ++version_;
   }
 
 private:

@@ -26,16 +26,13 @@ std::string idIn(std::string_view run, std::string_view separator, uint64_t seri
 
 } // namespace
 
-Services::Services(const std::shared_ptr<const ConfigSnapshot>& first_setup, journal::Writer& writer,
+Services::Services(const std::shared_ptr<const ConfigSnapshot>& first, journal::Writer& writer,
                    Owners& store, net::EventLoop& timer_loop, SharedRouter::OnEffect on_effect)
-    : setup(first_setup), journal(writer), owners(store),
-      hasher(first_setup->config.cluster ? "warmgate hashes " + first_setup->config.cluster->secret
-                                         : randomSeed()),
-      buffers(first_setup->config.limits.max_buffered),
-      router(first_setup->config, timer_loop, std::move(on_effect)),
-      savings([&writer](const journal::Saving& saving) { writer.append(saving); }) {
-  spans.configure(first_setup->collector);
-}
+    : config(first), journal(writer), owners(store),
+      hasher(first->config.cluster ? "warmgate hashes " + first->config.cluster->secret
+                                   : randomSeed()),
+      buffers(first->config.limits.max_buffered), router(timer_loop, std::move(on_effect)),
+      savings([&writer](const journal::Saving& saving) { writer.append(saving); }) {}
 
 std::string Services::ridOf(router::CallId call, std::string_view peer_run) const {
   return idIn(peer_run.empty() ? journal.run() : peer_run, "-", call);
@@ -54,7 +51,7 @@ void Services::onWarmerEnded(router::WarmerId warmer, const journal::Usage& usag
 
 void Services::setDrained(const Host& host, bool drained) {
   host.status->setDrained(drained);
-  router->setDraining(host.id, drained);
+  router.with(&Router::setDraining, host.id, drained);
 }
 
 } // namespace warmgate::gateway

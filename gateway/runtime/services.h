@@ -6,24 +6,23 @@
 
 #include "gateway/accounting/expenses.h"
 #include "gateway/accounting/savings.h"
-#include "gateway/runtime/model_catalog.h"
 #include "gateway/runtime/buffer_budget.h"
-#include "gateway/cluster/status.h"
+#include "gateway/runtime/cluster_status.h"
 #include "gateway/runtime/connection_limiter.h"
 #include "gateway/runtime/live_config.h"
-#include "gateway/tenant/owners.h"
 #include "gateway/runtime/shared_router.h"
+#include "gateway/tenant/owners.h"
 #include "gateway/tracing/exporter.h"
 #include "journal/writer/writer.h"
-#include "router/prefix/hash.h"
+#include "router/hash.h"
 #include "router/protocol/scan/scan_memo.h"
 
 namespace warmgate::gateway {
 
 // What every loop shares. Each part may be used from any thread.
 struct Services {
-  Services(const std::shared_ptr<const ConfigSnapshot>& first_setup, journal::Writer& writer, Owners& store,
-           net::EventLoop& timer_loop, SharedRouter::OnEffect on_effect);
+  Services(const std::shared_ptr<const ConfigSnapshot>& first, journal::Writer& writer,
+           Owners& store, net::EventLoop& timer_loop, SharedRouter::OnEffect on_effect);
 
   // Ids that no other run repeats: this one's, or else another gateway's.
   std::string ridOf(router::CallId call, std::string_view peer_run = {}) const;
@@ -36,7 +35,7 @@ struct Services {
   void onWarmerEnded(router::WarmerId warmer, const journal::Usage& usage);
   void setDrained(const Host& host, bool drained);
 
-  LiveConfig setup;
+  LiveConfig config;
   journal::Writer& journal;
   Owners& owners;
   const router::Hasher hasher;
@@ -44,18 +43,17 @@ struct Services {
   router::ScanMemo scans;
   SharedRouter router;
   SpanExporter spans;
-  ModelCatalog models;
   Expenses expenses;
   Savings savings;
-  ConnectionLimiter connections;     // Of the applications' port.
-  ClusterStatus cluster; // For the control loop alone.
+  ConnectionLimiter connections; // Of the applications' port.
+  ClusterStatus cluster;         // For the control loop alone.
   // Tells the cluster, if there is one.
   std::function<void(router::WarmerId, const journal::Usage&)> share_warmer_usage;
   std::atomic<router::CallId> last_call{0};
   std::atomic<uint64_t> reloads_applied{0};
   std::atomic<uint64_t> reloads_rejected{0};
   std::atomic<bool> last_reload_rejected{false};
-  std::atomic<bool> started{false}; // The endpoints are probed, and the cluster is heard.
+  std::atomic<bool> started{false}; // The endpoints are checked, and the cluster is heard.
   std::atomic<bool> draining{false};
 };
 

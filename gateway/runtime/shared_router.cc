@@ -4,18 +4,17 @@
 
 namespace warmgate::gateway {
 
-SharedRouter::SharedRouter(const config::Config& config, net::EventLoop& timer_loop,
-                           OnEffect on_effect)
+SharedRouter::SharedRouter(net::EventLoop& timer_loop, OnEffect on_effect)
     : timer_loop_(timer_loop), on_effect_(std::move(on_effect)),
-      timer_(timer_loop, [this](short) { setTimer(); }), router_(config) {}
+      timer_(timer_loop, [this](short) { setTimer(); }) {}
 
-SharedRouter::Access::Access(SharedRouter& shared) : shared_(shared) {
+SharedRouter::Turn::Turn(SharedRouter& shared) : shared_(shared) {
   shared_.mutex_.lock();
   locked_at_ = std::chrono::steady_clock::now();
   shared_.router_.advanceTo(std::chrono::time_point_cast<Duration>(locked_at_));
 }
 
-SharedRouter::Access::~Access() {
+SharedRouter::Turn::~Turn() {
   const std::vector<router::Effect> effects = shared_.router_.takeEffects();
   // A timer that fires too early does no harm, so it is only ever brought forward.
   const std::optional<MonoTime> due = shared_.router_.nextDeadline();
@@ -40,7 +39,7 @@ std::chrono::nanoseconds SharedRouter::timeLocked() {
 }
 
 void SharedRouter::setTimer() {
-  const Access access(*this);
+  const Turn turn(*this);
   timer_due_ = router_.nextDeadline();
   if (timer_due_) {
     timer_.runAfter(*timer_due_ - net::now());

@@ -1,42 +1,42 @@
 #pragma once
 
-#include <chrono>
-#include <functional>
 #include <mutex>
-#include <optional>
 
 #include "gateway/net/event_loop.h"
 #include "router/router.h"
 
 namespace warmgate::gateway {
 
-// The router behind its one lock, with a clock and a timer. `router->event(...)` locks, tells it
-// the time, runs the event, unlocks, and hands out the effects.
+// The router behind its one lock, with a clock and a timer.
 class SharedRouter {
 public:
   using OnEffect = std::function<void(const router::Effect&)>;
 
-  class Access {
-  public:
-    explicit Access(SharedRouter& shared);
-    Access(const Access&) = delete;
-    Access& operator=(const Access&) = delete;
-    ~Access();
+  // Deadlines are kept on `timer_loop`. `on_effect` runs on whichever thread caused the effect.
+  SharedRouter(net::EventLoop& timer_loop, OnEffect on_effect);
 
-    router::Router* operator->() const { return &shared_.router_; }
+  // Locks, tells the router the time, runs `event`, unlocks, and hands out the effects. `event` is
+  // a method of the router, with its arguments, so that nothing else runs under the lock.
+  template <typename Method, typename... Arguments>
+  auto with(Method event, Arguments&&... arguments) {
+    const Turn turn(*this);
+    return (router_.*event)(std::forward<Arguments>(arguments)...);
+  }
+  std::chrono::nanoseconds timeLocked();
+
+private:
+  class Turn {
+  public:
+    explicit Turn(SharedRouter& shared);
+    Turn(const Turn&) = delete;
+    Turn& operator=(const Turn&) = delete;
+    ~Turn();
 
   private:
     SharedRouter& shared_;
     std::chrono::steady_clock::time_point locked_at_;
   };
 
-  // Deadlines are kept on `timer_loop`. `on_effect` runs on whichever thread caused the effect.
-  SharedRouter(const config::Config& config, net::EventLoop& timer_loop, OnEffect on_effect);
-
-  Access operator->() { return Access(*this); }
-  std::chrono::nanoseconds timeLocked();
-
-private:
   void setTimer();
 
   net::EventLoop& timer_loop_;
@@ -47,5 +47,7 @@ private:
   std::optional<MonoTime> timer_due_;
   std::chrono::nanoseconds time_locked_{};
 };
+
+using router::Router;
 
 } // namespace warmgate::gateway

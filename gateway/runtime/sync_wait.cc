@@ -5,9 +5,9 @@ namespace warmgate::gateway {
 SyncWait::SyncWait(net::EventLoop& loop)
     : loop_(loop), deadline_(loop, [this](short) { finish(Outcome::TimedOut); }) {}
 
-journal::OnSynced SyncWait::start(Duration patience, Done done) {
+journal::OnSynced SyncWait::start(Duration timeout, Done done) {
   done_ = std::make_shared<Done>(std::move(done));
-  deadline_.runAfter(patience);
+  deadline_.runAfter(timeout);
   return [this, &loop = loop_, wanted = std::weak_ptr(done_)](bool synced) {
     loop.post([this, wanted, synced] {
       if (!wanted.expired()) {

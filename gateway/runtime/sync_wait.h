@@ -18,7 +18,7 @@ public:
   explicit SyncWait(net::EventLoop& loop);
 
   // Gives what to append the record with. `done` is called once, on a later turn of the loop.
-  journal::OnSynced start(Duration patience, Done done);
+  journal::OnSynced start(Duration timeout, Done done);
   bool isWaiting() const { return done_ != nullptr; }
   void cancel();
 

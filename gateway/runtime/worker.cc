@@ -2,41 +2,43 @@
 
 #include <spdlog/spdlog.h>
 
-#include "gateway/call/call.h"
-#include "gateway/upstream/prewarm_job.h"
-#include "gateway/upstream/slot_copy_job.h"
 #include "gateway/net/clock.h"
 
 namespace warmgate::gateway {
 
-using Kind = router::Effect::Kind;
+Worker::Worker(router::WorkerId id, Services& services, MakeCall make_call)
+    : id_(id), services_(services), server_(loop_, std::bind_front(make_call, std::ref(*this)),
+                                            [this](std::string_view failed_handshake) {
+                                              if (mayLog(journal::Code::Unauthorized)) {
+                                                spdlog::warn("{}", failed_handshake);
+                                              }
+                                            }) {}
 
-Worker::Worker(router::WorkerId id, Services& services)
-    : id_(id), services_(services), server_(
-                                        loop_,
-                                        [this](http::ServerStream& stream, MonoTime first_byte) {
-                                          return std::make_unique<Call>(*this, stream, first_byte);
-                                        },
-                                        [this](std::string_view failed_handshake) {
-                                          if (mayLog(journal::Code::Unauthorized)) {
-                                            spdlog::warn("{}", failed_handshake);
-                                          }
-                                        }) {}
-
-const std::shared_ptr<const ConfigSnapshot>& Worker::setup() {
-  const uint64_t version = services_.setup.version();
-  if (std::exchange(setup_version_, version) == version) {
-    return setup_;
+const std::shared_ptr<const ConfigSnapshot>& Worker::snapshot() {
+  const uint64_t version = services_.config.version();
+  if (std::exchange(version_, version) == version) {
+    return snapshot_;
   }
-  // Calls count their references here, and not on a cache line that all workers share.
-  const auto own = std::make_shared<std::shared_ptr<const ConfigSnapshot>>(services_.setup.current());
+  // The earlier hosts stay for a moment, so that no new one can have the address of an old key.
+  const auto earlier = std::exchange(
+      view_,
+      std::make_shared<const View>(View{services_.config.current(), services_.config.hosts()}));
+  snapshot_ = {view_, view_->snapshot.get()};
   std::map<const Host*, std::shared_ptr<Upstream>> kept;
-  for (const auto& [id, host] : (*own)->hosts) {
+  for (const auto& [id, host] : view_->hosts) {
     kept[host.get()] = std::move(upstreams_[host.get()]);
   }
   upstreams_ = std::move(kept);
-  setup_ = {own, own->get()};
-  return setup_;
+  return snapshot_;
+}
+
+std::shared_ptr<const Host> Worker::host(router::EndpointId id, const ConfigSnapshot* own) {
+  const bool is_from_before_reload = snapshot().get() != own && own != nullptr;
+  const Host& latest = *view_->hosts.at(id);
+  const auto as_it_was = is_from_before_reload ? own->hostNamed(latest.settings.name) : nullptr;
+  return as_it_was && as_it_was->status == latest.status
+             ? as_it_was
+             : std::shared_ptr<const Host>(view_, &latest);
 }
 
 std::shared_ptr<Upstream> Worker::upstream(const Host& host) {
@@ -50,30 +52,9 @@ std::shared_ptr<Upstream> Worker::upstream(const Host& host) {
   return found->second;
 }
 
-void Worker::perform(const router::Effect& effect) {
-  if (effect.kind == Kind::WakeCall) {
-    wake(effect.id);
-  } else if (effect.kind != Kind::CancelPrewarm) {
-    startJob(effect);
-  } else if (const auto job = jobs_.find(effect.id); job != jobs_.end()) {
+void Worker::cancelJob(router::WarmerId id) {
+  if (const auto job = jobs_.find(id); job != jobs_.end()) {
     job->second->cancel();
-  }
-}
-
-void Worker::startJob(const router::Effect& effect) {
-  if (stopped_) {
-    return;
-  }
-  if (effect.kind == Kind::StartCopy) {
-    const std::shared_ptr<const Host> host = services_.setup.host(effect.endpoint);
-    jobs_[effect.id] = std::make_unique<SlotCopyJob>(
-        *this, upstream(*host), effect.id, services_.router->beginCopy(effect.endpoint, effect.id));
-  } else if (const auto order = services_.router->beginPrewarm(effect.endpoint, effect.id)) {
-    jobs_[effect.id] = std::make_unique<PrewarmJob>(*this, effect.endpoint, effect.id, *order);
-    if (order->cause == journal::PrewarmCause::Renew &&
-        !setup()->keys.stillAdmits(static_cast<const ClientRequest&>(*order->request).key)) {
-      jobs_[effect.id]->cancel(); // Nothing has left yet.
-    }
   }
 }
 

@@ -5,13 +5,21 @@
 #include <memory>
 #include <unordered_map>
 
+#include "gateway/host/upstream.h"
 #include "gateway/http/server/server.h"
 #include "gateway/runtime/services.h"
-#include "gateway/host/upstream.h"
 
 namespace warmgate::gateway {
 
-class Call;
+// A call, as its worker knows it.
+class WorkerCall {
+public:
+  virtual ~WorkerCall() = default;
+  // It has been granted memory, or the router has a new decision for it.
+  virtual void wake() = 0;
+  // Ends it for a shutdown. It stays enrolled until its client has been told.
+  virtual void stop() = 0;
+};
 
 // Work that the router ordered, and that needs no client.
 class WarmerJob : public net::Disposable {
@@ -24,40 +32,54 @@ public:
 // threads reach it through `loop().post`.
 class Worker {
 public:
-  Worker(router::WorkerId id, Services& services);
+  using MakeCall = std::unique_ptr<http::RequestHandler> (*)(Worker&, http::ServerStream&,
+                                                             MonoTime first_byte);
+
+  Worker(router::WorkerId id, Services& services, MakeCall make_call);
 
   router::WorkerId id() const { return id_; }
   net::EventLoop& loop() { return loop_; }
   Services& services() { return services_; }
   http::Server& server() { return server_; }
   // The latest. Looking also lets go of what only an earlier one needed.
-  const std::shared_ptr<const ConfigSnapshot>& setup();
+  const std::shared_ptr<const ConfigSnapshot>& snapshot();
+  // As a call's `own` snapshot has it, if there is one, and otherwise the latest.
+  std::shared_ptr<const Host> host(router::EndpointId id, const ConfigSnapshot* own);
   // Keep it for as long as its pool is used, and let go of it outside that pool's callbacks.
   std::shared_ptr<Upstream> upstream(const Host& host);
 
-  void perform(const router::Effect& effect);
   // Ends every call and job, and the loop.
   void stop();
+  bool isStopped() const { return stopped_; }
 
   // A call can be woken by its id while it is enrolled.
-  void enroll(router::CallId id, Call& call) { calls_.emplace(id, &call); }
+  void enroll(router::CallId id, WorkerCall& call) { calls_.try_emplace(id, &call); }
   void forget(router::CallId id);
   void wake(router::CallId id);
+  void adopt(router::WarmerId id, std::unique_ptr<WarmerJob> job) { jobs_[id] = std::move(job); }
+  void cancelJob(router::WarmerId id);
   void onJobEnded(router::WarmerId id);
   // At most once a second for each code, so that a failing endpoint does not flood the log.
   bool mayLog(journal::Code code);
 
 private:
-  void startJob(const router::Effect& effect);
+  // Its own copy, so that calls count their references to it, and not on a cache line that all
+  // workers share.
+  struct View {
+    std::shared_ptr<const ConfigSnapshot> snapshot;
+    Hosts hosts;
+  };
+
   void close();
 
   const router::WorkerId id_;
   Services& services_;
   net::EventLoop loop_;
-  std::shared_ptr<const ConfigSnapshot> setup_;
-  uint64_t setup_version_ = 0;
-  std::map<const Host*, std::shared_ptr<Upstream>> upstreams_; // Only for hosts of `setup_`.
-  std::unordered_map<router::CallId, Call*> calls_;
+  std::shared_ptr<const ConfigSnapshot> snapshot_;
+  std::shared_ptr<const View> view_;
+  uint64_t version_ = 0;
+  std::map<const Host*, std::shared_ptr<Upstream>> upstreams_; // Only for the hosts of `view_`.
+  std::unordered_map<router::CallId, WorkerCall*> calls_;
   std::unordered_map<router::WarmerId, std::unique_ptr<WarmerJob>> jobs_;
   std::array<MonoTime, journal::kCodeCount> quiet_until_{};
   bool stopped_ = false;

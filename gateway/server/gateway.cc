@@ -6,12 +6,16 @@
 #include <sched.h>
 #include <spdlog/spdlog.h>
 
+#include "config/base/overloaded.h"
 #include "config/version.h"
 #include "gateway/admin/admin_handler.h"
-#include "gateway/request/stored_request.h"
+#include "gateway/call/call.h"
 #include "gateway/cluster/cluster.h"
 #include "gateway/net/listener.h"
 #include "gateway/runtime/worker.h"
+#include "gateway/server/host_registry.h"
+#include "gateway/upstream/prewarm_job.h"
+#include "gateway/upstream/slot_copy_job.h"
 
 namespace warmgate::gateway {
 namespace {
@@ -33,8 +37,8 @@ void warnIfShortOfDescriptors(const config::Limits& limits) {
 
 } // namespace
 
-// The control loop accepts, probes, keeps the router's deadlines, talks to Redis and serves the
-// admin port.
+// The control loop accepts, checks health, keeps the router's deadlines, talks to Redis and serves
+// the admin port.
 class Gateway::Impl {
 public:
   // First, since these two post to the loops.
@@ -47,8 +51,10 @@ public:
     }
   }
 
-  Result<void> open(const std::shared_ptr<const ConfigSnapshot>& setup, config::Loader load) {
-    const config::Config& config = setup->config;
+  Result<void> open(const std::shared_ptr<const ConfigSnapshot>& snapshot, config::Loader load) {
+    const config::Config& config = snapshot->config;
+    discovery_.configure(config);
+    discovery_.awaitFirstResults();
     if (auto listening = listen(config); !listening) {
       return listening;
     }
@@ -60,25 +66,25 @@ public:
       return fail(writer.error());
     }
     journal_ = std::move(*writer);
-    journal_->append(journal::ConfigLoaded{config.digest, config.endpoints});
 
     auto owners = Owners::open(config.journal);
     if (!owners) {
       return fail(owners.error());
     }
     owners_ = std::move(*owners);
-    services_.emplace(setup, *journal_, *owners_, control_,
+    services_.emplace(snapshot, *journal_, *owners_, control_,
                       [this](const router::Effect& effect) { dispatch(effect); });
     for (size_t i = 0; i < config.workers.value_or(usableCores()); ++i) {
-      workers_.emplace_back(i, *services_);
+      workers_.emplace_back(i, *services_, Call::make);
     }
-    pinConfigured(*setup, *services_);
     if (config.cluster) {
       joinCluster(*config.cluster);
     }
-    registry_.emplace(control_, *services_, [this] { cluster_ ? cluster_->start() : markStarted(); });
-    reloader_.emplace(control_, *services_, *registry_, std::move(load),
-                      [this] { refreshWorkers(); });
+    registry_.emplace(control_, *services_, discovery_, workers_,
+                      [this] { cluster_ ? cluster_->start() : markStarted(); });
+    registry_->apply(snapshot);
+    reloader_.emplace(*services_, std::move(load),
+                      [this](const auto& next) { registry_->apply(next); });
     history_.emplace(control_, *services_);
     queries_.emplace(control_, *services_);
     warnIfShortOfDescriptors(config.limits);
@@ -98,9 +104,9 @@ public:
       finish();
       return;
     }
-    const Duration drain = services_->setup.current()->config.drain;
+    const Duration drain = services_->config.current()->config.drain;
     spdlog::info("draining for up to {}", describeDuration(drain));
-    services_->router->drain();
+    services_->router.with(&Router::drain);
     drain_deadline_.runAfter(drain);
     for (Worker& worker : workers_) {
       worker.loop().post([this, &worker] {
@@ -151,13 +157,14 @@ private:
 
   // In turn, since the kernel's own choice can pile a few long-lived connections on one worker.
   void handOver(net::Fd socket) {
-    const std::shared_ptr<const ConfigSnapshot> setup = services_->setup.current();
-    const config::Limits& limits = setup->config.limits;
-    auto admission = services_->connections.admit(ConnectionLimiter::forApplications(limits), limits);
+    const std::shared_ptr<const ConfigSnapshot> snapshot = services_->config.current();
+    const config::Limits& limits = snapshot->config.limits;
+    auto admission =
+        services_->connections.admit(ConnectionLimiter::forApplications(limits), limits);
     if (!admission) {
       return;
     }
-    admission->tls = setup->tls;
+    admission->tls = snapshot->tls;
     Worker& worker = workers_[accepted_++ % workers_.size()];
     worker.loop().post([&worker, terms = std::move(*admission),
                         shared = std::make_shared<net::Fd>(std::move(socket))]() mutable {
@@ -166,45 +173,48 @@ private:
   }
 
   void adoptAdmin(net::Fd socket) {
-    const config::Limits limits = services_->setup.current()->config.limits;
+    const config::Limits limits = services_->config.current()->config.limits;
     if (auto admission = admin_connections_.admit(ConnectionLimiter::forAdmin(), limits)) {
       admin_.adopt(std::move(socket), std::move(*admission));
     }
   }
 
-  void dispatch(const router::Effect& effect) {
-    using enum router::Effect::Kind;
-    if (effect.kind == Advise) {
-      if (const auto host = services_->setup.host(effect.endpoint)) {
-        spdlog::warn("endpoint {}: {}", host->settings.name, effect.advice);
-      }
-    } else if (effect.kind == StateChanged) {
-      recordState(effect);
-    } else if (effect.kind == Announce) {
-      control_.post([this] { cluster_->flush(); });
-    } else if (effect.kind == Ejected || effect.kind == Returned) {
-      control_.post(
-          [this, effect] { registry_->reportEjection(effect.endpoint, effect.kind == Ejected); });
-    } else {
-      Worker& worker = workers_[effect.worker];
-      worker.loop().post([&worker, effect] { worker.perform(effect); });
-    }
+  void dispatch(const router::Effect& next) {
+    using namespace router::effect; // NOLINT(google-build-using-namespace)
+    match(
+        next,
+        [this](const WakeCall& wake) {
+          onWorker(wake, [](Worker& worker, const auto& it) { worker.wake(it.call); });
+        },
+        [this](const StartPrewarm& start) { onWorker(start, startPrewarm); },
+        [this](const CancelPrewarm& cancel) {
+          onWorker(cancel, [](Worker& worker, const auto& it) { worker.cancelJob(it.warmer); });
+        },
+        [this](const StartCopy& start) { onWorker(start, startCopy); },
+        [this](const Advise& advise) {
+          if (const auto host = services_->config.host(advise.endpoint)) {
+            spdlog::warn("endpoint {}: {}", host->settings.name, advise.advice);
+          }
+        },
+        [this](const ReportEjection& report) {
+          control_.post(
+              [this, report] { registry_->reportEjection(report.endpoint, report.is_ejected); });
+        },
+        [this](const ReportState& report) { recordState(report); },
+        [this](const TakePeerEvents&) { control_.post([this] { cluster_->flush(); }); });
   }
 
-  void recordState(const router::Effect& effect) {
-    if (const auto host = services_->setup.host(effect.endpoint)) {
-      const bool is_known = effect.engine != config::EngineKind::Auto;
+  void onWorker(const auto& effect, auto perform) {
+    Worker& worker = workers_[effect.worker];
+    worker.loop().post([&worker, effect, perform] { perform(worker, effect); });
+  }
+
+  void recordState(const router::effect::ReportState& report) {
+    if (const auto host = services_->config.host(report.endpoint)) {
       journal_->append(journal::EndpointChanged{
-          host->settings.name, effect.state, is_known ? name(effect.engine) : "",
-          effect.role ? name(*effect.role) : "", effect.restarted});
-      spdlog::debug("endpoint {}: {}", host->settings.name, name(effect.state));
-    }
-  }
-
-  // An idle worker would otherwise keep the last setup, and its connections.
-  void refreshWorkers() {
-    for (Worker& worker : workers_) {
-      worker.loop().post([&worker] { worker.setup(); });
+          host->settings.name, report.state, report.engine ? name(*report.engine) : "",
+          report.role ? name(*report.role) : "", report.restarted});
+      spdlog::debug("endpoint {}: {}", host->settings.name, name(report.state));
     }
   }
 
@@ -233,13 +243,18 @@ private:
   std::optional<Services> services_;
   std::deque<Worker> workers_;
   std::optional<Cluster> cluster_;
+  Discovery discovery_{control_, [this] {
+                         if (registry_) {
+                           registry_->onDiscovered();
+                         }
+                       }};
   std::optional<HostRegistry> registry_;
   std::optional<Reloader> reloader_;
   std::optional<History> history_;
   std::optional<JournalQueries> queries_;
   http::Server admin_{control_, [this](http::ServerStream& stream, MonoTime) {
-                        return std::make_unique<AdminHandler>(*services_, *reloader_, *history_,
-                                                              *queries_, stream);
+                        return std::make_unique<AdminHandler>(*services_, *reloader_, discovery_,
+                                                              *history_, *queries_, stream);
                       }};
   std::unique_ptr<net::Listener> listener_;
   std::unique_ptr<net::Listener> admin_listener_;
@@ -248,10 +263,10 @@ private:
   size_t quiet_ = 0;
 };
 
-Result<std::unique_ptr<Gateway>> Gateway::open(std::shared_ptr<const ConfigSnapshot> setup,
+Result<std::unique_ptr<Gateway>> Gateway::open(std::shared_ptr<const ConfigSnapshot> snapshot,
                                                config::Loader load) {
   auto impl = std::make_unique<Impl>();
-  const auto opened = impl->open(setup, std::move(load));
+  const auto opened = impl->open(snapshot, std::move(load));
   if (!opened) {
     return fail(opened.error());
   }

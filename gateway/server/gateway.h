@@ -16,7 +16,7 @@ namespace warmgate::gateway {
 class Gateway {
 public:
   // Binds both ports and opens the journal. `load` is for reloads.
-  static Result<std::unique_ptr<Gateway>> open(std::shared_ptr<const ConfigSnapshot> setup,
+  static Result<std::unique_ptr<Gateway>> open(std::shared_ptr<const ConfigSnapshot> snapshot,
                                                config::Loader load);
   Gateway(const Gateway&) = delete;
   Gateway& operator=(const Gateway&) = delete;

@@ -1,70 +1,173 @@
 #include "gateway/server/host_registry.h"
 
-#include <algorithm>
-#include <set>
+#include <ranges>
+
+#include "gateway/request/stored_request.h"
 
 namespace warmgate::gateway {
 namespace {
 
 constexpr Duration kSweepInterval = std::chrono::milliseconds(250);
 
-} // namespace
-
-HostRegistry::HostRegistry(net::EventLoop& loop, Services& services, std::function<void()> on_probed)
-    : loop_(loop), services_(services), on_probed_(std::move(on_probed)),
-      next_sweep_(loop, [this](short) { dropUnused(); }) {
-  adopt(services.setup.current());
+// Another key is another account, with another cache.
+bool isSameServer(const config::Endpoint& a, const config::Endpoint& b) {
+  return a.name == b.name && a.url.sameBase(b.url) && a.api_key == b.api_key &&
+         a.engine == b.engine;
 }
 
-void HostRegistry::adopt(const std::shared_ptr<const ConfigSnapshot>& setup) {
-  setups_.push_back(setup);
-  for (const auto& [id, host] : setup->hosts) {
-    probers_.try_emplace(id, loop_, services_, host, [this] { checkStarted(); })
+} // namespace
+
+HostRegistry::HostRegistry(net::EventLoop& loop, Services& services, Discovery& discovery,
+                           std::deque<Worker>& workers, std::function<void()> on_checked)
+    : loop_(loop), services_(services), discovery_(discovery), workers_(workers),
+      on_checked_(std::move(on_checked)), next_sweep_(loop, [this](short) { dropUnused(); }) {}
+
+// Workers must know a host before the router can name it, and the router a route before a call can.
+void HostRegistry::apply(const std::shared_ptr<const ConfigSnapshot>& snapshot) {
+  const std::shared_ptr<const ConfigSnapshot> earlier = services_.config.current();
+  discovery_.configure(snapshot->config);
+  const router::Members members = assignHosts(*snapshot);
+  journalPrices(*snapshot, members);
+  services_.router.with(&Router::configure,
+                        std::shared_ptr<const config::Config>(snapshot, &snapshot->config),
+                        members);
+  // Another URL, key or engine makes another host, but the operator drained the name.
+  for (const auto& host : *snapshot->hosts() | std::views::join) {
+    if (const auto namesake = earlier->hostNamed(host->settings.name);
+        namesake && namesake->id != host->id) {
+      services_.setDrained(*host, namesake->status->isDrained());
+    }
+  }
+  services_.buffers.setCapacity(snapshot->config.limits.max_buffered);
+  services_.spans.configure(snapshot->collector);
+  services_.config.publish(snapshot);
+  pinConfigured(*snapshot, services_);
+  watch(*snapshot);
+}
+
+void HostRegistry::onDiscovered() {
+  const std::shared_ptr<const ConfigSnapshot> snapshot = services_.config.current();
+  const router::Members members = assignHosts(*snapshot);
+  if (std::ranges::any_of(snapshot->config.endpoints, [](const config::Endpoint& declared) {
+        return declared.discovers && !declared.prices.entries.empty();
+      })) {
+    journalPrices(*snapshot, members);
+  }
+  services_.router.with(&Router::setMembers, members);
+  watch(*snapshot);
+}
+
+router::Members HostRegistry::assignHosts(const ConfigSnapshot& snapshot) {
+  const std::vector<config::Endpoint>& declared = snapshot.config.endpoints;
+  Hosts known = services_.config.hosts();
+  HostGroups groups(declared.size());
+  router::Members members(declared.size());
+  for (size_t position = 0; position < declared.size(); ++position) {
+    for (config::Endpoint& settings : discovery_.membersOf(declared[position])) {
+      const auto host = identify(snapshot.hostFor(position, settings), known);
+      services_.config.publish(known[host->id] = host);
+      groups[position].push_back(host);
+      members[position].push_back({host->id, std::move(settings)});
+    }
+  }
+  snapshot.setHosts(std::move(groups));
+  return members;
+}
+
+// A host keeps its id and its status while it is the same server, and its connections while nothing
+// about it changes.
+std::shared_ptr<const Host> HostRegistry::identify(Host host, const Hosts& known) const {
+  for (const auto& [id, earlier] : known) {
+    if (!isSameServer(earlier->settings, host.settings) || !checkers_.contains(id)) {
+      continue;
+    }
+    if (earlier->settings == host.settings && earlier->origin.resolvers == host.origin.resolvers) {
+      return earlier;
+    }
+    host.id = id;
+    host.status = earlier->status;
+    host.origin.last_addresses = earlier->origin.last_addresses;
+    return std::make_shared<const Host>(std::move(host));
+  }
+  while (known.contains(host.id)) {
+    ++host.id;
+  }
+  return std::make_shared<const Host>(std::move(host));
+}
+
+// The journal has prices by the name of each member.
+void HostRegistry::journalPrices(const ConfigSnapshot& snapshot, const router::Members& members) {
+  std::vector<config::Endpoint> endpoints;
+  std::ranges::transform(members | std::views::join, std::back_inserter(endpoints),
+                         &router::Member::settings);
+  services_.journal.append(journal::ConfigLoaded{snapshot.config.digest, endpoints});
+}
+
+void HostRegistry::watch(const ConfigSnapshot& snapshot) {
+  members_ = 0;
+  for (const auto& host : *snapshot.hosts() | std::views::join) {
+    ++members_;
+    checkers_.try_emplace(host->id, loop_, services_, host, [this] { checkStarted(); })
         .first->second.update(host);
-    if (const auto old = listeners_.find(id);
+    if (const auto old = listeners_.find(host->id);
         old != listeners_.end() && !old->second.serves(*host)) {
       listeners_.erase(old);
     }
     if (host->settings.kv_events) {
-      listeners_.try_emplace(id, loop_, services_, host);
+      listeners_.try_emplace(host->id, loop_, services_, host);
     }
   }
-  dropUnused();
+  refreshWorkers([this] { dropUnused(); });
+}
+
+void HostRegistry::dropUnused() {
+  const std::vector<router::EndpointId> dropped = services_.router.with(&Router::dropUnused);
+  for (const router::EndpointId id : dropped) {
+    checkers_.erase(id);
+    listeners_.erase(id);
+  }
+  // A worker may have just been told one of these ids. It looks that up within the same turn, so
+  // the ids are free after a grace period, as in RCU.
+  if (!dropped.empty()) {
+    refreshWorkers([this, dropped] {
+      for (const router::EndpointId id : dropped) {
+        services_.config.forget(id);
+      }
+      refreshWorkers([] {});
+    });
+  }
+  checkStarted();
+  if (checkers_.size() > members_) {
+    next_sweep_.runAfter(kSweepInterval);
+  }
+}
+
+// An idle worker would otherwise keep an earlier snapshot, and its connections.
+void HostRegistry::refreshWorkers(std::function<void()> then) {
+  const auto count_down = std::make_shared<std::function<void()>>(
+      [left = workers_.size(), then = std::move(then)]() mutable {
+        if (--left == 0) {
+          then();
+        }
+      });
+  for (Worker& worker : workers_) {
+    worker.loop().post([&worker, &loop = loop_, count_down] {
+      worker.snapshot();
+      loop.post([count_down] { (*count_down)(); });
+    });
+  }
 }
 
 void HostRegistry::reportEjection(router::EndpointId endpoint, bool ejected) {
-  if (const auto prober = probers_.find(endpoint); prober != probers_.end()) {
-    prober->second.reportEjection(ejected);
+  if (const auto checker = checkers_.find(endpoint); checker != checkers_.end()) {
+    checker->second.reportEjection(ejected);
   }
 }
 
 void HostRegistry::checkStarted() {
-  if (on_probed_ &&
-      std::ranges::all_of(probers_, [](const auto& entry) { return entry.second.hasResult(); })) {
-    std::exchange(on_probed_, nullptr)();
-  }
-}
-
-void HostRegistry::dropUnused() {
-  std::erase_if(setups_, [](const auto& setup) { return setup.expired(); });
-  std::set<router::EndpointId> in_use;
-  for (const auto& weak : setups_) {
-    if (const auto setup = weak.lock()) {
-      in_use.insert(setup->ids.begin(), setup->ids.end());
-    }
-  }
-  for (auto next = probers_.begin(); next != probers_.end();) {
-    const router::EndpointId id = next++->first;
-    if (!in_use.contains(id) && services_.router->forget(id)) {
-      probers_.erase(id);
-      listeners_.erase(id);
-      services_.setup.forget(id);
-      services_.models.forget(id);
-    }
-  }
-  checkStarted();
-  if (probers_.size() > services_.setup.current()->hosts.size()) {
-    next_sweep_.runAfter(kSweepInterval);
+  if (on_checked_ &&
+      std::ranges::all_of(checkers_, [](const auto& entry) { return entry.second.hasResult(); })) {
+    std::exchange(on_checked_, nullptr)();
   }
 }
 

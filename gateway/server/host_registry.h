@@ -1,35 +1,47 @@
 #pragma once
 
-#include <map>
-#include <memory>
-#include <vector>
+#include <deque>
+#include <set>
 
-#include "gateway/upstream/kv_listener.h"
+#include "gateway/discovery/discovery.h"
+#include "gateway/runtime/worker.h"
 #include "gateway/upstream/health_checker.h"
+#include "gateway/upstream/kv_listener.h"
 
 namespace warmgate::gateway {
 
-// Keeps a prober for each endpoint that is configured, or that a call from before a reload may
-// still use. It lives on the control loop.
+// Turns the config's endpoints and what discovery finds into hosts, and tells the router. It checks
+// each host for as long as a pool or a call may use it. It lives on the control loop.
 class HostRegistry {
 public:
-  // `on_probed` runs once, when every endpoint has had its first probe.
-  HostRegistry(net::EventLoop& loop, Services& services, std::function<void()> on_probed);
+  // `on_checked` runs once, when every host has had its first health check.
+  HostRegistry(net::EventLoop& loop, Services& services, Discovery& discovery,
+               std::deque<Worker>& workers, std::function<void()> on_checked);
 
-  // The setup has been published.
-  void adopt(const std::shared_ptr<const ConfigSnapshot>& setup);
+  // New calls get this snapshot from now on.
+  void apply(const std::shared_ptr<const ConfigSnapshot>& snapshot);
+  void onDiscovered();
   void reportEjection(router::EndpointId endpoint, bool ejected);
 
 private:
-  void checkStarted();
+  // Gives the snapshot its hosts, and the members that the router must hear of.
+  router::Members assignHosts(const ConfigSnapshot& snapshot);
+  std::shared_ptr<const Host> identify(Host host, const Hosts& known) const;
+  void journalPrices(const ConfigSnapshot& snapshot, const router::Members& members);
+  void watch(const ConfigSnapshot& snapshot);
   void dropUnused();
+  // Runs `then` here, once each worker has had a turn of its loop.
+  void refreshWorkers(std::function<void()> then);
+  void checkStarted();
 
   net::EventLoop& loop_;
   Services& services_;
-  std::function<void()> on_probed_;
-  std::map<router::EndpointId, HealthChecker> probers_;
+  Discovery& discovery_;
+  std::deque<Worker>& workers_;
+  std::function<void()> on_checked_;
+  std::map<router::EndpointId, HealthChecker> checkers_;
   std::map<router::EndpointId, KvListener> listeners_;
-  std::vector<std::weak_ptr<const ConfigSnapshot>> setups_;
+  size_t members_ = 0;
   net::Event next_sweep_;
 };
 

@@ -6,7 +6,7 @@
 #include <string_view>
 #include <vector>
 
-#include "router/prefix/hash.h"
+#include "router/hash.h"
 
 namespace warmgate::gateway {
 

@@ -106,7 +106,7 @@ void Owners::remember(const std::vector<StoredId>& ids, const Owner& owner, Done
     done = done ? afterBoth(std::move(done)) : Done();
     directory_->publish(rows, done);
   }
-  const bool is_stalled = writing_since_.load() < net::now() - journal::kDurablePatience;
+  const bool is_stalled = writing_since_.load() < net::now() - journal::kDurableTimeout;
   std::unique_lock lock(mutex_);
   for (const Row& row : rows) {
     addRecent(row);

@@ -3,13 +3,13 @@
 #include <optional>
 #include <string_view>
 
-#include "router/effects.h"
+#include "router/events.h"
 
-namespace warmgate::router {
+namespace warmgate::gateway {
 
 // What the /metrics page of vLLM or SGLang says. What it does not say is absent.
 struct EngineMetrics {
-  std::optional<KvReport> kv;
+  std::optional<router::KvReport> kv;
   std::optional<double> started_at;
   std::optional<double> prompt_tokens; // Since then.
 
@@ -19,4 +19,4 @@ struct EngineMetrics {
   bool showsRestartSince(const EngineMetrics& earlier) const;
 };
 
-} // namespace warmgate::router
+} // namespace warmgate::gateway

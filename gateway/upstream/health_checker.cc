@@ -19,7 +19,7 @@ constexpr Duration kMaxIntervalNearFull = std::chrono::milliseconds(250);
 constexpr double kNearFull = 0.8;
 
 // A probe's answer needs no work, so it gets no more time than a connection does.
-Host impatient(Host host) {
+Host withShortTimeouts(Host host) {
   config::Timeouts& timeouts = host.origin.timeouts;
   timeouts.first_byte = timeouts.idle = timeouts.connect;
   return host;
@@ -27,8 +27,9 @@ Host impatient(Host host) {
 
 } // namespace
 
-HealthChecker::HealthChecker(net::EventLoop& loop, Services& services, std::shared_ptr<const Host> host,
-               std::function<void()> on_first_result)
+HealthChecker::HealthChecker(net::EventLoop& loop, Services& services,
+                             std::shared_ptr<const Host> host,
+                             std::function<void()> on_first_result)
     : loop_(loop), services_(services), on_first_result_(std::move(on_first_result)),
       next_probe_(loop, [this](short) { probe(); }), seen_{.engine = host->settings.engine} {
   update(std::move(host));
@@ -40,17 +41,15 @@ void HealthChecker::update(std::shared_ptr<const Host> host) {
   }
   host_ = std::move(host);
   fetch_.reset();
-  upstream_ = std::make_unique<Upstream>(loop_, impatient(*host_));
+  upstream_ = std::make_unique<Upstream>(loop_, withShortTimeouts(*host_));
   next_probe_.cancel();
   next_probe_.runSoon();
 }
 
 void HealthChecker::probe() {
   host_->status->takeHeard();
-  const EngineKind declared = upstream_->settings.engine;
-  const bool has_no_slots =
-      (declared != EngineKind::Auto && declared != EngineKind::LlamaCpp) ||
-      (seen_.engine != EngineKind::LlamaCpp && reported_ == EndpointState::Up);
+  const bool has_no_slots = (!detectsEngine() && !upstream_->settings.profile().has_slots) ||
+                            (!engine().has_slots && reported_ == EndpointState::Up);
   if (has_no_slots) {
     askForModels();
   } else {
@@ -75,7 +74,7 @@ void HealthChecker::onNoResponse(const http::Failure& failure, Step next) {
   // A server with few threads may be too busy answering calls to answer a probe.
   if (failure.kind == Exhausted || (failure.kind == TimedOut && host_->status->takeHeard())) {
     probeAgainSoon();
-  } else if (next == &HealthChecker::onProps && seen_.engine != EngineKind::LlamaCpp && failure.sent &&
+  } else if (next == &HealthChecker::onProps && !engine().has_slots && failure.sent &&
              failure.kind != TimedOut) {
     onProps({}); // Some servers hang up on a path that they do not know.
   } else if (next == &HealthChecker::onMetrics && failure.sent) {
@@ -107,8 +106,7 @@ void HealthChecker::onProps(const http::Response& response) {
                    "set api_key_env",
                    upstream_->settings.name);
     }
-    const bool declared = upstream_->settings.engine == EngineKind::LlamaCpp;
-    seen_ = {.engine = declared ? EngineKind::LlamaCpp : EngineKind::Generic,
+    seen_ = {.engine = detectsEngine() ? EngineKind::Generic : upstream_->settings.engine,
              .restarted = seen_.restarted || seen_.slots > 0,
              .models = seen_.models};
     askForModels();
@@ -149,15 +147,14 @@ void HealthChecker::onModels(const http::Response& response) {
   const ModelList list = ModelList::parse(response.body);
   if (!list.names || !seen_.models || *list.names != *seen_.models) {
     seen_.models = list.names;
-    services_.models.learn(upstream_->id, list.names);
+    host_->status->setModels(list.names);
   }
-  if (upstream_->settings.engine == EngineKind::Auto && seen_.slots == 0 && list.names) {
+  if (detectsEngine() && seen_.slots == 0 && list.names) {
     seen_.engine = list.engine;
   }
-  // SGLang's /health generates a token, which can take many seconds under load.
-  if (seen_.engine == EngineKind::Vllm) {
+  if (engine().has_quick_health_page) {
     ask(upstream_->get(upstream_->settings.url.rootTarget("/health")), &HealthChecker::onHealth);
-  } else if (seen_.engine == EngineKind::Sglang) {
+  } else if (engine().is_paged) {
     askForMetrics();
   } else {
     seen_.kv.reset();
@@ -179,7 +176,7 @@ void HealthChecker::askForMetrics() {
 }
 
 void HealthChecker::onMetrics(const http::Response& response) {
-  router::EngineMetrics metrics = router::EngineMetrics::parse(response.body);
+  EngineMetrics metrics = EngineMetrics::parse(response.body);
   seen_.kv = metrics.kv;
   // Without a sign either way, any outage may have been a restart.
   const bool has_sign = metrics.canShowRestarts() && metrics_.canShowRestarts();
@@ -229,7 +226,7 @@ void HealthChecker::report(EndpointState state, std::string_view cause) {
   seen_.state = state;
   router::HealthReport seen = seen_;
   seen.restarted = up && std::exchange(seen_.restarted, false);
-  services_.router->observe(upstream_->id, seen);
+  services_.router.with(&Router::observe, upstream_->id, seen);
   if (!std::exchange(reported_, state)) {
     on_first_result_();
   }

@@ -4,9 +4,9 @@
 #include <optional>
 #include <string>
 
+#include "gateway/host/upstream.h"
 #include "gateway/http/client/fetch.h"
 #include "gateway/runtime/services.h"
-#include "gateway/host/upstream.h"
 #include "gateway/upstream/engine_metrics.h"
 
 namespace warmgate::gateway {
@@ -15,7 +15,7 @@ namespace warmgate::gateway {
 class HealthChecker {
 public:
   HealthChecker(net::EventLoop& loop, Services& services, std::shared_ptr<const Host> host,
-         std::function<void()> on_first_result);
+                std::function<void()> on_first_result);
 
   // Goes on with new settings for the same endpoint.
   void update(std::shared_ptr<const Host> host);
@@ -26,6 +26,8 @@ public:
 private:
   using Step = void (HealthChecker::*)(const http::Response&);
 
+  const config::EngineProfile& engine() const { return config::profileOf(seen_.engine); }
+  bool detectsEngine() const { return host_->settings.engine == config::EngineKind::Auto; }
   void probe();
   // `next` gets any response but "still loading".
   void ask(http::Request request, Step next);
@@ -52,8 +54,8 @@ private:
 
   router::HealthReport seen_;
   std::optional<journal::EndpointState> reported_;
-  std::string process_marker_;    // It differs after each restart of llama-server.
-  router::EngineMetrics metrics_; // The last that vLLM or SGLang gave.
+  std::string process_marker_; // It differs after each restart of llama-server.
+  EngineMetrics metrics_;      // The last that vLLM or SGLang gave.
   int failures_in_a_row_ = 0;
   bool warned_of_key_ = false;
   bool props_want_key_ = false;

@@ -8,7 +8,7 @@
 #include <msgpack/object.hpp>
 #include <msgpack/unpack.hpp>
 
-namespace warmgate::router {
+namespace warmgate::gateway {
 namespace {
 
 using Kind = KvBatch::Event::Kind;
@@ -52,7 +52,7 @@ std::optional<uint64_t> blockOf(const Value& hash) {
   case msgpack::type::NEGATIVE_INTEGER:
     return static_cast<uint64_t>(hash.via.i64);
   case msgpack::type::BIN:
-    return openHash({hash.via.bin.ptr, hash.via.bin.size});
+    return router::openHash({hash.via.bin.ptr, hash.via.bin.size});
   default:
     return std::nullopt;
   }
@@ -115,10 +115,10 @@ void EvictionClock::synchronize(const KvBatch& batch, MonoTime now) {
   }
 }
 
-std::optional<KvEviction> EvictionClock::hear(const KvBatch& batch, MonoTime now) {
+std::optional<router::KvEviction> EvictionClock::hear(const KvBatch& batch, MonoTime now) {
   const MonoTime at = engine_epoch_ ? std::min(*engine_epoch_ + batch.engine_time, now) : now;
-  const KvEviction before{.evicted_until = evicted_until_};
-  KvEviction news = before;
+  const router::KvEviction before{.evicted_until = evicted_until_};
+  router::KvEviction news = before;
   for (const KvBatch::Event& event : batch.events) {
     if (event.kind == Kind::Cleared) {
       stored_at_.clear();
@@ -138,4 +138,4 @@ std::optional<KvEviction> EvictionClock::hear(const KvBatch& batch, MonoTime now
   return news != before ? std::optional(news) : std::nullopt;
 }
 
-} // namespace warmgate::router
+} // namespace warmgate::gateway

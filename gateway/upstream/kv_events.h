@@ -7,9 +7,9 @@
 #include <vector>
 
 #include "config/base/result.h"
-#include "router/effects.h"
+#include "router/events.h"
 
-namespace warmgate::router {
+namespace warmgate::gateway {
 
 // One message of vLLM's or SGLang's KV events, as far as it concerns the GPU's cache.
 struct KvBatch {
@@ -35,7 +35,7 @@ public:
   // For a batch that has just been published, as opposed to a replayed one.
   void synchronize(const KvBatch& batch, MonoTime now);
   // Absent if it changes nothing.
-  std::optional<KvEviction> hear(const KvBatch& batch, MonoTime now);
+  std::optional<router::KvEviction> hear(const KvBatch& batch, MonoTime now);
 
 private:
   std::optional<MonoTime> engine_epoch_;
@@ -44,4 +44,4 @@ private:
   std::optional<MonoTime> evicted_until_;
 };
 
-} // namespace warmgate::router
+} // namespace warmgate::gateway

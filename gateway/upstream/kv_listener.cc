@@ -40,14 +40,13 @@ KvListener::KvListener(net::EventLoop& loop, Services& services, std::shared_ptr
 
 std::optional<KvListener::Message> KvListener::read(const ZmqSocket::Frames& frames) {
   const std::optional<uint64_t> sequence = sequenceIn(frames);
-  auto batch =
-      sequence ? router::KvBatch::decode(frames.back()) : fail("it has no sequence number");
+  auto batch = sequence ? KvBatch::decode(frames.back()) : fail("it has no sequence number");
   if (!batch) {
     ++counts_.unreadable;
     warn("a message cannot be read: " + batch.error());
     return std::nullopt;
   }
-  return Message{sequence.value_or(0), std::move(*batch)};
+  return Message{*sequence, std::move(*batch)};
 }
 
 void KvListener::onPublished(const ZmqSocket::Frames& frames) {
@@ -118,7 +117,7 @@ void KvListener::hear(const Message& message) {
   }
   next_ = message.sequence + 1;
   if (const auto news = clock_.hear(message.batch, net::now())) {
-    services_.router->onKvEviction(host_->id, *news);
+    services_.router.with(&Router::onKvEviction, host_->id, *news);
   }
   ++counts_.batches;
 }

@@ -21,7 +21,7 @@ public:
 private:
   struct Message {
     uint64_t sequence = 0;
-    router::KvBatch batch;
+    KvBatch batch;
   };
 
   std::optional<Message> read(const net::ZmqSocket::Frames& frames);
@@ -43,7 +43,7 @@ private:
   std::optional<Message> after_gap_;
   std::optional<uint64_t> last_published_;
   std::optional<uint64_t> next_; // To be heard.
-  router::EvictionClock clock_;
+  EvictionClock clock_;
   bool has_warned_ = false;
 };
 

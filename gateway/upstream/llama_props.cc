@@ -10,7 +10,7 @@ constexpr int64_t kMaxSlots = 4096;
 
 LlamaProps LlamaProps::of(const http::Response& response) {
   LlamaProps props;
-  router::readJson(response.body, [&props](const router::JsonField& field) {
+  readJson(response.body, [&props](const JsonField& field) {
     if (field.path == "total_slots") {
       props.slots = std::min(field.count().value_or(0), kMaxSlots);
     } else if (field.path == "media_marker") {

@@ -8,16 +8,16 @@ namespace warmgate::gateway {
 constexpr size_t kMaxModels = 4096;
 
 ModelList ModelList::parse(std::string_view json) {
-  using enum config::EngineKind;
   ModelList list;
   router::ModelNames names;
-  router::readJson(json, [&](const router::JsonField& field) {
+  readJson(json, [&](const JsonField& field) {
     if (field.path == "data.id" && field.text.size() <= router::kMaxModelBytes &&
         names.size() < kMaxModels) {
       names.emplace(field.text);
     }
-    for (const config::EngineKind kind : {Vllm, Sglang}) {
-      list.engine = field.path == "data.owned_by" && field.text == name(kind) ? kind : list.engine;
+    for (const config::EngineProfile& engine : config::engineProfiles()) {
+      const bool is_named = field.path == "data.owned_by" && field.text == engine.name;
+      list.engine = engine.is_paged && is_named ? engine.kind : list.engine;
     }
   });
   if (!names.empty()) {

@@ -1,7 +1,8 @@
 #include "gateway/upstream/prewarm_job.h"
 
-#include "gateway/request/client_request.h"
 #include "gateway/net/clock.h"
+#include "gateway/request/client_request.h"
+#include "gateway/request/upstream_request.h"
 
 namespace warmgate::gateway {
 namespace {
@@ -11,37 +12,47 @@ using journal::Ending;
 router::PrewarmResult judge(router::Api api,
                             const Result<http::Response, http::Failure>& response) {
   if (!response) {
-    return {.ended = Ending::Refused,
-            .sent = journal::SentRefused{codeOf(response.error())},
-            .fault = {.sent = response.error().sent}};
+    const router::UpstreamError error = errorOf(response.error());
+    return {.ended = Ending::Refused, .sent = journal::SentRefused{error.code}, .error = error};
   }
   const router::Reply reply = replyIn(api, *response);
   if (response->head.succeeded() && !reply.is_error) {
     return {Ending::Answered, reply.cost, reply};
   }
-  const int status = response->head.status;
+  const router::UpstreamError error = errorOf(response->head);
   return {.ended = Ending::Refused,
-          .sent = journal::SentRefused{codeOfStatus(status), status, reply.error_code},
-          .fault = faultOf(response->head)};
+          .sent = journal::SentRefused{error.code, error.status, reply.error_code},
+          .error = error};
 }
 
 } // namespace
+
+void startPrewarm(Worker& worker, const router::effect::StartPrewarm& effect) {
+  const auto order =
+      worker.isStopped()
+          ? std::nullopt
+          : worker.services().router.with(&Router::beginPrewarm, effect.endpoint, effect.warmer);
+  if (!order) {
+    return;
+  }
+  worker.adopt(effect.warmer,
+               std::make_unique<PrewarmJob>(worker, effect.endpoint, effect.warmer, *order));
+  if (order->cause == journal::PrewarmCause::Renew &&
+      !worker.snapshot()->tenants.stillAdmits(ClientRequest::of(*order->request).tenant())) {
+    worker.cancelJob(effect.warmer); // Nothing has left yet.
+  }
+}
 
 PrewarmJob::PrewarmJob(Worker& worker, router::EndpointId endpoint, router::WarmerId id,
                        const router::PrewarmOrder& order)
     : worker_(worker), endpoint_(endpoint), id_(id), warm_id_(worker.services().warmIdOf(id)),
       began_(net::now()), worst_usage_(order.worst_usage), cache_ttl_(order.cache_ttl),
       sync_(worker.loop()) {
-  // The router hands back the request that the sender gave it.
-  const auto& sender = static_cast<const ClientRequest&>(*order.request);
-  const auto upstream_of = [&](router::EndpointId at) {
-    const LiveConfig& hosts = worker.services().setup;
-    return worker.upstream(*(sender.isKept() ? hosts.host(at) : hosts.host(at, sender.setup())));
-  };
-  upstream_ = upstream_of(endpoint);
-  decoder_ = order.decoder ? upstream_of(*order.decoder) : nullptr;
-  const std::string& renamed = order.route->modelAt(endpoint);
-  model_ = renamed.empty() ? sender.scan.model : renamed;
+  const ClientRequest& sender = ClientRequest::of(*order.request);
+  upstream_ = worker.upstream(*worker.host(endpoint, sender.snapshot()));
+  decoder_ =
+      order.decoder ? worker.upstream(*worker.host(*order.decoder, sender.snapshot())) : nullptr;
+  model_ = order.rewrite.model.empty() ? order.request->scan.model : order.rewrite.model;
   journal::Writer& writer = worker.services().journal;
   const std::string sender_rid = order.sender != 0 ? worker.services().ridOf(order.sender) : "";
   const journal::PrewarmBegan record{.warm_id = warm_id_,
@@ -51,9 +62,9 @@ PrewarmJob::PrewarmJob(Worker& worker, router::EndpointId endpoint, router::Warm
                                      .key = sender.keyName(),
                                      .cause = order.cause,
                                      .warmer_rid = sender_rid,
-                                     .model = sender.scan.model};
-  if (const Authenticator::Key* key = sender.key) {
-    permit_ = key->usage->chargePrewarm(key->settings, sender.permit.lock(), began_);
+                                     .model = order.request->scan.model};
+  if (const Tenant& tenant = sender.tenant(); tenant.hasKey()) {
+    permit_ = tenant.limiter->chargePrewarm(tenant.settings, sender.permit.lock(), began_);
   }
   if (!writer.isStrict()) {
     reservation_ = writer.append(record);
@@ -61,7 +72,7 @@ PrewarmJob::PrewarmJob(Worker& worker, router::EndpointId endpoint, router::Warm
     return;
   }
   reservation_ = writer.append(
-      record, sync_.start(journal::kSyncPatience, [this, order](SyncWait::Outcome outcome) {
+      record, sync_.start(journal::kSyncTimeout, [this, order](SyncWait::Outcome outcome) {
         if (outcome == SyncWait::Outcome::Synced) {
           send(order);
         } else {
@@ -71,16 +82,15 @@ PrewarmJob::PrewarmJob(Worker& worker, router::EndpointId endpoint, router::Warm
 }
 
 void PrewarmJob::send(const router::PrewarmOrder& order) {
-  const auto& sender = static_cast<const ClientRequest&>(*order.request);
   const router::Leg leg = router::Leg::first(upstream_->settings, order.rewrite.engine,
                                              worker_.services().hasher.of(warm_id_).low);
-  fetch_.emplace(upstream_->pool,
-                 sender.prewarmRequest(*upstream_, order, warm_id_, decoder_ ? &leg : nullptr),
-                 [this, api = sender.api](const auto& response) { end(judge(api, response)); });
+  fetch_.emplace(
+      upstream_->pool, prewarmRequest(*upstream_, order, warm_id_, decoder_ ? &leg : nullptr),
+      [this, api = order.request->api](const auto& response) { end(judge(api, response)); });
   if (decoder_) {
-    decode_.emplace(decoder_->pool, sender.prewarmRequest(*decoder_, order, warm_id_, &leg),
-                    [this, api = sender.api](const auto& response) {
-                      // Without its fault, which is not the prefill endpoint's.
+    decode_.emplace(decoder_->pool, prewarmRequest(*decoder_, order, warm_id_, &leg),
+                    [this, api = order.request->api](const auto& response) {
+                      // Without its error, which is not the prefill endpoint's.
                       if (const auto result = judge(api, response);
                           result.ended != Ending::Answered) {
                         end({result.ended, result.sent});
@@ -98,8 +108,8 @@ void PrewarmJob::end(router::PrewarmResult result) {
   auto* cost = std::get_if<journal::Cost>(&result.sent);
   const auto* refused = std::get_if<journal::SentRefused>(&result.sent);
   const journal::Usage usage = cost != nullptr ? cost->usage : journal::Usage();
-  const bool may_have_worked =
-      fetch_ && result.fault.sent && (refused == nullptr || refused->status.value_or(0) < 300);
+  const bool may_have_worked = fetch_ && (!result.error || result.error->sent) &&
+                               (refused == nullptr || refused->status.value_or(0) < 300);
   if (cost != nullptr && usage.cache_write_tokens > 0) {
     cost->cache_ttl = cache_ttl_;
   }
@@ -114,7 +124,7 @@ void PrewarmJob::end(router::PrewarmResult result) {
   services.expenses.addPrewarm(cost != nullptr ? *cost : journal::Cost(), record.estimated_usage,
                                model_, upstream_->settings);
   services.onWarmerEnded(id_, usage);
-  const bool sender_has_cost = services.router->endPrewarm(endpoint_, id_, result);
+  const bool sender_has_cost = services.router.with(&Router::endPrewarm, endpoint_, id_, result);
   if (!sender_has_cost) {
     record.sent = result.sent;
   }

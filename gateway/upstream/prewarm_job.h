@@ -9,6 +9,9 @@
 
 namespace warmgate::gateway {
 
+// Unless the router has called it off.
+void startPrewarm(Worker& worker, const router::effect::StartPrewarm& effect);
+
 // Sends one pre-warm, and writes its two records. It belongs to the gate, not to its sender.
 class PrewarmJob final : public WarmerJob {
 public:

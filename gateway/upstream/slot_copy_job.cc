@@ -6,8 +6,8 @@
 
 #include <spdlog/spdlog.h>
 
-#include "gateway/net/clock.h"
 #include "config/base/json_reader.h"
+#include "gateway/net/clock.h"
 
 namespace warmgate::gateway {
 namespace {
@@ -31,7 +31,7 @@ std::optional<Duration> timeTaken(const http::Response& response, int64_t tokens
                                   Duration round_trip) {
   std::optional<int64_t> moved;
   Duration took = round_trip;
-  router::readJson(response.body, [&](const router::JsonField& field) {
+  readJson(response.body, [&](const JsonField& field) {
     if (field.path == "n_saved" || field.path == "n_restored") {
       moved = field.count();
     } else if (field.path == "timings.save_ms" || field.path == "timings.restore_ms") {
@@ -44,6 +44,16 @@ std::optional<Duration> timeTaken(const http::Response& response, int64_t tokens
 }
 
 } // namespace
+
+void startCopy(Worker& worker, const router::effect::StartCopy& effect) {
+  if (!worker.isStopped()) {
+    worker.adopt(
+        effect.warmer,
+        std::make_unique<SlotCopyJob>(
+            worker, worker.upstream(*worker.host(effect.endpoint, nullptr)), effect.warmer,
+            worker.services().router.with(&Router::beginCopy, effect.endpoint, effect.warmer)));
+  }
+}
 
 SlotCopyJob::SlotCopyJob(Worker& worker, std::shared_ptr<Upstream> upstream, router::WarmerId id,
                          router::SlotCopy copy)
@@ -101,7 +111,7 @@ void SlotCopyJob::cancel() {
 
 void SlotCopyJob::end() {
   deadline_.cancel();
-  worker_.services().router->endCopy(upstream_->id, id_, copy_);
+  worker_.services().router.with(&Router::endCopy, upstream_->id, id_, copy_);
   worker_.onJobEnded(id_);
 }
 

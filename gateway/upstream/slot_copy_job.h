@@ -9,6 +9,8 @@
 
 namespace warmgate::gateway {
 
+void startCopy(Worker& worker, const router::effect::StartCopy& effect);
+
 // Saves and restores llama-server's slots, as one `SlotCopy` says.
 class SlotCopyJob final : public WarmerJob {
 public:

@@ -5,83 +5,78 @@
 
 #include <fmt/core.h>
 
-#include "journal/format/record_encoder.h"
 #include "journal/format/wall_time.h"
 
 namespace warmgate::journal {
 namespace {
 
-void add(RecordEncoder& draft, const CallIds& ids) {
-  draft.text("client_rid", ids.client_rid);
-  draft.text("rid", ids.rid);
+void add(RecordEncoder& json, const CallIds& ids) {
+  json.text("client_rid", ids.client_rid);
+  json.text("rid", ids.rid);
 }
 
-void add(RecordEncoder& draft, const CallBegan& call) {
-  add(draft, call.ids);
-  draft.integer("arrival_ts_us", call.arrival_ts_us);
-  draft.text("api", call.api);
-  draft.text("model", call.model);
-  draft.text("key", call.key);
-  draft.text("trace_id", call.trace_id);
+void add(RecordEncoder& json, const CallBegan& call) {
+  add(json, call.ids);
+  json.integer("arrival_ts_us", call.arrival_ts_us);
+  json.text("api", call.api);
+  json.text("model", call.model);
+  json.text("key", call.key);
+  json.text("trace_id", call.trace_id);
 }
 
-void add(RecordEncoder& draft, std::string_view name, const Usage& usage) {
+void add(RecordEncoder& json, JsonWriter::Name name, const Usage& usage) {
   if (usage == Usage{}) {
     return;
   }
-  draft.open(name);
-  draft.integer("input_tokens", usage.input_tokens);
-  draft.integer("output_tokens", usage.output_tokens);
-  draft.integer("cache_read_tokens", usage.cache_read_tokens);
-  draft.integer("cache_write_tokens", usage.cache_write_tokens);
-  if (usage.cache_write_tokens_5m || usage.cache_write_tokens_1h) {
-    draft.open("cache_write_tokens_by_ttl");
-    draft.integer("5m", usage.cache_write_tokens_5m);
-    draft.integer("1h", usage.cache_write_tokens_1h);
-    draft.close();
-  }
-  draft.close();
+  json.object(name, [&] {
+    json.integer("input_tokens", usage.input_tokens);
+    json.integer("output_tokens", usage.output_tokens);
+    json.integer("cache_read_tokens", usage.cache_read_tokens);
+    json.integer("cache_write_tokens", usage.cache_write_tokens);
+    if (usage.cache_write_tokens_5m || usage.cache_write_tokens_1h) {
+      json.object("cache_write_tokens_by_ttl", [&] {
+        json.integer("5m", usage.cache_write_tokens_5m);
+        json.integer("1h", usage.cache_write_tokens_1h);
+      });
+    }
+  });
 }
 
-void add(RecordEncoder& draft, const Cost& cost) {
-  add(draft, "usage", cost.usage);
-  draft.integer("billed_usd_micros", cost.billed_usd_micros);
+void add(RecordEncoder& json, const Cost& cost) {
+  add(json, "usage", cost.usage);
+  json.integer("billed_usd_micros", cost.billed_usd_micros);
   if (cost.cache_ttl != CacheTtl::Usual) {
-    draft.text("cache_ttl", cost.cache_ttl == CacheTtl::Hour ? "1h" : "12h");
+    json.text("cache_ttl", cost.cache_ttl == CacheTtl::Hour ? "1h" : "12h");
   }
   if (!cost.other_models.empty()) {
-    draft.openList("other_models");
-    for (const ModelUsage& part : cost.other_models) {
-      draft.openItem();
-      draft.text("model", part.model);
-      add(draft, "usage", part.usage);
-      draft.close();
-    }
-    draft.closeList();
+    json.list("other_models", cost.other_models, [&json](const ModelUsage& part) {
+      json.text("model", part.model);
+      add(json, "usage", part.usage);
+    });
   }
 }
 
-void addFlag(RecordEncoder& draft, std::string_view name, bool is_set) {
+void addFlag(RecordEncoder& json, JsonWriter::Name name, bool is_set) {
   if (is_set) {
-    draft.boolean(name, true);
+    json.boolean(name, true);
   }
 }
 
-void addPrices(RecordEncoder& draft, const config::Endpoint& endpoint, std::string_view model,
+void addPrices(RecordEncoder& json, const config::Endpoint& endpoint, std::string_view model,
                const config::Prices& prices) {
-  draft.openItem();
-  draft.text("endpoint", endpoint.name);
-  draft.text("model", model);
-  addFlag(draft, "metered", endpoint.metered);
-  draft.open("usd_micros_per_million");
-  draft.integer("input", prices.input);
-  draft.integer("output", prices.output);
-  draft.integer("cache_read", prices.cache_read);
-  draft.integer("cache_write", prices.cache_write);
-  draft.integer("cache_write_1h", prices.cache_write_1h);
-  draft.integer("cache_write_12h", prices.cache_write_12h);
-  draft.close();
-  draft.close();
+  json.item([&] {
+    json.text("endpoint", endpoint.name);
+    json.text("model", model);
+    addFlag(json, "metered", endpoint.metered);
+    json.object("usd_micros_per_million", [&] {
+      json.integer("input", prices.input);
+      json.integer("output", prices.output);
+      json.integer("cache_read", prices.cache_read);
+      json.integer("cache_write", prices.cache_write);
+      json.integer("cache_write_1h", prices.cache_write_1h);
+      json.integer("cache_write_12h", prices.cache_write_12h);
+    });
+  });
 }
 
 size_t countPrices(const ConfigLoaded& record) {
@@ -92,190 +87,188 @@ size_t countPrices(const ConfigLoaded& record) {
   return count;
 }
 
-void add(RecordEncoder& draft, const OpenWork& open) {
+void add(RecordEncoder& json, const OpenWork& open) {
   if (open.since_seq) {
-    draft.integer("open", open.count);
-    draft.integer("open_since_seq", open.since_seq);
+    json.integer("open", open.count);
+    json.integer("open_since_seq", open.since_seq);
   }
 }
 
-void add(RecordEncoder& draft, const SentRefused& refused) {
-  draft.open("refused");
-  draft.text("code", name(refused.code));
-  draft.integer("status", refused.status);
-  draft.text("upstream_code", refused.upstream_code);
-  draft.close();
+void add(RecordEncoder& json, const SentRefused& refused) {
+  json.object("refused", [&] {
+    json.text("code", name(refused.code));
+    json.integer("status", refused.status);
+    json.text("upstream_code", refused.upstream_code);
+  });
 }
 
-void add(RecordEncoder& draft, SentUnknown unknown) {
-  draft.text("unknown", unknown == SentUnknown::Cancelled ? "cancelled" : "crash");
+void add(RecordEncoder& json, SentUnknown unknown) {
+  json.text("unknown", unknown == SentUnknown::Cancelled ? "cancelled" : "crash");
 }
 
-void addSent(RecordEncoder& draft, const std::optional<Sent>& sent) {
+void addSent(RecordEncoder& json, const std::optional<Sent>& sent) {
   if (sent) {
-    draft.open("sent");
-    std::visit([&draft](const auto& form) { add(draft, form); }, *sent);
-    draft.close();
+    json.object("sent", [&] { std::visit([&json](const auto& form) { add(json, form); }, *sent); });
   }
 }
 
-void add(RecordEncoder& draft, const WaitTimes& waits_us) {
-  draft.open("waits_us");
-  for (const CodeInfo& wait : codes().first(kWaitCodeCount)) {
-    if (const int64_t waited_us = waits_us[static_cast<size_t>(wait.code)]; waited_us > 0) {
-      draft.integer(wait.name, waited_us);
+void add(RecordEncoder& json, const WaitTimes& waits_us) {
+  json.object("waits_us", [&] {
+    for (const CodeInfo& wait : codes().first(kWaitCodeCount)) {
+      if (const int64_t waited_us = waits_us[static_cast<size_t>(wait.code)]; waited_us > 0) {
+        json.integer(wait.name, waited_us);
+      }
     }
-  }
-  draft.close();
+  });
 }
 
-void add(RecordEncoder& draft, const Phases& phases_us) {
-  draft.open("phases_us");
-  draft.integer("receive", phases_us.receive);
-  draft.integer("scan", phases_us.scan);
-  draft.integer("wait", phases_us.wait);
-  draft.integer("failed_attempts", phases_us.failed_attempts);
-  draft.integer("connect", phases_us.connect);
-  draft.integer("upstream", phases_us.upstream);
-  draft.integer("relay", phases_us.relay);
-  draft.close();
+void add(RecordEncoder& json, const Phases& phases_us) {
+  json.object("phases_us", [&] {
+    json.integer("receive", phases_us.receive);
+    json.integer("scan", phases_us.scan);
+    json.integer("wait", phases_us.wait);
+    json.integer("failed_attempts", phases_us.failed_attempts);
+    json.integer("connect", phases_us.connect);
+    json.integer("upstream", phases_us.upstream);
+    json.integer("relay", phases_us.relay);
+  });
 }
 
 } // namespace
 
 std::string_view encode(const CallBegan& record) {
-  RecordEncoder& draft = RecordEncoder::begin("call_began");
-  add(draft, record);
-  return draft.finish();
+  RecordEncoder& json = RecordEncoder::begin("call_began");
+  add(json, record);
+  return json.finish();
 }
 
 std::string_view encode(const PrefixHeld& record) {
-  RecordEncoder& draft = RecordEncoder::begin("prefix_held");
-  add(draft, record.ids);
-  draft.text("endpoint", record.endpoint);
-  draft.integer("attempt", record.attempt);
-  draft.integer("waited_us", record.waited_us);
-  draft.text("ended", name(record.ended));
-  draft.text("warmer", name(record.warmer));
-  draft.text("warm_id", record.warm_id);
-  draft.text("warmer_rid", record.warmer_rid);
-  draft.text("prefix", record.prefix);
-  draft.integer("prefix_tokens", record.prefix_tokens);
-  addFlag(draft, "left", record.left);
+  RecordEncoder& json = RecordEncoder::begin("prefix_held");
+  add(json, record.ids);
+  json.text("endpoint", record.endpoint);
+  json.integer("attempt", record.attempt);
+  json.integer("waited_us", record.waited_us);
+  json.text("ended", name(record.ended));
+  json.text("warmer", name(record.warmer));
+  json.text("warm_id", record.warm_id);
+  json.text("warmer_rid", record.warmer_rid);
+  json.text("prefix", record.prefix);
+  json.integer("prefix_tokens", record.prefix_tokens);
+  addFlag(json, "left", record.left);
   if (record.unheld != Unheld::Unknown) {
-    draft.text("unheld", record.unheld == Unheld::Miss ? "miss" : "hit");
+    json.text("unheld", record.unheld == Unheld::Miss ? "miss" : "hit");
   }
-  addSent(draft, record.sent);
-  return draft.finish();
+  addSent(json, record.sent);
+  return json.finish();
 }
 
 std::string_view encode(const AttemptFailed& record) {
-  RecordEncoder& draft = RecordEncoder::begin("attempt_failed");
-  add(draft, record.ids);
-  draft.text("endpoint", record.endpoint);
-  draft.integer("attempt", record.attempt);
-  draft.text("reason", name(record.reason));
-  draft.integer("status", record.status);
-  draft.integer("took_us", record.took_us);
-  return draft.finish();
+  RecordEncoder& json = RecordEncoder::begin("attempt_failed");
+  add(json, record.ids);
+  json.text("endpoint", record.endpoint);
+  json.integer("attempt", record.attempt);
+  json.text("reason", name(record.reason));
+  json.integer("status", record.status);
+  json.integer("took_us", record.took_us);
+  return json.finish();
 }
 
 std::string_view encode(const CallEnded& record) {
-  RecordEncoder& draft = RecordEncoder::begin("call_ended");
-  add(draft, record.began);
-  draft.text("terminal", name(terminalOf(record.reason)));
-  draft.text("reason", record.reason ? name(*record.reason) : "");
-  draft.integer("status", record.status);
-  draft.text("route", record.route);
-  draft.text("endpoint", record.endpoint);
-  draft.text("upstream_model", record.upstream_model);
-  draft.text("upstream_rid", record.upstream_rid);
-  draft.boolean("stream", record.stream);
-  draft.text("gate", record.gate ? name(*record.gate) : "");
-  draft.integer("attempts", record.attempts);
-  draft.integer("total_us", record.total_us);
-  draft.integer("ttft_us", record.ttft_us);
-  draft.integer("tpot_us", record.tpot_us);
-  add(draft, record.waits_us);
-  add(draft, record.phases_us);
-  add(draft, record.cost);
-  add(draft, "estimated_usage", record.estimated_usage.value_or(Usage()));
-  addFlag(draft, "implied_miss", record.implied_miss);
-  draft.integer("journal_wait_us", record.journal_wait_us);
-  draft.integer("lease_wait_us", record.lease_wait_us);
-  draft.text("decode_endpoint", record.legs.decode_endpoint);
-  draft.integer("prefill_us", record.legs.prefill_us);
-  draft.integer("decode_us", record.legs.decode_us);
-  add(draft, "prefill_usage", record.legs.prefill_usage);
-  return draft.finish();
+  RecordEncoder& json = RecordEncoder::begin("call_ended");
+  add(json, record.began);
+  json.text("terminal", name(terminalOf(record.reason)));
+  json.text("reason", record.reason ? name(*record.reason) : "");
+  json.integer("status", record.status);
+  json.text("route", record.route);
+  json.text("endpoint", record.endpoint);
+  json.text("upstream_model", record.upstream_model);
+  json.text("upstream_rid", record.upstream_rid);
+  json.boolean("stream", record.stream);
+  json.text("gate", record.gate ? name(*record.gate) : "");
+  json.integer("attempts", record.attempts);
+  json.integer("total_us", record.total_us);
+  json.integer("ttft_us", record.ttft_us);
+  json.integer("tpot_us", record.tpot_us);
+  add(json, record.waits_us);
+  add(json, record.phases_us);
+  add(json, record.cost);
+  add(json, "estimated_usage", record.estimated_usage.value_or(Usage()));
+  addFlag(json, "implied_miss", record.implied_miss);
+  json.integer("journal_wait_us", record.journal_wait_us);
+  json.integer("lease_wait_us", record.lease_wait_us);
+  json.text("decode_endpoint", record.legs.decode_endpoint);
+  json.integer("prefill_us", record.legs.prefill_us);
+  json.integer("decode_us", record.legs.decode_us);
+  add(json, "prefill_usage", record.legs.prefill_usage);
+  return json.finish();
 }
 
 std::string_view encode(const Saving& record) {
-  RecordEncoder& draft = RecordEncoder::begin("saving");
-  add(draft, record.began);
-  draft.text("endpoint", record.endpoint);
-  draft.integer("tokens", record.tokens);
-  draft.integer("estimated_usd_micros", record.estimated_usd_micros);
-  addFlag(draft, "lower_bound", record.lower_bound);
-  return draft.finish();
+  RecordEncoder& json = RecordEncoder::begin("saving");
+  add(json, record.began);
+  json.text("endpoint", record.endpoint);
+  json.integer("tokens", record.tokens);
+  json.integer("estimated_usd_micros", record.estimated_usd_micros);
+  addFlag(json, "lower_bound", record.lower_bound);
+  return json.finish();
 }
 
 std::string_view encode(const DurabilityChanged& record) {
-  RecordEncoder& draft = RecordEncoder::begin("durability_changed");
-  draft.boolean("durable", record.cause.empty());
-  draft.text("cause", record.cause);
-  draft.integer("unsynced_endings", record.unsynced_endings);
-  return draft.finish();
+  RecordEncoder& json = RecordEncoder::begin("durability_changed");
+  json.boolean("durable", record.cause.empty());
+  json.text("cause", record.cause);
+  json.integer("unsynced_endings", record.unsynced_endings);
+  return json.finish();
 }
 
 std::string_view encode(const CallCrashed& record) {
-  RecordEncoder& draft = RecordEncoder::begin("call_ended");
-  add(draft, record.began);
-  draft.text("terminal", name(terminalOf(Code::Crash)));
-  draft.text("reason", name(Code::Crash));
-  return draft.finish();
+  RecordEncoder& json = RecordEncoder::begin("call_ended");
+  add(json, record.began);
+  json.text("terminal", name(terminalOf(Code::Crash)));
+  json.text("reason", name(Code::Crash));
+  return json.finish();
 }
 
 std::string_view encode(const HoldCrashed& record) {
-  RecordEncoder& draft = RecordEncoder::begin("prefix_held");
-  add(draft, record.ids);
-  draft.text("endpoint", record.endpoint);
-  draft.text("ended", name(Ending::Abandoned));
-  draft.text("warmer", name(WarmerKind::Prewarm));
-  draft.text("warm_id", record.warm_id);
-  draft.text("warmer_rid", record.ids.rid);
-  addSent(draft, SentUnknown::Crash);
-  return draft.finish();
+  RecordEncoder& json = RecordEncoder::begin("prefix_held");
+  add(json, record.ids);
+  json.text("endpoint", record.endpoint);
+  json.text("ended", name(Ending::Abandoned));
+  json.text("warmer", name(WarmerKind::Prewarm));
+  json.text("warm_id", record.warm_id);
+  json.text("warmer_rid", record.ids.rid);
+  addSent(json, SentUnknown::Crash);
+  return json.finish();
 }
 
 std::string_view encode(const EndingWithheld& record) {
-  RecordEncoder& draft = RecordEncoder::begin("ending_withheld");
-  add(draft, record.ids);
-  draft.text("reason", name(Code::JournalUnavailable));
-  return draft.finish();
+  RecordEncoder& json = RecordEncoder::begin("ending_withheld");
+  add(json, record.ids);
+  json.text("reason", name(Code::JournalUnavailable));
+  return json.finish();
 }
 
 std::string_view encode(const PrewarmBegan& record) {
-  RecordEncoder& draft = RecordEncoder::begin("prewarm_began");
-  draft.text("warm_id", record.warm_id);
-  draft.text("endpoint", record.endpoint);
-  draft.text("route", record.route);
-  draft.text("upstream_model", record.upstream_model);
-  draft.text("key", record.key);
-  draft.text("cause", name(record.cause));
-  draft.text("warmer_rid", record.warmer_rid);
-  draft.text("model", record.model);
-  return draft.finish();
+  RecordEncoder& json = RecordEncoder::begin("prewarm_began");
+  json.text("warm_id", record.warm_id);
+  json.text("endpoint", record.endpoint);
+  json.text("route", record.route);
+  json.text("upstream_model", record.upstream_model);
+  json.text("key", record.key);
+  json.text("cause", name(record.cause));
+  json.text("warmer_rid", record.warmer_rid);
+  json.text("model", record.model);
+  return json.finish();
 }
 
 std::string_view encode(const PrewarmEnded& record) {
-  RecordEncoder& draft = RecordEncoder::begin("prewarm_ended");
-  draft.text("warm_id", record.warm_id);
-  draft.text("ended", name(record.ended));
-  draft.integer("took_us", record.took_us);
-  addSent(draft, record.sent);
-  add(draft, "estimated_usage", record.estimated_usage.value_or(Usage()));
-  return draft.finish();
+  RecordEncoder& json = RecordEncoder::begin("prewarm_ended");
+  json.text("warm_id", record.warm_id);
+  json.text("ended", name(record.ended));
+  json.integer("took_us", record.took_us);
+  addSent(json, record.sent);
+  add(json, "estimated_usage", record.estimated_usage.value_or(Usage()));
+  return json.finish();
 }
 
 size_t countParts(const ConfigLoaded& record) {
@@ -283,76 +276,76 @@ size_t countParts(const ConfigLoaded& record) {
 }
 
 std::string_view encode(const ConfigLoaded& record, size_t part) {
-  RecordEncoder& draft = RecordEncoder::begin("config_loaded");
-  draft.text("digest", record.digest);
+  RecordEncoder& json = RecordEncoder::begin("config_loaded");
+  json.text("digest", record.digest);
   if (part > 0) {
-    draft.integer("part", part);
+    json.integer("part", part);
   }
   if (countPrices(record) > 0) {
-    draft.openList("prices");
-    size_t position = 0;
-    for (const config::Endpoint& endpoint : record.endpoints) {
-      for (const auto& [model, prices] : endpoint.prices.entries) {
-        if (position++ / kMaxPricesInRecord == part) {
-          addPrices(draft, endpoint, model, prices);
+    json.array("prices", [&] {
+      size_t position = 0;
+      for (const config::Endpoint& endpoint : record.endpoints) {
+        for (const auto& [model, prices] : endpoint.prices.entries) {
+          if (position++ / kMaxPricesInRecord == part) {
+            addPrices(json, endpoint, model, prices);
+          }
         }
       }
-    }
-    draft.closeList();
+    });
   }
-  return draft.finish();
+  return json.finish();
 }
 
 std::string_view encode(const EndpointChanged& record) {
-  RecordEncoder& draft = RecordEncoder::begin("endpoint_changed");
-  draft.text("endpoint", record.endpoint);
-  draft.text("state", name(record.state));
-  draft.text("engine", record.engine);
-  draft.text("role", record.role);
-  addFlag(draft, "restarted", record.restarted);
-  return draft.finish();
+  RecordEncoder& json = RecordEncoder::begin("endpoint_changed");
+  json.text("endpoint", record.endpoint);
+  json.text("state", name(record.state));
+  json.text("engine", record.engine);
+  json.text("role", record.role);
+  addFlag(json, "restarted", record.restarted);
+  return json.finish();
 }
 
 std::string_view encode(const RunOpened& record) {
-  RecordEncoder& draft = RecordEncoder::begin("run_opened");
-  draft.text("version", record.version);
-  draft.text("sync", record.sync);
-  add(draft, record.open);
+  RecordEncoder& json = RecordEncoder::begin("run_opened");
+  json.text("version", record.version);
+  json.text("sync", record.sync);
+  add(json, record.open);
   if (record.torn_bytes > 0) {
-    draft.integer("torn_bytes", record.torn_bytes);
+    json.integer("torn_bytes", record.torn_bytes);
   }
-  return draft.finish();
+  return json.finish();
 }
 
 std::string_view encode(const FileOpened& record) {
-  RecordEncoder& draft = RecordEncoder::begin("file_opened");
-  draft.integer("rows_written", record.rows_written);
-  draft.integer("rows_dropped", record.rows_dropped);
-  add(draft, record.open);
-  return draft.finish();
+  RecordEncoder& json = RecordEncoder::begin("file_opened");
+  json.integer("rows_written", record.rows_written);
+  json.integer("rows_dropped", record.rows_dropped);
+  add(json, record.open);
+  return json.finish();
 }
 
 std::string_view encode(const FileRemoved& record) {
-  RecordEncoder& draft = RecordEncoder::begin("file_removed");
-  draft.text("file", record.file);
-  draft.integer("first_seq", record.first_seq);
-  draft.integer("next_seq", record.next_seq);
-  draft.text("last_hash", record.last_hash);
-  return draft.finish();
+  RecordEncoder& json = RecordEncoder::begin("file_removed");
+  json.text("file", record.file);
+  json.integer("first_seq", record.first_seq);
+  json.integer("next_seq", record.next_seq);
+  json.text("last_hash", record.last_hash);
+  return json.finish();
 }
 
 std::string_view encode(const RecordsDropped& record) {
-  RecordEncoder& draft = RecordEncoder::begin("records_dropped");
-  draft.integer("count", record.count);
-  draft.text("of_run", record.of_run);
-  return draft.finish();
+  RecordEncoder& json = RecordEncoder::begin("records_dropped");
+  json.integer("count", record.count);
+  json.text("of_run", record.of_run);
+  return json.finish();
 }
 
 std::string_view encode(const RunClosed& record) {
-  RecordEncoder& draft = RecordEncoder::begin("run_closed");
-  draft.integer("rows_written", record.rows_written);
-  draft.integer("rows_dropped", record.rows_dropped);
-  return draft.finish();
+  RecordEncoder& json = RecordEncoder::begin("run_closed");
+  json.integer("rows_written", record.rows_written);
+  json.integer("rows_dropped", record.rows_dropped);
+  return json.finish();
 }
 
 std::string repeatOf(std::string_view draft) {

@@ -27,13 +27,6 @@ bool isUnsafe(uint32_t point) {
 
 } // namespace
 
-bool isValidUtf8(std::string_view text) {
-  while (const size_t length = utf8Length(text)) {
-    text.remove_prefix(length);
-  }
-  return text.empty();
-}
-
 std::string printable(std::string_view text, Backslashes backslashes) {
   std::string out;
   while (!text.empty()) {

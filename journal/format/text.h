@@ -5,14 +5,14 @@
 #include <string>
 #include <string_view>
 
+#include "config/base/json_writer.h"
 #include "config/base/text.h"
 
 // Text for people, and care for text that a client chose.
 namespace warmgate::journal {
 
+using config::isValidUtf8;
 using config::utf8Length;
-
-bool isValidUtf8(std::string_view text);
 
 enum class Backslashes : uint8_t { Doubled, Kept };
 
@@ -22,6 +22,9 @@ std::string printable(std::string_view text, Backslashes backslashes = Backslash
 
 // JSON that means the same as `json`, with what `printable` would escape written as `\uXXXX`.
 std::string printableJson(std::string_view json);
+inline std::string printableLine(JsonWriter& json) {
+  return printableJson(json.finish()) + '\n';
+}
 
 // "1 record", "2 records".
 std::string counted(int64_t count, std::string_view noun);

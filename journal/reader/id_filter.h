@@ -13,8 +13,8 @@
 namespace warmgate::journal {
 
 // The fields that a call or a pre-warm can be found by.
-constexpr std::array<std::string_view, 5> kIdFields{"client_rid", "rid", "upstream_rid", "trace_id",
-                                                    "warm_id"};
+inline constexpr std::array<std::string_view, 5> kIdFields{"client_rid", "rid", "upstream_rid",
+                                                           "trace_id", "warm_id"};
 
 // Of a file's records, and of the arrivals that they tell of.
 struct TimeSpan {

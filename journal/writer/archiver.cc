@@ -5,10 +5,10 @@
 #include <fcntl.h>
 #include <fmt/core.h>
 
-#include "journal/reader/id_filter.h"
-#include "journal/reader/reader.h"
 #include "journal/format/text.h"
 #include "journal/format/wall_time.h"
+#include "journal/reader/id_filter.h"
+#include "journal/reader/reader.h"
 
 namespace warmgate::journal {
 namespace {

@@ -18,7 +18,8 @@ constexpr Duration kRotationPause = std::chrono::seconds(1);
 
 } // namespace
 
-BatchWriter::BatchWriter(const WriterOptions& options, Appender& appender, Unsynced& unsynced, DropNote& note)
+BatchWriter::BatchWriter(const WriterOptions& options, Appender& appender, Unsynced& unsynced,
+                         DropNote& note)
     : options_(options), appender_(appender), unsynced_(unsynced), note_(note) {}
 
 Result<void> BatchWriter::openRun(const Inheritance& inheritance) {

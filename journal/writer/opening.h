@@ -6,10 +6,10 @@
 
 #include "journal/format/drop_note.h"
 #include "journal/writer/appender.h"
+#include "journal/writer/batch_writer.h"
 #include "journal/writer/folder.h"
 #include "journal/writer/queue.h"
 #include "journal/writer/recovery.h"
-#include "journal/writer/batch_writer.h"
 
 namespace warmgate::journal {
 

@@ -1,7 +1,8 @@
 #include "journal/writer/queue.h"
 
-#include <cassert>
 #include <utility>
+
+#include "config/base/assertion.h"
 
 namespace warmgate::journal {
 namespace {
@@ -16,7 +17,7 @@ bool Queue::push(std::string_view draft, Entry entry, Room room) {
   std::unique_lock lock(mutex_);
   const bool had_work = hasWork();
   const bool was_urgent = isUrgent();
-  assert(room.release <= reserved_bytes_);
+  ensure(room.release <= reserved_bytes_);
   reserved_bytes_ -= room.release;
   const size_t needed =
       queued_bytes_ + taken_bytes_ + reserved_bytes_ + draft.size() + room.reserve;

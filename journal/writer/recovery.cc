@@ -5,8 +5,8 @@
 #include <unistd.h>
 
 #include "journal/format/drop_note.h"
-#include "journal/reader/reader.h"
 #include "journal/format/text.h"
+#include "journal/reader/reader.h"
 #include "journal/writer/unfinished.h"
 
 namespace warmgate::journal {

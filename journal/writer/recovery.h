@@ -7,8 +7,8 @@
 #include "config/base/result.h"
 #include "journal/format/chain.h"
 #include "journal/format/encode.h"
-#include "journal/writer/writer.h"
 #include "journal/writer/folder.h"
+#include "journal/writer/writer.h"
 
 namespace warmgate::journal {
 

@@ -56,7 +56,7 @@ std::jthread warnUnlessStoppedSoon(const Warn& warn, std::string_view text) {
   return startThread("journal-watch", [&warn, text](const std::stop_token& stop) {
     std::mutex mutex;
     std::unique_lock lock(mutex);
-    std::condition_variable_any().wait_for(lock, stop, kSyncPatience, [] { return false; });
+    std::condition_variable_any().wait_for(lock, stop, kSyncTimeout, [] { return false; });
     if (!stop.stop_requested()) {
       warn(text);
     }
@@ -154,7 +154,7 @@ public:
       return true;
     }
     const MonoTime busy_since = busy_since_;
-    return !failing_ && busy_since > monoNow() - kSyncPatience;
+    return !failing_ && busy_since > monoNow() - kSyncTimeout;
   }
 
   WriterStats stats() const {
@@ -243,7 +243,7 @@ private:
   }
 
   void warnIfStalled(MonoTime since) const {
-    if (const Duration took = monoNow() - since; took >= kSyncPatience) {
+    if (const Duration took = monoNow() - since; took >= kSyncTimeout) {
       options_.warn("the journal's disk stalled for " + describeDuration(took));
     }
   }
@@ -256,7 +256,7 @@ private:
     warnIfStalled(began);
     if (!synced) {
       durability_.onFailure();
-    } else if (monoNow() - began > kDurablePatience) {
+    } else if (monoNow() - began > kDurableTimeout) {
       durability_.onSlow();
     } else if (has_records && !failing_) {
       durability_.onSynced();

@@ -13,10 +13,10 @@
 namespace warmgate::journal {
 
 // How long `strict` lets a call wait for one of its records.
-constexpr Duration kSyncPatience = std::chrono::seconds(5);
+constexpr Duration kSyncTimeout = std::chrono::seconds(5);
 
 // How long `durable` lets a response's end wait. A sync that takes longer is too slow to wait for.
-constexpr Duration kDurablePatience = std::chrono::milliseconds(250);
+constexpr Duration kDurableTimeout = std::chrono::milliseconds(250);
 
 using Warn = std::function<void(std::string_view message)>;
 // Told that a record is safe on the disk, or (false) that it was dropped. It is called once at

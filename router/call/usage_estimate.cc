@@ -8,7 +8,7 @@ namespace warmgate::router {
 namespace {
 
 bool mayHaveWorked(const Outcome& outcome) {
-  const int status = outcome.fault.status;
+  const int status = outcome.error ? outcome.error->status : 0;
   const bool has_failed =
       outcome.reason && journal::terminalOf(outcome.reason) == journal::Terminal::Failed;
   return outcome.reply != nullptr &&
@@ -18,12 +18,13 @@ bool mayHaveWorked(const Outcome& outcome) {
 
 } // namespace
 
-CacheUse expectedCacheUse(const Call& call, config::EngineKind engine, const ModelRules& rules) {
-  CacheUse use{.read = std::max(call.warmed_to, call.expected_warm)};
-  const bool is_there = call.expected.was_computed || engine == config::EngineKind::Vllm;
+CacheUse expectedCacheUse(const Call& call, const EndpointStatus& status, const ModelRules& rules) {
+  CacheUse use{.read = std::max(call.attempt.warmed_to, call.attempt.expected_warm)};
+  const bool is_there = call.attempt.expected.was_computed ||
+                        status.profile().sharing == config::PrefillSharing::WhenScheduled;
   // The gate's own belief is the better one, where it has any.
-  if (is_there && !call.at_breakpoints && !call.has_own_slot) {
-    use.read = std::max(use.read, call.expected.cached);
+  if (is_there && !call.attempt.at_breakpoints && !status.managesSlots()) {
+    use.read = std::max(use.read, call.attempt.expected.cached);
   }
   use.is_background = call.request->scan.is_background;
   use.is_token_ids = call.fingerprint && call.prompt().isTokenIds();
@@ -40,21 +41,21 @@ CacheUse expectedCacheUse(const Call& call, config::EngineKind engine, const Mod
 std::optional<journal::Usage> estimateUsage(const Call& call, const Outcome& outcome,
                                             const Rates& rates) {
   // A response in the background goes on after its call, for a time that nothing shows.
-  if (!isGated(call.api) || call.cache_use.is_background || !mayHaveWorked(outcome) ||
+  if (!call.dialect.isGated() || call.attempt.cache_use.is_background || !mayHaveWorked(outcome) ||
       outcome.reply->hasWholeUsage()) {
     return std::nullopt;
   }
   const auto tokens = [&](size_t bytes) {
-    return call.cache_use.is_token_ids ? static_cast<int64_t>(bytes / kTokenIdBytes)
-                                       : rates.tokensIn(bytes);
+    return call.attempt.cache_use.is_token_ids ? static_cast<int64_t>(bytes / kTokenIdBytes)
+                                               : rates.tokensIn(bytes);
   };
   journal::Usage usage = outcome.reply->cost.usage;
   if (usage.input_tokens.value_or(0) == 0) {
     usage = {.input_tokens = tokens(call.size),
              .output_tokens = usage.output_tokens,
-             .cache_read_tokens = tokens(call.cache_use.read)};
-    if (call.cache_use.written > 0) {
-      usage.cache_write_tokens = tokens(call.cache_use.written);
+             .cache_read_tokens = tokens(call.attempt.cache_use.read)};
+    if (call.attempt.cache_use.written > 0) {
+      usage.cache_write_tokens = tokens(call.attempt.cache_use.written);
     }
   }
   usage.output_tokens =

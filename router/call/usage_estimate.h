@@ -2,15 +2,16 @@
 
 #include <optional>
 
-#include "router/protocol/provider.h"
 #include "router/call/call.h"
+#include "router/pool/endpoint_status.h"
 #include "router/pool/rates.h"
+#include "router/protocol/provider.h"
 
 // What a call used, where its endpoint does not say.
 namespace warmgate::router {
 
 // For a call that is being sent.
-CacheUse expectedCacheUse(const Call& call, config::EngineKind engine, const ModelRules& rules);
+CacheUse expectedCacheUse(const Call& call, const EndpointStatus& status, const ModelRules& rules);
 
 // For a call that was sent and has ended. Absent if its usage was reported whole, or if the
 // endpoint cannot have worked on it.

@@ -12,8 +12,8 @@ constexpr size_t kMaxBlocks = 256 * kMiB / sizeof(BlockHash);
 constexpr size_t kMaxNeighbours = 64;
 
 // A warmer does not yield to a call whose prefill it could not wait for.
-bool yieldsTo(Role claim, const Lease& lease) {
-  return lease.began.role == Role::Warmer || claim != Role::Warmer;
+bool yieldsTo(Role request, const Lease& lease) {
+  return lease.began.role == Role::Warmer || request != Role::Warmer;
 }
 
 } // namespace
@@ -26,33 +26,33 @@ bool Lease::InOrder::operator()(const Fingerprint* left, const Fingerprint* righ
   return left->blocks()[common].hash < right->blocks()[common].hash;
 }
 
-Lease* Leases::add(uint64_t speaker, Lease lease) {
-  const size_t marks = lease.began.prompt->blocks().size();
-  const std::pair key(speaker, lease.began.id);
-  if (leases_.size() == kMaxLeases || blocks_ + marks > kMaxBlocks || leases_.contains(key)) {
+Lease* Leases::add(PeerId peer, Lease lease) {
+  const size_t blocks = lease.began.prompt->blocks().size();
+  const std::pair key(peer, lease.began.id);
+  if (leases_.size() == kMaxLeases || blocks_ + blocks > kMaxBlocks || leases_.contains(key)) {
     return nullptr;
   }
-  blocks_ += marks;
+  blocks_ += blocks;
   return &leases_.emplace(key, std::move(lease)).first->second;
 }
 
-std::optional<Lease> Leases::take(uint64_t speaker, WarmerId id) {
-  auto entry = leases_.extract({speaker, id});
+std::optional<Lease> Leases::take(PeerId peer, WarmerId id) {
+  auto entry = leases_.extract({peer, id});
   if (!entry) {
     return std::nullopt;
   }
   Lease& lease = entry.mapped();
-  if (const auto seat = std::exchange(lease.seat, std::nullopt)) {
-    seats_.erase(*seat);
+  if (const auto position = std::exchange(lease.position, std::nullopt)) {
+    by_prompt_.erase(*position);
   }
   blocks_ -= lease.began.prompt->blocks().size();
   return std::move(lease);
 }
 
-std::vector<WarmerId> Leases::heldBy(uint64_t speaker) const {
+std::vector<WarmerId> Leases::heldBy(PeerId peer) const {
   std::vector<WarmerId> ids;
-  for (auto next = leases_.lower_bound({speaker, 0});
-       next != leases_.end() && next->first.first == speaker; ++next) {
+  for (auto next = leases_.lower_bound({peer, 0});
+       next != leases_.end() && next->first.first == peer; ++next) {
     ids.push_back(next->first.second);
   }
   return ids;
@@ -72,9 +72,9 @@ Leases::Match Leases::nearest(const Fingerprint& prompt, size_t length, Counts c
       }
     }
   };
-  const auto place = seats_.lower_bound(&prompt);
-  consider(place, seats_.end());
-  consider(std::make_reverse_iterator(place), seats_.rend());
+  const auto place = by_prompt_.lower_bound(&prompt);
+  consider(place, by_prompt_.end());
+  consider(std::make_reverse_iterator(place), by_prompt_.rend());
   return best;
 }
 
@@ -92,15 +92,17 @@ size_t Leases::covered(const Call& call, EndpointId endpoint, Role role) const {
       .common;
 }
 
-LeaseConflict Leases::rivalOf(const PeerEvent& claim, EndpointId endpoint) const {
-  const auto shared = [&](auto counts) { return nearest(*claim.prompt, SIZE_MAX, counts).common; };
+LeaseConflict Leases::conflictOf(const PeerEvent& request, EndpointId endpoint) const {
+  const auto shared = [&](auto counts) {
+    return nearest(*request.prompt, SIZE_MAX, counts).common;
+  };
   if (shared([&](const Lease& lease) {
-        return lease.endpoint == endpoint && yieldsTo(claim.role, lease);
-      }) >= claim.yields_here) {
+        return lease.endpoint == endpoint && yieldsTo(request.role, lease);
+      }) >= request.yields_here) {
     return LeaseConflict::Here;
   }
   return shared([&](const Lease& lease) { return lease.endpoint != endpoint; }) >=
-                 claim.yields_elsewhere
+                 request.yields_elsewhere
              ? LeaseConflict::Elsewhere
              : LeaseConflict::None;
 }

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "router/call/call.h"
-#include "router/cluster/peer_event.h"
+#include "router/peer_event.h"
 
 namespace warmgate::router {
 
@@ -16,20 +16,20 @@ struct Lease {
   struct InOrder {
     bool operator()(const Fingerprint* left, const Fingerprint* right) const;
   };
-  using Seats = std::multimap<const Fingerprint*, Lease*, InOrder>;
+  using ByPrompt = std::multimap<const Fingerprint*, Lease*, InOrder>;
 
   PeerEvent began;
   std::string run;
   bool is_own = false;
   EndpointId endpoint = 0;
   MonoTime heard_at;
-  std::optional<size_t> cached_before;      // Set once it is in the model of its endpoint's cache.
-  WarmerId warmer = 0;                      // Of the calls that wait for it here.
-  MonoTime patience_ends = MonoTime::max(); // For them, if it is unseen.
-  std::optional<Seats::iterator> seat;      // Taken if calls can find it by their prompts.
+  std::optional<size_t> cached_before;   // Set once it is in the estimate of its endpoint's cache.
+  WarmerId warmer = 0;                   // Of the calls that wait for it here.
+  MonoTime timeout_at = MonoTime::max(); // For them, if it is unseen.
+  std::optional<ByPrompt::iterator> position; // Set if it is listed.
 };
 
-// Which earlier lease a claim has lost to.
+// Which earlier lease a request has lost to.
 enum class LeaseConflict : uint8_t { None, Here, Elsewhere };
 
 // All the cluster's leases. It has no text, so it finds sharing in whole blocks.
@@ -41,23 +41,24 @@ public:
   };
 
   // Null if there is no room.
-  Lease* add(uint64_t speaker, Lease lease);
-  void seat(Lease& lease) { lease.seat = seats_.emplace(lease.began.prompt.get(), &lease); }
-  std::optional<Lease> take(uint64_t speaker, WarmerId id);
-  std::vector<WarmerId> heldBy(uint64_t speaker) const;
+  Lease* add(PeerId peer, Lease lease);
+  // Lets calls find it by their prompts.
+  void list(Lease& lease) { lease.position = by_prompt_.emplace(lease.began.prompt.get(), &lease); }
+  std::optional<Lease> take(PeerId peer, WarmerId id);
+  std::vector<WarmerId> heldBy(PeerId peer) const;
 
   // Another gateway's lease in this role that shares most with a call.
   Match ofPeer(const Call& call, EndpointId endpoint, PeerEvent::Role role) const;
-  // The most of a call's prompt that a lease has which a claim in this role would yield to.
+  // The most of a call's prompt that a lease has which a request in this role would yield to.
   size_t covered(const Call& call, EndpointId endpoint, PeerEvent::Role role) const;
-  LeaseConflict rivalOf(const PeerEvent& claim, EndpointId endpoint) const;
+  LeaseConflict conflictOf(const PeerEvent& request, EndpointId endpoint) const;
 
 private:
   template <typename Counts>
   Match nearest(const Fingerprint& prompt, size_t length, Counts counts) const;
 
   std::map<std::pair<uint64_t, WarmerId>, Lease> leases_;
-  Lease::Seats seats_;
+  Lease::ByPrompt by_prompt_;
   size_t blocks_ = 0;
 };
 

@@ -1,30 +1,38 @@
 #pragma once
 
-#include <string>
-#include <vector>
-
-#include "router/endpoint/membership.h"
-#include "router/prefix/heavy_hitters.h"
+#include "router/endpoint/endpoints.h"
 
 namespace warmgate::router {
 
-// The hottest prefixes of all routes, by their hashes alone, for operators to look at.
+// Counts each call's shared prefix twice: among all routes, by its hashes alone, for operators to
+// look at; and within its route, whose hottest prefixes are stored for rewarming.
 class HotPrefixes {
 public:
-  void count(const Call& call, size_t shared, const Rates& rates, MonoTime now);
+  HotPrefixes(const Clock& clock, Outbox& outbox, const PrefixIndex& index,
+              const Endpoints& endpoints, StoredPrefixes& stored)
+      : clock_(clock), outbox_(outbox), index_(index), endpoints_(endpoints), stored_(stored) {}
+
+  // Gives the length of a prefix that has become hot enough to store, or 0.
+  size_t count(const Call& call);
   // The hottest first.
-  std::vector<PrefixLoad> load(const Fleet& fleet, const Context& context) const;
+  std::vector<PrefixLoad> stats() const;
 
 private:
-  struct Hot : HeatedPrefix {
+  struct Details {
     std::shared_ptr<const Fingerprint> prompt;
     int64_t tokens = 0;
     std::string route;
     std::string upstream_model;
   };
 
-  Contenders contenders_;
-  std::vector<Hot> hot_;
+  const Clock& clock_;
+  Outbox& outbox_;
+  const PrefixIndex& index_;
+  const Endpoints& endpoints_;
+  StoredPrefixes& stored_;
+  HeatSketch sketch_;
+  HeavyHitters<Details> hot_;
+  bool has_advised_of_credentials_ = false;
 };
 
 } // namespace warmgate::router

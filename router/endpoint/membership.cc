@@ -1,121 +1,163 @@
 #include "router/endpoint/membership.h"
 
-#include <algorithm>
-
 #include "config/roles.h"
 
 namespace warmgate::router {
+namespace {
 
-void Fleet::configure(const config::Config& config, std::span<const EndpointId> ids) {
-  std::vector<Endpoint::Uses> uses(ids.size(), {.is_shared = config.cluster.has_value()});
+std::vector<EndpointStatus::Uses> usesOf(const config::Config& config) {
+  std::vector<EndpointStatus::Uses> uses(config.endpoints.size(),
+                                         {.is_shared = config.cluster.has_value()});
   for (const config::Route& route : config.routes) {
     for (const size_t position : route.allEndpoints()) {
       uses[position].gate |= route.prewarm.mode != config::GateMode::Off;
-      ++uses[position].routes;
       uses[position].renew |= route.prewarm.renew;
+      ++uses[position].routes;
     }
   }
+  return uses;
+}
+
+} // namespace
+
+void Membership::dropExpiredPools() {
+  std::erase_if(pools_, [](const auto& entry) { return entry.second.config.expired(); });
+}
+
+std::span<const std::shared_ptr<Pool>>
+Membership::configure(std::shared_ptr<const config::Config> config) {
+  dropExpiredPools(); // A new route may have the address of one that is gone.
+  config_ = std::move(config);
+  present_.clear();
+  for (const config::Route& route : config_->routes) {
+    pools_.try_emplace(&route, Pool(route)).first->second.config = config_;
+    present_.push_back(poolOf({config_, &route}));
+  }
+  return present_;
+}
+
+void Membership::setMembers(const Members& members) {
+  // After a reload that changed nothing, earlier calls go on following discovery.
+  for (auto& [route, entry] : pools_) {
+    const auto config = entry.config.lock();
+    if (config == config_ ||
+        (config && !config->digest.empty() && config->digest == config_->digest)) {
+      entry.pool.setMembers(members);
+    }
+  }
+  const std::vector<EndpointStatus::Uses> uses = usesOf(*config_);
   removed_.insert(removed_.end(), configured_.begin(), configured_.end());
-  configured_.assign(ids.begin(), ids.end());
+  configured_.clear();
   by_salt_.clear();
-  for (size_t position = 0; position < ids.size(); ++position) {
-    const EndpointId id = ids[position];
-    std::erase(removed_, id);
-    endpoints_.resize(std::max(endpoints_.size(), id + 1));
-    if (!endpoints_[id]) {
-      endpoints_[id] = std::make_unique<Endpoint>(id, context_, room_);
+  for (size_t position = 0; position < members.size(); ++position) {
+    for (const Member& member : members[position]) {
+      Endpoint& endpoint = endpoints_.findOrAdd(member.id);
+      if (is_stopping_) {
+        endpoint.status.stop();
+      }
+      lifecycle_.configure(endpoint, member.settings, uses[position]);
+      std::erase(removed_, member.id);
+      configured_.push_back(member.id);
+      by_salt_[endpoint.status.salt()] = member.id;
     }
-    endpoints_[id]->configure(config.endpoints[position], uses[position]);
-    by_salt_[endpoints_[id]->salt()] = id;
-    has_had_roles_ = has_had_roles_ || endpoints_[id]->role() != config::Role::Both;
-  }
-  routes_.clear();
-  for (const config::Route& route : config.routes) {
-    routes_.push_back(route.withEndpointIds(ids));
   }
   restoreRolesThatRoutesNeed();
   for (const EndpointId id : configured_) {
     // The calls of one with a new role must be placed again before any is let in.
-    if (std::ranges::count(context_.displacing, id) == 0) {
-      endpoints_[id]->advance();
+    if (std::ranges::count(endpoints_.displacing, id) == 0) {
+      admission_.advance(endpoints_[id]);
     }
   }
   for (const EndpointId id : removed_) {
-    endpoints_[id]->retire();
-    endpoints_[id]->advance();
+    endpoints_[id].status.retire();
+    endpoints_[id].warmup.clear();
+    admission_.advance(endpoints_[id]);
   }
 }
 
-// The config's own roles have been checked, but not together with those that an operator has set.
-void Fleet::restoreRolesThatRoutesNeed() {
-  const auto lacks_one = [this](const config::Route& route) {
-    return !config::checkRoles(route, [this](EndpointId id) { return endpoints_[id]->role(); });
-  };
-  if (has_had_roles_ && std::ranges::any_of(routes_, lacks_one)) {
-    for (const EndpointId id : configured_) {
-      Endpoint& endpoint = *endpoints_[id];
-      if (endpoint.role() != endpoint.configuredRole()) {
-        endpoint.setRole(endpoint.configuredRole());
-        context_.effects.push_back(
-            {.kind = Effect::Kind::Advise,
-             .endpoint = id,
-             .advice = "it has the config's role again, since a route would otherwise lack one"});
-      }
+Result<void> Membership::checkRoles(const std::function<config::Role(EndpointId)>& role_of) const {
+  for (const std::shared_ptr<Pool>& pool : present_) {
+    config::Route with_ids{.model = pool->route().model, .endpoints = pool->members()};
+    for (const Pool::Fallback& fallback : pool->fallbacks()) {
+      with_ids.fallback.push_back({fallback.endpoint});
     }
-  }
-}
-
-Result<void> Fleet::setRole(EndpointId id, config::Role role) {
-  if (role != config::Role::Both && !config::canHandOff(endpoints_[id]->engine())) {
-    return fail(std::string("roles are for vLLM and SGLang, and this is ")
-                    .append(name(endpoints_[id]->engine())));
-  }
-  const auto role_of = [&](EndpointId at) { return at == id ? role : endpoints_[at]->role(); };
-  for (const config::Route& route : routes_) {
-    if (auto staffed = config::checkRoles(route, role_of); !staffed) {
+    if (auto staffed = config::checkRoles(with_ids, role_of); !staffed) {
       return staffed;
     }
   }
-  has_had_roles_ = true;
-  endpoints_[id]->setRole(role);
   return {};
 }
 
-bool Fleet::forget(EndpointId id) {
-  if (!endpoints_[id]->isIdle()) {
-    return false;
+// The config's own roles have been checked, but not together with those that an operator has set.
+void Membership::restoreRolesThatRoutesNeed() {
+  if (!endpoints_.have_had_roles ||
+      checkRoles([this](EndpointId id) { return endpoints_[id].status.role(); })) {
+    return;
   }
-  endpoints_[id].reset();
-  std::erase(removed_, id);
-  return true;
-}
-
-Endpoint* Fleet::find(EndpointId id) const {
-  return id < endpoints_.size() ? endpoints_[id].get() : nullptr;
-}
-
-Endpoint* Fleet::withSalt(uint64_t salt) const {
-  const auto found = by_salt_.find(salt);
-  return found != by_salt_.end() ? find(found->second) : nullptr;
-}
-
-std::vector<Endpoint*> Fleet::all() const {
-  std::vector<Endpoint*> all;
-  for (const std::unique_ptr<Endpoint>& endpoint : endpoints_) {
-    if (endpoint) {
-      all.push_back(endpoint.get());
+  for (const EndpointId id : configured_) {
+    if (const EndpointStatus& status = endpoints_[id].status;
+        status.role() != status.settings().role) {
+      lifecycle_.setRole(endpoints_[id], status.settings().role);
+      outbox_.add(effect::Advise{
+          id, "it has the config's role again, since a route would otherwise lack one"});
     }
   }
-  return all;
 }
 
-std::vector<EndpointLoad> Fleet::load() const {
+Result<void> Membership::setRole(Endpoint& endpoint, config::Role role) {
+  const config::EngineProfile& engine = endpoint.status.profile();
+  if (role != config::Role::Both && engine.hand_off == config::HandOff::None) {
+    return fail(std::string("roles are for vLLM and SGLang, and this is ").append(engine.name));
+  }
+  return checkRoles(
+             [&](EndpointId id) { return id == endpoint.id ? role : endpoints_[id].status.role(); })
+      .map([&] { lifecycle_.setRole(endpoint, role); });
+}
+
+void Membership::stop() {
+  is_stopping_ = true;
+  for (Endpoint* endpoint : endpoints_.all()) {
+    endpoint->status.stop();
+  }
+}
+
+std::vector<EndpointId> Membership::dropUnused(std::set<EndpointId> in_use) {
+  dropExpiredPools();
+  for (const auto& [route, entry] : pools_) {
+    in_use.insert(entry.pool.all().begin(), entry.pool.all().end());
+  }
+  std::vector<EndpointId> dropped;
+  std::ranges::copy_if(removed_, std::back_inserter(dropped), [&](EndpointId id) {
+    return !in_use.contains(id) && endpoints_[id].calls() == 0 &&
+           endpoints_[id].gate.warmers.empty();
+  });
+  for (const EndpointId id : dropped) {
+    endpoints_.erase(id);
+    std::erase(removed_, id);
+  }
+  return dropped;
+}
+
+std::optional<EndpointId> Membership::findIn(const Pool& pool, std::string_view name) const {
+  const auto has_name = [&](EndpointId id) {
+    return endpoints_[id].status.settings().name == name;
+  };
+  const auto found = name.empty() ? pool.all().end() : std::ranges::find_if(pool.all(), has_name);
+  return found != pool.all().end() ? std::optional(*found) : std::nullopt;
+}
+
+Endpoint* Membership::withSalt(uint64_t salt) const {
+  const auto found = by_salt_.find(salt);
+  return found != by_salt_.end() ? &endpoints_[found->second] : nullptr;
+}
+
+std::vector<EndpointLoad> Membership::stats() const {
   std::vector<EndpointLoad> loads;
   for (const EndpointId id : configured_) {
-    loads.push_back(endpoints_[id]->load());
+    loads.push_back(endpoints_[id].stats());
   }
   for (const EndpointId id : removed_) {
-    EndpointLoad removed = endpoints_[id]->load();
+    EndpointLoad removed = endpoints_[id].stats();
     const auto namesake = std::ranges::find(loads, removed.name, &EndpointLoad::name);
     if (namesake != loads.end()) {
       namesake->running += removed.running;

@@ -1,46 +1,60 @@
 #pragma once
 
-#include <memory>
-#include <span>
 #include <unordered_map>
-#include <vector>
 
-#include "router/endpoint/endpoint.h"
+#include "router/endpoint/admission.h"
 
 namespace warmgate::router {
 
-// The endpoints, by id. One that a reload has removed stays for the calls that still know it.
-class Fleet {
+// Which endpoints there are, and which pools they serve. The pools of an earlier config last as
+// long as that config does, and an endpoint as long as a pool or a call names it.
+class Membership {
 public:
-  Fleet(Context& context, WaitRegistry& room) : context_(context), room_(room) {}
+  Membership(Outbox& outbox, Endpoints& endpoints, Admission& admission, Lifecycle& lifecycle)
+      : outbox_(outbox), endpoints_(endpoints), admission_(admission), lifecycle_(lifecycle) {}
 
-  // `ids` has one for each of the config's endpoints.
-  void configure(const config::Config& config, std::span<const EndpointId> ids);
-  // The error says why a route cannot do without its present role.
-  Result<void> setRole(EndpointId id, config::Role role);
-  bool hasHadRoles() const { return has_had_roles_; }
-  // False while it still has work.
-  bool forget(EndpointId id);
+  // Gives the pools of its routes. Their members must be set next.
+  std::span<const std::shared_ptr<Pool>> configure(std::shared_ptr<const config::Config> config);
+  void setMembers(const Members& members);
+  // Drops the idle endpoints that no pool has and that are not `in_use`, and gives their ids.
+  std::vector<EndpointId> dropUnused(std::set<EndpointId> in_use);
+  // The error says why a route cannot do without the endpoint's present role.
+  Result<void> setRole(Endpoint& endpoint, config::Role role);
+  // The gateway is shutting down.
+  void stop();
 
-  Endpoint& operator[](EndpointId id) const { return *endpoints_[id]; }
-  Endpoint* find(EndpointId id) const;
-  // Null if the config has none.
+  // The result keeps the route's config alive.
+  std::shared_ptr<Pool> poolOf(std::shared_ptr<const config::Route> route) {
+    Pool* pool = &pools_.at(route.get()).pool;
+    return {std::move(route), pool};
+  }
+  std::optional<EndpointId> findIn(const Pool& pool, std::string_view name) const;
+  // Null if the present config has none.
   Endpoint* withSalt(uint64_t salt) const;
-  std::vector<Endpoint*> all() const;
   // In the config's order, and then the removed ones. Each name stands once.
-  std::vector<EndpointLoad> load() const;
+  std::vector<EndpointLoad> stats() const;
 
 private:
+  struct Entry {
+    Pool pool;
+    std::weak_ptr<const config::Config> config;
+  };
+
+  void dropExpiredPools();
+  Result<void> checkRoles(const std::function<config::Role(EndpointId)>& role_of) const;
   void restoreRolesThatRoutesNeed();
 
-  Context& context_;
-  WaitRegistry& room_;
-  std::vector<std::unique_ptr<Endpoint>> endpoints_;
-  std::vector<config::Route> routes_; // With ids.
-  bool has_had_roles_ = false;
+  Outbox& outbox_;
+  Endpoints& endpoints_;
+  Admission& admission_;
+  Lifecycle& lifecycle_;
+  std::unordered_map<const config::Route*, Entry> pools_;
+  std::shared_ptr<const config::Config> config_;
+  std::vector<std::shared_ptr<Pool>> present_;
   std::vector<EndpointId> configured_;
   std::vector<EndpointId> removed_;
   std::unordered_map<uint64_t, EndpointId> by_salt_;
+  bool is_stopping_ = false;
 };
 
 } // namespace warmgate::router

@@ -1,43 +1,49 @@
 #pragma once
 
-#include <span>
-
-#include "router/endpoint/membership.h"
+#include "router/endpoint/endpoints.h"
 
 namespace warmgate::router {
 
-// Pairs an endpoint whose role is prefill with one of the route's that can decode. A call leaves
-// only when both have a permit, so no prompt is computed that has nowhere to go.
-class Decoders {
+// Pairs an endpoint whose role is prefill with one of the pool that can decode. A call leaves only
+// when both have a permit, so no prompt is computed that has nowhere to go.
+class Pairing {
 public:
+  // A request that needs a decoder.
   struct Need {
     const Endpoint& prefill;
-    const config::Route& route;
+    const Pool& pool;
     const Request& request;
     std::span<const EndpointId> failed_at;
+
+    static Need of(const Endpoint& at, const Call& call) {
+      return {at, *call.pool, *call.request, call.retries.failed_at};
+    }
   };
 
-  Decoders(const Fleet& fleet, Context& context) : fleet_(fleet), context_(context) {
-    context.decoders = this;
-  }
+  explicit Pairing(const Endpoints& endpoints) : endpoints_(endpoints) {}
 
-  bool hasOnly(const config::Route& route, config::Role role) const;
-  // Whether any takes calls, now or when it has a permit.
-  bool exist(const Need& need) const;
-  bool haveRoom(const Need& need) const;
-  // The one with the fewest calls among those with a permit, or else among all. Null unless they
-  // `exist`.
-  Endpoint* choose(const Need& need, uint64_t turn) const;
-  // Lets the prefill endpoints use the permits that decoders have, the longest waiting first.
-  void offerRoom() const;
+  // Whether the endpoint's role and its paths let a call be placed there.
+  bool mayBegin(const Endpoint& endpoint, const Call& call) const;
+  // Whether it would hand the call over.
+  bool splits(const Endpoint& endpoint, const Call& call) const;
+  // It would, and no endpoint that could take the call is up.
+  bool lacksDecoder(const Endpoint& endpoint, const Call& call) const;
+  // It would, and no endpoint that could take the call has a permit.
+  bool awaitsDecoder(const Endpoint& endpoint, const Call& call) const;
+  bool canServe(const Endpoint& endpoint, const Call& call) const {
+    return endpoint.status.takesCalls() && !lacksDecoder(endpoint, call);
+  }
+  // The first of its queue that does not await a decoder, or null.
+  Call* nextToSend(const Endpoint& endpoint, MonoTime now) const;
+  // The one with the fewest calls among those with a permit, or else among all. Null if none suits.
+  Endpoint* chooseDecoder(const Need& need, uint64_t turn) const;
 
 private:
-  bool suits(const Endpoint& decoder, const Need& need) const;
-  // It gives whether a decoder may be sent the call now.
+  config::Role roleFor(const Endpoint& endpoint, const Call& call) const;
+  // Gives a predicate: whether a decoder may be sent the request now.
   auto readiness(const Need& need) const;
 
-  const Fleet& fleet_;
-  Context& context_;
+  const Endpoints& endpoints_;
 };
 
 } // namespace warmgate::router

@@ -1,167 +1,140 @@
-// The gate in a cluster: what it tells the other gateways, how it claims a cold prefix, and how its
-// calls wait for theirs.
-#include <algorithm>
-
-#include "router/gate/gate.h"
+#include "router/gate/lease_client.h"
 
 namespace warmgate::router {
 namespace {
 
 using journal::Ending;
-using journal::Verdict;
-using journal::WarmerKind;
-using Role = PeerEvent::Role;
 
 // A lone call may lose a twentieth of its time to first token.
-constexpr int kPrefillsInPatience = 20;
-constexpr Duration kMaxPatience = std::chrono::milliseconds(250);
-constexpr int kMaxClaims = 4;
+constexpr int kPrefillsInLeaseTimeout = 20;
+constexpr Duration kMaxLeaseTimeout = std::chrono::milliseconds(250);
+constexpr int kMaxLeaseRequests = 4;
 
-Role coldRoleOf(const Call& call, bool prewarms) {
-  return prewarms || call.shows_prefill ? Role::Warmer : Role::Unseen;
-}
-
-PeerEvent beganOf(WarmerId id, CallId sender, const Request& request, size_t length, Role role) {
-  PeerEvent notice{.id = id, .call = sender, .role = role, .prompt = request.read().fingerprint()};
-  if (const std::vector<BlockHash>& marks = notice.prompt->blocks(); length < notice.prompt->length()) {
-    const auto end = marks.begin() + static_cast<ptrdiff_t>(notice.prompt->blocksWithin(length));
-    notice.prompt = std::make_shared<const Fingerprint>(std::vector<BlockHash>(marks.begin(), end));
-  }
-  for (const Breakpoint& breakpoint : request.breakpoints) {
-    notice.breakpoints.push_back(breakpoint.position);
-  }
-  return notice;
+PeerEvent::Role coldRoleOf(const Call& call, bool prewarms) {
+  return prewarms || call.attempt.shows_prefill ? PeerEvent::Role::Warmer : PeerEvent::Role::Unseen;
 }
 
 } // namespace
 
+PeerEvent LeaseClient::beganOf(WarmerId id, CallId sender, const Request& request, size_t length,
+                               PeerEvent::Role role) const {
+  PeerEvent event{.id = id,
+                  .call = sender,
+                  .endpoint = view_.status.salt(),
+                  .role = role,
+                  .prompt = request.read().fingerprint()};
+  if (const std::vector<BlockHash>& blocks = event.prompt->blocks();
+      length < event.prompt->length()) {
+    const auto end = blocks.begin() + static_cast<ptrdiff_t>(event.prompt->blocksWithin(length));
+    event.prompt = std::make_shared<const Fingerprint>(std::vector<BlockHash>(blocks.begin(), end));
+  }
+  for (const Breakpoint& breakpoint : request.breakpoints) {
+    event.breakpoints.push_back(breakpoint.position);
+  }
+  return event;
+}
+
 // A marker of ours is known only here, so a pre-warm that adds one can serve no other gateway.
-std::optional<Plan> Gate::planClaim(const Call& call, const Plan& plan, bool has_permit) const {
-  const bool prewarms = plan.step == Plan::Step::Prewarm && !plan.mark;
-  const bool leaves =
-      plan.step == Plan::Step::Pass && has_permit && plan.verdict != Verdict::TooShort;
-  if (context_.sharing != Sharing::Leases || !(prewarms || leaves) || call.claims >= kMaxClaims ||
-      call.lease.suits(prewarms, plan.length)) {
+std::optional<Plan> LeaseClient::planRequest(const Call& call, const Plan& plan,
+                                             bool has_permit) const {
+  const auto* prewarm = std::get_if<step::Prewarm>(&plan.step);
+  const auto* pass = std::get_if<step::Pass>(&plan.step);
+  const bool prewarms = prewarm != nullptr && !prewarm->mark;
+  const bool leaves = pass != nullptr && has_permit && pass->verdict != journal::Verdict::TooShort;
+  if (view_.outbox.sharing() != Sharing::Leases || !(prewarms || leaves) ||
+      call.gate.lease_requests >= kMaxLeaseRequests ||
+      call.attempt.lease.suits(prewarms, plan.length)) {
     return std::nullopt;
   }
   const size_t length = prewarms ? plan.length : call.request->shareable;
-  const size_t warm = engine_->warmLength(call).value_or(length);
+  const size_t warm = strategy_->warmLength(call).value_or(length);
   const size_t covered =
-      std::max(warm, context_.leases.covered(call, site_.endpoint, coldRoleOf(call, prewarms)));
+      std::max(warm, view_.leases.covered(call, view_.endpoint, coldRoleOf(call, prewarms)));
   const size_t floor = covered + call.min_shared;
-  if (length < floor || !room_.canHold(call, nullptr)) {
+  if (length < floor || !waits_.canHold(call, nullptr)) {
     return std::nullopt;
   }
   const Duration timeout =
-      std::min(site_.rates.prefillTime(length - covered) / kPrefillsInPatience, kMaxPatience) -
+      std::min(view_.rates.prefillTime(length - covered) / kPrefillsInLeaseTimeout,
+               kMaxLeaseTimeout) -
       call.decision.lease_wait;
   if (timeout <= Duration::zero()) {
     return std::nullopt;
   }
-  if (const auto pending = claims_.nearest(call.shareable());
-      pending.common >= floor && pending.owner->deadline <= context_.now + timeout) {
-    return Plan{.step = Plan::Step::Join, .length = pending.common, .warmer = pending.owner};
+  if (const auto pending = warmers_.leaseRequests().nearest(call.shareable());
+      pending.common >= floor && pending.owner->timer->at() <= view_.clock.now + timeout) {
+    return Plan{step::Join{pending.owner}, pending.common};
   }
-  return Plan{.step = prewarms ? Plan::Step::ClaimToPrewarm : Plan::Step::ClaimToSend,
-              .length = length,
-              .timeout = timeout,
-              .floor = floor};
+  return Plan{step::RequestLease{prewarms, floor, timeout}, length};
 }
 
-Warmer& Gate::claim(Call& call, const Plan& plan) {
-  Warmer& claim = create(WarmerKind::Peer, call.id, call.worker);
-  claim.stage = Warmer::Stage::Claiming;
-  claim.is_for_prewarm = plan.step == Plan::Step::ClaimToPrewarm;
-  claim.request = call.request;
-  claim.length = plan.length;
-  claim.seat = claims_.insert(claim.prefix(), claim);
-  ++pending_claims_;
-  PeerEvent notice =
-      beganOf(claim.id, call.id, *call.request, claim.is_for_prewarm ? plan.length : call.length(),
-              coldRoleOf(call, claim.is_for_prewarm));
-  const bool may_move = call.route->policy == config::Policy::Prefix && !call.pinned &&
-                        call.route->endpoints.size() > 1;
-  notice.yields_here = plan.floor;
-  notice.yields_elsewhere =
-      may_move ? std::max(plan.floor, call.reachable + call.min_shared) : SIZE_MAX;
-  claim.is_announced = announce(std::move(notice));
-  setDeadline(claim, context_.now + plan.timeout.value_or(Duration()));
-  return claim;
+Warmer& LeaseClient::request(const Call& call, const step::RequestLease& step, size_t length) {
+  Warmer& request = warmers_.create(kind::LeaseRequest{step.is_for_prewarm}, call.id, call.worker);
+  warmers_.list(request, call.request, length);
+  PeerEvent event =
+      beganOf(request.id, call.id, *call.request, step.is_for_prewarm ? length : call.length(),
+              coldRoleOf(call, step.is_for_prewarm));
+  const bool may_move = call.route().policy == config::Policy::Prefix && !call.pinned &&
+                        call.pool->members().size() > 1;
+  event.yields_here = step.floor;
+  event.yields_elsewhere =
+      may_move ? std::max(step.floor, call.reachable + call.min_shared) : SIZE_MAX;
+  request.is_published = view_.outbox.publish(std::move(event));
+  warmers_.setTimeout(request, step.timeout);
+  return request;
 }
 
-bool Gate::isClaiming(WarmerId id) const {
-  return has(id) && warmer(id).stage == Warmer::Stage::Claiming;
-}
-
-Call* Gate::endClaim(WarmerId id, bool granted) {
-  Warmer& claim = warmers_.at(id);
-  const auto sender = claim.waiters.find(claim.sender);
-  Call* claimant = granted && sender != claim.waiters.end() ? sender->second : nullptr;
-  if (claimant != nullptr) {
-    detach(*claimant, Ending::Answered);
-    claimant->lease = {id, claim.length, claim.is_for_prewarm};
-    claim.is_announced = false;
+Call* LeaseClient::endRequest(WarmerId id, bool granted) {
+  Warmer& request = warmers_.at(id);
+  const auto sender = request.waiters.find(request.sender);
+  Call* holder = granted && sender != request.waiters.end() ? sender->second : nullptr;
+  if (holder != nullptr) {
+    holds_.detach(*holder, Ending::Answered);
+    holder->attempt.lease = {id, request.length, request.as<kind::LeaseRequest>()->is_for_prewarm};
+    request.is_published = false;
   }
-  release(claim, Ending::Abandoned);
-  erase(claim);
-  return claimant;
+  holds_.end(request, Ending::Abandoned);
+  return holder;
 }
 
-Warmer& Gate::awaitPeer(const Call& call, const Plan& plan) {
-  Lease& lease = *plan.lease;
-  if (!has(lease.warmer)) {
-    Warmer& peer = create(WarmerKind::Peer, lease.began.call, call.worker);
-    peer.peer_run = lease.run;
+Warmer& LeaseClient::awaitPeer(const Call& call, const step::AwaitPeer& step) {
+  Lease& lease = *step.lease;
+  if (!warmers_.has(lease.warmer)) {
+    Warmer& peer =
+        warmers_.create(kind::Peer{lease.run, lease.began.id}, lease.began.call, call.worker);
     peer.started_at = lease.heard_at;
-    peer.peer_id = lease.began.id;
     lease.warmer = peer.id;
-    if (plan.timeout) {
-      lease.patience_ends = context_.now + *plan.timeout;
-      setDeadline(peer, lease.patience_ends);
+    if (step.timeout) {
+      lease.timeout_at = view_.clock.now + *step.timeout;
+      warmers_.setTimeout(peer, *step.timeout);
     }
   }
   return warmers_.at(lease.warmer);
 }
 
-void Gate::onPeerEnded(WarmerId id, Ending ending) {
-  Warmer& peer = warmers_.at(id);
-  release(peer, ending);
-  erase(peer);
-}
-
-bool Gate::announce(PeerEvent notice) {
-  notice.endpoint = salt_;
-  return context_.announce(std::move(notice));
-}
-
-void Gate::announceSent(Call& call) {
-  if (call.lease.suits(false, 0)) {
+void LeaseClient::publishSent(Call& call) {
+  if (call.attempt.lease.suits(false, 0)) {
     return;
   }
   endLease(call, Ending::Abandoned);
-  if (context_.sharing != Sharing::Off && call.length() >= kBlockBytes) {
-    const WarmerId id = ++context_.last_warmer;
-    const Role role = call.cold_seat ? coldRoleOf(call, false) : Role::Warm;
-    call.lease.id = announce(beganOf(id, call.id, *call.request, call.length(), role)) ? id : 0;
+  if (view_.outbox.sharing() != Sharing::Off && call.length() >= kBlockBytes) {
+    const WarmerId id = view_.outbox.newWarmerId();
+    const auto role = call.attempt.cold_position ? coldRoleOf(call, false) : PeerEvent::Role::Warm;
+    call.attempt.lease.id =
+        view_.outbox.publish(beganOf(id, call.id, *call.request, call.length(), role)) ? id : 0;
   }
 }
 
-void Gate::announceStart(Warmer& prewarm) {
-  if (context_.sharing != Sharing::Off && !prewarm.is_announced && !prewarm.mark) {
-    prewarm.is_announced = announce(
-        beganOf(prewarm.id, prewarm.sender, *prewarm.request, prewarm.length, Role::Warmer));
+void LeaseClient::publishStart(Warmer& prewarm) {
+  if (view_.outbox.sharing() != Sharing::Off && !prewarm.is_published && !prewarm.mark()) {
+    prewarm.is_published = view_.outbox.publish(beganOf(
+        prewarm.id, prewarm.sender, *prewarm.request, prewarm.length, PeerEvent::Role::Warmer));
   }
 }
 
-void Gate::announceEnd(Warmer& warmer, Ending ending) {
-  if (std::exchange(warmer.is_announced, false)) {
-    announce({.kind = PeerEvent::Kind::Ended, .id = warmer.id, .ending = ending});
-  }
-}
-
-void Gate::endLease(Call& call, Ending ending) {
-  if (const WarmerId id = std::exchange(call.lease, {}).id) {
-    announce({.kind = PeerEvent::Kind::Ended, .id = id, .ending = ending});
+void LeaseClient::endLease(Call& call, Ending ending) {
+  if (const WarmerId id = std::exchange(call.attempt.lease, {}).id) {
+    view_.outbox.publishEnd(id, ending);
   }
 }
 

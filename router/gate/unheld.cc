@@ -5,7 +5,6 @@
 namespace warmgate::router {
 namespace {
 
-using config::EngineKind;
 using journal::Unheld;
 using journal::WarmerKind;
 
@@ -13,10 +12,9 @@ using journal::WarmerKind;
 constexpr Duration kLeastTimeForToken = std::chrono::microseconds(10);
 
 // Whether the warmer's answer is the moment from which its prefix can be read.
-bool showsEndOfPrefill(const Wait& wait, const PrewarmPolicy& policy) {
-  // In a chat, OpenAI streams nothing while a model reasons.
-  const bool leads_show = !(policy.recipient().rules.reasons && wait.call.api == Api::Chat);
-  switch (wait.warmer.kind) {
+bool showsEndOfPrefill(const HoldStart& wait, const PrewarmPolicy& policy) {
+  const bool leads_show = !(policy.recipient().rules.reasons && wait.call.dialect.hides_reasoning);
+  switch (wait.warmer.journalKind()) {
   case WarmerKind::Lead:
     return leads_show;
   case WarmerKind::Prewarm:
@@ -27,7 +25,7 @@ bool showsEndOfPrefill(const Wait& wait, const PrewarmPolicy& policy) {
 }
 
 // A provider shares nothing of a prefill until it has ended.
-Unheld atProvider(const Wait& wait, const PrewarmPolicy& policy) {
+Unheld atProvider(const HoldStart& wait, const PrewarmPolicy& policy) {
   if (!wait.unseen_since && showsEndOfPrefill(wait, policy)) {
     return Unheld::Miss;
   }
@@ -37,31 +35,34 @@ Unheld atProvider(const Wait& wait, const PrewarmPolicy& policy) {
 
 } // namespace
 
-Unheld unheldOf(const Wait& wait, const PrewarmPolicy& policy) {
+Unheld unheldOf(const HoldStart& wait, const PrewarmPolicy& policy) {
   const Call& call = wait.call;
   const Warmer& warmer = wait.warmer;
-  const EngineKind engine = policy.recipient().engine;
-  const bool is_sender = warmer.kind == WarmerKind::Prewarm && warmer.sender == call.id;
-  if (engine == EngineKind::Vllm && !is_sender) {
-    return Unheld::Hit; // It shares blocks as soon as they are scheduled.
+  const config::EngineProfile& engine = policy.recipient().profile();
+  const bool shares_at_once = engine.sharing == config::PrefillSharing::WhenScheduled;
+  const auto* prewarm = warmer.as<kind::Prewarm>();
+  const bool is_sender = prewarm != nullptr && warmer.sender == call.id;
+  if (shares_at_once && !is_sender) {
+    return Unheld::Hit;
   }
   // A call that would have queued might have found the prefix cached when its turn came.
-  if (!call.had_room || warmer.is_errand) {
+  if (!call.attempt.had_room || (prewarm != nullptr && prewarm->is_background)) {
     return Unheld::Unknown;
   }
   // A pre-warm goes in its sender's place, so it misses what the sender would have.
-  if (is_sender && !call.unheld) {
+  if (is_sender && !call.attempt.unheld) {
     return Unheld::Miss;
   }
-  if (config::isHosted(engine)) {
-    return call.unheld.value_or(atProvider(wait, policy));
+  if (engine.isHosted()) {
+    return call.attempt.unheld.value_or(atProvider(wait, policy));
   }
   // A busy slot lends nothing, and a call with room would have had a slot of its own.
-  if (call.has_own_slot) {
-    return call.unheld.value_or(warmer.kind == WarmerKind::Copy ? Unheld::Unknown : Unheld::Miss);
+  if (wait.has_own_slot) {
+    return call.attempt.unheld.value_or(warmer.as<kind::Copy>() != nullptr ? Unheld::Unknown
+                                                                           : Unheld::Miss);
   }
   // SGLang repeats a prefix only within one batch, and other engines may or may not.
-  return is_sender && engine == EngineKind::Vllm ? Unheld::Miss : Unheld::Unknown;
+  return shares_at_once ? Unheld::Miss : Unheld::Unknown;
 }
 
 std::optional<journal::CacheTtl> writtenFor(const Request& request, size_t length,

@@ -2,23 +2,24 @@
 
 #include <optional>
 
-#include "router/call/call.h"
+#include "router/gate/warmer.h"
 #include "router/protocol/rewrite/prewarm_policy.h"
 
 namespace warmgate::router {
 
 // A call as it begins to wait for a warmer.
-struct Wait {
+struct HoldStart {
   const Call& call;
   const Warmer& warmer;
   MonoTime now;
   int64_t cold_tokens = 0;
   // When an unstreamed call was sent that is computing the same prefix, if one is.
   std::optional<MonoTime> unseen_since;
+  bool has_own_slot = false;
 };
 
 // The counterfactual that savings rest on. It says `Miss` only where the engine leaves no doubt.
-journal::Unheld unheldOf(const Wait& wait, const PrewarmPolicy& policy);
+journal::Unheld unheldOf(const HoldStart& wait, const PrewarmPolicy& policy);
 
 // For how long a provider would have written the first `length` bytes to its cache, had the call
 // missed them. Absent if it would have charged only for input.

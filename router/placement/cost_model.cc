@@ -6,7 +6,7 @@ namespace warmgate::router {
 namespace {
 
 constexpr double kNoise = 0.05;
-// The other endpoints' pace counts for as much as this many samples of an endpoint's own.
+// The other endpoints' speed counts for as much as this many samples of an endpoint's own.
 constexpr double kUsualWeight = 16;
 constexpr double kMeasuredWeight = 3;
 // Until answers have been timed, a running call weighs as much as this much prompt.
@@ -16,11 +16,11 @@ constexpr size_t kAssumedOutputTokens = 128;
 // What a microsecond of prefill costs others. They are ratios, so they hold at any engine's speed.
 // Anywhere, it uses up capacity and evicts a prefix. Below about 10, a fleet near its capacity
 // trades hits for shorter queues until it has neither.
-constexpr double kFleetHarm = 20;
+constexpr double kFleetInterference = 20;
 // It delays the calls to come, the more so the more of its time the engine spends on prompts.
-constexpr double kArrivalsHarm = 8;
+constexpr double kArrivalsInterference = 8;
 // It stalls each running call, which a reader minds less than a late first token.
-constexpr double kRunningHarm = 0.3;
+constexpr double kRunningInterference = 0.3;
 
 } // namespace
 
@@ -28,22 +28,25 @@ bool isClearlyBelow(double prediction, double other) {
   return prediction * (1 + kNoise) < other;
 }
 
-CostModel::CostModel(const Call& call, std::span<Endpoint* const> endpoints, const Context& context)
-    : call_(call), now_(context.now), first_token_(usualOf(endpoints, &LatencyModel::first_token)),
+CostModel::CostModel(const Call& call, std::span<Endpoint* const> endpoints,
+                     const Admission& admission, const PrefixIndex& index, MonoTime now)
+    : call_(call), admission_(admission), now_(now),
+      first_token_(usualOf(endpoints, &LatencyModel::first_token)),
       next_token_(usualOf(endpoints, &LatencyModel::next_token)) {
   if (call.length() >= kBlockBytes) {
-    path_ = context.index.pathOf(*call.fingerprint);
+    path_ = index.pathOf(*call.fingerprint);
   }
   if (first_token_.weight < 1) {
-    const auto assumed = [](const Endpoint* each) { return each->rates().prefillMicrosPerByte(); };
+    const auto assumed = [](const Endpoint* each) { return each->rates.prefillMicrosPerByte(); };
     first_token_ = {assumed(std::ranges::min(endpoints, {}, assumed))};
   }
 }
 
-CostModel::Line CostModel::usualOf(std::span<Endpoint* const> endpoints, LinearFit LatencyModel::*trend) const {
+CostModel::Line CostModel::usualOf(std::span<Endpoint* const> endpoints,
+                                   LinearFit LatencyModel::*trend) const {
   Line sum;
   for (const Endpoint* endpoint : endpoints) {
-    const LinearFit& own = endpoint->backlog().pace().*trend;
+    const LinearFit& own = endpoint->load.latency().*trend;
     if (const double weight = own.weight(now_); weight > 0) {
       sum = {sum.slope + weight * own.slope(), sum.intercept + weight * own.intercept(),
              sum.weight + weight};
@@ -64,63 +67,63 @@ CostModel::Line CostModel::blend(const LinearFit& own, const Line& usual) const 
 }
 
 Estimate CostModel::at(Endpoint& endpoint) const {
-  return at(endpoint, call_.length() >= kBlockBytes ? endpoint.cachedOf(call_, path_) : 0);
+  return at(endpoint, call_.length() >= kBlockBytes ? endpoint.tracker.cachedOf(call_, path_) : 0);
 }
 
 Estimate CostModel::at(Endpoint& endpoint, size_t cached) const {
-  const size_t ends = endpoint.endsBeforeTurnOf(call_);
-  // It would pass some of the queue, if its priority or its key's turn allows.
-  const auto waiting = static_cast<double>(endpoint.calls() - endpoint.running());
-  const auto passed =
-      static_cast<double>(endpoint.queue().size() - endpoint.queue().aheadOf(call_));
-  const double bytes = static_cast<double>(endpoint.backlog().waitingBytes()) *
-                       (1 - passed / std::max(waiting, 1.0));
+  const size_t ends = admission_.endsBeforeTurnOf(endpoint, call_);
+  // It would pass some of the queue, if its priority or its tenant's turn allows.
+  const auto waiting = static_cast<double>(endpoint.calls() - endpoint.running);
+  const auto passed = static_cast<double>(endpoint.queue.size() - endpoint.queue.aheadOf(call_));
+  const double bytes =
+      static_cast<double>(endpoint.load.waitingBytes()) * (1 - passed / std::max(waiting, 1.0));
   return predict(endpoint, cached, {bytes, ends, endpoint.calls()});
 }
 
 Estimate CostModel::staying(Endpoint& endpoint, size_t ahead) const {
-  const double share = static_cast<double>(ahead) / static_cast<double>(endpoint.queue().size());
-  const double bytes = share * static_cast<double>(endpoint.backlog().waitingBytes());
-  return predict(endpoint, call_.size - call_.share.bytes,
+  const double share = static_cast<double>(ahead) / static_cast<double>(endpoint.queue.size());
+  const double bytes = share * static_cast<double>(endpoint.load.waitingBytes());
+  return predict(endpoint, call_.size - call_.attempt.share.bytes,
                  {bytes, ahead + 1, endpoint.calls() - 1});
 }
 
 Estimate CostModel::predict(Endpoint& endpoint, size_t cached, const Wait& wait) const {
-  const LoadModel& backlog = endpoint.backlog();
+  const LoadModel& load = endpoint.load;
   const Line first =
-      first_token_.weight >= 1 ? blend(backlog.pace().first_token, first_token_) : first_token_;
+      first_token_.weight >= 1 ? blend(load.latency().first_token, first_token_) : first_token_;
   const double prefill = static_cast<double>(call_.size - cached) * first.slope;
   const auto calls = static_cast<double>(wait.calls);
-  const double for_permit = static_cast<double>(wait.ends) * backlog.microsBetweenEnds() +
-                            static_cast<double>(endpoint.throttle().pauseLeft(now_).count());
+  const double for_permit = static_cast<double>(wait.ends) * load.microsBetweenEnds() +
+                            static_cast<double>(endpoint.limiter.pauseLeft(now_).count());
   // If calls were refused on old samples, no new ones would come.
   const bool needs_sample =
-      wait.ends == 0 && !backlog.awaitsFirstToken() && backlog.pace().first_token.isStale(now_);
+      wait.ends == 0 && !load.awaitsFirstToken() && load.latency().first_token.isStale(now_);
   Estimate estimate{.endpoint = &endpoint,
-                  .cached = cached,
-                  .prefill = prefill,
-                  .measured = first.weight >= kMeasuredWeight && !needs_sample &&
-                              (wait.ends == 0 || backlog.pace().call)};
+                    .cached = cached,
+                    .prefill = prefill,
+                    .measured = first.weight >= kMeasuredWeight && !needs_sample &&
+                                (wait.ends == 0 || load.latency().call)};
   const double work = static_cast<double>(call_.size - cached) * microsPerByte();
   double crowding = kAssumedCallBytes * first.slope;
   // A provider computes prompts side by side.
   const double for_prompts =
-      config::isHosted(endpoint.engine())
+      endpoint.status.profile().isHosted()
           ? 0
-          : (backlog.sentBytes() + wait.bytes) * first.slope + backlog.stalledMicros();
+          : (load.sentBytes() + wait.bytes) * first.slope + load.stalledMicros();
   estimate.ttft = std::max(for_permit, for_prompts) + first.intercept + prefill;
   if (next_token_.weight >= 1) {
-    const size_t usual = endpoint.rates().usualOutputTokens().value_or(kAssumedOutputTokens);
+    const size_t usual = endpoint.rates.usualOutputTokens().value_or(kAssumedOutputTokens);
     const size_t tokens = std::min(usual, call_.request->scan.max_output_tokens.value_or(usual));
     // Its steps slow down each running call's, and each of theirs slows down its own.
     crowding = std::max(crowding, 2 * static_cast<double>(tokens) *
-                                      blend(backlog.pace().next_token, next_token_).slope);
+                                      blend(load.latency().next_token, next_token_).slope);
   }
-  // Work that is billed counts as no less than on the busiest engine of one's own.
+  // At a paid provider, a prefill costs as much as on a self-hosted engine that is fully busy.
   const double busy =
-      endpoint.isMetered() ? 1 : std::min(backlog.recentByteRate() * microsPerByte(), 1.0);
+      endpoint.status.isMetered() ? 1 : std::min(load.recentByteRate() * microsPerByte(), 1.0);
   estimate.interference =
-      work * (kFleetHarm + kArrivalsHarm * busy + kRunningHarm * calls) + calls * crowding;
+      work * (kFleetInterference + kArrivalsInterference * busy + kRunningInterference * calls) +
+      calls * crowding;
   return estimate;
 }
 

@@ -2,7 +2,7 @@
 
 #include <span>
 
-#include "router/endpoint/endpoint.h"
+#include "router/endpoint/admission.h"
 
 namespace warmgate::router {
 
@@ -12,8 +12,8 @@ struct Estimate {
   size_t cached = 0;
   double prefill = 0; // Of the rest of its prompt.
   double ttft = 0;
-  double interference = 0;       // To the calls that are there, and to those that will come.
-  bool measured = false; // If not, the times rest on assumptions, and only their order counts.
+  double interference = 0; // To the calls that are there, and to those that will come.
+  bool measured = false;   // If not, the times rest on assumptions, and only their order counts.
 
   double cost() const { return ttft + interference; }
 };
@@ -26,7 +26,8 @@ bool isClearlyBelow(double prediction, double other);
 class CostModel {
 public:
   // It is valid until the index changes.
-  CostModel(const Call& call, std::span<Endpoint* const> endpoints, const Context& context);
+  CostModel(const Call& call, std::span<Endpoint* const> endpoints, const Admission& admission,
+            const PrefixIndex& index, MonoTime now);
 
   Estimate at(Endpoint& endpoint) const;
   // If `cached` bytes of its prompt were there.
@@ -34,7 +35,7 @@ public:
   // For a call that is in that endpoint's queue already, behind `ahead` others.
   Estimate staying(Endpoint& endpoint, size_t ahead) const;
   const PrefixIndex::Path& path() const { return path_; }
-  // At the endpoints' usual pace.
+  // At the endpoints' usual speed.
   double microsPerByte() const { return first_token_.slope; }
 
 private:
@@ -55,6 +56,7 @@ private:
   Estimate predict(Endpoint& endpoint, size_t cached, const Wait& wait) const;
 
   const Call& call_;
+  const Admission& admission_;
   MonoTime now_;
   PrefixIndex::Path path_;
   Line first_token_;

@@ -1,26 +1,28 @@
 #pragma once
 
+#include "router/endpoint/membership.h"
 #include "router/placement/scheduler.h"
 
 namespace warmgate::router {
 
-// Applies the cluster's notices to this gateway's own books.
-class Peers {
+// Applies the cluster's events to this gateway's own leases, estimates and gates.
+class PeerListener {
 public:
-  Peers(const Fleet& fleet, Scheduler& dispatcher, Context& context)
-      : fleet_(fleet), dispatcher_(dispatcher), context_(context) {}
+  PeerListener(const Clock& clock, Leases& leases, const Endpoints& endpoints,
+               const Membership& membership, Admission& admission, Scheduler& scheduler)
+      : clock_(clock), leases_(leases), endpoints_(endpoints), membership_(membership),
+        admission_(admission), scheduler_(scheduler) {}
 
-  void hear(const Speaker& speaker, const PeerEvent& notice);
-  // It has fallen silent, so its leases expire.
-  void forget(uint64_t speaker);
+  void onBegan(const Peer& peer, const PeerEvent& event);
+  void onEnded(const Peer& peer, WarmerId id, journal::Ending ending);
 
 private:
-  void onBegan(const Speaker& speaker, const PeerEvent& notice);
-  void onEnded(const Speaker& speaker, WarmerId id, journal::Ending ending);
-
-  const Fleet& fleet_;
-  Scheduler& dispatcher_;
-  Context& context_;
+  const Clock& clock_;
+  Leases& leases_;
+  const Endpoints& endpoints_;
+  const Membership& membership_;
+  Admission& admission_;
+  Scheduler& scheduler_;
 };
 
 } // namespace warmgate::router

@@ -1,65 +1,78 @@
 #pragma once
 
-#include "router/endpoint/membership.h"
-#include "router/placement/cost_model.h"
 #include "router/placement/candidate_sampler.h"
 #include "router/placement/replication_policy.h"
 
 namespace warmgate::router {
 
-// Chooses among the endpoints of a call's route that it has not failed at.
+// Chooses among the endpoints of a call's pool that it has not failed at.
 class Placement {
 public:
-  Placement(const Fleet& fleet, Context& context, const WaitRegistry& room)
-      : fleet_(fleet), context_(context), room_(room), shortlist_(fleet, context) {}
+  Placement(const Clock& clock, const PrefixIndex& index, const WaitRegistry& waits,
+            const Endpoints& endpoints, const Pairing& pairing, const Admission& admission)
+      : clock_(clock), index_(index), waits_(waits), endpoints_(endpoints), pairing_(pairing),
+        admission_(admission), sampler_(endpoints, index) {}
 
-  void configure();
-  // The best of the route's own endpoints by its policy, or a fallback if none is fit. If none
+  // The best of the pool's members by the route's policy, or a fallback if none is fit. If none
   // takes calls, it is one to wait at. Otherwise gives the code to refuse with.
   Result<Endpoint*, journal::Code> choose(Call& call);
+  // Whether it is fit, has a decoder if it needs one, and can send the call or let it wait.
+  bool canTake(const Endpoint& endpoint, const Call& call) const {
+    return endpoint.isFit() && !pairing_.lacksDecoder(endpoint, call) &&
+           admission_.hasRoom(endpoint, call);
+  }
   // The fallback whose `after` a queued call has reached, if that is fit to take it.
   Endpoint* takeOverflow(Call& call) const;
-  bool hasRoom(const Endpoint& endpoint, const Call& call) const;
-  // Whether it is one of the route's own endpoints, and could serve the call.
+  // Whether it is a member of the call's pool, and could serve the call.
   bool canMoveTo(const Endpoint& endpoint, const Call& call) const;
+  CostModel costsOf(const Call& call, std::span<Endpoint* const> among) const {
+    return {call, among, admission_, index_, clock_.now};
+  }
   // The fallbacks up to this one will not be offered to the call again.
-  static void passFallbacks(Call& call, const Endpoint& endpoint);
+  static void passFallbacks(Call& call, EndpointId endpoint);
 
 private:
+  // How ready an endpoint is for a call. The first field counts most, and the defaults are the
+  // best.
+  struct Readiness {
+    bool serves = true;
+    bool serves_or_is_loading = true;
+    bool is_not_ejected = true;
+    Duration negated_pause{};
+    bool is_checked = true;
+    bool can_send_or_queue = true;
+    bool is_warm = true;
+
+    auto operator<=>(const Readiness&) const = default;
+  };
+
   struct Best {
     std::vector<Endpoint*> endpoints;
-    bool is_ideal = false;
+    Readiness readiness;
   };
 
-  // What `isListed` last found by a search.
-  struct Listing {
-    std::string model;
-    uint64_t listings = 0;
-    bool is_listed = false;
-  };
-
-  bool canServe(const Call& call, EndpointId endpoint) const;
+  bool isEligible(const Endpoint& endpoint, const Call& call) const;
   bool isListed(const Call& call) const;
-  bool mayTryOwn(const Call& call) const;
-  // Null if the route is small, or its shortlist has no endpoint that is good in every way.
-  Endpoint* pickFromShortlist(Call& call);
-  // Those that could serve it, and are in the best state.
+  // The members that could serve it, and are most ready to.
   Best bestOf(std::span<const EndpointId> candidates, const Call& call) const;
+  // Null if the pool is small, or the sample has no endpoint that is ready in every way.
+  Endpoint* pickFromSample(Call& call);
   // Null if none can meet the route's `slo`. They stand for so many `rivals`.
   Endpoint* pick(Call& call, const std::vector<Endpoint*>& endpoints, size_t rivals);
   // Gives the endpoint for the call, which is the new replica if no pre-warm can go there.
-  static Endpoint* grow(const Call& call, const ReplicationPolicy::Growth& growth, Endpoint* chosen);
+  static Endpoint* grow(const Call& call, const ReplicationPolicy::Growth& growth,
+                        Endpoint* chosen);
   Endpoint* fallbackFor(const Call& call, const Endpoint* own, bool too_slow) const;
-  bool shouldLeave(const Endpoint& own, const config::Fallback& fallback, const Call& call) const;
+  bool shouldLeave(const Endpoint& own, const Pool::Fallback& fallback, const Call& call) const;
 
-  const Fleet& fleet_;
-  Context& context_;
-  const WaitRegistry& room_;
-  CandidateSampler shortlist_;
-  ReplicationPolicy spreader_;
-  mutable std::map<const config::Route*, Listing> listings_;         // For large routes.
-  std::map<std::string, std::map<EndpointId, uint64_t>> last_turns_; // By route.
-  uint64_t turns_ = 0;
+  const Clock& clock_;
+  const PrefixIndex& index_;
+  const WaitRegistry& waits_;
+  const Endpoints& endpoints_;
+  const Pairing& pairing_;
+  const Admission& admission_;
+  CandidateSampler sampler_;
+  ReplicationPolicy replication_;
 };
 
 } // namespace warmgate::router

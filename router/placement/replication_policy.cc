@@ -22,13 +22,14 @@ double ReplicationPolicy::Sum::at(double clock) const {
 ReplicationPolicy::ReplicationPolicy() : losses_(kLosses) {}
 
 ReplicationPolicy::Sum& ReplicationPolicy::intakeOf(const Endpoint& endpoint) {
-  intakes_.resize(std::max(intakes_.size(), endpoint.id() + 1));
-  return intakes_[endpoint.id()];
+  intakes_.resize(std::max(intakes_.size(), endpoint.id + 1));
+  return intakes_[endpoint.id];
 }
 
-std::optional<ReplicationPolicy::Growth> ReplicationPolicy::onPlaced(const Call& call, const CostModel& costs,
-                                                   std::span<const Estimate> estimates,
-                                                   const Estimate& chosen, size_t rivals) {
+std::optional<ReplicationPolicy::Growth>
+ReplicationPolicy::onPlaced(const Call& call, const CostModel& costs,
+                            std::span<const Estimate> estimates, const Estimate& chosen,
+                            size_t rivals) {
   clock_ += 1 / static_cast<double>(rivals);
   intakeOf(*chosen.endpoint).add(static_cast<double>(call.size), clock_);
   if (chosen.cached < kBlockBytes) {
@@ -40,7 +41,7 @@ std::optional<ReplicationPolicy::Growth> ReplicationPolicy::onPlaced(const Call&
   }
 
   const Fingerprint& prompt = *call.fingerprint;
-  const Hash prefix = prompt.blocks()[prompt.blocksWithin(chosen.cached) - 1].hash;
+  const Hash prefix = prompt.lastBlockWithin(chosen.cached).hash;
   Loss& loss = losses_[prefix.low % kLosses];
   if (loss.prefix == prefix) {
     loss.micros.add(best->gain, clock_);
@@ -59,9 +60,9 @@ std::optional<ReplicationPolicy::Growth> ReplicationPolicy::onPlaced(const Call&
   return Growth{best->endpoint, chosen.cached};
 }
 
-std::optional<ReplicationPolicy::Candidate> ReplicationPolicy::bestCandidate(const CostModel& costs,
-                                                           std::span<const Estimate> estimates,
-                                                           const Estimate& chosen) {
+std::optional<ReplicationPolicy::Candidate>
+ReplicationPolicy::bestCandidate(const CostModel& costs, std::span<const Estimate> estimates,
+                                 const Estimate& chosen) {
   const auto work_of = [&](size_t cached) {
     return static_cast<double>(chosen.cached - std::min(cached, chosen.cached)) *
            costs.microsPerByte();
@@ -69,19 +70,18 @@ std::optional<ReplicationPolicy::Candidate> ReplicationPolicy::bestCandidate(con
   const Endpoint& home = *chosen.endpoint;
   // While a prefix is still being computed, its calls would wait for it at a new replica too.
   const double pending =
-      work_of(costs.path().warmAfter(home.id(), MonoTime::min(), home.cache().horizon()).length);
+      work_of(costs.path().warmAfter(home.id, MonoTime::min(), home.cache.horizon()).length);
   const double intake = intakeOf(home).value;
   std::optional<Candidate> best;
   for (const Estimate& other : estimates) {
-    // A prefix on an engine of one's own does not spread to a bill.
+    // A prefix on a self-hosted engine is not replicated to a paid provider.
     if (other.cached + kBlockBytes > chosen.cached ||
-        (other.endpoint->isMetered() && !home.isMetered())) {
+        (other.endpoint->status.isMetered() && !home.status.isMetered())) {
       continue;
     }
     // New text that piles up in one cache while another stands idle is a loss too, at any load.
     const double balance = std::min(intakeOf(*other.endpoint).at(clock_) / intake, 1.0);
-    const double gain = chosen.cost() - pending -
-                        costs.at(*other.endpoint, chosen.cached).cost() +
+    const double gain = chosen.cost() - pending - costs.at(*other.endpoint, chosen.cached).cost() +
                         (1 - balance) * chosen.prefill;
     if (!best || gain > best->gain) {
       best = {other.endpoint, gain,

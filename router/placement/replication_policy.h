@@ -7,8 +7,8 @@
 
 namespace warmgate::router {
 
-// Decides when a prefix has earned another replica. No one call gains enough to pay for that, so
-// what its calls lose for want of one is added up until it has come to the price.
+// Ski rental: a prefix gets another replica once the delay that its calls have suffered from
+// crowding exceeds the cost of one more prefill. No single call gains enough to pay for that.
 class ReplicationPolicy {
 public:
   struct Growth {
@@ -25,8 +25,8 @@ public:
                                  size_t rivals);
 
 private:
-  // It fades with the calls that are placed, and not with time, so that it suits engines of any
-  // speed.
+  // A sum that decays with the calls that are placed, and not with time, so that it suits engines
+  // of any speed.
   struct Sum {
     double value = 0;
     double added_at = 0;
@@ -48,7 +48,8 @@ private:
   };
 
   std::optional<Candidate> bestCandidate(const CostModel& costs,
-                                         std::span<const Estimate> estimates, const Estimate& chosen);
+                                         std::span<const Estimate> estimates,
+                                         const Estimate& chosen);
   Sum& intakeOf(const Endpoint& endpoint);
 
   std::vector<Loss> losses_; // By hash. Two that collide wear each other down.

@@ -10,18 +10,20 @@ namespace warmgate::router {
 // What follows from a failed attempt: another try for the call, and blame for the endpoint.
 class RetryPolicy {
 public:
-  RetryPolicy(const Fleet& fleet, Placement& placement, Context& context)
-      : fleet_(fleet), placement_(placement), context_(context) {}
+  RetryPolicy(const Clock& clock, Counters& counters, const Endpoints& endpoints,
+              const Admission& admission, Lifecycle& lifecycle, Placement& placement)
+      : clock_(clock), counters_(counters), endpoints_(endpoints), admission_(admission),
+        lifecycle_(lifecycle), placement_(placement) {}
 
   void configure(const config::Config& config);
   void onArrival(const Call& call);
   // Where a call whose attempt has failed should try again, if anywhere.
-  Endpoint* chooseRetry(Call& call, const Outcome& outcome);
+  Endpoint* chooseRetry(Call& call, const UpstreamError& error);
   // For each attempt that has ended, once its endpoint has let go of the call.
   void judge(Call& call, Endpoint& endpoint, const Outcome& outcome, bool retries);
 
 private:
-  // The retries that a route may still make, so that they cannot multiply an overload.
+  // A token bucket of retries for each route, so that they cannot multiply an overload.
   struct Budget {
     double retries = 0;
     MonoTime refilled_at;
@@ -30,9 +32,12 @@ private:
   Budget& budgetOf(const Call& call);
   void blame(const Call& call, Endpoint& endpoint, const OutlierDetector::Strike& strike);
 
-  const Fleet& fleet_;
+  const Clock& clock_;
+  Counters& counters_;
+  const Endpoints& endpoints_;
+  const Admission& admission_;
+  Lifecycle& lifecycle_;
   Placement& placement_;
-  Context& context_;
   std::map<std::string, Budget> budgets_;
 };
 

@@ -3,8 +3,6 @@
 #include <algorithm>
 #include <array>
 
-#include "router/endpoint/pairing.h"
-
 namespace warmgate::router {
 namespace {
 
@@ -20,121 +18,142 @@ void Scheduler::place(Call& call) {
   if (const auto endpoint = placement_.choose(call)) {
     admit(call, **endpoint);
   } else {
-    room_.freePlace(call);
-    context_.refuse(call, endpoint.error());
+    admission_.refuse(call, endpoint.error());
   }
 }
 
 void Scheduler::admit(Call& call, Endpoint& endpoint) {
   const bool had_place = call.has_place;
-  Placement::passFallbacks(call, endpoint);
-  endpoint.assign(call);
-  endpoint.admit(call);
+  Placement::passFallbacks(call, endpoint.id);
+  admission_.assign(endpoint, call);
+  admission_.admit(endpoint, call);
   if (!had_place) {
     displaceFor(call);
   }
-  endpoint.advance();
+  admission_.advance(endpoint);
   scheduleReview();
 }
 
 void Scheduler::retry(Call& call, Endpoint& endpoint) {
-  if (call.failed_at.size() < 2 || !room_.canQueue(call) ||
-      queueTimeLeft(call, context_.now) <= Duration::zero()) {
+  if (call.retries.failed_at.size() < 2 || !waits_.canQueue(call) ||
+      queueTimeLeft(call, clock_.now) <= Duration::zero()) {
     admit(call, endpoint);
     return;
   }
-  Placement::passFallbacks(call, endpoint);
-  endpoint.assign(call);
-  endpoint.rest(call);
+  Placement::passFallbacks(call, endpoint.id);
+  admission_.assign(endpoint, call);
+  admission_.backOff(endpoint, call);
   displaceFor(call);
 }
 
 void Scheduler::displaceFor(const Call& call) {
-  if (Call* last = room_.displacedBy(call)) {
-    Endpoint& endpoint = fleet_[last->decision.endpoint.value_or(0)];
-    endpoint.dequeue(*last);
-    endpoint.refuse(*last, last->qos.priority < call.qos.priority ? Code::Displaced
-                                                                      : endpoint.refusalWhenFull());
+  if (Call* last = waits_.displacedBy(call)) {
+    Endpoint& endpoint = endpoints_[last->endpoint()];
+    admission_.dequeue(endpoint, *last);
+    admission_.refuse(endpoint, *last,
+                      last->qos.priority < call.qos.priority ? Code::Displaced
+                                                             : endpoint.refusalWhenFull());
   }
 }
 
 void Scheduler::onDeadline(Call& call, Endpoint& endpoint) {
-  if (call.stage == Call::Stage::Held) {
-    endpoint.gate().onHoldExpired(call);
+  if (call.is<stage::Held>()) {
+    endpoint.gate.onHoldExpired(call);
     return;
   }
-  const bool rested = call.stage == Call::Stage::Resting;
-  endpoint.dequeue(call);
-  if (rested) {
-    endpoint.unassign(call);
+  const Code reason = call.wait()->reason;
+  admission_.dequeue(endpoint, call);
+  if (reason == Code::RetryBackoff) {
+    admission_.unassign(endpoint, call);
     place(call);
-  } else if (queueTimeLeft(call, context_.now) <= Duration::zero()) {
-    endpoint.refuse(call, Code::QueueTimeout);
-  } else if (sloTimeLeft(call, context_.now).value_or(Duration::max()) <= Duration::zero()) {
+  } else if (queueTimeLeft(call, clock_.now) <= Duration::zero()) {
+    admission_.refuse(endpoint, call, Code::QueueTimeout);
+  } else if (sloTimeLeft(call, clock_.now).value_or(Duration::max()) <= Duration::zero()) {
     // An outage must not pass for overload.
-    endpoint.refuse(call, endpoint.canServe(call) ? Code::SloUnreachable : call.wait_reason);
+    admission_.refuse(endpoint, call,
+                      pairing_.canServe(endpoint, call) ? Code::SloUnreachable : reason);
   } else if (Endpoint* spare = placement_.takeOverflow(call)) {
-    endpoint.unassign(call);
+    admission_.unassign(endpoint, call);
     admit(call, *spare);
   } else {
-    endpoint.admit(call);
+    admission_.admit(endpoint, call);
   }
 }
 
 void Scheduler::settle(Endpoint& concerned) {
-  std::vector<EndpointId> changed = std::exchange(context_.displacing, {});
+  std::vector<EndpointId> changed = std::exchange(endpoints_.displacing, {});
   if (!changed.empty()) {
     // Calls that wait for any endpoint to come up may now have one, or may have lost their decoder.
-    std::ranges::copy_if(context_.crowded, std::back_inserter(changed), [this](EndpointId id) {
-      return !fleet_[id].takesCalls() || fleet_[id].role() == config::Role::Prefill;
+    std::ranges::copy_if(endpoints_.crowded, std::back_inserter(changed), [this](EndpointId id) {
+      return !endpoints_[id].status.takesCalls() ||
+             endpoints_[id].status.role() == config::Role::Prefill;
     });
   }
-  // All are made loose first, or placing one could send out another where it no longer belongs.
+  // All are unassigned first, or placing one could send out another where it no longer belongs.
   std::vector<Call*> displaced;
   for (const EndpointId id : changed) {
-    std::ranges::copy(fleet_[id].takeDisplaced(), std::back_inserter(displaced));
-    fleet_[id].advance();
+    std::ranges::copy(admission_.takeDisplaced(endpoints_[id]), std::back_inserter(displaced));
+    admission_.advance(endpoints_[id]);
   }
-  concerned.advance();
+  admission_.advance(concerned);
   std::ranges::sort(displaced,
                     [](const Call* call, const Call* other) { return precedes(*call, *other); });
   for (Call* call : displaced) {
     place(*call);
   }
-  if (concerned.role() != config::Role::Prefill) {
-    context_.decoders->offerRoom();
+  if (concerned.status.role() != config::Role::Prefill) {
+    offerDecoders();
   }
   fill(concerned);
   scheduleReview();
 }
 
+void Scheduler::offerDecoders() {
+  if (!endpoints_.have_had_roles) {
+    return;
+  }
+  std::vector<std::pair<const Call*, Endpoint*>> waiting;
+  for (const EndpointId id : endpoints_.crowded) {
+    if (Endpoint& endpoint = endpoints_[id]; endpoint.status.role() == config::Role::Prefill) {
+      waiting.emplace_back(endpoint.queue.next(clock_.now), &endpoint);
+    }
+  }
+  std::ranges::sort(waiting, [](const auto& one, const auto& other) {
+    return precedes(*one.first, *other.first);
+  });
+  for (const auto& [call, endpoint] : waiting) {
+    admission_.advance(*endpoint);
+  }
+}
+
 void Scheduler::fill(Endpoint& spare) {
   // A call that moves may be held there and take no permit, so the moves need a bound of their own.
   for (size_t moves = 0;
-       moves < kCallsLookedAt * std::min(context_.crowded.size(), kQueuesLookedAt); ++moves) {
-    Call* call =
-        spare.hasSparePermit() && spare.isFit() && !spare.isWarming() ? bestToMove(spare) : nullptr;
+       moves < kCallsLookedAt * std::min(endpoints_.crowded.size(), kQueuesLookedAt); ++moves) {
+    Call* call = spare.hasSparePermit() && spare.isFit() && !spare.warmup.isWarming()
+                     ? bestToMove(spare)
+                     : nullptr;
     if (call == nullptr) {
       return;
     }
-    Endpoint& from = fleet_[call->decision.endpoint.value_or(0)];
-    from.dequeue(*call);
-    from.unassign(*call);
-    ++context_.counters.moves;
+    Endpoint& from = endpoints_[call->endpoint()];
+    admission_.dequeue(from, *call);
+    admission_.unassign(from, *call);
+    ++counters_.moves;
     admit(*call, spare);
   }
 }
 
 Call* Scheduler::bestToMove(Endpoint& spare) {
-  const std::set<EndpointId>& crowded = context_.crowded;
+  const std::set<EndpointId>& crowded = endpoints_.crowded;
   Call* best = nullptr;
   for (size_t looked = 0; looked < std::min(crowded.size(), kQueuesLookedAt); ++looked) {
     const auto next = crowded.upper_bound(last_looked_at_);
     last_looked_at_ = next != crowded.end() ? *next : *crowded.begin();
-    Endpoint& from = fleet_[last_looked_at_];
-    const FairQueue& queue = from.queue();
+    Endpoint& from = endpoints_[last_looked_at_];
+    const FairQueue& queue = from.queue;
     // Those at the front deserve it most, and those at the back have most to gain.
-    Call* call = firstToGain(queue.front(context_.now, kCallsLookedAt), 0, from, spare);
+    Call* call = firstToGain(queue.front(clock_.now, kCallsLookedAt), 0, from, spare);
     if (call == nullptr && queue.size() > kCallsLookedAt) {
       const std::vector<Call*> back = queue.back(kCallsLookedAt);
       call = firstToGain(back, queue.size() - back.size(), from, spare);
@@ -145,21 +164,21 @@ Call* Scheduler::bestToMove(Endpoint& spare) {
 }
 
 Call* Scheduler::firstToGain(const std::vector<Call*>& calls, size_t ahead, Endpoint& from,
-                              Endpoint& spare) const {
+                             Endpoint& spare) const {
   const std::array both{&from, &spare};
   for (Call* call : calls) {
     const size_t place = ahead++;
     if (!placement_.canMoveTo(spare, *call)) {
       continue;
     }
-    const CostModel costs(*call, both, context_);
+    const CostModel costs = placement_.costsOf(*call, both);
     const Estimate here = costs.staying(from, place);
     const Estimate there = costs.at(spare);
     const bool would_expire =
-        here.ttft > static_cast<double>(queueTimeLeft(*call, context_.now).count());
-    const bool is_worth_the_harm =
-        would_expire || call->route->policy != config::Policy::Prefix || there.cost() < here.cost();
-    if (isClearlyBelow(there.ttft, here.ttft) && is_worth_the_harm) {
+        here.ttft > static_cast<double>(queueTimeLeft(*call, clock_.now).count());
+    const bool is_worth_its_cost = would_expire || call->route().policy != config::Policy::Prefix ||
+                                   there.cost() < here.cost();
+    if (isClearlyBelow(there.ttft, here.ttft) && is_worth_its_cost) {
       return call;
     }
   }
@@ -167,22 +186,19 @@ Call* Scheduler::firstToGain(const std::vector<Call*>& calls, size_t ahead, Endp
 }
 
 void Scheduler::reviewQueues() {
-  context_.deadlines.erase({review_at_.value_or(MonoTime()), Deadline::Of::Queues});
-  review_at_.reset();
-  context_.decoders->offerRoom();
-  for (Endpoint* endpoint : fleet_.all()) {
+  review_.reset();
+  offerDecoders();
+  for (Endpoint* endpoint : endpoints_.all()) {
     fill(*endpoint);
   }
   scheduleReview();
 }
 
 void Scheduler::scheduleReview() {
-  if (context_.crowded.empty() && review_at_) {
-    context_.deadlines.erase({*review_at_, Deadline::Of::Queues});
-    review_at_.reset();
-  } else if (!context_.crowded.empty() && !review_at_) {
-    review_at_ = context_.now + kReviewInterval;
-    context_.deadlines.insert({*review_at_, Deadline::Of::Queues});
+  if (endpoints_.crowded.empty()) {
+    review_.reset();
+  } else if (!review_) {
+    review_.emplace(timers_, Deadline{clock_.now + kReviewInterval, Deadline::Of::Queues});
   }
 }
 

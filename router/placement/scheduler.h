@@ -7,24 +7,30 @@ namespace warmgate::router {
 // Takes calls to endpoints, and from one to another when theirs is lost or another would be sooner.
 class Scheduler {
 public:
-  Scheduler(const Fleet& fleet, Placement& placement, Context& context, WaitRegistry& room)
-      : fleet_(fleet), placement_(placement), context_(context), room_(room) {}
+  Scheduler(const Clock& clock, TimerQueue& timers, Counters& counters, WaitRegistry& waits,
+            Endpoints& endpoints, const Pairing& pairing, Admission& admission,
+            Placement& placement)
+      : clock_(clock), timers_(timers), counters_(counters), waits_(waits), endpoints_(endpoints),
+        pairing_(pairing), admission_(admission), placement_(placement) {}
 
-  // These take a loose call that is assigned nowhere.
+  // These two take a call that no endpoint has.
   void place(Call& call);
-  void admit(Call& call, Endpoint& endpoint);
   // A second failure suggests a cause that endpoints share, so further retries wait a little.
   void retry(Call& call, Endpoint& endpoint);
 
   void onDeadline(Call& call, Endpoint& endpoint);
   // Waits grow longer than predicted with no event to tell of it.
   void reviewQueues();
-  // Ends each event that concerned this endpoint.
+  // The epilogue of each event that concerned this endpoint: it places displaced calls, hands out
+  // permits, and moves queued calls.
   void settle(Endpoint& concerned);
 
 private:
+  void admit(Call& call, Endpoint& endpoint);
   void displaceFor(const Call& call);
-  // Moves queued calls to an endpoint that has permits to spare.
+  // Lets the prefill endpoints use the permits that decoders have, the longest waiting first.
+  void offerDecoders();
+  // Work stealing: moves queued calls to an endpoint that has permits to spare.
   void fill(Endpoint& spare);
   Call* bestToMove(Endpoint& spare);
   // Of some calls in a row, which have `ahead` others before them in the queue.
@@ -32,11 +38,15 @@ private:
                     Endpoint& spare) const;
   void scheduleReview();
 
-  const Fleet& fleet_;
+  const Clock& clock_;
+  TimerQueue& timers_;
+  Counters& counters_;
+  WaitRegistry& waits_;
+  Endpoints& endpoints_;
+  const Pairing& pairing_;
+  Admission& admission_;
   Placement& placement_;
-  Context& context_;
-  WaitRegistry& room_;
-  std::optional<MonoTime> review_at_;
+  Timer review_;
   EndpointId last_looked_at_ = 0;
 };
 

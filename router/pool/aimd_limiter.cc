@@ -16,7 +16,7 @@ constexpr Duration kSharedFor = 10min;
 } // namespace
 
 void AimdLimiter::onRateLimited(MonoTime now, uint64_t round, size_t in_flight,
-                             std::optional<Duration> retry_after) {
+                                std::optional<Duration> retry_after) {
   if (now < shared_until_) {
     return;
   }

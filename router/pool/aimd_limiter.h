@@ -5,12 +5,12 @@
 #include <optional>
 
 #include "config/base/units.h"
-#include "router/prefix/hash.h"
+#include "router/hash.h"
 
 namespace warmgate::router {
 
-// How much an endpoint that has answered 429 may be sent. A 429 halves its permits, and each
-// success adds one.
+// Additive increase, multiplicative decrease (AIMD) of an endpoint's permits: a 429 halves them,
+// and each success adds one.
 class AimdLimiter {
 public:
   // A request carries the round in which it was sent. Only the current one says anything about the

@@ -60,7 +60,7 @@ void CacheEstimate::refresh(const Fingerprint& prompt, MonoTime now, size_t outp
 }
 
 void CacheEstimate::record(const Fingerprint& prompt, size_t length, size_t output, MonoTime now,
-                        MonoTime evicted) {
+                           MonoTime evicted) {
   index_.recordUse(prompt, length, {endpoint_, now, evicted, [this](size_t bytes, MonoTime at) {
                                       remove(bytes, at);
                                     }});

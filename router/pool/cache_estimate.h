@@ -3,12 +3,21 @@
 #include <optional>
 #include <vector>
 
-#include "router/call/call.h"
 #include "router/prefix/prefix_index.h"
 
 namespace warmgate::router {
 
-// One endpoint's cache, taken to drop what was used least recently. The index knows when each
+// What a `CacheEstimate` made of a prompt when it was placed. A depth is the size
+// that the cache must have for a part to be there still.
+struct Expectation {
+  size_t cached = 0;
+  bool was_computed = false; // If not, some of that was still on its way.
+  size_t once_cached = 0;    // Including what has been evicted.
+  size_t depth = 0;
+  size_t once_depth = 0;
+};
+
+// One endpoint's cache, modelled as LRU. The index knows when each
 // prefix was last used there, and this knows how far back the cache reaches.
 class CacheEstimate {
 public:

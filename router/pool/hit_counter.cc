@@ -4,13 +4,12 @@
 
 namespace warmgate::router {
 
-bool HitCounter::add(Api api, const journal::Usage& usage, double reachable_share,
+bool HitCounter::add(const Dialect& dialect, const journal::Usage& usage, double reachable_share,
                      Counters& fleet) {
-  if (!usage.input_tokens || !isGated(api)) {
+  if (!usage.input_tokens || !dialect.isGated()) {
     return false;
   }
-  // Engines give a count in Responses whatever their flags.
-  if (usage.cache_read_tokens && api != Api::Responses) {
+  if (usage.cache_read_tokens && !dialect.always_counts_cache_hits) {
     gives_counts_ = true;
     hits_.uncounted_calls -= uncounted_.calls;
     hits_.prompt_tokens += uncounted_.prompt_tokens;

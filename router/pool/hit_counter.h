@@ -11,11 +11,13 @@ namespace warmgate::router {
 class HitCounter {
 public:
   // `reachable_share` of the prompt was cached somewhere. True if the call is an implied miss.
-  bool add(Api api, const journal::Usage& usage, double reachable_share, Counters& fleet);
+  bool add(const Dialect& dialect, const journal::Usage& usage, double reachable_share,
+           Counters& fleet);
   // It may have other flags now.
   void onRestart();
 
-  bool hasSeenCount() const { return gives_counts_; }
+  // True once, if the engine has given no count.
+  bool takeAdvice() { return !gives_counts_ && !std::exchange(has_advised_, true); }
   const Hits& hits() const { return hits_; }
 
 private:
@@ -28,6 +30,7 @@ private:
   Hits hits_;
   Uncounted uncounted_; // Since the engine started.
   bool gives_counts_ = false;
+  bool has_advised_ = false;
 };
 
 } // namespace warmgate::router

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <optional>
 
-#include "router/effects.h"
+#include "router/events.h"
 
 namespace warmgate::router {
 

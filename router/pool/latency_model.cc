@@ -7,7 +7,7 @@ namespace warmgate::router {
 namespace {
 
 constexpr double kMaxSamples = 64;
-constexpr std::chrono::duration<double> kHalfLife = std::chrono::seconds(30);
+constexpr std::chrono::duration<double> kSampleHalfLife = std::chrono::seconds(30);
 constexpr Duration kStaleAfter = std::chrono::seconds(5);
 constexpr double kRecoveryFactor = 4;
 
@@ -18,7 +18,7 @@ bool LinearFit::isStale(MonoTime now) const {
 }
 
 double LinearFit::weight(MonoTime now) const {
-  return weight_ > 0 ? weight_ * std::exp2((last_added_ - now) / kHalfLife) : 0;
+  return weight_ > 0 ? weight_ * std::exp2((last_added_ - now) / kSampleHalfLife) : 0;
 }
 
 void LinearFit::add(double x, double y, MonoTime now) {
@@ -34,7 +34,7 @@ void LinearFit::add(double x, double y, MonoTime now) {
 double LinearFit::slope() const {
   const double covariance = std::max(xy_ - x_ * y_, 0.0);
   const double variance = std::max(xx_ - x_ * x_, 0.0);
-  return (covariance + lean_ * x_ * y_) / std::max(variance + lean_ * x_ * x_, 1e-9);
+  return (covariance + ridge_ * x_ * y_) / std::max(variance + ridge_ * x_ * x_, 1e-9);
 }
 
 double LinearFit::intercept() const {

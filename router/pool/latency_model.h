@@ -7,11 +7,11 @@
 
 namespace warmgate::router {
 
-// A straight line through recent samples. Where they do not pin its slope, it leans towards the
-// origin.
+// A least-squares line through recent samples. Where they do not pin its slope, a ridge term
+// makes it lean towards the origin.
 class LinearFit {
 public:
-  explicit LinearFit(double lean) : lean_(lean) {}
+  explicit LinearFit(double ridge) : ridge_(ridge) {}
 
   void add(double x, double y, MonoTime now);
 
@@ -25,7 +25,7 @@ public:
   double intercept() const;
 
 private:
-  double lean_;
+  double ridge_;
   double weight_ = 0;
   double x_ = 0; // These four are means.
   double y_ = 0;
@@ -36,9 +36,10 @@ private:
 
 // How fast an endpoint works, as its calls have found it. Times are in microseconds.
 struct LatencyModel {
-  LinearFit first_token{0.05}; // By the bytes to be computed up to it, the call's own and those ahead.
+  LinearFit first_token{
+      0.05}; // By the bytes to be computed up to it, the call's own and those ahead.
   LinearFit next_token{0.005}; // By the number of calls that are running.
-  std::optional<double> call; // How long one keeps its permit.
+  std::optional<double> call;  // How long one keeps its permit.
 };
 
 } // namespace warmgate::router

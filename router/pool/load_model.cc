@@ -6,7 +6,7 @@
 namespace warmgate::router {
 namespace {
 
-using Stage = Share::Stage;
+using Stage = LoadShare::Stage;
 
 constexpr double kRecentMicros = 2e6;
 constexpr double kStallMicros = 2e6;
@@ -22,12 +22,12 @@ double microsOf(MonoTime time) {
 } // namespace
 
 double LoadModel::microsSince(MonoTime then) const {
-  return microsOf(context_.now) - microsOf(then);
+  return microsOf(clock_.now) - microsOf(then);
 }
 
 double LoadModel::microsPerByte() const {
-  return pace_.first_token.weight(context_.now) >= 1 ? std::max(pace_.first_token.slope(), 1e-6)
-                                                     : rates_.prefillMicrosPerByte();
+  return latency_.first_token.weight(clock_.now) >= 1 ? std::max(latency_.first_token.slope(), 1e-6)
+                                                      : rates_.prefillMicrosPerByte();
 }
 
 double LoadModel::unseenBytes() const {
@@ -53,9 +53,9 @@ double LoadModel::stalledMicros() const {
 double LoadModel::microsBetweenEnds() const {
   const auto running = static_cast<double>(std::max<size_t>(running_, 1));
   // A call that has run for long is likely to go on for as long again.
-  const double age = running_ > 0 ? microsOf(context_.now) - sent_at_sum_ / running : 0;
+  const double age = running_ > 0 ? microsOf(clock_.now) - sent_at_sum_ / running : 0;
   const auto assumed = static_cast<double>(rates_.decodeTime(kAssumedOutputTokens).count());
-  return std::max(pace_.call.value_or(assumed), age) / running;
+  return std::max(latency_.call.value_or(assumed), age) / running;
 }
 
 double LoadModel::recentByteRate() const {
@@ -64,65 +64,64 @@ double LoadModel::recentByteRate() const {
 
 void LoadModel::addUnseen(size_t bytes) {
   unseen_bytes_ = unseenBytes() + static_cast<double>(bytes);
-  unseen_at_ = context_.now;
+  unseen_at_ = clock_.now;
   computed_bytes_ += bytes;
 }
 
-void LoadModel::onWaiting(Call& call) {
-  if (call.share.stage != Stage::Waiting) {
-    onGone(call);
-    call.share.stage = Stage::Waiting;
-    waiting_bytes_ += call.share.bytes;
+void LoadModel::onWaiting(LoadShare& share) {
+  if (share.stage != Stage::Waiting) {
+    onGone(share);
+    share.stage = Stage::Waiting;
+    waiting_bytes_ += share.bytes;
   }
 }
 
-void LoadModel::onSent(Call& call) {
-  onGone(call);
-  Share& share = call.share;
-  share.bytes = std::min(share.bytes, call.size - std::min(call.size, call.warmed_to));
+void LoadModel::onSent(LoadShare& share, size_t cold_bytes, bool shows_prefill) {
+  onGone(share);
+  share.sent_at = clock_.now;
+  share.bytes = std::min(share.bytes, cold_bytes);
   share.bytes_ahead = sentBytes();
   recent_rate_ = recentByteRate() + static_cast<double>(share.bytes) / kRecentMicros;
-  recent_at_ = context_.now;
+  recent_at_ = clock_.now;
   share.concurrency = ++running_;
-  sent_at_sum_ += microsOf(call.sent_at);
-  if (!call.shows_prefill) {
+  sent_at_sum_ += microsOf(share.sent_at);
+  if (!shows_prefill) {
     share.stage = Stage::Unseen;
     share.computed_before = computed_bytes_;
     addUnseen(share.bytes);
     return;
   }
   share.stage = Stage::Prefill;
-  streamed_since_ = streamed_bytes_ == 0 ? context_.now : streamed_since_;
+  streamed_since_ = streamed_bytes_ == 0 ? clock_.now : streamed_since_;
   streamed_bytes_ += share.bytes;
 }
 
-void LoadModel::onAnswered(Call& call) {
-  Share& share = call.share;
+void LoadModel::onAnswered(LoadShare& share, bool is_readable) {
   if (share.stage != Stage::Prefill) {
     return;
   }
-  if (call.fingerprint) {
-    pace_.first_token.add(share.bytes_ahead + static_cast<double>(share.bytes),
-                          microsSince(call.sent_at), context_.now);
+  if (is_readable) {
+    latency_.first_token.add(share.bytes_ahead + static_cast<double>(share.bytes),
+                             microsSince(share.sent_at), clock_.now);
   }
-  share.turn = context_.now - std::max(call.sent_at, streamed_since_);
+  share.turn = clock_.now - std::max(share.sent_at, streamed_since_);
   streamed_bytes_ -= share.bytes;
-  streamed_since_ = share.answered_at = context_.now;
+  streamed_since_ = share.answered_at = clock_.now;
   computed_bytes_ += share.bytes;
   share.computed_before = computed_bytes_;
   share.stage = Stage::Decode;
 }
 
-void LoadModel::onGone(Call& call, const Reply* reply) {
-  Share& share = call.share;
+void LoadModel::onGone(LoadShare& share, const Reply* reply) {
   const Stage stage = std::exchange(share.stage, Stage::None);
   if (stage == Stage::None || stage == Stage::Waiting) {
     waiting_bytes_ -= stage == Stage::Waiting ? share.bytes : 0;
     return;
   }
-  const double took = microsSince(call.sent_at);
+  const double took = microsSince(share.sent_at);
   if (reply != nullptr) {
-    pace_.call = pace_.call.value_or(took) + kCallWeight * (took - pace_.call.value_or(took));
+    latency_.call =
+        latency_.call.value_or(took) + kCallWeight * (took - latency_.call.value_or(took));
   }
   if (const int64_t tokens = reply != nullptr ? reply->outputTokens() : 0;
       tokens >= kMinOutputSample) {
@@ -131,8 +130,8 @@ void LoadModel::onGone(Call& call, const Reply* reply) {
     const double prefill =
         static_cast<double>(computed_bytes_ - share.computed_before) * microsPerByte();
     const double decode = std::max(span - prefill, span / 8);
-    pace_.next_token.add(static_cast<double>(share.concurrency + running_) / 2,
-                         decode / static_cast<double>(tokens - 1), context_.now);
+    latency_.next_token.add(static_cast<double>(share.concurrency + running_) / 2,
+                            decode / static_cast<double>(tokens - 1), clock_.now);
   }
   if (stage == Stage::Prefill) {
     streamed_bytes_ -= share.bytes;
@@ -144,7 +143,7 @@ void LoadModel::onGone(Call& call, const Reply* reply) {
     unseen_bytes_ -=
         std::clamp(left, 0.0, std::min(static_cast<double>(share.bytes), unseen_bytes_));
   }
-  sent_at_sum_ = --running_ > 0 ? sent_at_sum_ - microsOf(call.sent_at) : 0;
+  sent_at_sum_ = --running_ > 0 ? sent_at_sum_ - microsOf(share.sent_at) : 0;
 }
 
 } // namespace warmgate::router

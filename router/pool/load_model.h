@@ -1,23 +1,47 @@
 #pragma once
 
-#include "router/context.h"
+#include "router/core/time.h"
 #include "router/pool/latency_model.h"
 #include "router/pool/rates.h"
 
 namespace warmgate::router {
 
+// One call's part in its endpoint's load.
+struct LoadShare {
+  enum class Stage : uint8_t {
+    None,
+    Waiting,
+    Prefill,
+    Decode,
+    Unseen, // Sent and not streamed, so its prefill cannot be told from its decode.
+  };
+
+  Stage stage = Stage::None;
+  size_t bytes = 0; // To be computed.
+  // When it was sent.
+  MonoTime sent_at;
+  double bytes_ahead = 0;
+  size_t concurrency = 0;
+  // When it had its first output.
+  MonoTime answered_at;
+  size_t computed_before = 0;   // By its endpoint, in all.
+  std::optional<Duration> turn; // Since it was sent, or since the output before.
+};
+
 // The work that one endpoint has been given and has not finished, and the pace at which it gets
 // through it. Prompts are taken to be computed one after another.
 class LoadModel {
 public:
-  LoadModel(const Context& context, const Rates& rates) : context_(context), rates_(rates) {}
+  LoadModel(const Clock& clock, const Rates& rates) : clock_(clock), rates_(rates) {}
 
-  // The call is held or queued, with `share.bytes` to compute.
-  void onWaiting(Call& call);
-  void onSent(Call& call);
-  void onAnswered(Call& call);
+  // The call is held or queued.
+  void onWaiting(LoadShare& share);
+  // It has at most `cold_bytes` to compute.
+  void onSent(LoadShare& share, size_t cold_bytes, bool shows_prefill);
+  // Only a prompt that could be read tells how fast bytes are computed.
+  void onAnswered(LoadShare& share, bool is_readable);
   // `reply` is null unless it ended well.
-  void onGone(Call& call, const Reply* reply = nullptr);
+  void onGone(LoadShare& share, const Reply* reply = nullptr);
   // Work whose end will not be seen, or is no call's.
   void addUnseen(size_t bytes);
 
@@ -31,16 +55,16 @@ public:
   double stalledMicros() const;
   // How often one of its calls ends.
   double microsBetweenEnds() const;
-  const LatencyModel& pace() const { return pace_; }
+  const LatencyModel& latency() const { return latency_; }
   double microsPerByte() const;
 
 private:
   double microsSince(MonoTime then) const;
   double unseenBytes() const;
 
-  const Context& context_;
+  const Clock& clock_;
   const Rates& rates_;
-  LatencyModel pace_;
+  LatencyModel latency_;
   size_t waiting_bytes_ = 0;
   size_t streamed_bytes_ = 0; // Of streamed calls that have not answered.
   MonoTime streamed_since_;   // When the first of those can have begun.

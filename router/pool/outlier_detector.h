@@ -5,12 +5,11 @@
 #include <vector>
 
 #include "config/base/units.h"
-#include "router/prefix/hash.h"
+#include "router/hash.h"
 
 namespace warmgate::router {
 
-// What calls show of an endpoint that passes its probes: whether it fails them all, and for how
-// long it is then avoided.
+// Ejects an endpoint that passes its health checks and fails its calls, with exponential backoff.
 class OutlierDetector {
 public:
   struct Strike {

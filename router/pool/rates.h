@@ -6,7 +6,7 @@
 
 #include "config/base/units.h"
 #include "router/prefix/prompt.h"
-#include "router/protocol/reply/reply.h"
+#include "router/protocol/reply.h"
 
 namespace warmgate::router {
 

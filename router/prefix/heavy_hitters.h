@@ -2,16 +2,16 @@
 
 #include <algorithm>
 #include <optional>
-#include <vector>
+#include <utility>
 
-#include "router/call/call.h"
+#include "config/base/units.h"
+#include "router/prefix/prompt.h"
 
-// Finding the prefixes that calls share most, in bounded room.
 namespace warmgate::router {
 
-// A count of calls, each of which fades.
+// A count of the calls that share a prefix, with exponential decay.
 struct Heat {
-  Hash id; // The prefix's last mark.
+  Hash id; // Of the prefix's last block.
   double calls = 0;
   MonoTime counted_at;
 
@@ -19,47 +19,71 @@ struct Heat {
   void add(double more, MonoTime now);
 };
 
-struct HeatedPrefix {
-  Heat heat;
-  size_t marks = 0;
+// A call whose first `shared` bytes another has had before.
+struct Sighting {
+  const Fingerprint& prompt;
+  size_t shared = 0;
+  size_t min_shared = 0; // A prefix counts only if it adds this much to a hot one.
+  MonoTime now;
 };
 
-template <typename Hot>
-auto coldestOf(std::vector<Hot>& list, MonoTime now) {
-  return std::ranges::min_element(list, {}, [now](const Hot& hot) { return hot.heat.at(now); });
-}
-
-// The prefixes that are not yet in a list of the hottest.
-class Contenders {
+// The heat of the prefixes that are not among the hottest: a hash table in which two that collide
+// wear each other down, as in the Misra-Gries algorithm.
+class HeatSketch {
 public:
-  Contenders();
+  HeatSketch();
+  // Null if the prefix has no counter. Hot prefixes cover the call's first `covered` bytes.
+  Heat* count(const Sighting& seen, size_t covered);
 
-  // Counts a call whose first `shared` bytes another has had before. Gives its prefix if that has
-  // earned a place in `list`, where it must replace the coldest if the list has `most`.
-  template <typename Hot>
-  std::optional<HeatedPrefix> count(const Call& call, size_t shared, std::vector<Hot>& list,
-                                    size_t most, MonoTime now) {
+private:
+  std::vector<Heat> counters_;
+};
+
+// The prefixes that calls share most, each with what its owner keeps of it.
+template <typename Details>
+class HeavyHitters {
+public:
+  struct Entry : Details {
+    Heat heat;
+    size_t blocks = 0;
+  };
+
+  // Gives a new entry if the call's prefix has earned one of the `most` places.
+  Entry* count(const Sighting& seen, HeatSketch& sketch, size_t most) {
+    const std::vector<BlockHash>& blocks = seen.prompt.blocks();
     size_t covered = 0;
-    for (HeatedPrefix& hot : list) {
-      covered = std::max(covered, heatIfCovered(hot, call, now));
+    for (Entry& entry : entries) {
+      if (entry.blocks <= blocks.size() && blocks[entry.blocks - 1].hash == entry.heat.id) {
+        entry.heat.add(1, seen.now);
+        covered = std::max(covered, blocks[entry.blocks - 1].end);
+      }
     }
-    Heat* heat = contend(call, shared, covered, now);
-    if (heat == nullptr ||
-        (list.size() >= most && kHotterBy * coldestOf(list, now)->heat.at(now) >= heat->calls)) {
-      return std::nullopt;
+    Heat* heat = sketch.count(seen, covered);
+    if (heat == nullptr) {
+      return nullptr;
     }
-    return HeatedPrefix{std::exchange(*heat, {}), call.fingerprint->blocksWithin(shared)};
+    if (entries.size() >= most) {
+      if (kHotterBy * coldest(seen.now)->heat.at(seen.now) >= heat->calls) {
+        return nullptr;
+      }
+      dropColdest(seen.now);
+    }
+    return &entries.emplace_back(
+        Entry{{}, std::exchange(*heat, {}), seen.prompt.blocksWithin(seen.shared)});
   }
+
+  void dropColdest(MonoTime now) { entries.erase(coldest(now)); }
+
+  std::vector<Entry> entries;
 
 private:
   // Each change may cost a copy, so a newcomer must be clearly hotter.
   static constexpr double kHotterBy = 1.5;
 
-  // Gives the prefix's length if the call begins with it, or else 0.
-  static size_t heatIfCovered(HeatedPrefix& hot, const Call& call, MonoTime now);
-  Heat* contend(const Call& call, size_t shared, size_t covered, MonoTime now);
-
-  std::vector<Heat> by_hash_; // Two that collide wear each other down.
+  auto coldest(MonoTime now) {
+    return std::ranges::min_element(entries, {},
+                                    [now](const Entry& entry) { return entry.heat.at(now); });
+  }
 };
 
 } // namespace warmgate::router

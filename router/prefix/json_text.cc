@@ -10,8 +10,6 @@
 
 #include <rapidjson/encodings.h>
 
-#include "config/base/text.h"
-
 namespace warmgate::router {
 namespace {
 
@@ -235,21 +233,6 @@ size_t takeDecodedBytes(std::string_view canonical, size_t& decoded_bytes) {
     length += canonical[length] == '\\' ? escapeLength(canonical, length) : 1;
   }
   return wholeCharacters(canonical, length);
-}
-
-std::string quoteJson(std::string_view text) {
-  constexpr unsigned kReplacement = 0xFFFD;
-  std::string quoted = "\"";
-  while (!text.empty()) {
-    const size_t length = config::utf8Length(text);
-    if (length > 1) {
-      quoted.append(text, 0, length);
-    } else {
-      appendCanonical(quoted, length == 0 ? kReplacement : static_cast<uint8_t>(text.front()));
-    }
-    text.remove_prefix(std::max<size_t>(length, 1));
-  }
-  return quoted + '"';
 }
 
 } // namespace warmgate::router

@@ -25,7 +25,4 @@ size_t wholeCharacters(std::string_view canonical, size_t length);
 // The length of the text that decodes to at most `decoded_bytes`, which it counts down.
 size_t takeDecodedBytes(std::string_view canonical, size_t& decoded_bytes);
 
-// Any bytes as a JSON string, quotes included. What is not UTF-8 is replaced.
-std::string quoteJson(std::string_view text);
-
 } // namespace warmgate::router

@@ -11,10 +11,10 @@ constexpr size_t kNodeBytes = 192;
 constexpr size_t kUsualDepth = 8;
 constexpr size_t kHoldersLookedAt = 64;
 
-// The first marks are known to be the same.
+// The first blocks are known to be the same.
 size_t countCommon(const std::vector<BlockHash>& edge, std::span<const BlockHash> rest) {
   const BlockHash* first = edge.data();
-  const auto same = [&](const BlockHash& mark) { return mark.hash == rest[&mark - first].hash; };
+  const auto same = [&](const BlockHash& block) { return block.hash == rest[&block - first].hash; };
   const size_t most = std::min(edge.size(), rest.size());
   return same(edge[most - 1]) ? most : std::partition_point(first, first + most, same) - first;
 }
@@ -204,17 +204,18 @@ void PrefixIndex::rekey(Hash old_key, Hash new_key) {
   nodes_.insert(std::move(entry));
 }
 
-// Gives the new node that takes over the first `marks` of this one's edge.
-PrefixIndex::Node& PrefixIndex::split(Node& node, size_t marks) {
-  rekey(node.edge.front().hash, node.edge[marks].hash);
-  Node& upper = addChild(nullptr, std::span(node.edge).first(marks));
+// Gives the new node that takes over the first `blocks` of this one's edge.
+PrefixIndex::Node& PrefixIndex::split(Node& node, size_t blocks) {
+  rekey(node.edge.front().hash, node.edge[blocks].hash);
+  Node& upper = addChild(nullptr, std::span(node.edge).first(blocks));
   upper.parent = std::exchange(node.parent, &upper);
   upper.children = 1;
   upper.holders = node.holders;
   upper.last_user = node.last_user;
   bytes_ += upper.holders.size() * sizeof(Holder);
   bytes_ -= node.bytes();
-  node.edge = std::vector<BlockHash>(node.edge.begin() + static_cast<ptrdiff_t>(marks), node.edge.end());
+  node.edge =
+      std::vector<BlockHash>(node.edge.begin() + static_cast<ptrdiff_t>(blocks), node.edge.end());
   bytes_ += node.bytes();
   return upper;
 }

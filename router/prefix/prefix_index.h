@@ -9,8 +9,8 @@
 #include <boost/intrusive/list.hpp>
 
 #include "config/base/units.h"
+#include "router/ids.h"
 #include "router/prefix/prompt.h"
-#include "router/effects.h"
 
 namespace warmgate::router {
 
@@ -108,12 +108,12 @@ private:
   Holder* holderAt(const Path::Step& step, EndpointId endpoint);
   Holder& holderOf(Node& node, EndpointId endpoint);
   Node& addChild(Node* parent, std::span<const BlockHash> edge);
-  Node& split(Node& node, size_t marks);
+  Node& split(Node& node, size_t blocks);
   void absorbParent(Node& node);
   void rekey(Hash old_key, Hash new_key);
   void evictOldest();
 
-  // By the first mark of their edge. A mark stands for all before it, so one table serves every
+  // By the first block of their edge. A block stands for all before it, so one table serves every
   // level, and a node need not know its children.
   std::unordered_map<Hash, Node> nodes_;
   // Newest first. A node is always newer than its children, so the oldest is a leaf.

@@ -47,7 +47,9 @@ size_t Fingerprint::blocksWithin(size_t length) const {
 size_t Fingerprint::commonBlocks(const Fingerprint& other) const {
   // Hashes are chained, so once they differ they stay different.
   const BlockHash* first = blocks_.data();
-  const auto same = [&](const BlockHash& mark) { return mark.hash == other.blocks_[&mark - first].hash; };
+  const auto same = [&](const BlockHash& mark) {
+    return mark.hash == other.blocks_[&mark - first].hash;
+  };
   return std::partition_point(first, first + std::min(blocks_.size(), other.blocks_.size()), same) -
          first;
 }

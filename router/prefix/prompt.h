@@ -7,7 +7,7 @@
 #include <string_view>
 #include <vector>
 
-#include "router/prefix/hash.h"
+#include "router/hash.h"
 
 // A prompt is a row of pieces, in the order in which an engine would render them. A position or a
 // length in it counts bytes of canonical text; what is not text counts by a weight in bytes.
@@ -36,9 +36,9 @@ struct Piece {
   static constexpr uint32_t kUnhashed = UINT32_MAX;
 
   Kind kind = Kind::Text;
-  CacheControl marker = CacheControl::None;     // The client's, at its end.
-  bool markable = false;            // The provider would take a marker in it.
-  bool has_marker_key = false;      // Even with a null, which another must not repeat.
+  CacheControl marker = CacheControl::None; // The client's, at its end.
+  bool markable = false;                    // The provider would take a marker in it.
+  bool has_marker_key = false;              // Even with a null, which another must not repeat.
   uint32_t first_block = kUnhashed; // Its place among hashes of blocks that are already known.
   size_t message = 0;               // Its message's place in the list.
   std::string_view text;            // Canonical text, or token ids of kTokenIdBytes each.
@@ -58,15 +58,18 @@ struct BlockHash {
   size_t end = 0;
 };
 
-// A prompt without its text. BlockHash 0 stands for the scope: all else that splits the cache.
+// A prompt without its text. Block 0 stands for the scope: all else that splits the cache.
 class Fingerprint {
 public:
-  explicit Fingerprint(std::vector<BlockHash> marks) : blocks_(std::move(marks)) {}
+  explicit Fingerprint(std::vector<BlockHash> blocks) : blocks_(std::move(blocks)) {}
 
   const std::vector<BlockHash>& blocks() const { return blocks_; }
   size_t length() const { return blocks_.back().end; }
-  // How many marks lie within the first `length` bytes.
+  // How many blocks lie within the first `length` bytes.
   size_t blocksWithin(size_t length) const;
+  const BlockHash& lastBlockWithin(size_t length) const {
+    return blocks_[blocksWithin(length) - 1];
+  }
   size_t commonBlocks(const Fingerprint& other) const;
   // In whole blocks, so up to a block short of the truth.
   size_t commonLength(const Fingerprint& other) const;
@@ -89,7 +92,7 @@ public:
   bool isTokenIds() const { return !pieces_.empty() && pieces_[0].kind == Piece::Kind::TokenIds; }
 
   const Piece& pieceAt(size_t position) const;
-  // The first block of text from a mark on, or else the last one. Empty if it has no text.
+  // The first block of text from a position on, or else the last one. Empty if it has no text.
   std::string_view blockFrom(size_t position) const;
   // The greatest length up to `length` at which a request can end.
   size_t cutAt(size_t length) const;

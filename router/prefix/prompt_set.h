@@ -29,10 +29,10 @@ public:
 
   Position insert(Prefix prefix, Owner& owner) { return entries_.emplace(prefix, &owner); }
 
-  void erase(Position& seat) {
-    if (seat) {
-      entries_.erase(*seat);
-      seat.reset();
+  void erase(Position& position) {
+    if (position) {
+      entries_.erase(*position);
+      position.reset();
     }
   }
 

@@ -4,16 +4,11 @@
 #include <array>
 #include <cctype>
 
-#include <fmt/core.h>
-
-#include "router/prefix/json_text.h"
+#include "config/base/json_reader.h"
+#include "router/protocol/dialect.h"
 
 namespace warmgate::router {
 namespace {
-
-// In the order of the enum.
-constexpr std::array<std::string_view, 4> kGatedPaths = {"/v1/chat/completions", "/v1/completions",
-                                                         "/v1/responses", "/v1/messages"};
 
 // They run a model or its tokenizer, and change nothing at the endpoint.
 constexpr auto kOtherInferencePaths = std::to_array<std::string_view>({
@@ -64,47 +59,13 @@ std::string_view storedIdIn(std::string_view method, std::string_view path) {
   return "";
 }
 
-std::string_view anthropicType(int status) {
-  switch (status) {
-  case 400:
-    return "invalid_request_error";
-  case 401:
-    return "authentication_error";
-  case 403:
-    return "permission_error";
-  case 404:
-    return "not_found_error";
-  case 413:
-    return "request_too_large";
-  case 429:
-    return "rate_limit_error";
-  case 503:
-    return "overloaded_error";
-  case 504:
-    return "timeout_error";
-  default:
-    return "api_error";
-  }
-}
-
-std::string errorObject(Api api, journal::Code code, std::string_view message) {
-  const int status = journal::info(code).status;
-  if (isAnthropic(api)) {
-    return fmt::format(R"({{"type":"{}","message":{},"code":"{}"}})", anthropicType(status),
-                       quoteJson(message), journal::name(code));
-  }
-  const char* clients_fault = status == 429 ? "rate_limit_error" : "invalid_request_error";
-  const char* type = status >= 400 && status < 500 ? clients_fault : "server_error";
-  return fmt::format(R"({{"message":{},"type":"{}","param":null,"code":"{}"}})", quoteJson(message),
-                     type, journal::name(code));
-}
-
 } // namespace
 
 std::optional<Target> targetOf(std::string_view method, std::string_view path) {
-  const auto* gated = std::ranges::find(kGatedPaths, path);
-  if (method == "POST" && gated != kGatedPaths.end()) {
-    return Target{static_cast<Api>(gated - kGatedPaths.begin())};
+  for (const Dialect* dialect : dialects()) {
+    if (method == "POST" && dialect->isGated() && dialect->path == path) {
+      return Target{dialect->api};
+    }
   }
   if (!isPlainApiPath(path) || (method != "POST" && method != "GET" && method != "DELETE")) {
     return std::nullopt;
@@ -122,38 +83,32 @@ std::optional<Target> targetOf(std::string_view method, std::string_view path) {
                 .must_be_listed = std::ranges::count(kOtherInferencePaths, path) == 0};
 }
 
-std::string_view name(Api api) {
-  constexpr std::array<std::string_view, 7> kNames = {
-      "chat", "completions", "responses", "messages", "other", "other", "stored"};
-  return kNames[static_cast<size_t>(api)];
-}
-
-std::string_view pathOf(Api gated) {
-  return kGatedPaths.at(static_cast<size_t>(gated));
-}
-
-bool serves(config::EngineKind engine, Api api) {
-  return !config::isHosted(engine) || isAnthropic(api) == (engine == config::EngineKind::Anthropic);
-}
-
-std::string errorBody(Api api, journal::Code code, std::string_view message) {
-  return fmt::format(R"({{{}"error":{}}})", isAnthropic(api) ? R"("type":"error",)" : "",
-                     errorObject(api, code, message));
-}
-
-std::string errorEvent(Api api, journal::Code code, std::string_view message,
-                       size_t events_before) {
-  if (api != Api::Responses && api != Api::Stored) {
-    return fmt::format("{}data: {}\n\n", isAnthropic(api) ? "event: error\n" : "",
-                       errorBody(api, code, message));
+Api guessApi(std::string_view body,
+             const std::function<std::optional<config::ApiFamily>(std::string_view)>& provider_of) {
+  Api api = Api::Chat;
+  bool is_chat = false; // That outweighs a cache marker, which some providers take in a chat too.
+  std::optional<config::ApiFamily> provider;
+  readJson(body, [&](const JsonField& field) {
+    const std::string_view member = field.path.substr(0, field.path.find('.'));
+    if (member == "model") {
+      provider = provider_of(field.text);
+    } else if (member == "input" || member == "instructions") {
+      api = Api::Responses;
+    } else if (field.path == "prompt" && field.kind != JsonField::Kind::Object) {
+      api = Api::Completions;
+    } else if (field.path == "tools.function" ||
+               (field.path == "messages.role" && field.text != "user" &&
+                field.text != "assistant")) {
+      is_chat = true;
+    } else if (member == "system" || field.path == "tools.input_schema" ||
+               field.path.ends_with("cache_control")) {
+      api = Api::Messages;
+    }
+  });
+  if (is_chat) {
+    return Api::Chat;
   }
-  // The API's own event is flat. It is the `error` member that makes the SDKs raise.
-  return fmt::format("event: error\ndata: "
-                     R"({{"type":"error","code":"{}","message":{},"param":null,)"
-                     R"("sequence_number":{},"error":{}}})"
-                     "\n\n",
-                     journal::name(code), quoteJson(message), events_before,
-                     errorObject(api, code, message));
+  return api == Api::Chat && provider == config::ApiFamily::Anthropic ? Api::Messages : api;
 }
 
 } // namespace warmgate::router

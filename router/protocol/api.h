@@ -1,15 +1,15 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <optional>
-#include <string>
 #include <string_view>
 
-#include "config/config.h"
-#include "journal/codes.h"
+#include "config/engine_profile.h"
 
 namespace warmgate::router {
 
+// Each has a `Dialect`.
 enum class Api : uint8_t {
   Chat,
   Completions,
@@ -28,22 +28,8 @@ struct Target {
 };
 
 std::optional<Target> targetOf(std::string_view method, std::string_view path);
-std::string_view name(Api api);
-std::string_view pathOf(Api gated);
-
-inline bool isGated(Api api) {
-  return api <= Api::Messages;
-}
-
-inline bool isAnthropic(Api api) {
-  return api == Api::Messages || api == Api::OtherAnthropic;
-}
-
-// False only where that is known.
-bool serves(config::EngineKind engine, Api api);
-
-// Warmgate's own errors, in the API's shape: as a response's body, and as a stream's last event.
-std::string errorBody(Api api, journal::Code code, std::string_view message);
-std::string errorEvent(Api api, journal::Code code, std::string_view message, size_t events_before);
+// For a body that came with no path. Its members tell, or else the provider that serves its model.
+Api guessApi(std::string_view body,
+             const std::function<std::optional<config::ApiFamily>(std::string_view)>& provider_of);
 
 } // namespace warmgate::router

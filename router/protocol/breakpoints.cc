@@ -4,13 +4,13 @@
 #include <ranges>
 #include <span>
 
+#include "router/protocol/dialect.h"
+
 namespace warmgate::router {
 namespace {
 
 constexpr size_t kNone = std::string_view::npos;
 constexpr size_t kMaxBreakpoints = 4;
-// Anthropic looks at this many blocks for each breakpoint, counting the breakpoint's own.
-constexpr ptrdiff_t kLookbackBlocks = 20;
 constexpr size_t kMaxPiecesBack = 8;
 constexpr size_t kLineSearchBytes = 1024;
 constexpr size_t kMarginBytes = 128;
@@ -22,24 +22,6 @@ bool isBlank(std::string_view canonical) {
     canonical.remove_prefix(canonical.front() == ' ' ? 1 : 2);
   }
   return canonical.empty();
-}
-
-// OpenAI's implicit breakpoints follow a user, a run of tool results, or the opening instructions.
-bool canEndImplicitly(const Piece& piece, const BodyLayout& layout) {
-  using enum MessageLayout::Speaker;
-  const std::span messages(layout.messages);
-  const MessageLayout::Speaker speaker = messages[piece.message].speaker;
-  if (piece.kind == Piece::Kind::Tools || speaker == Assistant) {
-    return false;
-  }
-  const bool ends_run =
-      piece.message + 1 == messages.size() || messages[piece.message + 1].speaker != speaker;
-  if (speaker != System) {
-    return speaker == User || ends_run;
-  }
-  const auto is_system = [](const MessageLayout& message) { return message.speaker == System; };
-  return ends_run && !(layout.has_preamble && piece.message == 0) &&
-         std::ranges::all_of(messages.first(piece.message), is_system);
 }
 
 // Two questions often begin alike by chance, and a third that does not could read nothing. So the
@@ -63,7 +45,7 @@ std::optional<size_t> automaticBreakpoint(const Prompt& prompt, const BodyLayout
     return std::nullopt;
   }
   for (const Piece& piece : std::views::reverse(prompt.pieces())) {
-    if (layout.api == Api::Messages ? piece.markable : canEndImplicitly(piece, layout)) {
+    if (dialectOf(layout.api).takesAutomaticMarker(piece, layout)) {
       return piece.kind != Piece::Kind::MessageStart ? std::optional(piece.end()) : std::nullopt;
     }
   }
@@ -74,8 +56,8 @@ std::vector<Breakpoint> breakpointsOf(const Prompt& prompt, const BodyLayout& la
   std::vector<Breakpoint> found;
   const std::optional<size_t> automatic = automaticBreakpoint(prompt, layout);
   for (const Piece& piece : std::views::reverse(prompt.pieces())) {
-    const CacheControl marker =
-        std::max(piece.marker, piece.end() == automatic ? layout.automatic_marker : CacheControl::None);
+    const CacheControl marker = std::max(
+        piece.marker, piece.end() == automatic ? layout.automatic_marker : CacheControl::None);
     if (marker != CacheControl::None && found.size() < kMaxBreakpoints) {
       found.insert(found.begin(), {piece.end(), std::max(marker, layout.least_lifetime)});
     }
@@ -89,21 +71,9 @@ bool canReadAt(size_t position, const Prompt& prompt, const BodyLayout& layout,
   if (next == breakpoints.end() || next->position == position) {
     return next != breakpoints.end();
   }
-  const Piece* piece = &prompt.pieceAt(position);
-  if (piece->start != position) {
-    return false;
-  }
-  if (layout.api == Api::Messages) {
-    const Piece* past = &prompt.pieceAt(next->position - 1) + 1;
-    return std::count_if(piece, past, [](const Piece& between) {
-             return between.kind != Piece::Kind::MessageStart;
-           }) < kLookbackBlocks;
-  }
-  // OpenAI also looks at earlier markers, and in implicit mode at the ends of earlier messages.
-  const Piece& before = prompt.pieceAt(position - 1);
-  return before.marker != CacheControl::None ||
-         (layout.automatic_marker != CacheControl::None && before.message != piece->message &&
-          canEndImplicitly(before, layout));
+  const Piece& piece = prompt.pieceAt(position);
+  return piece.start == position &&
+         dialectOf(layout.api).looksBackTo(piece, next->position, prompt, layout);
 }
 
 bool canAddMarker(size_t position, const Prompt& prompt, const BodyLayout& layout) {

@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "journal/format/records.h"
-#include "router/protocol/scan/scan.h"
+#include "router/protocol/scanned_body.h"
 
 // For models that cache only at breakpoints: where a request writes, what it can read, and where a
 // marker could be added.

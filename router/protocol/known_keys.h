@@ -1,19 +1,21 @@
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <cstdint>
 #include <string_view>
+
+#include "config/base/text.h"
 
 namespace warmgate::router {
 
 // What a top-level member means to us. A pre-warm keeps the tools, what splits a cache, and
 // unknown members.
-enum class Role : uint8_t {
+enum class KeyRole : uint8_t {
   Model,
   Messages,
   Prompt,
-  System,
-  Instructions,
+  Preamble,
   Input,
   Tools,
   ToolServers,
@@ -22,8 +24,7 @@ enum class Role : uint8_t {
   OutputConfig,
   ContextManagement,
   ToolChoice,
-  AutomaticMarker,
-  MarkerOptions,
+  CacheSetting,
   Conversation,
   HeldState, // It may name state that the endpoint holds.
   Effect,    // A pre-warm with it would spend or run something, and without it would miss.
@@ -43,108 +44,108 @@ enum class Role : uint8_t {
 
 struct KnownKey {
   std::string_view key;
-  Role role;
+  KeyRole role;
 };
 
-constexpr auto kKnownKeys = std::to_array<KnownKey>({
-    {"model", Role::Model},
-    {"messages", Role::Messages},
-    {"prompt", Role::Prompt},
-    {"system", Role::System},
-    {"instructions", Role::Instructions},
-    {"input", Role::Input},
-    {"stream", Role::Stream},
-    {"max_tokens", Role::OutputLimit},
-    {"max_completion_tokens", Role::OutputLimit},
-    {"max_output_tokens", Role::OutputLimit},
-    {"n_predict", Role::OutputLimit},
-    {"tools", Role::Tools},
-    {"functions", Role::Tools},
-    {"mcp_servers", Role::ToolServers},
-    {"n", Role::Choices},
-    {"n_cmpl", Role::Choices},
-    {"best_of", Role::Choices},
-    {"id_slot", Role::Slot},
-    {"cache_prompt", Role::CacheSwitch},
-    {"tool_choice", Role::ToolChoice},
-    {"cache_control", Role::AutomaticMarker},
-    {"prompt_cache_options", Role::MarkerOptions},
-    {"previous_response_id", Role::HeldState},
-    {"conversation", Role::Conversation},
-    {"background", Role::Background},
-    {"store", Role::Store},
-    {"metadata", Role::Metadata},
-    {"context_management", Role::ContextManagement},
-    {"container", Role::HeldState},
-    {"items", Role::Input},
-    {"session_params", Role::HeldState},
-    {"thread", Role::HeldState},
-    {"compaction", Role::Effect},
-    {"fallback_credit_token", Role::Effect},
-    {"input_ids", Role::Effect},
-    {"plugins", Role::Effect},
-    {"prompt_embeds", Role::Effect},
-    {"resumption", Role::Effect},
-    {"web_search_options", Role::Effect},
-    {"fallbacks", Role::OtherModels},
-    {"lora", Role::OtherModels},
-    {"lora_path", Role::OtherModels},
-    {"models", Role::OtherModels},
-    {"moderation", Role::OtherModels},
-    {"preset", Role::OtherModels},
-    {"bootstrap_host", Role::Steering},
-    {"bootstrap_port", Role::Steering},
-    {"bootstrap_room", Role::Steering},
-    {"data_parallel_rank", Role::Steering},
-    {"disagg_prefill_dp_rank", Role::Steering},
-    {"ec_transfer_params", Role::Steering},
-    {"kv_transfer_params", Role::Steering},
-    {"priority", Role::Steering},
-    {"request_id", Role::Steering},
-    {"rid", Role::Steering},
-    {"routed_dp_rank", Role::Steering},
-    {"inference_geo", Role::HostedCacheOption},
-    {"output_config", Role::OutputConfig},
-    {"parallel_tool_calls", Role::HostedCacheOption},
-    {"prompt_cache_key", Role::HostedCacheOption},
-    {"response_format", Role::HostedCacheOption},
-    {"speed", Role::HostedCacheOption},
-    {"text", Role::HostedCacheOption},
-    {"verbosity", Role::HostedCacheOption},
-    {"add_special_tokens", Role::CacheOption},
-    {"cache_salt", Role::CacheOption},
-    {"chat_template", Role::CacheOption},
-    {"chat_template_kwargs", Role::CacheOption},
-    {"documents", Role::CacheOption},
-    {"enable_thinking", Role::CacheOption},
-    {"extra_key", Role::CacheOption},
-    {"images_config", Role::CacheOption},
-    {"media_io_kwargs", Role::CacheOption},
-    {"previous_input_messages", Role::CacheOption},
-    {"truncate_prompt_tokens", Role::CacheOption},
-    {"mm_processor_kwargs", Role::CacheOption},
-    {"reasoning", Role::CacheOption},
-    {"reasoning_effort", Role::CacheOption},
-    {"suffix", Role::CacheOption},
-    {"thinking", Role::CacheOption},
-    {"add_generation_prompt", Role::OutputOption},
-    {"continue_final_message", Role::OutputOption},
-    {"background_options", Role::OutputOption},
-    {"diagnostics", Role::OutputOption},
-    {"echo", Role::OutputOption},
-    {"logprobs", Role::OutputOption},
-    {"min_tokens", Role::OutputOption},
-    {"n_probs", Role::OutputOption},
-    {"prediction", Role::OutputOption},
-    {"prompt_logprobs", Role::OutputOption},
-    {"return_token_ids", Role::OutputOption},
-    {"session_id", Role::OutputOption},
-    {"stream_options", Role::StreamOptions},
-    {"top_logprobs", Role::OutputOption},
+inline constexpr auto kKnownKeys = std::to_array<KnownKey>({
+    {"model", KeyRole::Model},
+    {"messages", KeyRole::Messages},
+    {"prompt", KeyRole::Prompt},
+    {"system", KeyRole::Preamble},
+    {"instructions", KeyRole::Preamble},
+    {"input", KeyRole::Input},
+    {"stream", KeyRole::Stream},
+    {"max_tokens", KeyRole::OutputLimit},
+    {"max_completion_tokens", KeyRole::OutputLimit},
+    {"max_output_tokens", KeyRole::OutputLimit},
+    {"n_predict", KeyRole::OutputLimit},
+    {"tools", KeyRole::Tools},
+    {"functions", KeyRole::Tools},
+    {"mcp_servers", KeyRole::ToolServers},
+    {"n", KeyRole::Choices},
+    {"n_cmpl", KeyRole::Choices},
+    {"best_of", KeyRole::Choices},
+    {"id_slot", KeyRole::Slot},
+    {"cache_prompt", KeyRole::CacheSwitch},
+    {"tool_choice", KeyRole::ToolChoice},
+    {"cache_control", KeyRole::CacheSetting},
+    {"prompt_cache_options", KeyRole::CacheSetting},
+    {"previous_response_id", KeyRole::HeldState},
+    {"conversation", KeyRole::Conversation},
+    {"background", KeyRole::Background},
+    {"store", KeyRole::Store},
+    {"metadata", KeyRole::Metadata},
+    {"context_management", KeyRole::ContextManagement},
+    {"container", KeyRole::HeldState},
+    {"items", KeyRole::Input},
+    {"session_params", KeyRole::HeldState},
+    {"thread", KeyRole::HeldState},
+    {"compaction", KeyRole::Effect},
+    {"fallback_credit_token", KeyRole::Effect},
+    {"input_ids", KeyRole::Effect},
+    {"plugins", KeyRole::Effect},
+    {"prompt_embeds", KeyRole::Effect},
+    {"resumption", KeyRole::Effect},
+    {"web_search_options", KeyRole::Effect},
+    {"fallbacks", KeyRole::OtherModels},
+    {"lora", KeyRole::OtherModels},
+    {"lora_path", KeyRole::OtherModels},
+    {"models", KeyRole::OtherModels},
+    {"moderation", KeyRole::OtherModels},
+    {"preset", KeyRole::OtherModels},
+    {"bootstrap_host", KeyRole::Steering},
+    {"bootstrap_port", KeyRole::Steering},
+    {"bootstrap_room", KeyRole::Steering},
+    {"data_parallel_rank", KeyRole::Steering},
+    {"disagg_prefill_dp_rank", KeyRole::Steering},
+    {"ec_transfer_params", KeyRole::Steering},
+    {"kv_transfer_params", KeyRole::Steering},
+    {"priority", KeyRole::Steering},
+    {"request_id", KeyRole::Steering},
+    {"rid", KeyRole::Steering},
+    {"routed_dp_rank", KeyRole::Steering},
+    {"inference_geo", KeyRole::HostedCacheOption},
+    {"output_config", KeyRole::OutputConfig},
+    {"parallel_tool_calls", KeyRole::HostedCacheOption},
+    {"prompt_cache_key", KeyRole::HostedCacheOption},
+    {"response_format", KeyRole::HostedCacheOption},
+    {"speed", KeyRole::HostedCacheOption},
+    {"text", KeyRole::HostedCacheOption},
+    {"verbosity", KeyRole::HostedCacheOption},
+    {"add_special_tokens", KeyRole::CacheOption},
+    {"cache_salt", KeyRole::CacheOption},
+    {"chat_template", KeyRole::CacheOption},
+    {"chat_template_kwargs", KeyRole::CacheOption},
+    {"documents", KeyRole::CacheOption},
+    {"enable_thinking", KeyRole::CacheOption},
+    {"extra_key", KeyRole::CacheOption},
+    {"images_config", KeyRole::CacheOption},
+    {"media_io_kwargs", KeyRole::CacheOption},
+    {"previous_input_messages", KeyRole::CacheOption},
+    {"truncate_prompt_tokens", KeyRole::CacheOption},
+    {"mm_processor_kwargs", KeyRole::CacheOption},
+    {"reasoning", KeyRole::CacheOption},
+    {"reasoning_effort", KeyRole::CacheOption},
+    {"suffix", KeyRole::CacheOption},
+    {"thinking", KeyRole::CacheOption},
+    {"add_generation_prompt", KeyRole::OutputOption},
+    {"continue_final_message", KeyRole::OutputOption},
+    {"background_options", KeyRole::OutputOption},
+    {"diagnostics", KeyRole::OutputOption},
+    {"echo", KeyRole::OutputOption},
+    {"logprobs", KeyRole::OutputOption},
+    {"min_tokens", KeyRole::OutputOption},
+    {"n_probs", KeyRole::OutputOption},
+    {"prediction", KeyRole::OutputOption},
+    {"prompt_logprobs", KeyRole::OutputOption},
+    {"return_token_ids", KeyRole::OutputOption},
+    {"session_id", KeyRole::OutputOption},
+    {"stream_options", KeyRole::StreamOptions},
+    {"top_logprobs", KeyRole::OutputOption},
 });
 
 // The providers' other members. They are known to be harmless in a pre-warm.
-constexpr auto kHarmlessKeys = std::to_array<std::string_view>({
+inline constexpr auto kHarmlessKeys = std::to_array<std::string_view>({
     "access_programs",
     "audio",
     "billing_policy",
@@ -170,5 +171,27 @@ constexpr auto kHarmlessKeys = std::to_array<std::string_view>({
     "truncation",
     "user",
 });
+
+// Null if it is not known.
+inline const KnownKey* findKey(std::string_view key) {
+  const auto* known = std::ranges::find(kKnownKeys, key, &KnownKey::key);
+  return known != kKnownKeys.end() ? known : nullptr;
+}
+
+// The value of a member of flattened JSON, if it is a string.
+inline std::string_view flatText(std::string_view flattened,
+                                 std::string_view quoted_key_and_quote) {
+  const size_t at = flattened.find(quoted_key_and_quote);
+  flattened.remove_prefix(at == flattened.npos ? flattened.size()
+                                               : at + quoted_key_and_quote.size());
+  return flattened.substr(0, flattened.find('"'));
+}
+
+inline bool forcesTool(std::string_view flattened_choice) {
+  return !flattened_choice.empty() && !config::contains(flattened_choice, R"(""auto")") &&
+         !config::contains(flattened_choice, R"(""none")") &&
+         flatText(flattened_choice, R"("type":")") != "auto" &&
+         flatText(flattened_choice, R"("type":")") != "none";
+}
 
 } // namespace warmgate::router

@@ -65,11 +65,11 @@ ModelRules openAiRules(std::string_view model, std::optional<bool> at_breakpoint
 } // namespace
 
 ModelRules rulesFor(const config::Endpoint& endpoint, std::string_view model) {
-  if (!config::isHosted(endpoint.engine)) {
+  if (!endpoint.profile().isHosted()) {
     return {.reasons = endpoint.metered && gptVersion(model).first >= 5};
   }
   const config::Cache& cache = endpoint.cache;
-  ModelRules rules = endpoint.engine == config::EngineKind::Anthropic
+  ModelRules rules = endpoint.profile().provider == config::ApiFamily::Anthropic
                          ? anthropicRules(model)
                          : openAiRules(model, cache.breakpoints);
   rules.min_tokens = cache.min_tokens.find(model).value_or(rules.min_tokens);

@@ -15,6 +15,14 @@ struct ModelRules {
   Duration lifetime{}; // Unless the request asks for longer.
 };
 
+// The endpoint that a request is written for.
+struct Recipient {
+  config::EngineKind engine = config::EngineKind::Generic;
+  ModelRules rules;
+
+  const config::EngineProfile& profile() const { return config::profileOf(engine); }
+};
+
 // Any other endpoint has none of them, unless it resells one of OpenAI's reasoning models.
 ModelRules rulesFor(const config::Endpoint& endpoint, std::string_view model);
 

@@ -24,7 +24,7 @@ Result<PrefixHint> PrefixHint::parse(std::string_view header) {
 
 void Request::readPrompt(const Scope& scope, const Hasher& hasher) {
   caller = scope.credential;
-  if (!scan.readable || scan.bypasses_gate || !isGated(api)) {
+  if (!scan.readable || scan.bypasses_gate || !dialect().isGated()) {
     return;
   }
   const size_t preamble = scan.layout.has_preamble ? 1 : 0;

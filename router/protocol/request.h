@@ -1,14 +1,14 @@
 #pragma once
 
+#include <any>
 #include <cstddef>
 #include <optional>
 #include <string_view>
 
 #include "config/base/result.h"
-#include "router/protocol/api.h"
-#include "router/protocol/breakpoints.h"
 #include "router/prefix/prompt.h"
-#include "router/protocol/scan/scan.h"
+#include "router/protocol/breakpoints.h"
+#include "router/protocol/dialect.h"
 
 namespace warmgate::router {
 
@@ -30,9 +30,10 @@ struct Scope {
   bool prefers_provider = hosted; // Not only as a fallback. More settings split a provider's cache.
 };
 
-// A call's body, read. The gateway extends it with what it needs to send the call or a pre-warm,
-// and keeps `body` alive. It does not change once the router has seen it.
+// A call's body, read. It does not change once the router has seen it.
 struct Request {
+  // What owns this and its body. The router hands it back with the order for a pre-warm.
+  std::any owner;
   Api api = Api::Chat;
   std::string_view body;
   ScannedBody scan;
@@ -46,6 +47,11 @@ struct Request {
 
   std::vector<Breakpoint> breakpoints; // Only if the scope is hosted.
 
+  const Dialect& dialect() const { return dialectOf(api); }
+  bool streamsWithoutUsage() const {
+    return scan.stream && dialect().streams_usage_on_request &&
+           !scan.layout.usage_request.text.empty();
+  }
   // Sets the fields from `caller` on.
   void readPrompt(const Scope& scope, const Hasher& hasher);
   // It needs a prompt.

@@ -7,39 +7,38 @@
 namespace warmgate::router {
 
 void FairQueue::push(Call& call) {
-  const auto [line, is_new] = lines_.try_emplace(call.qos.key);
-  line->second.turn = is_new ? ++turns_ : line->second.turn;
-  line->second.calls.emplace(call.id, &call);
+  const auto [flow, is_new] = flows_.try_emplace(call.qos.key);
+  flow->second.turn = is_new ? ++turns_ : flow->second.turn;
+  flow->second.calls.emplace(call.id, &call);
   ++size_;
 }
 
 void FairQueue::erase(const Call& call) {
-  const auto line = lines_.find(call.qos.key);
-  line->second.calls.erase(call.id);
+  const auto flow = flows_.find(call.qos.key);
+  flow->second.calls.erase(call.id);
   --size_;
-  if (line->second.calls.empty()) {
-    lines_.erase(line);
+  if (flow->second.calls.empty()) {
+    flows_.erase(flow);
   }
 }
 
 void FairQueue::endTurn(const Call& call) {
-  if (const auto line = lines_.find(call.qos.key); line != lines_.end()) {
-    line->second.turn = ++turns_;
+  if (const auto flow = flows_.find(call.qos.key); flow != flows_.end()) {
+    flow->second.turn = ++turns_;
   }
 }
 
 Call* FairQueue::next(MonoTime now) const {
   int highest = INT_MIN;
-  for (const auto& [key, line] : lines_) {
-    highest = std::max(highest, line.head().qos.priority);
+  for (const auto& [key, flow] : flows_) {
+    highest = std::max(highest, flow.head().qos.priority);
   }
-  const Line* first = nullptr;
-  for (const auto& [key, line] : lines_) {
-    const Call& head = line.head();
-    const bool is_due =
-        head.qos.priority == highest || 2 * timeQueued(head, now) >= head.maxWait();
-    if (is_due && (first == nullptr || line.turn < first->turn)) {
-      first = &line;
+  const Flow* first = nullptr;
+  for (const auto& [key, flow] : flows_) {
+    const Call& head = flow.head();
+    const bool is_due = head.qos.priority == highest || 2 * timeQueued(head, now) >= head.maxWait();
+    if (is_due && (first == nullptr || flow.turn < first->turn)) {
+      first = &flow;
     }
   }
   return first != nullptr ? &first->head() : nullptr;
@@ -48,11 +47,11 @@ Call* FairQueue::next(MonoTime now) const {
 std::vector<Call*> FairQueue::front(MonoTime now, size_t most) const {
   std::vector<std::pair<std::tuple<bool, int, size_t, uint64_t>, Call*>> ranked;
   const Call* first = next(now);
-  for (const auto& [key, line] : lines_) {
+  for (const auto& [key, flow] : flows_) {
     size_t round = 0;
-    for (auto at = line.calls.begin(); at != line.calls.end() && round < most; ++at, ++round) {
+    for (auto at = flow.calls.begin(); at != flow.calls.end() && round < most; ++at, ++round) {
       Call* call = at->second;
-      ranked.push_back({{call != first, -call->qos.priority, round, line.turn}, call});
+      ranked.push_back({{call != first, -call->qos.priority, round, flow.turn}, call});
     }
   }
   std::ranges::sort(ranked, {}, [](const auto& entry) { return entry.first; });
@@ -65,8 +64,8 @@ std::vector<Call*> FairQueue::front(MonoTime now, size_t most) const {
 
 std::vector<Call*> FairQueue::back(size_t most) const {
   const auto longest = std::ranges::max_element(
-      lines_, {}, [](const auto& line) { return line.second.calls.size(); });
-  std::vector<Call*> calls(longest == lines_.end() ? 0
+      flows_, {}, [](const auto& flow) { return flow.second.calls.size(); });
+  std::vector<Call*> calls(longest == flows_.end() ? 0
                                                    : std::min(most, longest->second.calls.size()));
   if (!calls.empty()) {
     std::transform(std::prev(longest->second.calls.end(), std::ssize(calls)),
@@ -77,14 +76,14 @@ std::vector<Call*> FairQueue::back(size_t most) const {
 }
 
 size_t FairQueue::aheadOf(const Call& newcomer) const {
-  const auto own = lines_.find(newcomer.qos.key);
-  const size_t rounds = 1 + (own != lines_.end() ? own->second.calls.size() : 0);
+  const auto own = flows_.find(newcomer.qos.key);
+  const size_t rounds = 1 + (own != flows_.end() ? own->second.calls.size() : 0);
   size_t ahead = 0;
-  for (const auto& [key, line] : lines_) {
-    const int priority = line.head().qos.priority;
+  for (const auto& [key, flow] : flows_) {
+    const int priority = flow.head().qos.priority;
     if (priority >= newcomer.qos.priority) {
-      ahead += priority > newcomer.qos.priority ? line.calls.size()
-                                                  : std::min(line.calls.size(), rounds);
+      ahead += priority > newcomer.qos.priority ? flow.calls.size()
+                                                : std::min(flow.calls.size(), rounds);
     }
   }
   return ahead;

@@ -7,26 +7,21 @@
 
 namespace warmgate::router {
 
-// Whether one call should go before another, leaving aside whose turn it is.
-inline bool precedes(const Call& call, const Call& other) {
-  return std::pair(-call.qos.priority, call.id) < std::pair(-other.qos.priority, other.id);
-}
-
-// The calls that wait for one endpoint's permits. The highest priority goes first, its keys take
-// turns, and each key's calls keep their order of arrival. A call that has used half of its
-// `max_wait` takes turns with the highest priority, so that none starves.
+// The calls that wait for one endpoint's permits. The highest priority goes first, its tenants
+// take turns (round robin), and each tenant's calls keep their order of arrival. A call that has
+// used half of its `max_wait` takes turns with the highest priority, so that none starves.
 class FairQueue {
 public:
   void push(Call& call);
   void erase(const Call& call);
-  // Its key goes to the back. The call may still be in the queue.
+  // Its tenant goes to the back. The call may still be in the queue.
   void endTurn(const Call& call);
 
   // Null if it is empty.
   Call* next(MonoTime now) const;
   // At most `most`: the next call, and then the others in roughly their order.
   std::vector<Call*> front(MonoTime now, size_t most) const;
-  // At most `most`, from the end of the longest line, in their order.
+  // At most `most`, from the end of the longest flow, in their order.
   std::vector<Call*> back(size_t most) const;
   // About how many would go before a newcomer.
   size_t aheadOf(const Call& newcomer) const;
@@ -35,14 +30,14 @@ public:
   size_t size() const { return size_; }
 
 private:
-  struct Line {
+  struct Flow {
     std::map<CallId, Call*> calls;
     uint64_t turn = 0;
 
     Call& head() const { return *calls.begin()->second; }
   };
 
-  std::map<Hash, Line> lines_; // None is empty.
+  std::map<Hash, Flow> flows_; // None is empty.
   uint64_t turns_ = 0;
   size_t size_ = 0;
 };

@@ -5,7 +5,7 @@
 #include <set>
 #include <string>
 
-#include "router/context.h"
+#include "router/stats.h"
 
 namespace warmgate::router {
 
@@ -17,12 +17,12 @@ inline Duration queueTimeLeft(const Call& call, MonoTime now) {
 // Absent if its route has no `slo`, or the call has no first token to time.
 std::optional<Duration> sloTimeLeft(const Call& call, MonoTime now);
 // The first fallback that a queued call has yet to be offered to, because of its `after`.
-const config::Fallback* nextOverflow(const Call& call);
+const Pool::Fallback* nextOverflow(const Call& call);
 
-// The books on waiting calls, held or queued: their reasons, deadlines, and the room left.
+// All waiting calls, held or queued: their reasons, their deadlines, and the places left.
 class WaitRegistry {
 public:
-  explicit WaitRegistry(Context& context) : context_(context) {}
+  WaitRegistry(const Clock& clock, TimerQueue& timers) : clock_(clock), timers_(timers) {}
 
   void configure(const config::Config& config);
 
@@ -36,7 +36,8 @@ public:
   // The deadline follows from what is left of the call's `hold_max` or `max_wait`, or from a
   // fallback's `after`, the `slo` or a retry's backoff.
   void enter(Call& call, journal::Code reason);
-  // Gives the time that this wait took. The call keeps its place, since it may wait again.
+  // Leaves it unassigned, and gives the time that this wait took. The call keeps its place, since
+  // it may wait again.
   Duration leave(Call& call);
   // The call is sent, refused or gone.
   void freePlace(Call& call);
@@ -45,23 +46,25 @@ public:
   WaitedMicros waited() const;
 
 private:
-  struct RouteCounts {
+  struct LastFirst {
+    bool operator()(const Call* call, const Call* other) const { return precedes(*other, *call); }
+  };
+
+  // The waits of one pool, and of its earlier versions under the same route name.
+  struct PoolWaits {
     size_t places = 0;
     size_t held = 0;
+    std::map<Hash, std::set<Call*, LastFirst>> queued; // By tenant.
   };
 
-  struct Last {
-    bool operator()(const Call* call, const Call* other) const;
-  };
-
-  RouteCounts countsOf(const Call& call) const;
-  // The last of the route's queued calls, if it has a lower priority, or the same and a key that
+  const PoolWaits& waitsOf(const Call& call) const;
+  // The last of the pool's queued calls, if it has a lower priority, or the same and a tenant that
   // has far more than its share.
   Call* outranked(const Call& call) const;
 
-  Context& context_;
-  std::map<std::string, RouteCounts> routes_;
-  std::map<std::string, std::map<Hash, std::set<Call*, Last>>> queued_; // By route and key.
+  const Clock& clock_;
+  TimerQueue& timers_;
+  std::map<std::string, PoolWaits> pools_;
   std::array<size_t, journal::kWaitCodeCount> by_reason_{};
   WaitedMicros ends_less_starts_{}; // Sums of the moments at which waits ended and began.
   size_t held_bytes_ = 0;

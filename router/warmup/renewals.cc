@@ -8,41 +8,39 @@ void Renewals::add(const Call& answered, const Renewable& entry) {
     return;
   }
   for (auto old = by_prompt_.nearest(prefix);
-       old.owner != nullptr && old.common + answered.min_shared > old.owner->entry.length;
+       old.owner != nullptr && old.common + answered.min_shared > old.owner->order.length;
        old = by_prompt_.nearest(prefix)) {
-    if (old.owner->lapses_at > answered.sent_at + entry.lifetime) {
+    if (old.owner->lapses_at > answered.attempt.sent_at + entry.lifetime) {
       return; // A call that was sent later has answered sooner.
     }
-    take({old.owner->due, old.owner->sender});
+    take({old.owner->due, old.owner->order.sender});
   }
   const size_t bytes = answered.request->body.size();
-  while (!pending_.empty() && context_.renewal_bytes + bytes > context_.renewal_room) {
+  while (!pending_.empty() && budget_.used + bytes > budget_.limit) {
     take(pending_.begin()->first);
   }
-  if (context_.renewal_bytes + bytes > context_.renewal_room) {
+  if (budget_.used + bytes > budget_.limit) {
     return;
   }
-  context_.renewal_bytes += bytes;
-  const MonoTime lapses_at = answered.sent_at + entry.lifetime;
+  budget_.used += bytes;
+  const MonoTime lapses_at = answered.attempt.sent_at + entry.lifetime;
   const MonoTime due = lapses_at - entry.lifetime / 10;
-  Renewal& added = pending_[{due, answered.id}] = {{prefix.length, entry.mark, entry.lifetime},
-                                                   lapses_at,
-                                                   answered.id,
-                                                   answered.worker,
-                                                   answered.route,
-                                                   answered.request};
-  added.due = due;
-  added.seat = by_prompt_.insert(prefix, added);
+  Renewal& added = pending_[{due, answered.id}] = {{journal::PrewarmCause::Renew, answered.pool,
+                                                    answered.request, prefix.length, entry.mark,
+                                                    answered.id, answered.worker},
+                                                   due,
+                                                   lapses_at};
+  added.position = by_prompt_.insert(prefix, added);
 }
 
 std::optional<MonoTime> Renewals::nextDue() const {
   return pending_.empty() ? std::nullopt : std::optional(pending_.begin()->first.first);
 }
 
-std::optional<Renewals::Renewal> Renewals::takeDue() {
-  while (nextDue().value_or(MonoTime::max()) <= context_.now) {
-    if (Renewal due = take(pending_.begin()->first); context_.now < due.lapses_at) {
-      return due;
+std::optional<BackgroundPrewarm> Renewals::takeDue() {
+  while (clock_.hasReached(nextDue())) {
+    if (Renewal due = take(pending_.begin()->first); clock_.now < due.lapses_at) {
+      return std::move(due.order);
     }
   }
   return std::nullopt;
@@ -56,8 +54,8 @@ void Renewals::clear() {
 
 Renewals::Renewal Renewals::take(Key key) {
   Renewal renewal = std::move(pending_.extract(key).mapped());
-  by_prompt_.erase(renewal.seat);
-  context_.renewal_bytes -= renewal.request->body.size();
+  by_prompt_.erase(renewal.position);
+  budget_.used -= renewal.order.request->body.size();
   return renewal;
 }
 

@@ -11,18 +11,13 @@ namespace warmgate::router {
 // keeps the request that used it last.
 class Renewals {
 public:
-  struct Renewal {
-    Renewable entry;
-    MonoTime lapses_at;
-    CallId sender = 0;
-    WorkerId worker = 0;
-    std::shared_ptr<const config::Route> route;
-    std::shared_ptr<const Request> request;
-    PromptSet<Renewal>::Position seat;
-    MonoTime due;
+  // The bytes of request bodies that all endpoints together may keep for renewals.
+  struct Budget {
+    size_t limit = 0;
+    size_t used = 0;
   };
 
-  explicit Renewals(Context& context) : context_(context) {}
+  Renewals(const Clock& clock, Budget& budget) : clock_(clock), budget_(budget) {}
   Renewals(const Renewals&) = delete;
   Renewals& operator=(const Renewals&) = delete;
   ~Renewals() { clear(); }
@@ -31,15 +26,23 @@ public:
   void add(const Call& answered, const Renewable& entry);
   std::optional<MonoTime> nextDue() const;
   // One that is due and has not lapsed.
-  std::optional<Renewal> takeDue();
+  std::optional<BackgroundPrewarm> takeDue();
   void clear();
 
 private:
   using Key = std::pair<MonoTime, CallId>;
 
+  struct Renewal {
+    BackgroundPrewarm order;
+    MonoTime due;
+    MonoTime lapses_at;
+    PromptSet<Renewal>::Position position;
+  };
+
   Renewal take(Key key);
 
-  Context& context_;
+  const Clock& clock_;
+  Budget& budget_;
   std::map<Key, Renewal> pending_;
   PromptSet<Renewal> by_prompt_;
 };

@@ -15,7 +15,8 @@ size_t bytesOf(const std::shared_ptr<const Request>& request) {
 
 } // namespace
 
-void StoredPrefixes::configure(const config::Config& config, std::span<const EndpointId> ids) {
+void StoredPrefixes::configure(const config::Config& config,
+                               std::span<const std::shared_ptr<Pool>> pools) {
   room_ = std::min(config.limits.max_buffered / 8, kMaxRoom);
   std::set<std::string> key_names;
   for (const auto& key : config.keys) {
@@ -23,97 +24,98 @@ void StoredPrefixes::configure(const config::Config& config, std::span<const End
   }
   const bool keeps_keys = std::ranges::includes(key_names, key_names_);
   key_names_ = std::move(key_names);
-  std::map<std::string, Shelf> earlier = std::exchange(shelves_, {});
-  for (const config::Route& route : config.routes) {
-    if (shelves_.contains(route.model)) {
+  std::map<std::string, RoutePrefixes> before = std::exchange(routes_, {});
+  for (const std::shared_ptr<Pool>& pool : pools) {
+    const config::Route& route = pool->route();
+    if (routes_.contains(route.model)) {
       continue; // It is never used.
     }
-    Shelf& shelf = shelves_[route.model] = std::move(earlier[route.model]);
-    if (shelf.route && shelf.route->upstream_model != route.upstream_model) {
-      shelf = {};
+    RoutePrefixes& stored = routes_[route.model] = std::move(before[route.model]);
+    if (stored.pool && stored.pool->route().upstream_model != route.upstream_model) {
+      stored = {};
     }
-    shelf.route = std::make_shared<const config::Route>(route.withEndpointIds(ids));
-    shelf.keeps_hot =
+    stored.pool = pool;
+    stored.keeps_hot =
         route.prewarm.rewarm > 0 && std::ranges::any_of(route.endpoints, [&config](size_t at) {
           return !config.endpoints[at].metered;
         });
-    while (shelf.hot.size() > (shelf.keeps_hot && keeps_keys ? route.prewarm.rewarm : 0)) {
-      dropColdest(shelf);
+    while (stored.hot.entries.size() >
+           (stored.keeps_hot && keeps_keys ? route.prewarm.rewarm : 0)) {
+      stored.hot.dropColdest(now_);
     }
   }
-  recount();
+  fit();
 }
 
-void StoredPrefixes::recount() {
+size_t StoredPrefixes::bytesIn(const RoutePrefixes& stored) {
+  size_t bytes = 0;
+  for (const Copy& copy : stored.hot.entries) {
+    bytes += bytesOf(copy.request);
+  }
+  return bytes;
+}
+
+void StoredPrefixes::fit(RoutePrefixes* first) {
   bytes_ = pinned_bytes_ = pins_ = 0;
-  for (const auto& [name, shelf] : shelves_) {
-    pins_ += shelf.pins.size();
-    for (const Pin& pin : shelf.pins) {
-      bytes_ += bytesOf(pin.request);
+  for (const auto& [name, stored] : routes_) {
+    pins_ += stored.pins.size();
+    for (const Pin& pin : stored.pins) {
       pinned_bytes_ += bytesOf(pin.request);
     }
-    for (const Hot& hot : shelf.hot) {
-      bytes_ += bytesOf(hot.request);
-    }
+    bytes_ += bytesIn(stored);
   }
-  for (auto& [name, shelf] : shelves_) {
-    while (bytes_ > room_ && !shelf.hot.empty()) {
-      dropColdest(shelf);
+  bytes_ += pinned_bytes_;
+  const auto shrink = [this](RoutePrefixes& stored) {
+    while (bytes_ > room_ && !stored.hot.entries.empty()) {
+      bytes_ -= bytesIn(stored);
+      stored.hot.dropColdest(now_);
+      bytes_ += bytesIn(stored);
     }
+  };
+  if (first != nullptr) {
+    shrink(*first);
   }
-}
-
-void StoredPrefixes::dropColdest(Shelf& shelf) {
-  const auto coldest = coldestOf(shelf.hot, now_);
-  bytes_ -= bytesOf(coldest->request);
-  shelf.hot.erase(coldest);
+  for (auto& [name, stored] : routes_) {
+    shrink(stored);
+  }
 }
 
 bool StoredPrefixes::keepsHot(const config::Route& route) const {
-  const auto found = shelves_.find(route.model);
-  return found != shelves_.end() && found->second.keeps_hot;
+  const auto found = routes_.find(route.model);
+  return found != routes_.end() && found->second.keeps_hot;
 }
 
-size_t StoredPrefixes::count(const Call& call, size_t shared, MonoTime now) {
-  now_ = now;
-  if (!keepsHot(*call.route)) {
+size_t StoredPrefixes::count(const config::Route& route, Sighting seen) {
+  now_ = seen.now;
+  if (!keepsHot(route)) {
     return 0;
   }
-  Shelf& shelf = shelves_.at(call.route->model);
-  const size_t most = shelf.route->prewarm.rewarm;
-  const bool fits = 2 * shared <= room_ / kLargestShare;
-  const auto newcomer = contenders_.count(call, fits ? shared : 0, shelf.hot, most, now);
-  if (!newcomer) {
+  RoutePrefixes& stored = routes_.at(route.model);
+  seen.shared = 2 * seen.shared <= room_ / kLargestShare ? seen.shared : 0;
+  if (stored.hot.count(seen, sketch_, stored.pool->route().prewarm.rewarm) == nullptr) {
     return 0;
   }
-  if (shelf.hot.size() >= most) {
-    dropColdest(shelf);
-  }
-  shelf.hot.push_back({*newcomer});
-  return call.fingerprint->blocks()[newcomer->marks - 1].end;
+  fit(); // It may have taken the place of a copy.
+  return seen.prompt.lastBlockWithin(seen.shared).end;
 }
 
 void StoredPrefixes::keep(const std::string& route, Hash id, std::shared_ptr<const Request> copy,
-                        size_t length) {
-  const auto found = shelves_.find(route);
-  if (found == shelves_.end()) {
+                          size_t length) {
+  const auto found = routes_.find(route);
+  if (found == routes_.end()) {
     return;
   }
-  Shelf& shelf = found->second;
-  const auto hot = std::ranges::find(shelf.hot, id, [](const Hot& each) { return each.heat.id; });
-  if (hot == shelf.hot.end() || hot->request) {
-    return;
-  }
-  bytes_ += bytesOf(copy);
-  hot->request = std::move(copy);
-  hot->length = length;
-  while (bytes_ > room_ && !shelf.hot.empty()) {
-    dropColdest(shelf);
+  auto& entries = found->second.hot.entries;
+  const auto hot = std::ranges::find(entries, id, [](const auto& entry) { return entry.heat.id; });
+  if (hot != entries.end() && !hot->request) {
+    hot->request = std::move(copy);
+    hot->length = length;
+    fit(&found->second);
   }
 }
 
 bool StoredPrefixes::pin(const std::string& route, Pin pin) {
-  std::vector<Pin>& pins = shelves_.at(route).pins;
+  std::vector<Pin>& pins = routes_.at(route).pins;
   const auto whole = [](const Pin& each) {
     return Prefix{&each.request->read(), each.request->shareable};
   };
@@ -128,43 +130,43 @@ bool StoredPrefixes::pin(const std::string& route, Pin pin) {
     return false;
   }
   pins.push_back(std::move(pin));
-  recount();
+  fit();
   return true;
 }
 
 size_t StoredPrefixes::unpin(bool from_config) {
   size_t dropped = 0;
-  for (auto& [name, shelf] : shelves_) {
+  for (auto& [name, stored] : routes_) {
     dropped += std::erase_if(
-        shelf.pins, [from_config](const Pin& pin) { return pin.from_config == from_config; });
+        stored.pins, [from_config](const Pin& pin) { return pin.from_config == from_config; });
   }
-  recount();
+  fit();
   return dropped;
 }
 
-std::vector<BackgroundPrewarm> StoredPrefixes::errandsFor(EndpointId endpoint, bool hot_too,
-                                             MonoTime now) const {
-  std::vector<BackgroundPrewarm> errands;
+std::vector<BackgroundPrewarm> StoredPrefixes::prewarmsFor(EndpointId endpoint, bool hot_too,
+                                                           MonoTime now) const {
+  std::vector<BackgroundPrewarm> prewarms;
   std::multimap<double, BackgroundPrewarm, std::greater<>> by_heat;
-  for (const auto& [name, shelf] : shelves_) {
-    if (std::ranges::count(shelf.route->endpoints, endpoint) == 0) {
+  for (const auto& [name, stored] : routes_) {
+    if (!stored.pool->isMember(endpoint)) {
       continue;
     }
-    for (const Pin& pin : shelf.pins) {
-      errands.push_back(
-          {journal::PrewarmCause::Operator, shelf.route, pin.request, pin.request->shareable});
+    for (const Pin& pin : stored.pins) {
+      prewarms.push_back(
+          {journal::PrewarmCause::Operator, stored.pool, pin.request, pin.request->shareable});
     }
-    for (const Hot& hot : shelf.hot) {
+    for (const auto& hot : stored.hot.entries) {
       if (hot_too && hot.request) {
-        by_heat.emplace(hot.heat.at(now), BackgroundPrewarm{journal::PrewarmCause::Rewarm, shelf.route,
-                                                 hot.request, hot.length});
+        by_heat.emplace(hot.heat.at(now), BackgroundPrewarm{journal::PrewarmCause::Rewarm,
+                                                            stored.pool, hot.request, hot.length});
       }
     }
   }
-  for (auto& [heat, errand] : by_heat) {
-    errands.push_back(std::move(errand));
+  for (auto& [heat, prewarm] : by_heat) {
+    prewarms.push_back(std::move(prewarm));
   }
-  return errands;
+  return prewarms;
 }
 
 } // namespace warmgate::router

@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "router/gate/warmer.h"
 #include "router/prefix/heavy_hitters.h"
 
 namespace warmgate::router {
@@ -23,12 +24,11 @@ public:
 
   // A route keeps its prefixes while it has the same `model` and `upstream_model`. Removing a key
   // drops all the hot ones, since some may be its text.
-  void configure(const config::Config& config, std::span<const EndpointId> ids);
+  void configure(const config::Config& config, std::span<const std::shared_ptr<Pool>> pools);
 
   bool keepsHot(const config::Route& route) const;
-  // Counts a call whose first `shared` bytes another has had before, 0 if it only continues one.
   // Gives the length of a prefix that has become hot enough to keep, or 0.
-  size_t count(const Call& call, size_t shared, MonoTime now);
+  size_t count(const config::Route& route, Sighting seen);
   // The copy of the prefix with this `id` that `count` asked for.
   void keep(const std::string& route, Hash id, std::shared_ptr<const Request> copy, size_t length);
 
@@ -37,28 +37,29 @@ public:
   size_t unpin(bool from_config);
 
   // For one of its routes' own endpoints: the pinned ones, and then the hottest first.
-  std::vector<BackgroundPrewarm> errandsFor(EndpointId endpoint, bool hot_too, MonoTime now) const;
+  std::vector<BackgroundPrewarm> prewarmsFor(EndpointId endpoint, bool hot_too, MonoTime now) const;
   bool hasPins() const { return pins_ > 0; }
   size_t bytes() const { return bytes_; }
 
 private:
-  struct Hot : HeatedPrefix {
+  struct Copy {
     std::shared_ptr<const Request> request; // Null until the copy has come.
     size_t length = 0;
   };
 
-  struct Shelf {
-    std::shared_ptr<const config::Route> route;
+  struct RoutePrefixes {
+    std::shared_ptr<Pool> pool;
     bool keeps_hot = false;
-    std::vector<Hot> hot;
+    HeavyHitters<Copy> hot;
     std::vector<Pin> pins;
   };
 
-  void dropColdest(Shelf& shelf);
-  void recount();
+  // Drops hot prefixes, those of `first` first, until the rest fit.
+  void fit(RoutePrefixes* first = nullptr);
+  static size_t bytesIn(const RoutePrefixes& stored);
 
-  std::map<std::string, Shelf> shelves_;
-  Contenders contenders_;
+  std::map<std::string, RoutePrefixes> routes_;
+  HeatSketch sketch_;
   MonoTime now_;
   size_t room_ = 0;
   size_t bytes_ = 0;

@@ -1,119 +1,145 @@
-// The pre-warms that an endpoint gets with no call waiting: before it serves, and for pins.
-#include <algorithm>
-
-#include "router/protocol/provider.h"
-#include "router/endpoint/endpoint.h"
-#include "router/gate/strategies/prefix_strategy.h"
+#include "router/warmup/warmup_queue.h"
 
 namespace warmgate::router {
 namespace {
 
-constexpr Duration kShortestPatience = std::chrono::seconds(30);
-constexpr Duration kLongestPatience = std::chrono::minutes(10);
+constexpr Duration kShortestWarmup = std::chrono::seconds(30);
+constexpr Duration kLongestWarmup = std::chrono::minutes(10);
 constexpr Duration kPinCheckInterval = std::chrono::seconds(10);
+constexpr Duration kPauseAfterFailure = std::chrono::minutes(1);
 
 } // namespace
 
-void Endpoint::beginWarming() {
-  dropErrands();
-  if (!isUp() || draining_) {
+void WarmupQueue::begin() {
+  const EndpointStatus& status = view_.status;
+  clear();
+  if (!status.isUp() || status.isDraining()) {
     return;
   }
   // A provider's cache outlasts whatever happens here, and each pre-warm there is paid for.
-  warming_since_ = isMetered() ? warming_since_ : context_.now - Duration(1);
-  takeErrands(!isMetered());
-  if (errands_.empty()) {
-    return;
-  }
+  warming_since_ = status.isMetered() ? warming_since_ : view_.clock.now - Duration(1);
+  refill(!status.isMetered());
   size_t bytes = 0;
-  for (const BackgroundPrewarm& errand : errands_) {
-    bytes += errand.length;
+  for (const BackgroundPrewarm& order : pending_) {
+    bytes += order.length;
   }
-  warming_until_ =
-      context_.now + std::clamp(2 * rates_.prefillTime(bytes), kShortestPatience, kLongestPatience);
+  if (!pending_.empty()) {
+    warming_until_ = view_.clock.now + std::clamp(2 * view_.rates.prefillTime(bytes),
+                                                  kShortestWarmup, kLongestWarmup);
+  }
 }
 
-void Endpoint::dropErrands() {
-  errands_.clear();
-  errand_ = 0;
+void WarmupQueue::clear() {
+  pending_.clear();
+  last_sent_ = 0;
   warming_until_.reset();
 }
 
-void Endpoint::takeErrands(bool hot_too) {
-  const Duration lifetime = settings_.cache.lifetime.value_or(Duration::max());
-  next_pin_check_ = context_.now + std::min(kPinCheckInterval, lifetime / 20 + Duration(1));
-  if (context_.draining || role_ == config::Role::Decode) {
+void WarmupQueue::refill(bool hot_too) {
+  const EndpointStatus& status = view_.status;
+  const HealthReport& report = status.report();
+  const Duration lifetime = status.settings().cache.lifetime.value_or(Duration::max());
+  next_pin_check_ = view_.clock.now + std::min(kPinCheckInterval, lifetime / 20 + Duration(1));
+  if (status.isStopping() || status.role() == config::Role::Decode) {
     return;
   }
   // More than fit would only push out the hottest, which go first.
-  const std::optional<size_t> tokens = seen_.kv ? seen_.kv->tokens : std::nullopt;
-  size_t room = tokens ? rates_.bytesOf(*tokens) : SIZE_MAX;
-  size_t slots = seen_.slots > 0 ? seen_.slots : SIZE_MAX;
-  for (BackgroundPrewarm& errand : context_.kept.errandsFor(id_, hot_too, context_.now)) {
-    const Request& request = *errand.request;
-    // The other engines answer to any name.
-    const bool is_elsewhere = engine_kind_ == config::EngineKind::Vllm &&
-                              lists(upstreamModel(*errand.route, request)) == false;
-    const ModelRules rules = rulesFor(settings_, upstreamModel(*errand.route, request));
-    errand.length = rules.at_breakpoints ? request.lastBreakpoint() : errand.length;
-    const bool is_too_short = errand.length <= rates_.bytesOf(rules.min_tokens);
-    const bool may_go = (request.caller == Hash() || takesOwnRequests()) &&
-                        gate_.policyFor(*errand.route, request).isHarmless(errand.length);
-    if (is_elsewhere || is_too_short || !may_go || !serves(engine_kind_, request.api) ||
-        errand.length > room || slots == 0) {
+  size_t room = report.kv && report.kv->tokens ? view_.rates.bytesOf(*report.kv->tokens) : SIZE_MAX;
+  size_t slots = report.slots > 0 ? report.slots : SIZE_MAX;
+  for (BackgroundPrewarm& order : stored_.prewarmsFor(view_.endpoint, hot_too, view_.clock.now)) {
+    const Request& request = *order.request;
+    const bool lacks_model = status.profile().checks_model_name &&
+                             status.lists(upstreamModel(order.pool->route(), request)) == false;
+    const ModelRules rules = view_.rulesOf(*order.pool, request);
+    order.length = rules.at_breakpoints ? request.lastBreakpoint() : order.length;
+    const bool is_too_short = order.length <= view_.rates.bytesOf(rules.min_tokens);
+    const bool may_go = (request.caller == Hash() || report.takes_own_requests) &&
+                        view_.policyFor(*order.pool, request).isHarmless(order.length);
+    if (lacks_model || is_too_short || !may_go ||
+        !status.profile().serves(request.dialect().family) || order.length > room || slots == 0) {
       continue;
     }
-    room -= errand.length;
+    room -= order.length;
     --slots;
-    if (needs(errand)) {
-      errands_.push_back(std::move(errand));
+    if (needs(order)) {
+      pending_.push_back(std::move(order));
     }
   }
 }
 
-bool Endpoint::needs(const BackgroundPrewarm& errand) const {
-  const Fingerprint& prompt = *errand.request->read().fingerprint();
-  const auto lifetime = cacheLifetime(upstreamModel(*errand.route, *errand.request));
+bool WarmupQueue::needs(const BackgroundPrewarm& order) const {
+  const Fingerprint& prompt = *order.request->read().fingerprint();
+  const auto lifetime =
+      gate_.strategy()->lifetime(upstreamModel(order.pool->route(), *order.request));
   const MonoTime horizon =
-      lifetime ? std::max(warming_since_, context_.now - *lifetime * 4 / 5) : warming_since_;
+      lifetime ? std::max(warming_since_, view_.clock.now - *lifetime * 4 / 5) : warming_since_;
   // A guess at what has been evicted is no reason to pay again.
-  const MonoTime evicted = isMetered() ? MonoTime::min() : cache_.horizon();
-  return !isWarmSince(prompt, errand.length, context_.index.pathOf(prompt), horizon, evicted);
+  const MonoTime evicted = view_.status.isMetered() ? MonoTime::min() : view_.cache.horizon();
+  return !gate_.strategy()->isWarm(prompt, order.length, view_.index.pathOf(prompt), horizon,
+                                   evicted);
 }
 
-bool Endpoint::runNextErrand() {
-  if (context_.draining) {
-    dropErrands();
+bool WarmupQueue::runNext(bool has_permit) {
+  if (view_.status.isStopping()) {
+    clear();
   }
-  while (!errands_.empty() && !gate_.has(errand_) && hasPermit()) {
-    BackgroundPrewarm errand = std::move(errands_.front());
-    errands_.pop_front();
-    errand_ = needs(errand) ? run(std::move(errand)) : 0;
-    if (errand_ != 0) {
+  while (!pending_.empty() && !gate_.warmers.has(last_sent_) && has_permit) {
+    BackgroundPrewarm order = std::move(pending_.front());
+    pending_.pop_front();
+    last_sent_ = needs(order) ? run(std::move(order)) : 0;
+    if (last_sent_ != 0) {
       return true;
     }
   }
-  if (errands_.empty() && !gate_.has(errand_)) {
+  if (isIdle()) {
     warming_until_.reset();
   }
   return false;
 }
 
-WarmerId Endpoint::run(BackgroundPrewarm errand) {
-  const std::shared_ptr<const Fingerprint> prompt = errand.request->read().fingerprint();
-  const size_t length = errand.length;
-  const size_t cached = context_.index.pathOf(*prompt).usedAfter(id_, cache_.horizon()).length;
-  const WarmerId id = gate_.run(std::move(errand));
+WarmerId WarmupQueue::run(BackgroundPrewarm order) {
+  const std::shared_ptr<const Fingerprint> prompt = order.request->read().fingerprint();
+  const size_t length = order.length;
+  const size_t cached =
+      view_.index.pathOf(*prompt).usedAfter(view_.endpoint, view_.cache.horizon()).length;
+  const WarmerId id = gate_.jobs.runInBackground(std::move(order));
   if (id != 0) {
-    backlog_.addUnseen(length - std::min(length, cached));
-    cache_.use(*prompt, length, context_.now);
+    load_.addUnseen(length - std::min(length, cached));
+    view_.cache.use(*prompt, length, view_.clock.now);
   }
   return id;
 }
 
-std::optional<MonoTime> Endpoint::nextPinCheck() const {
-  const bool is_free = errands_.empty() && !gate_.has(errand_) && isUp() && isFit();
-  return is_free && context_.kept.hasPins() ? std::optional(next_pin_check_) : std::nullopt;
+void WarmupQueue::onPrewarmFailed(WarmerId id) {
+  next_pin_check_ = id == last_sent_ ? view_.clock.now + kPauseAfterFailure : next_pin_check_;
+  // A burst's prefix stays in the estimate of the cache, since its calls go on without the
+  // pre-warm.
+  if (const Warmer& prewarm = gate_.warmers.at(id); prewarm.as<kind::Prewarm>()->is_background) {
+    const Fingerprint& prompt = *prewarm.prompt().fingerprint();
+    const size_t warm = view_.index.pathOf(prompt)
+                            .warmAfter(view_.endpoint, MonoTime::min(), view_.cache.horizon())
+                            .length;
+    view_.cache.retract(prompt, warm, prewarm.started_at);
+  }
+}
+
+std::optional<MonoTime> WarmupQueue::nextPinCheck(bool is_fit) const {
+  return is_fit && stored_.hasPins() && view_.status.isUp() && isIdle()
+             ? std::optional(next_pin_check_)
+             : std::nullopt;
+}
+
+std::optional<MonoTime> WarmupQueue::nextDeadline(bool is_fit) const {
+  return earlier(warming_until_, nextPinCheck(is_fit));
+}
+
+void WarmupQueue::onDeadline(bool is_fit) {
+  if (view_.clock.hasReached(warming_until_)) {
+    clear();
+  }
+  if (view_.clock.hasReached(nextPinCheck(is_fit))) {
+    refill(false);
+  }
 }
 
 } // namespace warmgate::router

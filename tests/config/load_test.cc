@@ -2,9 +2,9 @@
 
 #include <gtest/gtest.h>
 
+#include "config/base/text.h"
 #include "config/load.h"
 #include "config/source.h"
-#include "config/base/text.h"
 
 namespace warmgate::config {
 namespace {

@@ -20,15 +20,15 @@ Environment environmentOf(Variables variables) {
 }
 
 // A file with two endpoints, and more keys for the top, the first endpoint and the route.
-Result<Config, Problems> load(const std::string& top, const std::string& endpoint = "",
-                              const std::string& route = "") {
+Result<Config, Problems> loadWith(const std::string& top, const std::string& endpoint = "",
+                                  const std::string& route = "") {
   return loadText("endpoints:\n- {name: a, url: 'https://a', " + endpoint +
                       "}\n- {name: b, url: 'http://b'}\nroutes:\n- {model: m, endpoints: [a], " +
                       route + "}\n" + top,
                   testing::TempDir() + "c.yaml", environmentOf({{"TOKEN", "secret"}}));
 }
 
-std::string problemOf(const Result<Config, Problems>& loaded) {
+std::string firstProblemOf(const Result<Config, Problems>& loaded) {
   return loaded ? "none" : loaded.error().at(0).text;
 }
 
@@ -39,42 +39,46 @@ std::string proxyOf(const std::string& url, Variables variables) {
 }
 
 TEST(Transport, EachLimitReachesItsField) {
-  const Limits limits = load("limits: {max_head: 8KiB, max_connections: 2, max_streams: 3, "
-                             "sender_timeout: 4s, reader_timeout: 5s}")
+  const Limits limits = loadWith("limits: {max_head: 8KiB, max_connections: 2, max_streams: 3, "
+                                 "sender_timeout: 4s, reader_timeout: 5s}")
                             .value()
                             .limits;
   EXPECT_EQ(std::tie(limits.max_head, limits.max_connections, limits.max_streams),
             std::tuple(8 * kKiB, 2, 3));
   EXPECT_EQ(limits.sender_timeout, 4s);
   EXPECT_EQ(limits.reader_timeout, 5s);
-  EXPECT_THAT(problemOf(load("limits: {max_head: 64}")), HasSubstr("from 4 KiB"));
+  EXPECT_THAT(firstProblemOf(loadWith("limits: {max_head: 64}")), HasSubstr("from 4 KiB"));
 }
 
 TEST(Transport, AFallbackHasItsOwnModelOrTheRoutes) {
   const Route renamed =
-      load("", "", "retries: 0, fallback: [{endpoint: b, model: x, after: 2s}]").value().routes[0];
+      loadWith("", "", "retries: 0, fallback: [{endpoint: b, model: x, after: 2s}]")
+          .value()
+          .routes[0];
   EXPECT_EQ(renamed.retries, 0);
   EXPECT_EQ(renamed.fallback.at(0).after, 2s);
   EXPECT_EQ(renamed.modelAt(0) + "," + renamed.modelAt(1), ",x");
-  EXPECT_EQ(load("", "", "upstream_model: u, fallback: [{endpoint: b}]")->routes[0].modelAt(1),
+  EXPECT_EQ(loadWith("", "", "upstream_model: u, fallback: [{endpoint: b}]")->routes[0].modelAt(1),
             "u");
-  EXPECT_THAT(problemOf(load("", "", "fallback: [{endpoint: a}]")), HasSubstr("listed twice"));
-  EXPECT_THAT(problemOf(load("", "", "fallback: [{endpoint: c}]")), HasSubstr("no endpoint is"));
+  EXPECT_THAT(firstProblemOf(loadWith("", "", "fallback: [{endpoint: a}]")),
+              HasSubstr("listed twice"));
+  EXPECT_THAT(firstProblemOf(loadWith("", "", "fallback: [{endpoint: c}]")),
+              HasSubstr("no endpoint is"));
 }
 
 TEST(Transport, APemFileIsReadFromBesideTheConfig) {
   std::ofstream(testing::TempDir() + "beside.pem") << "-----BEGIN CERTIFICATE-----\n";
   std::ofstream(testing::TempDir() + "beside.der") << "secret";
-  EXPECT_TRUE(load("", "ca: beside.pem").value().endpoints[0].tls.ca.text.starts_with("-----"));
-  EXPECT_THAT(problemOf(load("", "ca: beside.der")), HasSubstr("is not PEM"));
-  EXPECT_THAT(problemOf(load("", "ca: absent.pem")), HasSubstr("No such file"));
-  EXPECT_THAT(problemOf(load("", "cert: beside.pem")), HasSubstr("go together"));
-  EXPECT_THAT(problemOf(load("", "ca: '-----BEGIN secret'")), Not(HasSubstr("secret")));
+  EXPECT_TRUE(loadWith("", "ca: beside.pem").value().endpoints[0].tls.ca.text.starts_with("-----"));
+  EXPECT_THAT(firstProblemOf(loadWith("", "ca: beside.der")), HasSubstr("is not PEM"));
+  EXPECT_THAT(firstProblemOf(loadWith("", "ca: absent.pem")), HasSubstr("No such file"));
+  EXPECT_THAT(firstProblemOf(loadWith("", "cert: beside.pem")), HasSubstr("go together"));
+  EXPECT_THAT(firstProblemOf(loadWith("", "ca: '-----BEGIN secret'")), Not(HasSubstr("secret")));
 }
 
 TEST(Transport, TheAdminPortNeedsItsFullTokenOffLoopback) {
   const auto guarded = [](const std::string& admin) {
-    return checkPortsAreGuarded(load("admin: {" + admin + "}").value()).has_value();
+    return checkPortsAreGuarded(loadWith("admin: {" + admin + "}").value()).has_value();
   };
   EXPECT_TRUE(guarded("listen: '[::1]:1'"));
   EXPECT_TRUE(guarded("listen: '0.0.0.0:1', token_env: TOKEN"));

@@ -4,9 +4,9 @@
 #include <gtest/gtest.h>
 
 #include "config/address.h"
-#include "config/config.h"
 #include "config/base/text.h"
 #include "config/base/units.h"
+#include "config/config.h"
 
 namespace warmgate::config {
 namespace {

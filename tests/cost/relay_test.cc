@@ -2,10 +2,9 @@
 #include <fmt/core.h>
 #include <gtest/gtest.h>
 
-#include "config/load.h"
 #include "gateway/net/socket.h"
-#include "gateway/runtime/worker.h"
 #include "tests/cost/allocations.h"
+#include "tests/gateway/one_endpoint.h"
 #include "tests/journal/journal_fixture.h"
 #include "tools/bench/router_rig.h"
 
@@ -32,28 +31,22 @@ protected:
     JournalFixture::SetUp();
     writer_ = open();
     const std::string url = "http://" + net::localAddress(listener_).text();
-    const auto setup = gateway::ConfigSnapshot::make(config::fromEndpointUrls({url}).value()).value();
-    owners_ = gateway::Owners::open(setup->config.journal).value();
-    services_ = std::make_unique<gateway::Services>(setup, *writer_, *owners_, control_,
-                                                    [](const router::Effect&) {});
-    services_->router->observe(0, {});
-    worker_ = std::make_unique<gateway::Worker>(0, *services_);
+    gateway_.emplace(url, *writer_);
     client_ = net::startConnect(net::resolve(net::localAddress(listener_)).value().front()).value();
-    worker_->server().adopt(accept());
+    gateway_->worker.server().adopt(accept());
   }
 
   void TearDown() override {
-    worker_->stop();
-    worker_->loop().run();
-    worker_.reset();
-    services_.reset();
+    gateway_->worker.stop();
+    gateway_->worker.loop().run();
+    gateway_.reset();
     writer_.reset();
     JournalFixture::TearDown();
   }
 
   void turn() {
-    worker_->loop().stop();
-    allocations_ += allocationsOf([this] { worker_->loop().run(); }).count;
+    gateway_->worker.loop().stop();
+    allocations_ += allocationsOf([this] { gateway_->worker.loop().run(); }).count;
   }
 
   net::Fd accept() {
@@ -118,7 +111,7 @@ protected:
     return static_cast<double>(allocations_) / kRounds;
   }
 
-  size_t memoBytes() const { return services_->scans.bytes(); }
+  size_t memoBytes() const { return gateway_->services.scans.bytes(); }
 
   std::string credential_ = "first";
   net::Fd listener_ = listenOnLoopback();
@@ -126,11 +119,8 @@ protected:
   net::Fd engine_;
 
 private:
-  net::EventLoop control_;
   std::unique_ptr<journal::Writer> writer_;
-  std::unique_ptr<gateway::Owners> owners_;
-  std::unique_ptr<gateway::Services> services_;
-  std::unique_ptr<gateway::Worker> worker_;
+  std::optional<gateway::OneEndpoint> gateway_;
   size_t allocations_ = 0;
 };
 

@@ -1,4 +1,5 @@
 // What is built from a body that the scanner takes is sound, and has the prompt that was meant.
+#include "router/protocol/dialect.h"
 #include "router/protocol/rewrite/rewrite.h"
 #include "tests/fuzz/fuzzing.h"
 #include "tests/router/requests.h"
@@ -21,7 +22,8 @@ std::string textOf(const Prompt& prompt, size_t length) {
 }
 
 void checkSplice(const OwnedRequest& request) {
-  const Edits edits{"x", isGated(request.api) ? std::optional<size_t>(3) : std::nullopt, {}, true};
+  const Edits edits{
+      "x", dialectOf(request.api).isGated() ? std::optional<size_t>(3) : std::nullopt, {}, true};
   TextStore store;
   std::string edited;
   for (const std::string_view slice : splice(request.body, request.scan.layout, edits, store)) {

@@ -2,7 +2,7 @@
 #include <string>
 
 #include "gateway/http/sse_reader.h"
-#include "router/protocol/reply/reply.h"
+#include "router/protocol/reply.h"
 #include "tests/fuzz/fuzzing.h"
 
 namespace warmgate::fuzz {

@@ -14,9 +14,9 @@
 #include <unistd.h>
 
 #include "journal/audit/verify/verify.h"
+#include "journal/format/wall_time.h"
 #include "journal/reader/parsed_record.h"
 #include "journal/reader/reader.h"
-#include "journal/format/wall_time.h"
 #include "journal/writer/writer.h"
 
 namespace warmgate::journal {

@@ -195,7 +195,7 @@ TEST_F(StoryTest, AClientsTextStaysTextAndFitsTheScreen) {
   begin({id, "r1"});
   const Findings findings = find(id);
   EXPECT_THAT(tellStories(findings), HasSubstr(R"(\x1b[2J\u009b{}\x0aEnded)"));
-  EXPECT_THAT(toJson(findings), HasSubstr(R"(\u001B[2J\u009b{}\nEnded)"));
+  EXPECT_THAT(toJson(findings), HasSubstr(R"(\u001b[2J\u009b{}\nEnded)"));
   std::istringstream lines(tellStories(findings));
   for (std::string line; std::getline(lines, line);) {
     EXPECT_LT(line.size(), 100);

@@ -18,7 +18,7 @@ using testing::ElementsAre;
 using testing::HasSubstr;
 using WriterTest = JournalFixture;
 
-constexpr CallBegan kCall{{"client", "rid"}, 1, "chat", "model"};
+constexpr CallBegan kAnyCall{{"client", "rid"}, 1, "chat", "model"};
 
 std::string sha256(std::string_view text) {
   std::array<unsigned char, SHA256_DIGEST_LENGTH> digest{};
@@ -199,8 +199,8 @@ TEST_F(WriterTest, CountsRecordsThatComeAfterItHasClosed) {
   auto writer = open();
   writer->close();
   std::optional<bool> synced;
-  writer->append(CallEnded{.began = kCall},
-                 writer->append(kCall, [&synced](bool answer) { synced = answer; }));
+  writer->append(CallEnded{.began = kAnyCall},
+                 writer->append(kAnyCall, [&synced](bool answer) { synced = answer; }));
   EXPECT_EQ(synced, false);
   EXPECT_EQ(writer->stats().rows_dropped, 2);
   writer.reset();
@@ -213,13 +213,13 @@ TEST_F(WriterTest, CountsRecordsThatComeAfterItHasClosed) {
 
 TEST_F(WriterTest, ACallInTheJournalGetsItsEndingWhenTheDiskIsBack) {
   auto writer = open();
-  const Reservation room = writer->append(kCall);
+  const Reservation room = writer->append(kAnyCall);
   writer->flush();
   {
     const FileSizeLimit limit(fs::file_size(files()[0]));
-    writer->append(AttemptFailed{kCall.ids}, room);
+    writer->append(AttemptFailed{kAnyCall.ids}, room);
     writeCall(*writer, "new");
-    writer->append(CallEnded{.began = kCall}, room);
+    writer->append(CallEnded{.began = kAnyCall}, room);
     writer->flush();
     EXPECT_TRUE(writer->isAvailable());
   }
@@ -259,7 +259,7 @@ TEST_F(WriterTest, EveryCallThatBeganHasRoomToEnd) {
                    reservations[i]);
   }
   writer->flush();
-  writer->append(CallEnded{.began = kCall}, {}); // The call that found no room to begin.
+  writer->append(CallEnded{.began = kAnyCall}, {}); // The call that found no room to begin.
   writer.reset();
   const Verification found = expectIntact();
   EXPECT_EQ(found.recordsDropped(), 1);

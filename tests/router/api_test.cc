@@ -4,7 +4,7 @@
 #include <rapidjson/document.h>
 #include <rapidjson/memorystream.h>
 
-#include "router/protocol/reply/reply.h"
+#include "router/protocol/reply.h"
 #include "router/protocol/rewrite/rewrite.h"
 #include "tests/router/requests.h"
 

@@ -6,6 +6,7 @@
 #include <set>
 #include <stdexcept>
 
+#include "config/base/overloaded.h"
 #include "router/router.h"
 #include "tests/router/requests.h"
 
@@ -20,8 +21,9 @@ inline void require(bool holds, const char* promise) {
 // Keeps its own books on a router, from what the router says, and throws when a promise is broken.
 class Audit {
 public:
-  Audit(const config::Config& config, Router& router)
-      : config_(config), router_(router), engines_(config.endpoints.size()) {}
+  // `hosts` has the settings of each endpoint, by its id.
+  Audit(const std::vector<config::Endpoint>& hosts, Router& router)
+      : hosts_(hosts), router_(router), engines_(hosts.size()) {}
 
   void onEngineReplaced(EndpointId endpoint, const HealthReport& seen) {
     engines_[endpoint] = {seen, engines_[endpoint].epoch + 1};
@@ -39,29 +41,34 @@ public:
     }
   }
 
-  // Comes before `onOrders` for the same decision.
-  void onRetryOffered(CallId id, uint32_t attempt, const Decision& decision) {
+  void onPrefilled(CallId id, uint32_t attempt) { calls_.at(id).prefilled = attempt; }
+
+  // Comes before `onDecision` for the same decision.
+  void onRetryOffered(CallId id, uint32_t attempt, bool at_decoder, const Decision& decision) {
     Call& call = calls_.at(id);
     if (call.decision.generation != attempt || decision.generation == attempt) {
       return;
     }
-    call.failed_at.insert(call.decision.endpoint.value_or(0));
+    call.failed_at.insert((at_decoder ? call.decision.decoder : call.decision.endpoint).value());
     call.decision.withdrawable = true;
     require(call.route->retries > 0 &&
                 call.failed_at.size() <= call.route->retries + call.route->fallback.size(),
             "`retries` holds");
   }
 
-  void onOrders(CallId id, const Decision& decision, MonoTime now) {
+  void onDecision(CallId id, const Decision& decision, MonoTime now) {
     Call& call = calls_.at(id);
     const bool same_attempt = decision.generation == call.decision.generation;
     require(same_attempt || !call.shown, "an attempt that the client has seen is not withdrawn");
-    require(same_attempt || call.decision.action != Decision::Action::Send || call.decision.withdrawable,
+    require(same_attempt || call.decision.action != Decision::Action::Send ||
+                call.decision.withdrawable,
             "only a withdrawable attempt is withdrawn");
-    require(decision.generation <= 3 + 2 * call.failed_at.size(), "a call is withdrawn at most once");
+    require(decision.generation <= 3 + 2 * call.failed_at.size(),
+            "a call is withdrawn at most once");
     require(!decision.endpoint || !call.failed_at.contains(*decision.endpoint),
             "a call does not go back to where it failed");
-    require(call.decision.action != Decision::Action::Refuse || decision.action == call.decision.action,
+    require(call.decision.action != Decision::Action::Refuse ||
+                decision.action == call.decision.action,
             "a refusal is final");
     if (!same_attempt) {
       call.epoch = engines_[decision.endpoint.value_or(0)].epoch;
@@ -72,6 +79,7 @@ public:
     call.decision = decision;
     for (const Hold& hold : decision.holds) {
       call.held += hold.waited;
+      holds_behind_peer_ += hold.peer_run.empty() ? 0 : 1;
       if (hold.sent) {
         require(hold.warmer_call == id, "a pre-warm's cost goes to its sender");
         ++cost_records_[hold.warm_id];
@@ -81,27 +89,36 @@ public:
   }
 
   void onFinished(CallId id, const Decision& decision, MonoTime now) {
-    onOrders(id, decision, now);
+    onDecision(id, decision, now);
     const Call& call = calls_.at(id);
     require(decision.action != Decision::Action::Wait || decision.generation > 0 ||
-                totalWait(decision) == now - call.waiting_since,
+                totalWait(decision) + decision.lease_wait == now - call.waiting_since,
             "all of a call's wait is on its record");
     calls_.erase(id);
     ++finished_;
   }
 
-  void onEffect(const Effect& effect) {
-    if (effect.kind == Effect::Kind::StartPrewarm || effect.kind == Effect::Kind::StartCopy) {
-      const Warmer warmer{.endpoint = effect.endpoint, .epoch = engines_[effect.endpoint].epoch};
-      require(warmers_.emplace(effect.id, warmer).second, "a warmer is ordered once");
-    } else if (effect.kind == Effect::Kind::CancelPrewarm) {
-      warmers_.at(effect.id).given_up = true;
-    } else if (effect.kind == Effect::Kind::StateChanged &&
-               (effect.state == journal::EndpointState::Draining ||
-                effect.state == journal::EndpointState::Down)) {
-      for (auto& [id, warmer] : warmers_) {
-        warmer.given_up = warmer.given_up || warmer.endpoint == effect.endpoint;
-      }
+  void onEffect(const Effect& next) {
+    const auto on_start = [this](const auto& start) {
+      const Warmer warmer{.endpoint = start.endpoint, .epoch = engines_[start.endpoint].epoch};
+      require(warmers_.emplace(start.warmer, warmer).second, "a warmer is ordered once");
+    };
+    match(
+        next, [&](const effect::StartPrewarm& start) { on_start(start); },
+        [&](const effect::StartCopy& start) { on_start(start); },
+        [this](const effect::CancelPrewarm& cancel) { warmers_.at(cancel.warmer).given_up = true; },
+        [this](const effect::ReportState& report) {
+          if (report.state == journal::EndpointState::Draining ||
+              report.state == journal::EndpointState::Down) {
+            giveUpWarmersAt(report.endpoint);
+          }
+        },
+        [](const auto&) {});
+  }
+
+  void giveUpWarmersAt(EndpointId endpoint) {
+    for (auto& [id, warmer] : warmers_) {
+      warmer.given_up = warmer.given_up || warmer.endpoint == endpoint;
     }
   }
 
@@ -138,11 +155,13 @@ public:
 
   void onWarmerGone(WarmerId id) { warmers_.erase(id); }
 
+  uint64_t takeHoldsBehindPeer() { return std::exchange(holds_behind_peer_, 0); }
+
   // After every event.
   void check(MonoTime now) {
     std::map<const config::Route*, size_t> waiting;
     for (const auto& [id, call] : calls_) {
-      onOrders(id, router_.decision(id), now);
+      onDecision(id, router_.decision(id), now);
       waiting[call.route] += call.decision.action == Decision::Action::Wait ? 1 : 0;
       require(waiting[call.route] <= call.route->queue.max_waiting, "max_waiting holds");
     }
@@ -150,7 +169,12 @@ public:
     require(sum(load.waiting_by_reason) == load.waiting, "the waits sum to `waiting`");
     require(sum(load.counters.terminals) == finished_, "each call ends once");
     for (EndpointId endpoint = 0; endpoint < engines_.size(); ++endpoint) {
-      checkPermits(endpoint, load.endpoints[endpoint]);
+      const auto listed = std::ranges::find(load.endpoints, endpoint, &EndpointLoad::id);
+      const EndpointLoad own = listed != load.endpoints.end() ? *listed : EndpointLoad();
+      if (std::exchange(roles_[endpoint], own.role) != own.role) {
+        giveUpWarmersAt(endpoint);
+      }
+      checkPermits(endpoint, own);
       checkSlots(endpoint);
       checkLeads(endpoint);
     }
@@ -181,6 +205,7 @@ private:
     uint64_t epoch = 0;
     Duration held{};
     std::set<EndpointId> failed_at;
+    uint32_t prefilled = 0; // The split attempt whose prefill leg has ended.
     bool shown = false;
     bool sent_cold = false; // Streamed, and judged to have nobody to wait for.
   };
@@ -208,7 +233,8 @@ private:
   static void checkWaits(const Call& call, MonoTime now) {
     const Duration hold_max = call.route->prewarm.hold_max.value_or(std::chrono::minutes(10));
     const Duration max_wait = call.route->queue.max_wait;
-    require(call.held.count() == call.decision.waits[static_cast<size_t>(journal::Code::PrefixHeld)],
+    require(call.held.count() ==
+                call.decision.waits[static_cast<size_t>(journal::Code::PrefixHeld)],
             "each hold is reported once");
     require(call.held <= hold_max && totalWait(call.decision) - call.held <= max_wait &&
                 (call.decision.action != Decision::Action::Wait ||
@@ -226,7 +252,10 @@ private:
   void checkPermits(EndpointId endpoint, const EndpointLoad& load) const {
     std::map<Decision::Action, size_t> calls;
     for (const auto& [id, call] : calls_) {
-      calls[call.decision.action] += call.decision.endpoint == endpoint ? 1 : 0;
+      const Decision& decision = call.decision;
+      const bool has_left = decision.decoder && call.prefilled == decision.generation;
+      calls[decision.action] +=
+          (decision.endpoint == endpoint && !has_left) || decision.decoder == endpoint ? 1 : 0;
     }
     size_t prewarms = 0;
     for (const auto& [id, warmer] : warmers_) {
@@ -235,7 +264,7 @@ private:
     require(calls[Decision::Action::Send] == load.running &&
                 calls[Decision::Action::Wait] == load.waiting && prewarms <= load.prewarms,
             "the load agrees with the decision");
-    require(load.running + load.prewarms <= config_.endpoints[endpoint].max_in_flight,
+    require(load.running + load.prewarms <= hosts_[endpoint].max_in_flight,
             "permits are never exceeded");
   }
 
@@ -274,13 +303,15 @@ private:
     }
   }
 
-  const config::Config& config_;
+  const std::vector<config::Endpoint>& hosts_;
   Router& router_;
   std::vector<Engine> engines_;
+  std::map<EndpointId, config::Role> roles_;
   std::map<CallId, Call> calls_;
   std::map<WarmerId, Warmer> warmers_;
   std::map<WarmerId, int> cost_records_;
   uint64_t finished_ = 0;
+  uint64_t holds_behind_peer_ = 0;
 };
 
 } // namespace warmgate::router

@@ -63,9 +63,9 @@ TEST(Cluster, ALoneCallWaitsATwentiethOfItsPrefillAtMost) {
   EXPECT_TRUE(mesh.isSent(lone));
   EXPECT_EQ(mesh[lone].decision.gate, Verdict::Lone);
   EXPECT_NEAR(static_cast<double>(mesh[lone].decision.lease_wait.count()), 25'000, 100);
-  EXPECT_EQ(mesh.router(0).load().counters.claims_unanswered, 1U);
+  EXPECT_EQ(mesh.router(0).load().counters.leases_unanswered, 1U);
 
-  mesh.router(0).setSharing(Sharing::Notices);
+  mesh.router(0).setSharing(Sharing::Events);
   EXPECT_TRUE(mesh.isSent(mesh.arrive(0, sharer(0, kStreamed, 't'))));
 }
 
@@ -108,7 +108,7 @@ TEST(Cluster, WhenALeaseExpiresOneWaiterTakesOver) {
 
 TEST(Cluster, HistorySaysWhereAPrefixWentButNotThatItIsWarm) {
   Mesh mesh(fleetOf(8), 2);
-  mesh.router(0).setSharing(Sharing::Notices);
+  mesh.router(0).setSharing(Sharing::Events);
   for (EndpointId id = 0; id < 8; ++id) {
     mesh.router(0).setDraining(id, id != 5);
   }
@@ -131,7 +131,7 @@ TEST(Cluster, AClaimKeepsItsPermit) {
   mesh.finish(first);
   mesh.sync();
   EXPECT_TRUE(mesh.isSent(second));
-  EXPECT_EQ(mesh.router(0).load().counters.claims_granted, 2U);
+  EXPECT_EQ(mesh.router(0).load().counters.leases_granted, 2U);
 }
 
 TEST(Cluster, AtAProviderCallsWaitOnlyForABreakpointThatThePeerWrites) {
@@ -210,7 +210,7 @@ void doSomething(Mesh& mesh, std::mt19937& random, size_t endpoints) {
   } else if (draw == 84) {
     mesh.router(gateway).forgetPeer(random() % mesh.size());
   } else if (draw == 85) {
-    mesh.router(gateway).setSharing(random() % 2 == 0 ? Sharing::Notices : Sharing::Leases);
+    mesh.router(gateway).setSharing(random() % 2 == 0 ? Sharing::Events : Sharing::Leases);
   } else if (draw == 86) {
     mesh.router(gateway).setDraining(random() % endpoints, random() % 3 == 0);
   } else if (draw == 87) {
@@ -247,9 +247,9 @@ TEST(Cluster, UnderFaultsPermitsHoldAndEveryLeaseEnds) {
     mesh.sync();
     for (size_t gateway = 0; gateway < mesh.size(); ++gateway) {
       EXPECT_FALSE(mesh.router(gateway).nextDeadline());
-      for (EndpointId endpoint = 0; endpoint < config.endpoints.size(); ++endpoint) {
-        EXPECT_TRUE(mesh.router(gateway).forget(endpoint)) << "it still has a call or a warmer";
-      }
+      mesh.router(gateway).configure(std::make_shared<config::Config>(), {});
+      EXPECT_EQ(mesh.router(gateway).dropUnused().size(), config.endpoints.size())
+          << "one still has a call or a warmer";
     }
   }
 }

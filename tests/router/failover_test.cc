@@ -7,16 +7,15 @@ using namespace std::chrono_literals;
 using journal::Code;
 using journal::EndpointState;
 
-const Outcome kUnavailable{.reason = Code::UpstreamError, .fault = {.status = 503}};
-const Outcome kNeverSent{.reason = Code::UpstreamUnreachable, .fault = {.sent = false}};
+const Outcome kUnavailable = failure({.status = 503});
+const Outcome kNeverSent = failure({.code = Code::UpstreamUnreachable, .sent = false});
 
 Outcome crashedOn(int body) {
-  return {.reason = Code::UpstreamError,
-          .fault = {.status = 500, .body = testHasher().of(std::to_string(body))}};
+  return failure({.status = 500, .body = testHasher().of(std::to_string(body))});
 }
 
 Outcome rateLimited(std::optional<Duration> retry_after = {}) {
-  return {.reason = Code::UpstreamRejected, .fault = {.status = 429, .retry_after = retry_after}};
+  return failure({.code = Code::UpstreamRejected, .status = 429, .retry_after = retry_after});
 }
 
 // Endpoint 0 is the route's own, and 1 its fallback.
@@ -175,6 +174,7 @@ TEST_F(FailoverTest, AFullQueueOverflowsOnlyToAFallbackThatHasAfter) {
   call();
   EXPECT_EQ(decision(call()).refusal, Code::EngineBusy);
   route().fallback[0].after = 2s;
+  configureByPosition(*router_, config_);
   const CallId overflow = call();
   EXPECT_TRUE(isSent(overflow));
   EXPECT_EQ(decision(overflow).endpoint, 1U);
@@ -211,7 +211,7 @@ TEST_F(FailoverTest, WhenAllArePausedCallsWaitForTheShortestPause) {
 TEST_F(FailoverTest, OneLostConnectionIsOneStrike) {
   start();
   for (int stream = 0; stream < 10; ++stream) {
-    failOver({.reason = Code::UpstreamTruncated, .fault = {.repeated = stream > 0}});
+    failOver(failure({.code = Code::UpstreamTruncated, .repeated = stream > 0}));
   }
   EXPECT_FALSE(isEjected());
 }
@@ -243,11 +243,11 @@ TEST_F(FailoverTest, ARemovedEndpointIsForgottenOnlyWhenItHasNoWork) {
   const CallId running = call();
   config::Config smaller;
   smaller.endpoints = {config_.endpoints[1]};
-  router_->configure(smaller, std::array<EndpointId, 1>{1});
+  router_->configure(unowned(smaller), {{{1, smaller.endpoints[0]}}});
   EXPECT_EQ(load(1).state, EndpointState::Draining);
-  EXPECT_FALSE(router_->forget(0));
+  EXPECT_TRUE(router_->dropUnused().empty());
   finish(running, rateLimited(1s));
-  EXPECT_TRUE(router_->forget(0));
+  EXPECT_EQ(router_->dropUnused(), std::vector<EndpointId>{0});
   EXPECT_FALSE(router_->nextDeadline());
 }
 

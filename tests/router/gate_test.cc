@@ -8,7 +8,6 @@ using journal::Code;
 using journal::Ending;
 using journal::Verdict;
 using journal::WarmerKind;
-using Kind = Effect::Kind;
 
 class GateTest : public Scenario {
 protected:
@@ -39,7 +38,7 @@ TEST_F(GateTest, AStreamedCallLeadsItsSharers) {
   EXPECT_EQ(hold.warmer_call, lead);
   EXPECT_EQ(hold.waited, 2s);
   EXPECT_EQ(decision(sharer()).gate, Verdict::Warm);
-  EXPECT_TRUE(take(Kind::StartPrewarm).empty());
+  EXPECT_TRUE(take<effect::StartPrewarm>().empty());
 }
 
 TEST_F(GateTest, AnUnstreamedBurstWaitsForOnePrewarm) {
@@ -66,7 +65,7 @@ TEST_F(GateTest, HalfACharacterAtTheThresholdDoesNotMultiplyPrewarms) {
   for (const char* last : {"à", "é", "è", "ê"}) {
     arrive(chat(message("user", document + last)));
   }
-  EXPECT_LE(take(Kind::StartPrewarm).size(), 1U);
+  EXPECT_LE(take<effect::StartPrewarm>().size(), 1U);
 }
 
 TEST_F(GateTest, WaitersOfARefusedPrewarmWaitOnceMore) {
@@ -93,7 +92,7 @@ TEST_F(GateTest, APrewarmOutlivesItsWaitersTimeOuts) {
   EXPECT_TRUE(isSent(call));
   EXPECT_EQ(holds(call).at(0).ended, Ending::TimedOut);
   EXPECT_EQ(holds(call).at(0).waited, 10s);
-  EXPECT_TRUE(take(Kind::CancelPrewarm).empty());
+  EXPECT_TRUE(take<effect::CancelPrewarm>().empty());
   EXPECT_FALSE(endPrewarm());
   EXPECT_EQ(decision(sharer()).gate, Verdict::Warm);
 }
@@ -118,16 +117,16 @@ TEST_F(GateTest, APrewarmIsCancelledOnlyWhenEveryWaiterHasLeft) {
   beginPrewarm();
   finish(sender, {Code::ClientLeft});
   EXPECT_TRUE(holds(sender).at(0).left);
-  EXPECT_TRUE(take(Kind::CancelPrewarm).empty());
+  EXPECT_TRUE(take<effect::CancelPrewarm>().empty());
   finish(other, {Code::ClientLeft});
-  EXPECT_EQ(take(Kind::CancelPrewarm).size(), 1U);
+  EXPECT_EQ(take<effect::CancelPrewarm>().size(), 1U);
   EXPECT_FALSE(endPrewarm(Ending::Abandoned));
 }
 
 TEST_F(GateTest, APrewarmThatNobodyAwaitsNeverBegins) {
   startAlways();
   finish(sharer(), {Code::ClientLeft});
-  EXPECT_FALSE(router_->beginPrewarm(0, take(Kind::StartPrewarm).at(0)));
+  EXPECT_FALSE(router_->beginPrewarm(0, take<effect::StartPrewarm>().at(0).warmer));
   EXPECT_EQ(router_->load().endpoints[0].prewarms, 0U);
 }
 

@@ -103,7 +103,7 @@ TEST_F(HostedTest, SharersGiveAnUnstreamedCallTheTimeOfItsPrefillAndThenPrewarm)
   const CallId follower = sharer(kMarker, "");
   sharer(kMarker, "");
   pass(1s);
-  EXPECT_TRUE(take(Effect::Kind::StartPrewarm).empty());
+  EXPECT_TRUE(take<effect::StartPrewarm>().empty());
   pass(1s);
   EXPECT_FALSE(beginPrewarm().rewrite.mark);
   endPrewarm();
@@ -116,7 +116,7 @@ TEST_F(HostedTest, OneSharerIsTooFewToPayForAPrewarm) {
   const CallId follower = sharer(kMarker, "");
   pass(2s);
   pass(250ms);
-  EXPECT_TRUE(take(Effect::Kind::StartPrewarm).empty());
+  EXPECT_TRUE(take<effect::StartPrewarm>().empty());
   EXPECT_TRUE(isSent(follower));
 }
 
@@ -215,7 +215,7 @@ TEST_F(HostedTest, AnEntryIsRenewedOnceAfterItsLastUse) {
   pass(4min);
   finish(sharer());
   pass(269s);
-  EXPECT_TRUE(take(Effect::Kind::StartPrewarm).empty());
+  EXPECT_TRUE(take<effect::StartPrewarm>().empty());
   pass(1s);
   EXPECT_EQ(beginPrewarm().cause, journal::PrewarmCause::Renew);
   endPrewarm();
@@ -241,10 +241,10 @@ TEST_F(HostedTest, NothingIsRenewedBeyondItsRoomOrOnceAReloadSaysSo) {
     finish(arrive(body(block(std::string(kShared, letter), kMarker), block("q"))));
   }
   pass(270s);
-  EXPECT_EQ(take(Effect::Kind::StartPrewarm).size(), 1U);
+  EXPECT_EQ(take<effect::StartPrewarm>().size(), 1U);
   finish(sharer());
   route().prewarm.renew = false;
-  router_->configure(config_, std::array<EndpointId, 1>{0});
+  configureByPosition(*router_, config_);
   EXPECT_FALSE(router_->nextDeadline());
 }
 

@@ -9,7 +9,6 @@ using namespace std::chrono_literals;
 using journal::Ending;
 using journal::Verdict;
 using journal::WarmerKind;
-using Kind = Effect::Kind;
 
 // A prefill of 2,000 tokens takes a second.
 const Reply kPrefilled{.cost = {{2000, 1}}, .prefill = {2000, 1s}};
@@ -30,16 +29,16 @@ protected:
 
   // Runs the one copy that has been ordered. Each transfer takes `took`, or fails without it.
   SlotCopy runCopy(std::optional<Duration> took = 1ms) {
-    const std::vector<WarmerId> ordered = take(Kind::StartCopy);
+    const auto ordered = take<effect::StartCopy>();
     EXPECT_EQ(ordered.size(), 1U);
-    SlotCopy copy = router_->beginCopy(0, ordered.at(0));
+    SlotCopy copy = router_->beginCopy(0, ordered.at(0).warmer);
     if (copy.save) {
       copy.save->took = took;
     }
     for (SlotCopy::Target& target : copy.targets) {
       target.restore.took = took;
     }
-    router_->endCopy(0, ordered[0], copy);
+    router_->endCopy(0, ordered[0].warmer, copy);
     deliver();
     return copy;
   }
@@ -157,7 +156,7 @@ TEST_F(LlamaCppTest, ASlotThatTurnsWarmDoesNotStartASecondPrewarm) {
   beginPrewarm();
   finish(generating);
   EXPECT_TRUE(isSent(sharer(kStreamed)));
-  EXPECT_TRUE(take(Kind::StartPrewarm).empty());
+  EXPECT_TRUE(take<effect::StartPrewarm>().empty());
 }
 
 TEST_F(LlamaCppTest, CopiesOnlyWhileThatIsCheaperThanPrefill) {
@@ -167,13 +166,13 @@ TEST_F(LlamaCppTest, CopiesOnlyWhileThatIsCheaperThanPrefill) {
   EXPECT_NE(advice_.find("takes longer"), std::string::npos) << advice_;
   complete(calls);
   complete(burst(4, 't'));
-  EXPECT_TRUE(take(Kind::StartCopy).empty());
-  EXPECT_TRUE(take(Kind::StartPrewarm).empty());
+  EXPECT_TRUE(take<effect::StartCopy>().empty());
+  EXPECT_TRUE(take<effect::StartPrewarm>().empty());
 
   pass(11min);
   burst(2, 'u');
   EXPECT_EQ(prewarmAndCopy(2s).targets.size(), 1U) << "an old verdict is put to the test";
-  EXPECT_EQ(take(Kind::Advise).size(), 1U);
+  EXPECT_EQ(take<effect::Advise>().size(), 1U);
 }
 
 TEST_F(LlamaCppTest, NoCallFailsBecauseItsCopyDid) {
@@ -210,7 +209,7 @@ TEST_F(LlamaCppTest, WithoutASavePathShortAnswersTakeTurnsAndTheFlagIsNamedOnce)
 
   sharer(R"("max_tokens":4000,)", 't');
   EXPECT_EQ(decision(sharer(brief, 't')).gate, Verdict::NoGain);
-  EXPECT_EQ(take(Kind::Advise).size(), 1U);
+  EXPECT_EQ(take<effect::Advise>().size(), 1U);
   EXPECT_NE(advice_.find("--slot-save-path"), std::string::npos) << advice_;
 }
 
@@ -222,7 +221,7 @@ TEST_F(LlamaCppTest, SlotsThatForgetTurnCopiesOff) {
   for (const CallId call : calls) {
     finish(call, {.reply = &miss});
   }
-  EXPECT_EQ(take(Kind::Advise).size(), 1U);
+  EXPECT_EQ(take<effect::Advise>().size(), 1U);
   EXPECT_NE(advice_.find("--no-kv-unified"), std::string::npos) << advice_;
   const CallId unpinned = sharer();
   EXPECT_FALSE(decision(unpinned).rewrite.slot);

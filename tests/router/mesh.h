@@ -10,7 +10,7 @@
 
 namespace warmgate::router {
 
-// Several routers, and the log of notices between them. The test says when each reads it.
+// Several routers, and the log of events between them. The test says when each reads it.
 class Mesh {
 public:
   struct Seen {
@@ -26,10 +26,11 @@ public:
   };
 
   Mesh(const config::Config& config, size_t gateways, const HealthReport& seen = {})
-      : route_(std::make_shared<config::Route>(config.routes[0])),
-        hosted_(config::isHosted(seen.engine)), read_(gateways) {
+      : config_(config), route_(unowned(config_.routes[0])),
+        hosted_(config::profileOf(seen.engine).isHosted()), read_(gateways) {
     for (size_t at = 0; at < gateways; ++at) {
-      Router& router = *routers_.emplace_back(std::make_unique<Router>(config));
+      Router& router = *routers_.emplace_back(std::make_unique<Router>());
+      configureByPosition(router, config_);
       router.advanceTo(now_);
       for (EndpointId endpoint = 0; endpoint < config.endpoints.size(); ++endpoint) {
         router.observe(endpoint, seen);
@@ -88,9 +89,8 @@ public:
     if (read_[gateway] == log_.size()) {
       return false;
     }
-    const auto& [speaker, notices] = log_[read_[gateway]++];
-    router(gateway).hear({speaker, "run" + std::to_string(speaker), speaker == gateway, as_history},
-                         notices);
+    const auto& [peer, events] = log_[read_[gateway]++];
+    router(gateway).hear({peer, "run" + std::to_string(peer), peer == gateway, as_history}, events);
     deliver(gateway);
     return true;
   }
@@ -104,14 +104,15 @@ public:
   }
 
   void deliver(size_t gateway) {
-    for (const Effect& effect : router(gateway).takeEffects()) {
-      if (effect.kind == Effect::Kind::WakeCall && calls.contains(effect.id)) {
-        note(effect.id, router(gateway).decision(effect.id));
-      } else if (effect.kind == Effect::Kind::Announce) {
+    for (const Effect& next : router(gateway).takeEffects()) {
+      const auto* wake = std::get_if<effect::WakeCall>(&next);
+      const auto* start = std::get_if<effect::StartPrewarm>(&next);
+      if (wake != nullptr && calls.contains(wake->call)) {
+        note(wake->call, router(gateway).decision(wake->call));
+      } else if (std::holds_alternative<effect::TakePeerEvents>(next)) {
         log_.emplace_back(gateway, router(gateway).takePeerEvents());
-      } else if (effect.kind == Effect::Kind::StartPrewarm &&
-                 router(gateway).beginPrewarm(effect.endpoint, effect.id)) {
-        prewarms.push_back({gateway, effect.endpoint, effect.id});
+      } else if (start != nullptr && router(gateway).beginPrewarm(start->endpoint, start->warmer)) {
+        prewarms.push_back({gateway, start->endpoint, start->warmer});
       }
     }
   }
@@ -126,6 +127,7 @@ private:
     seen.holds.insert(seen.holds.end(), decision.holds.begin(), decision.holds.end());
   }
 
+  config::Config config_;
   std::shared_ptr<const config::Route> route_;
   bool hosted_;
   std::vector<std::unique_ptr<Router>> routers_;

@@ -72,7 +72,7 @@ TEST_F(PlacementTest, ACommonSystemPromptPinsNothingAndConversationsStay) {
     homes.push_back(serve(chat(opening(topic))));
   }
   EXPECT_EQ(Places(homes.begin(), homes.end()).size(), 4U);
-  EXPECT_TRUE(take(Effect::Kind::StartPrewarm).empty()) << "the gate is off";
+  EXPECT_TRUE(take<effect::StartPrewarm>().empty()) << "the gate is off";
   for (size_t topic = 0; topic < homes.size(); ++topic) {
     EXPECT_EQ(serve(chat(opening(topic) + "," + message("user", "and then?"))), homes[topic]);
   }
@@ -102,7 +102,7 @@ TEST_F(PlacementTest, MeteredEndpointsShareALoadWithoutPaidPrewarms) {
     places.insert(serve(ask(text(0, 2 * kShared), text(topic))));
   }
   EXPECT_GT(places.size(), 1U);
-  EXPECT_TRUE(take(Effect::Kind::StartPrewarm).empty());
+  EXPECT_TRUE(take<effect::StartPrewarm>().empty());
 }
 
 TEST_F(PlacementTest, AnIdleEngineIsPreferredToAMeteredEndpoint) {

@@ -1,4 +1,5 @@
-// One seed picks the settings, the calls, the faults and the order in which effects are delivered.
+// One seed picks the settings, the calls, the faults, the changes of members, roles and peers, and
+// the order in which effects are delivered.
 // WARMGATE_SEEDS=N runs N seeds, and WARMGATE_FIRST_SEED=S starts at S.
 #include <algorithm>
 #include <cstdio>
@@ -11,6 +12,7 @@
 #endif
 
 #include "tests/router/audit.h"
+#include "tests/router/echo_peer.h"
 
 namespace warmgate::router {
 namespace {
@@ -19,26 +21,39 @@ using namespace std::chrono_literals;
 using config::EngineKind;
 using config::GateMode;
 using config::Policy;
+using config::Role;
 using journal::Code;
 using journal::Ending;
 using journal::EndpointState;
 
 constexpr Duration kReleaseDelay = 50ms;
 
+// What the seeds have reached, so that a step that has stopped doing anything is noticed.
+struct Coverage {
+  std::array<uint64_t, journal::kEndingCount> prewarms{};
+  uint64_t ejections = 0;
+  uint64_t split_calls = 0;
+  uint64_t calls_at_discovered = 0;
+  uint64_t holds_behind_peer = 0;
+};
+
 // The gateway, its clients and its endpoints, around a real router.
 class Simulation {
 public:
-  explicit Simulation(uint32_t seed)
-      : random_(seed), config_(chooseConfig()), router_(config_), audit_(config_, router_) {
-    for (size_t i = 0; i < config_.endpoints.size(); ++i) {
-      servers_.push_back({.state = EndpointState::Warming, // Differs from any first probe.
-                          .engine = config_.endpoints[i].engine,
+  Simulation(uint32_t seed, Coverage& coverage)
+      : random_(seed), coverage_(coverage), config_(chooseConfig()), hosts_(chooseHosts()),
+        audit_(hosts_, router_) {
+    router_.configure(unowned(config_), members());
+    router_.setSharing(config_.cluster ? Sharing::Leases : Sharing::Off);
+    for (const config::Endpoint& host : hosts_) {
+      servers_.push_back({.state = EndpointState::Warming, // Differs from any first health check.
+                          .engine = host.engine,
                           .slots = oneOf<size_t>({1, 2, 4, 8}),
                           .saves_slots = !chance(20)});
     }
   }
 
-  Counters run() {
+  void run() {
     pass(1h);
     for (EndpointId endpoint = 0; endpoint < servers_.size(); ++endpoint) {
       if (!chance(10)) {
@@ -52,13 +67,17 @@ public:
       settle();
     }
     heal();
-    return router_.load().counters;
+    const Counters counters = router_.load().counters;
+    std::ranges::transform(coverage_.prewarms, counters.prewarms, coverage_.prewarms.begin(),
+                           std::plus());
+    coverage_.ejections += counters.ejections;
   }
 
 private:
   struct Client {
     Decision decision; // As last fetched, so perhaps stale.
     int64_t tokens = 0;
+    uint32_t prefilled = 0;
     bool answered = false;
   };
 
@@ -86,9 +105,11 @@ private:
     config::Config config;
     config.limits.max_buffered = oneOf({32 * kKiB, kGiB, kGiB});
     config.endpoints.resize(oneOf<size_t>({1, 1, 2, 3}));
+    const bool can_split = chance(25);
     for (config::Endpoint& endpoint : config.endpoints) {
       endpoint.engine = oneOf({EngineKind::Generic, EngineKind::LlamaCpp, EngineKind::OpenAi,
                                EngineKind::Vllm, EngineKind::Sglang});
+      endpoint.engine = can_split ? EngineKind::Vllm : endpoint.engine;
       endpoint.metered = endpoint.engine == EngineKind::OpenAi || chance(10);
       endpoint.name = std::to_string(random_());
       endpoint.max_in_flight = oneOf<size_t>({1, 2, 4, 256});
@@ -114,7 +135,31 @@ private:
       route.prewarm.mark = chance(50);
       route.queue = {oneOf<size_t>({0, 2, 5, 12, 4096}), oneOf<Duration>({300ms, 60s})};
     }
+    if (chance(30)) {
+      config.cluster.emplace();
+    }
     return config;
+  }
+
+  // Discovery may find a second address of the first endpoint. It has the last id.
+  std::vector<config::Endpoint> chooseHosts() {
+    config_.endpoints[0].discovers = chance(40);
+    std::vector<config::Endpoint> hosts = config_.endpoints;
+    if (hosts[0].discovers) {
+      hosts.push_back(config_.endpoints[0]);
+      hosts.back().name += "@2";
+    }
+    return hosts;
+  }
+
+  Members members() const {
+    Members members(config_.endpoints.size());
+    for (EndpointId id = 0; id < hosts_.size(); ++id) {
+      if (id != absent_) {
+        members[id % members.size()].push_back({id, hosts_[id]});
+      }
+    }
+    return members;
   }
 
   // Prompts form a small tree, so that they nest, part inside a message, and come back.
@@ -145,6 +190,8 @@ private:
     const size_t roll = random_() % 100;
     if (roll < 20) {
       arrive();
+    } else if (roll < 23) {
+      changeFleet();
     } else if (roll < 50) {
       deliverOne();
     } else if (roll < 75) {
@@ -176,6 +223,7 @@ private:
       mailbox_.push_back(effect);
     }
     audit_.check(now_);
+    coverage_.holds_behind_peer += audit_.takeHoldsBehindPeer();
   }
 
   void pass(Duration time) { router_.advanceTo(now_ += time); }
@@ -183,7 +231,7 @@ private:
   void probe(EndpointId endpoint, EndpointState state) {
     HealthReport& server = servers_[endpoint];
     server.restarted = fault();
-    if (config::isPagedEngine(server.engine)) {
+    if (config::profileOf(server.engine).is_paged) {
       server.kv = {fault() ? 1 : 0.5, oneOf<size_t>({0, 3}), oneOf<size_t>({2000, 1'000'000})};
     }
     if (std::exchange(server.state, state) != state || server.restarted) {
@@ -194,10 +242,22 @@ private:
   }
 
   void reload() {
-    anyOf(config_.endpoints)->max_in_flight += random_() % 2;
-    std::vector<EndpointId> ids(config_.endpoints.size());
-    std::iota(ids.begin(), ids.end(), 0);
-    router_.configure(config_, ids);
+    anyOf(hosts_)->max_in_flight += random_() % 2;
+    router_.configure(unowned(config_), members());
+  }
+
+  void changeFleet() {
+    if (chance(50)) {
+      std::ignore = router_.setRole(random_() % hosts_.size(),
+                                    oneOf({Role::Prefill, Role::Decode, Role::Both}));
+    } else if (hosts_[0].discovers && chance(60)) {
+      absent_ = oneOf<std::optional<EndpointId>>({{}, 0, hosts_.size() - 1});
+      router_.setMembers(members());
+    } else if (config_.cluster && chance(50)) {
+      peer_.replace();
+    } else if (config_.cluster) {
+      router_.setSharing(chance(70) ? Sharing::Leases : Sharing::Events);
+    }
   }
 
   void operate() {
@@ -210,22 +270,27 @@ private:
     }
   }
 
-  Fault chooseFault() {
-    return {oneOf({0, 400, 429, 500, 503}), oneOf<std::optional<Duration>>({{}, 100ms, 2s}),
-            chance(80), chance(10), testHasher().of(std::to_string(random_() % 8))};
+  UpstreamError chooseError(Code code) {
+    return {code,
+            oneOf({0, 400, 429, 500, 503}),
+            oneOf<std::optional<Duration>>({{}, 100ms, 2s}),
+            chance(80),
+            chance(10),
+            testHasher().of(std::to_string(random_() % 8))};
   }
 
   void failAttempt(CallId id) {
     const Client& client = clients_.at(id);
     const uint32_t attempt = client.decision.generation;
-    const Outcome outcome{
-        .reason = oneOf({Code::UpstreamError, Code::UpstreamRejected, Code::UpstreamTimeout}),
-        .fault = chooseFault()};
+    UpstreamError error =
+        chooseError(oneOf({Code::UpstreamError, Code::UpstreamRejected, Code::UpstreamTimeout}));
+    error.at_decoder = client.decision.decoder && client.prefilled == attempt;
+    const Outcome outcome = failure(error);
     const bool may_retry = client.decision.retriable && !client.answered;
     const Decision decision =
-        may_retry ? router_.retry(id, attempt, outcome) : router_.committed(id, attempt);
+        may_retry ? router_.retry(id, attempt, *outcome.error) : router_.committed(id, attempt);
     if (may_retry) {
-      audit_.onRetryOffered(id, attempt, decision);
+      audit_.onRetryOffered(id, attempt, error.at_decoder, decision);
     }
     if (obey(id, decision)) {
       audit_.onShown(id, false);
@@ -246,17 +311,17 @@ private:
     audit_.onArrival(id, route, request, now_);
     const int priority = oneOf({0, 0, 0, -1, 1});
     const QosClass claim{testHasher().of(std::to_string(priority) + oneOf({"a", "b"})), priority};
-    const Decision decision =
-        router_.arrive({id, 0, std::make_shared<config::Route>(route), request, {}, claim});
+    const Decision decision = router_.arrive({id, 0, unowned(route), request, {}, claim});
     obey(id, decision);
     if (decision.keep > 0) {
       router_.keep(route.model, lastBlockOf(*request, decision.keep), request, decision.keep);
     }
   }
 
-  // False if these decision are for another attempt than the client's.
+  // False if this decision is for another attempt than the client's.
   bool obey(CallId id, const Decision& decision) {
-    audit_.onOrders(id, decision, now_);
+    audit_.onDecision(id, decision, now_);
+    coverage_.calls_at_discovered += decision.endpoint == config_.endpoints.size() ? 1 : 0;
     return std::exchange(clients_.at(id).decision, decision).generation == decision.generation;
   }
 
@@ -265,32 +330,42 @@ private:
     clients_.erase(id);
   }
 
+  bool hasMail() const { return !mailbox_.empty() || peer_.hasUnread(); }
+
   void deliverOne() {
+    if (peer_.hasUnread()) {
+      peer_.readOne();
+      settle();
+    }
     if (mailbox_.empty()) {
       return;
     }
     const auto chosen = anyOf(mailbox_);
-    const Effect effect = *chosen;
+    const Effect next = *chosen;
     mailbox_.erase(chosen);
-    if (effect.kind == Effect::Kind::WakeCall && clients_.contains(effect.id)) {
-      obey(effect.id, router_.decision(effect.id));
-    } else if (effect.kind == Effect::Kind::StartPrewarm) {
-      beginPrewarm(effect);
-    } else if (effect.kind == Effect::Kind::CancelPrewarm && work_.contains(effect.id)) {
-      work_[effect.id].cancelled = true;
-    } else if (effect.kind == Effect::Kind::StartCopy) {
-      const SlotCopy copy = router_.beginCopy(effect.endpoint, effect.id);
-      audit_.onCopyBegan(effect.id, copy);
-      work_[effect.id] = {.endpoint = effect.endpoint, .copy = copy};
+    if (const auto* wake = std::get_if<effect::WakeCall>(&next);
+        wake != nullptr && clients_.contains(wake->call)) {
+      obey(wake->call, router_.decision(wake->call));
+    } else if (std::holds_alternative<effect::TakePeerEvents>(next)) {
+      peer_.publish(chance(50));
+    } else if (const auto* start = std::get_if<effect::StartPrewarm>(&next)) {
+      beginPrewarm(*start);
+    } else if (const auto* cancel = std::get_if<effect::CancelPrewarm>(&next);
+               cancel != nullptr && work_.contains(cancel->warmer)) {
+      work_[cancel->warmer].cancelled = true;
+    } else if (const auto* order = std::get_if<effect::StartCopy>(&next)) {
+      const SlotCopy copy = router_.beginCopy(order->endpoint, order->warmer);
+      audit_.onCopyBegan(order->warmer, copy);
+      work_[order->warmer] = {.endpoint = order->endpoint, .copy = copy};
     }
   }
 
-  void beginPrewarm(const Effect& effect) {
-    if (const auto order = router_.beginPrewarm(effect.endpoint, effect.id)) {
-      audit_.onPrewarmBegan(effect.id, *order);
-      work_[effect.id] = {effect.endpoint, static_cast<int64_t>(order->length / 4)};
+  void beginPrewarm(const effect::StartPrewarm& start) {
+    if (const auto order = router_.beginPrewarm(start.endpoint, start.warmer)) {
+      audit_.onPrewarmBegan(start.warmer, *order);
+      work_[start.warmer] = {start.endpoint, static_cast<int64_t>(order->length / 4)};
     } else {
-      audit_.onWarmerGone(effect.id);
+      audit_.onWarmerGone(start.warmer);
     }
   }
 
@@ -316,6 +391,11 @@ private:
       finish(id, {client.decision.refusal});
     } else if (fault() || (fault_percent_ > 0 && client.decision.endpoint == broken_)) {
       failAttempt(id);
+    } else if (client.decision.decoder && std::exchange(client.prefilled, attempt) != attempt) {
+      const Reply reply = replyOf(client.tokens);
+      router_.prefilled(id, attempt, {.reply = &reply});
+      audit_.onPrefilled(id, attempt);
+      ++coverage_.split_calls;
     } else if (client.answered) {
       const Reply reply = replyOf(client.tokens);
       finish(id, {.reply = &reply});
@@ -341,7 +421,8 @@ private:
     PrewarmResult result{.reply = replyOf(work.tokens)};
     if (work.cancelled || fault()) {
       result = {work.cancelled ? Ending::Abandoned : oneOf({Ending::Refused, Ending::TimedOut})};
-      result.fault = work.cancelled ? Fault() : chooseFault();
+      result.error =
+          work.cancelled ? std::nullopt : std::optional(chooseError(Code::UpstreamError));
     }
     audit_.onPrewarmEnded(id, router_.endPrewarm(work.endpoint, id, result));
   }
@@ -373,9 +454,9 @@ private:
   }
 
   void finishWork() {
-    for (int pauses = 0, steps = 0; !clients_.empty() || !mailbox_.empty() || !work_.empty();) {
+    for (int pauses = 0, steps = 0; !clients_.empty() || hasMail() || !work_.empty();) {
       require(pauses < 3 && ++steps < 20'000, "calls make progress once faults stop");
-      if (mailbox_.empty() && work_.empty() && activeCalls().empty()) {
+      if (!hasMail() && work_.empty() && activeCalls().empty()) {
         // A cache may need its delay, and then too few waiters for a pre-warm their time to gather.
         pass(++pauses == 2 ? 250ms : kReleaseDelay);
         settle();
@@ -394,7 +475,7 @@ private:
   void outlastPenalties() {
     if (std::ranges::any_of(router_.load().endpoints, [this](const EndpointLoad& endpoint) {
           return endpoint.state == EndpointState::Down ||
-                 endpoint.permits < config_.endpoints[endpoint.id].max_in_flight;
+                 endpoint.permits < hosts_[endpoint.id].max_in_flight;
         })) {
       pass(3min);
       settle();
@@ -404,6 +485,11 @@ private:
   void heal() {
     fault_percent_ = 0;
     router_.dropAddedPins();
+    absent_.reset();
+    router_.setMembers(members());
+    for (size_t turn = 0; turn < 2 * hosts_.size(); ++turn) {
+      std::ignore = router_.setRole(turn % hosts_.size(), Role::Both); // Some must wait for others.
+    }
     for (EndpointId endpoint = 0; endpoint < servers_.size(); ++endpoint) {
       router_.setDraining(endpoint, false);
       probe(endpoint, EndpointState::Up);
@@ -412,11 +498,13 @@ private:
     finishEverything();
 
     // The load does not show a slot that was never given back; filling the endpoint does.
-    config::Route probing = config_.routes[0];
+    config_.endpoints = hosts_;
+    config::Route& probing = config_.routes[0];
     for (EndpointId endpoint = 0; endpoint < servers_.size(); ++endpoint) {
       probing.endpoints = {endpoint};
       probing.fallback.clear();
       probing.slo_ttft.reset();
+      configureByPosition(router_, config_);
       const size_t room =
           std::min(config_.endpoints[endpoint].max_in_flight, servers_[endpoint].slots);
       for (size_t i = 0; i < room; ++i) {
@@ -428,8 +516,12 @@ private:
   }
 
   std::mt19937 random_;
+  Coverage& coverage_;
   config::Config config_;
+  std::vector<config::Endpoint> hosts_; // By id.
+  std::optional<EndpointId> absent_;    // Discovery has lost it.
   Router router_;
+  EchoPeer peer_{router_};
   Audit audit_;
   MonoTime now_;
   size_t fault_percent_ = 0;
@@ -451,24 +543,25 @@ TEST(Router, KeepsItsPromisesUnderFaults) {
   constexpr uint32_t kUsualSeeds = 100;
   const uint32_t first = setting("WARMGATE_FIRST_SEED", 0);
   const uint32_t seeds = setting("WARMGATE_SEEDS", kUsualSeeds);
-  std::array<uint64_t, journal::kEndingCount> prewarms{};
-  uint64_t ejections = 0;
+  Coverage coverage;
   static uint32_t seed = 0;
 #ifdef __SANITIZE_ADDRESS__
   __sanitizer_set_death_callback([] { std::fprintf(stderr, "WARMGATE_FIRST_SEED=%u\n", seed); });
 #endif
   for (seed = first; seed < first + seeds; ++seed) {
     try {
-      const Counters counters = Simulation(seed).run();
-      std::ranges::transform(prewarms, counters.prewarms, prewarms.begin(), std::plus());
-      ejections += counters.ejections;
+      Simulation(seed, coverage).run();
     } catch (const std::exception& broken) {
       FAIL() << "WARMGATE_FIRST_SEED=" << seed << " breaks this: " << broken.what();
     }
   }
   if (seeds >= kUsualSeeds) {
-    EXPECT_GT(std::ranges::min(prewarms), 0U) << "some ending of a pre-warm was never reached";
-    EXPECT_GT(ejections, 0U);
+    EXPECT_GT(std::ranges::min(coverage.prewarms), 0U)
+        << "some ending of a pre-warm was never reached";
+    EXPECT_GT(coverage.ejections, 0U);
+    EXPECT_GT(coverage.split_calls, 0U);
+    EXPECT_GT(coverage.calls_at_discovered, 0U);
+    EXPECT_GT(coverage.holds_behind_peer, 0U);
   }
 }
 

@@ -5,6 +5,8 @@
 #include <string_view>
 
 #include "router/protocol/request.h"
+#include "router/protocol/scan/scan.h"
+#include "tools/bench/static_members.h"
 
 namespace warmgate::router {
 
@@ -30,9 +32,9 @@ inline Result<RequestPtr> tryRead(std::string_view body, Api api = Api::Chat, Pr
   request->api = api;
   request->body = std::string_view(request->padded).substr(0, body.size());
   request->hint = hint;
-  Result<ScannedBody> scan = scanBody(api, request->body, testHasher());
+  auto scan = scanBody(api, request->body, testHasher());
   if (!scan) {
-    return fail(scan.error());
+    return fail(scan.error().message);
   }
   request->scan = std::move(*scan);
   request->readPrompt({.model = request->scan.model, .credential = credential, .hosted = hosted},
@@ -45,8 +47,7 @@ inline RequestPtr readRequest(std::string_view body, Api api = Api::Chat, Prefix
 }
 
 inline Hash lastBlockOf(const Request& request, size_t length) {
-  const Fingerprint& prompt = *request.read().fingerprint();
-  return prompt.blocks()[prompt.blocksWithin(length) - 1].hash;
+  return request.read().fingerprint()->lastBlockWithin(length).hash;
 }
 
 inline std::string message(const std::string& role, const std::string& text) {
@@ -61,6 +62,10 @@ inline std::string chat(const std::string& messages, const std::string& settings
 inline std::string ask(const std::string& system, const std::string& question,
                        const std::string& settings = "") {
   return chat(message("system", system) + "," + message("user", question), settings);
+}
+
+inline Outcome failure(UpstreamError error) {
+  return {.reason = error.code, .error = error};
 }
 
 constexpr const char* kStreamed = R"("stream":true,)";

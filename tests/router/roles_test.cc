@@ -84,10 +84,10 @@ TEST_F(Roles, AFallbackTakesCallsWhileNoDecoderIsUp) {
 TEST_F(Roles, AReloadThatLeavesARouteShortUndoesTheOperatorsRoles) {
   startWith({Role::Prefill, Role::Decode, Role::Decode});
   ASSERT_TRUE(router_->setRole(1, Role::Prefill));
-  router_->configure(config_, std::vector<EndpointId>{0, 1, 2});
+  configureByPosition(*router_, config_);
   EXPECT_EQ(router_->load().endpoints[1].role, Role::Prefill);
   addEndpoints(2);
-  router_->configure(config_, std::vector<EndpointId>{0, 1});
+  configureByPosition(*router_, config_);
   EXPECT_EQ(router_->load().endpoints[1].role, Role::Decode);
 }
 
@@ -99,11 +99,9 @@ TEST_F(Roles, NoSequenceOfEventsLosesAPermitOrACall) {
   std::map<CallId, bool> open; // Whether it has answered.
   size_t splits = 0;
   const auto end_prewarms = [this] {
-    for (const WarmerId id : take(Effect::Kind::StartPrewarm)) {
-      for (EndpointId at = 0; at < 4; ++at) {
-        if (router_->beginPrewarm(at, id)) {
-          router_->endPrewarm(at, id, {});
-        }
+    for (const effect::StartPrewarm& ordered : take<effect::StartPrewarm>()) {
+      if (router_->beginPrewarm(ordered.endpoint, ordered.warmer)) {
+        router_->endPrewarm(ordered.endpoint, ordered.warmer, {});
       }
       deliver();
     }
@@ -131,8 +129,9 @@ TEST_F(Roles, NoSequenceOfEventsLosesAPermitOrACall) {
       ++splits;
       prefill(id);
     } else if (roll < 60 && !call->second) {
-      const Fault fault{.at_decoder = decision(id).decoder && roll % 2 == 0};
-      if (!failAttempt(id, {.reason = Code::UpstreamUnreachable, .fault = fault})) {
+      const bool at_decoder = decision(id).decoder && roll % 2 == 0;
+      if (!failAttempt(id,
+                       failure({.code = Code::UpstreamUnreachable, .at_decoder = at_decoder}))) {
         open.erase(call);
       }
     } else if (!std::exchange(call->second, true)) {

@@ -36,9 +36,9 @@ void describe(std::ostream& out, const BodyLayout& layout) {
   }
 }
 
-std::string described(Result<ScannedBody> scan) {
+std::string described(Result<ScannedBody, ScanError> scan) {
   if (!scan) {
-    return scan.error();
+    return scan.error().message;
   }
   std::ostringstream out;
   put(out, scan->model, scan->stream, scan->max_output_tokens.value_or(0), scan->choices,
@@ -65,7 +65,7 @@ protected:
   size_t check(const std::string& text, Hash sender = {}) {
     const std::string padded = text + std::string(kScanPadding, '\0');
     const std::string_view body(padded.data(), text.size());
-    Result<ScannedBody> scan = scanBody(api_, body, testHasher(), *memo_, sender);
+    auto scan = scanBody(api_, body, testHasher(), *memo_, sender);
     const auto is_known = [](const Piece& piece) { return piece.first_block != Piece::kUnhashed; };
     const size_t known = scan ? std::ranges::count_if(scan->pieces, is_known) : 0;
     EXPECT_EQ(described(std::move(scan)), described(scanBody(api_, body, testHasher())));

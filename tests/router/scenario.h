@@ -11,7 +11,7 @@
 
 namespace warmgate::router {
 
-// Plays the gateway's part step by step. A call learns its decision only as the gateway's would,
+// Plays the gateway's part step by step. A call learns its decisions only as the gateway's would,
 // from an event's result or when it is woken, so a lost wake-up fails the test.
 class Scenario : public testing::Test {
 protected:
@@ -37,7 +37,8 @@ protected:
   }
 
   void start(const HealthReport& seen = {}) {
-    router_ = std::make_unique<Router>(config_);
+    router_ = std::make_unique<Router>();
+    configureByPosition(*router_, config_);
     pass(std::chrono::hours(1));
     for (EndpointId endpoint = 0; endpoint < config_.endpoints.size(); ++endpoint) {
       observe(endpoint, seen);
@@ -57,12 +58,9 @@ protected:
   CallId arrive(const std::string& body, PrefixHint hint = {}) {
     const CallId id = ++last_call_;
     const RequestPtr request =
-        tryRead(body, api_, hint, {}, config::isHosted(config_.endpoints[0].engine)).value();
-    note(id, router_->arrive(
-                 {.id = id,
-                  .route = fixed_route_ ? fixed_route_ : std::make_shared<config::Route>(route()),
-                  .request = request,
-                  .qos = qos_}));
+        tryRead(body, api_, hint, {}, config_.endpoints[0].profile().isHosted()).value();
+    note(id,
+         router_->arrive({.id = id, .route = unowned(route()), .request = request, .qos = qos_}));
     if (const size_t length = decision(id).keep) {
       router_->keep(route().model, lastBlockOf(*request, length), request, length);
     }
@@ -89,7 +87,7 @@ protected:
   // Whether the call goes on. If not, it has ended.
   bool failAttempt(CallId id, const Outcome& outcome) {
     const uint32_t generation = decision(id).generation;
-    note(id, router_->retry(id, generation, outcome));
+    note(id, router_->retry(id, generation, outcome.error.value()));
     deliver();
     const bool goes_on = decision(id).generation != generation;
     if (!goes_on) {
@@ -98,14 +96,22 @@ protected:
     return goes_on;
   }
 
-  // The warmers of the effects of this kind since the last look.
-  std::vector<WarmerId> take(Effect::Kind kind) { return std::exchange(effects_[kind], {}); }
+  // The effects of this kind since the last look.
+  template <typename Wanted>
+  std::vector<Wanted> take() {
+    std::vector<Wanted> taken;
+    std::erase_if(effects_, [&taken](const Effect& next) {
+      return std::holds_alternative<Wanted>(next) &&
+             (taken.push_back(std::get<Wanted>(next)), true);
+    });
+    return taken;
+  }
 
   // Begins the one pre-warm that has been ordered.
   PrewarmOrder beginPrewarm() {
-    const std::vector<WarmerId> ordered = take(Effect::Kind::StartPrewarm);
+    const auto ordered = take<effect::StartPrewarm>();
     EXPECT_EQ(ordered.size(), 1U);
-    prewarm_ = ordered.at(0);
+    prewarm_ = ordered.at(0).warmer;
     return router_->beginPrewarm(prewarm_endpoint_, prewarm_).value();
   }
 
@@ -126,15 +132,15 @@ protected:
   }
 
   void deliver() {
-    for (const Effect& effect : router_->takeEffects()) {
-      if (effect.kind == Effect::Kind::WakeCall) {
-        note(effect.id, router_->decision(effect.id));
-      } else {
-        effects_[effect.kind].push_back(effect.id);
+    for (const Effect& next : router_->takeEffects()) {
+      if (const auto* wake = std::get_if<effect::WakeCall>(&next)) {
+        note(wake->call, router_->decision(wake->call));
+      } else if (const auto* advise = std::get_if<effect::Advise>(&next)) {
+        advice_ += advise->advice;
+      } else if (const auto* start = std::get_if<effect::StartPrewarm>(&next)) {
+        prewarm_endpoint_ = start->endpoint;
       }
-      advice_ += effect.advice;
-      prewarm_endpoint_ =
-          effect.kind == Effect::Kind::StartPrewarm ? effect.endpoint : prewarm_endpoint_;
+      effects_.push_back(next);
     }
   }
 
@@ -143,9 +149,8 @@ protected:
   Api api_ = Api::Chat;
   config::Config config_;
   std::unique_ptr<Router> router_;
-  std::shared_ptr<const config::Route> fixed_route_; // If null, each call gets a copy of `route()`.
   std::string advice_;
-  QosClass qos_;                     // Of the calls to come.
+  QosClass qos_;                    // Of the calls to come.
   EndpointId prewarm_endpoint_ = 0; // Of the last that was ordered.
 
 private:
@@ -159,7 +164,7 @@ private:
   CallId last_call_ = 0;
   WarmerId prewarm_ = 0;
   std::map<CallId, Seen> seen_;
-  std::map<Effect::Kind, std::vector<WarmerId>> effects_;
+  std::vector<Effect> effects_;
 };
 
 } // namespace warmgate::router

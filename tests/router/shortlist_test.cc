@@ -16,11 +16,6 @@ class ShortlistTest : public Scenario {
 protected:
   ShortlistTest() { addEndpoints(kEndpoints); }
 
-  void begin(const HealthReport& seen = {}) {
-    fixed_route_ = std::make_shared<config::Route>(route());
-    start(seen);
-  }
-
   static std::string about(size_t topic, const std::string& question = "q") {
     return ask(std::to_string(topic) + std::string(2000, 't'), question);
   }
@@ -40,7 +35,7 @@ protected:
 };
 
 TEST_F(ShortlistTest, ConversationsSpreadAndEachStaysWhereItIs) {
-  begin();
+  start();
   const auto turn = [](size_t topic, const std::string& more) {
     return chat(message("user", std::to_string(topic) + std::string(3000, 't')) + more);
   };
@@ -55,7 +50,7 @@ TEST_F(ShortlistTest, ConversationsSpreadAndEachStaysWhereItIs) {
 }
 
 TEST_F(ShortlistTest, ABurstGathersBehindOneGate) {
-  begin();
+  start();
   const EndpointId place = placeOf(sharer(kStreamed));
   for (int i = 0; i < 7; ++i) {
     EXPECT_EQ(placeOf(sharer(kStreamed)), place);
@@ -65,7 +60,7 @@ TEST_F(ShortlistTest, ABurstGathersBehindOneGate) {
 
 TEST_F(ShortlistTest, SeparateGatewaysAgreeWhateverTheOrderOfTheirEndpoints) {
   const auto homes = [this] {
-    begin();
+    start();
     std::vector<std::string> names;
     for (size_t topic = 0; topic < 8; ++topic) {
       names.push_back(config_.endpoints[serve(about(topic))].name);
@@ -78,7 +73,7 @@ TEST_F(ShortlistTest, SeparateGatewaysAgreeWhateverTheOrderOfTheirEndpoints) {
 }
 
 TEST_F(ShortlistTest, EqualShortCallsReachTheWholeRoute) {
-  begin();
+  start();
   std::map<EndpointId, size_t> calls;
   for (size_t i = 0; i < 3 * kEndpoints; ++i) {
     EXPECT_LE(++calls[placeOf(arrive(ask("Be brief.", "Hello")))], 5U);
@@ -87,7 +82,7 @@ TEST_F(ShortlistTest, EqualShortCallsReachTheWholeRoute) {
 }
 
 TEST_F(ShortlistTest, TheyDoSoEvenIfAnEndpointThatTheyDrawIsDown) {
-  begin();
+  start();
   observe(serve(ask("Be brief.", "Hello")), {.state = journal::EndpointState::Down});
   Places places;
   for (size_t i = 0; i < 3 * kEndpoints; ++i) {
@@ -99,7 +94,7 @@ TEST_F(ShortlistTest, TheyDoSoEvenIfAnEndpointThatTheyDrawIsDown) {
 TEST_F(ShortlistTest, RoundRobinAndLeastLoadGiveEachEndpointItsTurn) {
   for (const config::Policy policy : {config::Policy::RoundRobin, config::Policy::LeastLoad}) {
     route().policy = policy;
-    begin();
+    start();
     std::vector<size_t> calls(kEndpoints);
     for (size_t i = 0; i < 2 * kEndpoints; ++i) {
       ++calls[placeOf(arrive(ask("Be brief.", "Hello")))];
@@ -109,7 +104,7 @@ TEST_F(ShortlistTest, RoundRobinAndLeastLoadGiveEachEndpointItsTurn) {
 }
 
 TEST_F(ShortlistTest, TheOneEndpointThatIsUpIsFound) {
-  begin({.state = journal::EndpointState::Down});
+  start({.state = journal::EndpointState::Down});
   observe(123, {});
   for (size_t topic = 0; topic < 8; ++topic) {
     EXPECT_EQ(serve(about(topic)), 123U);
@@ -117,7 +112,7 @@ TEST_F(ShortlistTest, TheOneEndpointThatIsUpIsFound) {
 }
 
 TEST_F(ShortlistTest, OnceAnEndpointListsTheModelThoseThatDoNotArePassedOver) {
-  begin(listing("another"));
+  start(listing("another"));
   EXPECT_NE(serve(about(1)), serve(about(2)));
   observe(77, listing("m"));
   for (size_t topic = 0; topic < 8; ++topic) {
@@ -126,13 +121,10 @@ TEST_F(ShortlistTest, OnceAnEndpointListsTheModelThoseThatDoNotArePassedOver) {
 }
 
 TEST_F(ShortlistTest, AHolderThatAReloadHasTakenOffTheRouteIsNotChosen) {
-  begin();
+  start();
   const EndpointId home = serve(about(1));
   std::erase(route().endpoints, home);
-  std::vector<EndpointId> ids(kEndpoints);
-  std::iota(ids.begin(), ids.end(), 0);
-  router_->configure(config_, ids);
-  fixed_route_ = std::make_shared<config::Route>(route());
+  configureByPosition(*router_, config_);
   EXPECT_NE(serve(about(1, "again")), home);
 }
 

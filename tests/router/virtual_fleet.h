@@ -30,7 +30,8 @@ public:
   VirtualFleet(size_t engines, const sim::Options& options, config::Route route,
                config::EngineKind kind = config::EngineKind::Vllm)
       : options_(options), kind_(kind), config_(configOf(engines, std::move(route))),
-        router_(config_), route_(std::make_shared<config::Route>(config_.routes[0])) {
+        route_(unowned(config_.routes[0])) {
+    configureByPosition(router_, config_);
     for (size_t i = 0; i < engines; ++i) {
       engines_.emplace_back(options);
     }
@@ -112,9 +113,9 @@ private:
       const auto held = static_cast<double>(counters.held_blocks * options_.block_tokens);
       const KvReport kv{held / static_cast<double>(options_.cache_tokens), counters.waiting,
                         options_.cache_tokens};
-      router_.observe(
-          endpoint,
-          {.engine = kind_, .kv = config::isPagedEngine(kind_) ? std::optional(kv) : std::nullopt});
+      router_.observe(endpoint,
+                      {.engine = kind_,
+                       .kv = config::profileOf(kind_).is_paged ? std::optional(kv) : std::nullopt});
     }
   }
 
@@ -147,14 +148,16 @@ private:
 
   void deliver() {
     for (auto effects = router_.takeEffects(); !effects.empty(); effects = router_.takeEffects()) {
-      for (const Effect& effect : effects) {
-        if (effect.kind == Effect::Kind::WakeCall && calls_.contains(effect.id)) {
-          follow(effect.id, router_.decision(effect.id));
-        } else if (effect.kind != Effect::Kind::StartPrewarm) {
-          continue;
-        } else if (const auto order = router_.beginPrewarm(effect.endpoint, effect.id)) {
+      for (const Effect& next : effects) {
+        const auto* wake = std::get_if<effect::WakeCall>(&next);
+        const auto* start = std::get_if<effect::StartPrewarm>(&next);
+        if (wake != nullptr && calls_.contains(wake->call)) {
+          follow(wake->call, router_.decision(wake->call));
+        } else if (const auto order = start != nullptr
+                                          ? router_.beginPrewarm(start->endpoint, start->warmer)
+                                          : std::nullopt) {
           const std::string_view text = order->request->read().pieces().back().text;
-          submit(effect.endpoint, {effect.id, true}, text.substr(0, order->length), 1);
+          submit(start->endpoint, {start->warmer, true}, text.substr(0, order->length), 1);
         }
       }
     }

@@ -7,7 +7,6 @@ using namespace std::chrono_literals;
 using journal::Ending;
 using journal::EndpointState;
 using journal::PrewarmCause;
-using Kind = Effect::Kind;
 
 class WarmingTest : public Scenario {
 protected:
@@ -117,11 +116,10 @@ TEST_F(WarmingTest, RemovingAKeyDropsTheHotPrefixes) {
   config_.keys = {{.name = "a"}, {.name = "b"}};
   start();
   heat('a', 2);
-  const std::array<EndpointId, 1> ids{0};
-  router_->configure(config_, ids);
+  configureByPosition(*router_, config_);
   EXPECT_GT(router_->load().kept_bytes, 0U);
   config_.keys.pop_back();
-  router_->configure(config_, ids);
+  configureByPosition(*router_, config_);
   EXPECT_EQ(router_->load().kept_bytes, 0U);
 }
 
@@ -146,7 +144,7 @@ TEST_F(WarmingTest, AMeteredEndpointIsNotPaidAgainOnAGuessOfEviction) {
     heat(letter, 1);
   }
   pass(1min);
-  EXPECT_TRUE(take(Kind::StartPrewarm).empty());
+  EXPECT_TRUE(take<effect::StartPrewarm>().empty());
 }
 
 TEST_F(WarmingTest, APinIsWarmedAtOnceAndAgainBeforeItLapses) {
@@ -156,7 +154,7 @@ TEST_F(WarmingTest, APinIsWarmedAtOnceAndAgainBeforeItLapses) {
   EXPECT_EQ(beginPrewarm().cause, PrewarmCause::Operator);
   endPrewarm();
   pass(70s);
-  EXPECT_TRUE(take(Kind::StartPrewarm).empty());
+  EXPECT_TRUE(take<effect::StartPrewarm>().empty());
   pass(20s);
   beginPrewarm();
   endPrewarm();

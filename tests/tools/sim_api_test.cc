@@ -4,11 +4,11 @@
 
 #include <gtest/gtest.h>
 
+#include "config/base/json.h"
 #include "gateway/http/client/exchange.h"
 #include "gateway/http/client/pool.h"
 #include "gateway/http/sse_reader.h"
 #include "tests/gateway/transport/loopback.h"
-#include "config/base/json.h"
 #include "tools/sim/simulator.h"
 
 namespace warmgate::sim {
@@ -229,8 +229,8 @@ TEST_F(SimTest, NamesWhatIsWrongWithABody) {
   for (const Case& bad : std::vector<Case>{
            {kChat, "", "invalid JSON at byte 0"},
            {kChat, "[1]", "a JSON object"},
-           {kChat, bodyWith(kHello) + '\0' + "x", "a NUL follows"},
-           {kChat, bodyWith("\"user\":\"\xff\""), "Invalid encoding"},
+           {kChat, bodyWith(kHello) + '\0' + "x", "must not be followed"},
+           {kChat, bodyWith("\"user\":\"\xff\""), "not UTF-8"},
            {kChat, std::string(200'000, '['), "deeper than 256"},
            {kChat, bodyWith(R"("messages":[])"), "at least one message"},
            {kChat, bodyWith(R"("messages":[7])"), "messages[0].role"},

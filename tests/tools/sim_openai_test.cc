@@ -6,14 +6,14 @@ namespace {
 using namespace std::chrono_literals;
 using std::string;
 
-const string kMark = R"(,"prompt_cache_breakpoint":{"mode":"explicit"})";
+const string kExplicitMark = R"(,"prompt_cache_breakpoint":{"mode":"explicit"})";
 const string kExplicit = R"(,"prompt_cache_options":{"mode":"explicit"})";
 
 string part(const string& quoted, const string& mark = "") {
   return R"({"type":"text","text":)" + quoted + mark + "}";
 }
 
-string turn(const string& role, const string& content) {
+string chatTurn(const string& role, const string& content) {
   return R"({"role":")" + role + R"(","content":)" + content + "}";
 }
 
@@ -23,13 +23,14 @@ string chat(const string& turns) {
 
 // One message: a long document, then a question.
 string about(char question, const string& mark = "") {
-  return chat(turn("user", "[" + part(words(2000), mark) + "," + part(words(5, question)) + "]"));
+  return chat(
+      chatTurn("user", "[" + part(words(2000), mark) + "," + part(words(5, question)) + "]"));
 }
 
 string userTurns(int count, char letter) {
   string turns;
   for (int i = 0; i < count; ++i) {
-    turns += "," + turn("user", words(1, letter));
+    turns += "," + chatTurn("user", words(1, letter));
   }
   return turns;
 }
@@ -41,41 +42,41 @@ protected:
 
 TEST_F(OpenAiTest, OlderModelsCacheAtIntervalsForFree) {
   model_ = "gpt-4.1";
-  EXPECT_EQ(run(chat(turn("user", words(1000)))).written, 0U);
+  EXPECT_EQ(run(chat(chatTurn("user", words(1000)))).written, 0U);
   run(about('x'));
   const Counters cold = scheduler().counters();
   EXPECT_EQ(cold.cost_usd_micros, 3 * (1009 + 2014) + 15 * 32);
   EXPECT_EQ(run(about('y') + R"(,"prompt_cache_key":"k")").read, 1920U);
-  EXPECT_EQ(run(chat(turn("user", words(1200)))).read, 1152U);
+  EXPECT_EQ(run(chat(chatTurn("user", words(1200)))).read, 1152U);
   EXPECT_EQ(scheduler().counters().cache_writes, 1U);
   now_ += 5min;
   EXPECT_EQ(run(about('x')).read, 0U);
   model_ = "gpt-5.5";
-  EXPECT_EQ(run(chat(turn("user", words(4000)))).written, 2048U);
+  EXPECT_EQ(run(chat(chatTurn("user", words(4000)))).written, 2048U);
 }
 
 TEST_F(OpenAiTest, APrefixThatEndsInsideAMessageNeedsAMarker) {
   EXPECT_EQ(run(about('x')).written, 2008U);
   EXPECT_EQ(run(about('x')).read, 2008U);
-  EXPECT_EQ(run(about('y', kMark)).read, 0U);
+  EXPECT_EQ(run(about('y', kExplicitMark)).read, 0U);
   EXPECT_EQ(run(about('z')).read, 0U);
-  const CacheUse implicit = run(about('v', kMark));
+  const CacheUse implicit = run(about('v', kExplicitMark));
   EXPECT_EQ(implicit.read, 2003U);
   EXPECT_EQ(implicit.written, 5U);
-  EXPECT_EQ(run(about('w', kMark) + kExplicit).written, 0U);
+  EXPECT_EQ(run(about('w', kExplicitMark) + kExplicit).written, 0U);
   EXPECT_EQ(run(about('x') + kExplicit).read, 0U);
 }
 
 TEST_F(OpenAiTest, TheImplicitBreakpointIsOnTheLatestEligibleMessageOnly) {
-  const string developer = turn("developer", words(2000));
+  const string developer = chatTurn("developer", words(2000));
   run(chat(developer + userTurns(1, 'x')));
   EXPECT_EQ(run(chat(developer + userTurns(1, 'y'))).read, 0U);
-  EXPECT_EQ(run(chat(developer + "," + turn("assistant", words(9)))).written, 2005U);
+  EXPECT_EQ(run(chat(developer + "," + chatTurn("assistant", words(9)))).written, 2005U);
   EXPECT_EQ(run(chat(developer + userTurns(30, 'z'))).read, 2005U);
 }
 
 TEST_F(OpenAiTest, LooksAtTwentyEarlierMessages) {
-  const string first = turn("user", words(2000));
+  const string first = chatTurn("user", words(2000));
   run(chat(first));
   EXPECT_EQ(run(chat(first + userTurns(20, 'x'))).read, 2003U);
   EXPECT_EQ(run(chat(first + userTurns(21, 'y'))).read, 0U);
@@ -83,11 +84,11 @@ TEST_F(OpenAiTest, LooksAtTwentyEarlierMessages) {
 
 TEST_F(OpenAiTest, WritesOnlyTheLatestFourBreakpoints) {
   const auto marked = [](int parts) {
-    string content = part(words(2000), kMark);
+    string content = part(words(2000), kExplicitMark);
     for (int i = 1; i < parts; ++i) {
-      content += "," + part(words(1), kMark);
+      content += "," + part(words(1), kExplicitMark);
     }
-    return chat(turn("user", "[" + content + "]")) + kExplicit;
+    return chat(chatTurn("user", "[" + content + "]")) + kExplicit;
   };
   run(marked(5));
   EXPECT_EQ(run(marked(1)).read, 0U);
@@ -131,12 +132,12 @@ TEST_F(OpenAiTest, RefusesWhatOpenAiRefuses) {
   model_ = "gpt-4o";
   EXPECT_TRUE(read(hello + R"(,"max_tokens":1)"));
   expectRefusal(hello + kExplicit, "not supported");
-  expectRefusal(about('x', kMark), "not supported");
+  expectRefusal(about('x', kExplicitMark), "not supported");
   api_ = Api::Responses;
   expectRefusal(R"("input":"a","max_output_tokens":15)", "at least 16");
   expectRefusal(R"("input":"a","previous_response_id":"resp_1")", "not found");
   expectRefusal(R"("input":[{"type":"function_call","call_id":"1"}])", "not followed");
-  expectRefusal(R"("input":[)" + turn("user", "[" + part(words(1)) + "]") + "]", "input_text");
+  expectRefusal(R"("input":[)" + chatTurn("user", "[" + part(words(1)) + "]") + "]", "input_text");
 }
 
 TEST(ProviderCacheTest, DropsTheLeastRecentlyUsedWhenFull) {

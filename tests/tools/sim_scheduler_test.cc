@@ -5,8 +5,8 @@
 
 #include <gtest/gtest.h>
 
-#include "tools/sim/server/fault_picker.h"
 #include "tools/sim/engine/scheduler.h"
+#include "tools/sim/server/fault_picker.h"
 
 namespace warmgate::sim {
 namespace {

@@ -5,7 +5,9 @@
 #include <string>
 
 #include "router/protocol/request.h"
+#include "router/protocol/scan/scan.h"
 #include "router/router.h"
+#include "tools/bench/static_members.h"
 
 namespace warmgate::bench {
 
@@ -66,8 +68,9 @@ public:
       config_.endpoints[id].max_in_flight = max_in_flight;
       route.endpoints.push_back(id);
     }
-    route_ = std::make_shared<const config::Route>(route);
-    router_ = std::make_unique<router::Router>(config_);
+    route_ = router::unowned(route);
+    router_ = std::make_unique<router::Router>();
+    router::configureByPosition(*router_, config_);
     router_->advanceTo(now_ += std::chrono::hours(1));
     for (size_t id = 0; id < endpoints; ++id) {
       router_->observe(id, {});

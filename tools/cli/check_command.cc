@@ -7,11 +7,13 @@
 
 #include <fmt/core.h>
 
-#include "config/load.h"
 #include "config/base/text.h"
-#include "gateway/runtime/config_snapshot.h"
-#include "journal/audit/json_out.h"
+#include "config/engine_profile.h"
+#include "config/load.h"
+#include "gateway/admin/reloader.h"
+#include "journal/format/text.h"
 #include "router/protocol/api.h"
+#include "router/protocol/dialect.h"
 #include "tools/cli/exit_status.h"
 
 namespace warmgate::cli {
@@ -20,16 +22,15 @@ namespace {
 using config::Config;
 using config::Endpoint;
 using config::Route;
-using journal::JsonOut;
 using Loaded = Result<Config, config::Problems>;
 
 // The name and the URL of each gated API that the endpoint may serve.
 std::vector<std::pair<std::string_view, std::string>> urlsOf(const Endpoint& endpoint) {
-  using enum router::Api;
   std::vector<std::pair<std::string_view, std::string>> urls;
-  for (const router::Api api : {Chat, Completions, Responses, Messages}) {
-    if (router::serves(endpoint.engine, api)) {
-      urls.emplace_back(name(api), endpoint.url.origin() + endpoint.url.apiTarget(pathOf(api)));
+  for (const router::Dialect* dialect : router::dialects()) {
+    if (dialect->isGated() && config::profileOf(endpoint.engine).serves(dialect->family)) {
+      urls.emplace_back(dialect->name,
+                        endpoint.url.origin() + endpoint.url.apiTarget(dialect->path));
     }
   }
   return urls;
@@ -38,8 +39,8 @@ std::vector<std::pair<std::string_view, std::string>> urlsOf(const Endpoint& end
 // The certificates and the admin port's guard are checked as `serve` would check them.
 Loaded load(const std::filesystem::path& file) {
   return config::loadFile(file).and_then([&file](const Config& config) -> Loaded {
-    if (const auto setup = gateway::ConfigSnapshot::make(config); !setup) {
-      return fail(config::Problems{{config::printable(file.native()) + ": " + setup.error()}});
+    if (const auto snapshot = gateway::prepareSnapshot(config); !snapshot) {
+      return fail(config::Problems{{config::printable(file.native()) + ": " + snapshot.error()}});
     }
     return config;
   });
@@ -97,7 +98,7 @@ void printText(const std::filesystem::path& file, const Loaded& loaded) {
   }
 }
 
-void writeProblem(JsonOut& json, const config::Problem& problem) {
+void writeProblem(JsonWriter& json, const config::Problem& problem) {
   json.text("text", problem.text);
   if (problem.line != 0) {
     json.integer("line", problem.line);
@@ -105,7 +106,7 @@ void writeProblem(JsonOut& json, const config::Problem& problem) {
   }
 }
 
-void writeEndpoint(JsonOut& json, const Endpoint& endpoint) {
+void writeEndpoint(JsonWriter& json, const Endpoint& endpoint) {
   json.text("name", endpoint.name);
   json.text("engine", name(endpoint.engine));
   for (const auto& [api, url] : urlsOf(endpoint)) {
@@ -116,7 +117,7 @@ void writeEndpoint(JsonOut& json, const Endpoint& endpoint) {
   }
 }
 
-void writeRoute(JsonOut& json, const Config& config, const Route& route) {
+void writeRoute(JsonWriter& json, const Config& config, const Route& route) {
   json.text("model", route.model);
   if (!route.upstream_model.empty()) {
     json.text("upstream_model", route.upstream_model);
@@ -129,7 +130,7 @@ void writeRoute(JsonOut& json, const Config& config, const Route& route) {
   });
 }
 
-void writeConfig(JsonOut& json, const Config& config) {
+void writeConfig(JsonWriter& json, const Config& config) {
   json.text("digest", config.digest);
   json.text("listen", config.listen.text());
   json.text("admin", config.admin_listen.text());
@@ -138,7 +139,7 @@ void writeConfig(JsonOut& json, const Config& config) {
 }
 
 void printJson(const Loaded& loaded) {
-  JsonOut json;
+  JsonWriter json;
   json.boolean("valid", loaded.has_value());
   json.list("problems", loaded ? config::Problems() : loaded.error(),
             [&json](const config::Problem& problem) { writeProblem(json, problem); });
@@ -146,7 +147,7 @@ void printJson(const Loaded& loaded) {
   if (loaded) {
     writeConfig(json, *loaded);
   }
-  fmt::print("{}", json.finish());
+  fmt::print("{}", journal::printableLine(json));
 }
 
 } // namespace

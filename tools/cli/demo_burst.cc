@@ -10,7 +10,7 @@
 #include "gateway/http/client/pool.h"
 #include "gateway/http/sse_reader.h"
 #include "gateway/net/clock.h"
-#include "router/protocol/reply/reply.h"
+#include "router/protocol/reply.h"
 
 namespace warmgate::cli {
 namespace {

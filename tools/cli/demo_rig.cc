@@ -5,6 +5,7 @@
 
 #include <fmt/core.h>
 
+#include "gateway/admin/reloader.h"
 #include "gateway/runtime/connection_limiter.h"
 
 namespace warmgate::cli {
@@ -52,8 +53,8 @@ Result<DemoRig> DemoRig::start(size_t engine_count, sim::Options options,
 }
 
 Result<std::unique_ptr<gateway::Gateway>> DemoRig::openGateway() const {
-  return gateway::ConfigSnapshot::make(config).and_then([this](auto setup) {
-    return gateway::Gateway::open(std::move(setup), [same = config] { return same; });
+  return gateway::prepareSnapshot(config).and_then([this](auto snapshot) {
+    return gateway::Gateway::open(std::move(snapshot), [same = config] { return same; });
   });
 }
 

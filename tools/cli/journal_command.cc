@@ -10,10 +10,10 @@
 #include <fmt/format.h>
 
 #include "journal/audit/export/export.h"
-#include "journal/audit/json_out.h"
 #include "journal/audit/show/lookup.h"
 #include "journal/audit/show/story.h"
 #include "journal/audit/verify/verify.h"
+#include "journal/format/text.h"
 #include "journal/reader/id_filter.h"
 #include "tools/cli/exit_status.h"
 
@@ -208,7 +208,7 @@ int exportJournals(const JournalOptions& options) {
     return failWith(exported.error());
   }
   warnOf(exported->flaws);
-  journal::JsonOut json;
+  JsonWriter json;
   std::vector<std::string> counts;
   for (size_t each = 0; each < names.size(); ++each) {
     if (!is_csv || each == table) {
@@ -216,7 +216,7 @@ int exportJournals(const JournalOptions& options) {
       counts.push_back(fmt::format("{} in {}", counted(exported->rows[each], "row"), names[each]));
     }
   }
-  return print(options.json ? json.finish()
+  return print(options.json ? journal::printableLine(json)
                             : fmt::format("{}: {}\n", printable(options.out.native()),
                                           fmt::join(counts, ", ")));
 }
@@ -235,9 +235,10 @@ int indexJournals(const JournalOptions& options) {
       ++built;
     }
   }
-  journal::JsonOut json;
+  JsonWriter json;
   json.integer("files", built);
-  return print(options.json ? json.finish() : fmt::format("indexed {}\n", counted(built, "file")));
+  return print(options.json ? journal::printableLine(json)
+                            : fmt::format("indexed {}\n", counted(built, "file")));
 }
 
 } // namespace warmgate::cli

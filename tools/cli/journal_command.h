@@ -4,8 +4,8 @@
 #include <string>
 #include <vector>
 
-#include "journal/audit/report/report.h"
 #include "journal/audit/export/tables.h"
+#include "journal/audit/report/report.h"
 #include "journal/audit/show/tail.h"
 
 namespace warmgate::cli {

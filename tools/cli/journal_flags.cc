@@ -12,10 +12,10 @@
 namespace warmgate::cli {
 namespace {
 
-using Given = std::shared_ptr<JournalOptions>;
+using SharedOptions = std::shared_ptr<JournalOptions>;
 
 Command addReader(Command journal, const std::string& name, const std::string& help,
-                  const std::string& example_flags, const Given& given,
+                  const std::string& example_flags, const SharedOptions& given,
                   int (*run)(const JournalOptions&)) {
   const Command command = journal.add(name, help, "journal " + name + " ./journal" + example_flags,
                                       [given, run] { return run(*given); });
@@ -25,7 +25,7 @@ Command addReader(Command journal, const std::string& name, const std::string& h
   return command;
 }
 
-void addShow(Command journal, const Given& given) {
+void addShow(Command journal, const SharedOptions& given) {
   const Command show =
       journal.add("show", "Tell what became of a call or a pre-warm",
                   "journal show ./journal my-request-id", [given] {

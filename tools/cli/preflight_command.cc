@@ -1,11 +1,11 @@
 #include "tools/cli/preflight_command.h"
 
 #include <algorithm>
+#include <ranges>
 
 #include <spdlog/spdlog.h>
 
 #include "config/values.h"
-#include "gateway/discovery/discovery.h"
 #include "tools/cli/commands.h"
 #include "tools/cli/exit_status.h"
 #include "tools/preflight/preflight.h"
@@ -34,9 +34,9 @@ Result<void> checkHasRing(const config::Config& config, const preflight::Options
 }
 
 int runPreflight(const Arguments& given) {
-  const auto setup = loadSetup(given.file);
-  const auto ready = setup.and_then([&given](const auto& made) {
-    return checkNames(made->config, given.options).and_then([&] {
+  const auto snapshot = loadSnapshot(given.file);
+  const auto ready = snapshot.and_then([&given](const auto& made) {
+    return checkNames(*made, given.options).and_then([&] {
       return checkHasRing(made->config, given.options);
     });
   });
@@ -45,17 +45,18 @@ int runPreflight(const Arguments& given) {
     return kExitUsage;
   }
   trial::Session session;
-  const preflight::Report report = preflight::run(session, **setup, given.options, logProgress);
+  const preflight::Report report = preflight::run(session, **snapshot, given.options, logProgress);
   fmt::print("{}", given.json ? report.json().pretty() : report.text());
   return report.passed() ? kExitGood : kExitFailed;
 }
 
 } // namespace
 
-Result<std::shared_ptr<const gateway::ConfigSnapshot>> loadSetup(const std::filesystem::path& file) {
+Result<std::shared_ptr<const gateway::ConfigSnapshot>>
+loadSnapshot(const std::filesystem::path& file) {
   auto config = config::loadFile(file);
   if (config) {
-    return gateway::ConfigSnapshot::make(*config, {}, {}, gateway::discoverOnce(*config));
+    return preflight::prepare(*config);
   }
   std::string lines;
   for (const config::Problem& problem : config.error()) {
@@ -64,14 +65,15 @@ Result<std::shared_ptr<const gateway::ConfigSnapshot>> loadSetup(const std::file
   return fail(lines);
 }
 
-Result<void> checkNames(const config::Config& config, const preflight::Options& options) {
-  if (std::ranges::none_of(config.endpoints, [&options](const config::Endpoint& endpoint) {
-        return config::globMatches(options.only, endpoint.name);
+Result<void> checkNames(const gateway::ConfigSnapshot& snapshot,
+                        const preflight::Options& options) {
+  if (std::ranges::none_of(*snapshot.hosts() | std::views::join, [&options](const auto& host) {
+        return config::globMatches(options.only, host->settings.name);
       })) {
     return fail("--only: no endpoint matches " + config::quote(options.only));
   }
   for (const std::string& model : options.models) {
-    if (config.findRoute(model) == nullptr) {
+    if (snapshot.config.findRoute(model) == nullptr) {
       return fail("--model: no route matches " + config::quote(model));
     }
   }

@@ -11,10 +11,11 @@
 namespace warmgate::cli {
 
 // The error has a line for each problem.
-Result<std::shared_ptr<const gateway::ConfigSnapshot>> loadSetup(const std::filesystem::path& file);
+Result<std::shared_ptr<const gateway::ConfigSnapshot>>
+loadSnapshot(const std::filesystem::path& file);
 
 // Whether the endpoints and the models that were asked for are in the config.
-Result<void> checkNames(const config::Config& config, const preflight::Options& options);
+Result<void> checkNames(const gateway::ConfigSnapshot& snapshot, const preflight::Options& options);
 
 void logProgress(std::string_view line);
 

@@ -1,13 +1,13 @@
 #include <fmt/core.h>
 
+#include "config/base/json.h"
+#include "config/base/text.h"
 #include "config/load.h"
 #include "config/source.h"
-#include "config/base/text.h"
 #include "journal/codes.h"
 #include "tools/cli/check_command.h"
 #include "tools/cli/commands.h"
 #include "tools/cli/exit_status.h"
-#include "config/base/json.h"
 #include "tools/trial/session.h"
 
 namespace warmgate::cli {
@@ -15,7 +15,7 @@ namespace {
 
 constexpr Duration kPatience = std::chrono::seconds(60);
 
-struct Arguments {
+struct ReloadArguments {
   std::string file;
   std::optional<config::HostPort> admin;
 };
@@ -52,7 +52,7 @@ Result<Json> askToReload(const config::HostPort& admin, std::string_view token) 
                               : message);
 }
 
-int runReload(const Arguments& given) {
+int runReload(const ReloadArguments& given) {
   const auto config = config::loadFile(given.file);
   if (!config) {
     printProblems(config.error());
@@ -80,7 +80,7 @@ int runReload(const Arguments& given) {
 } // namespace
 
 void addReload(Command app) {
-  const auto given = std::make_shared<Arguments>();
+  const auto given = std::make_shared<ReloadArguments>();
   const Command reload = app.add("reload", "Have a running gateway read its config again",
                                  "reload -c warmgate.yaml", [given] { return runReload(*given); });
   reload.value("-c,--config", "FILE", given->file, verbatim, "The YAML config that it serves")

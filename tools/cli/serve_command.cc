@@ -6,10 +6,10 @@
 #include <spdlog/spdlog.h>
 
 #include "config/load.h"
-#include "gateway/discovery/discovery.h"
-#include "gateway/server/gateway.h"
+#include "gateway/admin/reloader.h"
 #include "gateway/net/event_loop.h"
 #include "gateway/net/socket.h"
+#include "gateway/server/gateway.h"
 #include "tools/cli/check_command.h"
 #include "tools/cli/exit_status.h"
 
@@ -68,15 +68,15 @@ int runServe(const ServeOptions& options) {
   for (const std::string& warning : config::warnings(*config)) {
     spdlog::warn("{}", warning);
   }
-  auto setup = gateway::ConfigSnapshot::make(*config, {}, {}, gateway::discoverOnce(*config));
-  if (!setup) {
-    fmt::print(stderr, "{}\n", setup.error());
+  auto snapshot = gateway::prepareSnapshot(*config);
+  if (!snapshot) {
+    fmt::print(stderr, "{}\n", snapshot.error());
     return kExitUsage;
   }
-  const std::string_view scheme = (*setup)->tls ? "https" : "http";
+  const std::string_view scheme = (*snapshot)->tls ? "https" : "http";
   tuneProcess();
   const auto opened =
-      gateway::Gateway::open(std::move(*setup), [&options] { return load(options); });
+      gateway::Gateway::open(std::move(*snapshot), [&options] { return load(options); });
   if (!opened) {
     spdlog::error("{}", opened.error());
     return kExitFailed;

@@ -29,7 +29,8 @@ int report(const std::string& text, bool is_good) {
 }
 
 // For a sweep that has no config. The servers need not be ours, so no gate is asked of them.
-Result<std::shared_ptr<const gateway::ConfigSnapshot>> setupForUrls(const trial::Options& options) {
+Result<std::shared_ptr<const gateway::ConfigSnapshot>>
+snapshotForUrls(const trial::Options& options) {
   config::Config config;
   config::Route route{.model = options.caller.model, .prewarm = {.mode = config::GateMode::Off}};
   for (const config::Url& url : options.urls) {
@@ -42,7 +43,7 @@ Result<std::shared_ptr<const gateway::ConfigSnapshot>> setupForUrls(const trial:
     config.endpoints.back().applyProviderDefaults();
   }
   config.routes.push_back(std::move(route));
-  return gateway::ConfigSnapshot::make(std::move(config));
+  return preflight::prepare(std::move(config));
 }
 
 } // namespace
@@ -83,9 +84,10 @@ int runSweep(const SweepArguments& given) {
   const trial::Options& options = given.trial;
   const preflight::Options checks{
       .models = {options.caller.model}, .spends = given.spends, .ring = true};
-  const auto setup = given.config.empty() ? setupForUrls(options) : loadSetup(given.config);
+  const auto snapshot =
+      given.config.empty() ? snapshotForUrls(options) : loadSnapshot(given.config);
   const auto ready =
-      setup.and_then([&](const auto& made) { return checkNames(made->config, checks); })
+      snapshot.and_then([&](const auto& made) { return checkNames(*made, checks); })
           .and_then([&] { return trial::makeWorkload(options.workload); })
           .and_then([&](const auto&) { return trial::checkJournals(given.sweep.journals); })
           .and_then([&] { return trial::makeFolder(options.out); });
@@ -94,7 +96,7 @@ int runSweep(const SweepArguments& given) {
   }
   trial::Session session;
   const auto preflight = [&] {
-    return preflight::run(session, **setup, checks, logProgress).json();
+    return preflight::run(session, **snapshot, checks, logProgress).json();
   };
   const auto record = trial::sweep(session, options, given.sweep, preflight, logProgress);
   if (!record) {

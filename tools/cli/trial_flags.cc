@@ -11,7 +11,10 @@ namespace {
 const auto kAnyCount = config::countFrom(0, SIZE_MAX);
 const auto kAnyNumber = config::numberFrom(0, 1e9);
 const auto kRate = config::numberFrom(0.001, 1e6);
-const auto kSecret = config::secretFrom(config::processEnvironment);
+Result<std::string> secretIn(std::string_view variable) {
+  return config::secretFrom(config::processEnvironment)(variable).map_error(
+      &config::BadSecret::cause);
+}
 constexpr size_t kMostRates = 64;
 const std::string kServer = " --url http://127.0.0.1:8080 --model sim";
 const std::string kRunExample =
@@ -49,7 +52,7 @@ Result<std::string> parseModel(std::string_view text) {
 void addCallerFlags(Command command, trial::Caller& caller) {
   command.value("--model", "NAME", caller.model, parseModel, "The model to ask for").required();
   command.value("--api", "NAME", caller.api, trial::parseApi, "Call [completions] or chat");
-  command.value("--api-key-env", "NAME", caller.api_key, kSecret,
+  command.value("--api-key-env", "NAME", caller.api_key, secretIn,
                 "The variable that holds the key");
   command.value("--ca", "FILE", caller.tls.ca, config::pemFileFrom("."),
                 "Whom to trust for https [the system's]");
@@ -115,7 +118,7 @@ void addTrialFlags(Command command, TrialArguments& given) {
                 "The share of offers that must keep them [95%; without limits, 100%]");
   command.values("--admin", "URL", options.watched.admins, config::parseUrl,
                  "A gateway's admin port, for its state and metrics");
-  command.value("--admin-token-env", "NAME", options.watched.admin_token, kSecret,
+  command.value("--admin-token-env", "NAME", options.watched.admin_token, secretIn,
                 "The variable that holds its token");
   command.values("--engine", "URL", options.watched.engines, config::parseUrl,
                  "An engine whose metrics to keep [the gateway's; without --admin, --url]");

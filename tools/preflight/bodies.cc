@@ -5,6 +5,8 @@
 
 #include <fmt/core.h>
 
+#include "config/base/json_writer.h"
+#include "router/protocol/scan/scan.h"
 #include "tools/trial/workloads/plan.h"
 
 namespace warmgate::preflight {
@@ -26,7 +28,9 @@ constexpr size_t kFramingTokens = 64;
 Bodies::Bodies(const config::Endpoint& endpoint, EngineKind engine, const config::Route& route,
                std::string model)
     : recipient_{engine, router::rulesFor(endpoint, model)},
-      api_(engine == EngineKind::Anthropic ? Api::Messages : Api::Chat), model_(std::move(model)) {
+      api_(recipient_.profile().provider == config::ApiFamily::Anthropic ? Api::Messages
+                                                                         : Api::Chat),
+      model_(std::move(model)) {
   const size_t least =
       std::max(recipient_.rules.min_tokens,
                std::clamp(route.prewarm.min_prefix_tokens, kLeastPrefixTokens, kMostPrefixTokens));
@@ -36,15 +40,16 @@ Bodies::Bodies(const config::Endpoint& endpoint, EngineKind engine, const config
 }
 
 bool Bodies::fallBackToCompletions() {
-  return !config::isHosted(recipient_.engine) && std::exchange(api_, Api::Completions) == Api::Chat;
+  return !recipient_.profile().isHosted() && std::exchange(api_, Api::Completions) == Api::Chat;
 }
 
 std::string Bodies::body(std::string_view prefix, std::string_view question, size_t output_tokens,
                          std::string_view more) const {
-  const std::string start =
-      fmt::format(R"({{"model":{},"{}":{}{},)", router::quoteJson(model_),
-                  recipient_.engine == EngineKind::OpenAi ? "max_completion_tokens" : "max_tokens",
-                  output_tokens, more);
+  const std::string start = fmt::format(R"({{"model":{},"{}":{}{},)", quoteJson(model_),
+                                        recipient_.profile().provider == config::ApiFamily::OpenAi
+                                            ? "max_completion_tokens"
+                                            : "max_tokens",
+                                        output_tokens, more);
   if (api_ == Api::Completions) {
     return fmt::format(R"({}"prompt":"{}{}"}})", start, prefix, question);
   }
@@ -59,7 +64,7 @@ std::string Bodies::body(std::string_view prefix, std::string_view question, siz
     opening += fmt::format(R"({{"role":"system","content":{}}},)",
                            recipient_.rules.at_breakpoints
                                ? marked(R"("prompt_cache_breakpoint":{"mode":"explicit"})")
-                               : router::quoteJson(prefix));
+                               : quoteJson(prefix));
   }
   return fmt::format(R"({}{}{{"role":"user","content":"{}"}}]}})", start, opening, question);
 }

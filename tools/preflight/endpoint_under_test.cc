@@ -8,7 +8,8 @@ EndpointUnderTest::Fetched EndpointUnderTest::fetch(http::Request request) {
   return session.fetch(upstream.pool, std::move(request), options.timeout);
 }
 
-std::vector<EndpointUnderTest::Fetched> EndpointUnderTest::fetchAll(std::vector<http::Request> requests) {
+std::vector<EndpointUnderTest::Fetched>
+EndpointUnderTest::fetchAll(std::vector<http::Request> requests) {
   std::vector<trial::Session::Request> batch;
   for (http::Request& request : requests) {
     batch.push_back({&upstream.pool, std::move(request)});
@@ -17,13 +18,13 @@ std::vector<EndpointUnderTest::Fetched> EndpointUnderTest::fetchAll(std::vector<
 }
 
 http::Request EndpointUnderTest::call(router::Api api, std::string body) const {
-  return upstream.post(settings().url.apiTarget(pathOf(api)), std::move(body));
+  return upstream.post(settings().url.apiTarget(dialectOf(api).path), std::move(body));
 }
 
 // A glob stands for those of --model that it matches, or else for one that the
 // endpoint lists; at a metered one, that choice is not ours to make.
-std::set<std::string> EndpointUnderTest::modelsFor(const config::Route& route, size_t position,
-                                         const config::Config& config) const {
+std::set<std::string> EndpointUnderTest::modelsFor(const config::Route& route,
+                                                   const config::Config& config) const {
   if (const std::string& renamed = route.modelAt(position); !renamed.empty() || !route.isGlob()) {
     return {renamed.empty() ? route.model : renamed};
   }

@@ -14,22 +14,25 @@ namespace warmgate::preflight {
 struct EndpointUnderTest {
   using Fetched = trial::Session::Fetched;
 
-  EndpointUnderTest(trial::Session& in, const gateway::Host& host, const Options& given)
-      : session(in), options(given), upstream(in.loop(), host), engine(host.settings.engine) {}
+  EndpointUnderTest(trial::Session& in, const gateway::Host& host, size_t its_position,
+                    const Options& given)
+      : session(in), options(given), position(its_position), upstream(in.loop(), host),
+        engine(host.settings.engine) {}
 
   const config::Endpoint& settings() const { return upstream.settings; }
+  const config::EngineProfile& profile() const { return config::profileOf(engine); }
   Fetched fetch(http::Request request);
   // All at once.
   std::vector<Fetched> fetchAll(std::vector<http::Request> requests);
   http::Request call(router::Api api, std::string body) const;
-  // The names to send for a route that has it at this position.
-  std::set<std::string> modelsFor(const config::Route& route, size_t position,
-                                  const config::Config& config) const;
+  // The names to send for a route that has it.
+  std::set<std::string> modelsFor(const config::Route& route, const config::Config& config) const;
   // False if the check failed, or was skipped.
   bool note(Check check);
 
   trial::Session& session;
   const Options& options;
+  const size_t position; // Of its endpoint in the config.
   gateway::Upstream upstream;
   config::EngineKind engine;
   size_t slots = 0;

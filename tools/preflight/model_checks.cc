@@ -6,13 +6,12 @@
 
 #include "config/base/text.h"
 #include "gateway/http/sse_reader.h"
-#include "router/protocol/reply/reply.h"
+#include "router/protocol/reply.h"
 #include "tools/preflight/bodies.h"
 
 namespace warmgate::preflight {
 namespace {
 
-using config::EngineKind;
 using Fetched = EndpointUnderTest::Fetched;
 
 constexpr size_t kMostModelsNamed = 5;
@@ -40,18 +39,16 @@ Check modelCheck(const EndpointUnderTest& tested, const Fetched& greeted) {
     return {"model", Status::Passed, "it lists " + model};
   }
   const std::string listed = tested.models ? "; it lists " + listedModels(*tested.models) : "";
-  const std::string advice =
-      fmt::format("Set the route's upstream_model to a name that it has{}",
-                  config::isPagedEngine(tested.engine) ? ", or start it with --served-model-name"
-                  : tested.engine == EngineKind::LlamaCpp ? ", or start it with --alias"
-                                                           : "");
+  const std::string_view flag = tested.profile().advice.alias_flag;
+  const std::string advice = fmt::format("Set the route's upstream_model to a name that it has{}{}",
+                                         flag.empty() ? "" : ", or start it with ", flag);
   if (!succeeded(greeted)) {
     const bool is_unknown = greeted && greeted->head.status == 404;
     return {"model", is_unknown ? Status::Failed : Status::Warning,
             fmt::format("it does not {} {}{}", is_unknown ? "serve" : "list", model, listed),
             advice};
   }
-  if (!tested.models || config::isHosted(tested.engine)) {
+  if (!tested.models || tested.profile().isHosted()) {
     return {"model", Status::Passed, "it answers for " + model};
   }
   return {"model", Status::Warning,
@@ -81,12 +78,7 @@ Check streamCheck(const EndpointUnderTest& tested, router::Api api, const Fetche
     return {"stream", Status::Failed, "it answered a streamed call without a stream",
             "Have the engine, and any proxy before it, pass text/event-stream"};
   }
-  router::Reply reply{.api = api};
-  http::SseReader events;
-  events.feed(greeted->body);
-  for (http::SseReader::Event event; events.next(event);) {
-    reply.observeEvent(event.data);
-  }
+  const router::Reply reply = gateway::replyIn(api, *greeted);
   if (reply.is_error || !reply.has_output || !reply.isWhole(1)) {
     return {"stream", Status::Failed,
             reply.is_error     ? "the stream had an error event"
@@ -94,40 +86,7 @@ Check streamCheck(const EndpointUnderTest& tested, router::Api api, const Fetche
                                : "the stream had no token",
             "See the engine's log"};
   }
-  return {"stream", Status::Passed, fmt::format("a token came from {}", pathOf(api))};
-}
-
-std::string_view adviceOnReporting(EngineKind engine) {
-  switch (engine) {
-  case EngineKind::Vllm:
-    return "Start vLLM with --enable-prompt-tokens-details";
-  case EngineKind::Sglang:
-    return "Start SGLang with --enable-cache-report, and without --disable-radix-cache";
-  default:
-    return "Have it report usage.prompt_tokens_details.cached_tokens, or set the route's "
-           "prewarm.mode to off";
-  }
-}
-
-std::string_view adviceOnMisses(const EndpointUnderTest& tested) {
-  switch (tested.engine) {
-  case EngineKind::Vllm:
-    return "Start vLLM with --enable-prefix-caching, and give each replica and data-parallel rank "
-           "an endpoint of its own";
-  case EngineKind::Sglang:
-    return "Start SGLang without --disable-radix-cache, and give each replica an endpoint of its "
-           "own";
-  case EngineKind::LlamaCpp:
-    return tested.slots > 1 ? kSlotFlags
-                             : "Start llama-server without --no-cache-prompt, and with --swa-full";
-  case EngineKind::Anthropic:
-  case EngineKind::OpenAi:
-    return "Check cache.min_tokens and cache.breakpoints for this model, or set "
-           "cache.release_delay";
-  default:
-    return "Turn on its prefix cache, give each replica an endpoint of its own, or set "
-           "cache.release_delay";
-  }
+  return {"stream", Status::Passed, fmt::format("a token came from {}", dialectOf(api).path)};
 }
 
 Result<void> copySlot(EndpointUnderTest& tested, size_t slots) {
@@ -145,7 +104,8 @@ Result<void> copySlot(EndpointUnderTest& tested, size_t slots) {
 }
 
 // The usage of each call of a burst that follows a pre-warm.
-Result<std::vector<journal::Usage>, Check> warmAndBurst(EndpointUnderTest& tested, const Bodies& bodies) {
+Result<std::vector<journal::Usage>, Check> warmAndBurst(EndpointUnderTest& tested,
+                                                        const Bodies& bodies) {
   const auto refused = [&tested](std::string_view what, const Fetched& fetched) {
     return fail(Check{"prewarm", Status::Failed,
                       fmt::format("{} failed: {}", what, describe(tested, fetched)),
@@ -193,9 +153,9 @@ void checkCache(EndpointUnderTest& tested, const Bodies& bodies, const config::R
   if (std::ranges::none_of(*usages,
                            [](const auto& usage) { return usage.cache_read_tokens.has_value(); })) {
     tested.note({"cached_tokens", if_not, "its usage has no count of cached tokens",
-                  std::string(adviceOnReporting(tested.engine))});
+                 std::string(tested.profile().advice.no_count)});
     tested.note({"prewarm", Status::Skipped, "without that count, a hit cannot be seen",
-                  "Mend cached_tokens first"});
+                 "Mend cached_tokens first"});
     return;
   }
   tested.note({"cached_tokens", Status::Passed, "its usage counts them"});
@@ -207,12 +167,15 @@ void checkCache(EndpointUnderTest& tested, const Bodies& bodies, const config::R
   tested.note(
       {"prewarm", all_hit ? Status::Passed : if_not,
        fmt::format("{} of {} calls that followed a pre-warm hit the cache", hits, usages->size()),
-       std::string(all_hit ? "" : adviceOnMisses(tested))});
+       std::string(all_hit            ? ""
+                   : tested.slots > 1 ? kSlotFlags
+                                      : tested.profile().advice.misses)});
 }
 
 } // namespace
 
-void checkModel(EndpointUnderTest& tested, const config::Route& route, const trial::Progress& progress) {
+void checkModel(EndpointUnderTest& tested, const config::Route& route,
+                const trial::Progress& progress) {
   Bodies bodies(tested.settings(), tested.engine, route, tested.model);
   if (tested.settings().metered) {
     const std::string cost = bodies.describeCost(tested.settings());
@@ -220,8 +183,8 @@ void checkModel(EndpointUnderTest& tested, const config::Route& route, const tri
       tested.note({"calls", Status::Skipped, "they would be " + cost, "Add --spend to send them"});
       return;
     }
-    progress(fmt::format("{} is metered, and gets {}", tested.settings().name,
-                         config::printable(cost)));
+    progress(
+        fmt::format("{} is metered, and gets {}", tested.settings().name, config::printable(cost)));
   }
   const auto greet = [&] { return tested.fetch(tested.call(bodies.api(), bodies.greeting())); };
   Fetched greeted = greet();

@@ -6,6 +6,7 @@ namespace warmgate::preflight {
 
 // The checks that send calls for `tested.model`: the model, a streamed token, cached tokens and a
 // pre-warm.
-void checkModel(EndpointUnderTest& tested, const config::Route& route, const trial::Progress& progress);
+void checkModel(EndpointUnderTest& tested, const config::Route& route,
+                const trial::Progress& progress);
 
 } // namespace warmgate::preflight

@@ -6,9 +6,11 @@
 #include <fmt/core.h>
 
 #include "config/base/text.h"
+#include "gateway/admin/reloader.h"
+#include "gateway/discovery/discovery.h"
+#include "gateway/upstream/engine_metrics.h"
 #include "gateway/upstream/llama_props.h"
 #include "gateway/upstream/model_list.h"
-#include "gateway/upstream/engine_metrics.h"
 #include "tools/preflight/model_checks.h"
 #include "tools/preflight/ring.h"
 
@@ -66,7 +68,7 @@ Check credentialCheck(const EndpointUnderTest& tested, bool refused, const confi
     return {"credential", Status::Failed, "it refuses the key",
             fmt::format("Put a key that it knows in {}", endpoint.api_key_env)};
   }
-  if (config::isHosted(endpoint.engine) && config.keys.empty()) {
+  if (endpoint.profile().isHosted() && config.keys.empty()) {
     return {"credential", Status::Skipped, "it gets each client's own key, and preflight has none",
             "Set api_key_env to check the rest"};
   }
@@ -79,7 +81,7 @@ bool identify(EndpointUnderTest& tested, const http::Response& listed) {
   const gateway::ModelList list = gateway::ModelList::parse(listed.body);
   const config::Url& url = tested.settings().url;
   tested.models = list.names;
-  if (config::isHosted(tested.engine)) {
+  if (tested.profile().isHosted()) {
     return true;
   }
   const Fetched props = tested.fetch(tested.upstream.get(url.rootTarget("/props")));
@@ -107,36 +109,35 @@ Check engineCheck(EndpointUnderTest& tested) {
                         is_unknown ? "does not show that" : fmt::format("is {}", name(seen))),
             "Remove the endpoint's engine setting, or correct it"};
   }
-  if (config::isPagedEngine(seen)) {
+  if (tested.profile().is_paged) {
     const Fetched page =
         tested.fetch(tested.upstream.get(tested.settings().url.rootTarget("/metrics")));
-    if (!page || !router::EngineMetrics::parse(page->body).kv) {
+    if (!page || !gateway::EngineMetrics::parse(page->body).kv) {
       return {"engine", Status::Warning,
               fmt::format("{}, but its /metrics does not show its load", name(seen)),
-              seen == EngineKind::Sglang ? "Start SGLang with --enable-metrics"
-                                         : "Start vLLM without --disable-log-stats"};
+              std::string(tested.profile().advice.no_metrics)};
     }
   }
   return {"engine", Status::Passed,
           tested.slots > 0 ? fmt::format("{}, {} slots", name(seen), tested.slots)
-                            : std::string(name(seen))};
+                           : std::string(name(seen))};
 }
 
-void checkRoutes(EndpointUnderTest& tested, size_t position, const config::Config& config,
+void checkRoutes(EndpointUnderTest& tested, const config::Config& config,
                  const trial::Progress& progress) {
   std::set<std::string> checked;
   for (const config::Route& route : config.routes) {
-    if (std::ranges::count(route.allEndpoints(), position) == 0) {
+    if (std::ranges::count(route.allEndpoints(), tested.position) == 0) {
       continue;
     }
-    const std::set<std::string> models = tested.modelsFor(route, position, config);
+    const std::set<std::string> models = tested.modelsFor(route, config);
     if (models.empty()) {
       tested.model = route.model;
       tested.note({"model", Status::Skipped,
-                    fmt::format("the route {} names no one model", config::quote(route.model)),
-                    tested.settings().metered
-                        ? "Name one with --model, and allow its cost with --spend"
-                        : "Name one with --model"});
+                   fmt::format("the route {} names no one model", config::quote(route.model)),
+                   tested.settings().metered
+                       ? "Name one with --model, and allow its cost with --spend"
+                       : "Name one with --model"});
     }
     for (const std::string& model : models) {
       if (checked.insert(model).second && !tested.session.interrupted()) {
@@ -158,31 +159,51 @@ bool checkServer(EndpointUnderTest& tested, const config::Config& config) {
 
 } // namespace
 
-Report run(trial::Session& session, const gateway::ConfigSnapshot& setup, const Options& options,
-           const trial::Progress& progress) {
-  Report report{.config_digest = setup.config.digest};
-  std::map<size_t, EndpointUnderTest> all_tested; // By position.
-  for (size_t position = 0; position < setup.ids.size() && !session.interrupted(); ++position) {
-    const gateway::Host& host = setup.host(setup.ids[position]);
-    if (!config::globMatches(options.only, host.settings.name)) {
-      continue;
+Result<std::shared_ptr<const gateway::ConfigSnapshot>> prepare(config::Config config) {
+  return gateway::prepareSnapshot(std::move(config)).map([](auto snapshot) {
+    const std::vector<config::Endpoint>& declared = snapshot->config.endpoints;
+    net::EventLoop loop;
+    gateway::Discovery discovery(loop, [] {});
+    discovery.configure(snapshot->config);
+    discovery.awaitFirstResults();
+    gateway::HostGroups groups(declared.size());
+    for (size_t position = 0; position < declared.size(); ++position) {
+      for (const config::Endpoint& member : discovery.membersOf(declared[position])) {
+        groups[position].push_back(
+            std::make_shared<gateway::Host>(snapshot->hostFor(position, member)));
+      }
     }
-    progress("checking " + host.settings.name);
-    EndpointUnderTest& tested = all_tested.try_emplace(position, session, host, options).first->second;
-    tested.is_reachable = checkServer(tested, setup.config);
-    const bool needs_a_partner =
-        tested.engine == EngineKind::Sglang && host.settings.role != config::Role::Both;
-    if (tested.is_reachable && !needs_a_partner) {
-      checkRoutes(tested, position, setup.config, progress);
-    } else if (tested.is_reachable && !options.ring) {
-      tested.note(
-          {"calls", Status::Skipped, "it takes only hand-offs", "Add --ring to send them"});
+    snapshot->setHosts(std::move(groups));
+    return snapshot;
+  });
+}
+
+Report run(trial::Session& session, const gateway::ConfigSnapshot& snapshot, const Options& options,
+           const trial::Progress& progress) {
+  Report report{.config_digest = snapshot.config.digest};
+  std::list<EndpointUnderTest> all_tested;
+  for (size_t position = 0; position < snapshot.config.endpoints.size(); ++position) {
+    for (const auto& host : snapshot.hostsAt({position})) {
+      if (session.interrupted() || !config::globMatches(options.only, host->settings.name)) {
+        continue;
+      }
+      progress("checking " + host->settings.name);
+      EndpointUnderTest& tested = all_tested.emplace_back(session, *host, position, options);
+      tested.is_reachable = checkServer(tested, snapshot.config);
+      const bool needs_a_partner = tested.profile().hand_off == config::HandOff::Bootstrap &&
+                                   host->settings.role != config::Role::Both;
+      if (tested.is_reachable && !needs_a_partner) {
+        checkRoutes(tested, snapshot.config, progress);
+      } else if (tested.is_reachable && !options.ring) {
+        tested.note(
+            {"calls", Status::Skipped, "it takes only hand-offs", "Add --ring to send them"});
+      }
     }
   }
   if (options.ring) {
-    checkRing(all_tested, setup.config, progress);
+    checkRing(all_tested, snapshot.config, progress);
   }
-  for (auto& [position, tested] : all_tested) {
+  for (EndpointUnderTest& tested : all_tested) {
     report.endpoints.push_back(
         {tested.settings().name, tested.settings().location(), std::move(tested.checks)});
   }

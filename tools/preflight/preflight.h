@@ -22,8 +22,11 @@ struct Options {
   Duration timeout = std::chrono::minutes(2);
 };
 
+// A snapshot with the hosts that discovery finds now.
+Result<std::shared_ptr<const gateway::ConfigSnapshot>> prepare(config::Config config);
+
 // Tests the live endpoints, one after another.
-Report run(trial::Session& session, const gateway::ConfigSnapshot& setup, const Options& options,
+Report run(trial::Session& session, const gateway::ConfigSnapshot& snapshot, const Options& options,
            const trial::Progress& progress);
 
 } // namespace warmgate::preflight

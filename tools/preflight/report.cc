@@ -5,9 +5,9 @@
 
 #include <fmt/core.h>
 
+#include "config/base/json_build.h"
 #include "config/base/text.h"
 #include "config/version.h"
-#include "config/base/json_build.h"
 
 namespace warmgate::preflight {
 namespace {

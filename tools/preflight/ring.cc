@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <random>
+#include <ranges>
 
 #include <fmt/core.h>
 
@@ -12,7 +13,6 @@
 namespace warmgate::preflight {
 namespace {
 
-using config::EngineKind;
 using config::Role;
 using router::Leg;
 using Fetched = EndpointUnderTest::Fetched;
@@ -32,7 +32,7 @@ public:
         bodies_(prefill.settings(), prefill.engine, route, prefill.model) {}
 
   Check check() {
-    if ((prefill_.engine == EngineKind::Sglang) != (decode_.engine == EngineKind::Sglang)) {
+    if (prefill_.profile().hand_off != decode_.profile().hand_off) {
       return verdict(Status::Failed, "they are different engines",
                      "Give a route's roles to one kind of engine");
     }
@@ -45,7 +45,7 @@ public:
       return verdict(Status::Failed, prompt_tokens.error(), advice_);
     }
     // SGLang's decode cannot compute a prompt. vLLM's can, and would answer all the same.
-    if (prefill_.engine == EngineKind::Sglang) {
+    if (prefill_.profile().hand_off == config::HandOff::Bootstrap) {
       return verdict(Status::Passed, "the KV arrived, and tokens came");
     }
     if (!before) {
@@ -153,34 +153,30 @@ private:
 
 } // namespace
 
-void checkRing(std::map<size_t, EndpointUnderTest>& all_tested, const config::Config& config,
+void checkRing(std::list<EndpointUnderTest>& all_tested, const config::Config& config,
                const trial::Progress& progress) {
-  std::set<std::pair<size_t, size_t>> tried;
+  std::set<std::pair<const EndpointUnderTest*, const EndpointUnderTest*>> tried;
   for (const config::Route& route : config.routes) {
     const auto those_that = [&](bool prefill) {
-      std::vector<size_t> positions;
-      std::ranges::copy_if(route.endpoints, std::back_inserter(positions), [&](size_t at) {
-        const auto found = all_tested.find(at);
-        return found != all_tested.end() && found->second.is_reachable &&
-               config::canHandOff(found->second.engine) &&
-               (config.endpoints[at].role == Role::Prefill) == prefill;
-      });
-      return positions;
+      return all_tested | std::views::filter([&route, prefill](const EndpointUnderTest& tested) {
+               return std::ranges::count(route.endpoints, tested.position) > 0 &&
+                      tested.is_reachable && tested.profile().hand_off != config::HandOff::None &&
+                      (tested.settings().role == Role::Prefill) == prefill;
+             });
     };
-    for (const size_t from : those_that(true)) {
-      EndpointUnderTest& prefill = all_tested.at(from);
-      const std::set<std::string> models = prefill.modelsFor(route, from, config);
+    for (EndpointUnderTest& prefill : those_that(true)) {
+      const std::set<std::string> models = prefill.modelsFor(route, config);
       prefill.model = models.empty() ? route.model : *models.begin();
       if (models.empty()) {
         prefill.note(
             {"ring", Status::Skipped, "the route names no one model", "Name one with --model"});
         continue;
       }
-      for (const size_t to : those_that(false)) {
-        if (tried.emplace(from, to).second && !prefill.session.interrupted()) {
+      for (EndpointUnderTest& decode : those_that(false)) {
+        if (tried.emplace(&prefill, &decode).second && !prefill.session.interrupted()) {
           progress(fmt::format("handing off from {} to {}", prefill.settings().name,
-                               config.endpoints[to].name));
-          prefill.note(Path(prefill, all_tested.at(to), route).check());
+                               decode.settings().name));
+          prefill.note(Path(prefill, decode, route).check());
         }
       }
     }

@@ -9,9 +9,9 @@
 #include <vector>
 
 #include "config/address.h"
-#include "config/config.h"
 #include "config/base/result.h"
 #include "config/base/units.h"
+#include "config/config.h"
 
 namespace warmgate::sim {
 

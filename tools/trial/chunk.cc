@@ -2,66 +2,57 @@
 
 #include <vector>
 
-#include <simdjson.h>
-
+#include "config/base/json_reader.h"
 #include "config/base/text.h"
 
 namespace warmgate::trial {
 namespace {
 
-using simdjson::SUCCESS;
-
 // So that a trial's sums cannot overflow.
 constexpr uint64_t kMaxPromptTokens = UINT32_MAX;
 
-Result<Usage> readUsage(simdjson::dom::object json) {
-  Usage usage;
-  if (json["prompt_tokens"].get(usage.prompt_tokens) != SUCCESS ||
-      json["completion_tokens"].get(usage.output_tokens) != SUCCESS) {
+Result<Usage> readUsage(const Json& json) {
+  const std::optional<uint64_t> prompt = json["prompt_tokens"].count();
+  const std::optional<uint64_t> output = json["completion_tokens"].count();
+  if (!prompt || !output) {
     return fail("the usage lacks prompt_tokens or completion_tokens");
   }
-  if (uint64_t cached = 0; json["prompt_tokens_details"]["cached_tokens"].get(cached) == SUCCESS) {
-    usage.cached_tokens = cached;
-  }
+  Usage usage;
+  usage.prompt_tokens = *prompt;
+  usage.output_tokens = *output;
+  usage.cached_tokens = json["prompt_tokens_details"]["cached_tokens"].count();
   if (usage.prompt_tokens > kMaxPromptTokens || usage.cached_tokens > usage.prompt_tokens) {
     return fail("the usage has an impossible count of prompt or cached tokens");
   }
   return usage;
 }
 
-std::string_view textOf(simdjson::dom::object choice) {
-  std::string_view text;
-  if (choice["text"].get(text) == SUCCESS) {
-    return text;
-  }
-  for (const char* name : {"content", "reasoning", "reasoning_content"}) {
-    if (choice["delta"][name].get(text) == SUCCESS && !text.empty()) {
-      return text;
+std::string_view textOfChoice(const Json& choice) {
+  const Json& delta = choice["delta"];
+  for (const Json* text :
+       {&choice["text"], &delta["content"], &delta["reasoning"], &delta["reasoning_content"]}) {
+    if (text->is(Json::Kind::String) && !text->text.empty()) {
+      return text->text;
     }
   }
   return {};
 }
 
 // llama-server gives them only among the logprobs.
-void readIds(simdjson::dom::object choice, std::vector<uint64_t>& ids) {
+void readIds(const Json& choice, std::vector<uint64_t>& ids) {
   ids.clear();
-  simdjson::dom::array list;
-  const bool are_listed = choice["token_ids"].get(list) == SUCCESS;
-  if (are_listed || choice["logprobs"]["content"].get(list) == SUCCESS) {
-    for (const simdjson::dom::element item : list) {
-      if (uint64_t id = 0; (are_listed ? item.get(id) : item["id"].get(id)) == SUCCESS) {
-        ids.push_back(id);
-      }
+  const bool are_listed = choice["token_ids"].is(Json::Kind::Array);
+  for (const Json& item :
+       (are_listed ? choice["token_ids"] : choice["logprobs"]["content"]).items) {
+    if (const std::optional<uint64_t> id = (are_listed ? item : item["id"]).count()) {
+      ids.push_back(*id);
     }
   }
 }
 
-std::optional<double> logprobOf(simdjson::dom::object choice) {
-  double value = 0;
-  const auto logprobs = choice["logprobs"];
-  const bool found = logprobs["content"].at(0)["logprob"].get(value) == SUCCESS ||
-                     logprobs["token_logprobs"].at(0).get(value) == SUCCESS;
-  return found ? std::optional(value) : std::nullopt;
+std::optional<double> logprobOf(const Json& logprobs) {
+  const std::optional<double> in_chat = logprobs["content"].item(0)["logprob"].number();
+  return in_chat ? in_chat : logprobs["token_logprobs"].item(0).number();
 }
 
 } // namespace
@@ -75,35 +66,26 @@ std::string excerptOf(std::string_view error, std::string_view secret) {
 }
 
 Result<Chunk> Chunk::read(std::string_view data, std::string_view secret) {
-  // These keep their memory, so that an event allocates nothing.
-  thread_local simdjson::dom::parser parser;
-  thread_local std::string padded;
+  thread_local Json event;
   thread_local std::vector<uint64_t> ids;
-  padded.reserve(data.size() + simdjson::SIMDJSON_PADDING);
-  padded.assign(data);
-  simdjson::dom::object event;
-  if (parser.parse(padded).get(event) != SUCCESS) {
+  if (!readJson(data, event) || !event.is(Json::Kind::Object)) {
     return fail("an event is not a JSON object");
   }
-  if (simdjson::dom::element error; event["error"].get(error) == SUCCESS && !error.is_null()) {
-    return fail("an error event: " + excerptOf(simdjson::minify(error), secret));
+  if (const Json& error = event["error"]; !error.isNull()) {
+    return fail("an error event: " + excerptOf(error.compact(), secret));
   }
-  Chunk chunk;
-  if (simdjson::dom::object json; event["usage"].get(json) == SUCCESS) {
-    const auto usage = readUsage(json);
+  const Json& choice = event["choices"].item(0);
+  readIds(choice, ids);
+  Chunk chunk{textOfChoice(choice), ids, logprobOf(choice["logprobs"])};
+  if (const Json& reason = choice["finish_reason"]; reason.is(Json::Kind::String)) {
+    chunk.finish_reason = reason.text;
+  }
+  if (event["usage"].is(Json::Kind::Object)) {
+    const auto usage = readUsage(event["usage"]);
     if (!usage) {
       return fail(usage.error());
     }
     chunk.usage = *usage;
-  }
-  if (simdjson::dom::object choice; event["choices"].at(0).get(choice) == SUCCESS) {
-    readIds(choice, ids);
-    chunk.text = textOf(choice);
-    chunk.token_ids = ids;
-    chunk.logprob = logprobOf(choice);
-    if (std::string_view reason; choice["finish_reason"].get(reason) == SUCCESS) {
-      chunk.finish_reason = reason;
-    }
   }
   return chunk;
 }

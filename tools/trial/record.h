@@ -19,9 +19,9 @@ enum class Outcome : uint8_t {
   ClientScheduleMiss,
 };
 
-constexpr std::array<const char*, 6> kOutcomeNames = {"completed",       "http_error",
-                                                      "invalid_stream",  "timeout",
-                                                      "transport_error", "client_schedule_miss"};
+inline constexpr std::array<const char*, 6> kOutcomeNames = {
+    "completed", "http_error",      "invalid_stream",
+    "timeout",   "transport_error", "client_schedule_miss"};
 
 inline std::string_view nameOf(Outcome outcome) {
   return kOutcomeNames[static_cast<size_t>(outcome)];

@@ -5,8 +5,8 @@
 
 #include <fmt/core.h>
 
-#include "config/base/text.h"
 #include "config/base/json_build.h"
+#include "config/base/text.h"
 
 namespace warmgate::trial {
 

@@ -18,7 +18,8 @@ constexpr Duration kNoLimit = std::chrono::days(365);
 // Keeps some requests under way until all have ended.
 class Batch {
 public:
-  Batch(net::EventLoop& loop, std::vector<Session::Request> requests, size_t at_once, Duration limit)
+  Batch(net::EventLoop& loop, std::vector<Session::Request> requests, size_t at_once,
+        Duration limit)
       : loop_(loop), requests_(std::move(requests)), limit_(limit),
         results_(requests_.size(),
                  fail(http::Failure{http::Failure::Kind::Truncated, "it was interrupted"})) {

@@ -2,8 +2,8 @@
 
 #include <fmt/core.h>
 
-#include "config/base/text.h"
 #include "config/base/json_build.h"
+#include "config/base/text.h"
 #include "tools/trial/chunk.h"
 
 namespace warmgate::trial {

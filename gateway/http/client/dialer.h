@@ -6,8 +6,8 @@
 #include <vector>
 
 #include "gateway/http/client/exchange.h"
-#include "gateway/http/http1_parser.h"
 #include "gateway/http/client/origin.h"
+#include "gateway/http/http1_parser.h"
 #include "gateway/net/connection.h"
 #include "gateway/net/socket.h"
 

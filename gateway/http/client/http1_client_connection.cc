@@ -8,7 +8,7 @@ namespace warmgate::http {
 namespace {
 
 // Engines close an idle connection after 5 s; ours must go first.
-constexpr Duration kIdleLifetime = std::chrono::seconds(4);
+constexpr Duration kHttp1IdleLifetime = std::chrono::seconds(4);
 
 } // namespace
 
@@ -16,7 +16,7 @@ Http1ClientConnection::Http1ClientConnection(Pool& pool, Dialer::Dialed dialed)
     : ClientConnection(dialed.address), pool_(pool), connection_(std::move(dialed.connection)),
       idle_timeout_(pool.loop_, [this](short) { close(); }) {
   connection_->setHandler(*this);
-  idle_timeout_.runAfter(kIdleLifetime);
+  idle_timeout_.runAfter(kHttp1IdleLifetime);
 }
 
 void Http1ClientConnection::carry(Exchange& exchange) {
@@ -79,7 +79,7 @@ void Http1ClientConnection::endResponse(bool reusable) {
   Exchange* exchange = std::exchange(exchange_, nullptr);
   if (reusable && pool_.keepIdle(*this)) {
     connection_->resumeReading();
-    idle_timeout_.runAfter(kIdleLifetime);
+    idle_timeout_.runAfter(kHttp1IdleLifetime);
   } else {
     close();
   }

@@ -11,7 +11,7 @@ namespace warmgate::http {
 namespace {
 
 // GOAWAY makes a server's close safe, so this need not beat its idle timer.
-constexpr Duration kIdleLifetime = std::chrono::seconds(60);
+constexpr Duration kHttp2IdleLifetime = std::chrono::seconds(60);
 // All that a paused stream can still deliver.
 constexpr uint32_t kStreamWindowBytes = 256 * kKiB;
 constexpr size_t kMaxStreams = 1024;
@@ -200,7 +200,7 @@ void Http2ClientConnection::onFlushed() {
   if (retired_) {
     disconnectPolitely();
   } else if (!std::exchange(idle_, true)) {
-    idle_timeout_.runAfter(kIdleLifetime);
+    idle_timeout_.runAfter(kHttp2IdleLifetime);
   }
 }
 

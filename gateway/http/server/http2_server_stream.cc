@@ -9,7 +9,7 @@
 namespace warmgate::http {
 namespace {
 
-constexpr size_t kCongestedBytes = 256 * kKiB;
+constexpr size_t kCongestedStreamBytes = 256 * kKiB;
 // A stream starts with the protocol's 64 KiB, and gets this once its body is wanted.
 constexpr int32_t kUploadWindowBytes = 256 * kKiB;
 constexpr size_t kSmallBodyBytes = 32 * kKiB;
@@ -218,7 +218,7 @@ void Http2ServerStream::finishResponse() {
 }
 
 bool Http2ServerStream::congested() const {
-  return response_.size() > kCongestedBytes;
+  return response_.size() > kCongestedStreamBytes;
 }
 
 ssize_t Http2ServerStream::readResponse(std::span<char> buffer, bool& last) {
@@ -229,7 +229,7 @@ ssize_t Http2ServerStream::readResponse(std::span<char> buffer, bool& last) {
   } else if (state_ == State::Responding) {
     timeout_.cancel();
   }
-  if (response_.size() < kCongestedBytes / 2 && std::exchange(was_congested_, false)) {
+  if (response_.size() < kCongestedStreamBytes / 2 && std::exchange(was_congested_, false)) {
     wakeAfterFlush();
   }
   if (over && aborted_ && count == 0) {

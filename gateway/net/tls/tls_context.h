@@ -4,8 +4,8 @@
 #include <memory>
 #include <string>
 
-#include "config/config.h"
 #include "config/base/result.h"
+#include "config/config.h"
 
 struct ssl_ctx_st;
 

@@ -14,8 +14,8 @@
 namespace warmgate::journal {
 
 enum class Table : uint8_t { Requests, Waits, Prewarms, Events, Meta };
-constexpr std::array<std::string_view, 5> kTableNames{"requests", "waits", "prewarms", "events",
-                                                      "meta"};
+inline constexpr std::array<std::string_view, 5> kTableNames{"requests", "waits", "prewarms",
+                                                             "events", "meta"};
 
 struct Cell {
   // Seconds are held as microseconds.

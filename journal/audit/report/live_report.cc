@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "journal/audit/json_out.h"
+#include "journal/format/text.h"
 
 namespace warmgate::journal {
 namespace {
@@ -20,7 +20,7 @@ void LiveReport::Examples::add(const ParsedRecord& call, std::string_view group)
   calls_.resize(std::min(calls_.size(), kMostExamples));
 }
 
-void LiveReport::Examples::write(JsonOut& json, std::string_view name,
+void LiveReport::Examples::write(JsonWriter& json, std::string_view name,
                                  std::string_view group_name) const {
   json.list(name, calls_, [&](const Example& call) {
     json.text("client_rid", call.client_rid);
@@ -64,14 +64,14 @@ void LiveReport::add(const ParsedRecord& record) {
 }
 
 std::string LiveReport::describe(bool is_behind) const {
-  JsonOut json;
+  JsonWriter json;
   json.integer("since_us", read_.since_us);
   json.integer("until_us", read_.until_us);
   json.boolean("behind", is_behind);
   json.object("total", [&] { write(json, report_.total); });
   held_.write(json, "last_held", "warm_id");
   not_ok_.write(json, "last_not_ok", "reason");
-  return json.finish();
+  return printableLine(json);
 }
 
 } // namespace warmgate::journal

@@ -22,7 +22,7 @@ private:
   class Examples {
   public:
     void add(const ParsedRecord& call, std::string_view group);
-    void write(JsonOut& json, std::string_view name, std::string_view group_name) const;
+    void write(JsonWriter& json, std::string_view name, std::string_view group_name) const;
 
   private:
     struct Example {

@@ -4,13 +4,12 @@
 #include <string>
 #include <string_view>
 
+#include "config/base/json_writer.h"
 #include "journal/audit/report/period.h"
 #include "journal/audit/report/tally.h"
 #include "journal/reader/reader.h"
 
 namespace warmgate::journal {
-
-class JsonOut;
 
 constexpr size_t kMaxGroups = 1000;
 
@@ -38,6 +37,6 @@ Result<Report> makeReport(const Paths& dirs, const ReportOptions& options);
 // Lines for people, or one line of JSON.
 std::string describe(const Report& report);
 std::string toJson(const Report& report);
-void write(JsonOut& json, const Tally& tally);
+void write(JsonWriter& json, const Tally& tally);
 
 } // namespace warmgate::journal

@@ -4,9 +4,9 @@
 
 #include <fmt/format.h>
 
-#include "journal/audit/json_out.h"
 #include "journal/audit/report/report.h"
 #include "journal/audit/wording.h"
+#include "journal/format/text.h"
 #include "journal/format/wall_time.h"
 
 namespace warmgate::journal {
@@ -166,7 +166,7 @@ std::string describe(const Tally& tally) {
          describeSpending("warming", tally.prewarm_spending) + describeSavings(tally);
 }
 
-void write(JsonOut& json, std::string_view name, const ByWord<int64_t>& counts) {
+void write(JsonWriter& json, std::string_view name, const ByWord<int64_t>& counts) {
   json.object(name, [&] {
     for (const auto& [word, count] : counts) {
       json.integer(word, count);
@@ -174,7 +174,7 @@ void write(JsonOut& json, std::string_view name, const ByWord<int64_t>& counts) 
   });
 }
 
-void write(JsonOut& json, std::string_view name, const Histogram& histogram) {
+void write(JsonWriter& json, std::string_view name, const Histogram& histogram) {
   json.object(name, [&] {
     json.integer("count", histogram.count());
     for (const auto& [label, percent] : kPercentiles) {
@@ -183,14 +183,14 @@ void write(JsonOut& json, std::string_view name, const Histogram& histogram) {
   });
 }
 
-void write(JsonOut& json, const TokenSums& sums) {
+void write(JsonWriter& json, const TokenSums& sums) {
   json.integer("input_tokens", sums.input_tokens);
   json.integer("output_tokens", sums.output_tokens);
   json.integer("cache_read_tokens", sums.cache_read_tokens);
   json.integer("cache_write_tokens", sums.cache_write_tokens);
 }
 
-void write(JsonOut& json, const Spending& spending) {
+void write(JsonWriter& json, const Spending& spending) {
   json.object("usage", [&] { write(json, spending.reported); });
   json.object("unreported", [&] {
     json.integer("count", spending.usage_estimated);
@@ -206,7 +206,7 @@ void write(JsonOut& json, const Spending& spending) {
   });
 }
 
-void writeCalls(JsonOut& json, const Tally& tally) {
+void writeCalls(JsonWriter& json, const Tally& tally) {
   json.integer("count", tally.calls);
   write(json, "terminal", tally.terminals);
   write(json, "reason", tally.reasons);
@@ -234,7 +234,7 @@ void writeCalls(JsonOut& json, const Tally& tally) {
 
 } // namespace
 
-void write(JsonOut& json, const Tally& tally) {
+void write(JsonWriter& json, const Tally& tally) {
   json.object("calls", [&] { writeCalls(json, tally); });
   json.object("prewarms", [&] {
     json.integer("count", tally.prewarms);
@@ -281,7 +281,7 @@ std::string describe(const Report& report) {
 }
 
 std::string toJson(const Report& report) {
-  JsonOut json;
+  JsonWriter json;
   json.integer("since_us", report.options.period.since_us);
   json.integer("until_us", report.options.period.until_us);
   json.object("total", [&] { write(json, report.total); });
@@ -299,7 +299,7 @@ std::string toJson(const Report& report) {
   if (report.starts_at_us > 0) {
     json.integer("removed_before_us", report.starts_at_us);
   }
-  return json.finish();
+  return printableLine(json);
 }
 
 } // namespace warmgate::journal

@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "journal/audit/show/id_search.h"
-#include "journal/audit/json_out.h"
 #include "journal/codes.h"
+#include "journal/format/text.h"
 
 namespace warmgate::journal {
 namespace {
@@ -186,16 +186,16 @@ Result<Findings> findCalls(const Paths& dirs, std::string_view id, const LookupO
 }
 
 std::string toJson(const Findings& findings, std::string_view story) {
-  JsonOut json;
+  JsonWriter json;
   json.list("calls", findings.calls, [&json](const FoundCall& call) {
     std::vector<std::string_view> lines(call.records.size());
     std::ranges::transform(call.records, lines.begin(), &ParsedRecord::line);
-    json.verbatim("records", lines);
+    json.raws("records", lines);
     if (!call.standing.empty()) {
       json.text("standing", call.standing);
     }
   });
-  json.verbatim("prewarm_records", prewarmLines(findings));
+  json.raws("prewarm_records", prewarmLines(findings));
   if (!findings.led.empty()) {
     json.texts("led", findings.led);
   }
@@ -205,7 +205,7 @@ std::string toJson(const Findings& findings, std::string_view story) {
   if (!story.empty()) {
     json.text("story", story);
   }
-  return json.finish();
+  return printableLine(json);
 }
 
 } // namespace warmgate::journal

@@ -5,8 +5,8 @@
 #include <fmt/core.h>
 
 #include "journal/audit/counting.h"
-#include "journal/audit/json_out.h"
 #include "journal/audit/wording.h"
+#include "journal/format/text.h"
 #include "journal/format/wall_time.h"
 
 namespace warmgate::journal {
@@ -85,7 +85,7 @@ std::string notesOn(const Verification& found) {
                found.calls_across_clock_steps);
 }
 
-void writePlace(JsonOut& json, std::string_view name, const std::optional<Place>& place,
+void writePlace(JsonWriter& json, std::string_view name, const std::optional<Place>& place,
                 std::string_view cause = {}) {
   if (place) {
     json.object(name, [&] {
@@ -148,7 +148,7 @@ std::string describe(const Verification& verification) {
 
 std::string toJson(const Verification& verification) {
   const std::vector<RunSummary>& runs = verification.runs;
-  JsonOut json;
+  JsonWriter json;
   json.text("dir", verification.dir);
   json.text("verdict", verification.verdict());
   json.boolean("intact", !verification.fault);
@@ -179,7 +179,7 @@ std::string toJson(const Verification& verification) {
     json.integer("unended", run.unended);
     json.integer("torn_bytes", run.torn_bytes);
   });
-  return json.finish();
+  return printableLine(json);
 }
 
 } // namespace warmgate::journal

@@ -12,7 +12,7 @@ using journal::Verdict;
 constexpr size_t kMaxPiecesBack = 16;
 
 bool mayMark(const Call& call, size_t position) {
-  return call.route->prewarm.mark && call.isGated() && call.request->canAddMarker(position);
+  return call.route().prewarm.mark && call.isGated() && call.request->canAddMarker(position);
 }
 
 // The deepest of the writer's breakpoints within `common` at which the reader can read.
@@ -44,7 +44,7 @@ size_t usableOf(const Request& writer, std::optional<size_t> mark, size_t common
 // OpenAI's implicit mode reads at the ends of earlier messages, though it writes at none of them.
 // A pre-warm that writes there serves sharers just as they are.
 size_t implicitMeetingPoint(const Request& request, ColdCalls::Match sharer, size_t declared) {
-  if (request.api == Api::Messages) {
+  if (request.dialect().isAnthropic()) {
     return 0;
   }
   size_t tried = 0;
@@ -64,7 +64,7 @@ size_t implicitMeetingPoint(const Request& request, ColdCalls::Match sharer, siz
   return 0;
 }
 
-Duration lifetimeOf(CacheControl marker, const ModelRules& rules) {
+Duration lifetimeOfMarker(CacheControl marker, const ModelRules& rules) {
   if (marker == CacheControl::HalfDay) {
     return 12h;
   }
@@ -74,7 +74,7 @@ Duration lifetimeOf(CacheControl marker, const ModelRules& rules) {
 } // namespace
 
 BreakpointStrategy::WarmStart BreakpointStrategy::warmStartOf(const Call& call) const {
-  if (call.request->breakpoints.empty() && !call.route->prewarm.mark) {
+  if (call.request->breakpoints.empty() && !call.route().prewarm.mark) {
     return {};
   }
   std::optional<size_t> mark;
@@ -88,12 +88,12 @@ BreakpointStrategy::WarmStart BreakpointStrategy::warmStartOf(const Call& call) 
     }
     return !mark || mayMark(call, *mark);
   };
-  const auto found = entries_.find(call.prompt(), site_.context.now, can_read);
+  const auto found = entries_.find(call.prompt(), view_.clock.now, can_read);
   return found ? WarmStart{found->entry.position, found->key, mark} : WarmStart();
 }
 
 Leases::Match BreakpointStrategy::peerOf(const Call& call, PeerEvent::Role role) const {
-  const auto [lease, common] = site_.context.leases.ofPeer(call, site_.endpoint, role);
+  const auto [lease, common] = view_.leases.ofPeer(call, view_.endpoint, role);
   if (lease == nullptr) {
     return {};
   }
@@ -108,26 +108,26 @@ Leases::Match BreakpointStrategy::peerOf(const Call& call, PeerEvent::Role role)
 Plan BreakpointStrategy::plan(const Call& call, const Sharers& sharers) const {
   const size_t warm = warmLength(call);
   if (call.request->shareable < warm + call.min_shared) {
-    return {.verdict = warm > 0 ? Verdict::Warm : Verdict::Lone};
+    return Plan::pass(warm > 0 ? Verdict::Warm : Verdict::Lone);
   }
   const size_t floor = std::max(warm + call.min_shared, sharers.shortest);
   if (const std::optional<Plan> wait = planWait(call, sharers, floor)) {
     return *wait;
   }
   return planPrewarm(call, sharers, floor)
-      .value_or(Plan{.verdict = warm > 0 ? Verdict::Warm : Verdict::Lone});
+      .value_or(Plan::pass(warm > 0 ? Verdict::Warm : Verdict::Lone));
 }
 
 std::optional<Plan> BreakpointStrategy::planWait(const Call& call, const Sharers& sharers,
-                                               size_t floor) const {
+                                                 size_t floor) const {
   const auto among_calls = [&](const PromptSet<Call>& calls) {
     return calls.mostUsable(call.shareable(), floor, [&](const Call& other, size_t common) {
       return usableOf(*other.request, std::nullopt, common, call);
     });
   };
-  const auto warmer =
-      sharers.warmers.mostUsable(call.shareable(), floor, [&](const Warmer& other, size_t common) {
-        return usableOf(*other.request, other.mark, common, call);
+  const auto warmer = sharers.warmers.joinable().mostUsable(
+      call.shareable(), floor, [&](const Warmer& other, size_t common) {
+        return usableOf(*other.request, other.mark(), common, call);
       });
   const bool can_join = warmer.common >= floor;
   const auto lead = among_calls(cold_.streamed());
@@ -136,21 +136,21 @@ std::optional<Plan> BreakpointStrategy::planWait(const Call& call, const Sharers
     return wait;
   }
   if (lead.common >= (can_join ? warmer.common + call.min_shared : floor)) {
-    return Plan{.step = Plan::Step::Follow, .length = lead.common, .other = lead.owner};
+    return Plan{step::Follow{lead.owner}, lead.common};
   }
   if (can_join) {
-    return Plan{.step = Plan::Step::Join, .length = warmer.common, .warmer = warmer.owner};
+    return Plan{step::Join{warmer.owner}, warmer.common};
   }
   const auto unstreamed = among_calls(cold_.unstreamed());
   if (unstreamed.common >= floor) {
-    return planPatience(call, unstreamed, site_);
+    return planTimedWait(call, unstreamed, view_);
   }
   const Leases::Match unseen = peerOf(call, PeerEvent::Role::Unseen);
-  return unseen.common >= floor ? planPatience(call, unseen, site_) : std::nullopt;
+  return unseen.common >= floor ? planTimedWait(call, unseen, view_) : std::nullopt;
 }
 
 std::optional<Plan> BreakpointStrategy::planPrewarm(const Call& call, const Sharers& sharers,
-                                                  size_t floor) const {
+                                                    size_t floor) const {
   const Request& request = *call.request;
   const auto sharer = std::ranges::max({sharers.waiter, cold_.streamed().nearest(call.shareable()),
                                         cold_.unstreamed().nearest(call.shareable())},
@@ -161,7 +161,7 @@ std::optional<Plan> BreakpointStrategy::planPrewarm(const Call& call, const Shar
   const size_t declared = deepestBetween(request, request, sharers.declared);
 
   size_t mark = implicitMeetingPoint(request, sharer, sharers.declared);
-  if (call.route->prewarm.mark) {
+  if (call.route().prewarm.mark) {
     const auto place = [&](size_t shared) {
       return placeForMarker(shared, call.prompt(), request.scan.layout);
     };
@@ -172,45 +172,47 @@ std::optional<Plan> BreakpointStrategy::planPrewarm(const Call& call, const Shar
   }
   if (const size_t own = std::max(carried, declared);
       mark >= (own >= floor ? own + call.min_shared : floor)) {
-    return Plan{.step = Plan::Step::Prewarm, .length = mark, .mark = mark};
+    return Plan{step::Prewarm{mark}, mark};
   }
   // A streamed call needs no pre-warm: once it is sent, its sharers follow it.
   if (const size_t wanted = std::max(declared, request.scan.stream ? 0 : carried);
       wanted >= floor) {
-    return Plan{.step = Plan::Step::Prewarm, .length = wanted};
+    return Plan{step::Prewarm{}, wanted};
   }
   if (carried < floor && std::max(sharer.common, sharers.declared) >= floor) {
-    return Plan{.verdict = Verdict::NoBreakpoint};
+    return Plan::pass(Verdict::NoBreakpoint);
   }
   return std::nullopt;
 }
 
 void BreakpointStrategy::onCallSent(Call& call) {
   const WarmStart start = warmStartOf(call);
-  call.expected_warm = start.length;
-  call.expected_entry = start.entry;
+  call.attempt.expected_warm = start.length;
+  call.attempt.expected_entry = start.entry;
   call.decision.rewrite.mark = start.mark;
   if (call.length() >= start.length + call.min_shared) {
     cold_.insert(call);
   }
 }
 
-void BreakpointStrategy::onCallAnswered(Call& call, const ModelRules& rules, Duration release_delay) {
-  if (call.cold_seat && call.request->scan.stream) {
-    site_.rates.learnPrefill(call.length() - call.expected_warm, site_.context.now - call.sent_at);
+void BreakpointStrategy::onCallPrefilled(Call& call, const ModelRules& rules,
+                                         Duration release_delay) {
+  if (call.attempt.cold_position && call.request->scan.stream) {
+    view_.rates.learnPrefill(call.length() - call.attempt.expected_warm,
+                             view_.clock.now - call.attempt.sent_at);
   }
   cold_.erase(call);
-  record({*call.request, call.length(), call.decision.rewrite.mark, call.sent_at}, rules,
+  record({*call.request, call.length(), call.decision.rewrite.mark, call.attempt.sent_at}, rules,
          release_delay);
-  if (!call.expected_entry) {
+  if (!call.attempt.expected_entry) {
     return;
   }
-  entries_.touch(*call.expected_entry, call.sent_at);
+  entries_.touch(*call.attempt.expected_entry, call.attempt.sent_at);
   // A call that marks the entry's own end puts it back if it is gone.
-  if (call.decision.rewrite.mark == call.expected_warm ||
-      std::ranges::count(call.request->breakpoints, call.expected_warm, &Breakpoint::position) >
-          0) {
-    call.expected_entry.reset();
+  if (call.decision.rewrite.mark == call.attempt.expected_warm ||
+      std::ranges::count(call.request->breakpoints, call.attempt.expected_warm,
+                         &Breakpoint::position) > 0) {
+    call.attempt.expected_entry.reset();
   }
 }
 
@@ -218,19 +220,19 @@ void BreakpointStrategy::onCallGone(Call& call, const Reply* reply) {
   cold_.erase(call);
   const std::optional<size_t> cached =
       reply != nullptr ? cachedBytes(call, reply->cost.usage) : std::nullopt;
-  if (call.expected_entry && cached && *cached < call.expected_warm / 2) {
-    entries_.erase(*call.expected_entry);
+  if (call.attempt.expected_entry && cached && *cached < call.attempt.expected_warm / 2) {
+    entries_.erase(*call.attempt.expected_entry);
   }
 }
 
 void BreakpointStrategy::onPrewarmAnswered(const Warmer& prewarm, const ModelRules& rules,
-                                         Duration release_delay) {
-  record({*prewarm.request, prewarm.length, prewarm.mark, prewarm.started_at}, rules,
+                                           Duration release_delay) {
+  record({*prewarm.request, prewarm.length, prewarm.mark(), prewarm.started_at}, rules,
          release_delay);
 }
 
 void BreakpointStrategy::record(const Writes& writes, const ModelRules& rules,
-                              Duration release_delay) {
+                                Duration release_delay) {
   const Prompt& prompt = writes.request.read();
   std::vector<Breakpoint> breakpoints = writes.request.breakpoints;
   std::optional<size_t> split;
@@ -238,18 +240,18 @@ void BreakpointStrategy::record(const Writes& writes, const ModelRules& rules,
     breakpoints.push_back({*writes.mark, writes.request.scan.layout.least_lifetime});
     split = prompt.pieceAt(*writes.mark - 1).end() > *writes.mark ? writes.mark : std::nullopt;
   }
-  const size_t shortest = site_.rates.bytesOf(rules.min_tokens, prompt);
+  const size_t shortest = view_.rates.bytesOf(rules.min_tokens, prompt);
   for (const auto& [position, marker] : breakpoints) {
     if (position >= shortest && position <= writes.length) {
       entries_.record(prompt, {position, split <= position ? split : std::nullopt,
-                               lifetimeOf(marker, rules), writes.sent_at,
-                               site_.context.now + release_delay});
+                               lifetimeOfMarker(marker, rules), writes.sent_at,
+                               view_.clock.now + release_delay});
     }
   }
 }
 
 std::optional<Renewable> BreakpointStrategy::renewableOf(const Call& answered,
-                                                       const ModelRules& rules) {
+                                                         const ModelRules& rules) {
   const std::optional<size_t> mark = answered.decision.rewrite.mark;
   Breakpoint deepest{mark.value_or(0), answered.request->scan.layout.least_lifetime};
   for (const Breakpoint& own : answered.request->breakpoints) {
@@ -257,7 +259,7 @@ std::optional<Renewable> BreakpointStrategy::renewableOf(const Call& answered,
       deepest = own;
     }
   }
-  return Renewable{deepest.position, mark, lifetimeOf(deepest.marker, rules)};
+  return Renewable{deepest.position, mark, lifetimeOfMarker(deepest.marker, rules)};
 }
 
 } // namespace warmgate::router

@@ -1,8 +1,8 @@
 #pragma once
 
-#include "router/protocol/provider.h"
 #include "router/gate/strategies/cache_entries.h"
 #include "router/gate/strategies/cold_calls.h"
+#include "router/protocol/provider.h"
 
 namespace warmgate::router {
 
@@ -10,17 +10,17 @@ namespace warmgate::router {
 // only where the one writes and the other can read.
 class BreakpointStrategy {
 public:
-  explicit BreakpointStrategy(EndpointView site) : site_(site) {}
+  explicit BreakpointStrategy(const EndpointView& view) : view_(view) {}
 
   Plan plan(const Call& call, const Sharers& sharers) const;
   size_t warmLength(const Call& call) const {
-    return std::max(warmStartOf(call).length, call.warmed_to);
+    return std::max(warmStartOf(call).length, call.attempt.warmed_to);
   }
   std::optional<MonoTime> unseenSince(const Call& call, size_t length) const {
-    return cold_.unseenSince(call, length, site_);
+    return cold_.unseenSince(call, length, view_);
   }
   void onCallSent(Call& call);
-  void onCallAnswered(Call& call, const ModelRules& rules, Duration release_delay);
+  void onCallPrefilled(Call& call, const ModelRules& rules, Duration release_delay);
   void onCallGone(Call& call, const Reply* reply);
   void onPrewarmAnswered(const Warmer& prewarm, const ModelRules& rules, Duration release_delay);
   static std::optional<Renewable> renewableOf(const Call& answered, const ModelRules& rules);
@@ -49,7 +49,7 @@ private:
   std::optional<Plan> planPrewarm(const Call& call, const Sharers& sharers, size_t floor) const;
   void record(const Writes& writes, const ModelRules& rules, Duration release_delay);
 
-  EndpointView site_;
+  const EndpointView& view_;
   CacheEntries entries_;
   ColdCalls cold_;
 };

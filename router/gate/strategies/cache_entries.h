@@ -1,9 +1,8 @@
 #pragma once
 
-#include <list>
 #include <optional>
-#include <unordered_map>
 
+#include "config/base/lru_map.h"
 #include "config/base/units.h"
 #include "router/prefix/prompt.h"
 
@@ -29,16 +28,16 @@ public:
 
   void record(const Prompt& prompt, Entry entry);
   void touch(Hash key, MonoTime used_at);
-  void erase(Hash key);
+  void erase(Hash key) { entries_.erase(key); }
 
   // Offers the prompt's live entries, the deepest first, until `accept` takes one.
   template <typename Accept>
   std::optional<Found> find(const Prompt& prompt, MonoTime now, Accept accept) const {
-    const std::vector<BlockHash>& marks = prompt.fingerprint()->blocks();
-    for (size_t i = entries_.empty() ? 0 : marks.size(); i > 0; --i) {
-      const Entry* entry = liveAt(prompt, marks[i - 1], now);
+    const std::vector<BlockHash>& blocks = prompt.fingerprint()->blocks();
+    for (size_t i = entries_.size() == 0 ? 0 : blocks.size(); i > 0; --i) {
+      const Entry* entry = liveAt(prompt, blocks[i - 1], now);
       if (entry != nullptr && accept(*entry)) {
-        return Found{marks[i - 1].hash, *entry};
+        return Found{blocks[i - 1].hash, *entry};
       }
     }
     return std::nullopt;
@@ -49,13 +48,11 @@ private:
   struct Stored {
     Entry entry;
     size_t rest = 0; // A hash of the text from there to its end.
-    std::list<Hash>::iterator recency;
   };
 
-  const Entry* liveAt(const Prompt& prompt, const BlockHash& mark, MonoTime now) const;
+  const Entry* liveAt(const Prompt& prompt, const BlockHash& block, MonoTime now) const;
 
-  std::unordered_map<Hash, Stored> entries_;
-  std::list<Hash> recency_; // The last used at the back.
+  LruMap<Hash, Stored> entries_;
 };
 
 } // namespace warmgate::router

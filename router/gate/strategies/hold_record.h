@@ -1,6 +1,7 @@
 #pragma once
 
-#include "router/effects.h"
+#include "config/base/units.h"
+#include "router/ids.h"
 
 namespace warmgate::router {
 

@@ -2,23 +2,13 @@
 
 namespace warmgate::router {
 
-void HostedStrategy::configure(const config::Endpoint& settings) {
-  settings_ = settings;
-  any_prefix_.configure(settings);
-}
-
-ModelRules HostedStrategy::rulesOf(const config::Route& route, const Request& request) const {
-  const std::string& renamed = route.modelAt(site_.endpoint);
-  return rulesFor(settings_, renamed.empty() ? request.scan.model : renamed);
-}
-
 Plan HostedStrategy::plan(const Call& call, const Sharers& sharers) const {
   const ModelRules rules = rulesOf(call);
   Sharers here = sharers;
   // Below its minimum a provider caches nothing, and does not say so.
-  here.shortest = site_.rates.bytesOf(rules.min_tokens, call.prompt());
+  here.shortest = view_.rates.bytesOf(rules.min_tokens, call.prompt());
   if (call.request->shareable < here.shortest) {
-    return {.verdict = journal::Verdict::TooShort};
+    return Plan::pass(journal::Verdict::TooShort);
   }
   return rules.at_breakpoints ? breakpoints_.plan(call, here) : any_prefix_.plan(call, here);
 }
@@ -37,36 +27,36 @@ std::optional<MonoTime> HostedStrategy::unseenSince(const Call& call, size_t len
 }
 
 std::optional<SlotCopy> HostedStrategy::onCallSent(Call& call) {
-  call.at_breakpoints = call.length() >= call.min_shared &&
-                        call.route->prewarm.mode != config::GateMode::Off &&
-                        rulesOf(call).at_breakpoints;
-  if (!call.at_breakpoints) {
+  call.attempt.at_breakpoints = call.length() >= call.min_shared &&
+                                call.route().prewarm.mode != config::GateMode::Off &&
+                                rulesOf(call).at_breakpoints;
+  if (!call.attempt.at_breakpoints) {
     return any_prefix_.onCallSent(call);
   }
   breakpoints_.onCallSent(call);
   return std::nullopt;
 }
 
-void HostedStrategy::onCallAnswered(Call& call) {
-  if (call.at_breakpoints) {
-    breakpoints_.onCallAnswered(call, rulesOf(call), releaseDelay());
+void HostedStrategy::onCallPrefilled(Call& call) {
+  if (call.attempt.at_breakpoints) {
+    breakpoints_.onCallPrefilled(call, rulesOf(call), releaseDelay());
   } else {
-    any_prefix_.onCallAnswered(call);
+    any_prefix_.onCallPrefilled(call);
   }
 }
 
 std::optional<Renewable> HostedStrategy::renewableOf(const Call& answered) const {
   const ModelRules rules = rulesOf(answered);
-  const std::optional<Renewable> entry = answered.at_breakpoints
+  const std::optional<Renewable> entry = answered.attempt.at_breakpoints
                                              ? BreakpointStrategy::renewableOf(answered, rules)
                                              : any_prefix_.renewableOf(answered);
   const bool cached =
-      entry && entry->length >= site_.rates.bytesOf(rules.min_tokens, answered.prompt());
+      entry && entry->length >= view_.rates.bytesOf(rules.min_tokens, answered.prompt());
   return cached ? entry : std::nullopt;
 }
 
 void HostedStrategy::onCallGone(Call& call, const Reply* reply) {
-  if (call.at_breakpoints) {
+  if (call.attempt.at_breakpoints) {
     breakpoints_.onCallGone(call, reply);
   } else {
     any_prefix_.onCallGone(call, reply);
@@ -74,7 +64,7 @@ void HostedStrategy::onCallGone(Call& call, const Reply* reply) {
 }
 
 std::optional<SlotCopy> HostedStrategy::onPrewarmEnded(const Warmer& prewarm, const Reply* reply) {
-  const ModelRules rules = rulesOf(*prewarm.route, *prewarm.request);
+  const ModelRules rules = view_.rulesOf(*prewarm.as<kind::Prewarm>()->pool, *prewarm.request);
   if (reply != nullptr && rules.at_breakpoints) {
     breakpoints_.onPrewarmAnswered(prewarm, rules, releaseDelay());
   }

@@ -9,28 +9,27 @@ namespace warmgate::router {
 // does, or only at breakpoints.
 class HostedStrategy final : public WarmingStrategy {
 public:
-  HostedStrategy(EndpointView site, const config::Endpoint& settings)
-      : site_(site), settings_(settings), any_prefix_(site, settings), breakpoints_(site) {}
+  explicit HostedStrategy(const EndpointView& view)
+      : WarmingStrategy(view), any_prefix_(view), breakpoints_(view) {}
 
-  void configure(const config::Endpoint& settings) override;
   Plan plan(const Call& call, const Sharers& sharers) const override;
   std::optional<size_t> warmLength(const Call& call) const override;
   std::optional<MonoTime> unseenSince(const Call& call, size_t length) const override;
+  std::optional<Duration> lifetime(std::string_view model) const override {
+    return rulesFor(view_.status.settings(), model).lifetime;
+  }
   Duration warmingTime(size_t length) const override { return any_prefix_.warmingTime(length); }
   Duration releaseDelay() const override { return any_prefix_.releaseDelay(); }
 
   std::optional<SlotCopy> onCallSent(Call& call) override;
-  void onCallAnswered(Call& call) override;
+  void onCallPrefilled(Call& call) override;
   std::optional<Renewable> renewableOf(const Call& answered) const override;
   void onCallGone(Call& call, const Reply* reply) override;
   std::optional<SlotCopy> onPrewarmEnded(const Warmer& prewarm, const Reply* reply) override;
 
 private:
-  ModelRules rulesOf(const config::Route& route, const Request& request) const;
-  ModelRules rulesOf(const Call& call) const { return rulesOf(*call.route, *call.request); }
+  ModelRules rulesOf(const Call& call) const { return view_.rulesOf(*call.pool, *call.request); }
 
-  EndpointView site_;
-  config::Endpoint settings_;
   PrefixStrategy any_prefix_;
   BreakpointStrategy breakpoints_;
 };

@@ -15,36 +15,27 @@ constexpr Duration kShortestTimedPrefill = std::chrono::milliseconds(200);
 
 } // namespace
 
-std::optional<Duration> lifetimeAt(const config::Endpoint& settings, config::EngineKind kind) {
-  return config::isPagedEngine(kind) ? settings.cache.lifetime
-                                     : settings.cache.lifetime.value_or(kDefaultLifetime);
-}
+PrefixStrategy::PrefixStrategy(const EndpointView& view)
+    : WarmingStrategy(view),
+      holds_(view.status.profile().sharing == config::PrefillSharing::WhenScheduled),
+      horizon_(view.clock.now - Duration(1)) {}
 
-// vLLM shares blocks as soon as they are scheduled. SGLang does only once they are computed.
-PrefixStrategy::PrefixStrategy(EndpointView site, const config::Endpoint& settings,
-                             config::EngineKind kind)
-    : site_(site), kind_(kind), holds_(kind == config::EngineKind::Vllm),
-      horizon_(site.context.now - Duration(1)) {
-  configure(settings);
-}
-
-void PrefixStrategy::configure(const config::Endpoint& settings) {
-  lifetime_ = lifetimeAt(settings, kind_);
-  release_delay_ = settings.cache.release_delay.value_or(Duration::zero());
-  metered_ = settings.metered;
+std::optional<Duration> PrefixStrategy::lifetime(std::string_view /*model*/) const {
+  const std::optional<Duration> given = view_.status.settings().cache.lifetime;
+  return view_.status.profile().is_paged ? given : given.value_or(kDefaultLifetime);
 }
 
 PrefixIndex::Warmth PrefixStrategy::warmthOf(const Call& call) const {
-  const MonoTime horizon =
-      lifetime_ ? std::max(horizon_, site_.context.now - *lifetime_) : horizon_;
-  return site_.context.index.pathOf(*call.fingerprint)
-      .warmAfter(site_.endpoint, horizon, site_.cache.horizon());
+  const std::optional<Duration> lasts = lifetime({});
+  const MonoTime horizon = lasts ? std::max(horizon_, view_.clock.now - *lasts) : horizon_;
+  return view_.index.pathOf(*call.fingerprint)
+      .warmAfter(view_.endpoint, horizon, view_.cache.horizon());
 }
 
 Plan PrefixStrategy::plan(const Call& call, const Sharers& sharers) const {
   const Plan plan = planHold(call, sharers);
-  const bool pays = holds_.pays(site_.context.now);
-  if (plan.step == Plan::Step::Pass || call.route->prewarm.mode == config::GateMode::Always ||
+  const bool pays = holds_.pays(view_.clock.now);
+  if (!plan.holds() || call.route().prewarm.mode == config::GateMode::Always ||
       (pays && !isTrial(sharers))) {
     return plan;
   }
@@ -56,19 +47,20 @@ Plan PrefixStrategy::plan(const Call& call, const Sharers& sharers) const {
   if (pays && in_prefill < plan.length) {
     return plan;
   }
-  return {.verdict = Verdict::NoGain, .length = in_prefill >= plan.length ? plan.length : 0};
+  return {step::Pass{Verdict::NoGain}, in_prefill >= plan.length ? plan.length : 0};
 }
 
 // A trial that fails costs one prefill, which only an engine of one's own gives for nothing.
 bool PrefixStrategy::isTrial(const Sharers& sharers) const {
-  return kind_ == config::EngineKind::Generic && !metered_ && sharers.has_permit &&
-         !config::isHosted(site_.kind) && holds_.isTrialDue();
+  return view_.status.profile().sharing == config::PrefillSharing::Unknown &&
+         !view_.status.isMetered() && sharers.has_permit && holds_.isTrialDue();
 }
 
 Plan PrefixStrategy::planHold(const Call& call, const Sharers& sharers) const {
   const size_t min = call.min_shared;
-  const size_t warm = std::max(warmthOf(call).length, call.warmed_to);
-  const Plan pass{.verdict = warm + kBlockBytes > min && warm > 0 ? Verdict::Warm : Verdict::Lone};
+  const size_t warm = std::max(warmthOf(call).length, call.attempt.warmed_to);
+  const Plan pass =
+      Plan::pass(warm + kBlockBytes > min && warm > 0 ? Verdict::Warm : Verdict::Lone);
   const Prefix shareable = call.shareable();
   const size_t floor = std::max(warm + min, sharers.shortest);
   if (shareable.length < floor) {
@@ -82,65 +74,66 @@ Plan PrefixStrategy::planHold(const Call& call, const Sharers& sharers) const {
     return *wait;
   }
   if (lead.common >= (can_join ? sharers.warmer.common + min : floor)) {
-    return {.step = Plan::Step::Follow, .length = lead.common, .other = lead.owner};
+    return {step::Follow{lead.owner}, lead.common};
   }
   if (can_join) {
-    return {
-        .step = Plan::Step::Join, .length = sharers.warmer.common, .warmer = sharers.warmer.owner};
+    return {step::Join{sharers.warmer.owner}, sharers.warmer.common};
   }
 
   const auto unstreamed = cold_.unstreamed().nearest(shareable);
-  if (metered_ && unstreamed.common >= floor) {
-    if (const std::optional<Plan> wait = planPatience(call, unstreamed, site_)) {
+  if (view_.status.isMetered() && unstreamed.common >= floor) {
+    if (const std::optional<Plan> wait = planTimedWait(call, unstreamed, view_)) {
       return *wait;
     }
   }
   const Leases::Match unseen = peerOf(call, Role::Unseen);
-  if (const auto wait =
-          metered_ && unseen.common >= floor ? planPatience(call, unseen, site_) : std::nullopt) {
+  if (const auto wait = view_.status.isMetered() && unseen.common >= floor
+                            ? planTimedWait(call, unseen, view_)
+                            : std::nullopt) {
     return *wait;
   }
 
   // A streamed call needs no pre-warm: once it is sent, its sharers follow it.
-  const size_t shared =
-      call.shows_prefill ? 0 : std::max({sharers.waiter.common, unstreamed.common, unseen.common});
+  const size_t shared = call.attempt.shows_prefill
+                            ? 0
+                            : std::max({sharers.waiter.common, unstreamed.common, unseen.common});
   // Cut first: a pre-warm that came out too short to join would be sent again by each sharer.
   const size_t wanted = call.prompt().cutAt(std::max(shared, sharers.declared));
-  return wanted >= floor ? Plan{.step = Plan::Step::Prewarm, .length = wanted} : pass;
+  return wanted >= floor ? Plan{step::Prewarm{}, wanted} : pass;
 }
 
 Duration PrefixStrategy::warmingTime(size_t length) const {
-  return site_.rates.prefillTime(length) + release_delay_;
+  return view_.rates.prefillTime(length) + releaseDelay();
 }
 
 std::optional<SlotCopy> PrefixStrategy::onCallSent(Call& call) {
-  if (call.length() < call.min_shared || call.route->prewarm.mode == config::GateMode::Off) {
+  if (call.length() < call.min_shared || call.route().prewarm.mode == config::GateMode::Off) {
     return std::nullopt;
   }
-  if (call.unheld_share > 0 && holds_.pays(site_.context.now)) {
+  if (call.attempt.unheld_share > 0 && holds_.pays(view_.clock.now)) {
     holds_.onTrial();
   }
   const PrefixIndex::Warmth warmth = warmthOf(call);
-  call.expected_warm = warmth.length;
-  call.warm_last_used = warmth.last_used;
+  call.attempt.expected_warm = warmth.length;
+  call.attempt.warm_last_used = warmth.last_used;
   if (call.length() >= warmth.length + call.min_shared) {
     cold_.insert(call);
   }
   return std::nullopt;
 }
 
-void PrefixStrategy::onCallAnswered(Call& call) {
-  if (call.cold_seat && call.shows_prefill && call.unheld_share == 0) {
-    site_.rates.learnPrefill(call.length() - call.expected_warm, site_.context.now - call.sent_at);
+void PrefixStrategy::onCallPrefilled(Call& call) {
+  if (call.attempt.cold_position && call.attempt.shows_prefill && call.attempt.unheld_share == 0) {
+    view_.rates.learnPrefill(call.length() - call.attempt.expected_warm,
+                             view_.clock.now - call.attempt.sent_at);
   }
   cold_.erase(call);
 }
 
 std::optional<Renewable> PrefixStrategy::renewableOf(const Call& answered) const {
-  if (!lifetime_) {
-    return std::nullopt;
-  }
-  return Renewable{.length = answered.request->shareable, .lifetime = *lifetime_};
+  const std::optional<Duration> lasts = lifetime({});
+  return lasts ? std::optional(Renewable{.length = answered.request->shareable, .lifetime = *lasts})
+               : std::nullopt;
 }
 
 void PrefixStrategy::onCallGone(Call& call, const Reply* reply) {
@@ -148,54 +141,56 @@ void PrefixStrategy::onCallGone(Call& call, const Reply* reply) {
   if (reply == nullptr) {
     return;
   }
-  if (call.expected_warm >= call.min_shared) {
+  if (call.attempt.expected_warm >= call.min_shared) {
     learnFromMiss(call, reply->cost.usage);
   }
-  const size_t shared = std::max(call.unheld_share, call.warmed_to);
+  const size_t shared = std::max(call.attempt.unheld_share, call.attempt.warmed_to);
   const std::optional<bool> hit = shared > 0 ? wasHit(call, shared, *reply) : std::nullopt;
-  if (hit && call.unheld_share > 0) {
+  if (hit && call.attempt.unheld_share > 0) {
     holds_.onUnheld(*hit);
   } else if (hit) {
-    holds_.onHeld(call.warmed_by, *hit, site_.context.now);
+    holds_.onHeld(call.attempt.warmed_by, *hit, view_.clock.now);
   }
 }
 
 std::optional<bool> PrefixStrategy::wasHit(const Call& call, size_t shared,
-                                          const Reply& reply) const {
-  const size_t warm_before = call.unheld_share > 0 ? std::min(call.expected_warm, shared) : 0;
+                                           const Reply& reply) const {
+  const size_t warm_before =
+      call.attempt.unheld_share > 0 ? std::min(call.attempt.expected_warm, shared) : 0;
   if (const std::optional<size_t> cached = cachedBytes(call, reply.cost.usage)) {
     return *cached >= (warm_before + shared) / 2;
   }
-  if (metered_ && reply.cost.usage.input_tokens) {
+  if (view_.status.isMetered() && reply.cost.usage.input_tokens) {
     return false; // A provider that bills a hit at a discount counts it.
   }
   // Time says nothing of money, nor of a part that is small beside the rest of the prompt.
-  if (metered_ || !call.share.turn || !site_.rates.hasMeasuredPrefill() ||
+  if (view_.status.isMetered() || !call.attempt.share.turn || !view_.rates.hasMeasuredPrefill() ||
       2 * (shared - warm_before) < call.length() - warm_before) {
     return std::nullopt;
   }
-  const Duration cold = site_.rates.prefillTime(call.length() - warm_before);
-  const Duration spared = site_.rates.prefillTime(shared - warm_before);
-  if (*call.share.turn < cold - spared / 2 &&
-      call.share.answered_at - call.sent_at < cold + spared / 2) {
+  const Duration cold = view_.rates.prefillTime(call.length() - warm_before);
+  const Duration spared = view_.rates.prefillTime(shared - warm_before);
+  if (*call.attempt.share.turn < cold - spared / 2 &&
+      call.attempt.share.answered_at - call.attempt.sent_at < cold + spared / 2) {
     return true;
   }
-  return *call.share.turn > cold - spared / 4 && cold > kShortestTimedPrefill ? std::optional(false)
-                                                                              : std::nullopt;
+  return *call.attempt.share.turn > cold - spared / 4 && cold > kShortestTimedPrefill
+             ? std::optional(false)
+             : std::nullopt;
 }
 
 void PrefixStrategy::learnFromMiss(const Call& call, const journal::Usage& usage) {
   const std::optional<size_t> cached = cachedBytes(call, usage);
-  if (cached && *cached < call.expected_warm / 2) {
-    site_.context.index.recordCold(*call.fingerprint, *cached, site_.endpoint);
+  if (cached && *cached < call.attempt.expected_warm / 2) {
+    view_.index.recordCold(*call.fingerprint, *cached, view_.endpoint);
     // A cache that dropped this prefix has dropped whatever was used before it, too.
-    horizon_ = std::max(horizon_, call.warm_last_used);
+    horizon_ = std::max(horizon_, call.attempt.warm_last_used);
   }
 }
 
 std::optional<SlotCopy> PrefixStrategy::onPrewarmEnded(const Warmer& prewarm, const Reply* reply) {
   if (reply != nullptr && reply->cost.usage.cache_read_tokens.value_or(0) == 0) {
-    site_.rates.learnPrefill(prewarm.length, site_.context.now - prewarm.started_at);
+    view_.rates.learnPrefill(prewarm.length, view_.clock.now - prewarm.started_at);
   }
   return std::nullopt;
 }

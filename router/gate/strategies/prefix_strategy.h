@@ -1,6 +1,5 @@
 #pragma once
 
-#include "config/config.h"
 #include "router/gate/strategies/cold_calls.h"
 #include "router/gate/strategies/hold_record.h"
 
@@ -11,22 +10,23 @@ namespace warmgate::router {
 // are such servers, whose prefixes do not lapse.
 class PrefixStrategy final : public WarmingStrategy {
 public:
-  PrefixStrategy(EndpointView site, const config::Endpoint& settings,
-                config::EngineKind kind = config::EngineKind::Generic);
+  explicit PrefixStrategy(const EndpointView& view);
 
-  void configure(const config::Endpoint& settings) override;
   Plan plan(const Call& call, const Sharers& sharers) const override;
   std::optional<size_t> warmLength(const Call& call) const override {
-    return std::max(warmthOf(call).length, call.warmed_to);
+    return std::max(warmthOf(call).length, call.attempt.warmed_to);
   }
   std::optional<MonoTime> unseenSince(const Call& call, size_t length) const override {
-    return cold_.unseenSince(call, length, site_);
+    return cold_.unseenSince(call, length, view_);
   }
   Duration warmingTime(size_t length) const override;
-  Duration releaseDelay() const override { return release_delay_; }
+  Duration releaseDelay() const override {
+    return view_.status.settings().cache.release_delay.value_or(Duration::zero());
+  }
+  std::optional<Duration> lifetime(std::string_view /*model*/) const override;
 
   std::optional<SlotCopy> onCallSent(Call& call) override;
-  void onCallAnswered(Call& call) override;
+  void onCallPrefilled(Call& call) override;
   std::optional<Renewable> renewableOf(const Call& answered) const override;
   void onCallGone(Call& call, const Reply* reply) override;
   std::optional<SlotCopy> onPrewarmEnded(const Warmer& prewarm, const Reply* reply) override;
@@ -34,7 +34,7 @@ public:
 private:
   PrefixIndex::Warmth warmthOf(const Call& call) const;
   Leases::Match peerOf(const Call& call, PeerEvent::Role role) const {
-    return site_.context.leases.ofPeer(call, site_.endpoint, role);
+    return view_.leases.ofPeer(call, view_.endpoint, role);
   }
   Plan planHold(const Call& call, const Sharers& sharers) const;
   // Whether this sharer should go unheld, to show if the engine shares a prefill by itself.
@@ -43,17 +43,9 @@ private:
   // Whether a sharer found its first `shared` bytes cached, if anything shows that.
   std::optional<bool> wasHit(const Call& call, size_t shared, const Reply& reply) const;
 
-  EndpointView site_;
-  config::EngineKind kind_;
   HoldRecord holds_;
-  std::optional<Duration> lifetime_;
-  Duration release_delay_{};
   MonoTime horizon_; // What was last used up to this moment is gone.
-  bool metered_ = false;
   ColdCalls cold_;
 };
-
-// How long a prefix stays warm on such a server. Absent if only other prefixes push it out.
-std::optional<Duration> lifetimeAt(const config::Endpoint& settings, config::EngineKind kind);
 
 } // namespace warmgate::router

@@ -6,8 +6,9 @@
 
 #include <fmt/format.h>
 
-#include "router/protocol/scan/body_scanner.h"
+#include "config/base/json_writer.h"
 #include "router/protocol/known_keys.h"
+#include "router/protocol/scan/body_scanner.h"
 
 namespace warmgate::router {
 namespace {
@@ -41,18 +42,18 @@ Outline outlineOf(std::string_view object) {
       member.prompts += JsonWalker::is(item, JsonWalker::Type::number) ? 0 : 1;
       return json.skip(item);
     };
-    const auto* known = std::ranges::find(kKnownKeys, found.key, &KnownKey::key);
+    const auto* known = findKey(found.key);
     const bool good = JsonWalker::is(found.value, JsonWalker::Type::array)
                           ? json.elements(found.value, count)
                           : json.skip(found.value);
     last_end = member.whole.end = member.value.end = json.lastEnd();
-    if (known != kKnownKeys.end()) {
+    if (known != nullptr) {
       outline.known.emplace(known->key, member);
     }
     return good;
   };
   ScannedBody scratch;
-  std::string failure;
+  ScanError failure;
   const bool good = walkWhole(object, "", scratch, failure, [&read](JsonWalker& json) {
     return json.rootMembers([&](JsonWalker::Member& member) { return read(json, member); });
   });
@@ -108,7 +109,7 @@ bool isDropped(const Leg& leg, std::string_view key) {
 } // namespace
 
 Leg Leg::first(const config::Endpoint& prefill, config::EngineKind engine, uint64_t entropy) {
-  if (engine != config::EngineKind::Sglang) {
+  if (config::profileOf(engine).hand_off != config::HandOff::Bootstrap) {
     return {};
   }
   return {.kind = Kind::Bootstrap,

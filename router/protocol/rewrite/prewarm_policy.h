@@ -3,8 +3,8 @@
 #include <optional>
 
 #include "journal/format/records.h"
-#include "router/protocol/rewrite/rewrite.h"
 #include "router/protocol/request.h"
+#include "router/protocol/rewrite/rewrite.h"
 
 namespace warmgate::router {
 
@@ -13,7 +13,7 @@ class PrewarmPolicy {
 public:
   PrewarmPolicy(const Request& request, const Recipient& recipient, bool is_metered)
       : request_(request), recipient_(recipient), is_metered_(is_metered),
-        output_tokens_(prewarmOutputTokens(request.scan.layout, recipient)) {}
+        output_tokens_(request.dialect().prewarmOutputTokens(request.scan.layout, recipient)) {}
 
   // Whether a pre-warm of the first `length` bytes would continue, spend and run nothing.
   bool isHarmless(size_t length) const;

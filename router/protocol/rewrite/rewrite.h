@@ -6,9 +6,9 @@
 #include <string_view>
 #include <vector>
 
-#include "router/protocol/rewrite/leg.h"
 #include "router/prefix/prompt.h"
 #include "router/protocol/provider.h"
+#include "router/protocol/rewrite/leg.h"
 #include "router/protocol/scan/scan.h"
 
 // Upstream bodies that are made from a client's.
@@ -36,15 +36,6 @@ std::vector<std::string_view> splice(std::string_view body, const BodyLayout& la
 
 // For a body of our own making.
 std::string bodyOfLeg(std::string body, const Leg& leg);
-
-// Who is to get a pre-warm.
-struct Recipient {
-  config::EngineKind engine = config::EngineKind::Generic;
-  ModelRules rules;
-};
-
-// The most tokens that a pre-warm of this body could generate there.
-size_t prewarmOutputTokens(const BodyLayout& layout, const Recipient& recipient);
 
 // An unstreamed request for `prefix` of this body's prompt, and the least output that the
 // recipient allows. The prefix must end where `Prompt::cutAt` allows.

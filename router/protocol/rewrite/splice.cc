@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include "config/base/json_writer.h"
+#include "router/protocol/dialect.h"
 #include "router/protocol/rewrite/rewrite.h"
 
 namespace warmgate::router {
@@ -41,29 +43,16 @@ void dropMembers(Replacements& out, std::vector<Span> members, std::string_view 
   }
 }
 
-// Anthropic refuses a marker that a longer-lived one follows.
-std::string_view markerMember(const BodyLayout& layout, Prefix prefix) {
-  if (layout.api != Api::Messages) {
-    return R"(,"prompt_cache_breakpoint":{"mode":"explicit"})";
-  }
-  const bool for_an_hour = layout.automatic_marker == CacheControl::Hour ||
-                           std::ranges::any_of(prefix.prompt->pieces(), [&](const Piece& later) {
-                             return later.end() >= prefix.length && later.marker == CacheControl::Hour;
-                           });
-  return for_an_hour ? R"(,"cache_control":{"type":"ephemeral","ttl":"1h"})"
-                     : R"(,"cache_control":{"type":"ephemeral"})";
-}
-
-void addMarker(Replacements& out, const BodyLayout& layout, Prefix prefix) {
+void addMarker(Replacements& out, const BodyLayout& layout, Prefix prefix, TextStore& store) {
   const Piece& piece = prefix.prompt->pieceAt(prefix.length - 1);
   const bool splits = prefix.length < piece.end();
   if (!splits && piece.marker != CacheControl::None) {
     return;
   }
-  const std::string_view marker = markerMember(layout, prefix);
-  const std::string_view open_part = layout.api == Api::Responses
-                                         ? R"({"type":"input_text","text":")"
-                                         : R"({"type":"text","text":")";
+  const Dialect& dialect = dialectOf(layout.api);
+  const std::string_view marker = dialect.markerMember(layout, prefix);
+  const std::string_view open_part =
+      store.emplace_front(fmt::format(R"({{"type":"{}","text":")", dialect.text_part_type));
   const auto insert = [&out](size_t offset, std::initializer_list<std::string_view> texts) {
     for (const std::string_view text : texts) {
       out.push_back({at(offset), text});
@@ -120,7 +109,7 @@ std::vector<std::string_view> splice(std::string_view body, const BodyLayout& la
     replacements.push_back({layout.usage_request.span, layout.usage_request.text});
   }
   if (edits.mark) {
-    addMarker(replacements, layout, *edits.mark);
+    addMarker(replacements, layout, *edits.mark, store);
   }
   std::ranges::stable_sort(replacements, {},
                            [](const Replacement& next) { return next.span.begin; });

@@ -8,47 +8,17 @@
 #include <fmt/core.h>
 
 #include "config/base/text.h"
-#include "router/protocol/scan/grant_reader.h"
+#include "router/protocol/dialect.h"
 #include "router/protocol/known_keys.h"
+#include "router/protocol/scan/grant_reader.h"
 #include "router/protocol/scan/prompt_reader.h"
 
 namespace warmgate::router {
 namespace {
 
+using config::contains;
+
 constexpr size_t kMaxSettings = 1024;
-
-bool contains(std::string_view text, std::string_view part) {
-  return text.find(part) != std::string_view::npos;
-}
-
-// The value of a member, if it is a string.
-std::string_view textOf(std::string_view flattened, std::string_view quoted_key_and_quote) {
-  const size_t at = flattened.find(quoted_key_and_quote);
-  flattened.remove_prefix(at == flattened.npos ? flattened.size()
-                                               : at + quoted_key_and_quote.size());
-  return flattened.substr(0, flattened.find('"'));
-}
-
-bool forcesTool(std::string_view flattened_choice) {
-  return !flattened_choice.empty() && !contains(flattened_choice, R"(""auto")") &&
-         !contains(flattened_choice, R"(""none")") &&
-         textOf(flattened_choice, R"("type":")") != "auto" &&
-         textOf(flattened_choice, R"("type":")") != "none";
-}
-
-// Anthropic takes `max_tokens: 0` only from a request that demands no output.
-size_t leastOutputWith(std::string_view key, std::string_view flattened) {
-  constexpr std::string_view kBudget = R"("budget_tokens":)";
-  if (key == "thinking" && contains(flattened, R"("type":"enabled")")) {
-    const size_t at = std::min(flattened.find(kBudget), flattened.size() - kBudget.size());
-    uint32_t budget = 0;
-    std::from_chars(flattened.begin() + at + kBudget.size(), flattened.end(), budget);
-    return size_t{budget} + 1;
-  }
-  const bool demands_output = (key == "tool_choice" && forcesTool(flattened)) ||
-                              (key == "output_config" && contains(flattened, R"("format":{)"));
-  return demands_output ? 1 : 0;
-}
 
 // The types of Anthropic's own tools end in a date. A few of them run at the client, and count too.
 bool namesServerTool(std::string_view flattened) {
@@ -70,14 +40,9 @@ bool asksForMoreOutput(std::string_view key) {
          key.ends_with("_new_tokens") || key == "num_predict";
 }
 
-const KnownKey* findKey(std::string_view key) {
-  const auto* known = std::ranges::find(kKnownKeys, key, &KnownKey::key);
-  return known != kKnownKeys.end() ? known : nullptr;
-}
-
 // Whether what a client may do depends on the member.
-bool isChecked(Role role) {
-  using enum Role;
+bool isChecked(KeyRole role) {
+  using enum KeyRole;
   return role == Model || role == Conversation || role == HeldState || role == OtherModels ||
          role == Steering;
 }
@@ -93,11 +58,14 @@ class BodyScanner {
 public:
   BodyScanner(Api api, JsonWalker& json, const Hasher& hasher, const MemoUse& memo,
               ScannedBody& out)
-      : api_(api), json_(json), hasher_(hasher), memo_(memo),
-        prompt_(api, json, hasher, out, progress_), grants_(json, out), out_(out) {
-    out_.layout.api = api_;
-    out_.layout.stores = api_ == Api::Responses;
-    out_.layout.automatic_marker = api_ == Api::Messages ? CacheControl::None : CacheControl::Usual;
+      : dialect_(dialectOf(api)), json_(json), hasher_(hasher), memo_(memo),
+        digester_(json, hasher), content_(dialect_, json, hasher, digester_, out, progress_),
+        prompt_(dialect_, json, hasher, digester_, content_, out, progress_), grants_(json, out),
+        out_(out) {
+    out_.layout.api = api;
+    out_.layout.stores = dialect_.stores_by_default;
+    out_.layout.automatic_marker =
+        dialect_.isAnthropic() ? CacheControl::None : CacheControl::Usual;
     prompt_.cutWithin(memo.recall.repeated);
     if (memo.resumes) {
       const Checkpoint& checkpoint = *memo.recall.checkpoint;
@@ -122,10 +90,10 @@ public:
       layout.usage_request = {{layout.closing_brace, layout.closing_brace},
                               R"(,"stream_options":{"include_usage":true})"};
     }
-    const bool implicit = api_ != Api::Messages && layout.automatic_marker != CacheControl::None;
+    const bool implicit = !dialect_.isAnthropic() && layout.automatic_marker != CacheControl::None;
     layout.markers = json_.markersSeen() + (implicit ? 1 : 0);
     prompt_.finish();
-    return !layout.model.empty() || !isGated(api_) || json_.reject("the body has no `model`");
+    return !layout.model.empty() || !dialect_.isGated() || json_.reject("the body has no `model`");
   }
 
 private:
@@ -143,8 +111,8 @@ private:
       return json_.reject(fmt::format("`{}` appears twice in the body", member.key));
     }
     progress_.seen.set(index);
-    return appliesHere(known->role) ? readKnown(member, known->role)
-                                    : json_.skip(member.value) && keepForPrewarm(member);
+    return appliesHere(*known) ? readKnown(member, known->role)
+                               : json_.skip(member.value) && keepForPrewarm(member);
   }
 
   bool readUnknown(JsonWalker::Member& member) {
@@ -158,110 +126,101 @@ private:
     return json_.skip(member.value) && keepForPrewarm(member);
   }
 
-  bool appliesHere(Role role) const {
-    switch (role) {
-    case Role::Stream:
+  bool appliesHere(const KnownKey& known) const {
+    switch (known.role) {
+    case KeyRole::Stream:
       return true;
-    case Role::Input:
-      return api_ == Api::Responses || !isGated(api_);
-    case Role::System:
-    case Role::AutomaticMarker:
-      return api_ == Api::Messages;
-    case Role::Instructions:
-    case Role::Background:
-      return api_ == Api::Responses;
-    case Role::MarkerOptions:
-    case Role::Store:
-      return api_ == Api::Responses || api_ == Api::Chat;
+    case KeyRole::Input:
+      return dialect_.has_items || !dialect_.isGated();
+    case KeyRole::Preamble:
+    case KeyRole::CacheSetting:
+    case KeyRole::Background:
+    case KeyRole::Store:
+      return std::ranges::count(dialect_.own_keys, known.key) > 0;
     default:
-      return isGated(api_) || isChecked(role);
+      return dialect_.isGated() || isChecked(known.role);
     }
   }
 
-  bool readKnown(JsonWalker::Member& member, Role role) {
+  bool readKnown(JsonWalker::Member& member, KeyRole role) {
     JsonWalker::Value& value = member.value;
+    const bool is_prompt = member.key == dialect_.prompt_key;
     std::optional<size_t> count;
     switch (role) {
-    case Role::Model:
+    case KeyRole::Model:
       return readModel(value);
-    case Role::Messages:
-      return api_ == Api::Chat || api_ == Api::Messages
-                 ? prompt_.readMessages(value) && leaveCheckpoint()
-                 : json_.skip(value);
-    case Role::Prompt:
-      if (api_ == Api::Responses) {
+    case KeyRole::Messages:
+      return is_prompt ? prompt_.readMessages(value) && leaveCheckpoint() : json_.skip(value);
+    case KeyRole::Prompt:
+      if (dialect_.has_items) {
         return readOption(member, out_.options); // It names a template.
       }
-      return api_ == Api::Completions ? prompt_.readCompletionPrompt(value) : json_.skip(value);
-    case Role::System:
-    case Role::Instructions:
+      return is_prompt ? content_.readCompletionPrompt(value) : json_.skip(value);
+    case KeyRole::Preamble:
       return prompt_.readPreamble(member);
-    case Role::Input:
-      return api_ == Api::Responses && member.key == "input"
-                 ? prompt_.readInput(value) && leaveCheckpoint()
-                 : grants_.readItems(value);
-    case Role::Tools:
+    case KeyRole::Input:
+      return is_prompt ? prompt_.readInput(value) && leaveCheckpoint() : grants_.readItems(value);
+    case KeyRole::Tools:
       return readTools(member);
-    case Role::ToolServers:
+    case KeyRole::ToolServers:
       out_.has_server_tools = true;
       return readOption(member, out_.options);
-    case Role::CacheOption:
+    case KeyRole::CacheOption:
       return readOption(member, out_.options);
-    case Role::HostedCacheOption:
+    case KeyRole::HostedCacheOption:
       return readOption(member, out_.hosted_options);
-    case Role::OutputConfig:
+    case KeyRole::OutputConfig:
       return readOutputConfig(member);
-    case Role::ContextManagement:
+    case KeyRole::ContextManagement:
       return readContextManagement(member);
-    case Role::ToolChoice:
+    case KeyRole::ToolChoice:
       return readToolChoice(member);
-    case Role::AutomaticMarker:
-    case Role::MarkerOptions:
+    case KeyRole::CacheSetting:
       return readCacheSetting(member);
-    case Role::HeldState:
+    case KeyRole::HeldState:
       return readHeldState(member);
-    case Role::Conversation:
+    case KeyRole::Conversation:
       out_.bypasses_gate |= !JsonWalker::is(value, Type::null);
       return grants_.readReference(value);
-    case Role::Effect:
+    case KeyRole::Effect:
       out_.has_effects |= !JsonWalker::is(value, Type::null);
       break;
-    case Role::OtherModels:
+    case KeyRole::OtherModels:
       return readOtherModels(member);
-    case Role::Steering:
+    case KeyRole::Steering:
       return skipInto(out_.layout.steering.emplace_back(), member.begin, value);
-    case Role::Background:
+    case KeyRole::Background:
       out_.is_background = value.raw_json_token().starts_with("true");
       out_.bypasses_gate |= out_.is_background;
       break;
-    case Role::Store:
+    case KeyRole::Store:
       out_.layout.stores = JsonWalker::is(value, Type::null)
                                ? out_.layout.stores
                                : value.raw_json_token().starts_with("true");
       break;
-    case Role::Metadata:
+    case KeyRole::Metadata:
       return skipInto(out_.layout.metadata, member.begin, value);
-    case Role::Stream:
+    case KeyRole::Stream:
       out_.stream = value.raw_json_token().starts_with("true");
       break;
-    case Role::StreamOptions:
+    case KeyRole::StreamOptions:
       return readStreamOptions(value);
-    case Role::OutputLimit:
+    case KeyRole::OutputLimit:
       count = countIn(value);
       out_.max_output_tokens = std::max(out_.max_output_tokens, count);
       out_.layout.limits_completion_tokens |= count && member.key == "max_completion_tokens";
       break;
-    case Role::Choices:
+    case KeyRole::Choices:
       count = countIn(value);
       out_.several_sequences |= count > 1U;
       out_.choices = member.key == "n" ? count.value_or(1) : out_.choices;
       break;
-    case Role::CacheSwitch:
+    case KeyRole::CacheSwitch:
       out_.skips_cache = value.raw_json_token().starts_with("false");
       break;
-    case Role::Slot:
+    case KeyRole::Slot:
       return skipInto(out_.layout.id_slot, json_.beginOf(value), value);
-    case Role::OutputOption:
+    case KeyRole::OutputOption:
       break;
     }
     return json_.skip(value);
@@ -325,7 +284,7 @@ private:
 
   bool readTools(JsonWalker::Member& member) {
     const bool good = prompt_.readTools(member);
-    const std::string_view tools = prompt_.flattened();
+    const std::string_view tools = digester_.flattened();
     out_.has_server_tools |= namesServerTool(tools);
     if (good && contains(tools, R"("model":")")) {
       grants_.addModelsIn(member); // An advisor, or a maker of images.
@@ -336,16 +295,17 @@ private:
 
   bool readToolChoice(JsonWalker::Member& member) {
     Hash unused;
-    const bool good = readOption(member, api_ == Api::Messages ? out_.tool_choice : unused);
-    out_.forces_tool = forcesTool(prompt_.flattened());
+    const bool good = readOption(member, dialect_.isAnthropic() ? out_.tool_choice : unused);
+    out_.forces_tool = forcesTool(digester_.flattened());
     return good;
   }
 
   // vLLM and SGLang hand the effort to the chat template, and use the rest only for the output.
   bool readOutputConfig(JsonWalker::Member& member) {
     const bool good = readOption(member, out_.hosted_options);
-    if (const std::string effort(textOf(prompt_.flattened(), R"("effort":")")); !effort.empty()) {
-      prompt_.splitBy(effort);
+    if (const std::string effort(flatText(digester_.flattened(), R"("effort":")"));
+        !effort.empty()) {
+      digester_.addText(effort, out_.options);
     }
     return good;
   }
@@ -353,7 +313,7 @@ private:
   // A compaction has the model write a summary, whatever the limit on output.
   bool readContextManagement(JsonWalker::Member& member) {
     const bool good = readOption(member, out_.hosted_options);
-    out_.has_effects |= contains(prompt_.flattened(), R"("type":"compact)");
+    out_.has_effects |= contains(digester_.flattened(), R"("type":"compact)");
     return good;
   }
 
@@ -368,14 +328,14 @@ private:
   }
 
   bool readOption(JsonWalker::Member& member, Hash& digest) {
-    if (!prompt_.digestMember(member, digest)) {
+    Digest sum{digest};
+    if (!digester_.addMember(member, sum)) {
       return false;
     }
+    digest = sum.hash;
     size_t& least = out_.layout.least_output;
-    if (api_ == Api::Messages) {
-      least = std::max(least, leastOutputWith(member.key, prompt_.flattened()));
-    }
-    out_.layout.wants_json_object |= contains(prompt_.flattened(), R"("type":"json_object")");
+    least = std::max(least, dialect_.leastOutputWith(member.key, digester_.flattened()));
+    out_.layout.wants_json_object |= contains(digester_.flattened(), R"("type":"json_object")");
     return keepForPrewarm(member);
   }
 
@@ -399,7 +359,7 @@ private:
     const bool is_set = !JsonWalker::is(member.value, Type::null);
     const bool good = grants_.readReference(member.value);
     for (const Reference& reference : std::span(out_.references).subspan(known)) {
-      prompt_.splitBy(reference.id);
+      digester_.addText(reference.id, out_.options);
     }
     out_.has_effects |= is_set;
     out_.layout.stores |= is_set && member.key == "thread";
@@ -424,11 +384,13 @@ private:
     return true;
   }
 
-  Api api_;
+  const Dialect& dialect_;
   JsonWalker& json_;
   const Hasher& hasher_;
   const MemoUse& memo_;
   ScanProgress progress_;
+  Digester digester_;
+  ContentReader content_;
   PromptReader prompt_;
   GrantReader grants_;
   ScannedBody& out_;

@@ -19,7 +19,7 @@ struct MemoUse {
 
 // Parses a padded JSON text for `walk`. False, with the `failure`, if either finds it broken.
 bool walkWhole(std::string_view body, std::string_view marker_key, ScannedBody& scanned,
-               std::string& failure, const std::function<bool(JsonWalker&)>& walk);
+               ScanError& failure, const std::function<bool(JsonWalker&)>& walk);
 
 // If it fails, the walker has the error.
 bool scanMembers(Api api, JsonWalker& json, const Hasher& hasher, const MemoUse& memo,

@@ -1,8 +1,9 @@
-// What a message or a completion's prompt holds: text, parts and token ids.
+#include "router/protocol/scan/content_reader.h"
+
 #include <algorithm>
 #include <charconv>
 
-#include "router/protocol/scan/prompt_reader.h"
+#include <fmt/core.h>
 
 namespace warmgate::router {
 namespace {
@@ -29,9 +30,9 @@ Piece pieceOfType(std::string_view type, size_t bytes) {
 
 } // namespace
 
-bool PromptReader::readContent(Value& value) {
+bool ContentReader::readContent(Value& value) {
   if (JsonWalker::is(value, Type::string)) {
-    Piece piece{.markable = api_ != Api::Completions};
+    Piece piece{.markable = dialect_.has_messages};
     const bool good = readText(value, piece);
     add(piece);
     return good;
@@ -42,7 +43,7 @@ bool PromptReader::readContent(Value& value) {
   return JsonWalker::is(value, Type::null) ? json_.skip(value) : giveUp(value);
 }
 
-bool PromptReader::readPart(Value& value) {
+bool ContentReader::readPart(Value& value) {
   if (!JsonWalker::is(value, Type::object) || out_.pieces.size() >= kMaxPieces) {
     return giveUp(value);
   }
@@ -62,7 +63,7 @@ bool PromptReader::readPart(Value& value) {
       return firstOfItsName(has_type, member.key) && json_.text(member.value, type);
     }
     has_marker_key = has_marker_key || member.isCacheMarker();
-    return digestMember(member, rest);
+    return digester_.addMember(member, rest);
   });
   if (!isText(type)) {
     const Hash named = hasher_.chain(hasher_.of(type), hasher_.of(piece.text));
@@ -80,7 +81,7 @@ bool PromptReader::readPart(Value& value) {
 }
 
 // Coding agents lead their system text with one line that differs on each call.
-bool PromptReader::takeAsAttribution(const Piece& piece) {
+bool ContentReader::takeAsAttribution(const Piece& piece) {
   if (progress_.preamble != out_.layout.messages.size()) {
     return false;
   }
@@ -98,7 +99,7 @@ bool PromptReader::takeAsAttribution(const Piece& piece) {
   return true;
 }
 
-bool PromptReader::readText(Value& value, Piece& piece) {
+bool ContentReader::readText(Value& value, Piece& piece) {
   const size_t begin = json_.beginOf(value);
   const bool good = json_.text(value, piece.text);
   piece.length = piece.text.size();
@@ -106,7 +107,7 @@ bool PromptReader::readText(Value& value, Piece& piece) {
   return good;
 }
 
-bool PromptReader::readCompletionPrompt(Value& value) {
+bool ContentReader::readCompletionPrompt(Value& value) {
   if (JsonWalker::is(value, Type::string)) {
     return readContent(value);
   }
@@ -114,7 +115,7 @@ bool PromptReader::readCompletionPrompt(Value& value) {
 }
 
 // The list holds token ids, or else a batch of prompts. A batch of one is read as that prompt.
-bool PromptReader::readTokenIds(Value& value) {
+bool ContentReader::readTokenIds(Value& value) {
   std::string& ids = out_.store.emplace_front();
   const auto read_id = [&](Value& element) {
     std::string_view token;
@@ -145,6 +146,33 @@ bool PromptReader::readTokenIds(Value& value) {
   out_.several_sequences = out_.several_sequences || prompts > 1;
   add({.kind = Piece::Kind::TokenIds, .text = ids, .length = ids.size()});
   return good;
+}
+
+// A message without content has nothing that a pre-warm could end with.
+void ContentReader::markLastPiece() {
+  const CacheControl marker = json_.takeMarker();
+  if (!out_.pieces.empty() && out_.pieces.back().kind != Piece::Kind::MessageStart) {
+    out_.pieces.back().marker = std::max(out_.pieces.back().marker, marker);
+  }
+}
+
+bool ContentReader::firstOfItsName(bool& seen, std::string_view key) {
+  return !std::exchange(seen, true) ||
+         json_.reject(
+             fmt::format("`{}` appears twice in {}[{}]", key, dialect_.prompt_key,
+                         out_.layout.messages.size() -
+                             (progress_.preamble == 0U && !out_.layout.messages.empty() ? 1 : 0)));
+}
+
+bool ContentReader::giveUp(Value& value) {
+  out_.readable = false;
+  return json_.skip(value);
+}
+
+void ContentReader::add(const Piece& piece) {
+  if (piece.length > 0) {
+    out_.pieces.emplace_back(piece).message = out_.layout.messages.size();
+  }
 }
 
 } // namespace warmgate::router

@@ -2,8 +2,8 @@
 
 #include <fmt/core.h>
 
-#include "config/base/text.h"
 #include "config/base/json_reader.h"
+#include "config/base/text.h"
 
 namespace warmgate::router {
 namespace {

@@ -30,7 +30,7 @@ Speaker speakerOf(std::string_view role, std::string_view type) {
 
 bool PromptReader::readMessages(Value& value) {
   if (!JsonWalker::is(value, Type::array)) {
-    return giveUp(value);
+    return content_.giveUp(value);
   }
   const size_t likely =
       std::min(kUsualMessages + json_.body().size() / kUsualMessageBytes, kMostReserved);
@@ -47,14 +47,14 @@ bool PromptReader::resumeMessages(Value& value) {
 }
 
 bool PromptReader::readMessage(Value& value) {
-  if (!JsonWalker::is(value, Type::object) || out_.pieces.size() >= kMaxPieces) {
+  if (!JsonWalker::is(value, Type::object) || out_.pieces.size() >= ContentReader::kMaxPieces) {
     out_.readable = false;
-    return api_ == Api::Responses ? GrantReader(json_, out_).readItem(value) : json_.skip(value);
+    return dialect_.has_items ? GrantReader(json_, out_).readItem(value) : json_.skip(value);
   }
   MessageLayout layout{.whole = {json_.beginOf(value)}};
   // The role is rendered before the content, but may be written after it.
   const size_t start_piece = out_.pieces.size();
-  add({.kind = Piece::Kind::MessageStart, .length = 1});
+  content_.add({.kind = Piece::Kind::MessageStart, .length = 1});
   Digest start;
   Digest tool_calls;
   std::string_view role;
@@ -64,25 +64,25 @@ bool PromptReader::readMessage(Value& value) {
   bool has_content = false;
   ItemProbe item;
   const bool good = json_.members(value, [&](JsonWalker::Member& member) {
-    if (api_ == Api::Responses) {
+    if (dialect_.has_items) {
       item.see(member);
     }
     if (member.key == "content") {
       layout.content.begin = json_.beginOf(member.value);
-      const bool read = firstOfItsName(has_content, member.key) && readContent(member.value);
+      const bool read =
+          content_.firstOfItsName(has_content, member.key) && content_.readContent(member.value);
       layout.content.end = json_.lastEnd();
       return read;
     }
     if (member.key == "role" && JsonWalker::is(member.value, Type::string)) {
-      return firstOfItsName(has_role, member.key) && json_.text(member.value, role);
+      return content_.firstOfItsName(has_role, member.key) && json_.text(member.value, role);
     }
-    if (api_ == Api::Responses && member.key == "type" &&
-        JsonWalker::is(member.value, Type::string)) {
-      return firstOfItsName(has_type, member.key) && json_.text(member.value, type);
+    if (dialect_.has_items && member.key == "type" && JsonWalker::is(member.value, Type::string)) {
+      return content_.firstOfItsName(has_type, member.key) && json_.text(member.value, type);
     }
-    return digestMember(member, member.key == "tool_calls" ? tool_calls : start);
+    return digester_.addMember(member, member.key == "tool_calls" ? tool_calls : start);
   });
-  if (!good || (api_ == Api::Responses && !GrantReader(json_, out_).add(item))) {
+  if (!good || (dialect_.has_items && !GrantReader(json_, out_).add(item))) {
     return false;
   }
   const std::string_view label = has_role ? role : type;
@@ -92,7 +92,8 @@ bool PromptReader::readMessage(Value& value) {
   if (!has_role && has_type && out_.pieces.size() == start_piece + 1) {
     first.kind = Piece::Kind::ToolCalls;
   }
-  add({.kind = Piece::Kind::ToolCalls, .digest = tool_calls.hash, .length = tool_calls.bytes});
+  content_.add(
+      {.kind = Piece::Kind::ToolCalls, .digest = tool_calls.hash, .length = tool_calls.bytes});
   layout.speaker = speakerOf(role, type);
   endMessage(layout, start_piece);
   if (json_.lastEnd() <= cut_within_) {
@@ -102,10 +103,10 @@ bool PromptReader::readMessage(Value& value) {
 }
 
 void PromptReader::endMessage(MessageLayout layout, size_t first_piece) {
-  markLastPiece();
+  content_.markLastPiece();
   const bool is_instructions =
-      api_ == Api::Responses && progress_.preamble == out_.layout.messages.size();
-  if (api_ != Api::Messages && (is_instructions || layout.speaker == Speaker::Assistant)) {
+      dialect_.has_items && progress_.preamble == out_.layout.messages.size();
+  if (!dialect_.isAnthropic() && (is_instructions || layout.speaker == Speaker::Assistant)) {
     for (size_t i = first_piece; i < out_.pieces.size(); ++i) {
       out_.pieces[i].markable = false;
     }
@@ -135,16 +136,18 @@ bool PromptReader::readInput(Value& value) {
 // Content that stands for a whole message.
 bool PromptReader::readLoneContent(Value& value, MessageLayout layout, std::string_view role) {
   const size_t first_piece = out_.pieces.size();
-  add({.kind = Piece::Kind::MessageStart, .digest = hasher_.of(role), .length = 1 + role.size()});
+  content_.add(
+      {.kind = Piece::Kind::MessageStart, .digest = hasher_.of(role), .length = 1 + role.size()});
   layout.content.begin = json_.beginOf(value);
-  const bool good = readContent(value);
+  const bool good = content_.readContent(value);
   layout.content.end = json_.lastEnd();
   endMessage(layout, first_piece);
   return good;
 }
 
 bool PromptReader::readTools(JsonWalker::Member& member) {
-  flattened_.clear();
+  TextBuffer& flattened = digester_.buffer();
+  flattened.clear();
   if (!JsonWalker::is(member.value, Type::array)) {
     return json_.skip(member.value);
   }
@@ -153,59 +156,24 @@ bool PromptReader::readTools(JsonWalker::Member& member) {
   const bool good = json_.elements(member.value, [&](Value& tool) {
     const size_t begin = json_.beginOf(tool);
     const bool is_object = JsonWalker::is(tool, Type::object);
-    const size_t length_before = flattened_.size();
+    const size_t length_before = flattened.size();
     const size_t keys_before = json_.markerKeysSeen();
-    const bool read = json_.flatten(tool, flattened_);
-    const std::string_view flat = flattened().substr(length_before);
-    tools.markable = api_ == Api::Messages && is_object && flat != "{}," &&
+    const bool read = json_.flatten(tool, flattened);
+    const std::string_view flat = flattened.view().substr(length_before);
+    tools.markable = dialect_.isAnthropic() && is_object && flat != "{}," &&
                      flat.find(R"("defer_loading":true)") == std::string_view::npos;
     tools.has_marker_key = json_.markerKeysSeen() > keys_before;
     tools.part = {begin, json_.lastEnd()};
     return read;
   });
   tools.marker = std::max(tools.marker, json_.takeMarker());
-  if (flattened_.size() > 0) {
+  if (flattened.size() > 0) {
     Digest sum{tools.digest, tools.length};
-    addFlattened(sum);
+    digester_.addFlattened(sum);
     tools.digest = sum.hash;
     tools.length = sum.bytes;
   }
   return good;
-}
-
-bool PromptReader::digestMember(JsonWalker::Member& member, Hash& digest) {
-  Digest sum{digest};
-  const bool good = digestMember(member, sum);
-  digest = sum.hash;
-  return good;
-}
-
-bool PromptReader::digestMember(JsonWalker::Member& member, Digest& digest) {
-  flattened_.clear();
-  if (member.isCacheMarker()) {
-    return json_.readMarker(member);
-  }
-  if (JsonWalker::is(member.value, Type::null)) {
-    return json_.skip(member.value);
-  }
-  flattened_.append(member.key, "\"");
-  const bool good = json_.flatten(member.value, flattened_);
-  addFlattened(digest);
-  return good;
-}
-
-void PromptReader::addFlattened(Digest& digest) const {
-  const Hash hash = hasher_.of(flattened());
-  digest = {{digest.hash.low + hash.low, digest.hash.high + hash.high},
-            digest.bytes + flattened_.size()};
-}
-
-void PromptReader::splitBy(std::string_view text) {
-  Digest sum{out_.options};
-  flattened_.clear();
-  flattened_.append(text);
-  addFlattened(sum);
-  out_.options = sum.hash;
 }
 
 void PromptReader::finish() {
@@ -238,34 +206,6 @@ void PromptReader::movePreambleFirst(size_t position) {
   std::ranges::rotate(out_.layout.messages, std::prev(out_.layout.messages.end()));
   for (Piece& piece : pieces) {
     piece.message = piece.message == position ? 0 : piece.message + 1;
-  }
-}
-
-// A message without content has nothing that a pre-warm could end with.
-void PromptReader::markLastPiece() {
-  const CacheControl marker = json_.takeMarker();
-  if (!out_.pieces.empty() && out_.pieces.back().kind != Piece::Kind::MessageStart) {
-    out_.pieces.back().marker = std::max(out_.pieces.back().marker, marker);
-  }
-}
-
-bool PromptReader::firstOfItsName(bool& seen, std::string_view key) {
-  return !std::exchange(seen, true) ||
-         json_.reject(fmt::format(
-             "`{}` appears twice in {}[{}]", key, api_ == Api::Responses ? "input" : "messages",
-             out_.layout.messages.size() -
-                 (progress_.preamble == 0U && !out_.layout.messages.empty() ? 1 : 0)));
-}
-
-// The endpoint may well understand it, so the call goes on, ungated.
-bool PromptReader::giveUp(Value& value) {
-  out_.readable = false;
-  return json_.skip(value);
-}
-
-void PromptReader::add(const Piece& piece) {
-  if (piece.length > 0) {
-    out_.pieces.emplace_back(piece).message = out_.layout.messages.size();
   }
 }
 

@@ -6,6 +6,7 @@
 #include <fmt/core.h>
 
 #include "config/base/units.h"
+#include "router/protocol/dialect.h"
 #include "router/protocol/scan/body_scanner.h"
 #include "router/protocol/scan/checkpoint.h"
 
@@ -30,8 +31,6 @@ std::string describe(simdjson::error_code error) {
   switch (error) {
   case simdjson::EMPTY:
     return "the body is empty; it must be a JSON object";
-  case simdjson::MEMALLOC:
-    return std::string(kNoMemoryToScan);
   case simdjson::UNCLOSED_STRING:
     return "broken JSON: a string is never closed";
   case simdjson::UNESCAPED_CHARS:
@@ -50,10 +49,6 @@ std::string withAsciiOnly(std::string_view body, size_t from) {
   return copy.append(kScanPadding, '\0');
 }
 
-std::string_view markerKeyOf(Api api) {
-  return api == Api::Messages ? "cache_control" : "prompt_cache_breakpoint";
-}
-
 bool scanRest(Api api, std::string_view body, const Hasher& hasher, const MemoUse& memo,
               ScannedBody& scanned) {
   thread_local TextBuffer copy;
@@ -65,12 +60,13 @@ bool scanRest(Api api, std::string_view body, const Hasher& hasher, const MemoUs
   if (reusedParser().iterate(parsed, copy.size()).get(document) != simdjson::SUCCESS) {
     return false;
   }
-  JsonWalker json({body, parsed}, document, scanned.store, markerKeyOf(api));
+  JsonWalker json({body, parsed}, document, scanned.store, dialectOf(api).marker_key);
   return scanMembers(api, json, hasher, memo, scanned);
 }
 
-Result<ScannedBody> scanWith(Api api, std::string_view body, const Hasher& hasher, MemoUse memo) {
-  Result<ScannedBody> scanned;
+Result<ScannedBody, ScanError> scanWith(Api api, std::string_view body, const Hasher& hasher,
+                                        MemoUse memo) {
+  Result<ScannedBody, ScanError> scanned;
   if (memo.resumes) {
     if (scanRest(api, body, hasher, memo, *scanned)) {
       return scanned;
@@ -82,7 +78,8 @@ Result<ScannedBody> scanWith(Api api, std::string_view body, const Hasher& hashe
   const auto scan = [&](JsonWalker& json) {
     return scanMembers(api, json, hasher, memo, *scanned);
   };
-  if (std::string failure; !walkWhole(body, markerKeyOf(api), *scanned, failure, std::cref(scan))) {
+  if (ScanError failure;
+      !walkWhole(body, dialectOf(api).marker_key, *scanned, failure, std::cref(scan))) {
     scanned = fail(std::move(failure));
   }
   return scanned;
@@ -91,7 +88,7 @@ Result<ScannedBody> scanWith(Api api, std::string_view body, const Hasher& hashe
 } // namespace
 
 bool walkWhole(std::string_view body, std::string_view marker_key, ScannedBody& scanned,
-               std::string& failure, const std::function<bool(JsonWalker&)>& walk) {
+               ScanError& failure, const std::function<bool(JsonWalker&)>& walk) {
   constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
   const size_t start = body.starts_with(kByteOrderMark) ? kByteOrderMark.size() : 0;
   std::optional<parser> single_use;
@@ -110,23 +107,25 @@ bool walkWhole(std::string_view body, std::string_view marker_key, ScannedBody& 
     error = open();
   }
   if (error != simdjson::SUCCESS) {
-    failure = describe(error);
+    failure = error == simdjson::MEMALLOC ? ScanError{journal::Code::MemoryPressure,
+                                                      "the system has no memory to parse this body"}
+                                          : ScanError{.message = describe(error)};
     return false;
   }
   JsonWalker json({body, body}, document, scanned.store, marker_key);
   const bool good = walk(json);
-  failure = json.error();
+  failure.message = json.error();
   return good;
 }
 
-Result<ScannedBody> scanBody(Api api, std::string_view body, const Hasher& hasher) {
+Result<ScannedBody, ScanError> scanBody(Api api, std::string_view body, const Hasher& hasher) {
   return scanWith(api, body, hasher, {});
 }
 
-Result<ScannedBody> scanBody(Api api, std::string_view body, const Hasher& hasher, ScanMemo& memo,
-                             Hash sender) {
-  const bool has_messages = isGated(api) && api != Api::Completions;
-  if (!has_messages || body.size() < ScanMemo::kChunkBytes || body.size() > kKeptParserCapacity) {
+Result<ScannedBody, ScanError> scanBody(Api api, std::string_view body, const Hasher& hasher,
+                                        ScanMemo& memo, Hash sender) {
+  if (!dialectOf(api).has_messages || body.size() < ScanMemo::kChunkBytes ||
+      body.size() > kKeptParserCapacity) {
     return scanBody(api, body, hasher);
   }
   const Hash scope = hasher.chain(sender, {}, static_cast<uint64_t>(api));

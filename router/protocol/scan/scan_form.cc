@@ -78,11 +78,11 @@ Result<void> readPart(Span part, std::string_view body, ScannedBody& scanned) {
     return fail(name.error());
   }
   const Span value{part.begin + head_bytes + 4, part.end};
-  const auto* known = std::ranges::find(kKnownKeys, *name, &KnownKey::key);
-  if (known != kKnownKeys.end() && known->role == Role::OtherModels) {
+  const auto* known = findKey(*name);
+  if (known != nullptr && known->role == KeyRole::OtherModels) {
     scanned.addOtherModel(value.in(body).substr(0, kMaxModelBytes));
   }
-  if (known != kKnownKeys.end() && known->role == Role::Steering) {
+  if (known != nullptr && known->role == KeyRole::Steering) {
     scanned.layout.steering.push_back(part);
   }
   if (*name != "model") {
@@ -99,9 +99,7 @@ Result<void> readPart(Span part, std::string_view body, ScannedBody& scanned) {
   return {};
 }
 
-} // namespace
-
-Result<ScannedBody> scanForm(std::string_view content_type, std::string_view body) {
+Result<ScannedBody> readForm(std::string_view content_type, std::string_view body) {
   const std::string_view boundary = boundaryOf(content_type);
   if (boundary.empty() || boundary.size() > kMaxBoundaryBytes) {
     return fail("the form's content-type has no usable boundary");
@@ -127,6 +125,14 @@ Result<ScannedBody> scanForm(std::string_view content_type, std::string_view bod
     return fail("the form goes on after its last boundary");
   }
   return scanned;
+}
+
+} // namespace
+
+Result<ScannedBody, ScanError> scanForm(std::string_view content_type, std::string_view body) {
+  return readForm(content_type, body).map_error([](const auto& cause) {
+    return ScanError{.message = cause};
+  });
 }
 
 } // namespace warmgate::router

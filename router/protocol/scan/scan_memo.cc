@@ -41,9 +41,8 @@ ScanMemo::Recall ScanMemo::recall(std::string_view body, Hash scope, const Hashe
     }
     recall.repeated = std::max(recall.repeated, count * kChunkBytes);
     const std::lock_guard lock(mutex_);
-    if (const auto found = entries_.find(chunks[count - 1]); found != entries_.end()) {
-      recency_.splice(recency_.begin(), recency_, found->second.recency);
-      recall.checkpoint = found->second.checkpoint;
+    if (const auto* found = entries_.touch(chunks[count - 1])) {
+      recall.checkpoint = *found;
     }
   }
   return recall;
@@ -59,12 +58,11 @@ void ScanMemo::keep(const Recall& recall, std::unique_ptr<const Checkpoint> chec
                                               bytes_ -= bytes;
                                             });
   const std::lock_guard lock(mutex_);
-  if (const auto [entry, is_new] = entries_.try_emplace(key); is_new) {
-    entry->second = {std::move(counted), recency_.insert(recency_.begin(), key)};
+  if (entries_.find(key) == nullptr) {
+    entries_.put(key, std::move(counted));
   }
-  while (bytes_ > max_bytes_ && !recency_.empty()) {
-    entries_.erase(recency_.back());
-    recency_.pop_back();
+  while (bytes_ > max_bytes_ && entries_.size() > 0) {
+    entries_.dropOldest();
   }
 }
 

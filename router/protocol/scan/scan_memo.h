@@ -1,15 +1,14 @@
 #pragma once
 
 #include <atomic>
-#include <list>
 #include <memory>
 #include <mutex>
 #include <string_view>
-#include <unordered_map>
 #include <vector>
 
+#include "config/base/lru_map.h"
 #include "config/base/units.h"
-#include "router/prefix/hash.h"
+#include "router/hash.h"
 
 namespace warmgate::router {
 
@@ -39,11 +38,6 @@ public:
   size_t bytes() const { return bytes_; }
 
 private:
-  struct Entry {
-    std::shared_ptr<const Checkpoint> checkpoint;
-    std::list<Hash>::iterator recency;
-  };
-
   // Whether it had been noted before. A wrong answer costs only time.
   bool note(Hash chunk);
 
@@ -52,8 +46,7 @@ private:
   std::atomic<size_t> bytes_ = 0;
   std::vector<std::atomic<uint32_t>> noted_;
   std::mutex mutex_;
-  std::unordered_map<Hash, Entry> entries_; // By the chunk in which the cut lies.
-  std::list<Hash> recency_;                 // Newest first.
+  LruMap<Hash, std::shared_ptr<const Checkpoint>> entries_; // By the chunk in which the cut lies.
 };
 
 } // namespace warmgate::router

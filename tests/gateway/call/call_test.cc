@@ -1,10 +1,8 @@
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
-#include "config/load.h"
-#include "gateway/call/call.h"
 #include "gateway/net/clock.h"
-#include "gateway/runtime/worker.h"
+#include "tests/gateway/one_endpoint.h"
 #include "tests/journal/journal_fixture.h"
 
 namespace warmgate::gateway {
@@ -30,23 +28,19 @@ using CallTest = journal::JournalFixture;
 TEST_F(CallTest, OneThatIsDroppedEndsAsInternalAndReturnsItsPermitAndMemory) {
   const auto writer = open();
   // The loop never turns, so nothing is sent to this address.
-  const auto setup = ConfigSnapshot::make(config::fromEndpointUrls({"http://127.0.0.1:1"}).value()).value();
-  net::EventLoop control;
-  const auto owners = Owners::open(setup->config.journal).value();
-  Services services(setup, *writer, *owners, control, [](const router::Effect&) {});
-  services.router->observe(0, {});
-  Worker worker(0, services);
+  OneEndpoint gateway("http://127.0.0.1:1", *writer);
+  Services& services = gateway.services;
   SilentClient client;
   {
     constexpr std::string_view kBody = R"({"model":"m","prompt":"hello"})";
-    Call call(worker, client, net::now());
+    Call call(gateway.worker, client, net::now());
     call.onHead({.method = "POST", .target = "/v1/completions", .body_length = kBody.size()});
     call.onBody(kBody);
     call.onEnd();
-    ASSERT_EQ(services.router->load().running, 1U);
+    ASSERT_EQ(services.router.with(&Router::load).running, 1U);
   }
 
-  EXPECT_EQ(services.router->load().running, 0U);
+  EXPECT_EQ(services.router.with(&Router::load).running, 0U);
   EXPECT_EQ(services.buffers.use().bytes, 0U);
   writer->flush();
   EXPECT_EQ(kinds(), "run_opened call_began call_ended");

@@ -15,18 +15,18 @@ Message sample(size_t marks) {
     prompt.push_back({{at, ~at}, 512 * at});
   }
   const PeerEvent began{.id = 7,
-                     .call = 300,
-                     .endpoint = UINT64_MAX,
-                     .role = PeerEvent::Role::Unseen,
-                     .prompt = std::make_shared<const router::Fingerprint>(prompt),
-                     .breakpoints = {512, 1024},
-                     .yields_here = 4096,
-                     .yields_elsewhere = SIZE_MAX};
-  return {.speaker = 1ULL << 63,
+                        .call = 300,
+                        .endpoint = UINT64_MAX,
+                        .role = PeerEvent::Role::Unseen,
+                        .prompt = std::make_shared<const router::Fingerprint>(prompt),
+                        .breakpoints = {512, 1024},
+                        .yields_here = 4096,
+                        .yields_elsewhere = SIZE_MAX};
+  return {.peer = 1ULL << 63,
           .run = "run",
           .sent_at = MonoTime(Duration(5)),
           .events = {began,
-                      {.kind = PeerEvent::Kind::Ended, .id = 7, .ending = journal::Ending::Refused}},
+                     {.kind = PeerEvent::Kind::Ended, .id = 7, .ending = journal::Ending::Refused}},
           .counts = {{7, 1500, std::nullopt}},
           .questions = {{9, {{5, 6}}}}};
 }

@@ -6,6 +6,8 @@ namespace {
 
 using namespace std::chrono_literals;
 using namespace std::string_literals;
+using gateway::EvictionClock;
+using gateway::KvBatch;
 using Kind = KvBatch::Event::Kind;
 
 // [1.0, [["BlockRemoved", [-1, 7], "GPU"]]]
@@ -33,7 +35,8 @@ TEST(EvictionClock, DatesABlockByTheEnginesTimeHoweverLateItsNewsComes) {
   EXPECT_FALSE(clock.hear({501s, {{Kind::Stored, {1, 2}}}}, start + 4s));
   EXPECT_FALSE(clock.hear({502s, {{Kind::Stored, {3}}, {Kind::Removed, {99}}}}, start + 4s));
   EXPECT_FALSE(clock.hear({503s, {{Kind::Stored, {3}}}}, start + 4s)) << "a second copy";
-  EXPECT_EQ(clock.hear({503s, {{Kind::Removed, {3}}}}, start + 4s), (KvEviction{false, start + 2s}));
+  EXPECT_EQ(clock.hear({503s, {{Kind::Removed, {3}}}}, start + 4s),
+            (KvEviction{false, start + 2s}));
   EXPECT_FALSE(clock.hear({504s, {{Kind::Removed, {2, 1}}}}, start + 4s)) << "it never goes back";
   EXPECT_EQ(clock.hear({504s, {{Kind::Cleared}}}, start + 4s), (KvEviction{true}));
 }

@@ -13,8 +13,8 @@ namespace {
 using namespace std::chrono_literals;
 using test::Peer;
 
-const std::string kGet = "GET / HTTP/1.1\r\nHost: h\r\n\r\n";
-const std::string kOk = "HTTP/1.1 200 OK\r\ncontent-length: 2\r\n\r\nok";
+const std::string kGetRoot = "GET / HTTP/1.1\r\nHost: h\r\n\r\n";
+const std::string kOkReply = "HTTP/1.1 200 OK\r\ncontent-length: 2\r\n\r\nok";
 const std::string kLastOk = "HTTP/1.1 200 OK\r\ncontent-length: 2\r\nconnection: close\r\n\r\nok";
 const std::string kChunkedHead = "HTTP/1.1 200 OK\r\ntransfer-encoding: chunked\r\n\r\n";
 
@@ -128,19 +128,19 @@ protected:
 };
 
 TEST_F(ServerTest, ServesPipelinedRequestsOneAtATime) {
-  Peer& client = send(post(2) + "hi" + kGet);
+  Peer& client = send(post(2) + "hi" + kGetRoot);
   EXPECT_EQ(ended(0).body, "hi");
   loop_.settle();
   EXPECT_EQ(calls_.size(), 1U);
   calls_[0].answer();
   ended(1).answer();
-  client.await(kOk + kOk);
+  client.await(kOkReply + kOkReply);
   EXPECT_FALSE(client.closed);
 }
 
 TEST_F(ServerTest, ResumesAPipelineThatOutgrewItsBuffer) {
   const std::string body = test::largeBody();
-  Peer& client = send(kGet + post(body.size()) + body);
+  Peer& client = send(kGetRoot + post(body.size()) + body);
   ended(0);
   loop_.settle();
   EXPECT_GT(client->unsent(), 0U);
@@ -151,7 +151,7 @@ TEST_F(ServerTest, ResumesAPipelineThatOutgrewItsBuffer) {
 TEST_F(ServerTest, ReadsOnlyTheBodyIntoTheHandlersWindow) {
   Peer& client = send(post(5));
   begun(0);
-  client->write("hello" + kGet);
+  client->write("hello" + kGetRoot);
   EXPECT_EQ(ended(0).window_bytes, 5U);
   calls_[0].answer();
   loop_.runUntil([&] { return calls_.size() == 2 || client.closed; });
@@ -159,7 +159,7 @@ TEST_F(ServerTest, ReadsOnlyTheBodyIntoTheHandlersWindow) {
 }
 
 TEST_F(ServerTest, SendsEachPieceOfAStreamAtOnce) {
-  Peer& client = send(kGet);
+  Peer& client = send(kGetRoot);
   ServerStream& stream = *ended(0).stream;
   stream.sendHead(200, {}, std::nullopt);
   stream.sendData("0123456789");
@@ -171,7 +171,7 @@ TEST_F(ServerTest, SendsEachPieceOfAStreamAtOnce) {
 }
 
 TEST_F(ServerTest, AbortLeavesTheStreamUnterminated) {
-  Peer& client = send(kGet);
+  Peer& client = send(kGetRoot);
   ServerStream& stream = *ended(0).stream;
   stream.sendHead(200, {}, std::nullopt);
   stream.sendData("x");
@@ -192,16 +192,16 @@ TEST_F(ServerTest, EndsAStreamByClosingForHttp10) {
 
 TEST_F(ServerTest, AnswersHeadWithoutABody) {
   on_head_ = [](Call& call) { call.answer(); };
-  Peer& client = send("HEAD / HTTP/1.1\r\nHost: h\r\n\r\n" + kGet);
-  client.await("\r\n\r\n" + kOk);
-  EXPECT_EQ(client.received, "HTTP/1.1 200 OK\r\ncontent-length: 2\r\n\r\n" + kOk);
+  Peer& client = send("HEAD / HTTP/1.1\r\nHost: h\r\n\r\n" + kGetRoot);
+  client.await("\r\n\r\n" + kOkReply);
+  EXPECT_EQ(client.received, "HTTP/1.1 200 OK\r\ncontent-length: 2\r\n\r\n" + kOkReply);
 }
 
 TEST_F(ServerTest, RefusesMalformedRequestsAndCloses) {
   for (const char* request :
        {"not http\r\n\r\n",
         "POST / HTTP/1.1\r\nHost: h\r\nTransfer-Encoding: chunked\r\n\r\nzz\r\n"}) {
-    Peer& client = send(request + kGet);
+    Peer& client = send(request + kGetRoot);
     client.awaitClose();
     EXPECT_TRUE(client.received.starts_with("HTTP/1.1 400 ")) << client.received;
   }
@@ -218,8 +218,8 @@ TEST_F(ServerTest, InvitesTheBodyOnlyOnceItIsWanted) {
   client.await("\r\n\r\n");
   client->write("hi");
   ended(0).answer();
-  client.await(kOk);
-  EXPECT_EQ(client.received, "HTTP/1.1 100 Continue\r\n\r\n" + kOk);
+  client.await(kOkReply);
+  EXPECT_EQ(client.received, "HTTP/1.1 100 Continue\r\n\r\n" + kOkReply);
 }
 
 TEST_F(ServerTest, DoesNotInviteTheBodyOnceTheResponseHasBegun) {
@@ -253,7 +253,7 @@ TEST_F(ServerTest, ResumingDeliversABodyThatHadAlreadyArrived) {
 
 TEST_F(ServerTest, ReportsASlowReaderAndItsRecovery) {
   const std::string body = test::largeBody();
-  Peer& client = send(kGet);
+  Peer& client = send(kGetRoot);
   client.pause();
   ServerStream& stream = *ended(0).stream;
   stream.sendHead(200, {}, body.size());
@@ -280,7 +280,7 @@ TEST_F(ServerTest, AnEarlyResponseSurvivesTheRestOfTheUpload) {
 }
 
 TEST_F(ServerTest, NoticesAClientThatLeavesWhileWaiting) {
-  Peer& client = send(kGet);
+  Peer& client = send(kGetRoot);
   ended(0);
   client->close();
   EXPECT_EQ(interruption(0), Interruption::ClientLeft);
@@ -301,9 +301,9 @@ TEST_F(ServerTest, NoticesACloseOrAResetWhilePaused) {
 }
 
 TEST_F(ServerTest, DrainWaitsForResponsesAndThenClosesTheirConnections) {
-  Peer& streaming = send(kGet);
+  Peer& streaming = send(kGetRoot);
   ended(0).stream->sendHead(200, {}, std::nullopt);
-  Peer& waiting = send(kGet);
+  Peer& waiting = send(kGetRoot);
   ended(1);
   int quiet = 0;
   server_->drain([&] { ++quiet; });
@@ -318,16 +318,16 @@ TEST_F(ServerTest, DrainWaitsForResponsesAndThenClosesTheirConnections) {
 }
 
 TEST_F(ServerTest, CloseAllStillSendsLastWords) {
-  Peer& answered = send(kGet);
+  Peer& answered = send(kGetRoot);
   ended(0);
-  Peer& waiting = send(kGet);
+  Peer& waiting = send(kGetRoot);
   ended(1);
   calls_[0].answer();
   server_->closeAll();
   EXPECT_EQ(calls_[1].interruption, Interruption::ServerStopping);
   answered.awaitClose();
   waiting.awaitClose();
-  EXPECT_EQ(answered.received, kOk);
+  EXPECT_EQ(answered.received, kOkReply);
   EXPECT_EQ(waiting.received, kLastOk);
 }
 
@@ -340,7 +340,7 @@ TEST_F(ServerTest, ClosesAnIdleConnection) {
 
 TEST_F(ServerTest, GivesUpOnAStalledHeadOrBodyButNotOnItsOwnDelays) {
   limits_.sender = 200ms;
-  send(kGet);
+  send(kGetRoot);
   ended(0);
   pauseAtHead();
   send(post(2));

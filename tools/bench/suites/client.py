@@ -18,8 +18,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from lib import command
-from lib import warmgate
+from lib import command, warmgate
 from lib.command import BenchError, print_table, progress
 from lib.servers import HOST, on_cpus, running
 

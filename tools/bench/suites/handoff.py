@@ -16,10 +16,9 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from lib import command
-from peers import routers
-from lib import warmgate
+from lib import command, warmgate
 from lib.servers import HOST, running
+from peers import routers
 
 Json = dict[str, Any]
 

@@ -2,10 +2,10 @@
 
 #include <span>
 
-#include "config/base/result.h"
 #include "config/base/json.h"
-#include "tools/sim/engine/job.h"
+#include "config/base/result.h"
 #include "tools/sim/api/models.h"
+#include "tools/sim/engine/job.h"
 
 namespace warmgate::sim {
 

@@ -2,20 +2,20 @@
 
 #include <utility>
 
-#include "tools/sim/api/object_writer.h"
+#include "config/base/json_writer.h"
 
 namespace warmgate::sim {
 namespace {
 
 std::string event(std::string_view type, const auto& write_members) {
-  ObjectWriter writer;
+  JsonWriter writer;
   writer.text("type", type);
   write_members(writer);
   return sseEvent(type, writer.finish());
 }
 
 std::string bareEvent(std::string_view type) {
-  return event(type, [](ObjectWriter&) {});
+  return event(type, [](JsonWriter&) {});
 }
 
 class AnthropicReply final : public Reply {
@@ -29,7 +29,7 @@ public:
   }
 
   std::string wholeBody(std::span<const Token> tokens, const Usage& usage) override {
-    ObjectWriter writer;
+    JsonWriter writer;
     writeMessage(writer, stop_reason_, usage);
     writer.array("content", [&] {
       if (has_content_) {
@@ -49,8 +49,8 @@ public:
     if (!tool_.empty()) {
       events += delta(kToolInputEnd);
     }
-    events += event("content_block_stop", [](ObjectWriter& writer) { writer.number("index", 0); });
-    events += event("message_delta", [&](ObjectWriter& writer) {
+    events += event("content_block_stop", [](JsonWriter& writer) { writer.integer("index", 0); });
+    events += event("message_delta", [&](JsonWriter& writer) {
       writer.object("delta", [&] {
         writer.text("stop_reason", stop_reason_);
         writer.null("stop_sequence");
@@ -73,22 +73,22 @@ private:
       return {};
     }
     usage.output_tokens = vllm() ? 0 : 1;
-    std::string events = event("message_start", [&](ObjectWriter& writer) {
+    std::string events = event("message_start", [&](JsonWriter& writer) {
       writer.object("message", [&] {
         writeMessage(writer, {}, usage);
         writer.raw("content", "[]");
       });
     });
-    events += event("content_block_start", [&](ObjectWriter& writer) {
-      writer.number("index", 0);
+    events += event("content_block_start", [&](JsonWriter& writer) {
+      writer.integer("index", 0);
       writer.object("content_block", [&] { writeBlock(writer, tool_.empty() ? "" : "{}"); });
     });
     return events + bareEvent("ping") + (tool_.empty() ? "" : delta(kToolInputStart));
   }
 
   std::string delta(std::string_view text) const {
-    return event("content_block_delta", [&](ObjectWriter& writer) {
-      writer.number("index", 0);
+    return event("content_block_delta", [&](JsonWriter& writer) {
+      writer.integer("index", 0);
       writer.object("delta", [&] {
         writer.text("type", tool_.empty() ? "text_delta" : "input_json_delta");
         writer.text(tool_.empty() ? "text" : "partial_json", text);
@@ -97,33 +97,33 @@ private:
   }
 
   // All but its content.
-  void writeMessage(ObjectWriter& writer, std::string_view stop_reason, const Usage& usage) const {
+  void writeMessage(JsonWriter& writer, std::string_view stop_reason, const Usage& usage) const {
     writer.text("id", "msg_" + label_.unique);
     writer.text("type", "message");
     writer.text("role", "assistant");
     writer.text("model", model_);
-    writer.textOrNull("stop_reason", stop_reason);
+    textOrNull(writer, "stop_reason", stop_reason);
     writer.null("stop_sequence");
     writer.object("usage", [&] {
       if (vllm() && stop_reason.empty()) {
         // vLLM starts a stream with the whole prompt as input, and corrects that at the end.
-        writer.number("input_tokens", usage.prompt_tokens);
-        writer.number("output_tokens", usage.output_tokens);
+        writer.integer("input_tokens", usage.prompt_tokens);
+        writer.integer("output_tokens", usage.output_tokens);
         return;
       }
       writeCounts(writer, usage);
       if (hosted_) {
         writer.object("cache_creation", [&] {
-          writer.number("ephemeral_5m_input_tokens",
-                        usage.cache.written - usage.cache.written_long);
-          writer.number("ephemeral_1h_input_tokens", usage.cache.written_long);
+          writer.integer("ephemeral_5m_input_tokens",
+                         usage.cache.written - usage.cache.written_long);
+          writer.integer("ephemeral_1h_input_tokens", usage.cache.written_long);
         });
         writer.text("service_tier", "standard");
       }
     });
   }
 
-  void writeBlock(ObjectWriter& writer, std::string_view text_or_input) const {
+  void writeBlock(JsonWriter& writer, std::string_view text_or_input) const {
     if (tool_.empty()) {
       writer.text("type", "text");
       writer.text("text", text_or_input);
@@ -135,12 +135,12 @@ private:
     }
   }
 
-  void writeCounts(ObjectWriter& writer, const Usage& usage) const {
+  void writeCounts(JsonWriter& writer, const Usage& usage) const {
     const size_t written = hosted_ || vllm() ? usage.cache.written : 0;
-    writer.number("input_tokens", usage.prompt_tokens - usage.cache.read - written);
-    writer.number("cache_creation_input_tokens", written);
-    writer.number("cache_read_input_tokens", usage.cache.read);
-    writer.number("output_tokens", usage.output_tokens);
+    writer.integer("input_tokens", usage.prompt_tokens - usage.cache.read - written);
+    writer.integer("cache_creation_input_tokens", written);
+    writer.integer("cache_read_input_tokens", usage.cache.read);
+    writer.integer("output_tokens", usage.output_tokens);
   }
 
   bool hosted_;

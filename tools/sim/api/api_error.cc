@@ -1,6 +1,6 @@
 #include "tools/sim/api/api_error.h"
 
-#include "tools/sim/api/object_writer.h"
+#include "config/base/json_writer.h"
 
 namespace warmgate::sim {
 namespace {
@@ -38,7 +38,7 @@ std::string_view anthropicType(int status) {
 } // namespace
 
 std::string errorBody(ErrorShape shape, const ApiError& error, std::string_view request_id) {
-  ObjectWriter writer;
+  JsonWriter writer;
   if (shape == ErrorShape::Anthropic) {
     writer.text("type", "error");
     writer.object("error", [&] {
@@ -53,9 +53,9 @@ std::string errorBody(ErrorShape shape, const ApiError& error, std::string_view 
     writer.text("type", openAiType(error.status));
     writer.null("param");
     if (shape == ErrorShape::Vllm) {
-      writer.number("code", error.status);
+      writer.integer("code", error.status);
     } else {
-      writer.textOrNull("code", error.code);
+      textOrNull(writer, "code", error.code);
     }
   });
   return writer.finish();

@@ -4,6 +4,8 @@
 #include <string>
 #include <string_view>
 
+#include "config/base/json_writer.h"
+
 namespace warmgate::sim {
 
 struct ApiError {
@@ -19,5 +21,9 @@ enum class ErrorShape : uint8_t {
 };
 
 std::string errorBody(ErrorShape shape, const ApiError& error, std::string_view request_id);
+
+inline void textOrNull(JsonWriter& writer, std::string_view name, std::string_view value) {
+  value.empty() ? writer.null(name) : writer.text(name, value);
+}
 
 } // namespace warmgate::sim

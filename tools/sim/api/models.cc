@@ -4,8 +4,8 @@
 #include <array>
 #include <compare>
 
+#include "config/base/json_writer.h"
 #include "config/base/text.h"
-#include "tools/sim/api/object_writer.h"
 #include "tools/sim/engine/scheduler.h"
 
 namespace warmgate::sim {
@@ -112,7 +112,7 @@ std::optional<Model> findOpenAi(std::string_view name) {
 }
 
 std::string claudesBody() {
-  ObjectWriter writer;
+  JsonWriter writer;
   writer.array("data", [&] {
     for (const std::string_view name : kListedClaudes) {
       writer.item([&] {
@@ -131,13 +131,13 @@ std::string claudesBody() {
 }
 
 // vLLM and SGLang list a LoRA with its base model as the parent, and no length of its own.
-void describeServed(ObjectWriter& writer, std::string_view name, const Options& options) {
+void describeServed(JsonWriter& writer, std::string_view name, const Options& options) {
   const std::string& base = options.models.front();
   writer.text("owned_by", options.engine == EngineKind::Vllm ? "vllm" : "sglang");
   writer.text("root", name);
   if (name == base) {
     writer.null("parent");
-    writer.number("max_model_len", contextLimit(options));
+    writer.integer("max_model_len", contextLimit(options));
   } else {
     writer.text("parent", base);
     writer.null("max_model_len");
@@ -165,12 +165,12 @@ std::string modelsBody(const Options& options, int64_t created) {
   if (options.provider == Provider::Anthropic) {
     return claudesBody();
   }
-  ObjectWriter writer;
+  JsonWriter writer;
   const auto list = [&](std::string_view name) {
     writer.item([&] {
       writer.text("id", name);
       writer.text("object", "model");
-      writer.number("created", created);
+      writer.integer("created", created);
       if (options.engine == EngineKind::Generic) {
         writer.text("owned_by", "warmgate-sim");
       } else {

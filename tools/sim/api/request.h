@@ -5,14 +5,14 @@
 #include <string_view>
 #include <vector>
 
-#include "config/base/result.h"
 #include "config/base/json.h"
+#include "config/base/result.h"
 #include "tools/sim/api/api_error.h"
-#include "tools/sim/engine/job.h"
 #include "tools/sim/api/leg.h"
 #include "tools/sim/api/models.h"
-#include "tools/sim/options.h"
 #include "tools/sim/api/response_store.h"
+#include "tools/sim/engine/job.h"
+#include "tools/sim/options.h"
 
 namespace warmgate::sim {
 

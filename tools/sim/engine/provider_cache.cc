@@ -6,17 +6,18 @@ namespace warmgate::sim {
 
 CacheUse ProviderCache::read(const CachePlan& plan, MonoTime now) {
   CacheUse use;
-  Entry* longest = nullptr;
+  uint64_t longest = 0;
   for (const Prefix& prefix : plan.lookups) {
-    const auto found = entries_.find(prefix.key);
-    if (prefix.tokens > use.read && found != entries_.end() && found->second.readable <= now &&
-        now < found->second.lapses) {
+    const Entry* entry = entries_.find(prefix.key);
+    if (prefix.tokens > use.read && entry != nullptr && entry->readable <= now &&
+        now < entry->lapses) {
       use.read = prefix.tokens;
-      longest = &found->second;
+      longest = prefix.key;
     }
   }
-  if (longest != nullptr) {
-    renew(*longest, now);
+  if (use.read > 0) {
+    Entry& entry = *entries_.touch(longest);
+    entry.lapses = std::max(entry.lapses, now + entry.lifetime);
   }
   for (const CacheWrite& planned : plan.writes) {
     if (planned.prefix.tokens > use.read) {
@@ -30,30 +31,22 @@ CacheUse ProviderCache::read(const CachePlan& plan, MonoTime now) {
 void ProviderCache::write(const CachePlan& plan, const CacheUse& use, MonoTime arrival,
                           MonoTime now) {
   for (const CacheWrite& planned : plan.writes) {
-    const auto [found, added] = entries_.try_emplace(planned.prefix.key);
-    Entry& entry = found->second;
-    if (added) {
-      entry.place = by_use_.insert(by_use_.end(), planned.prefix.key);
-    }
+    Entry* known = entries_.touch(planned.prefix.key);
+    Entry& entry = known != nullptr ? *known : entries_.put(planned.prefix.key, {});
     const bool paid_for = planned.prefix.tokens > use.read;
-    if (added || (paid_for ? now : arrival) >= entry.lapses) {
+    if (known == nullptr || (paid_for ? now : arrival) >= entry.lapses) {
       entry.readable = now + delay_;
       entry.lifetime = planned.lifetime;
     } else if (paid_for) {
       // A mere hit must not buy the longer lifetime.
       entry.lifetime = std::max(entry.lifetime, planned.lifetime);
     }
-    renew(entry, plan.ages_from_arrival ? arrival : now);
+    entry.lapses =
+        std::max(entry.lapses, (plan.ages_from_arrival ? arrival : now) + entry.lifetime);
     if (entries_.size() > max_entries_) {
-      entries_.erase(by_use_.front());
-      by_use_.pop_front();
+      entries_.dropOldest();
     }
   }
-}
-
-void ProviderCache::renew(Entry& entry, MonoTime from) {
-  entry.lapses = std::max(entry.lapses, from + entry.lifetime);
-  by_use_.splice(by_use_.end(), by_use_, entry.place);
 }
 
 } // namespace warmgate::sim

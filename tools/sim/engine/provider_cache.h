@@ -2,9 +2,8 @@
 
 #include <cstddef>
 #include <cstdint>
-#include <list>
-#include <unordered_map>
 
+#include "config/base/lru_map.h"
 #include "tools/sim/engine/job.h"
 
 namespace warmgate::sim {
@@ -26,15 +25,11 @@ private:
     MonoTime readable;
     MonoTime lapses;
     Duration lifetime{};
-    std::list<uint64_t>::iterator place;
   };
-
-  void renew(Entry& entry, MonoTime from);
 
   size_t max_entries_;
   Duration delay_;
-  std::unordered_map<uint64_t, Entry> entries_;
-  std::list<uint64_t> by_use_; // Least recently used first.
+  LruMap<uint64_t, Entry> entries_;
 };
 
 } // namespace warmgate::sim

@@ -1,7 +1,8 @@
 #include "tools/sim/engine/scheduler.h"
 
 #include <algorithm>
-#include <cassert>
+
+#include "config/base/assertion.h"
 
 namespace warmgate::sim {
 namespace {
@@ -23,8 +24,8 @@ Scheduler::Scheduler(Options options)
       provider_cache_(kProviderCacheEntries, options_.cache_delay) {}
 
 std::optional<JobId> Scheduler::submit(Job job, MonoTime now) {
-  assert(!job.prompt.empty());
-  assert(job.prompt.size() + job.output_tokens <= contextLimit(options_));
+  ensure(!job.prompt.empty());
+  ensure(job.prompt.size() + job.output_tokens <= contextLimit(options_));
   if (by_id_.size() >= options_.max_running + options_.max_waiting) {
     return std::nullopt;
   }

@@ -10,8 +10,8 @@
 #include "tools/sim/engine/cache_event.h"
 #include "tools/sim/engine/counters.h"
 #include "tools/sim/engine/job.h"
-#include "tools/sim/options.h"
 #include "tools/sim/engine/provider_cache.h"
+#include "tools/sim/options.h"
 
 namespace warmgate::sim {
 

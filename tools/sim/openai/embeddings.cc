@@ -3,8 +3,8 @@
 #include <cmath>
 #include <random>
 
+#include "config/base/json_writer.h"
 #include "tools/sim/api/fields.h"
-#include "tools/sim/api/object_writer.h"
 #include "tools/sim/engine/scheduler.h"
 
 namespace warmgate::sim {
@@ -39,27 +39,27 @@ public:
       : Reply(std::move(label)), model_(request.model_name), wanted_(request.embeddings) {}
 
   std::string wholeBody(std::span<const Token> /*tokens*/, const Usage& usage) override {
-    ObjectWriter writer;
+    JsonWriter writer;
     writer.text("object", "list");
     writer.text("model", model_);
     writer.array("data", [&] {
       for (size_t i = 0; i < wanted_.input_hashes.size(); ++i) {
         writer.item([&] {
           writer.text("object", "embedding");
-          writer.number("index", i);
+          writer.integer("index", i);
           writeVector(writer, wanted_.input_hashes[i]);
         });
       }
     });
     writer.object("usage", [&] {
-      writer.number("prompt_tokens", usage.prompt_tokens);
-      writer.number("total_tokens", usage.prompt_tokens);
+      writer.integer("prompt_tokens", usage.prompt_tokens);
+      writer.integer("total_tokens", usage.prompt_tokens);
     });
     return writer.finish();
   }
 
 private:
-  void writeVector(ObjectWriter& writer, uint64_t hash) const {
+  void writeVector(JsonWriter& writer, uint64_t hash) const {
     std::mt19937_64 signs(hash);
     std::vector<float> values(wanted_.dimensions,
                               1 / std::sqrt(static_cast<float>(wanted_.dimensions)));

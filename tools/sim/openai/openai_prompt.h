@@ -3,8 +3,8 @@
 #include <set>
 #include <string_view>
 
-#include "tools/sim/openai/openai_cache.h"
 #include "tools/sim/api/prompt.h"
+#include "tools/sim/openai/openai_cache.h"
 
 namespace warmgate::sim {
 

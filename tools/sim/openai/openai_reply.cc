@@ -3,7 +3,7 @@
 #include <optional>
 #include <utility>
 
-#include "tools/sim/api/object_writer.h"
+#include "config/base/json_writer.h"
 
 namespace warmgate::sim {
 namespace {
@@ -71,10 +71,10 @@ private:
 
   std::string object(const std::optional<Choice>& choice, const std::optional<Usage>& usage) {
     const std::string_view chat_type = stream_ ? "chat.completion.chunk" : "chat.completion";
-    ObjectWriter writer;
+    JsonWriter writer;
     writer.text("id", (chat_ ? "chatcmpl-" : "cmpl-") + label_.request_id);
     writer.text("object", chat_ ? chat_type : "text_completion");
-    writer.number("created", label_.created);
+    writer.integer("created", label_.created);
     writer.text("model", model_);
     writer.array("choices", [&] {
       if (choice) {
@@ -93,8 +93,8 @@ private:
     return writer.finish();
   }
 
-  void writeChoice(ObjectWriter& writer, const Choice& choice) {
-    writer.number("index", 0);
+  void writeChoice(JsonWriter& writer, const Choice& choice) {
+    writer.integer("index", 0);
     if (chat_) {
       writer.object(stream_ ? "delta" : "message", [&] { writeMessage(writer, choice); });
     } else {
@@ -102,15 +102,15 @@ private:
       writePromptIdsOnce(writer);
     }
     if (return_token_ids_ && !choice.tokens.empty()) {
-      writer.ids("token_ids", choice.tokens);
+      writer.integers("token_ids", choice.tokens);
     }
     writer.null("logprobs");
     const std::string_view text_reason = ends_at_limit_ ? "length" : "stop";
     const std::string_view reason = tool_.empty() ? text_reason : "tool_calls";
-    writer.textOrNull("finish_reason", choice.closes ? reason : "");
+    textOrNull(writer, "finish_reason", choice.closes ? reason : "");
   }
 
-  void writeMessage(ObjectWriter& writer, const Choice& choice) {
+  void writeMessage(JsonWriter& writer, const Choice& choice) {
     if (choice.opens) {
       writer.text("role", "assistant");
     }
@@ -129,10 +129,10 @@ private:
     }
   }
 
-  void writeCall(ObjectWriter& writer, const Choice& choice) {
+  void writeCall(JsonWriter& writer, const Choice& choice) {
     const bool first = !std::exchange(call_begun_, true);
     if (stream_) {
-      writer.number("index", 0);
+      writer.integer("index", 0);
     }
     if (first) {
       writer.text("id", "call_" + label_.unique);
@@ -148,28 +148,28 @@ private:
     });
   }
 
-  void writeUsage(ObjectWriter& writer, const Usage& usage) const {
-    writer.number("prompt_tokens", usage.prompt_tokens);
-    writer.number("completion_tokens", usage.output_tokens);
-    writer.number("total_tokens", usage.prompt_tokens + usage.output_tokens);
+  void writeUsage(JsonWriter& writer, const Usage& usage) const {
+    writer.integer("prompt_tokens", usage.prompt_tokens);
+    writer.integer("completion_tokens", usage.output_tokens);
+    writer.integer("total_tokens", usage.prompt_tokens + usage.output_tokens);
     if (label_.hides_cached_tokens ||
         (label_.engine == EngineKind::Sglang && usage.cache.read == 0)) {
       writer.null("prompt_tokens_details");
       return;
     }
     writer.object("prompt_tokens_details", [&] {
-      writer.number("cached_tokens", usage.cache.read);
+      writer.integer("cached_tokens", usage.cache.read);
       if (reports_writes_) {
-        writer.number("cache_write_tokens", usage.cache.written);
+        writer.integer("cache_write_tokens", usage.cache.written);
       } else if (vllm() && chat_) {
-        writer.number("created_cache_tokens", usage.cache.written);
+        writer.integer("created_cache_tokens", usage.cache.written);
       }
     });
   }
 
-  void writePromptIdsOnce(ObjectWriter& writer) {
+  void writePromptIdsOnce(JsonWriter& writer) {
     if (!unsent_prompt_ids_.empty()) {
-      writer.ids("prompt_token_ids", unsent_prompt_ids_);
+      writer.integers("prompt_token_ids", unsent_prompt_ids_);
       unsent_prompt_ids_.clear();
     }
   }

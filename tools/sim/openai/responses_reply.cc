@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "tools/sim/api/object_writer.h"
+#include "config/base/json_writer.h"
 
 namespace warmgate::sim {
 namespace {
@@ -11,7 +11,7 @@ namespace {
 constexpr std::string_view kInProgress = "in_progress";
 
 std::string textPart(std::string_view text) {
-  ObjectWriter writer;
+  JsonWriter writer;
   writer.text("type", "output_text");
   writer.text("text", text);
   writer.raw("annotations", "[]");
@@ -62,7 +62,7 @@ public:
   }
 
   std::string errorEvents(const ApiError& error) override {
-    const std::string events = event("error", [&](ObjectWriter& writer) {
+    const std::string events = event("error", [&](JsonWriter& writer) {
       writer.text("code", "server_error");
       writer.text("message", error.message);
       writer.null("param");
@@ -73,35 +73,35 @@ public:
 private:
   // Events are numbered as they are made, so two must never be operands of one `+`.
   std::string event(std::string_view type, const auto& write_members) {
-    ObjectWriter writer;
+    JsonWriter writer;
     writer.text("type", type);
-    writer.number("sequence_number", events_made_++);
+    writer.integer("sequence_number", events_made_++);
     write_members(writer);
     return sseEvent(type, writer.finish());
   }
 
   std::string responseEvent(std::string_view stage, std::string_view body) {
     return event(std::string("response.").append(stage),
-                 [&](ObjectWriter& writer) { writer.raw("response", body); });
+                 [&](JsonWriter& writer) { writer.raw("response", body); });
   }
 
   std::string itemEvent(std::string_view type, std::string_view body) {
-    return event(type, [&](ObjectWriter& writer) {
-      writer.number("output_index", 0);
+    return event(type, [&](JsonWriter& writer) {
+      writer.integer("output_index", 0);
       writer.raw("item", body);
     });
   }
 
-  void writePlace(ObjectWriter& writer) const {
+  void writePlace(JsonWriter& writer) const {
     writer.text("item_id", item_id_);
-    writer.number("output_index", 0);
+    writer.integer("output_index", 0);
     if (tool_.empty()) {
-      writer.number("content_index", 0);
+      writer.integer("content_index", 0);
     }
   }
 
   std::string partEvent(std::string_view type, std::string_view text) {
-    return event(type, [&](ObjectWriter& writer) {
+    return event(type, [&](JsonWriter& writer) {
       writePlace(writer);
       writer.raw("part", textPart(text));
     });
@@ -110,7 +110,7 @@ private:
   std::string answerEvent(std::string_view stage, std::string_view key, std::string_view text) {
     std::string type =
         tool_.empty() ? "response.output_text." : "response.function_call_arguments.";
-    return event(type.append(stage), [&](ObjectWriter& writer) {
+    return event(type.append(stage), [&](JsonWriter& writer) {
       writePlace(writer);
       writer.text(key, text);
       if (tool_.empty()) {
@@ -147,7 +147,7 @@ private:
   }
 
   std::string item(std::string_view status, std::string_view text) const {
-    ObjectWriter writer;
+    JsonWriter writer;
     writer.text("id", item_id_);
     writer.text("status", status);
     if (tool_.empty()) {
@@ -165,10 +165,10 @@ private:
 
   std::string response(std::string_view status, std::string_view output, const Usage* usage,
                        std::string_view failure = {}) const {
-    ObjectWriter writer;
+    JsonWriter writer;
     writer.text("id", id_);
     writer.text("object", "response");
-    writer.number("created_at", label_.created);
+    writer.integer("created_at", label_.created);
     writer.text("status", status);
     writer.text("model", model_);
     if (failure.empty()) {
@@ -191,7 +191,7 @@ private:
     return writer.finish();
   }
 
-  void writeSettings(ObjectWriter& writer) const {
+  void writeSettings(JsonWriter& writer) const {
     const std::vector<Json>& echoed = conversation_.echoed;
     for (const Json& setting : echoed) {
       writer.raw(setting.key, setting.compact());
@@ -206,21 +206,21 @@ private:
     writer.boolean("store", conversation_.store);
   }
 
-  void writeUsage(ObjectWriter& writer, const Usage& usage) const {
-    writer.number("input_tokens", usage.prompt_tokens);
+  void writeUsage(JsonWriter& writer, const Usage& usage) const {
+    writer.integer("input_tokens", usage.prompt_tokens);
     writer.object("input_tokens_details", [&] {
-      writer.number("cached_tokens", usage.cache.read);
-      writer.number("cache_write_tokens", reports_writes_ ? usage.cache.written : 0);
+      writer.integer("cached_tokens", usage.cache.read);
+      writer.integer("cache_write_tokens", reports_writes_ ? usage.cache.written : 0);
       if (reports_writes_) {
         writer.object("cache_write_tokens_details", [&] {
-          writer.number("ttl_30m_tokens", usage.cache.written - usage.cache.written_long);
-          writer.number("ttl_12h_tokens", usage.cache.written_long);
+          writer.integer("ttl_30m_tokens", usage.cache.written - usage.cache.written_long);
+          writer.integer("ttl_12h_tokens", usage.cache.written_long);
         });
       }
     });
-    writer.number("output_tokens", usage.output_tokens);
+    writer.integer("output_tokens", usage.output_tokens);
     writer.raw("output_tokens_details", R"({"reasoning_tokens":0})");
-    writer.number("total_tokens", usage.prompt_tokens + usage.output_tokens);
+    writer.integer("total_tokens", usage.prompt_tokens + usage.output_tokens);
   }
 
   ResponseStore& store_;

@@ -108,7 +108,7 @@ Result<void> render(const Json& body, Request& request) {
   return prompt.finish();
 }
 
-Result<void> readSwitches(const Json& body, Request& request) {
+Result<void> readResponseSwitches(const Json& body, Request& request) {
   if (!body["stream_options"].is(Kind::Null) && body["stream"].text != "true") {
     return fail("stream_options is allowed only when stream is true");
   }
@@ -122,7 +122,7 @@ Result<void> readSwitches(const Json& body, Request& request) {
   });
 }
 
-Result<void> readToolChoice(const Json& body, Request& request) {
+Result<void> readResponseToolChoice(const Json& body, Request& request) {
   const Json& choice = body["tool_choice"];
   if (choice["mode"].text == "required") {
     return forceTool(choice["tools"], {}, request);
@@ -156,8 +156,8 @@ Result<void> readResponsesRequest(const Json& body, const Options& options, Requ
   return (hosted ? checkKnownFields(body, kFields) : Result<void>())
       .and_then([&] { return readInput(body, request.conversation.items); })
       .and_then([&] { return render(body, request); })
-      .and_then([&] { return readSwitches(body, request); })
-      .and_then([&] { return readToolChoice(body, request); })
+      .and_then([&] { return readResponseSwitches(body, request); })
+      .and_then([&] { return readResponseToolChoice(body, request); })
       .and_then(
           [&] { return readOutputLength(body["max_output_tokens"], least, options, request); })
       .and_then([&] { return readPrewarm(body, request); });

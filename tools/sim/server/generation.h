@@ -5,8 +5,8 @@
 #include <vector>
 
 #include "gateway/http/server/stream.h"
-#include "tools/sim/engine/engine.h"
 #include "tools/sim/api/reply.h"
+#include "tools/sim/engine/engine.h"
 
 namespace warmgate::sim {
 

@@ -6,10 +6,10 @@
 #include <string>
 
 #include "gateway/http/server/stream.h"
+#include "tools/sim/api/request.h"
 #include "tools/sim/engine/engine.h"
 #include "tools/sim/server/fault_picker.h"
 #include "tools/sim/server/generation.h"
-#include "tools/sim/api/request.h"
 #include "tools/sim/server/transfer.h"
 
 namespace warmgate::sim {

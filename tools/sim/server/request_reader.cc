@@ -1,11 +1,10 @@
-#include "tools/sim/api/request.h"
-
 #include <utility>
 
 #include <fmt/core.h>
 
 #include "config/base/text.h"
 #include "tools/sim/anthropic/anthropic_request.h"
+#include "tools/sim/api/request.h"
 #include "tools/sim/openai/embeddings.h"
 #include "tools/sim/openai/openai_request.h"
 #include "tools/sim/openai/responses_request.h"

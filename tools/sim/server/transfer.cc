@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "gateway/net/clock.h"
 #include "config/base/json_build.h"
+#include "gateway/net/clock.h"
 
 namespace warmgate::sim {
 namespace {
@@ -35,11 +35,11 @@ std::string Kv::json() const {
 Transfer::Transfer(net::EventLoop& loop, const Options& options, Dock& dock, std::string key,
                    Done done)
     : loop_(loop), options_(options), dock_(dock), key_(std::move(key)),
-      patience_(patienceOf(options)), done_(std::move(done)), ending_(loop, [this](short) {
+      timeout_(patienceOf(options)), done_(std::move(done)), ending_(loop, [this](short) {
         fetch_.reset();
         std::exchange(done_, nullptr)(result_);
       }) {
-  ending_.runAfter(patience_);
+  ending_.runAfter(timeout_);
 }
 
 Transfer::~Transfer() {
@@ -79,7 +79,7 @@ void Transfer::offer() {
 void Transfer::onComputed(Kv kv) {
   Dock::Berth& own = dock_.berths[key_];
   own.kv = kv;
-  own.expires = net::now() + patience_;
+  own.expires = net::now() + timeout_;
   deliver(own);
 }
 

@@ -63,7 +63,7 @@ private:
   const Options& options_;
   Dock& dock_;
   const std::string key_;
-  const Duration patience_;
+  const Duration timeout_;
   Done done_;
   Result<Kv> result_ = fail("the other leg of the hand-off did not come in time");
   net::Event ending_;

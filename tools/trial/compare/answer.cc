@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
-#include "gateway/http/sse_reader.h"
 #include "config/base/json_build.h"
+#include "gateway/http/sse_reader.h"
 #include "tools/trial/chunk.h"
 
 namespace warmgate::trial {

@@ -4,9 +4,9 @@
 #include <string>
 #include <string_view>
 
+#include "config/base/json.h"
 #include "config/base/result.h"
 #include "gateway/net/fd.h"
-#include "config/base/json.h"
 
 namespace warmgate::trial {
 

@@ -1,7 +1,7 @@
 #include "tools/trial/evidence/manifest.h"
 
-#include "config/version.h"
 #include "config/base/json_build.h"
+#include "config/version.h"
 #include "tools/trial/evidence/folder.h"
 
 namespace warmgate::trial {

@@ -1,25 +1,14 @@
 #include "tools/trial/evidence/metrics_page.h"
 
 #include <algorithm>
-#include <charconv>
 
-#include "config/base/text.h"
+#include "config/base/prometheus.h"
 
 namespace warmgate::trial {
 
 MetricsPage::MetricsPage(std::string_view text) {
-  while (!text.empty()) {
-    const std::string_view line = text.substr(0, text.find('\n'));
-    text.remove_prefix(std::min(line.size() + 1, text.size()));
-    // A label's value may hold spaces, and a timestamp may follow the sample's.
-    const size_t brace = line.rfind('}');
-    const std::string_view series = line.substr(0, line.find(' ', brace == line.npos ? 0 : brace));
-    const std::string_view rest = config::trim(line.substr(series.size()));
-    double number = 0;
-    if (!line.starts_with('#') &&
-        std::from_chars(rest.data(), rest.data() + rest.size(), number).ec == std::errc()) {
-      values_[std::string(series)] = number;
-    }
+  for (const MetricSample& sample : samplesIn(text)) {
+    values_[std::string(sample.series)] = sample.value;
   }
 }
 

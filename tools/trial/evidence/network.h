@@ -6,8 +6,8 @@
 #include <string_view>
 #include <vector>
 
-#include "config/base/units.h"
 #include "config/base/json.h"
+#include "config/base/units.h"
 
 namespace warmgate::trial {
 

@@ -4,8 +4,8 @@
 
 #include <fmt/core.h>
 
-#include "journal/format/wall_time.h"
 #include "config/base/json_build.h"
+#include "journal/format/wall_time.h"
 #include "tools/trial/evidence/folder.h"
 #include "tools/trial/evidence/metrics_page.h"
 
@@ -105,9 +105,9 @@ Result<StateRecorder> StateRecorder::open(Session& session, const Options& optio
                               load ? "its /v1/load is not Warmgate's" : load.error()));
     }
     recorder.identities_.items.push_back(jsonObject({{"admin", watched.admins[at].text()},
-                                                    {"version", (*load)["version"]},
-                                                    {"revision", (*load)["revision"]},
-                                                    {"config_digest", (*load)["config_digest"]}}));
+                                                     {"version", (*load)["version"]},
+                                                     {"revision", (*load)["revision"]},
+                                                     {"config_digest", (*load)["config_digest"]}}));
     addOwnEngines(*load, found);
   }
   return connectTo(session.loop(), watched.engines.empty() ? found : watched.engines,
@@ -123,7 +123,7 @@ Json StateRecorder::engines() const {
 }
 
 StateRecorder::Pages StateRecorder::ask(std::list<Remote>& servers, std::string_view path,
-                            std::string_view token) {
+                                        std::string_view token) {
   std::vector<Session::Request> batch;
   for (Remote& server : servers) {
     batch.push_back({&server.pool, getRequest(server.url.rootTarget(path), token)});

@@ -8,8 +8,8 @@
 
 #include "journal/audit/report/period.h"
 #include "journal/codes.h"
-#include "journal/reader/reader.h"
 #include "journal/format/wall_time.h"
+#include "journal/reader/reader.h"
 #include "tools/trial/evidence/folder.h"
 #include "tools/trial/evidence/metrics_page.h"
 #include "tools/trial/evidence/state_recorder.h"

@@ -5,8 +5,8 @@
 
 #include <fmt/core.h>
 
-#include "journal/format/text.h"
 #include "config/base/json_build.h"
+#include "journal/format/text.h"
 
 namespace warmgate::trial {
 namespace {

@@ -6,8 +6,8 @@
 #include <fmt/core.h>
 
 #include "config/base/embedded.h"
-#include "config/base/text.h"
 #include "config/base/json_build.h"
+#include "config/base/text.h"
 
 namespace warmgate {
 std::span<const EmbeddedFile> grafanaDashboard();

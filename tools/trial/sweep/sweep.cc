@@ -79,9 +79,10 @@ public:
 
   Result<Json> run(const Preflight& preflight) {
     // A wrong URL should not be found after the load.
-    const auto watchable = StateRecorder::open(session_, trial_).and_then([this](const StateRecorder&) {
-      return askPrometheus();
-    });
+    const auto watchable =
+        StateRecorder::open(session_, trial_).and_then([this](const StateRecorder&) {
+          return askPrometheus();
+        });
     if (!watchable) {
       return fail(watchable.error());
     }

@@ -9,9 +9,9 @@
 
 #include <fmt/core.h>
 
-#include "config/source.h"
-#include "config/base/text.h"
 #include "config/base/json.h"
+#include "config/base/text.h"
+#include "config/source.h"
 
 namespace warmgate::trial {
 namespace {

@@ -32,8 +32,8 @@ constexpr std::string_view kCopiesSlow =
 
 } // namespace
 
-SlotCopier::SlotCopier(EndpointView site, Slots& slots, bool server_saves_slots)
-    : site_(site), slots_(slots), in_use_(slots.slots().size() > 1) {
+SlotCopier::SlotCopier(const EndpointView& view, Slots& slots, bool server_saves_slots)
+    : view_(view), slots_(slots), in_use_(slots.slots().size() > 1) {
   if (in_use_ && !server_saves_slots) {
     stop(kNoSavePath);
   }
@@ -41,7 +41,7 @@ SlotCopier::SlotCopier(EndpointView site, Slots& slots, bool server_saves_slots)
 
 // Free until it has been measured, so that the first copy is made.
 Duration SlotCopier::copyTime(size_t length) const {
-  const auto tokens = static_cast<double>(site_.rates.tokensIn(length));
+  const auto tokens = static_cast<double>(view_.rates.tokensIn(length));
   return Duration(std::llround(tokens * transfer_.micros().value_or(0)));
 }
 
@@ -50,7 +50,7 @@ Slots::Match SlotCopier::worthRestoring(const Fingerprint& prompt, size_t length
   const Slots::Match file = slots_.bestFile(prompt, length);
   const bool pays = in_use_ && file.length > warm &&
                     copyTime(slots_.file(file.index).content.length) <
-                        site_.rates.prefillTime(file.length - warm);
+                        view_.rates.prefillTime(file.length - warm);
   return pays ? file : Slots::Match();
 }
 
@@ -100,7 +100,7 @@ std::optional<SlotTransfer> SlotCopier::evict(size_t slot, size_t kept) {
   }
   const size_t unsaved = slots_.unsaved(slot, kept);
   const bool pays =
-      unsaved >= kMinRescueBytes && 2 * copyTime(content.length) < site_.rates.prefillTime(unsaved);
+      unsaved >= kMinRescueBytes && 2 * copyTime(content.length) < view_.rates.prefillTime(unsaved);
   const std::optional<size_t> file = pays ? slots_.claimFile(content, false) : std::nullopt;
   return file ? std::optional(SlotTransfer{slot, *file, content.tokens}) : std::nullopt;
 }
@@ -157,9 +157,9 @@ void SlotCopier::judge(bool copied) {
   failures_in_a_row_ = copied ? 0 : failures_in_a_row_ + 1;
   const bool failing = failures_in_a_row_ >= kMaxFailuresInARow;
   if (in_use_ &&
-      (failing || copyTime(kYardstickBytes) >= site_.rates.prefillTime(kYardstickBytes))) {
+      (failing || copyTime(kYardstickBytes) >= view_.rates.prefillTime(kYardstickBytes))) {
     stop(failing ? kCopiesFail : kCopiesSlow);
-    retry_at_ = site_.context.now + kRetryAfter;
+    retry_at_ = view_.clock.now + kRetryAfter;
   }
 }
 
@@ -167,19 +167,19 @@ void SlotCopier::observeLookup(bool hit) {
   suspicion_ = hit ? std::max(suspicion_ - kHitRelief, 0.0) : suspicion_ + 1;
   if (in_use_ && suspicion_ >= kMaxSuspicion) {
     stop(kSlotsForget);
-    retry_at_ = site_.context.now + kRetryAfter;
+    retry_at_ = view_.clock.now + kRetryAfter;
   }
 }
 
 void SlotCopier::observeUnpinnableCall() {
   if (in_use_ || retry_at_) {
-    retry_at_ = site_.context.now + kRetryAfter;
+    retry_at_ = view_.clock.now + kRetryAfter;
     stop(kUnpinnable);
   }
 }
 
 void SlotCopier::review() {
-  if (retry_at_ && site_.context.now >= *retry_at_) {
+  if (retry_at_ && view_.clock.now >= *retry_at_) {
     retry_at_.reset();
     in_use_ = true;
     transfer_ = {};
@@ -192,8 +192,7 @@ void SlotCopier::review() {
 void SlotCopier::stop(std::string_view advice) {
   in_use_ = false;
   if (!std::exchange(advised_, true)) {
-    site_.context.effects.push_back(
-        {.kind = Effect::Kind::Advise, .endpoint = site_.endpoint, .advice = advice});
+    view_.outbox.add(effect::Advise{view_.endpoint, advice});
   }
 }
 

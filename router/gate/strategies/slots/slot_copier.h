@@ -3,15 +3,15 @@
 #include <optional>
 #include <string_view>
 
-#include "router/gate/strategy.h"
 #include "router/gate/strategies/slots/slots.h"
+#include "router/gate/strategy.h"
 
 namespace warmgate::router {
 
 // Plans copies between a llama-server's slots, and judges whether they work and pay there.
 class SlotCopier {
 public:
-  SlotCopier(EndpointView site, Slots& slots, bool server_saves_slots);
+  SlotCopier(const EndpointView& view, Slots& slots, bool server_saves_slots);
 
   // While copies are in use, calls are pinned to their slots. Otherwise they are not, because a
   // pinned call bypasses the server's own cache in RAM.
@@ -44,7 +44,7 @@ private:
   Duration copyTime(size_t length) const;
   void stop(std::string_view advice);
 
-  EndpointView site_;
+  const EndpointView& view_;
   Slots& slots_;
   bool in_use_ = true;
   bool advised_ = false;

@@ -13,14 +13,14 @@ constexpr Duration kPrefillSlack = std::chrono::milliseconds(100);
 
 } // namespace
 
-SlotStrategy::SlotStrategy(EndpointView site, size_t slots, bool saves_slots)
-    : site_(site), started_at_(site.context.now), slots_(slots),
-      copier_(site, slots_, saves_slots) {}
+SlotStrategy::SlotStrategy(const EndpointView& view)
+    : WarmingStrategy(view), started_at_(view.clock.now), slots_(view.status.report().slots),
+      copier_(view, slots_, view.status.report().saves_slots) {}
 
 SlotStrategy::WarmStart SlotStrategy::warmStartOf(const Call& call) const {
   const Fingerprint& prompt = *call.fingerprint;
   const Slots::Match file =
-      call.restored ? Slots::Match() : copier_.worthRestoring(prompt, call.length(), 0);
+      call.attempt.restored ? Slots::Match() : copier_.worthRestoring(prompt, call.length(), 0);
   WarmStart start{slots_.choose(&prompt, call.length(), file.length)};
   if (file.length + kBlockBytes >= start.warm() + call.min_shared &&
       file.length > start.warm() + kBlockBytes) {
@@ -33,7 +33,7 @@ SlotStrategy::WarmStart SlotStrategy::warmStartOf(const Call& call) const {
 
 // llama-server drops `id_slot` from a Messages call. While those come, no slot is surely ours.
 void SlotStrategy::onCallArrived(const Call& call) {
-  if (call.api == Api::Messages) {
+  if (!call.dialect.can_pin_slot) {
     copier_.observeUnpinnableCall();
   }
 }
@@ -42,12 +42,11 @@ Plan SlotStrategy::plan(const Call& call, const Sharers& sharers) const {
   const WarmStart start = warmStartOf(call);
   const size_t have = start.best();
   if (sharers.warmer.common >= have + call.min_shared) {
-    return {
-        .step = Plan::Step::Join, .length = sharers.warmer.common, .warmer = sharers.warmer.owner};
+    return {step::Join{sharers.warmer.owner}, sharers.warmer.common};
   }
   std::optional<Plan> hold = planRegroup(call, have);
   if (!hold && start.slot) {
-    hold = planTurn(call, have);
+    hold = planTurn(call, sharers, have);
   }
   if (!hold) {
     hold = planPrewarm(call, sharers, have);
@@ -56,24 +55,25 @@ Plan SlotStrategy::plan(const Call& call, const Sharers& sharers) const {
     return *hold;
   }
   if (sharers.has_permit && start.file.length > 0) {
-    return {.step = Plan::Step::Restore, .length = start.file.length};
+    return {step::Restore{}, start.file.length};
   }
   if (have > 0 && have + kBlockBytes > call.min_shared) {
-    return {.verdict = Verdict::Warm};
+    return Plan::pass(Verdict::Warm);
   }
   const bool shared = isHeldElsewhere(call, have + call.min_shared);
-  return {.verdict = shared ? Verdict::NoGain : Verdict::Lone};
+  return Plan::pass(shared ? Verdict::NoGain : Verdict::Lone);
 }
 
 // A generating slot cannot be saved, so a sharer that is still in prefill is called back, and its
 // slot is pre-warmed instead. What it has computed of the shared part survives.
 std::optional<Plan> SlotStrategy::planRegroup(const Call& call, size_t have) const {
-  const size_t covered = std::max(have, call.warmed_to);
+  const size_t covered = std::max(have, call.attempt.warmed_to);
   std::optional<Plan> best;
   for (const Slot& slot : slots_.slots()) {
     Call* other = slot.call;
-    if (!copier_.inUse() || other == nullptr || other->answered || !other->decision.withdrawable ||
-        (!other->request->scan.stream && site_.context.now > slot.prefill_ends)) {
+    if (!copier_.inUse() || other == nullptr || other->attempt.is_prefilled ||
+        !other->decision.withdrawable ||
+        (!other->request->scan.stream && view_.clock.now > slot.prefill_ends)) {
       continue;
     }
     const size_t shared = call.prompt().cutAt(compare(call.shareable(), other->shareable()).common);
@@ -84,22 +84,24 @@ std::optional<Plan> SlotStrategy::planRegroup(const Call& call, size_t have) con
     const size_t break_even = 2 * shared - covered;
     const bool loses_more =
         other->length() > break_even &&
-        site_.context.now - other->sent_at >=
-            site_.rates.prefillTime(break_even - std::min(break_even, other->expected_warm));
+        view_.clock.now - other->attempt.sent_at >=
+            view_.rates.prefillTime(break_even -
+                                    std::min(break_even, other->attempt.expected_warm));
     if (!loses_more) {
-      best = {.step = Plan::Step::Prewarm, .length = shared, .other = other};
+      best = {step::Prewarm{.withdraws = other}, shared};
     }
   }
   return best;
 }
 
 // Waiting for a busy slot pays if the answers ahead take less than computing the prefix again.
-std::optional<Plan> SlotStrategy::planTurn(const Call& call, size_t have) const {
+std::optional<Plan> SlotStrategy::planTurn(const Call& call, const Sharers& sharers,
+                                           size_t have) const {
   std::optional<Plan> best;
   Duration best_wait = Duration::max();
-  const std::optional<size_t> usual = site_.rates.usualOutputTokens();
+  const std::optional<size_t> usual = view_.rates.usualOutputTokens();
   for (const Slot& slot : slots_.slots()) {
-    if (slot.call == nullptr || slot.call->outlasted_waiters ||
+    if (slot.call == nullptr || slot.call->attempt.outlasted_waiters ||
         !(slot.max_output_tokens || usual)) {
       continue;
     }
@@ -109,39 +111,43 @@ std::optional<Plan> SlotStrategy::planTurn(const Call& call, size_t have) const 
     }
     const size_t tokens =
         std::min(slot.max_output_tokens.value_or(SIZE_MAX), usual.value_or(SIZE_MAX));
-    const size_t line = slot.call->leads != nullptr ? slot.call->leads->waiters.size() : 0;
+    const WarmerId led = slot.call->attempt.leads;
+    const size_t line = led != 0 ? sharers.warmers.at(led).waiters.size() : 0;
     const Duration own_prefill =
-        site_.rates.prefillTime(std::min(slot.cold_bytes, slot.content.length - shared));
-    const Duration turn = site_.rates.decodeTime(tokens) + own_prefill;
+        view_.rates.prefillTime(std::min(slot.cold_bytes, slot.content.length - shared));
+    const Duration turn = view_.rates.decodeTime(tokens) + own_prefill;
     const Duration wait = turn * static_cast<int64_t>(line + 1);
-    const Duration spared = site_.rates.prefillTime(shared - have);
+    const Duration spared = view_.rates.prefillTime(shared - have);
     // Unheld, the slots would compute it one after another: half of them before the average call.
     const Duration unheld = spared * static_cast<int64_t>(slots_.slots().size()) / 2;
     if (line < kMaxLine && turn < spared && wait < unheld && wait < best_wait) {
-      best = {.step = Plan::Step::TakeTurn, .length = shared, .other = slot.call};
+      // With no tight limit on its output, the end of the call ahead is a guess.
+      const Duration timeout =
+          std::max(slot.prefill_ends - view_.clock.now, Duration::zero()) + spared;
+      best = {step::Follow{slot.call,
+                           slot.max_output_tokens != tokens ? std::optional(timeout) : std::nullopt,
+                           true},
+              shared};
       best_wait = wait;
-      if (slot.max_output_tokens != tokens) {
-        best->timeout = std::max(slot.prefill_ends - site_.context.now, Duration::zero()) + spared;
-      }
     }
   }
   return best;
 }
 
 std::optional<Plan> SlotStrategy::planPrewarm(const Call& call, const Sharers& sharers,
-                                                size_t have) const {
+                                              size_t have) const {
   const auto adds_to = [&](size_t length, size_t covered) {
-    return length >= std::max(covered, call.warmed_to) + call.min_shared;
+    return length >= std::max(covered, call.attempt.warmed_to) + call.min_shared;
   };
   // Waiting sharers need a file even if this call has a warm slot, unless one is on its way.
   const size_t filed = slots_.bestFile(*call.fingerprint, call.length()).length;
   const size_t shared = call.prompt().cutAt(sharers.waiter.common);
   if (copier_.inUse() && adds_to(shared, std::max(filed, sharers.warmer.common)) &&
       have < 2 * shared) {
-    return Plan{.step = Plan::Step::Prewarm, .length = shared};
+    return Plan{step::Prewarm{}, shared};
   }
   if (adds_to(sharers.declared, have)) {
-    return Plan{.step = Plan::Step::Prewarm, .length = sharers.declared};
+    return Plan{step::Prewarm{}, sharers.declared};
   }
   return std::nullopt;
 }
@@ -164,13 +170,13 @@ Duration SlotStrategy::warmingTime(size_t length) const {
   for (const Slot& slot : slots_.slots()) {
     length += slot.cold_bytes;
   }
-  return site_.rates.prefillTime(length);
+  return view_.rates.prefillTime(length);
 }
 
 Slot& SlotStrategy::occupy(Slots::Match place, std::shared_ptr<const Fingerprint> prompt,
-                             size_t length) {
+                           size_t length) {
   const MonoTime prefill_ends =
-      site_.context.now + warmingTime(length - place.length) * 3 / 2 + kPrefillSlack;
+      view_.clock.now + warmingTime(length - place.length) * 3 / 2 + kPrefillSlack;
   Slot& slot = slots_.slots()[place.index];
   const SlotContent& old = slot.content;
   const bool continued =
@@ -201,7 +207,7 @@ std::optional<SlotCopy> SlotStrategy::onCallSent(Call& call) {
   size_t warm = place.length;
   if (call.length() >= call.min_shared) {
     const size_t served =
-        site_.context.index.pathOf(*call.fingerprint).warmAfter(site_.endpoint, started_at_).length;
+        view_.index.pathOf(*call.fingerprint).warmAfter(view_.endpoint, started_at_).length;
     if (served >= place.length + call.min_shared && !isHeldElsewhere(call, served)) {
       copier_.observeEvictionRegret();
       // The server restores an unpinned call's prompt from its own cache in RAM.
@@ -212,26 +218,27 @@ std::optional<SlotCopy> SlotStrategy::onCallSent(Call& call) {
   Slot& slot = occupy(place, call.fingerprint, call.length());
   slot.call = &call;
   slot.max_output_tokens = call.request->scan.max_output_tokens;
-  call.slot = place.index;
-  call.expected_warm = call.request->scan.skips_cache ? 0 : warm;
+  call.attempt.slot = place.index;
+  call.attempt.expected_warm = call.request->scan.skips_cache ? 0 : warm;
   if (call.request->scan.several_sequences) {
     slots_.forgetIdle(); // The server gives the others whatever slots it likes.
   } else if (copier_.inUse()) {
     call.decision.rewrite.slot = place.index;
-    call.decision.withdrawable = !call.gate_closed && !call.withdrawn;
+    call.decision.withdrawable = !call.gate.is_closed && !call.gate.was_withdrawn;
   }
   return rescue;
 }
 
-void SlotStrategy::onCallAnswered(Call& call) {
-  slots_.slots()[call.slot].cold_bytes = 0;
+void SlotStrategy::onCallPrefilled(Call& call) {
+  slots_.slots()[call.attempt.slot].cold_bytes = 0;
 }
 
 void SlotStrategy::onCallGone(Call& call, const Reply* reply) {
-  vacate(slots_.slots()[call.slot], reply);
-  if (reply != nullptr && call.decision.rewrite.slot && call.expected_warm >= call.min_shared) {
+  vacate(slots_.slots()[call.attempt.slot], reply);
+  if (reply != nullptr && call.decision.rewrite.slot &&
+      call.attempt.expected_warm >= call.min_shared) {
     if (const std::optional<size_t> cached = cachedBytes(call, reply->cost.usage)) {
-      copier_.observeLookup(*cached >= call.expected_warm / 4);
+      copier_.observeLookup(*cached >= call.attempt.expected_warm / 4);
     }
   }
 }
@@ -239,23 +246,25 @@ void SlotStrategy::onCallGone(Call& call, const Reply* reply) {
 std::optional<SlotCopy> SlotStrategy::onPrewarmSent(Warmer& prewarm) {
   const std::shared_ptr<const Fingerprint>& prompt = prewarm.prompt().fingerprint();
   Slots::Match place = slots_.choose(prompt.get(), prewarm.length, 0).value_or(Slots::Match());
-  if (prewarm.slot && !slots_.slots()[*prewarm.slot].busy) {
-    place = {*prewarm.slot, slots_.slots()[*prewarm.slot].content.match(*prompt, prewarm.length)};
+  kind::Prewarm& details = *prewarm.as<kind::Prewarm>();
+  if (details.slot && !slots_.slots()[*details.slot].busy) {
+    place = {*details.slot, slots_.slots()[*details.slot].content.match(*prompt, prewarm.length)};
   }
   std::optional<SlotCopy> rescue = copier_.rescue(place.index, place.length);
   occupy(place, prompt, prewarm.length).content.continued = false;
-  prewarm.slot = place.index;
-  prewarm.pinned = copier_.inUse();
+  details.slot = place.index;
+  details.pins_slot = copier_.inUse();
   return rescue;
 }
 
 std::optional<SlotCopy> SlotStrategy::onPrewarmEnded(const Warmer& prewarm, const Reply* reply) {
-  const size_t index = prewarm.slot.value_or(0);
+  const kind::Prewarm& details = *prewarm.as<kind::Prewarm>();
+  const size_t index = ensured(details.slot);
   Slot& slot = slots_.slots()[index];
   slot.cold_bytes = reply != nullptr ? 0 : slot.cold_bytes;
   vacate(slot, reply);
-  const bool wanted = prewarm.discovered || prewarm.waiters.size() > 1;
-  if (reply == nullptr || !prewarm.pinned || !wanted) {
+  const bool wanted = details.saw_sharer || prewarm.waiters.size() > 1;
+  if (reply == nullptr || !details.pins_slot || !wanted) {
     return std::nullopt;
   }
   return copier_.spread(index, prewarm.waiters.size());

@@ -1,8 +1,8 @@
 #pragma once
 
-#include "router/gate/strategy.h"
 #include "router/gate/strategies/slots/slot_copier.h"
 #include "router/gate/strategies/slots/slots.h"
+#include "router/gate/strategy.h"
 
 namespace warmgate::router {
 
@@ -10,7 +10,7 @@ namespace warmgate::router {
 // copied; failing that, calls with short answers can take turns in it.
 class SlotStrategy final : public WarmingStrategy {
 public:
-  SlotStrategy(EndpointView site, size_t slots, bool saves_slots);
+  explicit SlotStrategy(const EndpointView& view);
 
   void onCallArrived(const Call& call) override;
   Plan plan(const Call& call, const Sharers& sharers) const override;
@@ -20,7 +20,7 @@ public:
 
   std::optional<SlotCopy> onCallSent(Call& call) override;
   std::optional<SlotCopy> onPrewarmSent(Warmer& prewarm) override;
-  void onCallAnswered(Call& call) override;
+  void onCallPrefilled(Call& call) override;
   void onCallGone(Call& call, const Reply* reply) override;
   std::optional<SlotCopy> onPrewarmEnded(const Warmer& prewarm, const Reply* reply) override;
   SlotCopy beginRestore(const Call& call) override;
@@ -38,13 +38,12 @@ private:
 
   WarmStart warmStartOf(const Call& call) const;
   std::optional<Plan> planRegroup(const Call& call, size_t have) const;
-  std::optional<Plan> planTurn(const Call& call, size_t have) const;
+  std::optional<Plan> planTurn(const Call& call, const Sharers& sharers, size_t have) const;
   std::optional<Plan> planPrewarm(const Call& call, const Sharers& sharers, size_t have) const;
   bool isHeldElsewhere(const Call& call, size_t length) const;
   Slot& occupy(Slots::Match place, std::shared_ptr<const Fingerprint> prompt, size_t length);
   void vacate(Slot& slot, const Reply* reply);
 
-  EndpointView site_;
   MonoTime started_at_;
   Slots slots_;
   SlotCopier copier_;

@@ -33,8 +33,8 @@ from pathlib import Path
 from statistics import median
 from tempfile import TemporaryDirectory
 
-from suites.burst import report
 from lib import command
+from suites.burst import report
 from suites.burst.plans import PLANS, Plan
 from suites.burst.trials import Setup, Trial
 

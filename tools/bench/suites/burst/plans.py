@@ -2,8 +2,7 @@
 
 from dataclasses import dataclass
 
-from suites.burst import testbeds
-from suites.burst import workloads
+from suites.burst import testbeds, workloads
 
 NO_WORSE = 1.05
 

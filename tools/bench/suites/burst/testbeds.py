@@ -8,9 +8,8 @@ from functools import partial
 from pathlib import Path
 from typing import Protocol
 
-from peers import llama
-from peers import vllm_engine
 from lib.command import ROOT, BenchError, progress
+from peers import llama, vllm_engine
 
 
 class Engine(Protocol):

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from peers import llama
 from lib import warmgate
+from peers import llama
 from suites.burst import workloads
 from suites.burst.plans import Scenario
 from suites.burst.testbeds import ColdEngines

@@ -8,8 +8,7 @@ from random import Random
 from threading import Barrier, Event
 from typing import TypeVar
 
-from lib import chat
-from lib import prose
+from lib import chat, prose
 from lib.chat import Call, Message
 
 PREFIX_BYTES = 5000

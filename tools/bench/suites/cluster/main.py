@@ -11,9 +11,9 @@ import json
 from pathlib import Path
 from statistics import median
 
-from suites.cluster import sizing
 from lib import command
 from lib.command import print_table
+from suites.cluster import sizing
 from suites.fleet.contestants import CLUSTER
 from suites.fleet.run import Job, Rig, Run
 from suites.fleet.scenarios import SCENARIOS

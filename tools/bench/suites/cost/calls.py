@@ -8,14 +8,12 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from functools import partial
 
-from lib import agent_traffic
-from peers import nginx
-from lib import warmgate
-from lib import wrk
+from lib import agent_traffic, warmgate, wrk
 from lib.command import BenchError
+from lib.servers import HOST, Server
+from peers import nginx
 from suites.cost.figures import Figure, Runs, Target, take_turns
 from suites.cost.rig import ALL_CPUS, LOAD_CPUS, PLAIN, ROUTERS, Rig, new_folder
-from lib.servers import HOST, Server
 
 KINDS = {
     "growing": ("in a growing conversation", agent_traffic.growing),

@@ -22,11 +22,8 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from lib import command
-from suites.cost import calls
-from suites.cost import release
-from suites.cost import scaling
-from suites.cost import streams
 from peers import routers
+from suites.cost import calls, release, scaling, streams
 from suites.cost.figures import Figure
 from suites.cost.rig import PLAIN, ROUTERS, Rig
 

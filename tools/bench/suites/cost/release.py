@@ -9,13 +9,11 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack
 from functools import partial
 
-from lib import agent_traffic
-from lib import raw_sockets
-from lib import warmgate
+from lib import agent_traffic, raw_sockets, warmgate
 from lib.command import BenchError
+from lib.servers import HOST
 from suites.cost.figures import Figure, Target, take_turns
 from suites.cost.rig import LOAD_CPUS, PROXY_CPUS, Rig, kept_to, new_folder
-from lib.servers import HOST
 
 WAITERS = 256
 BODY_BYTES = 32 * 1024
@@ -66,7 +64,9 @@ class Bursts:
         start, between, end = shared.rpartition(b'"}],"max_tokens"')
         for number, client in enumerate(self._clients):
             client.sendall(raw_sockets.post(start + b" %d" % number + between + end, self._hint))
-        self._gateway.process.wait_for(self._all_are_held, "the burst to be held", raw_sockets.LIMIT_S)
+        self._gateway.process.wait_for(
+            self._all_are_held, "the burst to be held", raw_sockets.LIMIT_S
+        )
         warmer = self._sole_caller()
         raw_sockets.read_message(warmer)
         answered = time.time_ns()

@@ -7,12 +7,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from lib import agent_traffic
-from peers import haproxy
-from peers import nginx
-from peers import routers
-from lib import warmgate
+from lib import agent_traffic, warmgate
 from lib.servers import HOST, Server
+from peers import haproxy, nginx, routers
 
 PLAIN = ("warmgate", "nginx", "haproxy")
 ROUTERS = ("smg", "vllm-router", "litellm")

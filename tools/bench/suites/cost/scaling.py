@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from itertools import pairwise
 
 from lib.command import BenchError
+from lib.servers import on_cpus
 from suites.cost.figures import Figure, Runs, Target
 from suites.cost.rig import PROXY_CPUS, Rig
-from lib.servers import on_cpus
 
 LINEAR = 1.0
 MOST_RUNS = 5

@@ -9,13 +9,11 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
-from lib import agent_traffic
-from lib import raw_sockets
-from lib import warmgate
+from lib import agent_traffic, raw_sockets, warmgate
 from lib.command import BenchError
+from lib.servers import Server
 from suites.cost.figures import Figure, Runs, Target, take_turns
 from suites.cost.rig import LOAD_CPUS, PLAIN, Rig, kept_to, new_folder
-from lib.servers import Server
 
 BUSY_STREAMS = 64
 OPEN_STREAMS = 10_000
@@ -78,7 +76,9 @@ def _cpu_us_per_event(rig: Rig, name: str) -> float:
             spent = proxy.process.cpu_seconds() - before
             _step(streams, agent_traffic.event(0, output_tokens=steps + 1))
             for stream in streams:
-                stream.upstream.sendall(raw_sockets.chunk(b"data: [DONE]\n\n") + raw_sockets.chunk(b""))
+                stream.upstream.sendall(
+                    raw_sockets.chunk(b"data: [DONE]\n\n") + raw_sockets.chunk(b"")
+                )
                 raw_sockets.read_until(stream.client, b"0\r\n\r\n")
         if name == "warmgate":
             _check_observed(list(warmgate.journal_records(folder)), steps + 1)

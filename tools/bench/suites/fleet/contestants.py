@@ -4,10 +4,9 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
-from lib import clusters
-from peers import routers
-from lib import warmgate
+from lib import clusters, warmgate
 from lib.servers import Process
+from peers import routers
 
 PEERS = ("smg", "vllm-router")
 ROUTERS = ("warmgate", *PEERS, "round-robin")

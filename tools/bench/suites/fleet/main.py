@@ -32,9 +32,9 @@ from dataclasses import replace
 from pathlib import Path
 
 from lib import command
+from peers import routers as peer_routers
 from suites.fleet import report as fleet_report
 from suites.fleet import tuning
-from peers import routers as peer_routers
 from suites.fleet.contestants import PEERS, ROUTERS
 from suites.fleet.run import Job, Rig
 from suites.fleet.scenarios import SCENARIOS, Scenario

@@ -11,10 +11,10 @@ from statistics import fmean
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from suites.fleet import contestants
 from lib.command import BenchError
-from suites.fleet.scenarios import ENGINES, MODEL, Scenario
 from lib.servers import HOST, Process, get, running
+from suites.fleet import contestants
+from suites.fleet.scenarios import ENGINES, MODEL, Scenario
 
 CALL_LIMIT_S = 600  # Round robin falls minutes behind, and its calls still count.
 # Other work had the machine's cores if a hundredth of the offers were later than this, or if the

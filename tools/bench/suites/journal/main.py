@@ -20,11 +20,8 @@ from pathlib import Path
 from statistics import median
 from tempfile import TemporaryDirectory, TemporaryFile
 
-from lib import agent_traffic
-from lib import command
+from lib import agent_traffic, command, warmgate, wrk
 from peers import nginx
-from lib import warmgate
-from lib import wrk
 from suites.journal.readers import Readers, Timing
 
 MODES = ("interval", "durable", "strict")

@@ -1,0 +1,49 @@
+#pragma once
+
+#include <list>
+#include <unordered_map>
+
+namespace warmgate {
+
+// A map that knows which entry was used least recently. Its owner decides when to drop that.
+template <typename Key, typename Value>
+class LruMap {
+public:
+  // Null if it is absent. Looking is no use of it.
+  const Value* find(const Key& key) const {
+    const auto found = index_.find(key);
+    return found != index_.end() ? &found->second->second : nullptr;
+  }
+
+  // Makes the entry the newest. Null if it is absent.
+  Value* touch(const Key& key) {
+    const auto found = index_.find(key);
+    if (found == index_.end()) {
+      return nullptr;
+    }
+    entries_.splice(entries_.end(), entries_, found->second);
+    return &found->second->second;
+  }
+
+  Value& put(const Key& key, Value value) {
+    erase(key);
+    return (index_[key] = entries_.emplace(entries_.end(), key, std::move(value)))->second;
+  }
+
+  void erase(const Key& key) {
+    if (const auto erased = index_.extract(key)) {
+      entries_.erase(erased.mapped());
+    }
+  }
+
+  void dropOldest() { erase(entries_.front().first); }
+  size_t size() const { return index_.size(); }
+
+private:
+  using Entries = std::list<std::pair<Key, Value>>;
+
+  Entries entries_; // The oldest first.
+  std::unordered_map<Key, typename Entries::iterator> index_;
+};
+
+} // namespace warmgate

@@ -1,0 +1,84 @@
+#include "config/engine_profile.h"
+
+#include <array>
+
+namespace warmgate::config {
+namespace {
+
+constexpr std::string_view kProviderMisses =
+    "Check cache.min_tokens and cache.breakpoints for this model, or set cache.release_delay";
+
+constexpr auto kProfiles = std::to_array<EngineProfile>({
+    // Until its first health check. It is taken to be generic meanwhile.
+    {.kind = EngineKind::Auto,
+     .name = "auto",
+     .sharing = PrefillSharing::Unknown,
+     .hand_off = HandOff::Sequential},
+    {.kind = EngineKind::Vllm,
+     .name = "vllm",
+     .is_self_hosted = true,
+     .is_paged = true,
+     .sharing = PrefillSharing::WhenScheduled,
+     .hand_off = HandOff::Sequential,
+     .checks_model_name = true,
+     .has_quick_health_page = true,
+     .advice = {"it has given no count of cached tokens; start it with "
+                "--enable-prompt-tokens-details",
+                "Start vLLM with --enable-prompt-tokens-details",
+                "Start vLLM with --enable-prefix-caching, and give each replica and data-parallel "
+                "rank an endpoint of its own",
+                "Start vLLM without --disable-log-stats", "--served-model-name"}},
+    // Its /health generates a token, which can take many seconds under load.
+    {.kind = EngineKind::Sglang,
+     .name = "sglang",
+     .is_self_hosted = true,
+     .is_paged = true,
+     .hand_off = HandOff::Bootstrap,
+     .ignores_thinking_budget = true,
+     .advice = {"it has given no count of cached tokens; start it with --enable-cache-report",
+                "Start SGLang with --enable-cache-report, and without --disable-radix-cache",
+                "Start SGLang without --disable-radix-cache, and give each replica an endpoint of "
+                "its own",
+                "Start SGLang with --enable-metrics", "--served-model-name"}},
+    // Its usage is in `timings`, which would move into the hidden event if we asked for usage. An
+    // idle connection would tie up one of its few threads.
+    {.kind = EngineKind::LlamaCpp,
+     .name = "llama.cpp",
+     .is_self_hosted = true,
+     .has_slots = true,
+     .streams_usage_unasked = true,
+     .keeps_connections = false,
+     .ignores_thinking_budget = true,
+     .least_responses_output = 1,
+     .advice = {.misses = "Start llama-server without --no-cache-prompt, and with --swa-full",
+                .alias_flag = "--alias"}},
+    {.kind = EngineKind::OpenAi,
+     .name = "openai",
+     .provider = ApiFamily::OpenAi,
+     .advice = {.misses = kProviderMisses}},
+    {.kind = EngineKind::Anthropic,
+     .name = "anthropic",
+     .provider = ApiFamily::Anthropic,
+     .advice = {.misses = kProviderMisses}},
+    {.kind = EngineKind::Generic,
+     .name = "generic",
+     .sharing = PrefillSharing::Unknown,
+     .hand_off = HandOff::Sequential},
+});
+
+static_assert([] {
+  for (size_t i = 0; i < kProfiles.size(); ++i) {
+    if (kProfiles[i].kind != static_cast<EngineKind>(i)) {
+      return false;
+    }
+  }
+  return true;
+}());
+
+} // namespace
+
+std::span<const EngineProfile> engineProfiles() {
+  return kProfiles;
+}
+
+} // namespace warmgate::config

@@ -1,0 +1,70 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <string_view>
+
+namespace warmgate::config {
+
+enum class EngineKind : uint8_t { Auto, Vllm, Sglang, LlamaCpp, OpenAi, Anthropic, Generic };
+enum class ApiFamily : uint8_t { OpenAi, Anthropic };
+
+// When a request can use a prefix that another is still computing.
+enum class PrefillSharing : uint8_t { Unknown, WhenScheduled, WhenComputed };
+
+// How a prompt's KV passes from a prefill engine to a decode engine.
+enum class HandOff : uint8_t {
+  None,
+  Sequential, // The prefill's reply has parameters for the decode request.
+  Bootstrap,  // Both requests go at once, and neither engine can work without the other.
+};
+
+// All that differs between kinds of engine. Other code asks the profile, and names no kind.
+struct EngineProfile {
+  // What an operator can do about each trouble. Empty if nothing is known.
+  struct Advice {
+    std::string_view uncounted_hits; // For the log and the console. The rest are for preflight.
+    std::string_view no_count = "Have it report usage.prompt_tokens_details.cached_tokens, or set "
+                                "the route's prewarm.mode to off";
+    std::string_view misses = "Turn on its prefix cache, give each replica an endpoint of its own, "
+                              "or set cache.release_delay";
+    std::string_view no_metrics;
+    std::string_view alias_flag;
+  };
+
+  EngineKind kind = EngineKind::Generic;
+  std::string_view name;             // As the config spells it.
+  std::optional<ApiFamily> provider; // It is that hosted provider, and serves no other API.
+  bool is_self_hosted = false;       // `auto` and `generic` may well be a provider.
+  // It keeps a prefix until it needs the room, tells its load in /metrics and its name in
+  // /v1/models, and takes `stream_options`.
+  bool is_paged = false;
+  bool has_slots = false; // As llama-server has, with /props to tell of them.
+  PrefillSharing sharing = PrefillSharing::WhenComputed;
+  HandOff hand_off = HandOff::None;
+  bool checks_model_name = false;
+  bool has_quick_health_page = false;
+  bool streams_usage_unasked = false;
+  bool keeps_connections = true;
+  bool ignores_thinking_budget = false; // It takes a limit on output below the budget.
+  size_t least_responses_output = 16;   // The lowest limit that it takes in the Responses API.
+  Advice advice;
+
+  bool isHosted() const { return provider.has_value(); }
+  // False only where that is known.
+  bool serves(ApiFamily family) const { return provider.value_or(family) == family; }
+};
+
+// In the order of the enum.
+std::span<const EngineProfile> engineProfiles();
+
+inline const EngineProfile& profileOf(EngineKind kind) {
+  return engineProfiles()[static_cast<size_t>(kind)];
+}
+
+inline std::string_view name(EngineKind kind) {
+  return profileOf(kind).name;
+}
+
+} // namespace warmgate::config

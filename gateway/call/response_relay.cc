@@ -1,0 +1,99 @@
+#include "gateway/call/response_relay.h"
+
+#include <algorithm>
+
+namespace warmgate::gateway {
+namespace {
+
+// Of a longer body, only the start and the end are read.
+constexpr size_t kMaxReadBodyBytes = 8 * kMiB;
+constexpr size_t kEndOfBodyBytes = 16 * kKiB;
+
+bool isOurs(std::string_view header) {
+  return header == "x-request-id" || header == "x-trace-id" || header == "x-accel-buffering" ||
+         header == "alt-svc" || header.starts_with("access-control-") ||
+         header.starts_with("x-warmgate-");
+}
+
+} // namespace
+
+http::Headers headersToRelay(const http::Headers& headers) {
+  return http::endToEnd(headers, isOurs);
+}
+
+void ResponseRelay::setHead(http::ResponseHead head) {
+  head_ = std::move(head);
+  is_readable_ = head_.headers.find("content-encoding").value_or("identity") == "identity";
+  record_.onResponseHead(head_.headers);
+}
+
+void ResponseRelay::commit() {
+  is_committed_ = true;
+  http::Headers headers = headersToRelay(head_.headers);
+  if (is_stream_ && !headers.find("content-type")) {
+    headers.add("content-type", "text/event-stream");
+  }
+  if (is_stream_ || isEventStream(head_.headers)) {
+    headers.add("x-accel-buffering", "no");
+  }
+  record_.respond(head_.status, headers);
+  // A stream may need an event of ours at its end, so it promises no length.
+  client_.sendHead(head_.status, headers, is_stream_ ? std::nullopt : head_.body_length);
+  head_.headers = {};
+  if (!is_stream_) {
+    record_.enter(&journal::Phases::relay);
+  }
+  client_.sendData(std::exchange(withheld_, {}));
+}
+
+void ResponseRelay::write(std::string_view bytes) {
+  if (is_committed_) {
+    client_.sendData(bytes);
+  } else {
+    withheld_.append(bytes);
+  }
+}
+
+void ResponseRelay::observeBody(std::string_view bytes) {
+  if (!is_readable_) {
+    return;
+  }
+  if (bytes.size() == head_.body_length) {
+    reply_.observeBody(bytes);
+    return;
+  }
+  body_.append(bytes);
+  if (!is_too_long_ && body_.size() > kMaxReadBodyBytes) {
+    // Its id comes early, and is needed to find it again.
+    router::Reply start{.api = reply_.api};
+    start.observeBody(body_);
+    reply_.id = std::move(start.id);
+    reply_.item_ids = std::move(start.item_ids);
+    is_too_long_ = true;
+  }
+  if (is_too_long_ && body_.size() > kEndOfBodyBytes) {
+    body_ = body_.substr(body_.size() - kEndOfBodyBytes);
+  }
+}
+
+void ResponseRelay::observeEnd() {
+  if (is_too_long_) {
+    reply_.observeEndOfBody(body_);
+  } else if (!body_.empty()) {
+    reply_.observeBody(body_);
+  }
+}
+
+void ResponseRelay::observe(const Event& event) {
+  reply_.observeEventName(event.raw);
+  reply_.observeEvent(event.data);
+}
+
+bool ResponseRelay::filter(Event& event) {
+  const bool passes =
+      std::ranges::all_of(filters_, [&event](const EventFilter& next) { return next(event); });
+  events_relayed_ += passes && !event.data.empty() ? 1 : 0;
+  return passes;
+}
+
+} // namespace warmgate::gateway

@@ -1,0 +1,71 @@
+#pragma once
+
+#include <functional>
+
+#include "gateway/call/call_record.h"
+#include "gateway/http/server/stream.h"
+#include "gateway/http/sse_reader.h"
+
+namespace warmgate::gateway {
+
+// An endpoint's headers, less those that are for one hop or that Warmgate sets itself.
+http::Headers headersToRelay(const http::Headers& headers);
+
+// Passes one response to the client, and reads it in passing. What it is given before it is
+// committed is withheld, so that another attempt can still take its place.
+class ResponseRelay {
+public:
+  using Event = http::SseReader::Event;
+  // It may change an event of a stream, and gives false to drop it.
+  using EventFilter = std::function<bool(Event&)>;
+
+  static constexpr size_t kMaxWithheldBytes = 64 * kKiB;
+
+  // `api` is the endpoint's.
+  ResponseRelay(CallRecord& record, http::ServerStream& client, router::Api api)
+      : record_(record), client_(client), reply_{.api = api} {}
+
+  void addFilter(EventFilter filter) { filters_.push_back(std::move(filter)); }
+  void setHead(http::ResponseHead head);
+  void treatAsStream() { is_stream_ = true; }
+  // Sends the head, and what has been withheld.
+  void commit();
+  bool canWithhold(size_t more) const { return withheld_.size() + more < kMaxWithheldBytes; }
+  void write(std::string_view bytes);
+
+  // For a response that is no stream.
+  void observeBody(std::string_view bytes);
+  void observeEnd();
+  // For a stream.
+  http::SseReader& events() { return events_; }
+  void observe(const Event& event);
+  // False if a filter has dropped it.
+  bool filter(Event& event);
+
+  const http::ResponseHead& head() const { return head_; }
+  const router::Reply& reply() const { return reply_; }
+  bool isReadable() const { return is_readable_; }
+  bool isStream() const { return is_stream_; }
+  bool isCommitted() const { return is_committed_; }
+  // Whether it is a stream to which an event can be added now.
+  bool isBetweenEvents() const { return is_stream_ && !events_.midEvent(); }
+  bool hasSaidAll() const { return isBetweenEvents() && (reply_.done || reply_.is_error); }
+  size_t eventsRelayed() const { return events_relayed_; }
+
+private:
+  CallRecord& record_;
+  http::ServerStream& client_;
+  std::vector<EventFilter> filters_;
+  http::ResponseHead head_;
+  http::SseReader events_;
+  router::Reply reply_;
+  std::string withheld_;
+  std::string body_; // To be read at its end.
+  size_t events_relayed_ = 0;
+  bool is_readable_ = false; // It is not compressed.
+  bool is_stream_ = false;
+  bool is_committed_ = false;
+  bool is_too_long_ = false; // Only the end of its body is kept.
+};
+
+} // namespace warmgate::gateway

@@ -1,0 +1,36 @@
+#pragma once
+
+#include "gateway/call/direct_attempt.h"
+
+namespace warmgate::gateway {
+
+// An attempt whose prefill and decode run on different endpoints. The client's answer comes from
+// the decode leg, which is an attempt of its own.
+class SplitAttempt final : public Attempt {
+public:
+  SplitAttempt(const Context& call, std::shared_ptr<const ClientRequest> request,
+               router::Decision decision);
+
+  const ResponseRelay* relay() const override { return decode_ ? decode_->relay() : nullptr; }
+  router::UpstreamError errorFor(journal::Code code) const override;
+  void onClientWritable() override;
+  void close() override;
+
+private:
+  void beginDecode(const router::Leg& leg);
+  void onPrefillEnded(Result<http::Response, http::Failure> response);
+  // False if the call has neither been retried nor ended, since the endpoint's refusal stands.
+  bool onLegFailed(const router::UpstreamError& error);
+  void relayRefusal(const http::Response& response);
+
+  std::shared_ptr<const ClientRequest> request_; // Until both legs have been sent.
+  const router::Api api_;
+  const router::Decision decision_;
+  const std::string id_;
+  const std::shared_ptr<Upstream> upstream_;
+  std::optional<router::UpstreamError> error_; // Of the leg that has failed.
+  std::optional<http::Fetch> prefill_;
+  std::optional<DirectAttempt> decode_;
+};
+
+} // namespace warmgate::gateway

@@ -1,0 +1,103 @@
+#include "gateway/request/upstream_request.h"
+
+#include "gateway/request/forwarding.h"
+#include "router/protocol/rewrite/rewrite.h"
+
+namespace warmgate::gateway {
+namespace {
+
+struct EditedBody {
+  std::shared_ptr<const ClientRequest> original;
+  router::TextStore edits;
+};
+
+http::Request headFor(const ClientRequest& client, const Upstream& upstream,
+                      const router::RewriteOptions& rewrite, bool for_prewarm,
+                      std::string_view id) {
+  const config::Endpoint& endpoint = upstream.settings;
+  const http::RequestHead& head = client.head();
+  const config::ApiFamily family = client.parsed.dialect().family;
+  const config::CredentialScope* credentials = client.credentials;
+  const Forwarding forwarding{
+      .passes_credential = credentials != nullptr && credentials->includes(endpoint, family),
+      .passes_extras = credentials != nullptr && credentials->includesForExtras(endpoint),
+      .to_third_party = endpoint.isThirdParty(),
+      .has_key = client.tenant().hasKey(),
+      .for_prewarm = for_prewarm};
+  const bool keeps_target = forwarding.passes_credential || forwarding.passes_extras ||
+                            head.path().size() == head.target.size();
+  http::Request request{.target = keeps_target
+                                      ? endpoint.url.apiTarget(head.target)
+                                      : endpoint.url.apiTarget(targetWithoutCredentials(head)),
+                        .headers = headersToForward(head.headers, forwarding),
+                        .keep_alive = rewrite.profile().keeps_connections};
+  upstream.authorize(request.headers, family);
+  request.headers.add("x-request-id", id);
+  request.headers.add("accept-encoding", "identity"); // So that the reply can be observed.
+  return request;
+}
+
+router::Edits editsFor(const ClientRequest& client, const Upstream& upstream,
+                       const router::RewriteOptions& rewrite) {
+  const router::BodyLayout& layout = client.parsed.scan.layout;
+  router::Edits edits{.model = rewrite.model,
+                      .slot = rewrite.slot,
+                      .strips_attribution = !layout.attribution.empty() &&
+                                            upstream.settings.strip_attribution.value_or(
+                                                rewrite.profile().is_self_hosted),
+                      .drops_steering = client.tenant().hasKey() &&
+                                        !(layout.steering.empty() && layout.id_slot.empty())};
+  if (rewrite.mark) {
+    edits.mark = {&client.parsed.read(), *rewrite.mark};
+  }
+  return edits;
+}
+
+} // namespace
+
+bool asksUsageAt(const ClientRequest& client, const Upstream& upstream,
+                 const router::RewriteOptions& rewrite) {
+  return client.parsed.streamsWithoutUsage() && !rewrite.profile().streams_usage_unasked &&
+         upstream.settings.ask_usage.value_or(!upstream.status->refusesUsage() &&
+                                              client.usage_refused_at != upstream.id);
+}
+
+http::Request attemptRequest(const ClientRequest& client, const Upstream& upstream,
+                             const router::RewriteOptions& rewrite, std::string_view attempt_id,
+                             const router::Leg* leg) {
+  http::Request request = headFor(client, upstream, rewrite, false, attempt_id);
+  request.method = client.head().method;
+  router::Edits edits = editsFor(client, upstream, rewrite);
+  edits.leg = leg;
+  edits.asks_usage = asksUsageAt(client, upstream, rewrite) &&
+                     (leg == nullptr || leg->kind != router::Leg::Kind::Prefill);
+  if (edits.empty()) {
+    request.body = {{client.parsed.body}, client.shared_from_this()};
+  } else {
+    auto edited = std::make_shared<EditedBody>();
+    edited->original = client.shared_from_this();
+    request.body.slices =
+        router::splice(client.parsed.body, client.parsed.scan.layout, edits, edited->edits);
+    request.body.owner = std::move(edited);
+  }
+  return request;
+}
+
+http::Request prewarmRequest(const Upstream& upstream, const router::PrewarmOrder& order,
+                             std::string_view warm_id, const router::Leg* leg) {
+  const router::Request& parsed = *order.request;
+  const ClientRequest& sender = ClientRequest::of(parsed);
+  http::Request request = headFor(sender, upstream, order.rewrite, true, warm_id);
+  request.headers.add("x-warmgate-prewarm", warm_id);
+  const router::Edits edits = editsFor(sender, upstream, order.rewrite);
+  const router::Recipient recipient{
+      order.rewrite.engine,
+      router::rulesFor(upstream.settings, edits.model.empty() ? parsed.scan.model : edits.model)};
+  std::string text = router::prewarmBody(parsed.body, parsed.scan.layout,
+                                         {&parsed.read(), order.length}, edits, recipient);
+  request.body =
+      http::Body::of(leg != nullptr ? router::bodyOfLeg(std::move(text), *leg) : std::move(text));
+  return request;
+}
+
+} // namespace warmgate::gateway

@@ -1,0 +1,44 @@
+#include "router/call/call.h"
+
+#include "config/base/overloaded.h"
+
+namespace warmgate::router {
+
+Call::Call(Arrival arrival, std::shared_ptr<Pool> its_pool, std::optional<EndpointId> holder,
+           MonoTime now)
+    : id(arrival.id), worker(arrival.worker), pool(std::move(its_pool)),
+      dialect(arrival.request->dialect()),
+      fingerprint(arrival.request->prompt ? arrival.request->read().fingerprint() : nullptr),
+      size(fingerprint ? length() : arrival.request->body.size()),
+      is_plain_text(fingerprint && arrival.request->read().isPlainText()), pinned(holder),
+      qos(arrival.qos), is_traced(arrival.is_traced), arrived_at(now),
+      request(std::move(arrival.request)) {}
+
+const stage::Wait* Call::wait() const {
+  return match(stage_, []<typename Stage>(const Stage& present) -> const stage::Wait* {
+    if constexpr (std::derived_from<Stage, stage::Wait>) {
+      return &present;
+    }
+    return nullptr;
+  });
+}
+
+void Call::forgetAttempt() {
+  ensure(isRunning() && attempt.leads == 0 && attempt.lease.id == 0 && !attempt.cold_position);
+  become<stage::Unassigned>();
+  attempt = {};
+  ++decision.generation;
+  decision.led_as = 0;
+  decision.implied_miss = false;
+}
+
+Decision Call::takeDecision() {
+  std::vector<Hold> holds = std::exchange(decision.holds, {});
+  std::vector<QueueWait> queue_waits = std::exchange(decision.queue_waits, {});
+  Decision taken = decision;
+  taken.holds = std::move(holds);
+  taken.queue_waits = std::move(queue_waits);
+  return taken;
+}
+
+} // namespace warmgate::router

@@ -1,0 +1,54 @@
+#pragma once
+
+#include <utility>
+
+#include "router/effects.h"
+#include "router/peer_event.h"
+
+namespace warmgate::router {
+
+// What the router has yet to hand to the gateway: effects, and events for the cluster.
+class Outbox {
+public:
+  void add(Effect effect) { effects_.push_back(effect); }
+  // The call that gets its decision as this event's result needs no waking.
+  void setAsking(std::optional<CallId> call) { asking_ = call; }
+  void wake(WorkerId worker, CallId call) {
+    if (call != asking_) {
+      add(effect::WakeCall{worker, call});
+    }
+  }
+  std::vector<Effect> takeEffects() { return std::exchange(effects_, {}); }
+
+  // Warmers and leases share their ids, since a lease may become a warmer.
+  WarmerId newWarmerId() { return ++last_warmer_; }
+  Sharing sharing() const { return sharing_; }
+  void setSharing(Sharing sharing) { sharing_ = sharing; }
+  // False if it will not go. An end always has room, since only what began has one.
+  bool publish(PeerEvent event) {
+    if (sharing_ == Sharing::Off ||
+        (events_.size() >= kMaxUntaken && event.kind == PeerEvent::Kind::Began)) {
+      return false;
+    }
+    if (events_.empty()) {
+      add(effect::TakePeerEvents{});
+    }
+    events_.push_back(std::move(event));
+    return true;
+  }
+  void publishEnd(WarmerId id, journal::Ending ending) {
+    publish({PeerEvent::Kind::Ended, id, ending});
+  }
+  std::vector<PeerEvent> takePeerEvents() { return std::exchange(events_, {}); }
+
+private:
+  static constexpr size_t kMaxUntaken = 65'536;
+
+  std::vector<Effect> effects_;
+  std::optional<CallId> asking_;
+  WarmerId last_warmer_ = 0;
+  Sharing sharing_ = Sharing::Off;
+  std::vector<PeerEvent> events_;
+};
+
+} // namespace warmgate::router

@@ -1,0 +1,239 @@
+#include "router/endpoint/admission.h"
+
+#include "router/call/usage_estimate.h"
+#include "router/gate/unheld.h"
+
+namespace warmgate::router {
+
+using journal::Code;
+
+bool Admission::canSendNow(const Endpoint& endpoint, const Call& call) const {
+  if (endpoint.status.managesSlots() && !call.dialect.isGated()) {
+    return endpoint
+        .isBelowItsLimit(); // Counting tokens takes no slot, so it need not queue for one.
+  }
+  return endpoint.hasPermit() &&
+         (endpoint.queue.empty() || precedes(call, *endpoint.queue.next(clock_.now))) &&
+         !pairing_.awaitsDecoder(endpoint, call);
+}
+
+size_t Admission::endsBeforeTurnOf(const Endpoint& endpoint, const Call& newcomer) const {
+  const bool needs_slot = endpoint.status.managesSlots() && newcomer.dialect.isGated();
+  const size_t limit =
+      std::min(endpoint.permits(), needs_slot ? endpoint.status.report().slots : SIZE_MAX);
+  const size_t wanted =
+      endpoint.running + endpoint.gate.holds.size() + endpoint.queue.aheadOf(newcomer) + 1;
+  return std::max(wanted - std::min(wanted, limit),
+                  size_t{canSendNow(endpoint, newcomer) ? 0U : 1U});
+}
+
+void Admission::assign(Endpoint& endpoint, Call& call) {
+  ensure(call.is<stage::Unassigned>());
+  const EndpointStatus& status = endpoint.status;
+  Attempt& attempt = call.attempt;
+  call.decision.endpoint = endpoint.id;
+  call.decision.rewrite.model = call.pool->modelAt(endpoint.id);
+  call.min_shared = endpoint.minShared(call);
+  attempt.shows_prefill = call.request->scan.stream || pairing_.splits(endpoint, call);
+  attempt.had_room =
+      endpoint.calls() <
+      std::min(endpoint.permits(), status.managesSlots() ? status.report().slots : SIZE_MAX);
+  attempt.unheld.reset();
+  attempt.share = {.bytes = call.size - endpoint.tracker.onAssigned(call)};
+  endpoint.load.onWaiting(attempt.share);
+}
+
+void Admission::admit(Endpoint& endpoint, Call& call, bool has_permit) {
+  has_permit = has_permit && !pairing_.awaitsDecoder(endpoint, call);
+  AimdLimiter& limiter = endpoint.limiter;
+  if (endpoint.status.settings().api_key.empty()) {
+    limiter.onCaller(clock_.now, call.request->caller);
+  }
+  if (limiter.isPaused() && limiter.pauseLeft(clock_.now) > queueTimeLeft(call, clock_.now)) {
+    refuse(endpoint, call, Code::EngineBusy);
+    return;
+  }
+  const Plan plan =
+      endpoint.status.takesCalls() ? endpoint.gate.plan(call, has_permit) : Plan::pass();
+  // A gateway that is stopping will not see the endpoint come back.
+  const bool is_futile = endpoint.status.isStopping() && !pairing_.canServe(endpoint, call);
+  if (plan.holds()) {
+    if (Call* running = plan.withdraws()) {
+      withdraw(endpoint, *running);
+    }
+    endpoint.gate.hold(call, plan);
+  } else if (has_permit) {
+    send(endpoint, call);
+  } else if (waits_.canQueue(call) && !is_futile) {
+    enqueue(endpoint, call);
+  } else {
+    refuse(endpoint, call, reasonFor(endpoint, call, endpoint.refusalWhenFull()));
+  }
+  if (!call.is<stage::Sent>()) {
+    endpoint.gate.leases.endLease(call, journal::Ending::Abandoned);
+  }
+}
+
+void Admission::withdraw(Endpoint& endpoint, Call& call) {
+  --endpoint.running;
+  ++counters_.failed_attempts[static_cast<size_t>(Code::Regrouped)];
+  endpoint.gate.onCallGone(call, {.reason = Code::Regrouped});
+  endpoint.load.onWaiting(call.attempt.share);
+  call.become<stage::Unassigned>();
+  call.gate.was_withdrawn = true;
+  ++call.decision.generation;
+  call.wake(outbox_);
+}
+
+void Admission::send(Endpoint& endpoint, Call& call) {
+  Decision& decision = call.decision;
+  Attempt& attempt = call.attempt;
+  ++endpoint.running;
+  waits_.freePlace(call);
+  call.become<stage::Sent>();
+  attempt.sent_at = clock_.now;
+  attempt.limiter_round = endpoint.limiter.round();
+  decision.action = Decision::Action::Send;
+  ++decision.generation;
+  decision.rewrite = {endpoint.status.engine(), decision.rewrite.model};
+  decision.withdrawable = false;
+  decision.retriable = call.route().retries > 0 && call.pool->hasAlternatives() && !call.pinned;
+  if (pairing_.splits(endpoint, call)) {
+    Endpoint& decoder = *pairing_.chooseDecoder(Pairing::Need::of(endpoint, call), call.id);
+    decision.decoder = decoder.id;
+    attempt.decoder_limiter_round = decoder.limiter.round();
+    ++decoder.running;
+  }
+  endpoint.tracker.onSent(call);
+  endpoint.queue.endTurn(call);
+  endpoint.load.onSent(attempt.share, call.size - std::min(call.size, attempt.warmed_to),
+                       attempt.shows_prefill);
+  endpoint.gate.onCallSent(call);
+  const ModelRules rules = endpoint.view.rulesOf(*call.pool, *call.request);
+  attempt.cache_use = expectedCacheUse(call, endpoint.status, rules);
+  decision.cache_ttl = writtenFor(*call.request, call.request->lastBreakpoint(), rules)
+                           .value_or(journal::CacheTtl::Usual);
+  call.wake(outbox_);
+}
+
+void Admission::enqueue(Endpoint& endpoint, Call& call) {
+  endpoint.queue.push(call);
+  endpoints_.crowded.insert(endpoint.id);
+  waits_.enter(call, reasonFor(endpoint, call, endpoint.queued_for));
+  if (endpoint.status.takesCalls()) {
+    endpoint.gate.holds.list(call);
+  }
+}
+
+void Admission::backOff(Endpoint& endpoint, Call& call) {
+  ++endpoint.backing_off;
+  waits_.enter(call, Code::RetryBackoff);
+}
+
+void Admission::dequeue(Endpoint& endpoint, Call& call) {
+  if (call.is<stage::Backoff>()) {
+    --endpoint.backing_off;
+  } else {
+    endpoint.queue.erase(call);
+  }
+  if (endpoint.queue.empty()) {
+    endpoints_.crowded.erase(endpoint.id);
+  }
+  waits_.leave(call);
+}
+
+void Admission::unassign(Endpoint& endpoint, Call& call) {
+  endpoint.gate.holds.unlist(call);
+  endpoint.gate.leases.endLease(call, journal::Ending::Abandoned);
+  endpoint.load.onGone(call.attempt.share);
+  endpoint.tracker.onUnassigned(call);
+  call.attempt.warmed_to = 0;
+}
+
+void Admission::refuse(Endpoint& endpoint, Call& call, Code code) {
+  unassign(endpoint, call);
+  call.decision.come_back_after = endpoint.limiter.pauseLeft(clock_.now);
+  refuse(call, code);
+}
+
+void Admission::refuse(Call& call, Code code) {
+  waits_.freePlace(call);
+  call.become<stage::Refused>();
+  call.decision.action = Decision::Action::Refuse;
+  call.decision.refusal = code;
+  call.wake(outbox_);
+}
+
+std::vector<Call*> Admission::takeDisplaced(Endpoint& endpoint) {
+  std::vector<Call*> displaced;
+  while (Call* call = endpoint.gate.holds.takeReleased(nullptr)) {
+    displaced.push_back(call);
+  }
+  for (Call* call : endpoint.queue.front(clock_.now, endpoint.queue.size())) {
+    dequeue(endpoint, *call);
+    displaced.push_back(call);
+  }
+  // The last goes first, since each takes back only its own use of the cache.
+  std::ranges::sort(displaced, std::greater(), &Call::id);
+  for (Call* call : displaced) {
+    unassign(endpoint, *call);
+  }
+  return displaced;
+}
+
+void Admission::onLeaseAnswered(Endpoint& endpoint, WarmerId id,
+                                std::optional<LeaseConflict> conflict) {
+  if (!endpoint.gate.leases.isRequesting(id)) {
+    return;
+  }
+  const bool granted = conflict.value_or(LeaseConflict::None) == LeaseConflict::None;
+  ++(!conflict ? counters_.leases_unanswered
+     : granted ? counters_.leases_granted
+               : counters_.leases_lost);
+  if (const auto& waiters = endpoint.gate.warmers.at(id).waiters;
+      conflict == LeaseConflict::Elsewhere && !waiters.empty()) {
+    // None of them has been sent, so the prefix is not here, and they should follow the winner.
+    const Call& first = *waiters.begin()->second;
+    endpoint.cache.retractSince(*first.fingerprint, first.attempt.expected.cached,
+                                first.attempt.placed_at.value_or(clock_.now));
+    endpoints_.displacing.push_back(endpoint.id);
+  }
+  if (Call* holder = endpoint.gate.leases.endRequest(id, granted)) {
+    admit(endpoint, *holder, endpoint.hasPermit());
+  }
+}
+
+void Admission::advance(Endpoint& endpoint) {
+  Lifecycle::applySettings(endpoint);
+  if (const Code reason = endpoint.waitReason();
+      std::exchange(endpoint.queued_for, reason) != reason) {
+    for (Call* call : endpoint.queue.front(clock_.now, endpoint.queue.size())) {
+      waits_.leave(*call);
+      waits_.enter(*call, reasonFor(endpoint, *call, reason));
+    }
+  }
+  handOutPermits(endpoint);
+  lifecycle_.reportAndRearm(endpoint);
+}
+
+void Admission::handOutPermits(Endpoint& endpoint) {
+  while (true) {
+    const bool has_permit = endpoint.hasPermit();
+    Call* queued = has_permit ? pairing_.nextToSend(endpoint, clock_.now) : nullptr;
+    if (endpoint.warmup.runNext(has_permit) ||
+        (has_permit && endpoint.gate.jobs.grantPermit(queued))) {
+      continue;
+    }
+    if (Call* released = endpoint.gate.holds.takeReleased(queued)) {
+      admit(endpoint, *released);
+    } else if (queued != nullptr) {
+      // The cache and the sharers have changed while it queued, so the gate looks again.
+      dequeue(endpoint, *queued);
+      admit(endpoint, *queued, true);
+    } else {
+      return;
+    }
+  }
+}
+
+} // namespace warmgate::router

@@ -1,0 +1,41 @@
+#pragma once
+
+#include "router/gate/gate.h"
+
+namespace warmgate::router {
+
+// Keeps the estimate of one endpoint's cache in step with the calls that are sent there, and
+// corrects it by their replies.
+class CacheTracker {
+public:
+  CacheTracker(const EndpointView& view, const Gate& gate) : view_(view), gate_(gate) {}
+
+  // How much of a readable call's prompt should be cached by the time that its turn comes.
+  size_t cachedOf(const Call& call, const PrefixIndex::Path& path) const;
+  // As far as the gateway knows. `path` is that of `prompt`.
+  bool isWarm(const Fingerprint& prompt, size_t length, const PrefixIndex::Path& path,
+              std::string_view upstream_model) const;
+
+  // The prompt counts as cached from now on, and not from its answer, or a burst would scatter.
+  // Gives how much of it was cached before.
+  size_t onAssigned(Call& call);
+  void onSent(Call& call);
+  void onReply(const Call& call, const Reply& reply);
+  void onUnassigned(Call& call);
+  // Another gateway has sent it this. Gives how much of that was cached.
+  size_t onPeerSent(const Fingerprint& prompt);
+  void onPeerEnded(const Lease& lease, journal::Ending ending, bool is_history);
+  void onEviction(const KvEviction& eviction);
+  void onRestart();
+
+private:
+  MonoTime lapsedUntil() const;
+  size_t usedOf(const PrefixIndex::Path& path) const;
+  void refreshRunning();
+
+  const EndpointView& view_;
+  const Gate& gate_;
+  std::map<std::pair<MonoTime, CallId>, Call*> running_; // By `placed_at`.
+};
+
+} // namespace warmgate::router

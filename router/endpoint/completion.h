@@ -1,0 +1,40 @@
+#pragma once
+
+#include "router/endpoint/admission.h"
+
+namespace warmgate::router {
+
+// What an endpoint gets back and learns when a request of its own answers or ends.
+class Completion {
+public:
+  Completion(const Clock& clock, Outbox& outbox, Counters& counters, WaitRegistry& waits,
+             Admission& admission, Lifecycle& lifecycle)
+      : clock_(clock), outbox_(outbox), counters_(counters), waits_(waits), admission_(admission),
+        lifecycle_(lifecycle) {}
+
+  // The endpoint has computed the call's prompt.
+  static void onPrefilled(Endpoint& endpoint, Call& call);
+  // The call has ended, or its attempt has, or its prefill leg.
+  void remove(Endpoint& endpoint, Call& call, const Outcome& outcome);
+  void onDecodeEnded(Endpoint& decoder, const Call& call, const Outcome& outcome) {
+    returnPermit(decoder, call, call.attempt.decoder_limiter_round, outcome);
+  }
+  // Whether the sender's wait took what the pre-warm cost.
+  bool onPrewarmEnded(Endpoint& endpoint, WarmerId id, const PrewarmResult& result);
+
+private:
+  void onAttemptEnded(Endpoint& endpoint, Call& call, const Outcome& outcome);
+  void returnPermit(Endpoint& endpoint, const Call& call, uint64_t limiter_round,
+                    const Outcome& outcome);
+  // True if it is an implied miss.
+  bool countHits(Endpoint& endpoint, const Call& call, const journal::Usage& usage);
+
+  const Clock& clock_;
+  Outbox& outbox_;
+  Counters& counters_;
+  WaitRegistry& waits_;
+  Admission& admission_;
+  Lifecycle& lifecycle_;
+};
+
+} // namespace warmgate::router

@@ -1,0 +1,39 @@
+#pragma once
+
+#include "router/endpoint/endpoints.h"
+
+namespace warmgate::router {
+
+// An endpoint's own changes: reloads, health checks, roles, draining, ejection and rate limits.
+class Lifecycle {
+public:
+  Lifecycle(const Clock& clock, TimerQueue& timers, Outbox& outbox, Endpoints& endpoints)
+      : clock_(clock), timers_(timers), outbox_(outbox), endpoints_(endpoints) {}
+
+  void configure(Endpoint& endpoint, const config::Endpoint& settings, EndpointStatus::Uses uses);
+  void observe(Endpoint& endpoint, const HealthReport& report);
+  // It lasts until the config changes the role. Running calls go on as they began.
+  void setRole(Endpoint& endpoint, config::Role role);
+  void setDraining(Endpoint& endpoint, bool draining);
+  void eject(Endpoint& endpoint);
+  void readmit(Endpoint& endpoint);
+  void onRateLimited(Endpoint& endpoint, uint64_t round, const UpstreamError& error);
+  void onDeadline(Endpoint& endpoint);
+  static void releaseHeld(Endpoint& endpoint);
+  // Its waiting calls must be placed again.
+  void displace(Endpoint& endpoint);
+
+  // These two come before and after an endpoint's permits are handed out.
+  static void applySettings(Endpoint& endpoint);
+  void reportAndRearm(Endpoint& endpoint);
+
+private:
+  static void replaceStrategy(Endpoint& endpoint);
+
+  const Clock& clock_;
+  TimerQueue& timers_;
+  Outbox& outbox_;
+  Endpoints& endpoints_;
+};
+
+} // namespace warmgate::router

@@ -1,0 +1,125 @@
+#pragma once
+
+#include <memory>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "router/ids.h"
+#include "router/protocol/request.h"
+
+namespace warmgate::router {
+
+// What the gateway tells the router.
+
+// An endpoint as the router sees it.
+struct Member {
+  EndpointId id = 0;
+  config::Endpoint settings;
+};
+
+// For each endpoint of a config, in its order, the members that it stands for: itself, or those
+// that were discovered.
+using Members = std::vector<std::vector<Member>>;
+
+// How queues treat a tenant's calls.
+struct QosClass {
+  Hash key; // Of the tenant's name. Anonymous calls all have the same.
+  int priority = 0;
+  std::optional<Duration> max_wait; // In place of the route's.
+};
+
+struct Arrival {
+  CallId id = 0;
+  WorkerId worker = 0;
+  std::shared_ptr<const config::Route> route; // Of a config that the router has been given.
+  std::shared_ptr<const Request> request;
+  std::string pinned; // The name of the endpoint that holds stored state which the call needs.
+  QosClass qos;
+  bool is_traced = false; // If so, its decisions have its `queue_waits`.
+};
+
+// A request whose shareable part is to stay warm on all the endpoints of a configured route.
+struct Pin {
+  std::string route;
+  std::shared_ptr<const Request> request;
+};
+
+// Why a request to an endpoint failed.
+struct UpstreamError {
+  enum class Blame : uint8_t { NotTheEndpoint, Endpoint, EndpointOrBody };
+
+  journal::Code code = journal::Code::UpstreamError;
+  int status = 0; // Of the response, if one began.
+  std::optional<Duration> retry_after;
+  bool sent = true;      // If not, the endpoint cannot have seen it.
+  bool repeated = false; // It shared its connection with a request that has reported this.
+  Hash body;             // Tells one bad body that comes again from many bodies.
+  bool at_decoder = false;
+  bool is_retriable = true; // If not, it would fail the same way anywhere.
+  std::string cause;        // For people.
+
+  bool isRateLimit() const { return status == 429; }
+  Blame blame() const {
+    using journal::Code;
+    // Engines answer 500, or an error inside a 200, to some bodies that they cannot handle.
+    if (code == Code::UpstreamTimeout || (code == Code::UpstreamError && status <= 501)) {
+      return Blame::EndpointOrBody;
+    }
+    return code == Code::UpstreamError || code == Code::UpstreamUnreachable ||
+                   code == Code::UpstreamTruncated
+               ? Blame::Endpoint
+               : Blame::NotTheEndpoint;
+  }
+};
+
+// How a call or one of its attempts ended.
+struct Outcome {
+  std::optional<journal::Code> reason; // Absent is `ok`.
+  const Reply* reply = nullptr;        // Of its last attempt, if that had one.
+  Duration total{};
+  std::optional<Duration> ttft;
+  std::optional<UpstreamError> error; // If it failed while an attempt was under way.
+};
+
+struct PrewarmResult {
+  journal::Ending ended = journal::Ending::Answered;
+  journal::Sent sent;
+  Reply reply;
+  std::optional<UpstreamError> error;
+};
+
+// What vLLM or SGLang says of its memory.
+struct KvReport {
+  double usage = 0;   // The share that running requests hold.
+  size_t waiting = 0; // Requests that it has not started.
+  std::optional<size_t> tokens;
+
+  // It keeps requests waiting for want of room, and would soon preempt others.
+  bool isFull() const { return usage >= 0.98 || (usage >= 0.9 && waiting > 0); }
+};
+
+// What an engine's own events say of its cache.
+struct KvEviction {
+  bool cleared = false;
+  // What was last used up to then is gone. Absent if that is not known.
+  std::optional<MonoTime> evicted_until;
+
+  bool operator==(const KvEviction&) const = default;
+};
+
+using ModelNames = std::set<std::string, std::less<>>;
+
+// What a health check learned of an endpoint.
+struct HealthReport {
+  journal::EndpointState state = journal::EndpointState::Up;
+  config::EngineKind engine = config::EngineKind::Generic;
+  size_t slots = 0;
+  bool saves_slots = false;
+  bool restarted = false;
+  std::optional<KvReport> kv;
+  std::shared_ptr<const ModelNames> models; // Null if it lists none.
+  bool takes_own_requests = false;          // It serves the gateway with no client's credential.
+};
+
+} // namespace warmgate::router

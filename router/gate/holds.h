@@ -1,0 +1,57 @@
+#pragma once
+
+#include "router/gate/strategy.h"
+#include "router/queue/wait_registry.h"
+
+namespace warmgate::router {
+
+// The calls that one endpoint's gate holds: how each wait begins and ends. Calls that it lets go
+// are kept, unassigned, for the endpoint to admit again.
+class Holds {
+public:
+  Holds(const EndpointView& view, const CurrentStrategy& strategy, Warmers& warmers,
+        WaitRegistry& waits)
+      : view_(view), strategy_(strategy), warmers_(warmers), waits_(waits) {}
+
+  // The call waits for the first `length` bytes of its prompt.
+  void attach(Call& call, Warmer& warmer, size_t length);
+  void detach(Call& call, journal::Ending ending);
+  // The call's wait has timed out, and it will not be held again.
+  void expire(Call& call);
+  // Lets all its waiters go.
+  void release(Warmer& warmer, journal::Ending ending);
+  // The same, and the warmer is gone.
+  void end(Warmer& warmer, journal::Ending ending);
+  // Its waiters go once the cache can be read.
+  void onAnswered(Warmer& warmer);
+
+  // Whether others can find a held or queued call as a sharer.
+  void list(Call& call);
+  void unlist(Call& call) { waiting_.erase(call.gate.position); }
+  const PromptSet<Call>& waiting() const { return waiting_; }
+
+  // The first of the calls that were let go, unless `queued` goes before it.
+  Call* takeReleased(const Call* queued);
+  size_t size() const { return held_; }
+
+private:
+  void letGo(Call& call) { released_.emplace(std::pair(-call.qos.priority, call.id), &call); }
+  void noteUnheld(Call& call, const Warmer& warmer) const;
+
+  const EndpointView& view_;
+  const CurrentStrategy& strategy_;
+  Warmers& warmers_;
+  WaitRegistry& waits_;
+  PromptSet<Call> waiting_;
+  std::map<std::pair<int, CallId>, Call*> released_; // By falling priority, and then arrival.
+  size_t held_ = 0;
+};
+
+// That a call was held says most about it, so that verdict stays.
+inline void setVerdict(Call& call, journal::Verdict verdict) {
+  if (call.decision.gate != journal::Verdict::Held) {
+    call.decision.gate = verdict;
+  }
+}
+
+} // namespace warmgate::router

@@ -1,0 +1,60 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "journal/codes.h"
+#include "router/ids.h"
+#include "router/prefix/prompt.h"
+
+namespace warmgate::router {
+
+// What the gateways of a cluster tell each other. All hear the same events in the same order, their
+// own among them, so each can tell by itself whose request for a lease came first.
+
+enum class Sharing : uint8_t {
+  Off,
+  Events, // They may be slow to arrive, so no call waits for one.
+  Leases,
+};
+
+// A call or a pre-warm is going to an endpoint, or has got as far as it will in its prefill.
+struct PeerEvent {
+  enum class Kind : uint8_t { Began, Ended };
+  enum class Role : uint8_t {
+    Warm,   // It computes nothing that is worth a wait.
+    Unseen, // It does, but nobody will see when its prefill ends.
+    Warmer, // A streamed cold call, or a pre-warm.
+  };
+
+  Kind kind = Kind::Began;
+  WarmerId id = 0;
+  journal::Ending ending = journal::Ending::Answered;
+
+  // The rest is for Began.
+  CallId call = 0;
+  uint64_t endpoint = 0; // Its salt.
+  Role role = Role::Warm;
+  std::shared_ptr<const Fingerprint> prompt;
+  std::vector<size_t> breakpoints;
+  // A request for a lease has not been sent yet. It loses if an earlier lease shares this much with
+  // it, at its own endpoint or at another.
+  size_t yields_here = 0;
+  size_t yields_elsewhere = 0;
+
+  bool isLeaseRequest() const { return yields_here > 0; }
+};
+
+// A gateway takes a new one whenever events of its own may have been lost.
+using PeerId = uint64_t;
+
+// Where some events come from.
+struct Peer {
+  PeerId id = 0;
+  std::string run;
+  bool is_self = false;
+  bool is_history = false; // They say where prefixes went, and no longer what is warm.
+};
+
+} // namespace warmgate::router

@@ -1,0 +1,60 @@
+#include "router/pool/endpoint_status.h"
+
+#include "router/pool/pool.h"
+
+namespace warmgate::router {
+
+void EndpointStatus::configure(const config::Endpoint& settings, Uses uses) {
+  settings_ = settings;
+  uses_ = uses;
+  salt_ = saltOf(settings.name);
+  is_retired_ = false;
+  engine_ = has_engine_ ? engine_ : settings.engine;
+}
+
+bool EndpointStatus::setRole(config::Role role) {
+  if (std::exchange(role_, role) == role) {
+    return false;
+  }
+  has_had_role_ = true;
+  journaled_.reset();
+  return true;
+}
+
+EndpointStatus::Change EndpointStatus::observe(const HealthReport& report) {
+  const HealthReport& last = report_;
+  Change change{.of_state = !is_checked_ || report.state != last.state || report.restarted ||
+                            (isUp() && report.engine != last.engine),
+                .of_models = (report.models == nullptr) != (last.models == nullptr) ||
+                             (report.models != last.models && *report.models != *last.models)};
+  // Calls that outlast an outage of the same llama-server still occupy their slots, and a
+  // provider's cache outlasts a break in the way there. A generic engine cannot show a restart.
+  const bool has_same_cache = has_engine_ && !report.restarted && report.engine == engine_ &&
+                              engine_ != config::EngineKind::Generic;
+  is_checked_ = true;
+  report_ = report;
+  change.has_new_cache = change.of_state && isUp() && !has_same_cache;
+  has_restarted_ = change.has_new_cache ? has_engine_ : has_restarted_;
+  if (report.restarted || (change.has_new_cache && has_restarted_)) {
+    journaled_.reset();
+  }
+  return change;
+}
+
+void EndpointStatus::adoptEngine() {
+  has_engine_ = true;
+  engine_ = report_.engine;
+  manages_slots_ = shouldManageSlots();
+}
+
+std::optional<effect::ReportState> EndpointStatus::takeReport(EndpointId id,
+                                                              journal::EndpointState state) {
+  if ((!is_checked_ && !is_draining_) || std::exchange(journaled_, state) == state) {
+    return std::nullopt;
+  }
+  return effect::ReportState{id, state, knowsEngine() ? std::optional(engine_) : std::nullopt,
+                             has_had_role_ ? std::optional(role_) : std::nullopt,
+                             std::exchange(has_restarted_, false)};
+}
+
+} // namespace warmgate::router

@@ -1,0 +1,88 @@
+#pragma once
+
+#include "router/effects.h"
+
+namespace warmgate::router {
+
+// What the config, the health checks and the operator have said of one endpoint.
+class EndpointStatus {
+public:
+  // What the routes that name it ask for.
+  struct Uses {
+    bool gate = false; // If not, its slots are left to the engine.
+    bool renew = false;
+    bool is_shared = false; // With other gateways.
+    size_t routes = 0;
+  };
+
+  // What a health check has changed.
+  struct Change {
+    bool of_state = false;
+    bool of_models = false;
+    bool has_new_cache = false;
+  };
+
+  void configure(const config::Endpoint& settings, Uses uses);
+  // It is in no pool of the present config.
+  void retire() {
+    uses_.renew = false;
+    is_retired_ = true;
+  }
+  // The gateway is shutting down.
+  void stop() { is_stopping_ = true; }
+  // These two say whether that is a change.
+  bool setRole(config::Role role);
+  bool setDraining(bool draining) { return std::exchange(is_draining_, draining) != draining; }
+  Change observe(const HealthReport& report);
+  // From now on it counts as the engine that the last health check found.
+  void adoptEngine();
+  // Absent if the journal has this state already.
+  std::optional<effect::ReportState> takeReport(EndpointId id, journal::EndpointState state);
+
+  const config::Endpoint& settings() const { return settings_; }
+  const Uses& uses() const { return uses_; }
+  const HealthReport& report() const { return report_; }
+  uint64_t salt() const { return salt_; }
+  config::EngineKind engine() const { return engine_; }
+  const config::EngineProfile& profile() const { return config::profileOf(engine_); }
+  bool knowsEngine() const { return engine_ != config::EngineKind::Auto; }
+  config::Role role() const { return role_; }
+  bool isUp() const { return report_.state == journal::EndpointState::Up; }
+  bool isChecked() const { return is_checked_; }
+  bool isRetired() const { return is_retired_; }
+  bool isDraining() const { return is_draining_; }
+  bool isStopping() const { return is_stopping_; }
+  bool isMetered() const { return settings_.metered; }
+  // Before its first health check an endpoint takes calls, and they wait.
+  bool takesCalls() const { return !is_draining_ && (!is_checked_ || isUp()); }
+  bool managesSlots() const { return manages_slots_; }
+  // No gateway can know what a slot holds if others fill it too.
+  bool shouldManageSlots() const {
+    return report_.slots > 0 && uses_.gate && !uses_.is_shared &&
+           config::profileOf(report_.engine).has_slots;
+  }
+  // Absent if its list of models cannot tell. A provider serves aliases that it does not list.
+  std::optional<bool> lists(std::string_view model) const {
+    return report_.models && !profile().isHosted() ? std::optional(report_.models->contains(model))
+                                                   : std::nullopt;
+  }
+
+private:
+  config::Endpoint settings_;
+  Uses uses_;
+  uint64_t salt_ = 0;
+  HealthReport report_{.state = journal::EndpointState::Loading};
+  config::EngineKind engine_ = config::EngineKind::Auto;
+  config::Role role_ = config::Role::Both;
+  std::optional<journal::EndpointState> journaled_;
+  bool has_had_role_ = false;
+  bool has_engine_ = false;
+  bool has_restarted_ = false; // And that is not yet journaled.
+  bool is_checked_ = false;
+  bool is_retired_ = false;
+  bool is_draining_ = false;
+  bool is_stopping_ = false;
+  bool manages_slots_ = false;
+};
+
+} // namespace warmgate::router
