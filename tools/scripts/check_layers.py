@@ -5,9 +5,11 @@ import sys
 from collections.abc import Iterator
 
 from source_tree import cpp_files, included_by, lines_of
+from structure import cycles, spread_classes
 
 LAYERS = ["config", "journal", "router", "gateway", "tools", "tests"]
 SIMULATOR_MAY_USE = ("gateway/net/", "gateway/http/")
+ROUTER_INTERFACE = re.compile(r"router/(protocol/.*|[^/]*)")
 
 # A mutex is allowed: it guards the router without making it act by itself.
 IMPURE_HEADER = re.compile(
@@ -34,6 +36,8 @@ def include_fault(path: str, header: str) -> str | None:
         return "the simulator and the load client stay independent of the gateway that they test"
     if path.startswith(SIMULATOR_MAY_USE) and used_layer == "router":
         return "the simulator uses this folder, so it must not bring in router/"
+    if layer == "gateway" and used_layer == "router" and not ROUTER_INTERFACE.fullmatch(header):
+        return "gateway/ uses only router/protocol/ and the headers at the top of router/"
     if layer == "router" and IMPURE_HEADER.fullmatch(header):
         return "router/ has no clock, socket, file or thread"
     return None
@@ -51,7 +55,10 @@ def faults_in(path: str) -> Iterator[str]:
 
 
 def main() -> int:
-    faults = [fault for path in cpp_files() for fault in faults_in(path)]
+    paths = cpp_files()
+    faults = [fault for path in paths for fault in faults_in(path)]
+    source = [path for path in paths if not path.startswith("tests/")]
+    faults += [*cycles(source), *spread_classes(source)]
     for fault in faults:
         print(fault)
     return 1 if faults else 0
