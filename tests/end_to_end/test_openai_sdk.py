@@ -2,9 +2,9 @@
 
 from concurrent.futures import ThreadPoolExecutor
 
+import openai
 import pytest
 
-import openai
 from harness.bodies import MODEL, delta, question, short
 from harness.client import url_of
 from harness.waiting import DEADLINE_S

@@ -1,8 +1,8 @@
 """Calls that are routed but not gated, and calls that need stored state."""
 
+import openai
 import pytest
 
-import openai
 from harness.bodies import DOCUMENT, MODEL, user
 from harness.client import ask, get, url_of
 from harness.errors import assert_error

@@ -3,9 +3,9 @@
 import asyncio
 from collections import Counter
 
+import openai
 import pytest
 
-import openai
 from harness.bodies import CHAT, DOCUMENT, assistant, chat, document, question, sharer, system, user
 from harness.client import url_of
 from harness.provider_bodies import (

@@ -2,10 +2,10 @@
 
 from concurrent.futures import ThreadPoolExecutor
 
-import pytest
-
 import anthropic
 import openai
+import pytest
+
 from harness.bodies import PRIVATE, user
 from harness.client import url_of
 from harness.provider_bodies import (

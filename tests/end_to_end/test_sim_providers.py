@@ -2,10 +2,10 @@
 
 import json
 
-import pytest
-
 import anthropic
 import openai
+import pytest
+
 from harness import client
 from harness.engines import PROVIDER_KEY
 from harness.waiting import DEADLINE_S
