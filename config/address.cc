@@ -1,7 +1,5 @@
 #include "config/address.h"
 
-#include <algorithm>
-#include <charconv>
 #include <optional>
 
 #include <arpa/inet.h>
@@ -50,17 +48,6 @@ Result<std::string> parseHost(std::string_view text) {
     return fail(fmt::format("{} is not an IPv4 address", quote(text)));
   }
   return host;
-}
-
-// The text is not repeated: in "http://user:secret" it is not a port.
-Result<uint16_t> parsePort(std::string_view text) {
-  uint16_t port = 0;
-  const char* end = text.data() + text.size();
-  const auto [rest, error] = std::from_chars(text.data(), end, port);
-  if (error != std::errc() || rest != end) {
-    return fail("the port must be a number up to 65535");
-  }
-  return port;
 }
 
 bool hasPort(std::string_view authority) {
@@ -168,9 +155,12 @@ Result<HostPort> parseHostPort(std::string_view text) {
   if (!host) {
     return fail(host.error());
   }
-  return parsePort(text.substr(colon + 1)).map([&](uint16_t port) {
-    return HostPort{*host, port};
-  });
+  const auto port = parseNumber<uint16_t>(text.substr(colon + 1));
+  if (!port) {
+    // The text is not quoted, because in "http://user:secret" it is a password.
+    return fail("the port must be a number up to 65535");
+  }
+  return HostPort{*host, *port};
 }
 
 Result<HostPort> parseHostPortOr(std::string_view text, uint16_t usual_port) {

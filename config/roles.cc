@@ -10,8 +10,7 @@
 namespace warmgate::config {
 
 std::string_view name(Role role) {
-  constexpr std::array<std::string_view, 3> kNames = {"both", "prefill", "decode"};
-  return kNames[static_cast<size_t>(role)];
+  return std::array{"both", "prefill", "decode"}[static_cast<size_t>(role)];
 }
 
 Result<Role> parseRole(std::string_view text) {

@@ -6,7 +6,6 @@
 #include <fmt/core.h>
 
 #include "config/roles.h"
-#include "config/schema_parts.h"
 
 namespace warmgate::config {
 namespace {
@@ -26,6 +25,14 @@ constexpr size_t kMaxRewarm = 256;
 constexpr size_t kMaxPinned = 64;
 constexpr int kMaxPriority = 1000;
 constexpr size_t kMaxJournalFile = 4 * kGiB;
+// Whoever reads Redis can try guesses at it offline.
+constexpr size_t kLeastSecretBytes = 16;
+constexpr std::string_view kTracesPath = "/v1/traces";
+constexpr size_t kMaxServiceNameBytes = 256;
+constexpr std::array<std::string_view, 5> kOwnHeaders = {
+    "connection", "content-length", "content-type", "host", "transfer-encoding"};
+
+using Headers = decltype(Tracing::headers);
 
 // The position of the endpoint that `item` names, which the route must not have yet.
 std::optional<size_t> readEndpointName(const Setting& item, const std::vector<Endpoint>& endpoints,
@@ -188,6 +195,100 @@ Reader journalSection(Journal& journal, const std::filesystem::path& folder) {
   });
 }
 
+Cluster readCluster(const Setting& section, const Surroundings& around) {
+  Cluster cluster;
+  std::string password;
+  const auto long_secret = [&around](std::string_view variable) {
+    return secretFrom(around.environment)(variable).and_then(
+        [](const std::string& value) -> Result<std::string, BadSecret> {
+          if (trim(value).size() < kLeastSecretBytes) {
+            return fail(BadSecret{
+                "the secret needs 16 characters or more; make one with: openssl rand -hex 32"});
+          }
+          return std::string(trim(value));
+        });
+  };
+  section.readMap({
+      {"redis", into(cluster.redis, parseRedisUrl), kRequired},
+      {"secret_env", into(cluster.secret, long_secret), kRequired},
+      {"password_env", into(password, secretFrom(around.environment))},
+      {"ca", into(cluster.tls.ca, pemFileFrom(around.folder))},
+      {"cert", into(cluster.tls.cert, pemFileFrom(around.folder))},
+      {"key", into(cluster.tls.key, pemFileFrom(around.folder))},
+  });
+  RedisUrl& redis = cluster.redis;
+  const Tls& tls = cluster.tls;
+  if (!password.empty() && !std::exchange(redis.password, password).empty()) {
+    section.complain("the URL has a password, and so has password_env; keep one");
+  }
+  if (!redis.user.empty() && redis.password.empty()) {
+    section.complain("the URL names a user, but there is no password; set password_env");
+  }
+  if (!redis.address.host.empty() && !redis.tls && (tls.ca || tls.cert || tls.key)) {
+    section.complain("ca, cert and key need a rediss:// URL");
+  } else if (!tls.cert != !tls.key) {
+    section.complain("cert and key go together; one of them is missing");
+  }
+  return cluster;
+}
+
+// The form of OTEL_EXPORTER_OTLP_HEADERS. No error repeats any of it.
+Result<Headers> parseHeaders(std::string_view text) {
+  Headers headers;
+  while (!text.empty()) {
+    const std::string_view pair = text.substr(0, text.find(','));
+    text.remove_prefix(std::min(pair.size() + 1, text.size()));
+    if (trim(pair).empty()) {
+      continue;
+    }
+    const size_t equals = pair.find('=');
+    std::string name = lowerCase(trim(pair.substr(0, equals)));
+    if (equals == std::string_view::npos || name.empty() || !isAlphanumericOr(name, "-_.")) {
+      return fail("the variable must hold NAME=VALUE pairs, with commas between them");
+    }
+    std::string value(trim(percentDecoded(pair.substr(equals + 1))));
+    if (std::ranges::any_of(value, isControl)) {
+      return fail("a value in the variable holds an escaped control character");
+    }
+    if (std::ranges::count(kOwnHeaders, name) > 0) {
+      return fail(fmt::format("Warmgate sets {} itself; remove it from the variable", name));
+    }
+    headers.emplace_back(std::move(name), std::move(value));
+  }
+  return headers;
+}
+
+Result<std::string> parseServiceName(std::string_view text) {
+  if (text.size() > kMaxServiceNameBytes) {
+    return fail(fmt::format("it may have {} bytes", kMaxServiceNameBytes));
+  }
+  return std::string(text);
+}
+
+Tracing readTracing(const Setting& section, const Surroundings& around) {
+  Tracing tracing;
+  const auto headers_in = [&around](std::string_view variable) {
+    return secretFrom(around.environment)(variable).and_then([](const std::string& text) {
+      return parseHeaders(text).map_error([](const auto& cause) { return BadSecret{cause}; });
+    });
+  };
+  section.readMap({
+      {"url", into(tracing.url, parseUrl), kRequired},
+      {"sample", into(tracing.sample, numberFrom(0, 1))},
+      {"service_name", into(tracing.service_name, parseServiceName)},
+      {"headers_env", into(tracing.headers, headers_in)},
+      {"ca", into(tracing.tls.ca, pemFileFrom(around.folder))},
+  });
+  if (!tracing.url.authority.empty()) {
+    checkTls(section, tracing.url, tracing.tls);
+    tracing.proxy = readProxy(section, tracing.url, around.environment);
+  }
+  if (!tracing.url.path.ends_with(kTracesPath)) {
+    tracing.url.path += kTracesPath;
+  }
+  return tracing;
+}
+
 } // namespace
 
 std::filesystem::path defaultJournalDir(const std::filesystem::path& folder,
@@ -198,10 +299,11 @@ std::filesystem::path defaultJournalDir(const std::filesystem::path& folder,
 
 Config readConfig(const Setting& top, const std::filesystem::path& folder,
                   const Environment& environment) {
+  const Surroundings around{folder, environment};
   Config config;
   config.journal.dir = defaultJournalDir(folder, environment);
   const auto read_endpoints = [&](const Setting& list) {
-    readEndpoints(list, {folder, environment}, config.endpoints);
+    readEndpoints(list, around, config.endpoints);
   };
   const auto read_routes = [&](const Setting& list) {
     list.readList(kMaxRoutes, [&](const Setting& item) {
@@ -220,14 +322,8 @@ Config readConfig(const Setting& top, const std::filesystem::path& folder,
       {"drain", into(config.drain, parseDuration)},
       {"journal", journalSection(config.journal, folder)},
       {"limits", limitsSection(config.limits)},
-      {"cluster",
-       [&](const Setting& map) {
-         config.cluster = readCluster(map, {folder, environment});
-       }},
-      {"tracing",
-       [&](const Setting& map) {
-         config.tracing = readTracing(map, {folder, environment});
-       }},
+      {"cluster", [&](const Setting& map) { config.cluster = readCluster(map, around); }},
+      {"tracing", [&](const Setting& map) { config.tracing = readTracing(map, around); }},
       {"keys", read_keys},
       {"allow_anonymous", into(config.allow_anonymous, parseSwitch)},
       {"cors", section({{"origins", listInto(config.cors_origins, parseWebOrigin, kMaxOrigins),

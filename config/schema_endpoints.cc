@@ -4,8 +4,7 @@
 #include <fmt/core.h>
 
 #include "config/base/text.h"
-#include "config/roles.h"
-#include "config/schema_parts.h"
+#include "config/schema.h"
 
 namespace warmgate::config {
 namespace {

@@ -1,6 +1,7 @@
 #include "config/setting.h"
 
 #include <algorithm>
+#include <array>
 
 #include <fmt/core.h>
 
@@ -10,21 +11,6 @@ namespace warmgate::config {
 namespace {
 
 using Kind = Node::Kind;
-
-// A value's text is left out: it may be a URL with a password, in the wrong place.
-std::string_view describe(Kind kind) {
-  switch (kind) {
-  case Kind::Null:
-    return "nothing";
-  case Kind::Scalar:
-    return "a single value";
-  case Kind::List:
-    return "a list";
-  case Kind::Map:
-    return "keys with values";
-  }
-  return {};
-}
 
 // The parser places an empty value at whatever follows it, which may be many lines on.
 Position placeOf(const Node& value, Position fallback) {
@@ -149,7 +135,10 @@ void Setting::complainAt(Position position, std::string_view cause, bool is_unse
 }
 
 void Setting::complainOfKind(std::string_view expected) const {
-  complain(fmt::format("expected {}, but found {}", expected, describe(node_.kind)));
+  // The value itself is not shown, because it may be a misplaced URL with a password.
+  constexpr std::array kKinds{"nothing", "a single value", "a list", "keys with values"};
+  complain(
+      fmt::format("expected {}, but found {}", expected, kKinds[static_cast<size_t>(node_.kind)]));
 }
 
 std::vector<std::string_view> Setting::refuseOtherKeys(const std::vector<Key>& keys) const {

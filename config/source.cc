@@ -59,23 +59,6 @@ bool isUtf16(std::string_view bytes) {
          (bytes.size() >= 2 && (bytes[0] == '\0') != (bytes[1] == '\0'));
 }
 
-std::optional<Flaw> findControl(std::string_view line) {
-  const auto* control =
-      std::ranges::find_if(line, [](char c) { return isControl(c) && c != '\t'; });
-  if (control == line.end()) {
-    return std::nullopt;
-  }
-  return Flaw{static_cast<size_t>(control - line.begin()), "a control character; remove it"};
-}
-
-std::optional<Flaw> findTabIndent(std::string_view line) {
-  const size_t tab = line.substr(0, line.find_first_not_of(" \t-")).find('\t');
-  if (tab == std::string_view::npos) {
-    return std::nullopt;
-  }
-  return Flaw{tab, "a tab; YAML is indented with spaces only"};
-}
-
 // Stops at a comment, which may hold anything.
 std::optional<Flaw> findLookAlike(std::string_view line) {
   for (size_t at = 0, length = 0; at < line.size(); at += length) {
@@ -98,11 +81,14 @@ std::optional<Flaw> findLookAlike(std::string_view line) {
 }
 
 std::optional<Flaw> findFlaw(std::string_view line, bool tabs_allowed) {
-  if (const auto control = findControl(line)) {
-    return control;
+  const auto* control =
+      std::ranges::find_if(line, [](char c) { return isControl(c) && c != '\t'; });
+  if (control != line.end()) {
+    return Flaw{static_cast<size_t>(control - line.begin()), "a control character; remove it"};
   }
-  if (const auto tab = findTabIndent(line); tab && !tabs_allowed) {
-    return tab;
+  const size_t tab = line.substr(0, line.find_first_not_of(" \t-")).find('\t');
+  if (tab != std::string_view::npos && !tabs_allowed) {
+    return Flaw{tab, "a tab; YAML is indented with spaces only"};
   }
   if (line.starts_with("```")) {
     return Flaw{0, "a Markdown fence; remove this line"};

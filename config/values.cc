@@ -1,7 +1,6 @@
 #include "config/values.h"
 
 #include <algorithm>
-#include <charconv>
 
 #include <fmt/core.h>
 
@@ -34,26 +33,22 @@ Result<std::string> readSmallFile(const std::filesystem::path& path) {
 
 Parser<int> integerWithin(int most) {
   return [most](std::string_view text) -> Result<int> {
-    const std::string_view digits = text.substr(text.starts_with('+') ? 1 : 0);
-    int number = 0;
-    const auto [rest, error] = std::from_chars(digits.begin(), digits.end(), number);
-    if (error != std::errc() || rest != digits.end() || number < -most || number > most) {
+    const auto number = parseNumber<int>(text.substr(text.starts_with('+') ? 1 : 0));
+    if (!number || *number < -most || *number > most) {
       return fail(fmt::format("{} is not a whole number from {} to {}", quote(text), -most, most));
     }
-    return number;
+    return *number;
   };
 }
 
 Parser<size_t> countFrom(size_t least, size_t most) {
   return [least, most](std::string_view text) -> Result<size_t> {
-    size_t count = 0;
-    const char* end = text.data() + text.size();
-    const auto [rest, error] = std::from_chars(text.data(), end, count);
-    if (error != std::errc() || rest != end || count < least || count > most) {
+    const auto count = parseNumber<size_t>(text);
+    if (!count || *count < least || *count > most) {
       return fail(fmt::format("expected a whole number from {} to {} in plain digits, not {}",
                               least, most, quote(text)));
     }
-    return count;
+    return *count;
   };
 }
 
@@ -70,13 +65,12 @@ Parser<size_t> sizeUpTo(size_t most, size_t least) {
 
 Parser<double> numberFrom(double least, double most) {
   return [least, most](std::string_view text) -> Result<double> {
-    double number = 0;
-    const auto read = std::from_chars(text.begin(), text.end(), number, std::chars_format::fixed);
-    if (read.ec != std::errc() || read.ptr != text.end() || !(number >= least && number <= most)) {
+    const auto number = parseNumber<double>(text, std::chars_format::fixed);
+    if (!number || !(*number >= least && *number <= most)) {
       return fail(fmt::format("expected a number from {} to {}, such as {}, not {}", least, most,
                               most > 1 ? 2.5 : 0.5, quote(text)));
     }
-    return number;
+    return *number;
   };
 }
 

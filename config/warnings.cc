@@ -35,10 +35,23 @@ bool shadows(const Route& earlier, const Route& later) {
   return earlier.model == later.model || (!unsound && earlier.matches(later.model));
 }
 
-void checkPorts(const Config& config, Warnings& found) {
+void checkPortsAndTokens(const Config& config, Warnings& found) {
   if (collide(config.listen, config.admin_listen)) {
     found.push_back(fmt::format("listen and admin.listen both use port {}, so one cannot open",
                                 config.listen.port));
+  }
+  const AdminAccess& admin = config.admin;
+  if (!admin.token.empty() && admin.token == admin.read_token) {
+    found.emplace_back("admin.read_token_env has the admin token, so it does more than read");
+  }
+  for (const ClientKey& key : config.keys) {
+    if (key.secret == admin.token || key.secret == admin.read_token) {
+      found.push_back(fmt::format("key {}: it is also a token of the admin port", quote(key.name)));
+    }
+  }
+  constexpr uint16_t kGrpcPort = 4317;
+  if (config.tracing && config.tracing->url.address.port == kGrpcPort) {
+    found.emplace_back("tracing.url: port 4317 is usually for gRPC, and OTLP over HTTP has 4318");
   }
 }
 
@@ -160,32 +173,11 @@ void checkCredentials(const Config& config, const Route& route, Warnings& found)
   }
 }
 
-void checkAdminTokens(const Config& config, Warnings& found) {
-  const AdminAccess& admin = config.admin;
-  if (!admin.token.empty() && admin.token == admin.read_token) {
-    found.emplace_back("admin.read_token_env has the admin token, so it does more than read");
-  }
-  for (const ClientKey& key : config.keys) {
-    if (key.secret == admin.token || key.secret == admin.read_token) {
-      found.push_back(fmt::format("key {}: it is also a token of the admin port", quote(key.name)));
-    }
-  }
-}
-
-void checkTracing(const Config& config, Warnings& found) {
-  constexpr uint16_t kGrpcPort = 4317;
-  if (config.tracing && config.tracing->url.address.port == kGrpcPort) {
-    found.emplace_back("tracing.url: port 4317 is usually for gRPC, and OTLP over HTTP has 4318");
-  }
-}
-
 } // namespace
 
 std::vector<std::string> warnings(const Config& config) {
   Warnings found;
-  checkPorts(config, found);
-  checkAdminTokens(config, found);
-  checkTracing(config, found);
+  checkPortsAndTokens(config, found);
   checkLimits(config.limits, found);
   for (size_t position = 0; position < config.endpoints.size(); ++position) {
     checkEndpoint(config, position, found);

@@ -4,6 +4,7 @@
 
 #include "config/base/json_reader.h"
 #include "config/base/json_writer.h"
+#include "config/base/text.h"
 
 namespace warmgate {
 namespace {
@@ -66,13 +67,7 @@ std::optional<double> Json::number() const {
 }
 
 std::optional<uint64_t> Json::count() const {
-  uint64_t number = 0;
-  const char* end = text.data() + text.size();
-  const auto parsed = std::from_chars(text.data(), end, number);
-  if (!is(Kind::Number) || parsed.ec != std::errc() || parsed.ptr != end) {
-    return std::nullopt;
-  }
-  return number;
+  return is(Kind::Number) ? config::parseNumber<uint64_t>(text) : std::nullopt;
 }
 
 Json Json::without(std::string_view name) const {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <charconv>
 #include <optional>
 #include <span>
 #include <string>
@@ -26,6 +27,14 @@ inline bool takePrefix(std::string_view& text, std::string_view prefix) {
 }
 inline bool contains(std::string_view text, std::string_view part) {
   return text.find(part) != std::string_view::npos;
+}
+
+// Absent unless all of `text` is one number. `format` is passed on to std::from_chars.
+template <typename Number>
+std::optional<Number> parseNumber(std::string_view text, auto... format) {
+  Number number{};
+  const auto [end, error] = std::from_chars(text.begin(), text.end(), number, format...);
+  return error == std::errc() && end == text.end() ? std::optional(number) : std::nullopt;
 }
 
 std::string_view trim(std::string_view text);

@@ -90,14 +90,10 @@ std::optional<double> inBaseUnits(const std::optional<Quantity>& quantity,
   return quantity->number * unit->scale;
 }
 
-std::string threeDigits(double value, std::string_view unit) {
-  const int decimals = value < 9.995 ? 2 : value < 99.95 ? 1 : 0;
+// A whole number is printed as it is, and any other with three significant digits.
+std::string withUnit(double value, std::string_view unit) {
+  const int decimals = value == std::floor(value) || value >= 99.95 ? 0 : value >= 9.995 ? 1 : 2;
   return fmt::format("{:.{}f} {}", value, decimals, unit);
-}
-
-std::string wholeOrThreeDigits(double value, std::string_view unit) {
-  return value == std::floor(value) ? fmt::format("{:.0f} {}", value, unit)
-                                    : threeDigits(value, unit);
 }
 
 } // namespace
@@ -145,21 +141,21 @@ std::string describeDuration(Duration duration) {
   const double micros = std::abs(static_cast<double>(duration.count()));
   const std::string sign = duration.count() < 0 ? "-" : "";
   if (micros < kMillisecond) {
-    return sign + wholeOrThreeDigits(micros, "us");
+    return sign + withUnit(micros, "us");
   }
   if (micros < 999.5 * kMillisecond) {
-    return sign + wholeOrThreeDigits(micros / kMillisecond, "ms");
+    return sign + withUnit(micros / kMillisecond, "ms");
   }
   if (micros < 2 * kMinute) {
-    return sign + wholeOrThreeDigits(micros / kSecond, "s");
+    return sign + withUnit(micros / kSecond, "s");
   }
   if (micros < 2 * kHour) {
-    return sign + wholeOrThreeDigits(micros / kMinute, "min");
+    return sign + withUnit(micros / kMinute, "min");
   }
   if (micros < 2 * kDay) {
-    return sign + wholeOrThreeDigits(micros / kHour, "h");
+    return sign + withUnit(micros / kHour, "h");
   }
-  return sign + wholeOrThreeDigits(micros / kDay, "d");
+  return sign + withUnit(micros / kDay, "d");
 }
 
 std::string describeSize(size_t bytes) {
@@ -169,7 +165,7 @@ std::string describeSize(size_t bytes) {
   for (; value >= kKiB && unit + 1 < kNames.size(); ++unit) {
     value /= kKiB;
   }
-  return wholeOrThreeDigits(value, kNames[unit]);
+  return withUnit(value, kNames[unit]);
 }
 
 } // namespace warmgate

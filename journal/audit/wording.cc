@@ -65,6 +65,10 @@ std::string phrase(std::string_view pattern, std::string_view value) {
   return value.empty() ? "" : std::string(pattern).replace(pattern.find("{}"), 2, value);
 }
 
+std::string ifAny(std::string_view pattern, int64_t count) {
+  return phrase(pattern, count > 0 ? std::to_string(count) : "");
+}
+
 std::string shown(Field text) {
   return printable(text.text());
 }

@@ -12,6 +12,8 @@ namespace warmgate::journal {
 
 // `pattern` with `value` in place of its `{}`, or nothing if `value` is empty.
 std::string phrase(std::string_view pattern, std::string_view value);
+// The same for a count, or nothing if it is zero.
+std::string ifAny(std::string_view pattern, int64_t count);
 
 std::string shown(Field text);
 std::string number(Field integer);

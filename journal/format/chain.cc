@@ -9,17 +9,12 @@
 
 namespace warmgate::journal {
 
-void HashChain::Free::operator()(EVP_MD* sha256) const {
-  EVP_MD_free(sha256);
-}
-void HashChain::Free::operator()(EVP_MD_CTX* context) const {
-  EVP_MD_CTX_free(context);
-}
+HashChain::HashChain()
+    : sha256_(EVP_MD_fetch(nullptr, "SHA256", nullptr), EVP_MD_free),
+      context_(EVP_MD_CTX_new(), EVP_MD_CTX_free) {}
 
 Result<HashChain> HashChain::create() {
   HashChain chain;
-  chain.sha256_.reset(EVP_MD_fetch(nullptr, "SHA256", nullptr));
-  chain.context_.reset(EVP_MD_CTX_new());
   if (!chain.sha256_ || !chain.context_) {
     return fail("OpenSSL offers no SHA-256, which the journal needs; check its providers");
   }

@@ -31,15 +31,10 @@ public:
   Link after(int64_t seq, std::string_view line);
 
 private:
-  struct Free {
-    void operator()(EVP_MD* sha256) const;
-    void operator()(EVP_MD_CTX* context) const;
-  };
+  HashChain();
 
-  HashChain() = default;
-
-  std::unique_ptr<EVP_MD, Free> sha256_;
-  std::unique_ptr<EVP_MD_CTX, Free> context_;
+  std::unique_ptr<EVP_MD, void (*)(EVP_MD*)> sha256_;
+  std::unique_ptr<EVP_MD_CTX, void (*)(EVP_MD_CTX*)> context_;
 };
 
 } // namespace warmgate::journal

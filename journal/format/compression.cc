@@ -50,11 +50,8 @@ Result<void> compress(const File& from, const File& to, const std::stop_token& s
   return fail("compression was stopped");
 }
 
-void Decompressor::Free::operator()(ZSTD_DCtx* context) const {
-  ZSTD_freeDCtx(context);
-}
-
-Decompressor::Decompressor() : context_(ZSTD_createDCtx()), input_(ZSTD_DStreamInSize(), '\0') {
+Decompressor::Decompressor()
+    : context_(ZSTD_createDCtx(), ZSTD_freeDCtx), input_(ZSTD_DStreamInSize(), '\0') {
   if (!context_) {
     throw std::bad_alloc();
   }

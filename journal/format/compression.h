@@ -27,11 +27,7 @@ public:
   const std::string& damage() const { return damage_; }
 
 private:
-  struct Free {
-    void operator()(ZSTD_DCtx_s* context) const;
-  };
-
-  std::unique_ptr<ZSTD_DCtx_s, Free> context_;
+  std::unique_ptr<ZSTD_DCtx_s, size_t (*)(ZSTD_DCtx_s*)> context_;
   std::string input_;
   size_t input_size_ = 0;
   size_t input_used_ = 0;

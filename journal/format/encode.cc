@@ -5,10 +5,51 @@
 
 #include <fmt/core.h>
 
+#include "journal/format/text.h"
 #include "journal/format/wall_time.h"
 
 namespace warmgate::journal {
 namespace {
+
+// One record's JSON.
+class RecordEncoder : public JsonWriter {
+public:
+  // Each thread reuses one, so that a record costs no allocation.
+  static RecordEncoder& begin(std::string_view kind) {
+    thread_local RecordEncoder encoder;
+    encoder.restart();
+    encoder.integer("ts_us", wallMicros());
+    encoder.text("kind", kind);
+    return encoder;
+  }
+
+  // Empty text is left out.
+  void text(Name name, std::string_view value) {
+    if (value.size() > kMaxTextBytes / kReplacementBytes) {
+      JsonWriter::text(name, cut(value));
+    } else if (!value.empty()) {
+      JsonWriter::text(name, value);
+    }
+  }
+
+  std::string_view finish() { return finishWith("}\n"); }
+
+private:
+  static constexpr size_t kReplacementBytes = 3; // For a byte that is not UTF-8.
+
+  static std::string_view cut(std::string_view text) {
+    size_t end = 0;
+    for (size_t written = 0; end < text.size();) {
+      const size_t length = utf8Length(text.substr(end));
+      written += length == 0 ? kReplacementBytes : length;
+      if (written > kMaxTextBytes) {
+        break;
+      }
+      end += std::max<size_t>(length, 1);
+    }
+    return text.substr(0, end);
+  }
+};
 
 void add(RecordEncoder& json, const CallIds& ids) {
   json.text("client_rid", ids.client_rid);

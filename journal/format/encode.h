@@ -6,11 +6,12 @@
 #include <string>
 #include <string_view>
 
-#include "journal/format/record_encoder.h"
 #include "journal/format/records.h"
 
 namespace warmgate::journal {
 
+// Longer text is cut, which bounds the size of a record.
+constexpr size_t kMaxTextBytes = 1024;
 // More go in further parts of `config_loaded`, so that no line is too long to read.
 constexpr size_t kMaxPricesInRecord = 256;
 

@@ -3,7 +3,7 @@
 #include <chrono>
 #include <optional>
 
-#include <fmt/core.h>
+#include <fmt/chrono.h>
 
 #include "config/base/text.h"
 #include "config/base/units.h"
@@ -93,14 +93,8 @@ std::string isoTime(int64_t epoch_us) {
   if (epoch_us < 0 || epoch_us >= kYear10000Us) {
     return "";
   }
-  const chrono::sys_time<Duration> moment{Duration(epoch_us)};
-  const auto midnight = chrono::floor<chrono::days>(moment);
-  const chrono::year_month_day date(midnight);
-  const chrono::hh_mm_ss time(moment - midnight);
-  return fmt::format("{}-{:02}-{:02}T{:02}:{:02}:{:02}.{:03}Z", static_cast<int>(date.year()),
-                     static_cast<unsigned>(date.month()), static_cast<unsigned>(date.day()),
-                     time.hours().count(), time.minutes().count(), time.seconds().count(),
-                     time.subseconds().count() / 1000);
+  const std::time_t seconds = epoch_us / 1'000'000;
+  return fmt::format("{:%FT%T}.{:03}Z", fmt::gmtime(seconds), epoch_us / 1000 % 1000);
 }
 
 Result<int64_t> parseMoment(std::string_view text, int64_t now_us) {

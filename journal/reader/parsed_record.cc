@@ -1,11 +1,11 @@
 #include "journal/reader/parsed_record.h"
 
-#include <charconv>
 #include <limits>
 
 #include <fmt/core.h>
 
 #include "config/base/json_reader.h"
+#include "config/base/text.h"
 #include "journal/format/chain.h"
 
 namespace warmgate::journal {
@@ -49,7 +49,7 @@ Result<void> ParsedRecord::takeCommonFields() {
   std::optional<int64_t> version;
   std::optional<int64_t> seq;
   std::optional<int64_t> ts_us;
-  Field(&json_).forEach([&](std::string_view name, Field value) {
+  root().forEach([&](std::string_view name, Field value) {
     version = name == "v" ? value.integer() : version;
     seq = name == "seq" ? value.integer() : seq;
     ts_us = name == "ts_us" ? value.integer() : ts_us;
@@ -80,10 +80,7 @@ Result<void> ParsedRecord::takeCommonFields() {
 }
 
 std::optional<int64_t> Field::integer() const {
-  int64_t number = 0;
-  const std::string_view digits = is(Json::Kind::Number) ? value_->text : std::string_view();
-  const auto [end, error] = std::from_chars(digits.begin(), digits.end(), number);
-  return error == std::errc() && end == digits.end() ? std::optional(number) : std::nullopt;
+  return is(Json::Kind::Number) ? config::parseNumber<int64_t>(value_->text) : std::nullopt;
 }
 
 } // namespace warmgate::journal

@@ -54,7 +54,8 @@ public:
   // with the fields that every record has.
   Result<void> parse(std::string_view line);
 
-  Field operator[](std::string_view name) const { return Field(&json_)[name]; }
+  Field root() const { return Field(&json_); }
+  Field operator[](std::string_view name) const { return root()[name]; }
   std::string_view line() const { return line_; }
   std::string_view kind() const { return kind_; }
   std::string_view run() const { return run_; }

@@ -3,7 +3,6 @@
 #include <array>
 #include <cstdint>
 #include <functional>
-#include <span>
 #include <string_view>
 #include <variant>
 #include <vector>
@@ -26,6 +25,7 @@ struct Cell {
   std::variant<std::monostate, int64_t, std::string_view> value; // The first is unknown.
 };
 
+// A row borrows its text from the records.
 using Row = std::vector<Cell>;
 using RowVisitor = std::function<Result<void>(Table table, const Row& row)>;
 

@@ -1,24 +1,6 @@
 #include "journal/audit/report/price_list.h"
 
 namespace warmgate::journal {
-namespace {
-
-template <typename Object>
-Cost readCost(const Object& object) {
-  const std::string_view ttl = object["cache_ttl"].text();
-  Cost cost{.usage = usageIn(object["usage"]).value_or(Usage()),
-            .billed_usd_micros = amountOf(object["billed_usd_micros"]),
-            .cache_ttl = ttl == "1h"    ? CacheTtl::Hour
-                         : ttl == "12h" ? CacheTtl::HalfDay
-                                        : CacheTtl::Usual};
-  object["other_models"].forEach([&cost](std::string_view, Field part) {
-    cost.other_models.push_back(
-        {std::string(part["model"].text()), usageIn(part["usage"]).value_or(Usage())});
-  });
-  return cost;
-}
-
-} // namespace
 
 std::optional<Usage> usageIn(Field usage) {
   if (!usage) {
@@ -33,12 +15,18 @@ std::optional<Usage> usageIn(Field usage) {
                amountOf(by_ttl["1h"])};
 }
 
-Cost costIn(const ParsedRecord& ended) {
-  return readCost(ended);
-}
-
-Cost costIn(Field sent) {
-  return readCost(sent);
+Cost costIn(Field object) {
+  const std::string_view ttl = object["cache_ttl"].text();
+  Cost cost{.usage = usageIn(object["usage"]).value_or(Usage()),
+            .billed_usd_micros = amountOf(object["billed_usd_micros"]),
+            .cache_ttl = ttl == "1h"    ? CacheTtl::Hour
+                         : ttl == "12h" ? CacheTtl::HalfDay
+                                        : CacheTtl::Usual};
+  object["other_models"].forEach([&cost](std::string_view, Field part) {
+    cost.other_models.push_back(
+        {std::string(part["model"].text()), usageIn(part["usage"]).value_or(Usage())});
+  });
+  return cost;
 }
 
 void PriceList::add(const ParsedRecord& config_loaded) {

@@ -12,8 +12,7 @@ namespace warmgate::journal {
 std::optional<Usage> usageIn(Field usage);
 
 // What an endpoint reported, from a `call_ended` or a `sent`.
-Cost costIn(const ParsedRecord& ended);
-Cost costIn(Field sent);
+Cost costIn(Field object);
 
 // The prices of one configuration, as it was journaled.
 class PriceList {

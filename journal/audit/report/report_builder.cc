@@ -87,7 +87,7 @@ void ReportBuilder::endCall(const ParsedRecord& record) {
     hits_.add(record, {});
     return;
   }
-  const Expense expense(costIn(record), usageIn(record["estimated_usage"]),
+  const Expense expense(costIn(record.root()), usageIn(record["estimated_usage"]),
                         record["upstream_model"].text(),
                         call.prices->at(record["endpoint"].text()));
   Tally* const group = groupOf(record);
@@ -99,7 +99,10 @@ void ReportBuilder::endCall(const ParsedRecord& record) {
   hits_.add(record, std::span(tallies).first(group != nullptr ? 2 : 1));
 }
 
-ReportBuilder::Prewarm ReportBuilder::openPrewarm(const ParsedRecord& record) {
+void ReportBuilder::beginPrewarm(const ParsedRecord& record) {
+  if (prewarms_.size() >= kMaxFollowed) {
+    return;
+  }
   Prewarm prewarm{.counts = period_.contains(record.timestamp())};
   if (prewarm.counts) {
     prewarm.group = groupOf(record);
@@ -111,13 +114,7 @@ ReportBuilder::Prewarm ReportBuilder::openPrewarm(const ParsedRecord& record) {
       ++slotOf(tally.prewarm_causes, record["cause"] ? record["cause"].text() : kOther);
     });
   }
-  return prewarm;
-}
-
-void ReportBuilder::beginPrewarm(const ParsedRecord& record) {
-  if (prewarms_.size() < kMaxFollowed) {
-    prewarms_.emplace(record["warm_id"].text(), openPrewarm(record));
-  }
+  prewarms_.emplace(record["warm_id"].text(), std::move(prewarm));
 }
 
 void ReportBuilder::continuePrewarm(const ParsedRecord& record, Field ending) {
@@ -156,6 +153,32 @@ void ReportBuilder::addCostOf(const Prewarm& prewarm) {
                           prewarm.prices->at(prewarm.endpoint));
     forEach(prewarm.group, [&expense](Tally& tally) { tally.prewarm_spending.add(expense); });
   }
+}
+
+Result<Report> makeReport(const Paths& dirs, const ReportOptions& options) {
+  Report report{options};
+  const Period& period = options.period;
+  for (const std::filesystem::path& dir : dirs) {
+    const auto files = journalFiles(dir);
+    if (!files) {
+      return fail(files.error());
+    }
+    const auto first = firstRecordOf(files->front()).value_or(std::nullopt);
+    if (first && first->seq() > 0 && period.since_us < first->timestamp()) {
+      report.starts_at_us = std::max(report.starts_at_us, first->timestamp());
+    }
+    ReportBuilder builder(report);
+    const auto flaws = readInOrder(*files, filesOf(period, *files), [&](const auto& record) {
+      builder.add(record);
+      return true;
+    });
+    if (!flaws) {
+      return fail(flaws.error());
+    }
+    builder.finish();
+    report.flaws.add(*flaws);
+  }
+  return report;
 }
 
 } // namespace warmgate::journal

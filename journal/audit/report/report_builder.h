@@ -44,7 +44,6 @@ private:
   void beginCall(const ParsedRecord& record);
   void addFailedAttempt(const ParsedRecord& record);
   void endCall(const ParsedRecord& record);
-  Prewarm openPrewarm(const ParsedRecord& record);
   void beginPrewarm(const ParsedRecord& record);
   void continuePrewarm(const ParsedRecord& record, Field ending);
   void addCostOf(const Prewarm& prewarm);

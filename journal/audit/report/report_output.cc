@@ -49,9 +49,7 @@ public:
     return *this;
   }
 
-  Clauses& add(std::string_view pattern, int64_t count) {
-    return add(phrase(pattern, count > 0 ? std::to_string(count) : ""));
-  }
+  Clauses& add(std::string_view pattern, int64_t count) { return add(ifAny(pattern, count)); }
 
   std::string as(std::string_view label) const {
     return wrap(text_, fmt::format("  {:15}", label));

@@ -106,9 +106,7 @@ private:
   }
 
   const ParsedRecord* find(std::string_view kind) const {
-    const auto found =
-        std::find_if(call_.records.begin(), call_.records.end(),
-                     [kind](const ParsedRecord& record) { return record.kind() == kind; });
+    const auto found = std::ranges::find(call_.records, kind, &ParsedRecord::kind);
     return found == call_.records.end() ? nullptr : &*found;
   }
 

@@ -1,12 +1,13 @@
 #pragma once
 
-#include <charconv>
 #include <cstdint>
 #include <iterator>
 #include <map>
 #include <optional>
 #include <string>
 #include <string_view>
+
+#include "config/base/text.h"
 
 namespace warmgate::journal {
 
@@ -45,13 +46,7 @@ private:
   static constexpr size_t kMaxRanges = 200'000;
 
   std::optional<uint64_t> serialOf(std::string_view id) const {
-    if (!id.starts_with(stem_)) {
-      return std::nullopt;
-    }
-    uint64_t serial = 0;
-    const char* const end = id.data() + id.size();
-    const auto [stop, error] = std::from_chars(id.data() + stem_.size(), end, serial);
-    return error == std::errc() && stop == end ? std::optional(serial) : std::nullopt;
+    return config::takePrefix(id, stem_) ? config::parseNumber<uint64_t>(id) : std::nullopt;
   }
 
   std::string stem_;

@@ -14,10 +14,6 @@ namespace {
 
 using End = RunSummary::End;
 
-std::string ifAny(std::string_view pattern, int64_t count) {
-  return phrase(pattern, count > 0 ? std::to_string(count) : "");
-}
-
 std::string_view nameOf(End end) {
   return end == End::Closed ? "closed" : end == End::CutOff ? "cut_off" : "open";
 }

@@ -204,18 +204,18 @@ Result<Verification> verifyFiles(const fs::path& dir, const Paths& files, std::s
   // Asked first, since a writer that stops during the reading has closed its run.
   const bool is_running = File::open(lockPath(dir), O_RDONLY).map(&File::isLocked).value_or(false);
   Verifier verifier(std::move(*chain), head);
-  auto found = readLines(files, [&verifier](const Line& line) {
-                 return verifier.check(line);
-               }).map([&] { return verifier.finish(dir); });
-  for (auto file = files.begin(); file != files.end() && found && !found->fault; ++file) {
+  const auto read = readLines(files, [&](const Line& line) { return verifier.check(line); });
+  if (!read) {
+    return fail(read.error());
+  }
+  Verification found = verifier.finish(dir);
+  found.is_running = is_running;
+  for (auto file = files.begin(); file != files.end() && !found.fault; ++file) {
     auto fault = checkTwin(*file);
     if (!fault) {
       return fail(fault.error());
     }
-    found->fault = std::move(*fault);
-  }
-  if (found) {
-    found->is_running = is_running;
+    found.fault = std::move(*fault);
   }
   return found;
 }
