@@ -65,7 +65,7 @@ size_t characterLength(std::string_view text) {
 
 } // namespace
 
-// Only the latest star is ever retried, so a client's name costs at most pattern x name steps.
+// Greedy matching that backtracks only to the last star, so the worst case is O(pattern x text).
 bool globMatches(std::string_view pattern, std::string_view text) {
   std::optional<std::string_view> after_star;
   std::string_view retry_text;

@@ -67,7 +67,7 @@ struct Timeouts {
   bool operator==(const Timeouts&) const = default;
 };
 
-// What is absent is left to the engine kind.
+// An absent setting takes the default of the engine kind.
 struct Cache {
   std::optional<Duration> lifetime;
   std::optional<Duration> release_delay;
@@ -128,14 +128,14 @@ struct Endpoint {
   std::vector<std::string> paths; // Patterns, for what it serves beyond inference.
   ByModel<Prices> prices;
 
-  // Knows the providers by their URLs. Unless told otherwise, it takes them as metered.
+  // Recognizes known providers by their URLs, and marks them as metered unless `is_metered` is set.
   void applyProviderDefaults(std::optional<bool> is_metered = std::nullopt);
   // With the address in place of the name, if it was discovered.
   std::string location() const;
   const std::string& host() const { return address.empty() ? url.address.host : address; }
-  // Of the engine that the config declares.
+  // The profile of the configured engine, which may still be `auto`.
   const EngineProfile& profile() const { return profileOf(engine); }
-  // Whether its operator is someone else.
+  // Whether someone else runs it.
   bool isThirdParty() const { return metered || profile().isHosted(); }
   bool listsPath(std::string_view path) const;
   bool operator==(const Endpoint&) const = default;
@@ -158,7 +158,7 @@ struct Queue {
 
 struct Fallback {
   size_t endpoint = 0;
-  std::string model;             // Empty is as for the route's own endpoints.
+  std::string model;             // Empty means the route's `upstream_model`.
   std::optional<Duration> after; // The time in the queue at which a call moves here.
 };
 
@@ -206,7 +206,7 @@ struct ClientKey {
   std::optional<size_t> max_in_flight;
   std::optional<double> requests_per_second;
   int priority = 0;
-  std::optional<Duration> max_wait; // In place of the route's.
+  std::optional<Duration> max_wait; // Overrides the route's.
 
   bool allows(std::string_view model) const;
 };
@@ -241,7 +241,7 @@ struct Tracing {
   std::optional<Proxy> proxy;
   std::vector<std::pair<std::string, std::string>> headers; // Never print them.
   std::string service_name = "warmgate";
-  double sample = 1; // The share of the calls that come with no trace.
+  double sample = 1; // The share to trace of calls that arrive without a trace.
 
   bool operator==(const Tracing&) const = default;
 };

@@ -15,7 +15,7 @@ CredentialScope::CredentialScope(const Config& config, const Route& route)
   for (const size_t position : route.endpoints) {
     const Endpoint& endpoint = config.endpoints[position];
     if (endpoint.isThirdParty() && endpoint.api_key.empty() && !has_keys_) {
-      own_.clear(); // Any of them might be for that provider.
+      own_.clear(); // The client's cookies and tokens might be meant for that provider.
       return;
     }
     own_.insert(originOf(endpoint.url));
@@ -27,8 +27,8 @@ bool CredentialScope::includesForExtras(const Endpoint& endpoint) const {
          endpoint.forward_credential.value_or(own_.contains(originOf(endpoint.url)));
 }
 
-// A credential has one issuer. That is the route's first provider that relies on the client for it,
-// or else the operator, whose engines may all take the same key.
+// A client's credential must reach only its issuer. We assume that is the route's first provider
+// with no key of its own. If there is none, it is the operator, whose engines may share one key.
 CredentialScope::Origins CredentialScope::originsOf(const Config& config, const Route& route,
                                                     ApiFamily family) {
   Origins origins;

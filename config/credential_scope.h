@@ -14,8 +14,8 @@ public:
   CredentialScope(const Config& config, const Route& route);
 
   bool includes(const Endpoint& endpoint, ApiFamily family) const;
-  // For cookies and tokens that no provider's API has. The operator's own engines may need them,
-  // whatever keys are in use.
+  // Whether the endpoint may get cookies and other tokens that are not part of a provider's API.
+  // The operator's own engines may need them, even when Warmgate has client keys.
   bool includesForExtras(const Endpoint& endpoint) const;
 
 private:

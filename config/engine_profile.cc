@@ -9,7 +9,7 @@ constexpr std::string_view kProviderMisses =
     "Check cache.min_tokens and cache.breakpoints for this model, or set cache.release_delay";
 
 constexpr auto kProfiles = std::to_array<EngineProfile>({
-    // Until its first health check. It is taken to be generic meanwhile.
+    // Treated as generic until the first health check identifies the engine.
     {.kind = EngineKind::Auto,
      .name = "auto",
      .sharing = PrefillSharing::Unknown,

@@ -20,7 +20,7 @@ enum class HandOff : uint8_t {
   Bootstrap,  // Both requests go at once, and neither engine can work without the other.
 };
 
-// All that differs between kinds of engine. Other code asks the profile, and names no kind.
+// Everything that differs between kinds of engine, so that other code need not test for a kind.
 struct EngineProfile {
   // What an operator can do about each trouble. Empty if nothing is known.
   struct Advice {
@@ -37,22 +37,22 @@ struct EngineProfile {
   std::string_view name;             // As the config spells it.
   std::optional<ApiFamily> provider; // It is that hosted provider, and serves no other API.
   bool is_self_hosted = false;       // `auto` and `generic` may well be a provider.
-  // It keeps a prefix until it needs the room, tells its load in /metrics and its name in
-  // /v1/models, and takes `stream_options`.
+  // A paged engine keeps a prefix until it needs the memory, reports its load in /metrics and its
+  // name in /v1/models, and accepts `stream_options`.
   bool is_paged = false;
-  bool has_slots = false; // As llama-server has, with /props to tell of them.
+  bool has_slots = false; // Like llama-server, which lists its slots in /props.
   PrefillSharing sharing = PrefillSharing::WhenComputed;
   HandOff hand_off = HandOff::None;
   bool checks_model_name = false;
   bool has_quick_health_page = false;
   bool streams_usage_unasked = false;
   bool keeps_connections = true;
-  bool ignores_thinking_budget = false; // It takes a limit on output below the budget.
+  bool ignores_thinking_budget = false; // It accepts an output limit below the budget.
   size_t least_responses_output = 16;   // The lowest limit that it takes in the Responses API.
   Advice advice;
 
   bool isHosted() const { return provider.has_value(); }
-  // False only where that is known.
+  // False only if the engine is known not to serve this API.
   bool serves(ApiFamily family) const { return provider.value_or(family) == family; }
 };
 

@@ -69,7 +69,7 @@ Result<Config> fromEndpointUrls(const std::vector<std::string>& urls) {
   Route route{.model = "*"};
   std::string all_urls;
   for (const std::string& text : urls) {
-    // A URL is called by its number, because its text may hold a secret.
+    // Errors name a URL by its number, because its text may hold a secret.
     const size_t number = config.endpoints.size() + 1;
     const auto url = parseUrl(text);
     if (!url) {

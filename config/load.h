@@ -35,8 +35,8 @@ Result<Config, Problems> loadText(std::string_view text, const std::filesystem::
 // One endpoint for each URL, named "host:port", and one route that sends every model to them all.
 Result<Config> fromEndpointUrls(const std::vector<std::string>& urls);
 
-// Whether strangers are kept from the admin port and from the endpoints' keys. Flags can move the
-// ports too, so this is checked once they have been applied.
+// Fails if strangers could use the admin port or spend the endpoints' keys. Flags can move the
+// ports, so call this after they have been applied.
 Result<void> checkPortsAreGuarded(const Config& config);
 
 // Settings that are valid, but defeat each other or are likely mistakes.

@@ -23,7 +23,7 @@ public:
 
   void add(Position position, std::string cause, bool is_unset_variable = false);
   bool empty() const { return found_.empty(); }
-  // Once full, it takes nothing more, and readers may stop.
+  // A full report ignores further problems, so readers may stop.
   bool full() const { return found_.size() >= kMaxProblems; }
   Problems problems() const;
 

@@ -25,7 +25,7 @@ constexpr size_t kMaxRewarm = 256;
 constexpr size_t kMaxPinned = 64;
 constexpr int kMaxPriority = 1000;
 constexpr size_t kMaxJournalFile = 4 * kGiB;
-// Whoever reads Redis can try guesses at it offline.
+// Anyone who can read Redis could brute-force a short cluster secret offline.
 constexpr size_t kLeastSecretBytes = 16;
 constexpr std::string_view kTracesPath = "/v1/traces";
 constexpr size_t kMaxServiceNameBytes = 256;
@@ -39,7 +39,7 @@ std::optional<size_t> readEndpointName(const Setting& item, const std::vector<En
                                        const Route& route) {
   std::vector<std::string_view> names(endpoints.size());
   std::ranges::transform(endpoints, names.begin(), &Endpoint::name);
-  // Otherwise that is reported already, and each mention would only report it again.
+  // A missing endpoint name has been reported already, so routes do not report it again.
   const bool all_named = !names.empty() && std::ranges::count(names, "") == 0;
   const auto wanted = item.text();
   if (!wanted || !all_named) {
@@ -140,7 +140,7 @@ void readKey(const Setting& item, const Environment& environment, std::vector<Cl
       {"max_in_flight", into(key.max_in_flight, countFrom(1, kMaxCalls))},
       {"requests_per_second", into(key.requests_per_second, numberFrom(0.001, kMaxCalls))},
   });
-  key.secret = std::string(trim(key.secret)); // As a header's value would be.
+  key.secret = std::string(trim(key.secret)); // Header values are trimmed too.
   for (const ClientKey& earlier : keys) {
     if (!key.name.empty() && earlier.name == key.name) {
       item.complain(fmt::format("repeated name {}", quote(key.name)));

@@ -84,7 +84,7 @@ void checkEngine(const Setting& item, const Endpoint& endpoint) {
 
 void checkTransport(const Setting& item, const Environment& environment, Endpoint& endpoint) {
   if (endpoint.url.authority.empty()) {
-    return; // That is reported already.
+    return; // The bad URL has been reported already.
   }
   checkTls(item, endpoint.url, endpoint.tls);
   if (endpoint.discovers) {
@@ -92,7 +92,7 @@ void checkTransport(const Setting& item, const Environment& environment, Endpoin
       item.complain(
           "discover: dns needs a url with a name whose addresses are engines of your own");
     }
-    return; // Each is reached at its address, past any proxy.
+    return; // Discovered engines are reached directly, without a proxy.
   }
   endpoint.proxy = readProxy(item, endpoint.url, environment);
 }

@@ -14,17 +14,17 @@ namespace warmgate::config {
 
 constexpr size_t kMaxSourceBytes = kMiB;
 
-// Stops just past kMaxSourceBytes, so an endless file is no harm.
+// Reads at most kMaxSourceBytes + 1, so an endless file does no harm.
 Result<std::string> readSource(const std::filesystem::path& file);
 
 // Without a BOM. UTF-16 is an error.
 Result<std::string_view> textOfFile(std::string_view bytes);
 // Removes the first line, with its LF, CRLF or CR, from `text`.
 std::string_view takeLine(std::string_view& text);
-// What pasting has done to a line of JSON, if anything, and how to mend it.
+// Describes damage from copy and paste in a line of JSON, such as a curly quote, and its fix.
 std::optional<std::string_view> pastingFlawIn(std::string_view line);
 
-// Evens out what editors differ in (a BOM, line ends, trailing blanks) and moves nothing. Reports
+// Normalizes the BOM, line ends and trailing blanks, and keeps all line and column numbers. Reports
 // what the parser would misread or explain badly (tabs, curly quotes, other encodings).
 std::optional<std::string> cleanSource(std::string_view bytes, Report& report);
 

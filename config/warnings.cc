@@ -28,7 +28,8 @@ bool collide(const HostPort& a, const HostPort& b) {
   return reaches(a, b) || (a.port == b.port && a.port != 0 && (isWildcard(a) || isWildcard(b)));
 }
 
-// Matching the later pattern as if it were a name is sound, unless a ? would stand for its *.
+// Tests the earlier pattern against the later one as if that were a model name. This is sound
+// unless a ? in the earlier pattern would match a * in the later.
 bool shadows(const Route& earlier, const Route& later) {
   const bool unsound =
       earlier.model.find('?') != std::string::npos && later.model.find('*') != std::string::npos;

@@ -198,7 +198,7 @@ private:
   size_t nodes_ = 0;
 };
 
-// The parser's messages name its own state. These name what people usually did.
+// yaml-cpp's messages describe its own state, so they are replaced with the likely mistake.
 std::string explain(const std::string& message) {
   namespace error = YAML::ErrorMsg;
   if (message.starts_with(error::UNKNOWN_ANCHOR) || message == error::ALIAS_NOT_FOUND ||

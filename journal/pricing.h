@@ -16,7 +16,7 @@ using Micros = long double;
 // One model's prices at one endpoint.
 struct Tariff {
   config::Prices prices;
-  // If so, a `cache_read` that is not given is unknown. On one's own engine it is that of input.
+  // A missing `cache_read` price is unknown if metered, and otherwise equals the input price.
   bool metered = false;
 };
 
@@ -30,7 +30,7 @@ Tariffs tariffsAt(const config::Endpoint& endpoint);
 std::optional<Micros> priceOf(const Cost& cost, const std::optional<Usage>& estimated,
                               std::string_view model, const Tariffs& tariffs);
 
-// What reading so many tokens from the cache costs less than missing them. With `written_for`, a
+// The money saved by a cache hit on `tokens`, compared with a miss. With `written_for`, a
 // miss would have been written to the cache for that long.
 std::optional<Micros> savingOn(int64_t tokens, std::optional<CacheTtl> written_for,
                                const Tariff& tariff);
@@ -38,7 +38,7 @@ std::optional<Micros> savingOn(int64_t tokens, std::optional<CacheTtl> written_f
 // The prompt tokens that an endpoint had to compute.
 int64_t computedTokens(const Usage& usage);
 
-// What an estimate has beyond the reported counts.
+// The estimated counts minus the reported ones, never below zero.
 Usage beyond(const Usage& estimated, const Usage& reported);
 
 } // namespace warmgate::journal

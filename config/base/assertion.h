@@ -6,13 +6,13 @@
 
 namespace warmgate {
 
-// A failed assertion is a bug of ours. It aborts a test build. A release counts and logs it, and
-// goes on, since one wrong call does less harm than ending them all.
+// A failed assertion is a bug in Warmgate. A debug build aborts. A release build counts and logs it
+// and carries on, because one wrong call does less harm than ending every call.
 
 [[gnu::cold]] void failAssertion(std::source_location place);
 uint64_t assertionFailures();
 
-// Returns `holds`, so that a release can step around the damage.
+// Returns `holds`, so that the caller can skip the unsafe work in a release build.
 inline bool ensure(bool holds, std::source_location place = std::source_location::current()) {
   if (!holds) [[unlikely]] {
     failAssertion(place);

@@ -23,7 +23,7 @@ struct Json {
   // Refuses invalid UTF-8, and documents that are too deep or have too many values.
   static Result<Json> parse(std::string_view text);
 
-  // Of repeated keys the last counts, as in the engines, jq and Python.
+  // If a key is repeated, the last one wins, as in the engines, jq and Python.
   const Json* find(std::string_view name) const;
   // A null value if there is no such member.
   const Json& operator[](std::string_view name) const;

@@ -22,7 +22,7 @@ struct PaddedStream : rapidjson::InsituStringStream {
   using rapidjson::InsituStringStream::InsituStringStream;
 };
 
-// Up to a quote, a backslash or a control character.
+// Counts the bytes before the first quote, backslash or control character.
 size_t plainLength(const char* text) {
   static_assert(std::endian::native == std::endian::little);
   for (size_t at = 0;; at += sizeof(Bytes)) {
@@ -39,13 +39,13 @@ size_t plainLength(const char* text) {
 } // namespace
 } // namespace warmgate
 
-// As for its base. The reader finds a number's start only in a stream that it may copy.
+// Keeps the base's traits: RapidJSON finds a number's start only in a stream that it may copy.
 template <>
 struct rapidjson::StreamTraits<warmgate::PaddedStream>
     : rapidjson::StreamTraits<rapidjson::InsituStringStream> {};
 
-// The reader's own hook for passing over plain text. Its vector version reads outside a buffer, and
-// takes some control characters for text.
+// Replaces RapidJSON's hook for skipping unescaped text. Its own SIMD version reads outside the
+// buffer, and accepts some control characters.
 template <>
 template <>
 inline void rapidjson::Reader::ScanCopyUnescapedString(warmgate::PaddedStream& is,
@@ -179,7 +179,7 @@ private:
 
   Json& root_;
   const size_t max_depth_;
-  std::vector<Level> open_; // Only the innermost grows, so none of these moves.
+  std::vector<Level> open_; // Only the innermost grows, so the pointers stay valid.
   std::string_view key_;
   size_t values_ = 0;
 };
@@ -194,7 +194,7 @@ rapidjson::ParseResult parse(std::string_view json, Handler& handler) {
   std::memset(text + json.copy(text, json.size()), 0, sizeof(Bytes));
   PaddedStream stream(text);
   const auto parsed = rapidjson::Reader().Parse<kFlags | kMoreFlags>(stream, handler);
-  // It takes a NUL for the end of its input.
+  // RapidJSON stops at a NUL, so check that it read the whole input.
   return parsed.IsError() || stream.Tell() == json.size()
              ? parsed
              : rapidjson::ParseResult(rapidjson::kParseErrorDocumentRootNotSingular, stream.Tell());

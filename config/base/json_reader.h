@@ -9,7 +9,7 @@
 
 namespace warmgate {
 
-// One value of a document that is read in passing.
+// One value of a document that is streamed (SAX style), without building a tree.
 struct JsonField {
   enum class Kind : uint8_t { String, Number, Boolean, Object };
 
@@ -23,7 +23,7 @@ struct JsonField {
 };
 
 // Visits every value but nulls and lists, in order, up to the first fault. False if there is one.
-// It takes what engines write beyond the standard: NaN, and text that is not UTF-8.
+// It accepts NaN and text that is not UTF-8, because engines write both.
 bool readJson(std::string_view json, const std::function<void(const JsonField&)>& visit);
 
 struct JsonError {

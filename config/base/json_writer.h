@@ -116,7 +116,7 @@ private:
     json_.append(",");
   }
   void integerItem(int64_t value);
-  // Each value is followed by a comma, which the last one gives up.
+  // Every value is written with a trailing comma, so the last one is removed here.
   void close(std::string_view bracket) {
     json_.truncate(json_.size() - (json_.view().ends_with(',') ? 1 : 0));
     json_.append(bracket);

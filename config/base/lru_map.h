@@ -5,11 +5,11 @@
 
 namespace warmgate {
 
-// A map that knows which entry was used least recently. Its owner decides when to drop that.
+// A map in least recently used (LRU) order. Its owner decides when to evict.
 template <typename Key, typename Value>
 class LruMap {
 public:
-  // Null if it is absent. Looking is no use of it.
+  // Null if it is absent. This does not make the entry newer.
   const Value* find(const Key& key) const {
     const auto found = index_.find(key);
     return found != index_.end() ? &found->second->second : nullptr;

@@ -14,7 +14,7 @@ namespace {
 constexpr size_t kMaxQuotedBytes = 80;
 constexpr size_t kMaxListedChoices = 24;
 
-// Insertions, deletions, replacements and swaps of neighbours.
+// Damerau-Levenshtein distance (optimal string alignment): swapping neighbours is one edit.
 size_t editDistance(std::string_view a, std::string_view b) {
   std::vector<size_t> older(b.size() + 1);
   std::vector<size_t> last(b.size() + 1);

@@ -6,7 +6,7 @@
 #include <string>
 #include <string_view>
 
-// What the readers of settings need to take text from people and to show it to them again.
+// Helpers for parsing text that people wrote, and for quoting it safely in messages.
 namespace warmgate::config {
 
 inline bool isDigit(char c) {
@@ -51,7 +51,7 @@ std::string printable(std::string_view text);
 // printable(), cut short if it is long, in quotes.
 std::string quote(std::string_view text);
 
-// The choice that `word` is most likely a slip for, if any is close.
+// The choice that `word` is most likely a typo of, if any is close.
 std::optional<std::string_view> nearest(std::string_view word,
                                         std::span<const std::string_view> choices);
 

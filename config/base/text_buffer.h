@@ -7,8 +7,8 @@
 
 namespace warmgate {
 
-// Text that is put together from many short parts. A string would call into its library for each;
-// here a literal is one or two stores.
+// A buffer for building text from many short parts. std::string makes a library call for each
+// append; here, appending a literal compiles to one or two stores.
 class TextBuffer {
 public:
   TextBuffer() = default;
@@ -21,7 +21,7 @@ public:
     ((out = copy(parts, out)), ...);
   }
 
-  // Gives the place of so many more bytes, for the caller to fill.
+  // Grows the text by `bytes`, and returns the new part for the caller to fill.
   char* extend(size_t bytes) {
     if (capacity_ - size_ < bytes) {
       grow(size_ + bytes);

@@ -10,7 +10,7 @@
 
 #include "journal/reader/parsed_record.h"
 
-// What the readers that add records up have in common. They trust no number in a record.
+// Helpers for adding up records. A journal may be damaged, so no number in it is trusted.
 namespace warmgate::journal {
 
 // The most calls or pre-warms that a reader follows at once, which bounds its memory.
@@ -24,13 +24,13 @@ struct TextHash {
 template <typename T>
 using ById = std::unordered_map<std::string, T, TextHash, std::equal_to<>>;
 
-// A count or a duration. One below zero is unknown.
+// Reads a count or a duration. A negative value is treated as unknown.
 inline std::optional<int64_t> amountOf(Field field) {
   const std::optional<int64_t> value = field.integer();
   return value >= 0 ? value : std::nullopt;
 }
 
-// It stops at the largest integer.
+// Saturating addition.
 inline void addTo(int64_t& sum, std::optional<int64_t> amount) {
   if (__builtin_add_overflow(sum, amount.value_or(0), &sum)) {
     sum = std::numeric_limits<int64_t>::max();

@@ -126,7 +126,7 @@ std::string_view meaningOfVerdict(std::string_view verdict) {
 
 std::string wrap(std::string_view sentence, std::string_view margin) {
   std::string lines;
-  // So deep that a client's text cannot pass for a line of ours.
+  // The indent is deep enough that wrapped client text cannot imitate one of our lines.
   const std::string indent(std::max(margin.size(), kLeastIndent) + 2, ' ');
   for (; !sentence.empty(); margin = indent) {
     const size_t end = breakPoint(sentence, kMaxColumns - margin.size());

@@ -30,7 +30,7 @@ std::string explained(Field code);
 std::string spending(Field usage, Field billed_usd_micros);
 std::string_view meaningOfVerdict(std::string_view verdict);
 
-// `sentence` after `margin`, as lines under 100 columns. The further ones are indented past it.
+// `sentence` after `margin`, as lines under 100 columns. Later lines get a hanging indent.
 std::string wrap(std::string_view sentence, std::string_view margin);
 
 } // namespace warmgate::journal

@@ -12,10 +12,10 @@ namespace warmgate::journal {
 
 // Longer text is cut, which bounds the size of a record.
 constexpr size_t kMaxTextBytes = 1024;
-// More go in further parts of `config_loaded`, so that no line is too long to read.
+// Further prices go in extra parts of `config_loaded`, so that no line is too long to read.
 constexpr size_t kMaxPricesInRecord = 256;
 
-// The calls and pre-warms that have begun and not ended. A file's first record tells of them, so
+// The calls and pre-warms that have begun and not ended. A file's first record counts them, so
 // that a run after a crash knows how far back to read.
 struct OpenWork {
   uint64_t count = 0;
@@ -65,7 +65,8 @@ struct CallCrashed {
   CallBegan began;
 };
 
-// The `prefix_held` of a sender that had seen its pre-warm end, and so had its cost to tell.
+// The `prefix_held` of a call that a crash cut off after its pre-warm had ended, but before it
+// recorded that pre-warm's cost.
 struct HoldCrashed {
   CallIds ids;
   std::string_view endpoint;

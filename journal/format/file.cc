@@ -91,7 +91,7 @@ Result<void> File::sync() const {
 
 Result<bool> File::tryLock() const {
   if (::flock(fd_, LOCK_EX | LOCK_NB) == 0) {
-    // flock(2) cannot be asked about without being taken, so a record lock shows it to readers.
+    // flock(2) cannot be tested without taking it, so also set an OFD lock, which readers can test.
     struct flock whole {
       .l_type = F_WRLCK
     };
@@ -127,7 +127,7 @@ std::filesystem::path partPath(const std::filesystem::path& path) {
 Result<void> writeAtomically(const std::filesystem::path& path,
                              const std::function<Result<void>(const File&)>& fill) {
   const std::filesystem::path part = partPath(path);
-  // One that is left over may be a link, or have another mode.
+  // A leftover file may be a link, or have another mode.
   std::ignore = removeFile(part);
   auto written = File::open(part, O_WRONLY | O_CREAT | O_EXCL).and_then([&](const File& file) {
     return fill(file).and_then([&] { return file.sync(); });

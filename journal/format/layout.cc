@@ -69,9 +69,9 @@ fs::path tornPath(const fs::path& file) {
   return plainPath(file).replace_extension(".torn");
 }
 
-// One pass over a folder can miss a file that is created or renamed meanwhile. So the first only
-// fixes where the list ends. A file up to there is compressed once at most, and so one of the next
-// two passes finds it.
+// One pass over a folder can miss a file that is created or renamed meanwhile. So the first pass
+// only fixes the last name to list. Each file is renamed at most once, by compression, so one of
+// the next two passes finds it.
 Result<Paths> listFiles(const fs::path& dir) {
   std::array<Forms, 3> passes;
   for (Forms& pass : passes) {

@@ -12,7 +12,7 @@ namespace warmgate::journal {
 
 using Paths = std::vector<std::filesystem::path>;
 
-// Of the file whose first record carries `seq`.
+// The name of the file whose first record carries `seq`.
 std::filesystem::path fileName(int64_t seq);
 // Absent if no writer would have given the file its name.
 std::optional<int64_t> firstSeqOf(const std::filesystem::path& file);

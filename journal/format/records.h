@@ -56,7 +56,7 @@ struct SentRefused {
 
 enum class SentUnknown : uint8_t { Cancelled, Crash };
 
-// What a pre-warm cost. It stands on one record only.
+// What a pre-warm cost. It appears on only one record, so that it is counted once.
 using Sent = std::variant<Cost, SentRefused, SentUnknown>;
 
 struct CallIds {
@@ -73,7 +73,7 @@ struct CallBegan {
   std::string_view trace_id;
 };
 
-// What a held call would have found of its warmer's work, had it been sent at once.
+// Whether a held call would have hit the cache if it had been sent at once.
 enum class Unheld : uint8_t { Unknown, Miss, Hit };
 
 struct PrefixHeld {
@@ -138,7 +138,7 @@ struct CallEnded {
   Phases phases_us;
   Cost cost;
   std::optional<Usage> estimated_usage;   // If the endpoint reported none, or only a part.
-  bool implied_miss = false;              // The endpoint left out a count of no cached tokens.
+  bool implied_miss = false;              // The endpoint omitted a cached count of zero.
   std::optional<int64_t> journal_wait_us; // For `call_began` to be synced; part of `wait`.
   std::optional<int64_t> lease_wait_us;   // For the cluster to say who warms; part of `wait`.
   Legs legs;

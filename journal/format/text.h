@@ -8,7 +8,7 @@
 #include "config/base/json_writer.h"
 #include "config/base/text.h"
 
-// Text for people, and care for text that a client chose.
+// Formatting for people, and escaping of text that a client controls.
 namespace warmgate::journal {
 
 using config::isValidUtf8;

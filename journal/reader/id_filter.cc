@@ -1,6 +1,6 @@
-// A filter is a row of blocks, and an id sets bits in one of them, so a question costs one small
-// read. Each block ends in a checksum, which also ties it to its place and to the file's size.
-// One more block, at the end, holds the file's time span.
+// A blocked Bloom filter: each id sets bits in one block only, so a lookup costs one small read.
+// Each block ends in a checksum, which also ties it to its place and to the file's size. One more
+// block, at the end, holds the file's time span.
 #include "journal/reader/id_filter.h"
 
 #include <algorithm>
@@ -41,7 +41,7 @@ uint64_t hashOf(std::string_view text) {
 std::array<size_t, kProbes> bitsOf(uint64_t hash) {
   std::array<size_t, kProbes> bits{};
   for (size_t& bit : bits) {
-    hash = hash * 6364136223846793005U + 1442695040888963407U; // Knuth's generator.
+    hash = hash * 6364136223846793005U + 1442695040888963407U; // Knuth's MMIX LCG.
     bit = (hash >> 32) % Block::kBits;
   }
   return bits;

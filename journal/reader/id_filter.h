@@ -16,21 +16,21 @@ namespace warmgate::journal {
 inline constexpr std::array<std::string_view, 5> kIdFields{"client_rid", "rid", "upstream_rid",
                                                            "trace_id", "warm_id"};
 
-// Of a file's records, and of the arrivals that they tell of.
+// The range of the timestamps and arrival times in a file.
 struct TimeSpan {
   int64_t earliest_us = INT64_MAX;
   int64_t latest_us = INT64_MIN;
 };
 
-// A Bloom filter of the ids in one closed file, kept beside it. It only ever spares a reading: one
-// that is missing, damaged or made for another file says that any id may be there.
+// A Bloom filter of the ids in one closed file, kept beside it. It is only an optimization: a
+// missing, damaged or stale filter answers that any id may be there.
 class IdFilter {
 public:
   static Result<void> build(const std::filesystem::path& file, const std::stop_token& stop = {});
 
   explicit IdFilter(const std::filesystem::path& file);
 
-  // Whether it was made for the file as that is now.
+  // Whether the filter matches the file's present name and size.
   bool isCurrent() const { return span().has_value(); }
   std::optional<TimeSpan> span() const;
   bool mayHold(std::string_view id) const;

@@ -61,7 +61,7 @@ Result<const Line*> LineReader::next() {
   }
 }
 
-// A plain file's unfinished line is read anew, since a writer whose disk is full takes it back.
+// A plain file's unfinished line is read again, because a writer truncates it when the disk fills.
 Result<void> LineReader::refill() {
   const size_t kept = end_ - start_;
   if (kept == buffer_.size()) {

@@ -31,7 +31,7 @@ Result<void> readLines(std::span<const std::filesystem::path> files, const LineV
 Result<uint64_t> readRecords(std::span<const std::filesystem::path> files,
                              const RecordVisitor& visit, const LineVisitor& wanted = {});
 
-// What a reading that does not verify has noticed.
+// Damage that was noticed while reading without verification.
 struct Flaws {
   void add(const Flaws& more) {
     unreadable_lines += more.unreadable_lines;
@@ -42,7 +42,7 @@ struct Flaws {
   uint64_t seq_breaks = 0; // Places where records are missing, repeated or moved.
 };
 
-// Of a journal's `files`, reads those that are `wanted`, which has them in the same order.
+// Reads the `wanted` files, which must be a subsequence of the journal's `files`.
 Result<Flaws> readInOrder(const Paths& files, const Paths& wanted, const RecordVisitor& visit);
 
 // Absent if the file's first line is not a whole record.

@@ -15,9 +15,9 @@ namespace {
 
 namespace fs = std::filesystem;
 
-// After a failure, and in case the wall clock is set.
+// The longest sleep, so that failures are retried and clock changes are noticed.
 constexpr Duration kMaxRest = std::chrono::minutes(1);
-// Each is a record in the queue.
+// Each removal puts a record in the queue, so their number is bounded.
 constexpr size_t kMaxRemovedAtOnce = 256;
 
 Result<ParsedRecord> headOf(const fs::path& file) {
@@ -28,7 +28,7 @@ Result<ParsedRecord> headOf(const fs::path& file) {
   return std::move(head).map([](auto&& found) { return std::move(*found); });
 }
 
-// The records go last, so that nothing of the file can outlast them.
+// The records are removed last, so that a crash cannot leave orphaned side files.
 Result<void> removeWithCompanions(const fs::path& file) {
   for (const fs::path& path :
        {partPath(filterPath(file)), partPath(compressedPath(file)), filterPath(file),
@@ -41,7 +41,7 @@ Result<void> removeWithCompanions(const fs::path& file) {
   return File::open(file.parent_path(), O_RDONLY).and_then(&File::sync);
 }
 
-// Learns whether some records were all synced. The writer may answer after the asker has left.
+// Tracks whether a set of records was synced. The writer may report after the waiter has gone.
 struct Receipts {
   std::mutex mutex;
   std::condition_variable_any changed;
@@ -104,7 +104,7 @@ Result<Duration> Archiver::tend(int64_t current_seq, const std::stop_token& stop
   return outcome.map([&] { return expiry->until_the_next; });
 }
 
-// Times that are still to come are those of a clock that was wrong, and would keep a file for good.
+// Future timestamps come from a wrong clock. They are ignored, or the file would never expire.
 Result<int64_t> Archiver::latestTimeIn(const fs::path& file, const std::stop_token& stop) {
   if (firstSeqOf(file) == dated_.seq) {
     return dated_.latest_us;
@@ -142,7 +142,7 @@ Result<Archiver::Expiry> Archiver::findExpired(std::span<const fs::path> files,
       return fail(next.error());
     }
     if (next->seq() > needed_seq) {
-      break; // After a crash, this file would tell what to close.
+      break; // Crash recovery needs this file to find unfinished calls.
     }
     const Result<int64_t> latest_us = next->timestamp() > horizon_us
                                           ? next->timestamp()

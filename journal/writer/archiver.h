@@ -12,7 +12,7 @@
 
 namespace warmgate::journal {
 
-// Looks after closed files, on a thread of its own: removes those that `retain` has let go,
+// Looks after closed files, on a thread of its own: removes those older than `retain`,
 // compresses the others and gives each its id filter. It keeps no state but the folder's, so work
 // that a stop or a crash cuts off is simply done again.
 class Archiver {
@@ -28,8 +28,8 @@ public:
 
 private:
   struct Expiry {
-    size_t files = 0;          // So many of the oldest may go now.
-    Duration until_the_next{}; // Before another may.
+    size_t files = 0;          // How many of the oldest files have expired.
+    Duration until_the_next{}; // The time until another file expires.
   };
 
   struct DatedFile {

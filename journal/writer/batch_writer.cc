@@ -54,7 +54,7 @@ void BatchWriter::write(Drafts& drafts) {
   const auto take = [&](const Entry& entry) {
     return std::exchange(rest, rest.substr(entry.size)).substr(0, entry.size);
   };
-  // No record may follow a gap that the journal does not own up to.
+  // Drops must be recorded before any later record is written.
   while (next < drafts.entries.size() && recordDrops()) {
     if (fitting(drafts, next).first == 0) {
       rotate();
@@ -145,7 +145,8 @@ bool BatchWriter::recordDrops() {
   return trouble_.empty();
 }
 
-// A kill would drop the backlog too. If this fails, the log and the metrics are all that is left.
+// The note counts the backlog too, because a kill would lose it. If saving fails, only the log and
+// the metrics show the drops.
 void BatchWriter::noteUnrecordedDrops() {
   if (const uint64_t count = unrecorded_drops_ + backlog_.entries.size(); count > 0) {
     std::ignore = note_.save(appender_.run(), appender_.link().seq, count);

@@ -29,7 +29,7 @@ public:
 
   // Why the last batch was not written whole; empty if it was.
   const std::string& trouble() const { return trouble_; }
-  // Those that the queue had accepted.
+  // Records that the queue accepted, but that were dropped later.
   uint64_t rowsLost() const { return lost_; }
   // When the current file should be closed for its age.
   std::optional<MonoTime> rotationDue() const { return rotation_due_; }

@@ -9,8 +9,8 @@
 
 namespace warmgate::journal {
 
-// A circuit breaker for `sync: durable`. Responses wait for their endings until the disk fails or
-// is slow, and again once it has done a sync in time. Any thread may use it.
+// A circuit breaker for `sync: durable`. Responses stop waiting for their endings to be synced when
+// the disk fails or is slow, and wait again after one timely sync. Any thread may use it.
 class Durability {
 public:
   using Record = std::function<void(const DurabilityChanged&)>;

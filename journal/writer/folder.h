@@ -10,7 +10,7 @@ namespace warmgate::journal {
 // Why a run cannot begin.
 struct OpenFailure {
   std::string cause;
-  bool is_disks_fault = false; // If so, it may pass by itself.
+  bool is_disks_fault = false; // If so, a later attempt may succeed.
 };
 
 // A journal's folder, held by its one writer.

@@ -22,15 +22,15 @@ public:
 
   Result<void, OpenFailure> attempt();
   bool isDone() const { return is_done_; }
-  // These two need it done.
+  // These two are valid only once `isDone`.
   Appender& appender() { return *appender_; }
   BatchWriter& batchWriter() { return *batch_writer_; }
 
-  // Until it is done, this drops and counts a batch's records, but for those that others depend on.
+  // Handles a batch before the run has opened: keeps vital records, and drops and counts the rest.
   void putOff(Queue::Batch& batch);
   // What was put off, as a batch to write first.
   Queue::Batch takeBacklog() { return std::exchange(backlog_, {}); }
-  // Those that the queue had accepted.
+  // Records that the queue accepted, but that were dropped later.
   uint64_t rowsLost() const { return lost_; }
 
 private:

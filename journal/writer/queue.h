@@ -21,7 +21,7 @@ struct Entry {
     Begins, // These three are of the call or pre-warm that has the ticket.
     Within,
     Ends,
-    Corrects, // Without these three, other records would be misread.
+    Corrects, // These three are vital: without them, other records would be misread.
     Config,
     MoreConfig,
   };
@@ -58,12 +58,12 @@ public:
 
   struct Room {
     size_t reserve = 0; // To keep for a later draft.
-    size_t release = 0; // What was kept for this one, which only a closed queue then refuses.
+    size_t release = 0; // Room reserved for this draft; only a closed queue then refuses it.
   };
 
   explicit Queue(size_t capacity_bytes) : capacity_(capacity_bytes) {}
 
-  // False if the draft was dropped, which its `on_synced` is told too.
+  // False if the draft was dropped. Its `on_synced` is then called with false.
   bool push(std::string_view draft, Entry entry, Room room);
   // Returns once the consumer has finished with all that was pushed before.
   void flush();

@@ -30,7 +30,7 @@ bool closesRun(std::string_view line) {
   return record.parse(line) && record.kind() == "run_closed";
 }
 
-// A few stray zeros are damage, which must stay for `verify` to find.
+// A few stray zeros are corruption, not a torn write, so they stay for `verify` to find.
 bool hasUnwrittenPart(const Line& line) {
   for (size_t start = line.text.find('\0'); start != std::string_view::npos;) {
     const size_t end = std::min(line.text.find_first_not_of('\0', start), line.text.size());
@@ -102,7 +102,7 @@ Result<void> setAside(const File& file, uint64_t offset) {
 Result<std::optional<std::string>, OpenFailure> mend(const fs::path& path, uint64_t& torn_bytes,
                                                      const Warn& warn) {
   const auto file = File::open(path, O_RDONLY);
-  // A killed run may have left lines unsynced, and ours must not outlast the ones they follow.
+  // Sync what a killed run left, or a power cut could keep our lines and lose the earlier ones.
   const auto size = file.and_then(&File::sync).and_then([&] { return file->size(); });
   auto end = size.and_then([&](uint64_t bytes) { return findEnd(path, bytes); });
   if (!end) {

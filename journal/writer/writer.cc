@@ -31,7 +31,7 @@ constexpr Duration kRetryInterval = std::chrono::milliseconds(50);
 constexpr Duration kReopenInterval = std::chrono::milliseconds(500);
 constexpr int kArchiverNiceness = 10;
 
-// What an ending adds to the text of its beginning: every number at its longest, and usual names.
+// How much longer an ending can be than its beginning, with the longest numbers and usual names.
 constexpr size_t kEndingMarginBytes = 2 * kKiB;
 
 std::string newRunId() {
@@ -279,7 +279,7 @@ private:
   Durability durability_;
   Syncer syncer_;
   Archiver archiver_;
-  uint64_t refusals_seen_ = 0; // Of the queue's, by the write thread.
+  uint64_t refusals_seen_ = 0; // Queue drops that the write thread has seen.
 
   std::atomic<uint64_t> last_ticket_{0};
   std::atomic<uint64_t> endings_withheld_{0};

@@ -37,7 +37,7 @@ struct WriterStats {
   uint64_t rows_dropped = 0;
   uint64_t endings_withheld = 0;
   uint64_t endings_unsynced = 0; // Under `durable`, the responses that ended without their sync.
-  bool has_lapsed = false;       // Such responses do not wait just now.
+  bool has_lapsed = false;       // Responses are not waiting for syncs at present.
   std::string head;              // Hex SHA-256 of the last line written.
 };
 

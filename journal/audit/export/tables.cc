@@ -194,7 +194,7 @@ private:
     ParsedRecord cost;
   };
 
-  // These come after the endings that they correct, and a row is written only once.
+  // An `ending_withheld` follows the ending that it corrects, so these are found in a first pass.
   Result<uint64_t> findWithheld(const Paths& files) {
     constexpr std::string_view kKind = "ending_withheld";
     return readRecords(

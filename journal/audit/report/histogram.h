@@ -8,7 +8,7 @@
 
 namespace warmgate::journal {
 
-// Percentiles of any number of durations, to within 1%, in a few KiB.
+// A log-linear histogram, as in HdrHistogram: percentiles to within 1%, in a few KiB.
 class Histogram {
 public:
   void add(std::optional<int64_t> value) {

@@ -7,14 +7,14 @@
 
 namespace warmgate::journal {
 
-// Counts cache hits. Engines leave out a count of no cached tokens, and also any count if they are
-// told to. So calls without one stay uncounted until their engine gives a count, and then are
-// misses.
+// Counts cache hits. An engine omits the count of cached tokens both when it is zero and when
+// reporting is off. So calls without a count stay uncounted until their engine reports one, which
+// shows that they were misses.
 class HitCounter {
 public:
   // A call outside the report's period has no tallies, but may still show that its engine counts.
   void add(const ParsedRecord& call_ended, std::span<Tally* const> tallies);
-  // It may have other flags now.
+  // Forgets the engine's uncounted calls, since it may have restarted with other flags.
   void onRestart(std::string_view endpoint);
 
 private:

@@ -10,14 +10,15 @@ namespace {
 
 namespace fs = std::filesystem;
 
-// For the warmers of the period's first calls, and the waiters of its last pre-warms.
+// The margin takes in the warmers of the first calls, and the waiters of the last pre-warms.
 constexpr int64_t kMarginUs = Duration(std::chrono::days(1)).count();
 
 std::optional<ParsedRecord> headOf(const fs::path& file) {
   return firstRecordOf(file).value_or(std::nullopt);
 }
 
-// Its span shows where the clock was set. The next file's head shows what a lost file has held.
+// Uses the file's time span, which allows for clock changes. The next file's first record is
+// checked too, in case a file between the two was lost.
 bool liesOutside(const Period& period, const fs::path& file, const fs::path* next_file) {
   const auto span = IdFilter(file).span();
   if (!span) {

@@ -17,7 +17,7 @@ struct Period {
   std::optional<int64_t> until_us;
 };
 
-// Of a journal's files, those that can tell of work that began in the period.
+// Selects the files that may hold records of work that began in the period.
 Paths filesOf(const Period& period, const Paths& files);
 
 } // namespace warmgate::journal

@@ -23,7 +23,7 @@ struct Report {
   Tally total;
   ByWord<Tally> groups; // Those that lack the field are under "".
 
-  // What the sums leave out or may have wrong.
+  // Reasons why the sums may be incomplete or wrong.
   int64_t calls_without_ending = 0;
   int64_t endings_withheld = 0;
   int64_t records_dropped = 0;

@@ -45,7 +45,7 @@ void ReportBuilder::finish() {
 Tally* ReportBuilder::groupOf(const ParsedRecord& record) {
   const std::string& by = report_.options.by;
   const Field field = by == "model" && !record[by] ? record["upstream_model"] : record[by];
-  // A client can name any model, and must not crowd out those that were served.
+  // Clients can make up model names, which must not crowd out the models that were served.
   const bool may_be_made_up =
       by == "model" && record["terminal"] && record["terminal"].text() != name(Terminal::Ok);
   const size_t most = may_be_made_up ? kMaxGroups / 2 : kMaxGroups;
@@ -129,7 +129,7 @@ void ReportBuilder::continuePrewarm(const ParsedRecord& record, Field ending) {
   Prewarm& prewarm = found->second;
   if (const Field sent = record["sent"]) {
     prewarm.cost = costIn(sent);
-    // One that broke off may have been charged for. These two were turned away before any work.
+    // A pre-warm that broke off may have been billed. These two refusals come before any work.
     const std::string_view refusal = sent["refused"]["code"].text();
     prewarm.was_turned_away =
         refusal == name(Code::UpstreamRejected) || refusal == name(Code::JournalUnavailable);

@@ -34,7 +34,7 @@ int64_t netSavedTokens(const Tally& tally) {
   return tally.saved_tokens - tally.prewarm_spending.computed_tokens;
 }
 
-// What a pre-warm without a burst saves for later calls is not counted, and its cost is.
+// A pre-warm without a burst has its cost counted, but not what it saves for later calls.
 bool isLowerBound(const Tally& tally) {
   const auto for_bursts = tally.prewarm_causes.find(name(PrewarmCause::Burst));
   return tally.unknownSavings() > 0 || tally.prewarm_spending.usage_estimated > 0 ||

@@ -67,7 +67,7 @@ void Tally::addCall(const ParsedRecord& ended, const Expense& expense) {
   if (const Field waited_us = ended["lease_wait_us"]) {
     add_wait("cluster_lease", waited_us);
   }
-  if (ended["attempts"].integer() != 0) { // After a crash, even that is unknown.
+  if (ended["attempts"].integer() != 0) { // A crash leaves `attempts` absent.
     call_spending.add(expense);
   }
   held_calls += ended["gate"].text() == name(Verdict::Held) ? 1 : 0;

@@ -12,7 +12,7 @@
 
 namespace warmgate::journal {
 
-// By a code or some other word of the journal's. Past a bound, new words count as `kOther`.
+// A map keyed by a word from the journal. Once it is full, new words are counted under `kOther`.
 template <typename T>
 using ByWord = std::map<std::string, T, std::less<>>;
 constexpr std::string_view kOther = "(other)";

@@ -17,7 +17,8 @@ std::string needleFor(std::string_view id) {
   return std::string("\"").append(plain).append(plain.size() == id.size() ? "\"" : "");
 }
 
-// Many ids are mostly of one burst, and so differ only in their last digits.
+// Shortens the needles until few are left. This works because the ids of one burst differ only in
+// their last digits.
 std::vector<std::string> needlesFor(const Ids& ids) {
   std::vector<std::string> needles(ids.size());
   std::ranges::transform(ids, needles.begin(), needleFor);

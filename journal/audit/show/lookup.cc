@@ -34,7 +34,8 @@ void fillInWarmers(Findings& findings, const ParsedRecord& record) {
   }
 }
 
-// Reads one journal up to three times, each time for ids that the reading before has turned up.
+// Searches one journal in up to three passes: for the id, for the remaining records of the calls
+// that it matched, and for their warmers.
 class Lookup {
 public:
   Lookup(std::string dir, Paths files, const LookupOptions& options, Findings& findings)
@@ -79,7 +80,7 @@ private:
     if (rid.empty() || !admit(rid)) {
       return;
     }
-    // Only these two ids stand on all of a call's records.
+    // Only these two ids appear on every record of a call.
     if (rid == id || record["client_rid"].text() == id) {
       keep(record);
     } else {

@@ -41,7 +41,7 @@ struct Findings {
   std::vector<FoundCall> calls;
   std::map<std::string, FoundWarmer, std::less<>> warmers;     // By `warm_id`.
   std::map<std::string, std::string, std::less<>> client_rids; // By `warmer_rid`; empty if unknown.
-  bool more_calls = false;                                     // Than were kept.
+  bool more_calls = false;                                     // Some were left out.
   uint64_t unreadable_lines = 0;
 };
 

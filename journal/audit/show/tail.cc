@@ -74,7 +74,7 @@ Result<std::vector<ParsedRecord>> Tail::start(size_t count) {
   if (!files) {
     return fail(files.error());
   }
-  // A file counts once it has a record, since a writer takes back one that it could not start.
+  // Skip a last file that has no record yet, because the writer removes one that it cannot start.
   if (files->size() > 1 && !hasRecord(files->back())) {
     files->pop_back();
   }

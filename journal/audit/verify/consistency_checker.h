@@ -43,7 +43,7 @@ private:
   Result<void> endCall(const ParsedRecord& record);
   Result<void> beginPrewarm(const ParsedRecord& record);
   Result<void> continuePrewarm(const ParsedRecord& record, bool ends);
-  // Whether one more beginning can be missing.
+  // Uses up one removed or dropped record to explain a missing beginning. False if none is left.
   bool excuseBeginning();
 
   std::vector<RunSummary> runs_;

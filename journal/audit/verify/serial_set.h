@@ -11,8 +11,8 @@
 
 namespace warmgate::journal {
 
-// A set of ids that are one stem and a serial number, kept as ranges: the millions of a long run
-// take a few bytes. Ids of any other form are never in it.
+// An interval set of ids that consist of a fixed stem and a serial number, so that millions of
+// consecutive ids take a few bytes. Ids of any other form are ignored.
 class SerialSet {
 public:
   explicit SerialSet(std::string stem = {}) : stem_(std::move(stem)) {}

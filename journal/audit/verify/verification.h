@@ -35,7 +35,7 @@ struct RunSummary {
 // What a walk along a journal found. With a fault, the rest describes the records before it.
 struct Verification {
   int64_t recordsDropped() const;
-  // Whether nothing is known to be missing, and nothing may be.
+  // Whether every run closed cleanly, with no dropped or torn records.
   bool isComplete() const;
   // The same for all that a running gateway has written so far.
   bool isIntactSoFar() const;

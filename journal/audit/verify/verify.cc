@@ -201,7 +201,7 @@ Result<Verification> verifyFiles(const fs::path& dir, const Paths& files, std::s
   if (!chain) {
     return fail(chain.error());
   }
-  // Asked first, since a writer that stops during the reading has closed its run.
+  // Check the lock first: a writer that stops during the read would otherwise look crashed.
   const bool is_running = File::open(lockPath(dir), O_RDONLY).map(&File::isLocked).value_or(false);
   Verifier verifier(std::move(*chain), head);
   const auto read = readLines(files, [&](const Line& line) { return verifier.check(line); });
@@ -238,7 +238,7 @@ Result<Verification> verify(const fs::path& dir, std::string_view head) {
       return fail(files.error());
     }
     auto found = verifyFiles(dir, *files, head);
-    // Retention may have overtaken the reading.
+    // Try again if retention removed the first file during the read.
     std::error_code error;
     if (found || tries == kMaxTries || fs::exists(plainPath(files->front()), error) ||
         fs::exists(compressedPath(files->front()), error)) {
