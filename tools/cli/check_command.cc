@@ -1,5 +1,3 @@
-#include "tools/cli/check_command.h"
-
 #include <cstdio>
 #include <string>
 #include <string_view>
@@ -14,7 +12,7 @@
 #include "journal/format/text.h"
 #include "router/protocol/api.h"
 #include "router/protocol/dialect.h"
-#include "tools/cli/exit_status.h"
+#include "tools/cli/commands.h"
 
 namespace warmgate::cli {
 namespace {
@@ -23,6 +21,11 @@ using config::Config;
 using config::Endpoint;
 using config::Route;
 using Loaded = Result<Config, config::Problems>;
+
+struct CheckArguments {
+  std::filesystem::path file;
+  bool json = false;
+};
 
 // The name and the URL of each gated API that the endpoint may serve.
 std::vector<std::pair<std::string_view, std::string>> urlsOf(const Endpoint& endpoint) {
@@ -98,14 +101,6 @@ void printText(const std::filesystem::path& file, const Loaded& loaded) {
   }
 }
 
-void writeProblem(JsonWriter& json, const config::Problem& problem) {
-  json.text("text", problem.text);
-  if (problem.line != 0) {
-    json.integer("line", problem.line);
-    json.integer("column", problem.column);
-  }
-}
-
 void writeEndpoint(JsonWriter& json, const Endpoint& endpoint) {
   json.text("name", endpoint.name);
   json.text("engine", name(endpoint.engine));
@@ -142,12 +137,24 @@ void printJson(const Loaded& loaded) {
   JsonWriter json;
   json.boolean("valid", loaded.has_value());
   json.list("problems", loaded ? config::Problems() : loaded.error(),
-            [&json](const config::Problem& problem) { writeProblem(json, problem); });
+            [&json](const config::Problem& problem) {
+              json.text("text", problem.text);
+              if (problem.line != 0) {
+                json.integer("line", problem.line);
+                json.integer("column", problem.column);
+              }
+            });
   json.texts("warnings", loaded ? config::warnings(*loaded) : std::vector<std::string>());
   if (loaded) {
     writeConfig(json, *loaded);
   }
   fmt::print("{}", journal::printableLine(json));
+}
+
+int runCheck(const CheckArguments& given) {
+  const Loaded loaded = load(given.file);
+  given.json ? printJson(loaded) : printText(given.file, loaded);
+  return loaded ? kExitGood : kExitUsage;
 }
 
 } // namespace
@@ -158,14 +165,12 @@ void printProblems(const config::Problems& problems) {
   }
 }
 
-int runCheck(const std::filesystem::path& file, bool json) {
-  const Loaded loaded = load(file);
-  if (json) {
-    printJson(loaded);
-  } else {
-    printText(file, loaded);
-  }
-  return loaded ? kExitGood : kExitUsage;
+void addCheck(Command app) {
+  const auto given = std::make_shared<CheckArguments>();
+  const Command check = app.add("check", "Validate a config offline", "check -c warmgate.yaml",
+                                [given] { return runCheck(*given); });
+  check.value("-c,--config", "FILE", given->file, verbatim, "The YAML config").required();
+  check.json(given->json);
 }
 
 } // namespace warmgate::cli

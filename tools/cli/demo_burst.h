@@ -16,9 +16,9 @@ struct DemoCall {
   Duration held{};
 };
 
-// Questions about one system prompt, a handbook, that are all sent at once.
+// Calls that are sent at once and share one system prompt, a made-up handbook.
 struct Burst {
-  std::string id = "demo"; // Several calls each add their number to it.
+  std::string id = "demo"; // With several calls, each appends its number.
   size_t handbook = 0;
   size_t calls = 1;
   size_t shared_bytes = 0;

@@ -6,11 +6,12 @@
 
 #include <spdlog/spdlog.h>
 
+#include "config/values.h"
 #include "journal/audit/show/lookup.h"
 #include "journal/audit/show/story.h"
+#include "tools/cli/commands.h"
 #include "tools/cli/demo_burst.h"
 #include "tools/cli/demo_rig.h"
-#include "tools/cli/exit_status.h"
 
 namespace warmgate::cli {
 namespace {
@@ -103,6 +104,7 @@ Result<void> printStory(const fs::path& journal_dir, const std::string& id) {
   return {};
 }
 
+// Sends a cold fan-out through a real gateway to a simulated engine, once in each gate mode.
 Result<void> demonstrate(bool json) {
   const ScratchFolder folder;
   std::vector<Round> rounds;
@@ -122,8 +124,6 @@ Result<void> demonstrate(bool json) {
   return printStory(folder.path() / name(rounds.back().mode), rounds.back().median().id);
 }
 
-} // namespace
-
 int runDemo(const DemoOptions& options) {
   spdlog::set_level(std::max(spdlog::get_level(), spdlog::level::warn));
   const auto done = options.serve ? serveDemo(options) : demonstrate(options.json);
@@ -131,6 +131,23 @@ int runDemo(const DemoOptions& options) {
     spdlog::error("{}", done.error());
   }
   return done ? kExitGood : kExitFailed;
+}
+
+} // namespace
+
+void addDemo(Command app) {
+  const auto given = std::make_shared<DemoOptions>();
+  const Command demo = app.add("demo", "Show the gate at work, on simulated engines",
+                               "demo --serve", [given] { return runDemo(*given); });
+  const Flag serve =
+      demo.toggle("--serve", given->serve, "Keep running under gentle traffic, with the console");
+  demo.value("--listen", "HOST:PORT", given->listen, config::parseHostPort,
+             "Where applications connect [127.0.0.1:8080, or a free port]")
+      .needs(serve);
+  demo.value("--admin", "HOST:PORT", given->admin, config::parseHostPort,
+             "Where the console is [127.0.0.1:8081, or a free port]")
+      .needs(serve);
+  demo.json(given->json).excludes(serve);
 }
 
 } // namespace warmgate::cli

@@ -14,9 +14,6 @@ struct DemoOptions {
   std::optional<config::HostPort> admin;
 };
 
-// `warmgate demo`: a cold fan-out through a real gateway to a simulated engine, with the gate off
-// and then on. Returns the exit status.
-int runDemo(const DemoOptions& options);
 // `warmgate demo --serve`: a small simulated fleet under gentle traffic, until a signal stops it.
 Result<void> serveDemo(const DemoOptions& options);
 

@@ -42,7 +42,7 @@ Result<DemoRig> DemoRig::start(size_t engine_count, sim::Options options,
   return config::fromEndpointUrls(urls).map([&](config::Config made) {
     made.listen = made.admin_listen = any_port;
     made.journal.dir = journal_dir;
-    // Or each gateway would warn of a low limit on open files, which the demo never nears.
+    // This avoids a warning about a low limit on open files, which the demo never nears.
     made.limits.max_connections = gateway::ConnectionLimiter::forApplications(made.limits).served;
     for (size_t i = 0; i < engine_count; ++i) {
       made.endpoints[i].name = engine_count == 1 ? "sim" : fmt::format("sim-{}", i + 1);

@@ -19,7 +19,7 @@ constexpr Duration kFirstPause = std::chrono::milliseconds(200); // For the firs
 constexpr size_t kStandingHandbooks = 4;
 constexpr config::Prices kPrices{3'000'000, 15'000'000, 750'000}; // The simulator's own.
 
-// A few handbooks that are asked about all the time, the first the most.
+// Steady traffic on a few handbooks. Earlier handbooks are asked about more often.
 Burst steadyCall(size_t turn) {
   const size_t handbook = std::min<size_t>(std::countr_one(turn), kStandingHandbooks - 1);
   return {.id = fmt::format("chat-{}", turn + 1),
@@ -37,7 +37,7 @@ Burst coldBurst(size_t turn) {
           .streamed = turn % 2 == 1};
 }
 
-// Sends one burst after another, until it is destroyed. One that fails is for the console to show.
+// Sends bursts until the thread is stopped. Failures are ignored, since the console shows them.
 std::jthread sendEvery(Duration pause, const gateway::Gateway& gateway, Burst (*next)(size_t)) {
   return std::jthread([pause, address = gateway.address(), next](const std::stop_token& stop) {
     std::mutex mutex;
@@ -51,7 +51,7 @@ std::jthread sendEvery(Duration pause, const gateway::Gateway& gateway, Burst (*
   });
 }
 
-// On the usual ports if they are free.
+// Opens the gateway on the usual ports, or on any free ones if those are taken.
 Result<std::unique_ptr<gateway::Gateway>> open(DemoRig& rig, const DemoOptions& options) {
   const auto open_at = [&](const config::Config& others) {
     rig.config.listen = options.listen.value_or(others.listen);
@@ -94,7 +94,7 @@ Result<void> serveDemo(const DemoOptions& options) {
   if (!rig) {
     return fail(rig.error());
   }
-  // Like a provider's, their caches leave no doubt about what a hold has saved.
+  // The engines act as a hosted provider, so that the savings of each hold are certain.
   for (config::Endpoint& endpoint : rig->config.endpoints) {
     endpoint.engine = config::EngineKind::OpenAi;
     endpoint.prices.entries = {{"*", kPrices}};

@@ -8,7 +8,6 @@
 
 #include "config/base/text.h"
 #include "config/version.h"
-#include "tools/cli/exit_status.h"
 
 namespace warmgate::cli {
 namespace {
@@ -126,13 +125,12 @@ Flag Command::addOne(const std::string& flag, const std::string& value_name,
 Flag Command::addMany(const std::string& flag, const std::string& value_name,
                       const std::string& help, bool takes_several_words, Read read) const {
   using Texts = std::vector<std::string>;
-  const std::function<void(const Texts&)> take = [flag,
-                                                  read = std::move(read)](const Texts& texts) {
+  const auto take = [flag, read = std::move(read)](const Texts& texts) {
     for (const std::string& text : texts) {
       readOrThrow(read, flag, text);
     }
   };
-  return Flag(app_->add_option_function(flag, take, help)
+  return Flag(app_->add_option_function<Texts>(flag, take, help)
                   ->type_name(value_name)
                   ->allow_extra_args(takes_several_words));
 }

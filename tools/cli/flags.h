@@ -16,6 +16,10 @@ class Option;
 // Declaring commands and their flags. It hides CLI11, which is slow to compile.
 namespace warmgate::cli {
 
+constexpr int kExitGood = 0;
+constexpr int kExitFailed = 1; // The thing checked is bad, or a run-time failure.
+constexpr int kExitUsage = 2;  // Wrong usage or an invalid config.
+
 class Flag {
 public:
   explicit Flag(CLI::Option* option) : option_(option) {}
@@ -28,7 +32,7 @@ private:
   CLI::Option* option_;
 };
 
-// A command as its --help tells of it.
+// A command's help as data, for the man page and shell completion.
 struct CommandOutline {
   struct Option {
     std::vector<std::string> names; // With their dashes. An argument has none.
@@ -43,7 +47,7 @@ struct CommandOutline {
   std::vector<CommandOutline> commands;
 };
 
-// Targets must outlive the parsing.
+// A handle to a command. The variables that its flags write to must outlive the parsing.
 class Command {
 public:
   using Run = std::function<int()>;
@@ -55,7 +59,7 @@ public:
 
   Command add(const std::string& name, const std::string& help, const std::string& example,
               Run run) const;
-  // One that only holds others.
+  // Adds a command that only holds subcommands.
   Command addGroup(const std::string& name, const std::string& help,
                    const std::string& example) const;
   // Leaves it out of --help and of the outline.
@@ -67,7 +71,7 @@ public:
   Flag toggle(const std::string& flag, bool& target, const std::string& help) const;
   Flag json(bool& target) const { return toggle("--json", target, "Print the result as JSON"); }
 
-  // It is read as the same value in a config file would be. A name without dashes is positional.
+  // Adds a flag whose value `parse` reads into `target`. A name without dashes is positional.
   template <typename Target, typename Parse>
   Flag value(const std::string& flag, const std::string& value_name, Target& target, Parse parse,
              const std::string& help) const {
@@ -76,14 +80,14 @@ public:
     });
   }
 
-  // It may be repeated.
+  // Adds a flag that may be repeated.
   template <typename Item, typename Parse>
   Flag values(const std::string& flag, const std::string& value_name, std::vector<Item>& target,
               Parse parse, const std::string& help) const {
     return addMany(flag, value_name, help, false, appender(target, parse));
   }
 
-  // It may also take several words at once.
+  // Adds a flag that may be repeated, and may take several words at once.
   template <typename Item, typename Parse>
   Flag words(const std::string& flag, const std::string& value_name, std::vector<Item>& target,
              Parse parse, const std::string& help) const {

@@ -7,7 +7,6 @@
 
 #include "config/values.h"
 #include "tools/cli/commands.h"
-#include "tools/cli/exit_status.h"
 #include "tools/preflight/preflight.h"
 
 namespace warmgate::cli {

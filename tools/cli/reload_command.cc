@@ -5,9 +5,7 @@
 #include "config/load.h"
 #include "config/source.h"
 #include "journal/codes.h"
-#include "tools/cli/check_command.h"
 #include "tools/cli/commands.h"
-#include "tools/cli/exit_status.h"
 #include "tools/trial/session.h"
 
 namespace warmgate::cli {

@@ -6,15 +6,26 @@
 #include <spdlog/spdlog.h>
 
 #include "config/load.h"
+#include "config/values.h"
 #include "gateway/admin/reloader.h"
 #include "gateway/net/event_loop.h"
 #include "gateway/net/socket.h"
-#include "gateway/server/gateway.h"
-#include "tools/cli/check_command.h"
-#include "tools/cli/exit_status.h"
+#include "tools/cli/commands.h"
 
 namespace warmgate::cli {
 namespace {
+
+struct ServeOptions {
+  // One of these two.
+  std::filesystem::path file;
+  std::vector<std::string> endpoints;
+
+  // These override the file.
+  std::optional<config::HostPort> listen;
+  std::optional<config::HostPort> admin;
+  std::optional<std::filesystem::path> journal;
+  std::optional<std::optional<size_t>> workers; // Given, and perhaps as `auto`.
+};
 
 Result<config::Config, config::Problems> load(const ServeOptions& options) {
   auto config = options.endpoints.empty()
@@ -29,6 +40,38 @@ Result<config::Config, config::Problems> load(const ServeOptions& options) {
     config->workers = options.workers.value_or(config->workers);
   }
   return config;
+}
+
+// Runs the gateway until SIGINT or SIGTERM, and reloads on SIGHUP.
+int runServe(const ServeOptions& options) {
+  auto config = load(options);
+  if (!config) {
+    printProblems(config.error());
+    return kExitUsage;
+  }
+  for (const std::string& warning : config::warnings(*config)) {
+    spdlog::warn("{}", warning);
+  }
+  auto snapshot = gateway::prepareSnapshot(*config);
+  if (!snapshot) {
+    fmt::print(stderr, "{}\n", snapshot.error());
+    return kExitUsage;
+  }
+  const std::string_view scheme = (*snapshot)->tls ? "https" : "http";
+  tuneProcess();
+  const auto opened =
+      gateway::Gateway::open(std::move(*snapshot), [&options] { return load(options); });
+  if (!opened) {
+    spdlog::error("{}", opened.error());
+    return kExitFailed;
+  }
+
+  gateway::Gateway& gateway = **opened;
+  runUntilSignalled(gateway, OnHangup::Reload, [&] {
+    spdlog::info("listening on {}://{}", scheme, gateway.address().text());
+    spdlog::info("admin on http://{}", gateway.adminAddress().text());
+  });
+  return kExitGood;
 }
 
 } // namespace
@@ -59,35 +102,24 @@ void runUntilSignalled(gateway::Gateway& gateway, OnHangup hangup,
   gateway.run();
 }
 
-int runServe(const ServeOptions& options) {
-  auto config = load(options);
-  if (!config) {
-    printProblems(config.error());
-    return kExitUsage;
-  }
-  for (const std::string& warning : config::warnings(*config)) {
-    spdlog::warn("{}", warning);
-  }
-  auto snapshot = gateway::prepareSnapshot(*config);
-  if (!snapshot) {
-    fmt::print(stderr, "{}\n", snapshot.error());
-    return kExitUsage;
-  }
-  const std::string_view scheme = (*snapshot)->tls ? "https" : "http";
-  tuneProcess();
-  const auto opened =
-      gateway::Gateway::open(std::move(*snapshot), [&options] { return load(options); });
-  if (!opened) {
-    spdlog::error("{}", opened.error());
-    return kExitFailed;
-  }
-
-  gateway::Gateway& gateway = **opened;
-  runUntilSignalled(gateway, OnHangup::Reload, [&] {
-    spdlog::info("listening on {}://{}", scheme, gateway.address().text());
-    spdlog::info("admin on http://{}", gateway.adminAddress().text());
-  });
-  return kExitGood;
+void addServe(Command app) {
+  const auto given = std::make_shared<ServeOptions>();
+  ServeOptions& options = *given;
+  const Command serve =
+      app.add("serve", "Run the gateway", "serve --endpoint http://127.0.0.1:8000",
+              [given] { return runServe(*given); });
+  const Command source = serve.oneOf("Endpoints");
+  source.value("-c,--config", "FILE", options.file, config::parseText, "The YAML config");
+  source.words("--endpoint", "URL", options.endpoints, verbatim,
+               "Serve every model from these engines");
+  serve.value("--listen", "HOST:PORT", options.listen, config::parseHostPort,
+              "Where applications connect [127.0.0.1:8080]");
+  serve.value("--admin", "HOST:PORT", options.admin, config::parseHostPort,
+              "Where operators connect [127.0.0.1:8081]");
+  serve.value("--journal", "DIR", options.journal, config::parseText,
+              "The journal's folder [journal]");
+  serve.value("--workers", "N", options.workers, config::autoOr(config::countFrom(1, 256)),
+              "Event loops [one for each core]");
 }
 
 } // namespace warmgate::cli

@@ -6,7 +6,6 @@
 
 #include "config/version.h"
 #include "tools/cli/commands.h"
-#include "tools/cli/exit_status.h"
 
 namespace warmgate::cli {
 namespace {
@@ -81,7 +80,7 @@ int printManPage(const CommandOutline& program) {
   return kExitGood;
 }
 
-// What may stand for the last of `words`. Where that is a value, the shell offers files.
+// Prints the completions of the last word. For a value there are none, so the shell offers files.
 int printCompletions(const CommandOutline& program, std::span<const std::string> words) {
   const CommandOutline* command = &program;
   for (const std::string& word : words.first(words.size() - 1)) {
