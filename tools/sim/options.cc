@@ -83,45 +83,6 @@ Share shareOf(const Options& options) {
   return options.share.value_or(options.engine == EngineKind::Vllm ? Share::Scheduled : usual);
 }
 
-Result<EngineKind> parseEngineKind(std::string_view text) {
-  if (text == "generic") {
-    return EngineKind::Generic;
-  }
-  if (text == "vllm") {
-    return EngineKind::Vllm;
-  }
-  if (text == "sglang") {
-    return EngineKind::Sglang;
-  }
-  return fail(config::quote(text) + " is not generic, vllm or sglang");
-}
-
-Result<Share> parseShare(std::string_view text) {
-  if (text == "scheduled") {
-    return Share::Scheduled;
-  }
-  if (text == "chunked") {
-    return Share::Chunked;
-  }
-  if (text == "prefilled") {
-    return Share::Prefilled;
-  }
-  return fail(config::quote(text) + " is not scheduled, chunked or prefilled");
-}
-
-Result<Provider> parseProvider(std::string_view text) {
-  if (text == "none") {
-    return Provider::None;
-  }
-  if (text == "anthropic") {
-    return Provider::Anthropic;
-  }
-  if (text == "openai") {
-    return Provider::OpenAi;
-  }
-  return fail(config::quote(text) + " is not none, anthropic or openai");
-}
-
 Result<double> parsePrice(std::string_view text) {
   const auto price = parseNumber<double>(text);
   if (!price || !(*price >= 0 && *price <= kMaxPrice)) {

@@ -25,7 +25,7 @@ enum class Share : uint8_t {
 // Whose APIs, caching rules and refusals apply. With none, it is a self-hosted engine.
 enum class Provider : uint8_t { None, Anthropic, OpenAi };
 
-// Which self-hosted engine a client takes it for, by its model list, metrics and replies.
+// Which self-hosted engine's model list, metrics and replies are imitated.
 enum class EngineKind : uint8_t { Generic, Vllm, Sglang };
 
 struct Fault {
@@ -49,7 +49,7 @@ struct Options {
   // The names that are served without a provider: a base model, then its LoRAs.
   std::vector<std::string> models = {"sim"};
   EngineKind engine = EngineKind::Generic;
-  // When a prefix becomes shareable, if not as `engine` has it.
+  // When a prefix becomes shareable. The default depends on `engine`.
   std::optional<Share> share;
   // The size of the cache, which running requests use too.
   size_t cache_tokens = 1'048'576;
@@ -89,11 +89,11 @@ struct Options {
   bool hides_cached_tokens = false;
   // Which legs of a hand-off it takes. With none, it knows nothing of them.
   std::optional<config::Role> role;
-  // How long one leg waits for the other, if not as `engine` has it.
+  // How long one leg waits for the other. The default depends on `engine`.
   std::optional<Duration> handoff_timeout;
   // Prefill engines whose KV never arrives.
   std::vector<config::HostPort> unreachable;
-  // It then computes the prompt itself, and does not fail.
+  // If the KV does not arrive, the engine computes the prompt instead of failing.
   bool recomputes = false;
   // Where it publishes KV events, and replays them.
   std::optional<config::HostPort> kv_events;
@@ -102,12 +102,6 @@ struct Options {
 
 Share shareOf(const Options& options);
 
-// Reads "generic", "vllm" or "sglang".
-Result<EngineKind> parseEngineKind(std::string_view text);
-// Reads "scheduled", "chunked" or "prefilled".
-Result<Share> parseShare(std::string_view text);
-// Reads "none", "anthropic" or "openai".
-Result<Provider> parseProvider(std::string_view text);
 // Reads a number from 0 to 10000, such as "2.5".
 Result<double> parsePrice(std::string_view text);
 // Reads "503", "usage", "none", or "error", "cut", "hang" or "drop" with an optional "@TOKENS".

@@ -8,17 +8,6 @@
 #include "tools/sim/server/handler.h"
 
 namespace warmgate::sim {
-namespace {
-
-http::Admission termsOf(EngineKind engine) {
-  http::Admission terms;
-  if (engine != EngineKind::Generic) {
-    terms.limits.idle = std::chrono::seconds(5);
-  }
-  return terms;
-}
-
-} // namespace
 
 struct Simulator::Parts {
   explicit Parts(Options options)
@@ -40,7 +29,10 @@ Result<std::unique_ptr<Simulator>> Simulator::start(Options options) {
     return fail(valid.error());
   }
   auto parts = std::make_unique<Parts>(std::move(options));
-  const http::Admission terms = termsOf(parts->service.options.engine);
+  http::Admission terms;
+  if (parts->service.options.engine != EngineKind::Generic) {
+    terms.limits.idle = std::chrono::seconds(5);
+  }
   auto listener = net::Listener::open(
       parts->loop, parts->service.options.listen,
       [&server = parts->server, terms](net::Fd socket) { server.adopt(std::move(socket), terms); });

@@ -21,7 +21,7 @@ public:
   config::HostPort address() const;
   std::optional<config::HostPort> eventsAddress() const;
   std::optional<config::HostPort> replayAddress() const;
-  // For any thread. It includes the work behind every token that a client has received.
+  // Safe from any thread. It includes the work behind every token that a client has received.
   Counters counters() const;
 
 private:

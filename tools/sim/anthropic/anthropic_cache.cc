@@ -17,7 +17,7 @@ using Breakpoints = std::vector<Breakpoint>;
 Result<Breakpoint> readMarker(const Json& marker, size_t block) {
   const Json& ttl = marker["ttl"];
   if (marker["type"].text != "ephemeral" ||
-      !(ttl.is(Json::Kind::Null) || ttl.text == "5m" || ttl.text == "1h")) {
+      !(ttl.isNull() || ttl.text == "5m" || ttl.text == "1h")) {
     return fail("cache_control must have the type ephemeral, and any ttl must be 5m or 1h");
   }
   return Breakpoint{block, ttl.text == "1h"};
@@ -25,7 +25,7 @@ Result<Breakpoint> readMarker(const Json& marker, size_t block) {
 
 Result<void> addExplicit(std::span<const AnthropicBlock> blocks, Breakpoints& breakpoints) {
   for (size_t i = 0; i < blocks.size(); ++i) {
-    if (blocks[i].marker->is(Json::Kind::Null)) {
+    if (blocks[i].marker->isNull()) {
       continue;
     }
     if (!blocks[i].cacheable) {
@@ -45,7 +45,7 @@ Result<void> addAutomatic(std::span<const AnthropicBlock> blocks, const Json& ma
   while (!blocks.empty() && !blocks.back().cacheable) {
     blocks = blocks.first(blocks.size() - 1);
   }
-  if (marker.is(Json::Kind::Null) || blocks.empty()) {
+  if (marker.isNull() || blocks.empty()) {
     return {};
   }
   const auto automatic = readMarker(marker, blocks.size() - 1);

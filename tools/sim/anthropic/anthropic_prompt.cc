@@ -1,11 +1,10 @@
-#include "tools/sim/anthropic/anthropic_prompt.h"
-
 #include <algorithm>
 #include <set>
 
 #include <fmt/core.h>
 
 #include "config/base/text.h"
+#include "tools/sim/anthropic/anthropic.h"
 #include "tools/sim/anthropic/anthropic_cache.h"
 #include "tools/sim/api/fields.h"
 #include "tools/sim/api/prompt.h"
@@ -69,7 +68,7 @@ private:
       keyOnThinking();
     }
     const Json& tools = body_["tools"];
-    if (!tools.is(Kind::Null) && !tools.is(Kind::Array)) {
+    if (!tools.isNull() && !tools.is(Kind::Array)) {
       return fail("tools must be an array");
     }
     if (!tools.items.empty()) {
@@ -91,7 +90,7 @@ private:
     prompt_.keyOn(body_["speed"].text == "fast" ? "fast" : "");
     prompt_.keyOn(body_["output_config"]["format"].compact());
     const Json& system = body_["system"];
-    if (!system.is(Kind::Null) && !isContent(system)) {
+    if (!system.isNull() && !isContent(system)) {
       return fail("system must be a string or an array of text blocks");
     }
     auto blocks = blocksOf(system);
@@ -119,7 +118,7 @@ private:
     const bool has_images =
         anyBlock(messages, [](const Json& block) { return block["type"].text == "image"; });
     keyOnThinking();
-    prompt_.keyOn(choice.is(Kind::Null) ? R"({"type":"auto"})" : choice.compact());
+    prompt_.keyOn(choice.isNull() ? R"({"type":"auto"})" : choice.compact());
     prompt_.keyOn(has_images ? "images" : "");
     if (!messages.is(Kind::Array) || messages.items.empty()) {
       return fail("messages must be an array of at least one message");
@@ -214,7 +213,7 @@ private:
     if (hosted_ && type == "text" && text.text.find_first_not_of(" \t\r\n") == std::string::npos) {
       return fail("text content blocks must contain non-whitespace text");
     }
-    if (hosted_ && !block["prompt_cache_breakpoint"].is(Kind::Null)) {
+    if (hosted_ && !block["prompt_cache_breakpoint"].isNull()) {
       return fail(unknownField("prompt_cache_breakpoint"));
     }
     if (type == "text") {

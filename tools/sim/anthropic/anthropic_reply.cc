@@ -1,8 +1,6 @@
-#include "tools/sim/anthropic/anthropic_reply.h"
-
 #include <utility>
 
-#include "config/base/json_writer.h"
+#include "tools/sim/anthropic/anthropic.h"
 
 namespace warmgate::sim {
 namespace {

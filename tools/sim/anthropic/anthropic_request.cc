@@ -1,12 +1,8 @@
-#include "tools/sim/anthropic/anthropic_request.h"
-
-#include "tools/sim/anthropic/anthropic_prompt.h"
+#include "tools/sim/anthropic/anthropic.h"
 #include "tools/sim/api/fields.h"
 
 namespace warmgate::sim {
 namespace {
-
-using Kind = Json::Kind;
 
 constexpr uint64_t kLeastThinkingBudget = 1024;
 
@@ -38,7 +34,7 @@ Result<void> checkFields(const Json& body, const Request& request) {
 Result<void> readToolChoice(const Json& body, Request& request) {
   const Json& choice = body["tool_choice"];
   const std::string& type = choice["type"].text;
-  if (choice.is(Kind::Null) || type == "auto" || type == "none") {
+  if (choice.isNull() || type == "auto" || type == "none") {
     return {};
   }
   if (type != "any" && (type != "tool" || choice["name"].text.empty())) {
@@ -51,7 +47,7 @@ Result<void> checkCombinations(const Json& body, const Request& request) {
   const uint64_t max_tokens = body["max_tokens"].count().value_or(0);
   const bool thinks = body["thinking"]["type"].text == "enabled";
   const bool forces_tool = !request.forced_tool.empty();
-  const bool has_format = !body["output_config"]["format"].is(Kind::Null);
+  const bool has_format = !body["output_config"]["format"].isNull();
   if (max_tokens == 0 && (request.stream || thinks || forces_tool || has_format)) {
     return fail("max_tokens cannot be 0 with stream, thinking enabled, output_config.format, or "
                 "tool_choice any or tool");
@@ -82,7 +78,7 @@ Result<void> readAnthropicRequest(const Json& body, const Options& options, Requ
   if (!read || request.api == Api::CountTokens) {
     return read;
   }
-  if (body["max_tokens"].is(Kind::Null)) {
+  if (body["max_tokens"].isNull()) {
     return fail("max_tokens is required");
   }
   return readSwitch(body["stream"], request.stream)

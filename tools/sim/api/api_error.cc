@@ -1,6 +1,6 @@
 #include "tools/sim/api/api_error.h"
 
-#include "config/base/json_writer.h"
+#include <map>
 
 namespace warmgate::sim {
 namespace {
@@ -13,26 +13,14 @@ std::string_view openAiType(int status) {
 }
 
 std::string_view anthropicType(int status) {
-  switch (status) {
-  case 401:
-    return "authentication_error";
-  case 402:
-    return "billing_error";
-  case 403:
-    return "permission_error";
-  case 404:
-    return "not_found_error";
-  case 413:
-    return "request_too_large";
-  case 429:
-    return "rate_limit_error";
-  case 504:
-    return "timeout_error";
-  case 529:
-    return "overloaded_error";
-  default:
-    return status < 500 ? "invalid_request_error" : "api_error";
+  static const std::map<int, std::string_view> types = {
+      {401, "authentication_error"}, {402, "billing_error"},     {403, "permission_error"},
+      {404, "not_found_error"},      {413, "request_too_large"}, {429, "rate_limit_error"},
+      {504, "timeout_error"},        {529, "overloaded_error"}};
+  if (const auto found = types.find(status); found != types.end()) {
+    return found->second;
   }
+  return status < 500 ? "invalid_request_error" : "api_error";
 }
 
 } // namespace

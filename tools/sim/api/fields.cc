@@ -18,7 +18,7 @@ std::string unknownField(std::string_view name) {
 }
 
 Result<void> checkKnownFields(const Json& object, Names known, Names also_known) {
-  if (!object.is(Json::Kind::Null) && !object.is(Json::Kind::Object)) {
+  if (!object.isNull() && !object.is(Json::Kind::Object)) {
     return fail(object.key + " must be an object");
   }
   for (const Json& member : object.items) {
@@ -32,7 +32,7 @@ Result<void> checkKnownFields(const Json& object, Names known, Names also_known)
 Result<void> readSwitch(const Json& value, bool& on) {
   if (value.is(Json::Kind::Bool)) {
     on = value.text == "true";
-  } else if (!value.is(Json::Kind::Null)) {
+  } else if (!value.isNull()) {
     return fail(value.key + " must be true or false");
   }
   return {};
@@ -55,7 +55,7 @@ Result<void> forceTool(const Json& tools, std::string_view name, Request& reques
 
 Result<void> readOutputLength(const Json& limit, uint64_t least, const Options& options,
                               Request& request) {
-  const bool limited = !limit.is(Json::Kind::Null);
+  const bool limited = !limit.isNull();
   if (limited && (!limit.count() || *limit.count() < least)) {
     return fail(fmt::format("{} must be a whole number, at least {}", limit.key, least));
   }

@@ -12,6 +12,7 @@ namespace warmgate::sim {
 namespace {
 
 using namespace std::chrono_literals;
+using config::contains;
 
 constexpr size_t kMaxNameBytes = 256;
 constexpr std::array<std::string_view, 4> kListedClaudes = {"claude-sonnet-4-6", "claude-opus-5",
@@ -37,28 +38,24 @@ Version versionIn(std::string_view name, char separator) {
   return {name[at] - '0', has_point ? name[at + 2] - '0' : 0};
 }
 
-bool mentions(std::string_view name, std::string_view word) {
-  return name.find(word) != std::string_view::npos;
-}
-
 size_t claudeMinimum(std::string_view name, Version version) {
   if (version.generation >= 5) {
-    return mentions(name, "sonnet") && version == Version{5, 0} ? 1024 : 512;
+    return contains(name, "sonnet") && version == Version{5, 0} ? 1024 : 512;
   }
-  if (mentions(name, "haiku")) {
+  if (contains(name, "haiku")) {
     return version.generation == 4 ? 4096 : 2048;
   }
-  if (mentions(name, "opus") && (version == Version{4, 5} || version == Version{4, 6})) {
+  if (contains(name, "opus") && (version == Version{4, 5} || version == Version{4, 6})) {
     return 4096;
   }
-  return mentions(name, "opus-4-7") || mentions(name, "mythos-preview") ? 2048 : 1024;
+  return contains(name, "opus-4-7") || contains(name, "mythos-preview") ? 2048 : 1024;
 }
 
 double claudeReadPrice(std::string_view name, Version version) {
-  if ((mentions(name, "fable") || mentions(name, "mythos")) && version >= Version{5, 1}) {
+  if ((contains(name, "fable") || contains(name, "mythos")) && version >= Version{5, 1}) {
     return 0.025;
   }
-  return mentions(name, "opus-5-5") || mentions(name, "sonnet-5-5") ? 0.05 : 0.1;
+  return contains(name, "opus-5-5") || contains(name, "sonnet-5-5") ? 0.05 : 0.1;
 }
 
 std::optional<Model> findClaude(std::string_view name) {
@@ -113,16 +110,12 @@ std::optional<Model> findOpenAi(std::string_view name) {
 
 std::string claudesBody() {
   JsonWriter writer;
-  writer.array("data", [&] {
-    for (const std::string_view name : kListedClaudes) {
-      writer.item([&] {
-        writer.text("type", "model");
-        writer.text("id", name);
-        writer.text("display_name", name);
-        writer.text("lifecycle", "active");
-        writer.text("created_at", "2026-01-01T00:00:00Z");
-      });
-    }
+  writer.list("data", kListedClaudes, [&](std::string_view name) {
+    writer.text("type", "model");
+    writer.text("id", name);
+    writer.text("display_name", name);
+    writer.text("lifecycle", "active");
+    writer.text("created_at", "2026-01-01T00:00:00Z");
   });
   writer.boolean("has_more", false);
   writer.text("first_id", kListedClaudes.front());
@@ -166,26 +159,22 @@ std::string modelsBody(const Options& options, int64_t created) {
     return claudesBody();
   }
   JsonWriter writer;
-  const auto list = [&](std::string_view name) {
-    writer.item([&] {
-      writer.text("id", name);
-      writer.text("object", "model");
-      writer.integer("created", created);
-      if (options.engine == EngineKind::Generic) {
-        writer.text("owned_by", "warmgate-sim");
-      } else {
-        describeServed(writer, name, options);
-      }
-    });
+  const auto describe = [&](std::string_view name) {
+    writer.text("id", name);
+    writer.text("object", "model");
+    writer.integer("created", created);
+    if (options.engine == EngineKind::Generic) {
+      writer.text("owned_by", "warmgate-sim");
+    } else {
+      describeServed(writer, name, options);
+    }
   };
   writer.text("object", "list");
-  writer.array("data", [&] {
-    if (options.provider == Provider::OpenAi) {
-      std::ranges::for_each(kListedGpts, list);
-    } else {
-      std::ranges::for_each(options.models, list);
-    }
-  });
+  if (options.provider == Provider::OpenAi) {
+    writer.list("data", kListedGpts, describe);
+  } else {
+    writer.list("data", options.models, describe);
+  }
   return writer.finish();
 }
 

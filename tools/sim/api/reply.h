@@ -17,7 +17,7 @@ struct Usage {
   size_t output_tokens = 0;
 };
 
-// What tells one reply from another.
+// The ids and settings that a reply is written with.
 struct ReplyLabel {
   std::string request_id;
   std::string unique;  // For the ids that must not recur in another process.

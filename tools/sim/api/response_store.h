@@ -18,7 +18,7 @@ struct StoredResponse {
   std::vector<Json> items; // The whole conversation, its own output included.
 };
 
-// The responses that can be fetched or continued. The oldest go when it is full.
+// The responses that can be fetched or continued. Eviction is first in, first out.
 class ResponseStore {
 public:
   explicit ResponseStore(size_t max_bytes) : max_bytes_(max_bytes) {}

@@ -32,7 +32,7 @@ public:
   bool clearCache();
 
   const Counters& countersAtLastStep() const { return scheduler_.countersAtLastStep(); }
-  // For any thread.
+  // Safe to call from any thread.
   Counters counters() const;
 
   // It must be set if the options have `kv_events`.

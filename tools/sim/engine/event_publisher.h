@@ -4,7 +4,7 @@
 #include <span>
 
 #include "gateway/net/zmq_socket.h"
-#include "tools/sim/engine/cache_event.h"
+#include "tools/sim/engine/block_cache.h"
 #include "tools/sim/options.h"
 
 namespace warmgate::sim {

@@ -53,7 +53,7 @@ struct Job {
   CachePlan cache_plan;      // Takes the place of blocks at a provider.
   CachePrices prices;
   bool is_embedding = false;
-  // If another engine has computed its prompt: the tokens that that one had cached.
+  // Set if a prefill engine computed the prompt: how many tokens it found in its cache.
   std::optional<size_t> cached_at_prefill;
 };
 

@@ -38,7 +38,7 @@ void ProviderCache::write(const CachePlan& plan, const CacheUse& use, MonoTime a
       entry.readable = now + delay_;
       entry.lifetime = planned.lifetime;
     } else if (paid_for) {
-      // A mere hit must not buy the longer lifetime.
+      // Only a paid write can extend the lifetime; a hit cannot.
       entry.lifetime = std::max(entry.lifetime, planned.lifetime);
     }
     entry.lapses =

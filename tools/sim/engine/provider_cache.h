@@ -8,8 +8,8 @@
 
 namespace warmgate::sim {
 
-// A hosted provider's prompt cache: whole prefixes that lapse unless they are used. It is handed
-// its time. When it is full, the entry that was used longest ago goes.
+// A hosted provider's prompt cache: an LRU cache of whole prefixes, each with a time to live that a
+// hit renews. The caller supplies the time.
 class ProviderCache {
 public:
   // `delay` is how long after its write an entry becomes readable.

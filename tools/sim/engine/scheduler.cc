@@ -41,7 +41,7 @@ std::optional<JobId> Scheduler::submit(Job job, MonoTime now) {
   sequence.prices = job.prices;
   sequence.is_received = job.cached_at_prefill.has_value();
   sequence.cache_plan = std::move(job.cache_plan);
-  // On arrival, so that time spent in this queue never turns a miss into a hit.
+  // The cache is read on arrival, so that time spent queueing never turns a miss into a hit.
   sequence.cache = provider_cache_.read(sequence.cache_plan, now);
   extendChain(sequence);
   by_id_.emplace(sequence.id, std::prev(waiting_.end()));

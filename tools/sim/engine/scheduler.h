@@ -7,7 +7,6 @@
 #include <vector>
 
 #include "tools/sim/engine/block_cache.h"
-#include "tools/sim/engine/cache_event.h"
 #include "tools/sim/engine/counters.h"
 #include "tools/sim/engine/job.h"
 #include "tools/sim/engine/provider_cache.h"
@@ -19,7 +18,7 @@ namespace warmgate::sim {
 size_t contextLimit(const Options& options);
 
 // Continuous batching, first come first served. Each step computes a chunk of prompt tokens and
-// one output token for every job that is past its prompt. It is handed its time and does no I/O.
+// one output token for every job that is past its prompt. It has no clock and does no I/O.
 // With a provider, that provider's cache takes the place of the blocks, and memory sets no limit.
 class Scheduler {
 public:

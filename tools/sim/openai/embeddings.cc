@@ -1,11 +1,11 @@
-#include "tools/sim/openai/embeddings.h"
-
 #include <cmath>
 #include <random>
 
-#include "config/base/json_writer.h"
+#include <openssl/evp.h>
+
 #include "tools/sim/api/fields.h"
 #include "tools/sim/engine/scheduler.h"
+#include "tools/sim/openai/openai.h"
 
 namespace warmgate::sim {
 namespace {
@@ -17,19 +17,10 @@ constexpr size_t kUsualDimensions = 1536;
 constexpr size_t kMaxDimensions = 3072;
 
 std::string base64(std::span<const std::byte> bytes) {
-  constexpr std::string_view kDigits =
-      "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
-  std::string text;
-  for (size_t at = 0; at < bytes.size(); at += 3) {
-    const size_t count = std::min<size_t>(3, bytes.size() - at);
-    uint32_t group = 0;
-    for (size_t i = 0; i < count; ++i) {
-      group |= std::to_integer<uint32_t>(bytes[at + i]) << (16 - 8 * i);
-    }
-    for (size_t i = 0; i < 4; ++i) {
-      text += i <= count ? kDigits[(group >> (18 - 6 * i)) & 63] : '=';
-    }
-  }
+  std::string text(4 * (bytes.size() / 3 + 1) + 1, '\0');
+  text.resize(EVP_EncodeBlock(reinterpret_cast<unsigned char*>(text.data()),
+                              reinterpret_cast<const unsigned char*>(bytes.data()),
+                              static_cast<int>(bytes.size())));
   return text;
 }
 
@@ -42,14 +33,11 @@ public:
     JsonWriter writer;
     writer.text("object", "list");
     writer.text("model", model_);
-    writer.array("data", [&] {
-      for (size_t i = 0; i < wanted_.input_hashes.size(); ++i) {
-        writer.item([&] {
-          writer.text("object", "embedding");
-          writer.integer("index", i);
-          writeVector(writer, wanted_.input_hashes[i]);
-        });
-      }
+    size_t index = 0;
+    writer.list("data", wanted_.input_hashes, [&](uint64_t hash) {
+      writer.text("object", "embedding");
+      writer.integer("index", index++);
+      writeVector(writer, hash);
     });
     writer.object("usage", [&] {
       writer.integer("prompt_tokens", usage.prompt_tokens);
@@ -106,12 +94,12 @@ Result<void> readInputs(const Json& given, Request& request) {
 Result<void> readShape(const Json& body, Request::Embeddings& wanted) {
   const Json& dimensions = body["dimensions"];
   const Json& format = body["encoding_format"];
-  wanted.dimensions = dimensions.is(Kind::Null) ? kUsualDimensions : dimensions.count().value_or(0);
+  wanted.dimensions = dimensions.isNull() ? kUsualDimensions : dimensions.count().value_or(0);
   wanted.base64 = format.text == "base64";
   if (wanted.dimensions == 0 || wanted.dimensions > kMaxDimensions) {
     return fail("dimensions must be from 1 to 3072");
   }
-  if (!format.is(Kind::Null) && !isOneOf(format.text, {"float", "base64"})) {
+  if (!format.isNull() && !isOneOf(format.text, {"float", "base64"})) {
     return fail("encoding_format must be float or base64");
   }
   return {};

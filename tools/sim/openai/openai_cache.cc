@@ -9,7 +9,6 @@
 namespace warmgate::sim {
 namespace {
 
-using Kind = Json::Kind;
 using Prefixes = std::span<const Prefix>;
 
 constexpr size_t kMaxWrites = 4;
@@ -26,7 +25,7 @@ Prefixes latest(Prefixes prefixes, size_t count) {
 }
 
 bool isAbsentOr(const Json& value, Names choices) {
-  return value.is(Kind::Null) || isOneOf(value.text, choices);
+  return value.isNull() || isOneOf(value.text, choices);
 }
 
 Result<void> checkCacheOptions(const Json& settings, Api api) {
@@ -121,7 +120,7 @@ Result<void> planOpenAiCache(const Json& body, const OpenAiBoundaries& boundarie
       request.job.cache_plan = planBreakpoints(settings, boundaries, request.model);
     });
   }
-  if (!settings.is(Kind::Null) || !boundaries.marked.empty()) {
+  if (!settings.isNull() || !boundaries.marked.empty()) {
     return fail("prompt_cache_options and prompt_cache_breakpoint are not supported on this model");
   }
   request.job.cache_plan = planIntervals(body, request);

@@ -13,7 +13,7 @@ struct OpenAiBoundaries {
   bool first_ends_developer_block = false;
 };
 
-// Stands for all that must match besides the prompt: caller, model and some of the settings.
+// The part of the cache key that is not the prompt: the caller, the model and some settings.
 std::string openAiCacheScope(const Json& body, const Request& request);
 // Checks the body's cache settings, and plans the cache for the job's prompt.
 Result<void> planOpenAiCache(const Json& body, const OpenAiBoundaries& boundaries,

@@ -37,7 +37,7 @@ OpenAiPrompt::OpenAiPrompt(const Json& body, Request& request) : body_(body), re
 
 Result<void> OpenAiPrompt::addTools() {
   const Json& tools = body_["tools"];
-  if (!tools.is(Kind::Null) && !tools.is(Kind::Array)) {
+  if (!tools.isNull() && !tools.is(Kind::Array)) {
     return fail("tools must be an array");
   }
   if (!tools.items.empty()) {
@@ -55,7 +55,7 @@ void OpenAiPrompt::addPlainTurn(std::string_view role, std::string_view text) {
 
 Result<void> OpenAiPrompt::addMessage(std::string_view role, const Json& content,
                                       std::string_view calls) {
-  if (!content.is(Kind::String) && !content.is(Kind::Null) && !content.is(Kind::Array)) {
+  if (!content.is(Kind::String) && !content.isNull() && !content.is(Kind::Array)) {
     return fail("content must be a string or an array of parts");
   }
   prompt_.openTurn(role);
@@ -92,7 +92,7 @@ Result<void> OpenAiPrompt::addPart(std::string_view role, const Json& part, std:
     pending.clear();
     prompt_.endBlock();
   }
-  if (const Json& marker = part[kMarker]; hosted && !marker.is(Kind::Null)) {
+  if (const Json& marker = part[kMarker]; hosted && !marker.isNull()) {
     if (marker["mode"].text != "explicit" || type == "output_text" || type == "refusal") {
       return fail("content has a prompt_cache_breakpoint that is not explicit, or is on output");
     }

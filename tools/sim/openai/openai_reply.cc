@@ -1,9 +1,7 @@
-#include "tools/sim/openai/openai_reply.h"
-
 #include <optional>
 #include <utility>
 
-#include "config/base/json_writer.h"
+#include "tools/sim/openai/openai.h"
 
 namespace warmgate::sim {
 namespace {

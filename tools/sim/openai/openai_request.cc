@@ -1,10 +1,9 @@
-#include "tools/sim/openai/openai_request.h"
-
 #include <limits>
 
 #include <fmt/core.h>
 
 #include "tools/sim/api/fields.h"
+#include "tools/sim/openai/openai.h"
 #include "tools/sim/openai/openai_prompt.h"
 
 namespace warmgate::sim {
@@ -114,16 +113,16 @@ Result<void> renderCompletion(const Json& body, Request& request) {
 
 Result<void> readSwitches(const Json& body, Request& request) {
   const Json& stream_options = body["stream_options"];
-  if (!stream_options.is(Kind::Null) && !stream_options.is(Kind::Object)) {
+  if (!stream_options.isNull() && !stream_options.is(Kind::Object)) {
     return fail("stream_options must be an object");
   }
-  for (const auto& [value, on] :
-       {std::pair(&body["stream"], &request.stream),
-        std::pair(&stream_options["include_usage"], &request.include_usage),
-        std::pair(&body["return_token_ids"], &request.return_token_ids)}) {
-    if (auto read = readSwitch(*value, *on); !read) {
-      return read;
-    }
+  auto read =
+      readSwitch(body["stream"], request.stream)
+          .and_then(
+              [&] { return readSwitch(stream_options["include_usage"], request.include_usage); })
+          .and_then([&] { return readSwitch(body["return_token_ids"], request.return_token_ids); });
+  if (!read) {
+    return read;
   }
   // vLLM and OpenAI both refuse this, so a client that sends it should find out here.
   const bool has_options =
@@ -131,7 +130,7 @@ Result<void> readSwitches(const Json& body, Request& request) {
   if (has_options && !request.stream) {
     return fail("stream_options is allowed only when stream is true");
   }
-  if (!body["n"].is(Kind::Null) && body["n"].count() != 1U) {
+  if (!body["n"].isNull() && body["n"].count() != 1U) {
     return fail("n must be 1");
   }
   return {};
@@ -155,10 +154,10 @@ Result<void> readLimit(const Json& body, const Options& options, Request& reques
   if (request.api == Api::Completions) {
     return readOutputLength(older, request.model.hosted() ? 0 : 1, options, request);
   }
-  if (request.model.reasons && !older.is(Kind::Null)) {
+  if (request.model.reasons && !older.isNull()) {
     return fail("max_tokens is not supported with this model; use max_completion_tokens");
   }
-  return readOutputLength(newer.is(Kind::Null) ? older : newer,
+  return readOutputLength(newer.isNull() ? older : newer,
                           request.model.reasons ? kLeastReasoningOutput : 1, options, request);
 }
 

@@ -1,9 +1,7 @@
-#include "tools/sim/openai/responses_reply.h"
-
 #include <algorithm>
 #include <utility>
 
-#include "config/base/json_writer.h"
+#include "tools/sim/openai/openai.h"
 
 namespace warmgate::sim {
 namespace {
@@ -71,7 +69,7 @@ public:
   }
 
 private:
-  // Events are numbered as they are made, so two must never be operands of one `+`.
+  // Events are numbered as they are made. Never make two in one `+`, whose order is unspecified.
   std::string event(std::string_view type, const auto& write_members) {
     JsonWriter writer;
     writer.text("type", type);

@@ -1,8 +1,7 @@
-#include "tools/sim/openai/responses_request.h"
-
 #include <fmt/core.h>
 
 #include "tools/sim/api/fields.h"
+#include "tools/sim/openai/openai.h"
 #include "tools/sim/openai/openai_prompt.h"
 
 namespace warmgate::sim {
@@ -55,12 +54,11 @@ Result<void> readInput(const Json& body, std::vector<Json>& items) {
   const Json& input = body["input"];
   if (input.is(Kind::String)) {
     Json& message = items.emplace_back(Json{.kind = Kind::Object});
-    message.items.push_back({Kind::String, "role", "user"});
-    message.items.push_back({Kind::String, "content", input.text});
+    message.items = {{Kind::String, "role", "user"}, {Kind::String, "content", input.text}};
   } else if (input.is(Kind::Array)) {
     items.insert(items.end(), input.items.begin(), input.items.end());
   }
-  if (items.empty() || !(input.is(Kind::String) || input.is(Kind::Array) || input.is(Kind::Null))) {
+  if (items.empty() || !(input.is(Kind::String) || input.is(Kind::Array) || input.isNull())) {
     return fail("input must be a string or an array of at least one item");
   }
   return {};
@@ -96,7 +94,7 @@ Result<void> render(const Json& body, Request& request) {
   }
   if (const Json& instructions = body["instructions"]; instructions.is(Kind::String)) {
     prompt.addPlainTurn("system", instructions.text);
-  } else if (!instructions.is(Kind::Null)) {
+  } else if (!instructions.isNull()) {
     return fail("instructions must be a string");
   }
   const std::vector<Json>& items = request.conversation.items;
@@ -109,7 +107,7 @@ Result<void> render(const Json& body, Request& request) {
 }
 
 Result<void> readResponseSwitches(const Json& body, Request& request) {
-  if (!body["stream_options"].is(Kind::Null) && body["stream"].text != "true") {
+  if (!body["stream_options"].isNull() && body["stream"].text != "true") {
     return fail("stream_options is allowed only when stream is true");
   }
   if (request.model.hosted()) {
@@ -149,7 +147,7 @@ Result<void> readResponsesRequest(const Json& body, const Options& options, Requ
   const bool hosted = request.model.hosted();
   const uint64_t least = hosted ? kLeastOutput : 1;
   for (const std::string_view name : kEchoedFields) {
-    if (!body[name].is(Kind::Null)) {
+    if (!body[name].isNull()) {
       request.conversation.echoed.push_back(body[name]);
     }
   }

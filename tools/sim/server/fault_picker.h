@@ -13,7 +13,17 @@ public:
   FaultPicker(std::vector<FaultRate> rates, uint64_t seed)
       : rates_(std::move(rates)), random_(seed) {}
 
-  Fault next();
+  Fault next() {
+    // The top 53 bits as a fraction, since the standard's distributions differ between libraries.
+    double draw = static_cast<double>(random_() >> 11) * 0x1p-53;
+    for (const FaultRate& candidate : rates_) {
+      if (draw < candidate.rate) {
+        return candidate.fault;
+      }
+      draw -= candidate.rate;
+    }
+    return {};
+  }
 
 private:
   std::vector<FaultRate> rates_;

@@ -25,7 +25,7 @@ bool Generation::start(Job job, bool streamed) {
   job_ = *id;
   headers_.add("content-type", streamed_ ? "text/event-stream" : "application/json");
   if (streamed_) {
-    // Real engines may send both before any work is done, so a client must not take them as a sign.
+    // Real engines may send these before any work is done, so they do not prove a prefill.
     stream_.sendHead(200, headers_, std::nullopt);
     if (const std::string events = reply_->openingEvents(); !events.empty()) {
       stream_.sendData(events);

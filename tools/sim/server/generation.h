@@ -26,7 +26,7 @@ public:
   void pump();
   void onClientLeft();
 
-  // It is told how many tokens came from the cache.
+  // Called when the prefill ends, with the number of cached tokens.
   std::function<void(size_t)> on_prefilled;
 
 private:

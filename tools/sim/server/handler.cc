@@ -6,13 +6,9 @@
 #include <fmt/core.h>
 
 #include "config/base/text.h"
-#include "tools/sim/anthropic/anthropic_reply.h"
-#include "tools/sim/api/access.h"
-#include "tools/sim/engine/engine_metrics.h"
+#include "tools/sim/anthropic/anthropic.h"
 #include "tools/sim/engine/metrics.h"
-#include "tools/sim/openai/embeddings.h"
-#include "tools/sim/openai/openai_reply.h"
-#include "tools/sim/openai/responses_reply.h"
+#include "tools/sim/openai/openai.h"
 
 namespace warmgate::sim {
 namespace {
@@ -20,31 +16,25 @@ namespace {
 constexpr size_t kMaxBodyBytes = 64 * kMiB;
 constexpr std::string_view kJson = "application/json";
 constexpr std::string_view kStoredPath = "/v1/responses/";
-// The release that it was compared with.
+// The vLLM release that the simulator was compared with.
 constexpr std::string_view kVllmVersion = R"({"version":"0.32.0+warmgate.sim"})";
 
 std::optional<Api> apiAt(std::string_view path, Provider provider) {
-  if (provider != Provider::OpenAi) {
-    if (path == "/v1/messages") {
-      return Api::Messages;
+  struct Route {
+    std::string_view path;
+    Api api;
+    bool is_served;
+  };
+  for (const Route& route :
+       {Route{"/v1/messages", Api::Messages, provider != Provider::OpenAi},
+        {"/v1/messages/count_tokens", Api::CountTokens, provider != Provider::OpenAi},
+        {"/v1/chat/completions", Api::Chat, provider != Provider::Anthropic},
+        {"/v1/completions", Api::Completions, provider != Provider::Anthropic},
+        {"/v1/responses", Api::Responses, provider != Provider::Anthropic},
+        {"/v1/embeddings", Api::Embeddings, provider == Provider::OpenAi}}) {
+    if (route.is_served && route.path == path) {
+      return route.api;
     }
-    if (path == "/v1/messages/count_tokens") {
-      return Api::CountTokens;
-    }
-  }
-  if (provider != Provider::Anthropic) {
-    if (path == "/v1/chat/completions") {
-      return Api::Chat;
-    }
-    if (path == "/v1/completions") {
-      return Api::Completions;
-    }
-    if (path == "/v1/responses") {
-      return Api::Responses;
-    }
-  }
-  if (provider == Provider::OpenAi && path == "/v1/embeddings") {
-    return Api::Embeddings;
   }
   return std::nullopt;
 }
@@ -56,6 +46,31 @@ bool declaresJson(const http::Headers& headers) {
 
 ApiError nothingAt(std::string_view path) {
   return {404, "nothing is served at " + config::quote(path)};
+}
+
+std::string_view credentialIn(const http::Headers& headers, Provider provider) {
+  if (const auto key = headers.find("x-api-key"); key && provider != Provider::OpenAi) {
+    return *key;
+  }
+  constexpr std::string_view kScheme = "bearer ";
+  const std::string_view given = headers.find("authorization").value_or("");
+  return http::equalsIgnoringCase(given.substr(0, kScheme.size()), kScheme)
+             ? given.substr(kScheme.size())
+             : "";
+}
+
+// Checks the key and the other headers that every /v1 request needs.
+Result<Caller, ApiError> admitCaller(const http::Headers& headers, const Options& options) {
+  const std::string_view credential = credentialIn(headers, options.provider);
+  if (!options.api_key.empty() && credential != options.api_key) {
+    return fail(ApiError{401, "the API key is missing or wrong", "invalid_api_key"});
+  }
+  if (options.provider == Provider::Anthropic && !headers.find("anthropic-version")) {
+    return fail(ApiError{400, "the anthropic-version header is required"});
+  }
+  // A self-hosted engine has one cache for all.
+  return Caller{.credential = std::string(options.provider == Provider::None ? "" : credential),
+                .uses_betas = headers.find("anthropic-beta").has_value()};
 }
 
 } // namespace
@@ -117,11 +132,12 @@ bool Handler::requireMethod(std::string_view method) {
 
 void Handler::serveStatus(std::string_view path) {
   const Options& options = service_.options;
+  const std::string_view reset_path =
+      options.engine == EngineKind::Sglang ? "/flush_cache" : "/reset_prefix_cache";
   if (path == "/metrics") {
     if (requireMethod("GET")) {
       respond(200, "text/plain; version=0.0.4",
-              metricsText(service_.engine.counters()) +
-                  engineMetricsText(service_.engine, options, service_.started));
+              metricsText(service_.engine, options, service_.started));
     }
   } else if (path == "/health") {
     if (requireMethod("GET")) {
@@ -129,9 +145,7 @@ void Handler::serveStatus(std::string_view path) {
     }
   } else if (path.starts_with(Transfer::kPath) && options.role) {
     serveKv(path.substr(Transfer::kPath.size()));
-  } else if (path ==
-                 (options.engine == EngineKind::Sglang ? "/flush_cache" : "/reset_prefix_cache") &&
-             options.engine != EngineKind::Generic) {
+  } else if (path == reset_path && options.engine != EngineKind::Generic) {
     if (requireMethod("POST")) {
       service_.engine.clearCache() ? respond(200, "text/plain", "")
                                    : refuse({400, "requests are running"});

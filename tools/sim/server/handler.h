@@ -57,7 +57,7 @@ private:
   void serveKv(std::string_view key);
   std::string makeUnique();
   std::unique_ptr<Reply> makeReply(Request& request);
-  // Nothing if the fault was to refuse the request, which is then done.
+  // Returns nothing if it has already answered the request with an error.
   std::optional<Fault> pickFault();
   ErrorShape errorShape() const;
   void refuseLargeBody();

@@ -3,11 +3,9 @@
 #include <fmt/core.h>
 
 #include "config/base/text.h"
-#include "tools/sim/anthropic/anthropic_request.h"
+#include "tools/sim/anthropic/anthropic.h"
 #include "tools/sim/api/request.h"
-#include "tools/sim/openai/embeddings.h"
-#include "tools/sim/openai/openai_request.h"
-#include "tools/sim/openai/responses_request.h"
+#include "tools/sim/openai/openai.h"
 
 namespace warmgate::sim {
 namespace {
@@ -34,7 +32,7 @@ Result<Model, ApiError> modelFor(Api api, const Json& name, const Options& optio
 
 Result<void, ApiError> recallConversation(const Json& id, const ResponseStore& store,
                                           Request& request) {
-  if (id.is(Json::Kind::Null)) {
+  if (id.isNull()) {
     return {};
   }
   const StoredResponse* previous = store.find(id.text, request.caller.credential);
@@ -79,7 +77,7 @@ Result<Request, ApiError> readRequest(Api api, std::string_view body, const Call
   request.job.prices = model->prices;
   // A LoRA changes the attention state, so it shares no blocks with its base model.
   request.job.salt = hashText(request.model_name, 0);
-  if (const Json& salt = json["cache_salt"]; !salt.is(Json::Kind::Null)) {
+  if (const Json& salt = json["cache_salt"]; !salt.isNull()) {
     request.job.salt = hashText(salt.compact(), request.job.salt);
   }
   if (api == Api::Responses) {

@@ -21,19 +21,19 @@ struct Kv {
 
 class Transfer;
 
-// Where a prefill engine's requests meet the decode engines that come for their KV.
+// A rendezvous, by key, between prefills and the decode engines that fetch their KV.
 struct Dock {
   struct Berth {
     Transfer* prefill = nullptr;
     Transfer* claimant = nullptr;
     std::optional<Kv> kv;
-    MonoTime expires; // If neither is there.
+    MonoTime expires; // Applies only while neither side is present.
   };
 
   std::map<std::string, Berth> berths;
 };
 
-// One request's side of a transfer. It takes one of three parts, and destroying it gives that up.
+// One request's side of a KV transfer: it offers, claims or fetches. Destroying it withdraws.
 class Transfer {
 public:
   static constexpr std::string_view kPath = "/sim/kv/";
@@ -46,12 +46,12 @@ public:
   Transfer& operator=(const Transfer&) = delete;
   ~Transfer();
 
-  // A prefill: it is done when it may compute, which in SGLang is once its decode has come.
+  // For a prefill. `done` runs when it may compute, which in SGLang is once its decode has come.
   void offer();
   void onComputed(Kv kv);
-  // A decode engine's request at the prefill engine.
+  // For the prefill engine, when a decode engine asks it for the KV.
   void claim();
-  // A decode.
+  // For a decode. Asks the prefill engine for the KV.
   void fetch(const config::HostPort& source);
 
 private:
