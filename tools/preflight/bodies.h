@@ -16,7 +16,7 @@ public:
          std::string model);
 
   router::Api api() const { return api_; }
-  // For a model that has no chat template. False if that cannot be the trouble.
+  // Switches from chat to completions, for a model without a chat template. False if it cannot.
   bool fallBackToCompletions();
 
   // A short streamed call.
@@ -25,7 +25,7 @@ public:
   std::string prewarm(std::optional<size_t> slot) const;
   std::string sharer(size_t number, std::optional<size_t> slot) const;
 
-  // "6 requests, of about..."; what they cost if nothing is cached.
+  // Says how many requests there are, and what they cost if nothing is cached.
   std::string describeCost(const config::Endpoint& endpoint) const;
 
 private:

@@ -4,12 +4,11 @@
 
 namespace warmgate::preflight {
 
-EndpointUnderTest::Fetched EndpointUnderTest::fetch(http::Request request) {
+Fetched EndpointUnderTest::fetch(http::Request request) {
   return session.fetch(upstream.pool, std::move(request), options.timeout);
 }
 
-std::vector<EndpointUnderTest::Fetched>
-EndpointUnderTest::fetchAll(std::vector<http::Request> requests) {
+std::vector<Fetched> EndpointUnderTest::fetchAll(std::vector<http::Request> requests) {
   std::vector<trial::Session::Request> batch;
   for (http::Request& request : requests) {
     batch.push_back({&upstream.pool, std::move(request)});
@@ -21,8 +20,8 @@ http::Request EndpointUnderTest::call(router::Api api, std::string body) const {
   return upstream.post(settings().url.apiTarget(dialectOf(api).path), std::move(body));
 }
 
-// A glob stands for those of --model that it matches, or else for one that the
-// endpoint lists; at a metered one, that choice is not ours to make.
+// A glob route uses the --model names that it matches, or else one model that the endpoint lists. A
+// metered endpoint costs money, so its model is never guessed.
 std::set<std::string> EndpointUnderTest::modelsFor(const config::Route& route,
                                                    const config::Config& config) const {
   if (const std::string& renamed = route.modelAt(position); !renamed.empty() || !route.isGlob()) {
@@ -47,7 +46,7 @@ bool EndpointUnderTest::note(Check check) {
   return status == Status::Passed || status == Status::Warning;
 }
 
-std::string describe(const EndpointUnderTest& tested, const EndpointUnderTest::Fetched& fetched) {
+std::string describe(const EndpointUnderTest& tested, const Fetched& fetched) {
   const auto body = trial::bodyOf(fetched, tested.settings().api_key);
   return body ? "status " + std::to_string(fetched->head.status) : body.error();
 }

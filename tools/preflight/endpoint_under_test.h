@@ -10,10 +10,14 @@
 
 namespace warmgate::preflight {
 
+using Fetched = trial::Session::Fetched;
+
+inline bool succeeded(const Fetched& fetched) {
+  return fetched && fetched->head.succeeded();
+}
+
 // An endpoint under test, and what has been learned of it.
 struct EndpointUnderTest {
-  using Fetched = trial::Session::Fetched;
-
   EndpointUnderTest(trial::Session& in, const gateway::Host& host, size_t its_position,
                     const Options& given)
       : session(in), options(given), position(its_position), upstream(in.loop(), host),
@@ -22,12 +26,16 @@ struct EndpointUnderTest {
   const config::Endpoint& settings() const { return upstream.settings; }
   const config::EngineProfile& profile() const { return config::profileOf(engine); }
   Fetched fetch(http::Request request);
-  // All at once.
+  // Fetches a path under the server's root, such as /metrics.
+  Fetched get(std::string_view path) {
+    return fetch(upstream.get(settings().url.rootTarget(path)));
+  }
+  // Sends all the requests at once.
   std::vector<Fetched> fetchAll(std::vector<http::Request> requests);
   http::Request call(router::Api api, std::string body) const;
-  // The names to send for a route that has it.
+  // The model names to test for a route that uses this endpoint.
   std::set<std::string> modelsFor(const config::Route& route, const config::Config& config) const;
-  // False if the check failed, or was skipped.
+  // Records a check. Returns false if it failed or was skipped.
   bool note(Check check);
 
   trial::Session& session;
@@ -43,7 +51,7 @@ struct EndpointUnderTest {
   bool is_reachable = false;
 };
 
-// Its status and the start of its body, or why none came. The key is never in it.
-std::string describe(const EndpointUnderTest& tested, const EndpointUnderTest::Fetched& fetched);
+// A response's status and the start of its body, or why none came. The API key is masked.
+std::string describe(const EndpointUnderTest& tested, const Fetched& fetched);
 
 } // namespace warmgate::preflight

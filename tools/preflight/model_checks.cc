@@ -1,5 +1,3 @@
-#include "tools/preflight/model_checks.h"
-
 #include <algorithm>
 
 #include <fmt/core.h>
@@ -8,19 +6,14 @@
 #include "gateway/http/sse_reader.h"
 #include "router/protocol/reply.h"
 #include "tools/preflight/bodies.h"
+#include "tools/preflight/checks.h"
 
 namespace warmgate::preflight {
 namespace {
 
-using Fetched = EndpointUnderTest::Fetched;
-
 constexpr size_t kMostModelsNamed = 5;
 constexpr std::string_view kSlotFlags = "Start llama-server with --slot-save-path DIR "
                                         "--no-kv-unified, so that a warm slot can be copied";
-
-bool succeeded(const Fetched& fetched) {
-  return fetched && fetched->head.succeeded();
-}
 
 std::string listedModels(const router::ModelNames& models) {
   std::vector<std::string> names(models.begin(), models.end());

@@ -11,14 +11,12 @@
 #include "gateway/upstream/engine_metrics.h"
 #include "gateway/upstream/llama_props.h"
 #include "gateway/upstream/model_list.h"
-#include "tools/preflight/model_checks.h"
-#include "tools/preflight/ring.h"
+#include "tools/preflight/checks.h"
 
 namespace warmgate::preflight {
 namespace {
 
 using config::EngineKind;
-using Fetched = EndpointUnderTest::Fetched;
 
 Check reachCheck(const EndpointUnderTest& tested, const Fetched& listed) {
   if (!listed && !listed.error().in_tls_handshake) {
@@ -76,7 +74,7 @@ Check credentialCheck(const EndpointUnderTest& tested, bool refused, const confi
           "Set api_key_env to the variable that holds its --api-key"};
 }
 
-// Finds out what the gateway's probes would. False if the server wants a key for that.
+// Identifies the engine as the gateway's probes would. False if the server demands a key.
 bool identify(EndpointUnderTest& tested, const http::Response& listed) {
   const gateway::ModelList list = gateway::ModelList::parse(listed.body);
   const config::Url& url = tested.settings().url;
@@ -84,7 +82,7 @@ bool identify(EndpointUnderTest& tested, const http::Response& listed) {
   if (tested.profile().isHosted()) {
     return true;
   }
-  const Fetched props = tested.fetch(tested.upstream.get(url.rootTarget("/props")));
+  const Fetched props = tested.get("/props");
   tested.slots = props ? gateway::LlamaProps::of(*props).slots : 0;
   tested.engine = tested.slots > 0 ? EngineKind::LlamaCpp : list.engine;
   if (tested.slots > 0) {
@@ -110,8 +108,7 @@ Check engineCheck(EndpointUnderTest& tested) {
             "Remove the endpoint's engine setting, or correct it"};
   }
   if (tested.profile().is_paged) {
-    const Fetched page =
-        tested.fetch(tested.upstream.get(tested.settings().url.rootTarget("/metrics")));
+    const Fetched page = tested.get("/metrics");
     if (!page || !gateway::EngineMetrics::parse(page->body).kv) {
       return {"engine", Status::Warning,
               fmt::format("{}, but its /metrics does not show its load", name(seen)),

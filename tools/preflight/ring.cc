@@ -1,5 +1,3 @@
-#include "tools/preflight/ring.h"
-
 #include <algorithm>
 #include <random>
 #include <ranges>
@@ -8,6 +6,7 @@
 
 #include "config/roles.h"
 #include "tools/preflight/bodies.h"
+#include "tools/preflight/checks.h"
 #include "tools/trial/evidence/metrics_page.h"
 
 namespace warmgate::preflight {
@@ -15,7 +14,6 @@ namespace {
 
 using config::Role;
 using router::Leg;
-using Fetched = EndpointUnderTest::Fetched;
 
 constexpr std::string_view kCheckTheLink =
     "Check that the decode engine can reach the prefill engine's side channel or bootstrap_port, "
@@ -44,7 +42,8 @@ public:
     if (!prompt_tokens) {
       return verdict(Status::Failed, prompt_tokens.error(), advice_);
     }
-    // SGLang's decode cannot compute a prompt. vLLM's can, and would answer all the same.
+    // SGLang's decoder cannot compute a prompt, so an answer proves that the KV arrived. vLLM's
+    // can, so its metrics must be checked.
     if (prefill_.profile().hand_off == config::HandOff::Bootstrap) {
       return verdict(Status::Passed, "the KV arrived, and tokens came");
     }
@@ -72,22 +71,21 @@ private:
   }
 
   std::optional<double> tokensReceived() {
-    const Fetched page =
-        decode_.fetch(decode_.upstream.get(decode_.settings().url.rootTarget("/metrics")));
+    const Fetched page = decode_.get("/metrics");
     return trial::MetricsPage(page ? page->body : "")
         .sum({"vllm:prompt_tokens_by_source_total"}, R"(source="external_kv_transfer")");
   }
 
-  trial::Session::Request requestFor(EndpointUnderTest& tested, const Leg& leg) const {
+  http::Request requestFor(const EndpointUnderTest& tested, const Leg& leg) const {
     http::Request request =
         tested.call(bodies_.api(), router::bodyOfLeg(bodies_.sharer(0, std::nullopt), leg));
     request.headers.add("x-request-id", fmt::format("warmgate-ring-{}", entropy_));
-    return {&tested.upstream.pool, std::move(request)};
+    return request;
   }
 
   Result<router::Reply> replyOf(const EndpointUnderTest& tested, const Fetched& fetched) {
     const std::string_view leg = &tested == &prefill_ ? "prefill" : "decode";
-    if (!fetched || !fetched->head.succeeded()) {
+    if (!succeeded(fetched)) {
       was_refused_ = fetched && fetched->head.status == 400;
       return fail(fmt::format("the {} failed: {}", leg, describe(tested, fetched)));
     }
@@ -98,7 +96,7 @@ private:
     return reply;
   }
 
-  // Gives the prompt's tokens.
+  // Returns the number of prompt tokens.
   Result<int64_t> handOff() {
     std::random_device source;
     entropy_ = uint64_t{source()} << 32 | source();
@@ -108,14 +106,14 @@ private:
   }
 
   Result<router::Reply> inSequence(const Leg& first) {
-    const Fetched prefilled = prefill_.fetch(requestFor(prefill_, first).request);
+    const Fetched prefilled = prefill_.fetch(requestFor(prefill_, first));
     return replyOf(prefill_, prefilled).and_then([&](const auto&) -> Result<router::Reply> {
       const Leg second = Leg::after(prefilled->body);
       if (second.params.empty()) {
         advice_ = "Start vLLM with a --kv-transfer-config that has the NixlConnector";
         return fail("the prefill gave no kv_transfer_params");
       }
-      return replyOf(decode_, decode_.fetch(requestFor(decode_, second).request));
+      return replyOf(decode_, decode_.fetch(requestFor(decode_, second)));
     });
   }
 
@@ -127,13 +125,13 @@ private:
       outcome = outcome.value_or(std::move(result));
       session.loop().stop();
     };
-    const http::Fetch prefill(prefill_.upstream.pool, requestFor(prefill_, leg).request,
+    const http::Fetch prefill(prefill_.upstream.pool, requestFor(prefill_, leg),
                               [&](const Fetched& fetched) {
                                 if (auto reply = replyOf(prefill_, fetched); !reply) {
                                   end(std::move(reply));
                                 }
                               });
-    const http::Fetch decode(decode_.upstream.pool, requestFor(decode_, leg).request,
+    const http::Fetch decode(decode_.upstream.pool, requestFor(decode_, leg),
                              [&](const Fetched& fetched) { end(replyOf(decode_, fetched)); });
     const Duration limit = prefill_.options.timeout;
     net::Event timer(session.loop(),

@@ -8,7 +8,7 @@
 namespace warmgate::trial {
 namespace {
 
-// So that a trial's sums cannot overflow.
+// This limit keeps a trial's sums from overflowing.
 constexpr uint64_t kMaxPromptTokens = UINT32_MAX;
 
 Result<Usage> readUsage(const Json& json) {
@@ -38,7 +38,7 @@ std::string_view textOfChoice(const Json& choice) {
   return {};
 }
 
-// llama-server gives them only among the logprobs.
+// llama-server gives token ids only among the logprobs.
 void readIds(const Json& choice, std::vector<uint64_t>& ids) {
   ids.clear();
   const bool are_listed = choice["token_ids"].is(Json::Kind::Array);

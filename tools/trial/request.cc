@@ -6,18 +6,8 @@
 #include <fmt/core.h>
 
 #include "config/base/json_build.h"
-#include "config/base/text.h"
 
 namespace warmgate::trial {
-
-Result<Api> parseApi(std::string_view text) {
-  for (const Api api : {Api::Completions, Api::Chat}) {
-    if (text == nameOf(api)) {
-      return api;
-    }
-  }
-  return fail(config::quote(text) + " is neither completions nor chat");
-}
 
 std::string_view nameOf(Api api) {
   return api == Api::Chat ? "chat" : "completions";
@@ -46,7 +36,7 @@ http::Request RequestMaker::make(const config::Url& url, Offer offer,
   if (!authorization_.empty()) {
     request.headers.add("authorization", authorization_);
   }
-  // The prompt needs no escapes, so it is sent from where it lies.
+  // The prompt needs no escapes, so it is sent without a copy.
   auto parts = std::make_shared<const std::pair<std::string, std::string>>(
       fmt::format(R"({{{},"max_tokens":{},{})", settings_, offer.output_tokens,
                   chat ? R"("messages":[{"role":"user","content":")" : R"("prompt":")"),

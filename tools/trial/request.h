@@ -12,8 +12,6 @@ namespace warmgate::trial {
 
 enum class Api : uint8_t { Completions, Chat };
 
-// Reads "completions" or "chat".
-Result<Api> parseApi(std::string_view text);
 std::string_view nameOf(Api api);
 
 // How a command calls its servers.
@@ -44,7 +42,7 @@ private:
   std::string settings_; // The members that all bodies share.
 };
 
-// Not from a seed: two runs of one workload may end up in the same journal.
+// The id is random, not seeded, since two runs of one workload may share a journal.
 std::string newRunId(std::string_view kind);
 
 } // namespace warmgate::trial

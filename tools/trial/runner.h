@@ -11,7 +11,7 @@
 
 namespace warmgate::trial {
 
-// Sends each offer at its time, whatever has become of those before it.
+// An open-loop load generator: sends each offer on schedule, without waiting for earlier ones.
 class Runner {
 public:
   using OnRecord = std::function<void(const Record&)>;
@@ -23,7 +23,7 @@ public:
   // Makes the next `offers`, the first of them at once, and returns when each has its record. A
   // signal ends the open calls, and no more are offered.
   void play(size_t offers);
-  // From a callback: `play` offers no more, and ends the open calls.
+  // Stops `play` from a callback, and ends the open calls.
   void abandon();
   size_t inFlight() const { return in_flight_; }
   uint64_t promptBytesSent() const { return prompt_bytes_; }

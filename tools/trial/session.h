@@ -32,7 +32,7 @@ public:
   bool runUntil(const std::function<bool()>& done);
   bool pause(Duration time);
 
-  // Each result is in its item's place. `limit` is for each whole response.
+  // Results are in the order of the requests. `limit` is for each whole response.
   std::vector<Fetched> fetchAll(std::vector<Request> requests, size_t at_once, Duration limit);
   Fetched fetch(http::Pool& pool, http::Request request, Duration limit);
 
@@ -54,7 +54,7 @@ struct Remote {
   http::Pool pool;
 };
 
-// Its requests have no time limit but their sender's. The error says why TLS cannot be set up.
+// The pools have no timeouts, so callers set their own. The error says why TLS cannot be set up.
 Result<std::list<Remote>> connectTo(net::EventLoop& loop, std::span<const config::Url> urls,
                                     const config::Tls& tls);
 

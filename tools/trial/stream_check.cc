@@ -8,15 +8,6 @@
 
 namespace warmgate::trial {
 
-Result<Accounting> parseAccounting(std::string_view text) {
-  for (const Accounting accounting : {Accounting::Ids, Accounting::Usage}) {
-    if (text == nameOf(accounting)) {
-      return accounting;
-    }
-  }
-  return fail(config::quote(text) + " is neither ids nor usage");
-}
-
 std::string_view nameOf(Accounting accounting) {
   return accounting == Accounting::Ids ? "ids" : "usage";
 }

@@ -17,8 +17,6 @@ enum class Accounting : uint8_t {
   Usage, // An event with text is at least one token, and the final usage says how many came.
 };
 
-// Reads "ids" or "usage".
-Result<Accounting> parseAccounting(std::string_view text);
 std::string_view nameOf(Accounting accounting);
 
 // Follows the events of one streamed completion, and judges whether it was whole.

@@ -11,7 +11,7 @@ namespace {
 
 // The client has one thread.
 constexpr double kBusyShare = 0.9;
-// A shorter trial is mostly its own start.
+// In a shorter trial, start-up dominates the CPU time.
 constexpr Duration kLeastTimeToJudge = std::chrono::seconds(1);
 
 Json distributionJson(const std::vector<double>& samples) {

@@ -30,16 +30,16 @@ struct Answer {
 
 Json jsonOf(const Answer::Token& token);
 
-// Where two answers part, as a place in the tokens of each. One that has ended has its size there.
+// The index in each answer of the first token that differs, or its size if it has ended.
 struct Parting {
   size_t first = 0;
   size_t second = 0;
 };
 
-// By their ids if both have them, and else by their text, however it was cut into events.
+// Compares token ids if both have them, and then the text, however it was cut into events.
 std::optional<Parting> partingOf(const Answer& first, const Answer& second);
 
-// The most that a token's log-probability differs, before the answers part.
+// The largest difference in a token's log-probability, before the answers diverge.
 std::optional<double> logprobGap(const Answer& first, const Answer& second);
 
 } // namespace warmgate::trial

@@ -12,7 +12,7 @@ namespace warmgate::trial {
 namespace {
 
 constexpr std::string_view kAnswersFile = "answers.json";
-// So that the answers can be read back.
+// This limit keeps answers.json small enough to read back.
 constexpr size_t kMaxOutputTokens = 100'000;
 constexpr size_t kMaxPromptTokens = 50'000'000;
 

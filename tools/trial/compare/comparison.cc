@@ -87,7 +87,7 @@ std::string describeFinding(const Json& finding) {
 
 } // namespace
 
-// A difference is the engine's own if the reference, sent alone, parts from itself at that token.
+// The engine is to blame if the reference also differs at that token when it is not batched.
 Verdict Comparison::verdictOn(size_t prompt) const {
   if (!errorOn(*this, prompt).empty()) {
     return Verdict::Failed;

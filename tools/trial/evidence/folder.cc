@@ -78,12 +78,11 @@ Result<Json> readJsonFile(const std::filesystem::path& path) {
 
 Result<std::string> digestOfFile(const std::filesystem::path& path) {
   config::Digest digest;
-  return readPieces(path,
-                    [&digest](std::string_view piece) {
-                      digest.add(piece);
-                      return true;
-                    })
-      .map([&digest] { return digest.finish(); });
+  const auto read = readPieces(path, [&digest](std::string_view piece) {
+    digest.add(piece);
+    return true;
+  });
+  return read.map([&digest] { return digest.finish(); });
 }
 
 Result<OutputFile> OutputFile::create(const std::filesystem::path& path) {

@@ -21,7 +21,7 @@ public:
   // Fails if a gateway's admin port does not answer.
   static Result<StateRecorder> open(Session& session, const Options& options);
 
-  // Waits until nothing is queued or running, for a while, and writes state-MOMENT.json.
+  // Waits a limited time for the servers to drain, and writes state-MOMENT.json.
   Result<void> recordState(std::string_view moment);
   // Writes the metrics that came with the last state.
   Result<void> recordMetrics(std::string_view moment) const;

@@ -12,7 +12,7 @@ using Problem = Reconciliation::Problem;
 
 // A client may give up just as the gateway ends the call, and then neither is wrong.
 constexpr Duration kCrossingTime = std::chrono::seconds(1);
-// The gateway's TTFT lies within the client's, as far as two clocks can tell.
+// The gateway's TTFT cannot exceed the client's, apart from clock drift and rounding.
 constexpr int kClockDriftShare = 100;
 constexpr Duration kStampSlack = std::chrono::milliseconds(1);
 

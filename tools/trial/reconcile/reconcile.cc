@@ -53,7 +53,7 @@ Result<void> readRows(const path& file, bool warmup, const Json& offered, std::v
   return {};
 }
 
-// However its numbers are written.
+// Compares numbers by value, not by spelling.
 bool isSame(const Json& a, const Json& b) {
   if (a.is(Json::Kind::Object)) {
     return a.items.size() == b.items.size() &&
@@ -121,25 +121,23 @@ Result<void> readEndings(const path& dir, const journal::Period& period, std::st
                            dir.string()));
   }
   bool begun = false;
-  return journal::readRecords(wanted,
-                              [&](const journal::ParsedRecord& record) {
-                                if (record.seq() > last_seq) {
-                                  return false;
-                                }
-                                begun = begun || is_ours(record);
-                                if (begun && record.kind() == "call_ended") {
-                                  endings.push_back(endingOf(record));
-                                } else if (begun && record.kind() == "ending_withheld") {
-                                  const auto ending = std::ranges::find(
-                                      endings.rbegin(), endings.rend(), record["client_rid"].text(),
-                                      &Ending::client_rid);
-                                  if (ending != endings.rend()) {
-                                    ending->withheld = true;
-                                  }
-                                }
-                                return true;
-                              })
-      .map([](uint64_t) {});
+  const auto collect = [&](const journal::ParsedRecord& record) {
+    if (record.seq() > last_seq) {
+      return false;
+    }
+    begun = begun || is_ours(record);
+    if (begun && record.kind() == "call_ended") {
+      endings.push_back(endingOf(record));
+    } else if (begun && record.kind() == "ending_withheld") {
+      const auto ending = std::ranges::find(endings.rbegin(), endings.rend(),
+                                            record["client_rid"].text(), &Ending::client_rid);
+      if (ending != endings.rend()) {
+        ending->withheld = true;
+      }
+    }
+    return true;
+  };
+  return journal::readRecords(wanted, collect).map([](uint64_t) {});
 }
 
 std::map<std::string, double> expectedGrowth(const std::vector<Ending>& endings) {

@@ -8,12 +8,12 @@
 
 namespace warmgate::trial {
 
-// Lays a trial's folder beside the journals of the gateways that served it. It fails only if one of
-// them cannot be read.
+// Checks a trial's folder against the journals of the gateways that served it. It fails only if one
+// of them cannot be read.
 Result<Reconciliation> reconcile(const std::filesystem::path& folder,
                                  const std::vector<std::filesystem::path>& journals);
 
-// Call it first: whether each is a journal, and none is given twice.
+// Checks that each folder is a journal, and that none is given twice. Call it first.
 Result<void> checkJournals(const std::vector<std::filesystem::path>& journals);
 
 } // namespace warmgate::trial

@@ -10,7 +10,7 @@
 
 namespace warmgate::trial {
 
-// What came of laying a trial beside the journals and the metrics.
+// The result of checking a trial against the journals and the metrics.
 struct Reconciliation {
   enum class Problem : uint8_t { NoRecord, SeveralRecords, NoOffer, Disagreement };
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <span>
 
+#include <boost/algorithm/string/replace.hpp>
 #include <fmt/core.h>
 
 #include "config/base/embedded.h"
@@ -20,17 +21,12 @@ constexpr int64_t kMostPoints = 300;
 constexpr int64_t kMicrosPerSecond = 1'000'000;
 constexpr Duration kAnswerLimit = std::chrono::seconds(30);
 
-// With values for Grafana's variables.
+// The panel's query, with Grafana's variables filled in.
 std::string queryOf(const Json& panel) {
   std::string query = panel["targets"].item(0)["expr"].text;
-  for (const auto& [variable, value] :
-       {std::pair<std::string_view, std::string_view>("$__rate_interval", "1m"),
-        {"$job", ".*"},
-        {"$instance", ".*"}}) {
-    for (size_t at = 0; (at = query.find(variable, at)) != std::string::npos;) {
-      query.replace(at, variable.size(), value);
-    }
-  }
+  boost::replace_all(query, "$__rate_interval", "1m");
+  boost::replace_all(query, "$job", ".*");
+  boost::replace_all(query, "$instance", ".*");
   return query;
 }
 

@@ -45,15 +45,12 @@ std::string plain(const Json& value) {
   if (value.items.empty()) {
     return value.text;
   }
+  const bool named = value.is(Json::Kind::Object);
+  const std::string separator = named ? ", " : "; ";
   std::string text;
   for (const Json& item : value.items) {
     if (!item.isNull()) {
-      const bool named = value.is(Json::Kind::Object);
-      text += fmt::format("{}{}{}",
-                          text.empty() ? ""
-                          : named      ? ", "
-                                       : "; ",
-                          named ? item.key + " " : "", plain(item));
+      text += (text.empty() ? "" : separator) + (named ? item.key + " " : "") + plain(item);
     }
   }
   return text;

@@ -16,15 +16,15 @@ struct RatePlan {
   size_t refinements = 2;
 };
 
-// Picks a sweep's rates. It doubles the rate until one fails, or halves it until one passes, and
-// then narrows the gap.
+// Picks a sweep's rates. Exponential search finds a rate that passes and one that fails, and
+// bisection then narrows the gap.
 class RateSearch {
 public:
   explicit RateSearch(RatePlan plan);
 
   // Nothing, once the search is over.
   std::optional<double> next() const;
-  // Of the rate that `next` gave.
+  // Records the result of the rate that `next` gave.
   void report(bool passed);
 
 private:

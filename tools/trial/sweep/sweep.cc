@@ -46,14 +46,15 @@ Json meanTokens(const Json& summary) {
 
 Lines faultsOf(const Summary& summary, const Options& options) {
   Lines faults;
-  if (summary.measured.attainment() < options.slo.target()) {
-    faults.emplace_back("the attainment is below the target");
-  }
-  if (!summary.measured.first_failure.empty() && !faults.empty()) {
-    faults.push_back("the first failure is " + summary.measured.first_failure);
-  }
-  // Any rate would pass otherwise, once the whole schedule is one burst that fits the limits.
   const Tally& tally = summary.measured;
+  if (tally.attainment() < options.slo.target()) {
+    faults.emplace_back("the attainment is below the target");
+    if (!tally.first_failure.empty()) {
+      faults.push_back("the first failure is " + tally.first_failure);
+    }
+  }
+  // Without this check, any rate would pass once the whole schedule is one burst that meets the
+  // limits.
   const double schedule_s = std::max(toSeconds(tally.duration() - tally.drain()),
                                      static_cast<double>(tally.offered) / options.workload.rate);
   if (toSeconds(tally.drain()) > schedule_s) {
@@ -79,10 +80,9 @@ public:
 
   Result<Json> run(const Preflight& preflight) {
     // A wrong URL should not be found after the load.
-    const auto watchable =
-        StateRecorder::open(session_, trial_).and_then([this](const StateRecorder&) {
-          return askPrometheus();
-        });
+    const auto watchable = StateRecorder::open(session_, trial_).and_then([this](const auto&) {
+      return askPrometheus();
+    });
     if (!watchable) {
       return fail(watchable.error());
     }

@@ -1,9 +1,8 @@
-#include "tools/trial/workloads/conversations.h"
-
 #include <functional>
 #include <queue>
 #include <utility>
 
+#include "tools/trial/workloads/plan.h"
 #include "tools/trial/workloads/random.h"
 
 namespace warmgate::trial {
@@ -21,7 +20,7 @@ constexpr size_t kShortestDocument = 4000;
 constexpr size_t kLongestDocument = 12'000;
 constexpr size_t kQuestionTokens = 100;
 
-// Turns that each conversation takes unseen, so that the first offers find them at all ages.
+// Burn-in: each conversation takes these turns unsent, so the trial starts in steady state.
 constexpr double kSettlingTurns = 3 * kMostTurns;
 
 class Conversations final : public Planner {

@@ -1,5 +1,4 @@
-#include "tools/trial/workloads/families.h"
-
+#include "tools/trial/workloads/plan.h"
 #include "tools/trial/workloads/random.h"
 
 namespace warmgate::trial {

@@ -4,7 +4,6 @@
 #include <string_view>
 
 #include "tools/trial/workloads/random.h"
-#include "tools/trial/workloads/workload.h"
 
 namespace warmgate::trial {
 namespace {

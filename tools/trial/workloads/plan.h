@@ -1,13 +1,14 @@
 #pragma once
 
-#include <cstddef>
-#include <cstdint>
+#include <memory>
 #include <string>
 #include <vector>
 
+#include "tools/trial/workloads/workload.h"
+
 namespace warmgate::trial {
 
-// A stretch of a prompt. Equal ids give equal text, and a shorter one starts a longer one.
+// A stretch of a prompt. Passages with one id have the same text, up to the shorter's length.
 struct Passage {
   uint64_t id = 0;
   size_t tokens = 0;
@@ -29,5 +30,12 @@ public:
 
 // Each token is a word of three letters, and a space.
 std::string writePrompt(const std::vector<Passage>& passages);
+
+// Independent calls: the workloads Cold and Prefix.
+std::unique_ptr<Planner> planFamilies(const WorkloadOptions& options);
+// Agents' conversations: the workloads Chat and Fanout.
+std::unique_ptr<Planner> planConversations(const WorkloadOptions& options);
+// The workload Trace: successive calls of the file, from a line that the seed picks.
+Result<std::unique_ptr<Planner>> planReplay(const WorkloadOptions& options);
 
 } // namespace warmgate::trial

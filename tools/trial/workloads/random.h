@@ -6,7 +6,7 @@
 
 namespace warmgate::trial {
 
-// SplitMix64. The standard's distributions differ between libraries, and a seed must not.
+// SplitMix64. The standard's distributions would give other numbers with another library.
 class Random {
 public:
   explicit Random(uint64_t seed) : state_(seed) {}

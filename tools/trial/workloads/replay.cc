@@ -1,5 +1,3 @@
-#include "tools/trial/workloads/replay.h"
-
 #include <algorithm>
 #include <cmath>
 #include <span>
@@ -7,6 +5,7 @@
 
 #include <fmt/core.h>
 
+#include "tools/trial/workloads/plan.h"
 #include "tools/trial/workloads/random.h"
 #include "tools/trial/workloads/trace_file.h"
 

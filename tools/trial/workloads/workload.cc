@@ -7,9 +7,7 @@
 #include <fmt/core.h>
 
 #include "config/base/text.h"
-#include "tools/trial/workloads/conversations.h"
-#include "tools/trial/workloads/families.h"
-#include "tools/trial/workloads/replay.h"
+#include "tools/trial/workloads/plan.h"
 
 namespace warmgate::trial {
 namespace {
@@ -134,14 +132,11 @@ WorkloadOptions WorkloadOptions::withDefaults() const {
 }
 
 Result<std::unique_ptr<Workload>> makeWorkload(const WorkloadOptions& options) {
-  if (const auto valid = validate(options); !valid) {
-    return fail(valid.error());
-  }
-  auto planner = makePlanner(options.withDefaults());
-  if (!planner) {
-    return fail(planner.error());
-  }
-  return std::make_unique<PlannedWorkload>(std::move(*planner), options);
+  return validate(options)
+      .and_then([&] { return makePlanner(options.withDefaults()); })
+      .map([&](std::unique_ptr<Planner> planner) -> std::unique_ptr<Workload> {
+        return std::make_unique<PlannedWorkload>(std::move(planner), options);
+      });
 }
 
 Result<WorkloadKind> parseWorkloadKind(std::string_view text) {
@@ -155,15 +150,6 @@ Result<WorkloadKind> parseWorkloadKind(std::string_view text) {
 
 std::string_view nameOf(WorkloadKind kind) {
   return kKindNames[static_cast<size_t>(kind)];
-}
-
-Result<Arrivals> parseArrivals(std::string_view text) {
-  for (const Arrivals arrivals : {Arrivals::Poisson, Arrivals::Fixed}) {
-    if (text == nameOf(arrivals)) {
-      return arrivals;
-    }
-  }
-  return fail(config::quote(text) + " is neither poisson nor fixed");
 }
 
 std::string_view nameOf(Arrivals arrivals) {

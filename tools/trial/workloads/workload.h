@@ -74,8 +74,6 @@ Result<std::unique_ptr<Workload>> makeWorkload(const WorkloadOptions& options);
 // Reads "cold", "prefix", "chat", "fanout" or "trace".
 Result<WorkloadKind> parseWorkloadKind(std::string_view text);
 std::string_view nameOf(WorkloadKind kind);
-// Reads "poisson" or "fixed".
-Result<Arrivals> parseArrivals(std::string_view text);
 std::string_view nameOf(Arrivals arrivals);
 
 } // namespace warmgate::trial
