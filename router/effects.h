@@ -27,7 +27,7 @@ struct Hold {
   journal::WarmerKind warmer = journal::WarmerKind::Prewarm;
   WarmerId warm_id = 0;
   CallId warmer_call = 0;
-  std::string peer_run; // If those two are another gateway's.
+  std::string peer_run; // Set if the warmer and its call are another gateway's.
   Hash prefix;
   int64_t prefix_tokens = 0;
   bool left = false;
@@ -49,7 +49,7 @@ struct Decision {
   enum class Action : uint8_t { Wait, Send, Refuse };
 
   Action action = Action::Wait;
-  // Names one decision to send. A call whose attempt has an older one must withdraw that attempt.
+  // Numbers the decisions to send. An attempt of an older generation must be withdrawn.
   uint32_t generation = 0;
   std::optional<EndpointId> endpoint;
   std::optional<EndpointId> decoder; // If so, `endpoint` only computes the prompt.
@@ -60,13 +60,13 @@ struct Decision {
   Duration come_back_after{}; // With a refusal, if that is known.
   std::optional<journal::Verdict> gate;
   journal::WaitTimes waits{};
-  Duration lease_wait{}; // For the cluster to say who warms. It is no part of `waits`.
-  journal::CacheTtl cache_ttl = journal::CacheTtl::Usual; // That all its breakpoints ask for.
-  WarmerId led_as = 0; // If calls have waited for it, here or at another gateway.
+  Duration lease_wait{}; // Time spent waiting for a lease. It is not in `waits`.
+  journal::CacheTtl cache_ttl = journal::CacheTtl::Usual; // Of its last breakpoint.
+  WarmerId led_as = 0; // Its warmer id, if calls here or at another gateway waited for it.
   // These two are known at its end.
-  bool implied_miss = false; // The reply counted no cached tokens, and had none.
+  bool implied_miss = false; // The reply omitted its cached tokens, which here means none.
   std::optional<journal::Usage> estimated_usage;
-  // On arrival: this much of its prompt has become hot, and the router would like a copy to keep.
+  // On arrival: the length of a newly hot prefix, which the gateway should pass to `Router::keep`.
   size_t keep = 0;
   // The waits that have ended since the last decision.
   std::vector<Hold> holds;
@@ -84,7 +84,7 @@ struct PrewarmOrder {
   RewriteOptions rewrite;
   journal::PrewarmCause cause = journal::PrewarmCause::Burst;
   CallId sender = 0;                 // If a call has caused it.
-  std::optional<EndpointId> decoder; // If the endpoint computes nothing without one.
+  std::optional<EndpointId> decoder; // Set if the endpoint cannot prefill without one.
   journal::Usage worst_usage;
   journal::CacheTtl cache_ttl = journal::CacheTtl::Usual;
 };
@@ -93,7 +93,7 @@ struct PrewarmOrder {
 struct SlotTransfer {
   size_t slot = 0;
   size_t file = 0;
-  int64_t tokens = 0;           // Another count means that the state is not the one we meant.
+  int64_t tokens = 0;           // Any other count means that the wrong state was copied.
   std::optional<Duration> took; // Filled in if it succeeded.
 };
 
@@ -143,7 +143,7 @@ struct ReportState {
   EndpointId endpoint = 0;
   journal::EndpointState state = journal::EndpointState::Up;
   std::optional<config::EngineKind> engine; // Absent while it is not known.
-  std::optional<config::Role> role;         // Absent while it has never been another than `both`.
+  std::optional<config::Role> role;         // Absent if it has only ever been `both`.
   bool restarted = false;
 };
 struct TakePeerEvents {};

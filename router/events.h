@@ -53,8 +53,8 @@ struct UpstreamError {
   int status = 0; // Of the response, if one began.
   std::optional<Duration> retry_after;
   bool sent = true;      // If not, the endpoint cannot have seen it.
-  bool repeated = false; // It shared its connection with a request that has reported this.
-  Hash body;             // Tells one bad body that comes again from many bodies.
+  bool repeated = false; // Another request on its connection has reported this failure.
+  Hash body;             // Tells one bad body that is resent from many failing bodies.
   bool at_decoder = false;
   bool is_retriable = true; // If not, it would fail the same way anywhere.
   std::string cause;        // For people.
@@ -95,14 +95,14 @@ struct KvReport {
   size_t waiting = 0; // Requests that it has not started.
   std::optional<size_t> tokens;
 
-  // It keeps requests waiting for want of room, and would soon preempt others.
+  // The engine is out of KV memory: it queues requests, and would soon preempt running ones.
   bool isFull() const { return usage >= 0.98 || (usage >= 0.9 && waiting > 0); }
 };
 
 // What an engine's own events say of its cache.
 struct KvEviction {
   bool cleared = false;
-  // What was last used up to then is gone. Absent if that is not known.
+  // Entries last used at or before this time have been evicted. Absent if that is not known.
   std::optional<MonoTime> evicted_until;
 
   bool operator==(const KvEviction&) const = default;

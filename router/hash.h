@@ -30,8 +30,8 @@ private:
   alignas(64) std::array<unsigned char, 192> secret_{};
 };
 
-// A far quicker `chain` for long rows of keyed hashes. It loses nothing of `previous`, but it can
-// be undone, so its result must go through a Hasher before it is shown.
+// A much faster `chain` for long sequences of keyed hashes. It is invertible, so its result must go
+// through a Hasher before it is shown.
 inline Hash extend(Hash previous, Hash next, uint64_t tag = 0) {
   const auto scramble = [](uint64_t word) {
     constexpr uint64_t kOdd = 0x9E3779B97F4A7C15;
@@ -41,7 +41,7 @@ inline Hash extend(Hash previous, Hash next, uint64_t tag = 0) {
   return {scramble(previous.low + tag) + next.low, scramble(previous.high + tag) + next.high};
 }
 
-// The same in every process, for choices on which gateways should agree. It is never written down.
+// An unkeyed hash, for choices on which gateways should agree. It is never logged or stored.
 uint64_t openHash(std::string_view bytes, uint64_t seed = 0);
 
 } // namespace warmgate::router

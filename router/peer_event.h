@@ -19,12 +19,12 @@ enum class Sharing : uint8_t {
   Leases,
 };
 
-// A call or a pre-warm is going to an endpoint, or has got as far as it will in its prefill.
+// A call or a pre-warm has been sent to an endpoint, or its prefill has ended.
 struct PeerEvent {
   enum class Kind : uint8_t { Began, Ended };
   enum class Role : uint8_t {
     Warm,   // It computes nothing that is worth a wait.
-    Unseen, // It does, but nobody will see when its prefill ends.
+    Unseen, // An unstreamed cold call, whose end of prefill cannot be observed.
     Warmer, // A streamed cold call, or a pre-warm.
   };
 
@@ -34,7 +34,7 @@ struct PeerEvent {
 
   // The rest is for Began.
   CallId call = 0;
-  uint64_t endpoint = 0; // Its salt.
+  uint64_t endpoint = 0; // The hash of its name: see `saltOf`.
   Role role = Role::Warm;
   std::shared_ptr<const Fingerprint> prompt;
   std::vector<size_t> breakpoints;
@@ -46,7 +46,7 @@ struct PeerEvent {
   bool isLeaseRequest() const { return yields_here > 0; }
 };
 
-// A gateway takes a new one whenever events of its own may have been lost.
+// A gateway takes a new id whenever events of its own may have been lost.
 using PeerId = uint64_t;
 
 // Where some events come from.
@@ -54,7 +54,7 @@ struct Peer {
   PeerId id = 0;
   std::string run;
   bool is_self = false;
-  bool is_history = false; // They say where prefixes went, and no longer what is warm.
+  bool is_history = false; // Old events show where prefixes went, but not what is warm.
 };
 
 } // namespace warmgate::router

@@ -31,8 +31,8 @@ struct Router::State {
     }
   }
 
-  // Takes a call from its endpoints, and gives those. The decoder comes first, so that its permit
-  // goes to the longest wait.
+  // Removes a call from its endpoints, and returns them. The decoder comes first, so that its
+  // permit goes to the call that has waited longest.
   std::array<Endpoint*, 2> leave(Call& call, const Outcome& outcome, bool retries) {
     Endpoint* endpoint = call.decision.endpoint ? &endpoints[call.endpoint()] : nullptr;
     const std::optional<EndpointId> decoder_id = std::exchange(call.decision.decoder, {});
@@ -345,8 +345,11 @@ std::vector<PeerEvent> Router::takePeerEvents() {
 
 void Router::hear(const Peer& peer, std::span<const PeerEvent> events) {
   for (const PeerEvent& event : events) {
-    event.kind == PeerEvent::Kind::Began ? state_->peers.onBegan(peer, event)
-                                         : state_->peers.onEnded(peer, event.id, event.ending);
+    if (event.kind == PeerEvent::Kind::Began) {
+      state_->peers.onBegan(peer, event);
+    } else {
+      state_->peers.onEnded(peer, event.id, event.ending);
+    }
   }
 }
 

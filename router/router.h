@@ -23,7 +23,7 @@ public:
   void configure(std::shared_ptr<const config::Config> config, const Members& members);
   // Discovery has changed the members of the present config. Calls that wait or retry follow.
   void setMembers(const Members& members);
-  // Frees the ids of the endpoints that no route and no call needs any more, and gives them.
+  // Frees the ids of the endpoints that no route and no call needs any more, and returns them.
   std::vector<EndpointId> dropUnused();
 
   // Sets the time for the events that follow, and ends the waits that are due by then.
@@ -56,7 +56,7 @@ public:
 
   void observe(EndpointId endpoint, const HealthReport& report);
   void onKvEviction(EndpointId endpoint, const KvEviction& eviction);
-  // The error says why not.
+  // Fails if the engine has no roles, or if a route would be left without one.
   Result<void> setRole(EndpointId endpoint, config::Role role);
   // A draining endpoint finishes its running calls and gets no others. When it resumes, it warms.
   void setDraining(EndpointId endpoint, bool draining);
@@ -65,7 +65,7 @@ public:
   void keep(const std::string& route, Hash id, std::shared_ptr<const Request> copy, size_t length);
   // After each `configure`.
   void setConfiguredPins(std::span<const Pin> pins);
-  // False if there is no room.
+  // False if the limit on pins, or on their bytes, has been reached.
   bool addPin(const Pin& pin);
   size_t dropAddedPins();
 
@@ -73,7 +73,7 @@ public:
   // For every gateway of the cluster to hear, this one too, in this order.
   std::vector<PeerEvent> takePeerEvents();
   void hear(const Peer& peer, std::span<const PeerEvent> events);
-  // It has fallen silent, so its leases expire.
+  // The peer has fallen silent, so its leases expire.
   void forgetPeer(PeerId peer);
 
   // Releases every held call, and holds no more.

@@ -32,7 +32,7 @@ struct Counters {
   std::array<uint64_t, journal::kCodeCount> reasons{};
   std::array<uint64_t, journal::kVerdictCount> verdicts{};
   std::array<uint64_t, journal::kEndingCount> prewarms{};
-  std::array<uint64_t, journal::kCodeCount> failed_attempts{}; // Those that another followed.
+  std::array<uint64_t, journal::kCodeCount> failed_attempts{}; // Only those that were retried.
   uint64_t moves = 0;
   // Of the calls whose endpoint said what it had cached.
   uint64_t hit_tokens = 0;
@@ -86,7 +86,7 @@ struct PrefixLoad {
   Hash id;
   std::string route;
   int64_t tokens = 0;
-  double heat = 0; // Its calls, each of which fades.
+  double heat = 0; // A count of its calls, with exponential decay.
   std::vector<EndpointId> warm_at;
 };
 

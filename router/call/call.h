@@ -22,7 +22,7 @@ struct Wait {
   Timer timer;
 };
 
-// Between two other stages, which never outlasts an event.
+// A call is unassigned only while the router handles one event.
 struct Unassigned {};
 struct Held : Wait {
   WarmerId warmer = 0;
@@ -57,25 +57,24 @@ struct CacheUse {
   bool is_background = false;
 };
 
-// What holds only until a call is retried.
+// The state of one attempt. A retry replaces it whole.
 struct Attempt {
   // Set when it is assigned to an endpoint.
-  std::optional<MonoTime> placed_at; // If its prompt went into the estimate of that cache.
+  std::optional<MonoTime> placed_at; // Set once its prompt is in the cache estimate.
   bool shows_prefill = false; // The end of its prefill will be seen: it is streamed, or split.
-  bool had_room = false;      // With the gate off, it would have been sent at once.
+  bool had_permit = false;    // With the gate off, it would have been sent at once.
   Expectation expected;
   LoadShare share;
 
   // Set by the gate.
-  std::optional<journal::Unheld> unheld; // Of its first wait.
-  size_t warmed_to = 0; // By warmers that it waited for. It starts none for that part again.
+  std::optional<journal::Unheld> unheld; // Whether it would have hit without its first wait.
+  size_t warmed_to = 0; // Bytes warmed while it waited, which it will not pre-warm again.
   WarmerId warmed_by = 0;
   size_t unheld_share = 0; // What it shares with a call in prefill that it did not wait for.
   bool restored = false;   // A slot has been restored for it.
   OwnLease lease;
   WarmerId leads = 0;
-  bool outlasted_waiters =
-      false; // It ran longer than they were told, so nobody waits for it again.
+  bool outlasted_waiters = false; // Its waiters timed out, so no call waits for it again.
 
   // Set when it is sent.
   MonoTime sent_at;
@@ -101,7 +100,7 @@ struct GateHistory {
   int failed_warmers = 0;
   int lease_requests = 0;
   Duration hold_max{};
-  PromptSet<Call>::Position position; // Among the waiting calls in which others look for sharers.
+  PromptSet<Call>::Position position; // Its entry in `Holds::waiting`.
 };
 
 struct RetryHistory {
@@ -129,7 +128,7 @@ public:
   bool is() const {
     return std::holds_alternative<Stage>(stage_);
   }
-  // The one way from one stage to another.
+  // The only way to change stage. It asserts that the transition is legal.
   template <typename Stage>
   Stage& become() {
     if constexpr (std::is_same_v<Stage, stage::Unassigned>) {
@@ -144,18 +143,19 @@ public:
   stage::Held& held() { return std::get<stage::Held>(stage_); }
   bool isQueued() const { return is<stage::Queued>() || is<stage::Backoff>(); }
   bool isRunning() const { return is<stage::Sent>() || is<stage::Decoding>(); }
-  // Leaves it unassigned, with nothing that held only at the last endpoint.
+  // Resets the attempt for a retry, and leaves the call unassigned.
   void forgetAttempt();
-  // With the waits that have ended, which it then forgets.
+  // Returns the decision, and hands over the waits that have ended since the last one.
   Decision takeDecision();
   void wake(Outbox& outbox) const { outbox.wake(worker, id); }
 
   const config::Route& route() const { return pool->route(); }
-  // It must have been assigned to one.
+  // The call must have been assigned to an endpoint.
   EndpointId endpoint() const { return ensured(decision.endpoint); }
   Duration maxWait() const { return qos.max_wait.value_or(route().queue.max_wait); }
   size_t length() const { return fingerprint ? fingerprint->length() : 0; }
-  // These need the request, and all but the first a readable one.
+  // These need the request. From `prompt` on, it must be readable.
+  const std::string& model() const { return upstreamModel(route(), *request); }
   bool isGated() const {
     return route().prewarm.mode != config::GateMode::Off && dialect.isGated() &&
            !request->hint.off && !request->scan.skips_cache && !request->scan.bypasses_gate;
@@ -183,7 +183,7 @@ public:
   RetryHistory retries;
   size_t min_shared = 0;  // `min_prefix_tokens`, in bytes.
   size_t reachable = 0;   // The most of its prompt that any endpoint had cached.
-  bool has_place = false; // Within `max_waiting`. It keeps that from one wait to the next.
+  bool has_place = false; // It counts towards `max_waiting`, even between two waits.
 
 private:
   std::variant<stage::Unassigned, stage::Held, stage::Queued, stage::Backoff, stage::Sent,

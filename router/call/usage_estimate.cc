@@ -22,7 +22,7 @@ CacheUse expectedCacheUse(const Call& call, const EndpointStatus& status, const 
   CacheUse use{.read = std::max(call.attempt.warmed_to, call.attempt.expected_warm)};
   const bool is_there = call.attempt.expected.was_computed ||
                         status.profile().sharing == config::PrefillSharing::WhenScheduled;
-  // The gate's own belief is the better one, where it has any.
+  // A strategy that tracks breakpoints or slots knows better than the cache estimate.
   if (is_there && !call.attempt.at_breakpoints && !status.managesSlots()) {
     use.read = std::max(use.read, call.attempt.expected.cached);
   }
@@ -40,7 +40,7 @@ CacheUse expectedCacheUse(const Call& call, const EndpointStatus& status, const 
 
 std::optional<journal::Usage> estimateUsage(const Call& call, const Outcome& outcome,
                                             const Rates& rates) {
-  // A response in the background goes on after its call, for a time that nothing shows.
+  // A background response keeps running after its call ends, so its usage cannot be estimated.
   if (!call.dialect.isGated() || call.attempt.cache_use.is_background || !mayHaveWorked(outcome) ||
       outcome.reply->hasWholeUsage()) {
     return std::nullopt;

@@ -7,7 +7,7 @@
 #include "router/pool/rates.h"
 #include "router/protocol/provider.h"
 
-// What a call used, where its endpoint does not say.
+// Estimates a call's usage when its endpoint does not report it.
 namespace warmgate::router {
 
 // For a call that is being sent.

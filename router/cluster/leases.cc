@@ -85,26 +85,22 @@ Leases::Match Leases::ofPeer(const Call& call, EndpointId endpoint, Role role) c
 }
 
 size_t Leases::covered(const Call& call, EndpointId endpoint, Role role) const {
-  return nearest(*call.fingerprint, call.length(),
-                 [&](const Lease& lease) {
-                   return lease.endpoint == endpoint && yieldsTo(role, lease);
-                 })
-      .common;
+  const auto counts = [&](const Lease& lease) {
+    return lease.endpoint == endpoint && yieldsTo(role, lease);
+  };
+  return nearest(*call.fingerprint, call.length(), counts).common;
 }
 
 LeaseConflict Leases::conflictOf(const PeerEvent& request, EndpointId endpoint) const {
-  const auto shared = [&](auto counts) {
-    return nearest(*request.prompt, SIZE_MAX, counts).common;
+  const auto is_here = [&](const Lease& lease) {
+    return lease.endpoint == endpoint && yieldsTo(request.role, lease);
   };
-  if (shared([&](const Lease& lease) {
-        return lease.endpoint == endpoint && yieldsTo(request.role, lease);
-      }) >= request.yields_here) {
+  if (nearest(*request.prompt, SIZE_MAX, is_here).common >= request.yields_here) {
     return LeaseConflict::Here;
   }
-  return shared([&](const Lease& lease) { return lease.endpoint != endpoint; }) >=
-                 request.yields_elsewhere
-             ? LeaseConflict::Elsewhere
-             : LeaseConflict::None;
+  const auto is_elsewhere = [&](const Lease& lease) { return lease.endpoint != endpoint; };
+  const size_t shared = nearest(*request.prompt, SIZE_MAX, is_elsewhere).common;
+  return shared >= request.yields_elsewhere ? LeaseConflict::Elsewhere : LeaseConflict::None;
 }
 
 } // namespace warmgate::router

@@ -11,7 +11,7 @@
 
 namespace warmgate::router {
 
-// Work that some gateway has begun and not ended.
+// A prefill that some gateway of the cluster has begun and not yet ended.
 struct Lease {
   struct InOrder {
     bool operator()(const Fingerprint* left, const Fingerprint* right) const;
@@ -24,8 +24,8 @@ struct Lease {
   EndpointId endpoint = 0;
   MonoTime heard_at;
   std::optional<size_t> cached_before;   // Set once it is in the estimate of its endpoint's cache.
-  WarmerId warmer = 0;                   // Of the calls that wait for it here.
-  MonoTime timeout_at = MonoTime::max(); // For them, if it is unseen.
+  WarmerId warmer = 0;                   // The local warmer that stands for it.
+  MonoTime timeout_at = MonoTime::max(); // When its waiters give up, if its role is unseen.
   std::optional<ByPrompt::iterator> position; // Set if it is listed.
 };
 
@@ -40,7 +40,7 @@ public:
     size_t common = 0;
   };
 
-  // Null if there is no room.
+  // Null if the table is full or has this lease already.
   Lease* add(PeerId peer, Lease lease);
   // Lets calls find it by their prompts.
   void list(Lease& lease) { lease.position = by_prompt_.emplace(lease.began.prompt.get(), &lease); }
@@ -49,7 +49,7 @@ public:
 
   // Another gateway's lease in this role that shares most with a call.
   Match ofPeer(const Call& call, EndpointId endpoint, PeerEvent::Role role) const;
-  // The most of a call's prompt that a lease has which a request in this role would yield to.
+  // The longest prefix of the call that is covered by a lease to which this role would yield.
   size_t covered(const Call& call, EndpointId endpoint, PeerEvent::Role role) const;
   LeaseConflict conflictOf(const PeerEvent& request, EndpointId endpoint) const;
 

@@ -11,7 +11,7 @@ namespace warmgate::router {
 class Outbox {
 public:
   void add(Effect effect) { effects_.push_back(effect); }
-  // The call that gets its decision as this event's result needs no waking.
+  // The asking call gets its decision as the event's return value, so it needs no wake-up.
   void setAsking(std::optional<CallId> call) { asking_ = call; }
   void wake(WorkerId worker, CallId call) {
     if (call != asking_) {
@@ -24,7 +24,8 @@ public:
   WarmerId newWarmerId() { return ++last_warmer_; }
   Sharing sharing() const { return sharing_; }
   void setSharing(Sharing sharing) { sharing_ = sharing; }
-  // False if it will not go. An end always has room, since only what began has one.
+  // False if the event is dropped. An end is never dropped for size: each follows an accepted
+  // start.
   bool publish(PeerEvent event) {
     if (sharing_ == Sharing::Off ||
         (events_.size() >= kMaxUntaken && event.kind == PeerEvent::Kind::Began)) {

@@ -15,7 +15,7 @@ struct Clock {
   bool hasReached(std::optional<MonoTime> time) const { return time && *time <= now; }
 };
 
-// An absent time is never.
+// An absent time means never.
 inline std::optional<MonoTime> earlier(std::optional<MonoTime> one, std::optional<MonoTime> other) {
   return one && (!other || *one < *other) ? one : other;
 }

@@ -9,8 +9,8 @@ using journal::Code;
 
 bool Admission::canSendNow(const Endpoint& endpoint, const Call& call) const {
   if (endpoint.status.managesSlots() && !call.dialect.isGated()) {
-    return endpoint
-        .isBelowItsLimit(); // Counting tokens takes no slot, so it need not queue for one.
+    // Counting tokens takes no slot, so it need not queue for one.
+    return endpoint.isBelowItsLimit();
   }
   return endpoint.hasPermit() &&
          (endpoint.queue.empty() || precedes(call, *endpoint.queue.next(clock_.now))) &&
@@ -35,7 +35,7 @@ void Admission::assign(Endpoint& endpoint, Call& call) {
   call.decision.rewrite.model = call.pool->modelAt(endpoint.id);
   call.min_shared = endpoint.minShared(call);
   attempt.shows_prefill = call.request->scan.stream || pairing_.splits(endpoint, call);
-  attempt.had_room =
+  attempt.had_permit =
       endpoint.calls() <
       std::min(endpoint.permits(), status.managesSlots() ? status.report().slots : SIZE_MAX);
   attempt.unheld.reset();
@@ -173,7 +173,7 @@ std::vector<Call*> Admission::takeDisplaced(Endpoint& endpoint) {
     dequeue(endpoint, *call);
     displaced.push_back(call);
   }
-  // The last goes first, since each takes back only its own use of the cache.
+  // The newest is unassigned first, since each call retracts only its own use of the cache.
   std::ranges::sort(displaced, std::greater(), &Call::id);
   for (Call* call : displaced) {
     unassign(endpoint, *call);

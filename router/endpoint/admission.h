@@ -15,25 +15,25 @@ public:
         pairing_(pairing), lifecycle_(lifecycle) {}
 
   bool canSendNow(const Endpoint& endpoint, const Call& call) const;
-  // It can be sent now, or has a place to wait.
-  bool hasRoom(const Endpoint& endpoint, const Call& call) const {
+  // Whether the call can be sent now, or may wait within `max_waiting`.
+  bool canSendOrQueue(const Endpoint& endpoint, const Call& call) const {
     return canSendNow(endpoint, call) || waits_.canQueue(call);
   }
   // How many calls must end before this one could have a permit.
   size_t endsBeforeTurnOf(const Endpoint& endpoint, const Call& newcomer) const;
 
-  // The call now counts in this endpoint's load and cache. One of the next two must follow.
+  // Counts the call in this endpoint's load and cache estimate. `admit` or `backOff` must follow.
   void assign(Endpoint& endpoint, Call& call);
   void admit(Endpoint& endpoint, Call& call) { admit(endpoint, call, canSendNow(endpoint, call)); }
   void backOff(Endpoint& endpoint, Call& call);
   // Ends a call's wait in the queue, or its backoff.
   void dequeue(Endpoint& endpoint, Call& call);
-  // A call that does not wait any more goes elsewhere, or nowhere.
+  // Undoes `assign`. The call must have stopped waiting.
   static void unassign(Endpoint& endpoint, Call& call);
   void refuse(Endpoint& endpoint, Call& call, journal::Code code);
   // For a call that no endpoint has.
   void refuse(Call& call, journal::Code code);
-  // Unassigns the calls that wait there for anything but a warmer.
+  // Unassigns and returns the calls that are queued there, or that its gate has released.
   std::vector<Call*> takeDisplaced(Endpoint& endpoint);
   // Without a `conflict`, the cluster has not answered in time.
   void onLeaseAnswered(Endpoint& endpoint, WarmerId id, std::optional<LeaseConflict> conflict);
@@ -46,7 +46,7 @@ private:
   void send(Endpoint& endpoint, Call& call);
   void enqueue(Endpoint& endpoint, Call& call);
   void handOutPermits(Endpoint& endpoint);
-  // Why this call waits or is refused, where `usual` says why the others do.
+  // The code for this call's wait or refusal: `usual`, unless it lacks a decoder.
   journal::Code reasonFor(const Endpoint& endpoint, const Call& call, journal::Code usual) const {
     return pairing_.lacksDecoder(endpoint, call) ? journal::Code::EngineUnavailable : usual;
   }

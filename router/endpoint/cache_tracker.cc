@@ -68,7 +68,7 @@ void CacheTracker::refreshRunning() {
 
 void CacheTracker::onReply(const Call& call, const Reply& reply) {
   const Attempt& attempt = call.attempt;
-  // A provider's cache is bounded by time and not by room, and llama.cpp's is its slots.
+  // A provider's cache is bounded by time and not by size, and llama.cpp's is tracked by slot.
   if (!attempt.placed_at || !attempt.is_prefilled ||
       gate_.strategy().of(attempt.strategy_epoch) == nullptr || view_.status.profile().isHosted() ||
       view_.status.managesSlots()) {
@@ -121,7 +121,7 @@ void CacheTracker::onEviction(const KvEviction& eviction) {
   if (eviction.cleared) {
     view_.cache.clear(view_.clock.now);
   }
-  view_.cache.tell(eviction.evicted_until.value_or(MonoTime::min()));
+  view_.cache.reportEviction(eviction.evicted_until.value_or(MonoTime::min()));
   refreshRunning();
 }
 

@@ -12,17 +12,17 @@ public:
 
   // How much of a readable call's prompt should be cached by the time that its turn comes.
   size_t cachedOf(const Call& call, const PrefixIndex::Path& path) const;
-  // As far as the gateway knows. `path` is that of `prompt`.
+  // Whether the prefix is believed to be cached there. `path` is that of `prompt`.
   bool isWarm(const Fingerprint& prompt, size_t length, const PrefixIndex::Path& path,
               std::string_view upstream_model) const;
 
   // The prompt counts as cached from now on, and not from its answer, or a burst would scatter.
-  // Gives how much of it was cached before.
+  // Returns how much of it was cached before.
   size_t onAssigned(Call& call);
   void onSent(Call& call);
   void onReply(const Call& call, const Reply& reply);
   void onUnassigned(Call& call);
-  // Another gateway has sent it this. Gives how much of that was cached.
+  // Another gateway has sent this prompt there. Returns how much of it was cached before.
   size_t onPeerSent(const Fingerprint& prompt);
   void onPeerEnded(const Lease& lease, journal::Ending ending, bool is_history);
   void onEviction(const KvEviction& eviction);

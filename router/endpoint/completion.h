@@ -4,7 +4,7 @@
 
 namespace warmgate::router {
 
-// What an endpoint gets back and learns when a request of its own answers or ends.
+// Handles a request's first output and its end: frees its permit, and learns from its reply.
 class Completion {
 public:
   Completion(const Clock& clock, Outbox& outbox, Counters& counters, WaitRegistry& waits,
@@ -19,7 +19,7 @@ public:
   void onDecodeEnded(Endpoint& decoder, const Call& call, const Outcome& outcome) {
     returnPermit(decoder, call, call.attempt.decoder_limiter_round, outcome);
   }
-  // Whether the sender's wait took what the pre-warm cost.
+  // Whether the pre-warm's cost was recorded on its sender's wait.
   bool onPrewarmEnded(Endpoint& endpoint, WarmerId id, const PrewarmResult& result);
 
 private:

@@ -41,7 +41,7 @@ Code Endpoint::refusalWhenFull() const {
 
 size_t Endpoint::minShared(const Call& call) const {
   const size_t bytes =
-      call.fingerprint ? rates.bytesOf(call.route().prewarm.min_prefix_tokens, call.prompt()) : 0;
+      call.fingerprint ? rates.bytesOf(call.route().prewarm.min_prefix_tokens, &call.prompt()) : 0;
   // Warmth is known in whole blocks, so a smaller part could look cold for ever.
   return std::max(bytes, kBlockBytes);
 }

@@ -14,7 +14,7 @@ namespace warmgate::router {
 // The parts of one endpoint, and the questions that take several of them to answer. `Admission`,
 // `Completion` and `Lifecycle` change it.
 struct Endpoint {
-  // The router's own parts, which each part of an endpoint is given as far as it needs them.
+  // The router-wide objects. Each part of an endpoint is given only those that it needs.
   struct Shared {
     const Clock& clock;
     TimerQueue& timers;
@@ -44,11 +44,11 @@ struct Endpoint {
   bool isBelowItsLimit() const {
     return status.isUp() && !status.isDraining() && inFlight() < permits();
   }
-  bool hasPermit() const { return isBelowItsLimit() && gate.strategy()->hasRoom(); }
+  bool hasPermit() const { return isBelowItsLimit() && gate.strategy()->hasIdleSlot(); }
   bool hasSparePermit() const { return queue.empty() && hasPermit(); }
   // Why the calls in its queue wait.
   journal::Code waitReason() const;
-  // For a call that has no room to wait.
+  // The code that refuses a call when the queue is full.
   journal::Code refusalWhenFull() const;
   size_t minShared(const Call& call) const;
   EndpointLoad stats() const;
@@ -68,7 +68,7 @@ struct Endpoint {
   WarmupQueue warmup;
   Renewals renewals;
   FairQueue queue;
-  journal::Code queued_for = journal::Code::EngineLoading; // As its queued calls have been told.
+  journal::Code queued_for = journal::Code::EngineLoading; // The queued calls' wait reason.
   size_t running = 0;
   size_t backing_off = 0;
   Timer timer;

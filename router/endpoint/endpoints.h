@@ -33,7 +33,7 @@ public:
 
   std::set<EndpointId> crowded;       // Those with a queue.
   std::vector<EndpointId> displacing; // Those whose waiting calls must be placed again.
-  uint64_t listings = 0;              // Counts the changes in the models that they list.
+  uint64_t listings = 0;              // A version number for their model lists.
   bool have_had_roles = false;
 
 private:

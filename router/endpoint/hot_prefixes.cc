@@ -4,7 +4,7 @@ namespace warmgate::router {
 namespace {
 
 constexpr size_t kMostPrefixes = 16;
-constexpr size_t kMostBlocks = 16'384; // Which bounds the memory that one holds on to.
+constexpr size_t kMostBlocks = 16'384; // It bounds the memory of one entry.
 constexpr double kLeastHeat = 0.5;
 
 } // namespace

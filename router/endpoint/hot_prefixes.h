@@ -4,15 +4,15 @@
 
 namespace warmgate::router {
 
-// Counts each call's shared prefix twice: among all routes, by its hashes alone, for operators to
-// look at; and within its route, whose hottest prefixes are stored for rewarming.
+// Counts each call's shared prefix in two heavy-hitter trackers. One spans all routes, holds only
+// hashes, and is for operators. The other is per route, and picks the prefixes to store.
 class HotPrefixes {
 public:
   HotPrefixes(const Clock& clock, Outbox& outbox, const PrefixIndex& index,
               const Endpoints& endpoints, StoredPrefixes& stored)
       : clock_(clock), outbox_(outbox), index_(index), endpoints_(endpoints), stored_(stored) {}
 
-  // Gives the length of a prefix that has become hot enough to store, or 0.
+  // Returns the length of a prefix that has become hot enough to store, or 0.
   size_t count(const Call& call);
   // The hottest first.
   std::vector<PrefixLoad> stats() const;

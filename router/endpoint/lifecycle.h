@@ -12,7 +12,7 @@ public:
 
   void configure(Endpoint& endpoint, const config::Endpoint& settings, EndpointStatus::Uses uses);
   void observe(Endpoint& endpoint, const HealthReport& report);
-  // It lasts until the config changes the role. Running calls go on as they began.
+  // The role lasts until the config changes it. Running calls are not affected.
   void setRole(Endpoint& endpoint, config::Role role);
   void setDraining(Endpoint& endpoint, bool draining);
   void eject(Endpoint& endpoint);
@@ -20,7 +20,7 @@ public:
   void onRateLimited(Endpoint& endpoint, uint64_t round, const UpstreamError& error);
   void onDeadline(Endpoint& endpoint);
   static void releaseHeld(Endpoint& endpoint);
-  // Its waiting calls must be placed again.
+  // Releases its held calls, and asks the scheduler to place its waiting calls again.
   void displace(Endpoint& endpoint);
 
   // These two come before and after an endpoint's permits are handed out.

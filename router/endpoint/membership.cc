@@ -63,7 +63,7 @@ void Membership::setMembers(const Members& members) {
   }
   restoreRolesThatRoutesNeed();
   for (const EndpointId id : configured_) {
-    // The calls of one with a new role must be placed again before any is let in.
+    // An endpoint with a new role admits nothing until its calls have been placed again.
     if (std::ranges::count(endpoints_.displacing, id) == 0) {
       admission_.advance(endpoints_[id]);
     }

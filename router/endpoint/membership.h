@@ -13,10 +13,10 @@ public:
   Membership(Outbox& outbox, Endpoints& endpoints, Admission& admission, Lifecycle& lifecycle)
       : outbox_(outbox), endpoints_(endpoints), admission_(admission), lifecycle_(lifecycle) {}
 
-  // Gives the pools of its routes. Their members must be set next.
+  // Returns the pools of its routes. Their members must be set next.
   std::span<const std::shared_ptr<Pool>> configure(std::shared_ptr<const config::Config> config);
   void setMembers(const Members& members);
-  // Drops the idle endpoints that no pool has and that are not `in_use`, and gives their ids.
+  // Drops the idle endpoints that no pool has and that are not `in_use`, and returns their ids.
   std::vector<EndpointId> dropUnused(std::set<EndpointId> in_use);
   // The error says why a route cannot do without the endpoint's present role.
   Result<void> setRole(Endpoint& endpoint, config::Role role);
@@ -31,7 +31,7 @@ public:
   std::optional<EndpointId> findIn(const Pool& pool, std::string_view name) const;
   // Null if the present config has none.
   Endpoint* withSalt(uint64_t salt) const;
-  // In the config's order, and then the removed ones. Each name stands once.
+  // In the config's order, and then the removed ones. Endpoints with the same name are merged.
   std::vector<EndpointLoad> stats() const;
 
 private:

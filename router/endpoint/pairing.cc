@@ -23,7 +23,7 @@ bool suits(const Endpoint& decoder, const Pairing::Need& need) {
   const bool speak_alike = (own.profile().hand_off == HandOff::Bootstrap) ==
                            (prefill.profile().hand_off == HandOff::Bootstrap);
   return (speak_alike || !own.knowsEngine() || !prefill.knowsEngine()) &&
-         (own.lists(model) != false || prefill.lists(model) != true);
+         (!own.lacks(model) || prefill.lists(model) != true);
 }
 
 } // namespace
@@ -53,7 +53,7 @@ bool Pairing::lacksDecoder(const Endpoint& endpoint, const Call& call) const {
          });
 }
 
-// One that is ejected is a last resort.
+// An ejected decoder is used only if no decoder is fit.
 auto Pairing::readiness(const Need& need) const {
   const bool any_is_fit = std::ranges::any_of(need.pool.members(), [&](EndpointId id) {
     return endpoints_[id].isFit() && suits(endpoints_[id], need);

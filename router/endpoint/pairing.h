@@ -24,23 +24,23 @@ public:
 
   // Whether the endpoint's role and its paths let a call be placed there.
   bool mayBegin(const Endpoint& endpoint, const Call& call) const;
-  // Whether it would hand the call over.
+  // Whether the endpoint would only prefill the call, and hand it to a decoder.
   bool splits(const Endpoint& endpoint, const Call& call) const;
-  // It would, and no endpoint that could take the call is up.
+  // Whether the call needs a decoder, and no suitable one is up.
   bool lacksDecoder(const Endpoint& endpoint, const Call& call) const;
-  // It would, and no endpoint that could take the call has a permit.
+  // Whether the call needs a decoder, and no suitable one has a permit.
   bool awaitsDecoder(const Endpoint& endpoint, const Call& call) const;
   bool canServe(const Endpoint& endpoint, const Call& call) const {
     return endpoint.status.takesCalls() && !lacksDecoder(endpoint, call);
   }
-  // The first of its queue that does not await a decoder, or null.
+  // The first queued call that is not waiting for a decoder, or null.
   Call* nextToSend(const Endpoint& endpoint, MonoTime now) const;
-  // The one with the fewest calls among those with a permit, or else among all. Null if none suits.
+  // The least loaded decoder, preferring those with a permit. Null if none suits.
   Endpoint* chooseDecoder(const Need& need, uint64_t turn) const;
 
 private:
   config::Role roleFor(const Endpoint& endpoint, const Call& call) const;
-  // Gives a predicate: whether a decoder may be sent the request now.
+  // Returns a predicate: whether a decoder may be sent the request now.
   auto readiness(const Need& need) const;
 
   const Endpoints& endpoints_;

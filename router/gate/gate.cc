@@ -155,7 +155,7 @@ void Gate::onWarmerDeadline(WarmerId id) {
   if (Call* lead = warmer.lead()) {
     lead->attempt.outlasted_waiters = true;
   }
-  // Too few came for a pre-warm to pay, and they would only gather for another.
+  // A pre-warm has missed its quorum. Its waiters are not held again, or they would start another.
   const auto too_few =
       warmer.as<kind::Prewarm>() != nullptr ? warmer.waiters : decltype(warmer.waiters)();
   holds.end(warmer, Ending::Abandoned);

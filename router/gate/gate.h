@@ -14,15 +14,15 @@ public:
   void replaceStrategy(std::unique_ptr<WarmingStrategy> strategy);
   const CurrentStrategy& strategy() const { return strategy_; }
 
-  // It never holds a call without the room and the time for that.
+  // It never holds a call beyond the limits on waiting.
   Plan plan(Call& call, bool has_permit);
   // The call, and one that the plan withdraws, must be unassigned.
   void hold(Call& call, const Plan& plan);
-  // The most of a prefix that a warmer or a waiting call has.
+  // The longest part of a prefix that a warmer or a waiting call shares.
   size_t awaits(Prefix prefix, const Call* except) const;
 
   void onCallSent(Call& call);
-  // Gives the cache entry that the call has used, if its route wants that renewed.
+  // Returns the cache entry that the call has used, if its route wants that renewed.
   std::optional<Renewable> onCallPrefilled(Call& call);
   // A call that was sent has ended or is withdrawn.
   void onCallGone(Call& call, const Outcome& outcome);
@@ -37,7 +37,7 @@ public:
   WarmerJobs jobs;
 
 private:
-  // The plan as the endpoint's policy on pre-warms leaves it.
+  // Applies `PrewarmPolicy`, which may veto a planned pre-warm or give it a quorum.
   Plan vet(const Call& call, Plan plan) const;
   Warmer& warmerFor(Call& call, const Plan& plan);
   Warmer& leadBy(const step::Follow& step);

@@ -18,19 +18,19 @@ public:
   void detach(Call& call, journal::Ending ending);
   // The call's wait has timed out, and it will not be held again.
   void expire(Call& call);
-  // Lets all its waiters go.
+  // Releases all the warmer's waiters.
   void release(Warmer& warmer, journal::Ending ending);
-  // The same, and the warmer is gone.
+  // Releases them, and erases the warmer.
   void end(Warmer& warmer, journal::Ending ending);
-  // Its waiters go once the cache can be read.
+  // Releases the warmer's waiters as soon as the cache can be read.
   void onAnswered(Warmer& warmer);
 
-  // Whether others can find a held or queued call as a sharer.
+  // A listed call, held or queued, can be found as a sharer by later calls.
   void list(Call& call);
   void unlist(Call& call) { waiting_.erase(call.gate.position); }
   const PromptSet<Call>& waiting() const { return waiting_; }
 
-  // The first of the calls that were let go, unless `queued` goes before it.
+  // The first released call. Null if there is none, or if `queued` precedes it.
   Call* takeReleased(const Call* queued);
   size_t size() const { return held_; }
 
@@ -47,7 +47,7 @@ private:
   size_t held_ = 0;
 };
 
-// That a call was held says most about it, so that verdict stays.
+// The verdict `Held` is the most informative one, so it is never overwritten.
 inline void setVerdict(Call& call, journal::Verdict verdict) {
   if (call.decision.gate != journal::Verdict::Held) {
     call.decision.gate = verdict;

@@ -5,7 +5,7 @@ namespace {
 
 using journal::Ending;
 
-// A lone call may lose a twentieth of its time to first token.
+// Waiting for a lease may add at most a twentieth to a lone call's prefill time.
 constexpr int kPrefillsInLeaseTimeout = 20;
 constexpr Duration kMaxLeaseTimeout = std::chrono::milliseconds(250);
 constexpr int kMaxLeaseRequests = 4;

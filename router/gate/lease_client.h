@@ -12,14 +12,13 @@ public:
               Holds& holds, const WaitRegistry& waits)
       : view_(view), strategy_(strategy), warmers_(warmers), holds_(holds), waits_(waits) {}
 
-  // What to do first, if the call is about to compute a prefix that another gateway might too.
+  // A plan to ask for a lease first, if another gateway might be about to compute the same prefix.
   std::optional<Plan> planRequest(const Call& call, const Plan& plan, bool has_permit) const;
   Warmer& request(const Call& call, const step::RequestLease& step, size_t length);
   bool isRequesting(WarmerId id) const {
     return warmers_.has(id) && warmers_.at(id).isLeaseRequest();
   }
-  // If it is granted, gives its sender, unassigned and with the lease. The other waiters are
-  // released.
+  // Releases the request's waiters. If it was granted, returns its sender, which now has the lease.
   Call* endRequest(WarmerId id, bool granted);
   Warmer& awaitPeer(const Call& call, const step::AwaitPeer& step);
 

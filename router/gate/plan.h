@@ -17,7 +17,7 @@ struct Join {
 // Wait for a running call's first output, or for its end.
 struct Follow {
   Call* lead;
-  std::optional<Duration> timeout; // If that moment is only a guess.
+  std::optional<Duration> timeout; // Set if that moment cannot be observed.
   bool until_end = false;
 };
 // Send a pre-warm, and wait for it.
@@ -46,8 +46,8 @@ struct Plan {
   std::variant<step::Pass, step::Join, step::Follow, step::Prewarm, step::Restore, step::AwaitPeer,
                step::RequestLease>
       step;
-  // The part to wait for. With `no_gain` it is what a call in prefill shares, which this one will
-  // not wait for.
+  // The length of the prefix to wait for. With the verdict `no_gain`, it is the length that the
+  // call shares with a running prefill that it will not wait for.
   size_t length = 0;
 
   static Plan pass(journal::Verdict verdict = journal::Verdict::Lone) {

@@ -34,13 +34,13 @@ public:
   virtual void onCallArrived(const Call& /*call*/) {}
   // For a readable call that is long enough to be gated. It changes nothing.
   virtual Plan plan(const Call& call, const Sharers& sharers) const = 0;
-  // How much of a prefix it holds, if it knows that better than the index does.
+  // How much of a prefix the cache holds, if the strategy knows that better than the index does.
   virtual std::optional<size_t> holds(const Fingerprint& /*prompt*/, size_t /*length*/) const {
     return std::nullopt;
   }
   // How much of its prompt a call can use now. Absent if other gateways cannot help with the rest.
   virtual std::optional<size_t> warmLength(const Call& /*call*/) const { return std::nullopt; }
-  // When an unstreamed call was sent that is computing the first `length` bytes of this one's.
+  // The send time of an unstreamed call that is computing this call's first `length` bytes.
   virtual std::optional<MonoTime> unseenSince(const Call& /*call*/, size_t /*length*/) const {
     return std::nullopt;
   }
@@ -48,7 +48,7 @@ public:
   virtual std::optional<Duration> lifetime(std::string_view /*model*/) const {
     return std::nullopt;
   }
-  virtual bool hasRoom() const { return true; }
+  virtual bool hasIdleSlot() const { return true; }
   virtual Duration warmingTime(size_t length) const = 0;
   // How long after an answer its prefix can be read from the cache.
   virtual Duration releaseDelay() const { return {}; }
@@ -62,12 +62,12 @@ public:
   }
   // It ended or was withdrawn. `reply` is null if there was none.
   virtual void onCallGone(Call& call, const Reply* reply) = 0;
-  // `reply` is null unless it answered. Gives the copy that its waiters need next, if any.
+  // `reply` is null unless it answered. Returns the copy that its waiters need next, if any.
   virtual std::optional<SlotCopy> onPrewarmEnded(const Warmer& prewarm, const Reply* reply) = 0;
 
   // Only strategies that plan or give copies implement these.
   virtual SlotCopy beginRestore(const Call& /*call*/) { return {}; }
-  // Gives the number of slots that were meant to be filled and were not.
+  // Returns the number of slots that were meant to be filled and were not.
   virtual size_t onCopyEnded(const SlotCopy& /*copy*/) { return 0; }
 
   // Whether the prefix has answered since `horizon`, and has been used since `evicted`.
@@ -82,7 +82,7 @@ protected:
   const EndpointView& view_;
 };
 
-// An endpoint's strategy, and the number by which calls and warmers remember it.
+// An endpoint's strategy. Calls and warmers keep its epoch, to detect that it has been replaced.
 struct CurrentStrategy {
   std::unique_ptr<WarmingStrategy> strategy; // Null until the endpoint has been up.
   uint64_t epoch = 1;

@@ -46,7 +46,7 @@ Unheld unheldOf(const HoldStart& wait, const PrewarmPolicy& policy) {
     return Unheld::Hit;
   }
   // A call that would have queued might have found the prefix cached when its turn came.
-  if (!call.attempt.had_room || (prewarm != nullptr && prewarm->is_background)) {
+  if (!call.attempt.had_permit || (prewarm != nullptr && prewarm->is_background)) {
     return Unheld::Unknown;
   }
   // A pre-warm goes in its sender's place, so it misses what the sender would have.
@@ -56,7 +56,7 @@ Unheld unheldOf(const HoldStart& wait, const PrewarmPolicy& policy) {
   if (engine.isHosted()) {
     return call.attempt.unheld.value_or(atProvider(wait, policy));
   }
-  // A busy slot lends nothing, and a call with room would have had a slot of its own.
+  // A busy slot shares nothing, and a call with a permit would have had a slot of its own.
   if (wait.has_own_slot) {
     return call.attempt.unheld.value_or(warmer.as<kind::Copy>() != nullptr ? Unheld::Unknown
                                                                            : Unheld::Miss);

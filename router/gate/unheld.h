@@ -18,7 +18,8 @@ struct HoldStart {
   bool has_own_slot = false;
 };
 
-// The counterfactual that savings rest on. It says `Miss` only where the engine leaves no doubt.
+// Whether the call would have hit the cache had it not been held. Reported savings depend on this,
+// so it says `Miss` only where that is certain.
 journal::Unheld unheldOf(const HoldStart& wait, const PrewarmPolicy& policy);
 
 // For how long a provider would have written the first `length` bytes to its cache, had the call

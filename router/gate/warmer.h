@@ -44,7 +44,7 @@ struct Peer {
   WarmerId id = 0;
 };
 
-// It is no warmer yet: its waiters wait for the cluster to say who is.
+// A pending request for a lease. Its waiters wait for the cluster to say which gateway warms.
 struct LeaseRequest {
   bool is_for_prewarm = false;
 };
@@ -57,7 +57,7 @@ struct Warmer {
 
   WarmerId id = 0;
   Kind kind;
-  CallId sender = 0; // Or the lead.
+  CallId sender = 0; // The call that caused it, or the lead itself.
   WorkerId worker = 0;
   MonoTime started_at;
   uint64_t strategy_epoch = 0;
@@ -89,7 +89,7 @@ struct Warmer {
     return std::array{Lead, Prewarm, Copy, Peer, Peer}[kind.index()];
   }
 
-  // The highest of its waiters'.
+  // The highest priority among its waiters.
   int priority() const {
     int highest = INT_MIN;
     for (const auto& [waiter_id, waiter] : waiters) {

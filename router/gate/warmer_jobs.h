@@ -14,23 +14,23 @@ public:
       : view_(view), strategy_(strategy), warmers_(warmers), holds_(holds), leases_(leases),
         counters_(counters) {}
 
-  // It asks for a permit once it has its quorum of waiters.
+  // Creates a pre-warm, which asks for a permit once it has its quorum of waiters.
   Warmer& planPrewarm(Call& sender, const step::Prewarm& step, size_t length);
   void onWaiterJoined(Warmer& warmer);
   // A pre-warm on its way outlives its waiters' time-outs, since later calls can use it, but not
   // their departures.
   void onWaiterLeft(Warmer& warmer, bool timed_out);
-  // Gives a permit to a pre-warm that needs one, unless `queued` has a higher priority.
+  // Returns a permit to a pre-warm that needs one, unless `queued` has a higher priority.
   bool grantPermit(const Call* queued);
-  // It takes a permit at once. Gives 0 if a warmer on its way covers the prefix already.
+  // It takes a permit at once. Returns 0 if a warmer on its way covers the prefix already.
   WarmerId runInBackground(BackgroundPrewarm order);
   Warmer& orderCopy(SlotCopy copy, CallId sender, WorkerId worker);
-  // Ends all warmers, but for those whose ends the gateway is going to report.
+  // Releases all waiters, and erases each warmer unless the gateway will still report its end.
   void abandonAll();
 
   // Absent if it was called off before the gateway came to start it.
   std::optional<PrewarmOrder> beginPrewarm(WarmerId id);
-  // Whether the sender's wait took what the pre-warm cost.
+  // Whether the pre-warm's cost was recorded on its sender's wait.
   bool onPrewarmEnded(WarmerId id, const PrewarmResult& result);
   void onCopyEnded(WarmerId id, const SlotCopy& copy);
 

@@ -1,5 +1,7 @@
 #include "router/gate/warmers.h"
 
+#include <ranges>
+
 namespace warmgate::router {
 
 Warmer& Warmers::create(Warmer::Kind kind, CallId sender, WorkerId worker, WarmerId id) {
@@ -41,11 +43,8 @@ void Warmers::erase(Warmer& warmer) {
 }
 
 std::vector<WarmerId> Warmers::ids() const {
-  std::vector<WarmerId> ids;
-  for (const auto& [id, warmer] : by_id_) {
-    ids.push_back(id);
-  }
-  return ids;
+  const auto ids = std::views::keys(by_id_);
+  return {ids.begin(), ids.end()};
 }
 
 } // namespace warmgate::router

@@ -10,7 +10,7 @@ public:
   Warmers(EndpointId endpoint, const Clock& clock, TimerQueue& timers, Outbox& outbox)
       : endpoint_(endpoint), clock_(clock), timers_(timers), outbox_(outbox) {}
 
-  // One that the cluster has heard of as a lease keeps that `id`.
+  // A warmer that began as a lease passes that lease's `id`, by which the cluster knows it.
   Warmer& create(Warmer::Kind kind, CallId sender, WorkerId worker, WarmerId id = 0);
   // Lets calls find it by the first `length` bytes of this prompt.
   void list(Warmer& warmer, std::shared_ptr<const Request> request, size_t length);

@@ -7,8 +7,8 @@ namespace {
 
 constexpr size_t kHolders = 6;
 constexpr size_t kFromRing = 6;
-constexpr size_t kInTurn = 4;
-constexpr size_t kInTurnWithoutPrefixes = 16;
+constexpr size_t kRoundRobin = 4;
+constexpr size_t kRoundRobinWithoutPrefixes = 16;
 
 } // namespace
 
@@ -17,13 +17,12 @@ uint64_t rendezvousKeyOf(const Call& call, const PrefixIndex::Path& path) {
                                    : call.request->body.substr(0, kBlockBytes));
 }
 
-std::span<const EndpointId> CandidateSampler::of(const Call& call, bool goes_by_lists) {
-  const config::Route& route = call.route();
+std::span<const EndpointId> CandidateSampler::of(const Call& call, bool filters_by_model) {
   const std::vector<EndpointId>& own = call.pool->members();
   const size_t turn = call.pool->memory().samples++;
   chosen_.clear();
-  if (route.policy != config::Policy::Prefix) {
-    for (size_t i = 0; i < kInTurnWithoutPrefixes; ++i) {
+  if (call.route().policy != config::Policy::Prefix) {
+    for (size_t i = 0; i < kRoundRobinWithoutPrefixes; ++i) {
       add(own[(turn + i) % own.size()]);
     }
     return chosen_;
@@ -43,14 +42,14 @@ std::span<const EndpointId> CandidateSampler::of(const Call& call, bool goes_by_
     const EndpointId drawn = ring[(first + i) % ring.size()].second;
     if (const Endpoint& endpoint = endpoints_[drawn];
         endpoint.isFit() && !endpoint.warmup.isWarming() &&
-        (!goes_by_lists || endpoint.status.lists(upstreamModel(route, *call.request)) != false)) {
+        (!filters_by_model || !endpoint.status.lacks(call.model()))) {
       fewest_calls = std::min(fewest_calls, endpoint.calls());
     }
     add(drawn);
   }
-  // Calls that all have one key still reach the whole pool, once its endpoints have work.
-  for (size_t i = 0; i < kInTurn && fewest_calls > 0; ++i) {
-    if (const EndpointId next = own[(turn * kInTurn + i) % own.size()];
+  // Once the ring's candidates are busy, round robin spreads calls with one key over the pool.
+  for (size_t i = 0; i < kRoundRobin && fewest_calls > 0; ++i) {
+    if (const EndpointId next = own[(turn * kRoundRobin + i) % own.size()];
         endpoints_[next].calls() < fewest_calls) {
       add(next);
     }

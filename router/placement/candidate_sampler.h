@@ -13,13 +13,13 @@ uint64_t rendezvousKeyOf(const Call& call, const PrefixIndex::Path& path);
 // placing it costs the same however many there are.
 class CandidateSampler {
 public:
-  static constexpr size_t kLargestPoolWithout = 32;
+  static constexpr size_t kLargestUnsampledPool = 32;
 
   CandidateSampler(const Endpoints& endpoints, const PrefixIndex& index)
       : endpoints_(endpoints), index_(index) {}
 
-  // It is valid until the next. With `goes_by_lists`, an endpoint must not lack the call's model.
-  std::span<const EndpointId> of(const Call& call, bool goes_by_lists);
+  // The result is valid until the next call. With `filters_by_model`, model lists are heeded.
+  std::span<const EndpointId> of(const Call& call, bool filters_by_model);
 
 private:
   void add(EndpointId endpoint);

@@ -13,13 +13,13 @@ constexpr double kMeasuredWeight = 3;
 constexpr double kAssumedCallBytes = 64;
 constexpr size_t kAssumedOutputTokens = 128;
 
-// What a microsecond of prefill costs others. They are ratios, so they hold at any engine's speed.
-// Anywhere, it uses up capacity and evicts a prefix. Below about 10, a fleet near its capacity
-// trades hits for shorter queues until it has neither.
+// These weights give the cost to other calls of a microsecond of prefill. They are ratios, so they
+// hold at any engine's speed. Any prefill uses up capacity and evicts a prefix. With a weight below
+// about 10, a fleet near its capacity trades hits for shorter queues until it has neither.
 constexpr double kFleetInterference = 20;
-// It delays the calls to come, the more so the more of its time the engine spends on prompts.
+// A prefill delays later calls, in proportion to the engine's share of time spent on prompts.
 constexpr double kArrivalsInterference = 8;
-// It stalls each running call, which a reader minds less than a late first token.
+// A prefill stalls each running call, which users mind less than a late first token.
 constexpr double kRunningInterference = 0.3;
 
 } // namespace
@@ -43,10 +43,10 @@ CostModel::CostModel(const Call& call, std::span<Endpoint* const> endpoints,
 }
 
 CostModel::Line CostModel::usualOf(std::span<Endpoint* const> endpoints,
-                                   LinearFit LatencyModel::*trend) const {
+                                   LinearFit LatencyModel::*fit) const {
   Line sum;
   for (const Endpoint* endpoint : endpoints) {
-    const LinearFit& own = endpoint->load.latency().*trend;
+    const LinearFit& own = endpoint->load.latency().*fit;
     if (const double weight = own.weight(now_); weight > 0) {
       sum = {sum.slope + weight * own.slope(), sum.intercept + weight * own.intercept(),
              sum.weight + weight};
@@ -95,7 +95,7 @@ Estimate CostModel::predict(Endpoint& endpoint, size_t cached, const Wait& wait)
   const auto calls = static_cast<double>(wait.calls);
   const double for_permit = static_cast<double>(wait.ends) * load.microsBetweenEnds() +
                             static_cast<double>(endpoint.limiter.pauseLeft(now_).count());
-  // If calls were refused on old samples, no new ones would come.
+  // Stale samples must not refuse calls, or no fresh samples would ever come.
   const bool needs_sample =
       wait.ends == 0 && !load.awaitsFirstToken() && load.latency().first_token.isStale(now_);
   Estimate estimate{.endpoint = &endpoint,

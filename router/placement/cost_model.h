@@ -6,13 +6,13 @@
 
 namespace warmgate::router {
 
-// What one call would meet at one endpoint. Times are in microseconds.
+// The predicted cost of one call at one endpoint. Times are in microseconds.
 struct Estimate {
   Endpoint* endpoint = nullptr;
   size_t cached = 0;
   double prefill = 0; // Of the rest of its prompt.
   double ttft = 0;
-  double interference = 0; // To the calls that are there, and to those that will come.
+  double interference = 0; // The delay that it causes to present and future calls.
   bool measured = false;   // If not, the times rest on assumptions, and only their order counts.
 
   double cost() const { return ttft + interference; }
@@ -21,8 +21,8 @@ struct Estimate {
 // Whether one prediction is lower than another by more than their noise.
 bool isClearlyBelow(double prediction, double other);
 
-// Predicts for one call, among endpoints that are alike enough to serve the same route. One that
-// has been little measured is taken to be as fast as the others.
+// Predicts one call's cost at each endpoint of a route. An endpoint with few samples is assumed to
+// be as fast as the others.
 class CostModel {
 public:
   // It is valid until the index changes.
@@ -46,12 +46,12 @@ private:
   };
 
   struct Wait {
-    double bytes = 0; // To be computed first, of calls that have not been sent.
-    size_t ends = 0;  // Of running calls.
-    size_t calls = 0; // That it would run beside.
+    double bytes = 0; // Prompt bytes of the waiting calls ahead of it.
+    size_t ends = 0;  // Running calls that must end before its turn.
+    size_t calls = 0; // Calls that it would run beside.
   };
 
-  Line usualOf(std::span<Endpoint* const> endpoints, LinearFit LatencyModel::*trend) const;
+  Line usualOf(std::span<Endpoint* const> endpoints, LinearFit LatencyModel::*fit) const;
   Line blend(const LinearFit& own, const Line& usual) const;
   Estimate predict(Endpoint& endpoint, size_t cached, const Wait& wait) const;
 

@@ -2,7 +2,7 @@
 
 namespace warmgate::router {
 
-// A request that has lost is kept too: if its gateway did not hear that in time, it has been sent.
+// A losing request is kept too: its gateway may have timed out and sent the call anyway.
 void PeerListener::onBegan(const Peer& peer, const PeerEvent& event) {
   Endpoint* endpoint = membership_.withSalt(event.endpoint);
   if (endpoint == nullptr || (peer.is_self && event.role == PeerEvent::Role::Warm)) {

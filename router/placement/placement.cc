@@ -64,7 +64,7 @@ Endpoint* Placement::fallbackFor(const Call& call, const Endpoint* own, bool too
     // Without `after`, a fallback is for outages and not for load.
     const bool is_wanted = too_slow ? fallback.after.has_value()
                                     : !own_takes_calls || shouldLeave(*own, fallback, call);
-    if (is_wanted && spare.isFit() && admission_.hasRoom(spare, call)) {
+    if (is_wanted && spare.isFit() && admission_.canSendOrQueue(spare, call)) {
       return &spare;
     }
     const bool is_better = last_resort == nullptr
@@ -77,7 +77,7 @@ Endpoint* Placement::fallbackFor(const Call& call, const Endpoint* own, bool too
 
 bool Placement::shouldLeave(const Endpoint& own, const Pool::Fallback& fallback,
                             const Call& call) const {
-  return own.outliers.isEjected() || (!admission_.hasRoom(own, call) && fallback.after) ||
+  return own.outliers.isEjected() || (!admission_.canSendOrQueue(own, call) && fallback.after) ||
          own.limiter.pauseLeft(clock_.now) > fallback.after.value_or(Duration::zero());
 }
 
@@ -89,13 +89,13 @@ bool Placement::isEligible(const Endpoint& endpoint, const Call& call) const {
 
 // If no endpoint lists a model, their lists say nothing: it may be an alias, or load on demand.
 bool Placement::isListed(const Call& call) const {
-  const std::string& model = upstreamModel(call.route(), *call.request);
+  const std::string& model = call.model();
   const auto search = [&] {
     return std::ranges::any_of(call.pool->members(), [&](EndpointId id) {
       return endpoints_[id].status.lists(model) == true;
     });
   };
-  if (call.pinned || call.pool->members().size() <= CandidateSampler::kLargestPoolWithout) {
+  if (call.pinned || call.pool->members().size() <= CandidateSampler::kLargestUnsampledPool) {
     return !call.pinned && search();
   }
   Pool::Memory& memory = call.pool->memory();
@@ -110,13 +110,12 @@ bool Placement::isListed(const Call& call) const {
 bool Placement::canMoveTo(const Endpoint& endpoint, const Call& call) const {
   return call.pool->isMember(endpoint.id) && isEligible(endpoint, call) &&
          !pairing_.awaitsDecoder(endpoint, call) &&
-         (endpoint.status.lists(upstreamModel(call.route(), *call.request)) != false ||
-          !isListed(call));
+         (!endpoint.status.lacks(call.model()) || !isListed(call));
 }
 
 Endpoint* Placement::pickFromSample(Call& call) {
   const size_t size = call.pool->members().size();
-  if (size <= CandidateSampler::kLargestPoolWithout) {
+  if (size <= CandidateSampler::kLargestUnsampledPool) {
     return nullptr;
   }
   const Best best = bestOf(sampler_.of(call, isListed(call)), call);
@@ -125,15 +124,13 @@ Endpoint* Placement::pickFromSample(Call& call) {
 }
 
 Placement::Best Placement::bestOf(std::span<const EndpointId> candidates, const Call& call) const {
-  const bool goes_by_lists = call.pool->members().size() > 1 && isListed(call);
+  const bool filters_by_model = call.pool->members().size() > 1 && isListed(call);
   const bool can_queue = waits_.canQueue(call);
   Best best;
   best.endpoints.reserve(candidates.size());
   for (const EndpointId id : candidates) {
     Endpoint& endpoint = endpoints_[id];
-    if (!isEligible(endpoint, call) ||
-        (goes_by_lists &&
-         endpoint.status.lists(upstreamModel(call.route(), *call.request)) == false)) {
+    if (!isEligible(endpoint, call) || (filters_by_model && endpoint.status.lacks(call.model()))) {
       continue;
     }
     const bool serves = pairing_.canServe(endpoint, call);
@@ -157,7 +154,7 @@ Placement::Best Placement::bestOf(std::span<const EndpointId> candidates, const 
   return best;
 }
 
-Endpoint* Placement::pick(Call& call, const std::vector<Endpoint*>& endpoints, size_t rivals) {
+Endpoint* Placement::pick(Call& call, const std::vector<Endpoint*>& endpoints, size_t choices) {
   const CostModel costs = costsOf(call, endpoints);
   const std::optional<Duration> slo = sloTimeLeft(call, clock_.now);
   std::vector<Estimate> estimates;
@@ -176,16 +173,15 @@ Endpoint* Placement::pick(Call& call, const std::vector<Endpoint*>& endpoints, s
   if (call.route().policy == Policy::Prefix) {
     const Estimate& chosen = cheapest(call, costs, estimates);
     const auto growth = replication_.onPlaced(call, costs, estimates, chosen,
-                                              rivals - (endpoints.size() - estimates.size()));
+                                              choices - (endpoints.size() - estimates.size()));
     return growth ? grow(call, *growth, chosen.endpoint) : chosen.endpoint;
   }
   Pool::Memory& memory = call.pool->memory();
-  Endpoint* chosen = std::ranges::min(estimates, {}, [&](const Estimate& estimate) {
-                       const size_t load = call.route().policy == Policy::LeastLoad
-                                               ? estimate.endpoint->calls()
-                                               : 0;
-                       return std::pair(load, memory.last_turns[estimate.endpoint->id]);
-                     }).endpoint;
+  const auto load_then_turn = [&](const Estimate& estimate) {
+    const size_t load = call.route().policy == Policy::LeastLoad ? estimate.endpoint->calls() : 0;
+    return std::pair(load, memory.last_turns[estimate.endpoint->id]);
+  };
+  Endpoint* chosen = std::ranges::min(estimates, {}, load_then_turn).endpoint;
   memory.last_turns[chosen->id] = ++memory.turns;
   return chosen;
 }

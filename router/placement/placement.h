@@ -19,7 +19,7 @@ public:
   // Whether it is fit, has a decoder if it needs one, and can send the call or let it wait.
   bool canTake(const Endpoint& endpoint, const Call& call) const {
     return endpoint.isFit() && !pairing_.lacksDecoder(endpoint, call) &&
-           admission_.hasRoom(endpoint, call);
+           admission_.canSendOrQueue(endpoint, call);
   }
   // The fallback whose `after` a queued call has reached, if that is fit to take it.
   Endpoint* takeOverflow(Call& call) const;
@@ -57,9 +57,9 @@ private:
   Best bestOf(std::span<const EndpointId> candidates, const Call& call) const;
   // Null if the pool is small, or the sample has no endpoint that is ready in every way.
   Endpoint* pickFromSample(Call& call);
-  // Null if none can meet the route's `slo`. They stand for so many `rivals`.
-  Endpoint* pick(Call& call, const std::vector<Endpoint*>& endpoints, size_t rivals);
-  // Gives the endpoint for the call, which is the new replica if no pre-warm can go there.
+  // Null if none can meet the route's `slo`. `endpoints` may be a sample of `choices` endpoints.
+  Endpoint* pick(Call& call, const std::vector<Endpoint*>& endpoints, size_t choices);
+  // Pre-warms a new replica and returns `chosen`. If it cannot, the call goes to the replica.
   static Endpoint* grow(const Call& call, const ReplicationPolicy::Growth& growth,
                         Endpoint* chosen);
   Endpoint* fallbackFor(const Call& call, const Endpoint* own, bool too_slow) const;

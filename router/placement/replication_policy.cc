@@ -8,8 +8,8 @@ namespace {
 
 constexpr size_t kLosses = 4096;
 constexpr double kHalfLife = 64;
-// A replica's price, in prefills of the prefix. On an idle engine it pushes out nothing that is
-// wanted; on one that is as busy as the others, it does.
+// A replica's price, in prefills of the prefix. It is higher on a busy engine, where the replica
+// evicts prefixes that are still wanted.
 constexpr double kIdlePrice = 2;
 constexpr double kBusyPrice = 60;
 
@@ -21,17 +21,17 @@ double ReplicationPolicy::Sum::at(double clock) const {
 
 ReplicationPolicy::ReplicationPolicy() : losses_(kLosses) {}
 
-ReplicationPolicy::Sum& ReplicationPolicy::intakeOf(const Endpoint& endpoint) {
-  intakes_.resize(std::max(intakes_.size(), endpoint.id + 1));
-  return intakes_[endpoint.id];
+ReplicationPolicy::Sum& ReplicationPolicy::inflowOf(const Endpoint& endpoint) {
+  inflows_.resize(std::max(inflows_.size(), endpoint.id + 1));
+  return inflows_[endpoint.id];
 }
 
 std::optional<ReplicationPolicy::Growth>
 ReplicationPolicy::onPlaced(const Call& call, const CostModel& costs,
                             std::span<const Estimate> estimates, const Estimate& chosen,
-                            size_t rivals) {
-  clock_ += 1 / static_cast<double>(rivals);
-  intakeOf(*chosen.endpoint).add(static_cast<double>(call.size), clock_);
+                            size_t choices) {
+  clock_ += 1 / static_cast<double>(choices);
+  inflowOf(*chosen.endpoint).add(static_cast<double>(call.size), clock_);
   if (chosen.cached < kBlockBytes) {
     return std::nullopt;
   }
@@ -71,7 +71,7 @@ ReplicationPolicy::bestCandidate(const CostModel& costs, std::span<const Estimat
   // While a prefix is still being computed, its calls would wait for it at a new replica too.
   const double pending =
       work_of(costs.path().warmAfter(home.id, MonoTime::min(), home.cache.horizon()).length);
-  const double intake = intakeOf(home).value;
+  const double inflow = inflowOf(home).value;
   std::optional<Candidate> best;
   for (const Estimate& other : estimates) {
     // A prefix on a self-hosted engine is not replicated to a paid provider.
@@ -79,8 +79,8 @@ ReplicationPolicy::bestCandidate(const CostModel& costs, std::span<const Estimat
         (other.endpoint->status.isMetered() && !home.status.isMetered())) {
       continue;
     }
-    // New text that piles up in one cache while another stands idle is a loss too, at any load.
-    const double balance = std::min(intakeOf(*other.endpoint).at(clock_) / intake, 1.0);
+    // Filling one cache while another stands idle also counts as a loss, at any load.
+    const double balance = std::min(inflowOf(*other.endpoint).at(clock_) / inflow, 1.0);
     const double gain = chosen.cost() - pending - costs.at(*other.endpoint, chosen.cached).cost() +
                         (1 - balance) * chosen.prefill;
     if (!best || gain > best->gain) {

@@ -18,11 +18,11 @@ public:
 
   ReplicationPolicy();
 
-  // Hears of each call that had a choice. `chosen` is one of `estimates`, which are all or
-  // a sample of its `rivals`.
+  // Called for each call that had a choice. `estimates` include `chosen`, and cover all or a sample
+  // of its `choices` endpoints.
   std::optional<Growth> onPlaced(const Call& call, const CostModel& costs,
                                  std::span<const Estimate> estimates, const Estimate& chosen,
-                                 size_t rivals);
+                                 size_t choices);
 
 private:
   // A sum that decays with the calls that are placed, and not with time, so that it suits engines
@@ -50,11 +50,11 @@ private:
   std::optional<Candidate> bestCandidate(const CostModel& costs,
                                          std::span<const Estimate> estimates,
                                          const Estimate& chosen);
-  Sum& intakeOf(const Endpoint& endpoint);
+  Sum& inflowOf(const Endpoint& endpoint);
 
-  std::vector<Loss> losses_; // By hash. Two that collide wear each other down.
-  std::vector<Sum> intakes_; // Prompt bytes, by endpoint.
-  double clock_ = 0;         // In calls for each endpoint.
+  std::vector<Loss> losses_; // By hash. Collisions decrement, as in Misra-Gries.
+  std::vector<Sum> inflows_; // Prompt bytes, by endpoint.
+  double clock_ = 0;         // Calls placed so far, per endpoint.
 };
 
 } // namespace warmgate::router

@@ -11,7 +11,7 @@ using Weight = OutlierDetector::Strike::Weight;
 constexpr double kRetriesPerCall = 0.2;
 // Enough for the calls of an endpoint that dies with all of its usual permits in use.
 constexpr double kMaxRetries = 256;
-// A quiet route earns little by its calls, so time fills its budget this far.
+// A quiet route earns few tokens from its calls, so its bucket also refills with time, up to this.
 constexpr double kReserve = 32;
 constexpr double kReservePerSecond = 2;
 
@@ -78,18 +78,18 @@ void RetryPolicy::judge(Call& call, Endpoint& endpoint, const Outcome& outcome, 
   if (!outcome.error || outcome.error->repeated) {
     return;
   }
-  const Blame culprit = outcome.error->blame();
-  if (culprit == Blame::Endpoint) {
+  const Blame at_fault = outcome.error->blame();
+  if (at_fault == Blame::Endpoint) {
     blame(call, endpoint, {Weight::Strong, std::nullopt, call.attempt.sent_at, clock_.now});
-  } else if (culprit == Blame::EndpointOrBody && retries) {
+  } else if (at_fault == Blame::EndpointOrBody && retries) {
     call.retries.suspicions.push_back(
         {endpoint.id, outcome.error->body, call.attempt.sent_at, clock_.now});
-  } else if (culprit == Blame::EndpointOrBody && call.retries.suspicions.empty()) {
+  } else if (at_fault == Blame::EndpointOrBody && call.retries.suspicions.empty()) {
     blame(call, endpoint, {Weight::Weak, outcome.error->body, call.attempt.sent_at, clock_.now});
   }
 }
 
-// With nowhere else to go, the endpoint's own errors serve clients better than ours would.
+// The last fit endpoint is never ejected, since its own errors serve clients better than ours.
 void RetryPolicy::blame(const Call& call, Endpoint& endpoint,
                         const OutlierDetector::Strike& strike) {
   if (!endpoint.status.takesCalls() || !endpoint.outliers.strike(strike)) {

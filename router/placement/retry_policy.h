@@ -7,7 +7,7 @@
 
 namespace warmgate::router {
 
-// What follows from a failed attempt: another try for the call, and blame for the endpoint.
+// Decides whether a failed attempt is retried, and whether it counts towards ejecting its endpoint.
 class RetryPolicy {
 public:
   RetryPolicy(const Clock& clock, Counters& counters, const Endpoints& endpoints,

@@ -69,7 +69,7 @@ void Scheduler::onDeadline(Call& call, Endpoint& endpoint) {
   } else if (queueTimeLeft(call, clock_.now) <= Duration::zero()) {
     admission_.refuse(endpoint, call, Code::QueueTimeout);
   } else if (sloTimeLeft(call, clock_.now).value_or(Duration::max()) <= Duration::zero()) {
-    // An outage must not pass for overload.
+    // A wait that an outage caused is reported as the outage, and not as a missed `slo`.
     admission_.refuse(endpoint, call,
                       pairing_.canServe(endpoint, call) ? Code::SloUnreachable : reason);
   } else if (Endpoint* spare = placement_.takeOverflow(call)) {

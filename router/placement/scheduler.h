@@ -4,7 +4,7 @@
 
 namespace warmgate::router {
 
-// Takes calls to endpoints, and from one to another when theirs is lost or another would be sooner.
+// Assigns calls to endpoints, and moves waiting calls when theirs is lost or another is sooner.
 class Scheduler {
 public:
   Scheduler(const Clock& clock, TimerQueue& timers, Counters& counters, WaitRegistry& waits,
@@ -19,7 +19,7 @@ public:
   void retry(Call& call, Endpoint& endpoint);
 
   void onDeadline(Call& call, Endpoint& endpoint);
-  // Waits grow longer than predicted with no event to tell of it.
+  // Runs on a timer, since no event signals that a wait has outgrown its prediction.
   void reviewQueues();
   // The epilogue of each event that concerned this endpoint: it places displaced calls, hands out
   // permits, and moves queued calls.
@@ -33,7 +33,7 @@ private:
   // Work stealing: moves queued calls to an endpoint that has permits to spare.
   void fill(Endpoint& spare);
   Call* bestToMove(Endpoint& spare);
-  // Of some calls in a row, which have `ahead` others before them in the queue.
+  // The first of `calls` that would gain by moving. They follow `ahead` others in the queue.
   Call* firstToGain(const std::vector<Call*>& calls, size_t ahead, Endpoint& from,
                     Endpoint& spare) const;
   void scheduleReview();

@@ -13,8 +13,7 @@ namespace warmgate::router {
 // and each success adds one.
 class AimdLimiter {
 public:
-  // A request carries the round in which it was sent. Only the current one says anything about the
-  // current permits.
+  // Each decrease starts a new round. Requests of earlier rounds do not change the permits.
   uint64_t round() const { return round_; }
   // `in_flight` includes the refused request.
   void onRateLimited(MonoTime now, uint64_t round, size_t in_flight,

@@ -26,8 +26,8 @@ void CacheEstimate::declare(std::optional<size_t> bytes) {
   evict();
 }
 
-void CacheEstimate::tell(MonoTime horizon) {
-  told_ = std::max(told_, horizon);
+void CacheEstimate::reportEviction(MonoTime horizon) {
+  evicted_until_ = std::max(evicted_until_, horizon);
   evict();
 }
 
@@ -61,9 +61,8 @@ void CacheEstimate::refresh(const Fingerprint& prompt, MonoTime now, size_t outp
 
 void CacheEstimate::record(const Fingerprint& prompt, size_t length, size_t output, MonoTime now,
                            MonoTime evicted) {
-  index_.recordUse(prompt, length, {endpoint_, now, evicted, [this](size_t bytes, MonoTime at) {
-                                      remove(bytes, at);
-                                    }});
+  const auto on_reused = [this](size_t bytes, MonoTime at) { remove(bytes, at); };
+  index_.recordUse(prompt, length, {endpoint_, now, evicted, on_reused});
   const size_t thickness = std::max(capacity().value_or(total_) / kLayersInCache, kThinnestLayer);
   if (layers_.empty() || (layers_.back().bytes >= thickness && layers_.back().until < now)) {
     std::erase_if(layers_, [](const Layer& layer) { return layer.bytes == 0; });
@@ -98,15 +97,15 @@ void CacheEstimate::evict() {
     layers_[1].bytes += layers_[0].bytes;
     layers_.erase(layers_.begin());
   }
-  horizon_ = std::max(cleared_at_, told_);
-  const size_t room = capacity().value_or(SIZE_MAX);
-  if (total_ <= room) {
+  horizon_ = std::max(cleared_at_, evicted_until_);
+  const size_t space = capacity().value_or(SIZE_MAX);
+  if (total_ <= space) {
     return;
   }
   size_t depth = layers_.back().bytes;
   for (auto layer = std::next(layers_.rbegin()); layer != layers_.rend(); ++layer) {
-    if (depth + layer->bytes / 2 > room) {
-      horizon_ = std::max(layer->until, told_);
+    if (depth + layer->bytes / 2 > space) {
+      horizon_ = std::max(layer->until, evicted_until_);
       return;
     }
     depth += layer->bytes;
@@ -122,7 +121,7 @@ void CacheEstimate::correct(const Expectation& expected, size_t length, size_t c
   } else if (cached + blur < expected.cached && expected.was_computed) {
     proven_ -= proven_ / kLayersInCache;
     if (expected.depth > proven_) {
-      // A declared size is near the truth, and no size at all is far from it.
+      // A declared size is nearly right, so it shrinks slowly. A guessed one may be halved.
       const size_t step = declared_ ? known / kLayersInCache : known / 2;
       learned_ = std::min(known, std::max(expected.depth, known - step));
     }

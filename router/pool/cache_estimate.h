@@ -7,8 +7,8 @@
 
 namespace warmgate::router {
 
-// What a `CacheEstimate` made of a prompt when it was placed. A depth is the size
-// that the cache must have for a part to be there still.
+// What a `CacheEstimate` predicted when a prompt was placed. A depth is an LRU stack distance: the
+// smallest cache size at which that part would still be cached.
 struct Expectation {
   size_t cached = 0;
   bool was_computed = false; // If not, some of that was still on its way.
@@ -24,13 +24,13 @@ public:
   CacheEstimate(EndpointId endpoint, PrefixIndex& index) : endpoint_(endpoint), index_(index) {}
 
   void clear(MonoTime now);
-  // What the engine says of its size.
+  // Sets the capacity that the engine reports.
   void declare(std::optional<size_t> bytes);
 
-  // The engine has shown that the horizon is no earlier than this.
-  void tell(MonoTime horizon);
+  // The engine's own events show that the horizon is no earlier than this.
+  void reportEviction(MonoTime horizon);
 
-  // What was last used up to this moment is gone.
+  // Prefixes last used at or before this time have been evicted.
   MonoTime horizon() const { return horizon_; }
   std::optional<size_t> capacity() const { return learned_ ? learned_ : declared_; }
 
@@ -40,7 +40,7 @@ public:
   void use(const Fingerprint& prompt, size_t length, MonoTime now);
   // The same for a running call's prompt, which cannot have been evicted, and for its `output`.
   void refresh(const Fingerprint& prompt, MonoTime now, size_t output = 0);
-  // The use at `used_at` never happened, as far as it went beyond `kept`.
+  // Undoes the use at `used_at`, beyond the prompt's first `kept` bytes.
   void retract(const Fingerprint& prompt, size_t kept, MonoTime used_at);
   // The same for that use and all later ones.
   void retractSince(const Fingerprint& prompt, size_t kept, MonoTime since);
@@ -64,14 +64,14 @@ private:
 
   EndpointId endpoint_;
   PrefixIndex& index_;
-  std::vector<Layer> layers_; // Oldest first. They go deeper than the cache, so it can grow.
+  std::vector<Layer> layers_; // Oldest first. Evicted layers stay, in case the capacity grows.
   size_t total_ = 0;
   MonoTime cleared_at_ = MonoTime::min();
   MonoTime horizon_ = MonoTime::min();
-  MonoTime told_ = MonoTime::min();
+  MonoTime evicted_until_ = MonoTime::min();
   std::optional<size_t> declared_;
   std::optional<size_t> learned_;
-  size_t proven_ = 0; // The depth of a recent hit. A miss above it has another cause.
+  size_t proven_ = 0; // The depth of a recent hit. A shallower miss was not an eviction.
 };
 
 } // namespace warmgate::router

@@ -27,8 +27,8 @@ EndpointStatus::Change EndpointStatus::observe(const HealthReport& report) {
                             (isUp() && report.engine != last.engine),
                 .of_models = (report.models == nullptr) != (last.models == nullptr) ||
                              (report.models != last.models && *report.models != *last.models)};
-  // Calls that outlast an outage of the same llama-server still occupy their slots, and a
-  // provider's cache outlasts a break in the way there. A generic engine cannot show a restart.
+  // The cache is kept across an outage unless the engine restarted: llama-server's slots and a
+  // provider's cache both survive one. A generic engine cannot show a restart, so one is assumed.
   const bool has_same_cache = has_engine_ && !report.restarted && report.engine == engine_ &&
                               engine_ != config::EngineKind::Generic;
   is_checked_ = true;

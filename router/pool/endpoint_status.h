@@ -30,7 +30,7 @@ public:
   }
   // The gateway is shutting down.
   void stop() { is_stopping_ = true; }
-  // These two say whether that is a change.
+  // These two return whether the value changed.
   bool setRole(config::Role role);
   bool setDraining(bool draining) { return std::exchange(is_draining_, draining) != draining; }
   Change observe(const HealthReport& report);
@@ -66,6 +66,7 @@ public:
     return report_.models && !profile().isHosted() ? std::optional(report_.models->contains(model))
                                                    : std::nullopt;
   }
+  bool lacks(std::string_view model) const { return lists(model) == false; }
 
 private:
   config::Endpoint settings_;
@@ -77,7 +78,7 @@ private:
   std::optional<journal::EndpointState> journaled_;
   bool has_had_role_ = false;
   bool has_engine_ = false;
-  bool has_restarted_ = false; // And that is not yet journaled.
+  bool has_restarted_ = false; // A restart that is not yet journaled.
   bool is_checked_ = false;
   bool is_retired_ = false;
   bool is_draining_ = false;

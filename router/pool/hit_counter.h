@@ -5,15 +5,15 @@
 
 namespace warmgate::router {
 
-// Counts one endpoint's cache hits. Engines leave out a count of no cached tokens, and also any
-// count if they are told to. So calls without one stay uncounted until the engine gives a count,
-// and then are misses. `journal::HitCounter` applies the same rule to the records.
+// Counts one endpoint's cache hits. An engine omits the count of cached tokens when it is zero, or
+// always if its flags say so. Calls without a count are therefore uncounted until the engine first
+// gives one, and then are misses. `journal::HitCounter` applies the same rule to the records.
 class HitCounter {
 public:
   // `reachable_share` of the prompt was cached somewhere. True if the call is an implied miss.
   bool add(const Dialect& dialect, const journal::Usage& usage, double reachable_share,
            Counters& fleet);
-  // It may have other flags now.
+  // A restarted engine may have other flags.
   void onRestart();
 
   // True once, if the engine has given no count.

@@ -1,21 +1,20 @@
 #pragma once
 
-#include <cstddef>
 #include <optional>
 
 #include "config/base/units.h"
 
 namespace warmgate::router {
 
-// A least-squares line through recent samples. Where they do not pin its slope, a ridge term
-// makes it lean towards the origin.
+// A least-squares line through recent samples. Where they leave its slope undetermined, a ridge
+// term pulls it towards a line through the origin.
 class LinearFit {
 public:
   explicit LinearFit(double ridge) : ridge_(ridge) {}
 
   void add(double x, double y, MonoTime now);
 
-  // About how many samples it rests on. They fade, so that an endpoint which once looked slow, and
+  // The effective number of samples. They decay, so that an endpoint which once looked slow, and
   // has had no calls since, is tried again.
   double weight(MonoTime now) const;
   // No sample has come for a while, so it may describe trouble that is over.
@@ -36,10 +35,9 @@ private:
 
 // How fast an endpoint works, as its calls have found it. Times are in microseconds.
 struct LatencyModel {
-  LinearFit first_token{
-      0.05}; // By the bytes to be computed up to it, the call's own and those ahead.
-  LinearFit next_token{0.005}; // By the number of calls that are running.
-  std::optional<double> call;  // How long one keeps its permit.
+  LinearFit first_token{0.05}; // Against the bytes to compute: its own and those ahead.
+  LinearFit next_token{0.005}; // Against the number of running calls.
+  std::optional<double> call;  // How long a call keeps its permit, as a moving average.
 };
 
 } // namespace warmgate::router

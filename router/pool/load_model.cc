@@ -120,12 +120,12 @@ void LoadModel::onGone(LoadShare& share, const Reply* reply) {
   }
   const double took = microsSince(share.sent_at);
   if (reply != nullptr) {
-    latency_.call =
-        latency_.call.value_or(took) + kCallWeight * (took - latency_.call.value_or(took));
+    const double usual = latency_.call.value_or(took);
+    latency_.call = usual + kCallWeight * (took - usual);
   }
   if (const int64_t tokens = reply != nullptr ? reply->outputTokens() : 0;
       tokens >= kMinOutputSample) {
-    // The prompts that were computed meanwhile are counted as interference of their own.
+    // Time spent meanwhile on other prompts is left out, since the cost model counts it separately.
     const double span = stage == Stage::Decode ? microsSince(share.answered_at) : took;
     const double prefill =
         static_cast<double>(computed_bytes_ - share.computed_before) * microsPerByte();
@@ -136,7 +136,7 @@ void LoadModel::onGone(LoadShare& share, const Reply* reply) {
   if (stage == Stage::Prefill) {
     streamed_bytes_ -= share.bytes;
   } else if (stage == Stage::Unseen) {
-    // If it ended before its prefill was due to, that is over all the same.
+    // A call that ends sooner than its predicted prefill has no prefill left.
     const double left =
         share.bytes_ahead + static_cast<double>(share.bytes) - took / microsPerByte();
     addUnseen(0);

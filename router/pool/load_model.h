@@ -24,8 +24,8 @@ struct LoadShare {
   size_t concurrency = 0;
   // When it had its first output.
   MonoTime answered_at;
-  size_t computed_before = 0;   // By its endpoint, in all.
-  std::optional<Duration> turn; // Since it was sent, or since the output before.
+  size_t computed_before = 0;   // The endpoint's total of computed bytes by then.
+  std::optional<Duration> turn; // Its own prefill time, less the wait for calls ahead.
 };
 
 // The work that one endpoint has been given and has not finished, and the pace at which it gets
@@ -42,16 +42,16 @@ public:
   void onAnswered(LoadShare& share, bool is_readable);
   // `reply` is null unless it ended well.
   void onGone(LoadShare& share, const Reply* reply = nullptr);
-  // Work whose end will not be seen, or is no call's.
+  // Adds a prefill whose end cannot be observed, or that belongs to no local call.
   void addUnseen(size_t bytes);
 
-  // The bytes to compute that it has lately been sent in a microsecond.
+  // The recent rate of uncached prompt bytes sent to it, per microsecond.
   double recentByteRate() const;
   size_t waitingBytes() const { return waiting_bytes_; }
   bool awaitsFirstToken() const { return streamed_bytes_ > 0; }
   // What is left of the prompts that it has been sent.
   double sentBytes() const;
-  // How much longer than any prediction it has kept all its new calls waiting.
+  // How long its first tokens are overdue, beyond a generous multiple of the prediction.
   double stalledMicros() const;
   // How often one of its calls ends.
   double microsBetweenEnds() const;

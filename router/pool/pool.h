@@ -38,10 +38,10 @@ public:
   const std::vector<Fallback>& fallbacks() const { return fallbacks_; }
   // The members, then the fallbacks.
   const std::vector<EndpointId>& all() const { return all_; }
-  // The members by salt, which is the same order at every gateway.
+  // A consistent-hashing ring: the members by salt, which is the same order at every gateway.
   const std::vector<std::pair<uint64_t, EndpointId>>& ring() const { return ring_; }
   bool isMember(EndpointId id) const { return std::ranges::binary_search(sorted_, id); }
-  // Null if it is none.
+  // Null if the endpoint is not a fallback.
   const Fallback* fallback(EndpointId id) const;
   bool hasAlternatives() const { return all_.size() > 1 || discovers_; }
   // The name to send to this endpoint. Empty keeps the client's.

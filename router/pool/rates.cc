@@ -7,7 +7,7 @@ namespace warmgate::router {
 namespace {
 
 constexpr double kAssumedBytesPerToken = 4;
-// A small model on a CPU. Guessing slow makes the gate patient until it has measured.
+// The speed of a small model on a CPU. A slow guess keeps the gate's timeouts long at first.
 constexpr double kAssumedPrefillMicros = 5000;
 constexpr double kAssumedFastPrefillMicros = 100;
 constexpr double kAssumedDecodeToPrefill = 20;
@@ -44,7 +44,7 @@ void Rates::learn(const Reply& reply, size_t prompt_bytes) {
     const double sample = static_cast<double>(prompt_bytes) / static_cast<double>(tokens);
     blend(bytes_per_token_, std::clamp(sample, 1.0, 8.0), 0.1);
   }
-  // One token is what a pre-warm or a probe asks for, and says nothing of answers.
+  // Pre-warms and test requests ask for one token, which says nothing of real answers.
   if (const int64_t tokens = reply.outputTokens(); tokens > 1) {
     blend(output_tokens_, static_cast<double>(tokens), 0.2);
   }
@@ -76,12 +76,8 @@ int64_t Rates::tokensIn(size_t bytes, const Prompt* prompt) const {
   return static_cast<int64_t>(static_cast<double>(bytes) / bytesPerToken(prompt));
 }
 
-size_t Rates::bytesOf(size_t tokens, const Prompt& prompt) const {
-  return static_cast<size_t>(static_cast<double>(tokens) * bytesPerToken(&prompt));
-}
-
-size_t Rates::bytesOf(size_t tokens) const {
-  return static_cast<size_t>(static_cast<double>(tokens) * bytesPerToken(nullptr));
+size_t Rates::bytesOf(size_t tokens, const Prompt* prompt) const {
+  return static_cast<size_t>(static_cast<double>(tokens) * bytesPerToken(prompt));
 }
 
 double Rates::prefillMicros() const {

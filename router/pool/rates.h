@@ -34,14 +34,13 @@ public:
   void assumeFast(bool fast) { fast_ = fast; }
 
   int64_t tokensIn(size_t bytes, const Prompt* prompt = nullptr) const;
-  size_t bytesOf(size_t tokens, const Prompt& prompt) const;
-  size_t bytesOf(size_t tokens) const;
+  size_t bytesOf(size_t tokens, const Prompt* prompt = nullptr) const;
   Duration prefillTime(size_t bytes) const;
   bool hasMeasuredPrefill() const { return prefill_.micros().has_value(); }
   double prefillMicrosPerByte() const { return prefillMicros() / bytesPerToken(nullptr); }
   Duration decodeTime(size_t tokens) const;
   std::optional<size_t> usualOutputTokens() const;
-  // By the output that was seen.
+  // Estimated from the output that was seen.
   int64_t outputTokensOf(const Reply& reply) const;
 
 private:
@@ -50,7 +49,7 @@ private:
 
   std::optional<double> bytes_per_token_;
   std::optional<double> output_tokens_;
-  // Sums that fade, over streams with their usage. An event may hold several tokens.
+  // Decaying sums over streams that reported usage, which give the tokens per event.
   double streamed_tokens_ = 0;
   double streamed_deltas_ = 0;
   bool fast_ = false;

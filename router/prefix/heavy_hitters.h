@@ -1,7 +1,6 @@
 #pragma once
 
 #include <algorithm>
-#include <optional>
 #include <utility>
 
 #include "config/base/units.h"
@@ -19,7 +18,7 @@ struct Heat {
   void add(double more, MonoTime now);
 };
 
-// A call whose first `shared` bytes another has had before.
+// A call whose first `shared` bytes were also in an earlier call.
 struct Sighting {
   const Fingerprint& prompt;
   size_t shared = 0;
@@ -27,8 +26,8 @@ struct Sighting {
   MonoTime now;
 };
 
-// The heat of the prefixes that are not among the hottest: a hash table in which two that collide
-// wear each other down, as in the Misra-Gries algorithm.
+// The heat of the prefixes that are not among the hottest. It is a hash table in which a collision
+// decrements the counter, as in the Misra-Gries algorithm.
 class HeatSketch {
 public:
   HeatSketch();
@@ -48,7 +47,7 @@ public:
     size_t blocks = 0;
   };
 
-  // Gives a new entry if the call's prefix has earned one of the `most` places.
+  // Returns a new entry if the call's prefix has earned one of the `most` places.
   Entry* count(const Sighting& seen, HeatSketch& sketch, size_t most) {
     const std::vector<BlockHash>& blocks = seen.prompt.blocks();
     size_t covered = 0;

@@ -46,7 +46,8 @@ template <typename Bytes>
   return std::reduce(words.begin(), words.end(), uint64_t{0}, std::bit_or()) != 0;
 }
 
-// Gives the start of the first stride that has one, or of what is left after the last whole stride.
+// Returns the start of the first stride that has one, or of what is left after the last whole
+// stride.
 template <typename Bytes>
 [[gnu::always_inline]] inline size_t skipUsual(std::string_view text, size_t at) {
   while (at + kStrideBytes < text.size() && !anyUnusualFrom<Bytes>(text.data() + at)) {
@@ -130,7 +131,7 @@ void appendCanonical(std::string& out, unsigned code_point) {
   }
 }
 
-// Appends the canonical form of the escape at `at`, and gives its length; 0 if it is broken.
+// Appends the canonical form of the escape at `at`, and returns its length; 0 if it is broken.
 size_t rewriteEscape(std::string_view text, size_t at, std::string& out) {
   if (text[at + 1] == '/') {
     out += '/';
@@ -154,7 +155,7 @@ size_t rewriteEscape(std::string_view text, size_t at, std::string& out) {
 } // namespace
 
 size_t findUnusualEscape(std::string_view text, size_t from) {
-  // Text that escapes all but ASCII has its next one at hand.
+  // In text that escapes all non-ASCII characters the next escape is near, so look there first.
   for (const size_t near = std::min(from + 8, text.size()); from + 1 < near; ++from) {
     if (unusualAt(text.data() + from)) {
       return from;

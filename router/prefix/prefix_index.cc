@@ -204,7 +204,7 @@ void PrefixIndex::rekey(Hash old_key, Hash new_key) {
   nodes_.insert(std::move(entry));
 }
 
-// Gives the new node that takes over the first `blocks` of this one's edge.
+// Returns the new node that takes over the first `blocks` of this one's edge.
 PrefixIndex::Node& PrefixIndex::split(Node& node, size_t blocks) {
   rekey(node.edge.front().hash, node.edge[blocks].hash);
   Node& upper = addChild(nullptr, std::span(node.edge).first(blocks));

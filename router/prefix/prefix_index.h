@@ -30,7 +30,7 @@ public:
   // All that is known of one prompt. It is valid until the index changes.
   class Path {
   public:
-    // How much of it any call has had before.
+    // The length of its longest prefix that any earlier call had.
     size_t known() const { return steps_.empty() ? 0 : steps_.back().length; }
     // Whether it only adds to the end of an earlier prompt, as a conversation's next turn does.
     bool continues() const { return continues_; }
@@ -49,7 +49,7 @@ public:
 
     struct Step {
       const Node* node;
-      size_t length; // Matched through it.
+      size_t length; // The bytes matched up to and including this node.
     };
 
     std::vector<Step> steps_;
@@ -60,7 +60,7 @@ public:
     EndpointId endpoint = 0;
     MonoTime now;
     MonoTime evicted; // What was last used up to then has to become warm again.
-    // Hears how many bytes were last used when, for those that had been.
+    // Called for each part that was used before, with its size and the time of that use.
     std::function<void(size_t bytes, MonoTime last_used)> on_reused;
   };
 
@@ -69,7 +69,8 @@ public:
   PrefixIndex& operator=(const PrefixIndex&) = delete;
 
   void recordUse(const Fingerprint& prompt, size_t length, const Use& use);
-  // Takes back a use from `first` to `last` of what lies beyond `kept`. Gives the bytes taken back.
+  // Takes back a use from `first` to `last` of what lies beyond `kept`. Returns the bytes taken
+  // back.
   size_t retractUse(const Fingerprint& prompt, size_t kept, EndpointId endpoint, MonoTime first,
                     MonoTime last);
   void recordWarm(const Fingerprint& prompt, size_t length, EndpointId endpoint, MonoTime now);

@@ -40,15 +40,14 @@ Comparison compareBlocks(const Prompt& left, const Prompt& right, size_t positio
 } // namespace
 
 size_t Fingerprint::blocksWithin(size_t length) const {
-  const auto within = [length](const BlockHash& mark) { return mark.end <= length; };
-  return std::partition_point(blocks_.begin(), blocks_.end(), within) - blocks_.begin();
+  return std::ranges::upper_bound(blocks_, length, {}, &BlockHash::end) - blocks_.begin();
 }
 
 size_t Fingerprint::commonBlocks(const Fingerprint& other) const {
   // Hashes are chained, so once they differ they stay different.
   const BlockHash* first = blocks_.data();
-  const auto same = [&](const BlockHash& mark) {
-    return mark.hash == other.blocks_[&mark - first].hash;
+  const auto same = [&](const BlockHash& block) {
+    return block.hash == other.blocks_[&block - first].hash;
   };
   return std::partition_point(first, first + std::min(blocks_.size(), other.blocks_.size()), same) -
          first;
@@ -70,13 +69,13 @@ Prompt::Prompt(std::vector<Piece> pieces, Hash scope, const Hasher& hasher,
     plain_text_ =
         plain_text_ && piece.kind != Piece::Kind::Media && piece.kind != Piece::Kind::TokenIds;
   }
-  std::vector<BlockHash> marks;
-  marks.reserve(count);
-  marks.push_back({scope, 0});
+  std::vector<BlockHash> blocks;
+  blocks.reserve(count);
+  blocks.push_back({scope, 0});
   Hash chain = scope;
   const auto add = [&](Hash block, const Piece& piece, size_t offset, size_t length) {
     chain = extend(chain, block, tagOf(piece, offset));
-    marks.emplace_back() = {chain, piece.start + offset + length};
+    blocks.emplace_back() = {chain, piece.start + offset + length};
   };
   for (const Piece& piece : pieces_) {
     if (!piece.divisible()) {
@@ -90,17 +89,15 @@ Prompt::Prompt(std::vector<Piece> pieces, Hash scope, const Hasher& hasher,
           piece, offset, block.size());
     }
   }
-  fingerprint_ = std::make_shared<const Fingerprint>(std::move(marks));
+  fingerprint_ = std::make_shared<const Fingerprint>(std::move(blocks));
 }
 
 const Piece& Prompt::pieceAt(size_t position) const {
-  const auto before = [position](const Piece& piece) { return piece.start <= position; };
-  return *std::prev(std::partition_point(pieces_.begin(), pieces_.end(), before));
+  return *std::prev(std::ranges::upper_bound(pieces_, position, {}, &Piece::start));
 }
 
 std::string_view Prompt::blockFrom(size_t position) const {
-  const auto before = [position](const Piece& piece) { return piece.end() <= position; };
-  const auto from = std::partition_point(pieces_.begin(), pieces_.end(), before);
+  const auto from = std::ranges::upper_bound(pieces_, position, {}, &Piece::end);
   if (const auto next = std::ranges::find_if(from, pieces_.end(), &Piece::divisible);
       next != pieces_.end()) {
     return next->text.substr(std::max(position, next->start) - next->start, kBlockBytes);
@@ -144,12 +141,12 @@ size_t Prompt::lengthThrough(size_t messages, size_t bytes) const {
 Comparison compare(Prefix left, Prefix right) {
   const Fingerprint& a = *left.prompt->fingerprint();
   const Fingerprint& b = *right.prompt->fingerprint();
-  const size_t marks = a.commonBlocks(b);
-  if (marks == 0) {
+  const size_t same_blocks = a.commonBlocks(b);
+  if (same_blocks == 0) {
     return {0, orderOf(a.blocks()[0].hash, b.blocks()[0].hash)};
   }
   const size_t shorter = std::min(left.length, right.length);
-  const size_t position = a.blocks()[marks - 1].end;
+  const size_t position = a.blocks()[same_blocks - 1].end;
   if (position < shorter) {
     const Comparison blocks = compareBlocks(*left.prompt, *right.prompt, position);
     if (blocks.common < shorter) {

@@ -38,13 +38,13 @@ struct Piece {
   Kind kind = Kind::Text;
   CacheControl marker = CacheControl::None; // The client's, at its end.
   bool markable = false;                    // The provider would take a marker in it.
-  bool has_marker_key = false;              // Even with a null, which another must not repeat.
-  uint32_t first_block = kUnhashed; // Its place among hashes of blocks that are already known.
-  size_t message = 0;               // Its message's place in the list.
-  std::string_view text;            // Canonical text, or token ids of kTokenIdBytes each.
-  Hash digest;                      // For the other kinds.
-  size_t length = 0;                // Never 0.
-  Span source;                      // The inside of its string.
+  bool has_marker_key = false;              // Even a null one, since a key must not appear twice.
+  uint32_t first_block = kUnhashed;         // Its first index in `known_blocks`.
+  size_t message = 0;                       // Its message's place in the list.
+  std::string_view text;                    // Canonical text, or token ids of kTokenIdBytes each.
+  Hash digest;                              // For the other kinds.
+  size_t length = 0;                        // Never 0.
+  Span source;                              // The inside of its string.
   Span part;        // Empty unless the content is a list of parts. For Tools, the last of them.
   size_t start = 0; // Its position; set by Prompt.
 

@@ -2,9 +2,9 @@
 
 #include <algorithm>
 #include <array>
-#include <cctype>
 
 #include "config/base/json_reader.h"
+#include "config/base/text.h"
 #include "router/protocol/dialect.h"
 
 namespace warmgate::router {
@@ -35,16 +35,13 @@ constexpr auto kOtherInferencePaths = std::to_array<std::string_view>({
     "/v1/tokenize",
 });
 
-// The endpoint's key goes with the path, so no server may be able to read it as another.
+// The request carries the endpoint's key, so no server may normalize this path into another.
 bool isPlainApiPath(std::string_view path) {
-  return path.starts_with("/v1/") && path.find("/.") == std::string_view::npos &&
-         path.find("//") == std::string_view::npos &&
-         std::ranges::all_of(path, [](unsigned char c) {
-           return std::isalnum(c) != 0 || c == '/' || c == '_' || c == '-' || c == '.' || c == ':';
-         });
+  return path.starts_with("/v1/") && !config::contains(path, "/.") &&
+         !config::contains(path, "//") && config::isAlphanumericOr(path, "/_-.:");
 }
 
-// Servers have other things to post to beside the ids, and those name a model.
+// A POST under these paths may be inference and not name an id, so its id must look like one.
 std::string_view storedIdIn(std::string_view method, std::string_view path) {
   for (const std::string_view collection :
        {"/v1/responses/", "/v1/chat/completions/", "/v1/conversations/"}) {

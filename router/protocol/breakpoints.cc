@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <ranges>
-#include <span>
 
 #include "router/protocol/dialect.h"
 

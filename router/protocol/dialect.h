@@ -11,7 +11,7 @@
 
 namespace warmgate::router {
 
-// What sets one API apart, as far as a table can say it.
+// The differences between APIs that are plain data.
 struct DialectTraits {
   Api api = Api::OtherOpenAi;
   config::ApiFamily family = config::ApiFamily::OpenAi;
@@ -44,8 +44,10 @@ public:
   explicit Dialect(const DialectTraits& traits) : DialectTraits(traits) {}
   virtual ~Dialect() = default;
 
-  // The lowest limit on output that a request may have beside this member.
-  virtual size_t leastOutputWith(std::string_view key, std::string_view flattened) const = 0;
+  // The lowest limit on output that the API accepts in a request with this member.
+  virtual size_t leastOutputWith(std::string_view /*key*/, std::string_view /*flattened*/) const {
+    return 0;
+  }
 
   // Whether the provider's automatic cache marker can stand at the end of this piece.
   virtual bool takesAutomaticMarker(const Piece& piece, const BodyLayout& layout) const = 0;
@@ -65,9 +67,9 @@ public:
   virtual bool isToolCallId(std::string_view field_path) const = 0;
   virtual std::string toolResult(std::string_view id, bool is_custom_tool) const = 0;
 
-  // Reads a field that only this API has. It takes the API's own wrapper off the path.
-  virtual void readField(std::string_view& field_path, std::string_view text,
-                         ReplyPart& part) const = 0;
+  // Reads a reply's field that only this API has, and strips the API's wrapper from the path.
+  virtual void readField(std::string_view& /*field_path*/, std::string_view /*text*/,
+                         ReplyPart& /*part*/) const {}
   // The stream's fast path: whether an event surely has output and nothing else.
   virtual bool isPlainDelta(std::string_view data) const = 0;
 

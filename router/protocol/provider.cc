@@ -4,6 +4,8 @@
 #include <array>
 #include <charconv>
 
+#include "config/base/text.h"
+
 namespace warmgate::router {
 namespace {
 
@@ -32,7 +34,7 @@ constexpr auto kAnthropicMinimums = std::to_array<Minimum>({
 
 ModelRules anthropicRules(std::string_view model) {
   const auto* known = std::ranges::find_if(kAnthropicMinimums, [model](const Minimum& row) {
-    return model.find(row.model) != std::string_view::npos;
+    return config::contains(model, row.model);
   });
   return {.at_breakpoints = true,
           .min_tokens = known != kAnthropicMinimums.end() ? known->tokens : kUsualMinTokens,

@@ -23,7 +23,7 @@ struct Recipient {
   const config::EngineProfile& profile() const { return config::profileOf(engine); }
 };
 
-// Any other endpoint has none of them, unless it resells one of OpenAI's reasoning models.
+// Only hosted providers have cache rules. Any metered endpoint may serve a reasoning model.
 ModelRules rulesFor(const config::Endpoint& endpoint, std::string_view model);
 
 } // namespace warmgate::router

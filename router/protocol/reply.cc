@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <array>
 #include <bit>
-#include <cctype>
 #include <cmath>
 #include <cstring>
 
@@ -23,9 +22,7 @@ constexpr size_t kMaxIdBytes = 256;
 constexpr size_t kMaxItemIds = 1024;
 
 bool looksLikeCode(std::string_view text) {
-  return text.size() <= kMaxCodeBytes && std::all_of(text.begin(), text.end(), [](char c) {
-           return std::isalnum(static_cast<unsigned char>(c)) != 0 || c == '_' || c == '-';
-         });
+  return text.size() <= kMaxCodeBytes && config::isAlphanumericOr(text, "_-");
 }
 
 // Compares two of the key's letters at 16 places at once. glibc's memmem would first build a table.

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <optional>
 #include <string>
 #include <string_view>
 
@@ -50,8 +49,8 @@ struct Reply {
   void observeEndOfBody(std::string_view end);
   // The data of one stream event. An ordinary delta after the first is not parsed.
   void observeEvent(std::string_view data);
-  // What an event's first line tells. That is all there is to read if it is a stored response's,
-  // or too long, as a last event that repeats the response can be.
+  // Reads an event's first line only. That is for a stored response's events, and for one that is
+  // too long to parse, such as a last event that repeats the whole response.
   void observeEventName(std::string_view raw);
   // Whether a stream that ends here has lost nothing.
   bool isWhole(size_t choices) const;

@@ -21,7 +21,7 @@ struct PrefixHint {
   static Result<PrefixHint> parse(std::string_view header);
 };
 
-// All beside the body that decides whose cache a call may use.
+// Everything but the body that decides whose cache a call may use.
 struct Scope {
   std::string_view model;         // As the endpoint will see it.
   Hash credential;                // The client's, if that goes upstream.
@@ -30,7 +30,7 @@ struct Scope {
   bool prefers_provider = hosted; // Not only as a fallback. More settings split a provider's cache.
 };
 
-// A call's body, read. It does not change once the router has seen it.
+// A call's parsed body. It does not change once the router has seen it.
 struct Request {
   // What owns this and its body. The router hands it back with the order for a pre-warm.
   std::any owner;
@@ -61,7 +61,7 @@ struct Request {
     return scan.layout.least_output <= 1 && !scan.has_effects &&
            !(scan.has_server_tools && scan.forces_tool);
   }
-  // The furthest within the shareable part, or 0.
+  // The position of the last breakpoint within the shareable part, or 0.
   size_t lastBreakpoint() const;
   bool canReadAt(size_t position) const;
   bool canAddMarker(size_t position) const;

@@ -50,9 +50,8 @@ struct BodyLayout {
   bool wants_json_object = false;
   size_t least_output = 0; // The lowest limit that its settings allow at Anthropic.
   size_t markers = 0;      // Including the automatic one.
-  CacheControl automatic_marker =
-      CacheControl::None; // The provider puts it at the end of the prompt.
-  CacheControl least_lifetime = CacheControl::Usual; // For all of its markers.
+  CacheControl automatic_marker = CacheControl::None; // Added by the provider, at the end.
+  CacheControl least_lifetime = CacheControl::Usual;  // For all of its markers.
 };
 
 // The id of stored state that a request uses.
@@ -71,12 +70,12 @@ struct ScannedBody {
   bool bypasses_gate = false; // A pre-warm would have effects, or its answer proves no warmth.
   bool has_server_tools = false;
   bool forces_tool = false;
-  bool has_effects = false;       // A pre-warm of it would continue, spend or run something.
-  bool has_unknown_key = false;   // Which might have effects, for all that is known.
+  bool has_effects = false;       // A pre-warm of it would have side effects.
+  bool has_unknown_key = false;   // An unknown member might have side effects.
   bool several_sequences = false; // Several choices, or a batch of prompts.
 
   std::vector<Reference> references;
-  // What else it asks to run beside `model`. An empty name stands for one that cannot be told.
+  // Models that it asks to run beside `model`. An empty name means one that cannot be identified.
   std::vector<std::string> other_models;
   bool is_background = false;
 

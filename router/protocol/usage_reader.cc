@@ -4,6 +4,8 @@
 #include <array>
 #include <cmath>
 
+#include "config/base/text.h"
+
 namespace warmgate::router {
 namespace {
 
@@ -37,9 +39,8 @@ constexpr auto kSpellings = std::to_array<Spelling>({
 });
 
 void readCount(std::string_view path, const JsonField& field, Usage& usage) {
-  for (const std::string_view details : {"prompt_tokens_details.", "input_tokens_details."}) {
-    path.remove_prefix(path.starts_with(details) ? details.size() : 0);
-  }
+  config::takePrefix(path, "prompt_tokens_details.");
+  config::takePrefix(path, "input_tokens_details.");
   if (const auto* known = std::ranges::find(kSpellings, path, &Spelling::name);
       known != kSpellings.end()) {
     usage.*known->count = std::max(usage.*known->count, field.count());
@@ -61,10 +62,9 @@ void addTo(Usage& sum, const Usage& more) {
 } // namespace
 
 void UsageReader::read(std::string_view path, const JsonField& field) {
-  constexpr std::string_view kIterations = "iterations";
   is_empty_ = false;
-  if (path.starts_with(kIterations)) {
-    readIteration(path.substr(kIterations.size()), field);
+  if (config::takePrefix(path, "iterations")) {
+    readIteration(path, field);
   } else if (path == "total_tokens") {
     total_tokens_ = field.count();
   } else if (const auto dollars = path == "cost" ? field.amount() : std::nullopt) {

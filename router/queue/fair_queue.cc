@@ -63,15 +63,14 @@ std::vector<Call*> FairQueue::front(MonoTime now, size_t most) const {
 }
 
 std::vector<Call*> FairQueue::back(size_t most) const {
-  const auto longest = std::ranges::max_element(
-      flows_, {}, [](const auto& flow) { return flow.second.calls.size(); });
-  std::vector<Call*> calls(longest == flows_.end() ? 0
-                                                   : std::min(most, longest->second.calls.size()));
-  if (!calls.empty()) {
-    std::transform(std::prev(longest->second.calls.end(), std::ssize(calls)),
-                   longest->second.calls.end(), calls.begin(),
-                   [](const auto& entry) { return entry.second; });
+  if (flows_.empty()) {
+    return {};
   }
+  const auto length_of = [](const auto& flow) { return flow.second.calls.size(); };
+  const auto& longest = std::ranges::max_element(flows_, {}, length_of)->second.calls;
+  std::vector<Call*> calls(std::min(most, longest.size()));
+  std::transform(std::prev(longest.end(), std::ssize(calls)), longest.end(), calls.begin(),
+                 [](const auto& entry) { return entry.second; });
   return calls;
 }
 

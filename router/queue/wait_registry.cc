@@ -5,8 +5,6 @@
 #include <span>
 #include <utility>
 
-#include "router/queue/fair_queue.h"
-
 namespace warmgate::router {
 namespace {
 
@@ -87,10 +85,11 @@ Call* WaitRegistry::outranked(const Call& call) const {
   if (flows.empty()) {
     return nullptr;
   }
-  const auto& last_flow = std::ranges::max_element(flows, {}, [](const auto& flow) {
-                            const Call& last = **flow.second.begin();
-                            return std::tuple(-last.qos.priority, flow.second.size(), last.id);
-                          })->second;
+  const auto rank = [](const auto& flow) {
+    const Call& last = **flow.second.begin();
+    return std::tuple(-last.qos.priority, flow.second.size(), last.id);
+  };
+  const auto& last_flow = std::ranges::max_element(flows, {}, rank)->second;
   Call* last = *last_flow.begin();
   if (last->qos.priority != call.qos.priority) {
     return last->qos.priority < call.qos.priority ? last : nullptr;

@@ -5,6 +5,7 @@
 #include <set>
 #include <string>
 
+#include "router/call/call.h"
 #include "router/stats.h"
 
 namespace warmgate::router {
@@ -36,7 +37,7 @@ public:
   // The deadline follows from what is left of the call's `hold_max` or `max_wait`, or from a
   // fallback's `after`, the `slo` or a retry's backoff.
   void enter(Call& call, journal::Code reason);
-  // Leaves it unassigned, and gives the time that this wait took. The call keeps its place, since
+  // Leaves it unassigned, and returns the time that this wait took. The call keeps its place, since
   // it may wait again.
   Duration leave(Call& call);
   // The call is sent, refused or gone.
@@ -58,15 +59,15 @@ private:
   };
 
   const PoolWaits& waitsOf(const Call& call) const;
-  // The last of the pool's queued calls, if it has a lower priority, or the same and a tenant that
-  // has far more than its share.
+  // The queued call that this one may displace: the last, if it has a lower priority, or the same
+  // priority and a tenant with far more than its share.
   Call* outranked(const Call& call) const;
 
   const Clock& clock_;
   TimerQueue& timers_;
   std::map<std::string, PoolWaits> pools_;
   std::array<size_t, journal::kWaitCodeCount> by_reason_{};
-  WaitedMicros ends_less_starts_{}; // Sums of the moments at which waits ended and began.
+  WaitedMicros ends_less_starts_{}; // The sum of waits' end times, less their start times.
   size_t held_bytes_ = 0;
   size_t max_held_bytes_ = 0;
 };

@@ -5,7 +5,7 @@
 namespace warmgate::router {
 namespace {
 
-constexpr size_t kMaxRoom = 256 * kMiB;
+constexpr size_t kMaxStoredBytes = 256 * kMiB;
 constexpr size_t kLargestShare = 4;
 
 // Its text may be there twice, as it came and in canonical form.
@@ -17,7 +17,7 @@ size_t bytesOf(const std::shared_ptr<const Request>& request) {
 
 void StoredPrefixes::configure(const config::Config& config,
                                std::span<const std::shared_ptr<Pool>> pools) {
-  room_ = std::min(config.limits.max_buffered / 8, kMaxRoom);
+  max_bytes_ = std::min(config.limits.max_buffered / 8, kMaxStoredBytes);
   std::set<std::string> key_names;
   for (const auto& key : config.keys) {
     key_names.insert(key.name);
@@ -28,7 +28,7 @@ void StoredPrefixes::configure(const config::Config& config,
   for (const std::shared_ptr<Pool>& pool : pools) {
     const config::Route& route = pool->route();
     if (routes_.contains(route.model)) {
-      continue; // It is never used.
+      continue; // An earlier route with this name shadows it.
     }
     RoutePrefixes& stored = routes_[route.model] = std::move(before[route.model]);
     if (stored.pool && stored.pool->route().upstream_model != route.upstream_model) {
@@ -66,7 +66,7 @@ void StoredPrefixes::fit(RoutePrefixes* first) {
   }
   bytes_ += pinned_bytes_;
   const auto shrink = [this](RoutePrefixes& stored) {
-    while (bytes_ > room_ && !stored.hot.entries.empty()) {
+    while (bytes_ > max_bytes_ && !stored.hot.entries.empty()) {
       bytes_ -= bytesIn(stored);
       stored.hot.dropColdest(now_);
       bytes_ += bytesIn(stored);
@@ -91,7 +91,7 @@ size_t StoredPrefixes::count(const config::Route& route, Sighting seen) {
     return 0;
   }
   RoutePrefixes& stored = routes_.at(route.model);
-  seen.shared = 2 * seen.shared <= room_ / kLargestShare ? seen.shared : 0;
+  seen.shared = 2 * seen.shared <= max_bytes_ / kLargestShare ? seen.shared : 0;
   if (stored.hot.count(seen, sketch_, stored.pool->route().prewarm.rewarm) == nullptr) {
     return 0;
   }
@@ -126,7 +126,7 @@ bool StoredPrefixes::pin(const std::string& route, Pin pin) {
   }
   // Those of the config are in memory anyway.
   if (!pin.from_config &&
-      (pinned_bytes_ + bytesOf(pin.request) > room_ || pins.size() >= kMaxPins)) {
+      (pinned_bytes_ + bytesOf(pin.request) > max_bytes_ || pins.size() >= kMaxPins)) {
     return false;
   }
   pins.push_back(std::move(pin));

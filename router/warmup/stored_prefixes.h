@@ -23,16 +23,16 @@ public:
   };
 
   // A route keeps its prefixes while it has the same `model` and `upstream_model`. Removing a key
-  // drops all the hot ones, since some may be its text.
+  // drops all the hot ones, since some may hold that tenant's text.
   void configure(const config::Config& config, std::span<const std::shared_ptr<Pool>> pools);
 
   bool keepsHot(const config::Route& route) const;
-  // Gives the length of a prefix that has become hot enough to keep, or 0.
+  // Returns the length of a prefix that has become hot enough to keep, or 0.
   size_t count(const config::Route& route, Sighting seen);
   // The copy of the prefix with this `id` that `count` asked for.
   void keep(const std::string& route, Hash id, std::shared_ptr<const Request> copy, size_t length);
 
-  // False if there is no room.
+  // False if the limit on pins, or on their bytes, has been reached.
   bool pin(const std::string& route, Pin pin);
   size_t unpin(bool from_config);
 
@@ -61,7 +61,7 @@ private:
   std::map<std::string, RoutePrefixes> routes_;
   HeatSketch sketch_;
   MonoTime now_;
-  size_t room_ = 0;
+  size_t max_bytes_ = 0;
   size_t bytes_ = 0;
   size_t pinned_bytes_ = 0;
   size_t pins_ = 0;

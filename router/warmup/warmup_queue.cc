@@ -43,23 +43,24 @@ void WarmupQueue::refill(bool hot_too) {
   if (status.isStopping() || status.role() == config::Role::Decode) {
     return;
   }
-  // More than fit would only push out the hottest, which go first.
-  size_t room = report.kv && report.kv->tokens ? view_.rates.bytesOf(*report.kv->tokens) : SIZE_MAX;
+  // Pre-warms beyond the cache's capacity would evict the hottest prefixes, which are sent first.
+  size_t space =
+      report.kv && report.kv->tokens ? view_.rates.bytesOf(*report.kv->tokens) : SIZE_MAX;
   size_t slots = report.slots > 0 ? report.slots : SIZE_MAX;
   for (BackgroundPrewarm& order : stored_.prewarmsFor(view_.endpoint, hot_too, view_.clock.now)) {
     const Request& request = *order.request;
     const bool lacks_model = status.profile().checks_model_name &&
-                             status.lists(upstreamModel(order.pool->route(), request)) == false;
+                             status.lacks(upstreamModel(order.pool->route(), request));
     const ModelRules rules = view_.rulesOf(*order.pool, request);
     order.length = rules.at_breakpoints ? request.lastBreakpoint() : order.length;
     const bool is_too_short = order.length <= view_.rates.bytesOf(rules.min_tokens);
     const bool may_go = (request.caller == Hash() || report.takes_own_requests) &&
                         view_.policyFor(*order.pool, request).isHarmless(order.length);
     if (lacks_model || is_too_short || !may_go ||
-        !status.profile().serves(request.dialect().family) || order.length > room || slots == 0) {
+        !status.profile().serves(request.dialect().family) || order.length > space || slots == 0) {
       continue;
     }
-    room -= order.length;
+    space -= order.length;
     --slots;
     if (needs(order)) {
       pending_.push_back(std::move(order));
@@ -112,8 +113,7 @@ WarmerId WarmupQueue::run(BackgroundPrewarm order) {
 
 void WarmupQueue::onPrewarmFailed(WarmerId id) {
   next_pin_check_ = id == last_sent_ ? view_.clock.now + kPauseAfterFailure : next_pin_check_;
-  // A burst's prefix stays in the estimate of the cache, since its calls go on without the
-  // pre-warm.
+  // Only a background pre-warm is retracted: a burst's calls still go on to compute their prefix.
   if (const Warmer& prewarm = gate_.warmers.at(id); prewarm.as<kind::Prewarm>()->is_background) {
     const Fingerprint& prompt = *prewarm.prompt().fingerprint();
     const size_t warm = view_.index.pathOf(prompt)

@@ -18,9 +18,9 @@ public:
   void begin();
   void clear();
   bool isWarming() const { return warming_until_.has_value(); }
-  // Whether it has sent one.
+  // Sends the next pre-warm that is still needed, and returns whether it did.
   bool runNext(bool has_permit);
-  // For a pre-warm of the caller's own. It needs a spare permit.
+  // Sends one pre-warm at once, outside the queue. The endpoint must have a spare permit.
   WarmerId run(BackgroundPrewarm order);
   // A pre-warm has ended unanswered, and the gate has not yet heard of that.
   void onPrewarmFailed(WarmerId id);

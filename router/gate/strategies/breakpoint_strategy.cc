@@ -26,7 +26,7 @@ size_t deepestBetween(const Request& writer, const Request& reader, size_t commo
   return deepest;
 }
 
-// What a call could read of all that `writer` leaves within `common`, with our marker if need be.
+// The deepest entry of `writer` within `common` that the call could read, if need be by our marker.
 size_t usableOf(const Request& writer, std::optional<size_t> mark, size_t common,
                 const Call& call) {
   const auto is_usable = [&](size_t position) {
@@ -82,7 +82,7 @@ BreakpointStrategy::WarmStart BreakpointStrategy::warmStartOf(const Call& call) 
     mark = entry.split;
     if (mark != entry.position && !call.request->canReadAt(entry.position)) {
       if (mark) {
-        return false; // It would need two.
+        return false; // The call would need two markers of ours.
       }
       mark = entry.position;
     }
@@ -107,15 +107,13 @@ Leases::Match BreakpointStrategy::peerOf(const Call& call, PeerEvent::Role role)
 
 Plan BreakpointStrategy::plan(const Call& call, const Sharers& sharers) const {
   const size_t warm = warmLength(call);
+  const Plan pass = Plan::pass(warm > 0 ? Verdict::Warm : Verdict::Lone);
   if (call.request->shareable < warm + call.min_shared) {
-    return Plan::pass(warm > 0 ? Verdict::Warm : Verdict::Lone);
+    return pass;
   }
   const size_t floor = std::max(warm + call.min_shared, sharers.shortest);
-  if (const std::optional<Plan> wait = planWait(call, sharers, floor)) {
-    return *wait;
-  }
-  return planPrewarm(call, sharers, floor)
-      .value_or(Plan::pass(warm > 0 ? Verdict::Warm : Verdict::Lone));
+  const std::optional<Plan> wait = planWait(call, sharers, floor);
+  return wait ? *wait : planPrewarm(call, sharers, floor).value_or(pass);
 }
 
 std::optional<Plan> BreakpointStrategy::planWait(const Call& call, const Sharers& sharers,
@@ -129,17 +127,9 @@ std::optional<Plan> BreakpointStrategy::planWait(const Call& call, const Sharers
       call.shareable(), floor, [&](const Warmer& other, size_t common) {
         return usableOf(*other.request, other.mark(), common, call);
       });
-  const bool can_join = warmer.common >= floor;
-  const auto lead = among_calls(cold_.streamed());
-  if (const auto wait = planAwaitPeer(call, peerOf(call, PeerEvent::Role::Warmer),
-                                      std::max(lead.common, warmer.common), floor)) {
+  if (const auto wait = planWaitForWarmer(call, peerOf(call, PeerEvent::Role::Warmer),
+                                          among_calls(cold_.streamed()), warmer, floor)) {
     return wait;
-  }
-  if (lead.common >= (can_join ? warmer.common + call.min_shared : floor)) {
-    return Plan{step::Follow{lead.owner}, lead.common};
-  }
-  if (can_join) {
-    return Plan{step::Join{warmer.owner}, warmer.common};
   }
   const auto unstreamed = among_calls(cold_.unstreamed());
   if (unstreamed.common >= floor) {
@@ -240,7 +230,7 @@ void BreakpointStrategy::record(const Writes& writes, const ModelRules& rules,
     breakpoints.push_back({*writes.mark, writes.request.scan.layout.least_lifetime});
     split = prompt.pieceAt(*writes.mark - 1).end() > *writes.mark ? writes.mark : std::nullopt;
   }
-  const size_t shortest = view_.rates.bytesOf(rules.min_tokens, prompt);
+  const size_t shortest = view_.rates.bytesOf(rules.min_tokens, &prompt);
   for (const auto& [position, marker] : breakpoints) {
     if (position >= shortest && position <= writes.length) {
       entries_.record(prompt, {position, split <= position ? split : std::nullopt,

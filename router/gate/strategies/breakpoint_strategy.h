@@ -42,7 +42,7 @@ private:
   };
 
   WarmStart warmStartOf(const Call& call) const;
-  // With what the call could read of it, in place of what they share.
+  // The best lease of another gateway. `common` is the length that the call could read from it.
   Leases::Match peerOf(const Call& call, PeerEvent::Role role) const;
   // `floor` is the shortest prefix that is worth a wait.
   std::optional<Plan> planWait(const Call& call, const Sharers& sharers, size_t floor) const;

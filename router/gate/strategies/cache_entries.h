@@ -44,7 +44,7 @@ public:
   }
 
 private:
-  // Under the hash of the last whole block before its end.
+  // An entry is keyed by the hash of the last whole block before its end.
   struct Stored {
     Entry entry;
     size_t rest = 0; // A hash of the text from there to its end.

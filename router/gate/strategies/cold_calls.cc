@@ -15,16 +15,6 @@ Duration timeoutFor(const Call& waiter, MonoTime sent_at, size_t cold_bytes,
 
 } // namespace
 
-PromptSet<Call>& ColdCalls::setOf(const Call& call) {
-  return call.attempt.shows_prefill ? streamed_ : unstreamed_;
-}
-
-void ColdCalls::erase(Call& call) {
-  if (call.attempt.cold_position) {
-    setOf(call).erase(call.attempt.cold_position);
-  }
-}
-
 std::optional<MonoTime> ColdCalls::unseenSince(const Call& call, size_t length,
                                                const EndpointView& view) const {
   if (const Match own = unstreamed_.nearest(call.shareable());
@@ -59,12 +49,21 @@ std::optional<Plan> planTimedWait(const Call& call, Leases::Match first, const E
   return Plan{step::AwaitPeer{first.lease, timeout}, first.common};
 }
 
-std::optional<Plan> planAwaitPeer(const Call& call, Leases::Match peer, size_t local,
-                                  size_t floor) {
-  if (peer.common < (local >= floor ? local + call.min_shared : floor)) {
-    return std::nullopt;
+std::optional<Plan> planWaitForWarmer(const Call& call, Leases::Match peer, ColdCalls::Match lead,
+                                      PromptSet<Warmer>::Match warmer, size_t floor) {
+  const auto enough_to_beat = [&](size_t covered) {
+    return covered >= floor ? covered + call.min_shared : floor;
+  };
+  if (peer.common >= enough_to_beat(std::max(lead.common, warmer.common))) {
+    return Plan{step::AwaitPeer{peer.lease}, peer.common};
   }
-  return Plan{step::AwaitPeer{peer.lease}, peer.common};
+  if (lead.common >= enough_to_beat(warmer.common)) {
+    return Plan{step::Follow{lead.owner}, lead.common};
+  }
+  if (warmer.common >= floor) {
+    return Plan{step::Join{warmer.owner}, warmer.common};
+  }
+  return std::nullopt;
 }
 
 } // namespace warmgate::router

@@ -11,7 +11,7 @@ public:
   using Match = PromptSet<Call>::Match;
 
   void insert(Call& call) { call.attempt.cold_position = setOf(call).insert(call.whole(), call); }
-  void erase(Call& call);
+  void erase(Call& call) { setOf(call).erase(call.attempt.cold_position); }
   const PromptSet<Call>& streamed() const { return streamed_; }
   const PromptSet<Call>& unstreamed() const { return unstreamed_; }
   // As `WarmingStrategy::unseenSince`, other gateways' calls included.
@@ -19,7 +19,9 @@ public:
                                       const EndpointView& view) const;
 
 private:
-  PromptSet<Call>& setOf(const Call& call);
+  PromptSet<Call>& setOf(const Call& call) {
+    return call.attempt.shows_prefill ? streamed_ : unstreamed_;
+  }
 
   PromptSet<Call> streamed_;
   PromptSet<Call> unstreamed_;
@@ -32,7 +34,9 @@ std::optional<Plan> planTimedWait(const Call& call, ColdCalls::Match first,
 // The same for another gateway's call.
 std::optional<Plan> planTimedWait(const Call& call, Leases::Match first, const EndpointView& view);
 
-// Another gateway's warmer, if it covers enough more than the `local` bytes that one here does.
-std::optional<Plan> planAwaitPeer(const Call& call, Leases::Match peer, size_t local, size_t floor);
+// Picks a warmer that covers at least `floor` bytes. It prefers this gate's own `warmer`, then a
+// streamed `lead`, then another gateway's `peer`, unless a later one covers `min_shared` more.
+std::optional<Plan> planWaitForWarmer(const Call& call, Leases::Match peer, ColdCalls::Match lead,
+                                      PromptSet<Warmer>::Match warmer, size_t floor);
 
 } // namespace warmgate::router

@@ -36,7 +36,7 @@ void HoldRecord::onHeld(WarmerId warmer, bool hit, MonoTime now) {
   }
   if (hit) {
     useless_warmers_ = 0;
-    last_judged_ = warmer; // Its other waiters' misses prove nothing now.
+    last_judged_ = warmer; // After one hit, misses by its other waiters are ignored.
     pause_ = {};
     try_again_at_ = MonoTime::min();
   } else if (warmer > last_judged_) {

@@ -13,7 +13,7 @@ public:
 
   bool pays(MonoTime now) const { return !shares_by_itself_ && now >= try_again_at_; }
 
-  // While sharers are held, none shows what the engine does by itself. So now and then one is not.
+  // Held sharers cannot show whether the engine shares by itself, so a trial lets one go unheld.
   bool isTrialDue() const { return bursts_since_trial_ >= bursts_between_trials_; }
   void onTrial();
 
@@ -24,7 +24,7 @@ public:
 
 private:
   bool shares_by_itself_;
-  int surprises_ = 0;       // Unheld sharers in a row that said otherwise.
+  int surprises_ = 0;       // Consecutive unheld sharers that contradicted it.
   int useless_warmers_ = 0; // In a row.
   int bursts_since_trial_ = 0;
   int bursts_between_trials_ = 3;

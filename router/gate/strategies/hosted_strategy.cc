@@ -6,7 +6,7 @@ Plan HostedStrategy::plan(const Call& call, const Sharers& sharers) const {
   const ModelRules rules = rulesOf(call);
   Sharers here = sharers;
   // Below its minimum a provider caches nothing, and does not say so.
-  here.shortest = view_.rates.bytesOf(rules.min_tokens, call.prompt());
+  here.shortest = view_.rates.bytesOf(rules.min_tokens, &call.prompt());
   if (call.request->shareable < here.shortest) {
     return Plan::pass(journal::Verdict::TooShort);
   }
@@ -51,7 +51,7 @@ std::optional<Renewable> HostedStrategy::renewableOf(const Call& answered) const
                                              ? BreakpointStrategy::renewableOf(answered, rules)
                                              : any_prefix_.renewableOf(answered);
   const bool cached =
-      entry && entry->length >= view_.rates.bytesOf(rules.min_tokens, answered.prompt());
+      entry && entry->length >= view_.rates.bytesOf(rules.min_tokens, &answered.prompt());
   return cached ? entry : std::nullopt;
 }
 

@@ -8,7 +8,7 @@ namespace {
 using journal::Verdict;
 using Role = PeerEvent::Role;
 
-// The shortest that the hosted providers promise.
+// The shortest cache lifetime that the hosted providers promise.
 constexpr Duration kDefaultLifetime = std::chrono::minutes(5);
 // Below this, a hit takes about as long as a miss.
 constexpr Duration kShortestTimedPrefill = std::chrono::milliseconds(200);
@@ -39,7 +39,7 @@ Plan PrefixStrategy::plan(const Call& call, const Sharers& sharers) const {
       (pays && !isTrial(sharers))) {
     return plan;
   }
-  // With only a waiting call to share with, it is the first to compute the prefix.
+  // If its only sharer is still waiting, this call is the first to compute the prefix.
   const size_t in_prefill =
       std::max({cold_.streamed().nearest(call.shareable()).common,
                 cold_.unstreamed().nearest(call.shareable()).common,
@@ -50,7 +50,7 @@ Plan PrefixStrategy::plan(const Call& call, const Sharers& sharers) const {
   return {step::Pass{Verdict::NoGain}, in_prefill >= plan.length ? plan.length : 0};
 }
 
-// A trial that fails costs one prefill, which only an engine of one's own gives for nothing.
+// A failed trial costs one extra prefill, so trials run only where prefills are not billed.
 bool PrefixStrategy::isTrial(const Sharers& sharers) const {
   return view_.status.profile().sharing == config::PrefillSharing::Unknown &&
          !view_.status.isMetered() && sharers.has_permit && holds_.isTrialDue();
@@ -67,17 +67,10 @@ Plan PrefixStrategy::planHold(const Call& call, const Sharers& sharers) const {
     return pass;
   }
 
-  const bool can_join = sharers.warmer.common >= floor;
-  const auto lead = cold_.streamed().nearest(shareable);
-  if (const auto wait = planAwaitPeer(call, peerOf(call, Role::Warmer),
-                                      std::max(lead.common, sharers.warmer.common), floor)) {
+  if (const auto wait =
+          planWaitForWarmer(call, peerOf(call, Role::Warmer), cold_.streamed().nearest(shareable),
+                            sharers.warmer, floor)) {
     return *wait;
-  }
-  if (lead.common >= (can_join ? sharers.warmer.common + min : floor)) {
-    return {step::Follow{lead.owner}, lead.common};
-  }
-  if (can_join) {
-    return {step::Join{sharers.warmer.owner}, sharers.warmer.common};
   }
 
   const auto unstreamed = cold_.unstreamed().nearest(shareable);
@@ -163,7 +156,7 @@ std::optional<bool> PrefixStrategy::wasHit(const Call& call, size_t shared,
   if (view_.status.isMetered() && reply.cost.usage.input_tokens) {
     return false; // A provider that bills a hit at a discount counts it.
   }
-  // Time says nothing of money, nor of a part that is small beside the rest of the prompt.
+  // Timing cannot show what was billed, nor a hit on a small part of the prompt.
   if (view_.status.isMetered() || !call.attempt.share.turn || !view_.rates.hasMeasuredPrefill() ||
       2 * (shared - warm_before) < call.length() - warm_before) {
     return std::nullopt;

@@ -44,7 +44,7 @@ private:
   std::optional<bool> wasHit(const Call& call, size_t shared, const Reply& reply) const;
 
   HoldRecord holds_;
-  MonoTime horizon_; // What was last used up to this moment is gone.
+  MonoTime horizon_; // Prefixes last used at or before this time are gone.
   ColdCalls cold_;
 };
 

@@ -8,11 +8,6 @@
 
 namespace warmgate::router {
 
-size_t OpenAiDialect::leastOutputWith(std::string_view /*key*/,
-                                      std::string_view /*flattened*/) const {
-  return 0;
-}
-
 // Implicit breakpoints follow a user, a run of tool results, or the opening instructions.
 bool OpenAiDialect::takesAutomaticMarker(const Piece& piece, const BodyLayout& layout) const {
   using enum MessageLayout::Speaker;
@@ -72,11 +67,6 @@ bool OpenAiDialect::isToolCallId(std::string_view field_path) const {
 
 std::string OpenAiDialect::toolResult(std::string_view id, bool /*is_custom_tool*/) const {
   return fmt::format(R"({{"role":"tool","content":".","tool_call_id":{}}})", quoteJson(id));
-}
-
-void OpenAiDialect::readField(std::string_view& /*field_path*/, std::string_view /*text*/,
-                              ReplyPart& /*part*/) const {
-  // The reader of replies knows `choices`, which servers send in any API.
 }
 
 bool OpenAiDialect::isPlainDelta(std::string_view data) const {

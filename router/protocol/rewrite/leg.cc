@@ -1,6 +1,5 @@
 #include "router/protocol/rewrite/leg.h"
 
-#include <algorithm>
 #include <charconv>
 #include <map>
 

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <cstdint>
-#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -30,7 +29,8 @@ struct Leg {
   uint64_t room = 0;
 };
 
-// What makes that leg of a padded body. Nothing is left of a hand-off that its client asked for.
+// The edits that turn a padded body into that leg. They drop any hand-off that the client asked
+// for.
 struct LegEdits {
   size_t front = 0;          // Where the body's first member begins.
   std::string added;         // Members to put there.

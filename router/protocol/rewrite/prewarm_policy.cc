@@ -9,7 +9,7 @@ namespace {
 constexpr size_t kLeastOutputTokens = 16;
 constexpr double kLargestQuorum = 64;
 
-// In input tokens. They are the providers' usual ratios, since `prices` are only for accounting.
+// Prices relative to an input token. These are the usual ratios: `prices` are only for accounting.
 constexpr double kOutputPrice = 5;
 constexpr double kWritePrice = 1.25;
 constexpr double kReadPriceAtBreakpoints = 0.1;
@@ -21,7 +21,7 @@ bool PrewarmPolicy::isHarmless(size_t length) const {
   const ScannedBody& scan = request_.scan;
   const bool thinks = output_tokens_ > kLeastOutputTokens;
   const bool may_call_tool = scan.forces_tool || thinks || (is_metered_ && output_tokens_ > 1);
-  // One that thinks over the whole request is that request.
+  // A pre-warm of the whole prompt with a thinking budget would cost as much as the call itself.
   return !scan.has_effects && !(scan.has_server_tools && may_call_tool) &&
          !(thinks && length >= request_.read().length()) && !(is_metered_ && scan.has_unknown_key);
 }

@@ -15,11 +15,11 @@ public:
       : request_(request), recipient_(recipient), is_metered_(is_metered),
         output_tokens_(request.dialect().prewarmOutputTokens(request.scan.layout, recipient)) {}
 
-  // Whether a pre-warm of the first `length` bytes would continue, spend and run nothing.
+  // Whether a pre-warm of the first `length` bytes has no side effects, such as running a tool.
   bool isHarmless(size_t length) const;
 
-  // The fewest waiters whose saving covers the worst that a pre-warm of so many tokens can cost.
-  // Absent if no burst would. A route that asks for pre-warms vouches for one more sharer.
+  // The fewest waiters whose saving covers the worst cost of a pre-warm of so many tokens. Absent
+  // if no burst would. If the route asks for pre-warms, one more sharer is assumed.
   std::optional<size_t> quorum(int64_t tokens, bool is_asked_for) const;
 
   // Whether its answer comes as its prefill ends.

@@ -19,8 +19,8 @@ Span at(size_t offset) {
   return {offset, offset};
 }
 
-// Each takes the comma before it along or, if it has none left, the one after it. A form's part
-// takes its line end.
+// Each member is removed with the comma before it or, if that is gone, the one after it. A form's
+// part is removed with its line end.
 void dropMembers(Replacements& out, std::vector<Span> members, std::string_view body,
                  bool is_form) {
   std::ranges::sort(members, {}, &Span::begin);

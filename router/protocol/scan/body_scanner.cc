@@ -40,7 +40,7 @@ bool asksForMoreOutput(std::string_view key) {
          key.ends_with("_new_tokens") || key == "num_predict";
 }
 
-// Whether what a client may do depends on the member.
+// Whether the member is subject to access checks.
 bool isChecked(KeyRole role) {
   using enum KeyRole;
   return role == Model || role == Conversation || role == HeldState || role == OtherModels ||

@@ -18,7 +18,7 @@ void hashBlocks(std::span<Piece> pieces, std::vector<Hash>& blocks, const Hasher
   }
 }
 
-// The long lists step aside while the rest is copied.
+// Copies all but the long lists, by moving them out and back.
 ScannedBody outlineOf(ScannedBody& scanned) {
   auto lists = std::tie(scanned.pieces, scanned.blocks, scanned.layout.messages, scanned.store);
   auto aside = std::apply([](auto&... list) { return std::tuple(std::move(list)...); }, lists);

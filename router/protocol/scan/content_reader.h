@@ -23,7 +23,7 @@ public:
   bool readCompletionPrompt(Value& value);
   // The endpoint may well understand the value, so the call goes on, ungated.
   bool giveUp(Value& value);
-  // Rejects the body if this message has had the key before.
+  // Rejects the body if the key appears twice in one message.
   bool firstOfItsName(bool& seen, std::string_view key);
   void add(const Piece& piece);
   void markLastPiece();

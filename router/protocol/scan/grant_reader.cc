@@ -19,7 +19,7 @@ std::string_view writtenText(JsonWalker::Value& value) {
 
 } // namespace
 
-void ItemProbe::see(JsonWalker::Member& member) {
+void ItemFields::see(JsonWalker::Member& member) {
   if (JsonWalker::is(member.value, Type::null)) {
     return;
   }
@@ -64,7 +64,7 @@ bool GrantReader::readItem(JsonWalker::Value& value) {
   if (!JsonWalker::is(value, Type::object)) {
     return json_.skip(value);
   }
-  ItemProbe item;
+  ItemFields item;
   return json_.members(value, [&](JsonWalker::Member& member) {
     item.see(member);
     return json_.skip(member.value);
@@ -73,7 +73,7 @@ bool GrantReader::readItem(JsonWalker::Value& value) {
 
 // A reference may leave out its type. OpenAI fetches reasoning with no content by its id too, and
 // other servers take it as it is.
-bool GrantReader::add(const ItemProbe& item) {
+bool GrantReader::add(const ItemFields& item) {
   if (item.container_ && !addReference({std::string(*item.container_)})) {
     return false;
   }

@@ -8,7 +8,7 @@
 namespace warmgate::router {
 
 // Watches the members of one item of an `input`, to tell whether it only points at a stored one.
-class ItemProbe {
+class ItemFields {
 public:
   // It leaves the member unread.
   void see(JsonWalker::Member& member);
@@ -31,10 +31,10 @@ public:
 
   // An id, or an object that has one.
   bool readReference(JsonWalker::Value& value);
-  // For an `input` that is no prompt, or an item that the prompt has no room for.
+  // For an `input` that is not a prompt, or an item beyond the limit on pieces.
   bool readItems(JsonWalker::Value& value);
   bool readItem(JsonWalker::Value& value);
-  bool add(const ItemProbe& item);
+  bool add(const ItemFields& item);
 
   // For these two, the member has been walked, and ends at the walker's last end.
   bool addContainersIn(const JsonWalker::Member& tools);

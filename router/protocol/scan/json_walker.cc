@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include "config/base/text.h"
+
 namespace warmgate::router {
 namespace {
 
@@ -13,7 +15,7 @@ bool takeOneOf(std::string_view& text, std::string_view choices) {
 
 bool takeDigits(std::string_view& text) {
   const size_t before = text.size();
-  while (!text.empty() && text.front() >= '0' && text.front() <= '9') {
+  while (!text.empty() && config::isDigit(text.front())) {
     text.remove_prefix(1);
   }
   return text.size() < before;
@@ -85,9 +87,7 @@ bool JsonWalker::readMarker(Member& member) {
   ++marker_keys_seen_;
   TextBuffer flat;
   const bool good = flatten(member.value, flat);
-  const auto has = [&flat](std::string_view text) {
-    return flat.view().find(text) != std::string::npos;
-  };
+  const auto has = [&flat](std::string_view text) { return config::contains(flat.view(), text); };
   if (member.key == marker_key_ && (has(R"("type":"ephemeral")") || has(R"("mode":"explicit")"))) {
     ++markers_seen_;
     marker_ = std::max(marker_, has(R"("ttl":"1h")") ? CacheControl::Hour : CacheControl::Usual);

@@ -3,8 +3,6 @@
 
 #include <algorithm>
 
-#include <fmt/core.h>
-
 namespace warmgate::router {
 namespace {
 
@@ -62,7 +60,7 @@ bool PromptReader::readMessage(Value& value) {
   bool has_role = false;
   bool has_type = false;
   bool has_content = false;
-  ItemProbe item;
+  ItemFields item;
   const bool good = json_.members(value, [&](JsonWalker::Member& member) {
     if (dialect_.has_items) {
       item.see(member);

@@ -18,7 +18,7 @@ public:
   bool readMessages(Value& value);
   // The list's first element stands in for the messages that are in the result already.
   bool resumeMessages(Value& value);
-  // Of the messages that end within so many bytes of the body, the last will make the cut.
+  // A checkpoint will be cut at the last message that ends within so many bytes of the body.
   void cutWithin(size_t bytes) { cut_within_ = bytes; }
   const Cut& cut() const { return cut_; }
   // Anthropic's `system`, or the `instructions` of Responses.

@@ -71,7 +71,8 @@ Result<ScannedBody, ScanError> scanWith(Api api, std::string_view body, const Ha
     if (scanRest(api, body, hasher, memo, *scanned)) {
       return scanned;
     }
-    // Whatever is amiss, the whole scan will find it, and tell it as it always does.
+    // The resumed scan failed. A full scan follows, so that errors are always reported the same
+    // way.
     *scanned = {};
     memo = {};
   }

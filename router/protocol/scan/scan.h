@@ -14,7 +14,7 @@ class ScanMemo;
 // A body to be scanned is followed by this many zero bytes.
 constexpr size_t kScanPadding = 64;
 
-// Gives the text as it was, which its padding now follows.
+// Returns the text as it was, which its padding now follows.
 inline std::string_view padForScan(std::string& text) {
   const size_t size = text.size();
   return std::string_view(text.append(kScanPadding, '\0')).substr(0, size);

@@ -38,7 +38,7 @@ public:
   size_t bytes() const { return bytes_; }
 
 private:
-  // Whether it had been noted before. A wrong answer costs only time.
+  // Records the chunk, and returns whether it was seen before. A wrong answer costs only time.
   bool note(Hash chunk);
 
   const size_t max_bytes_;

@@ -8,11 +8,11 @@ namespace {
 
 constexpr size_t kMinRescueBytes = 2048;
 constexpr int kMaxFailuresInARow = 3;
-// A miss adds 1 and a hit takes a quarter away, so that two misses close together tip it.
+// A miss adds 1 to the suspicion and a hit takes 0.25 off, so two close misses turn copies off.
 constexpr double kHitRelief = 0.25;
 constexpr double kMaxSuspicion = 1.5;
 constexpr Duration kRetryAfter = std::chrono::minutes(10);
-constexpr size_t kYardstickBytes = 64 * kKiB;
+constexpr size_t kReferenceBytes = 64 * kKiB;
 
 constexpr std::string_view kNoSavePath =
     "llama-server cannot copy slots, so calls that share a prefix can only take turns; start it "
@@ -39,7 +39,7 @@ SlotCopier::SlotCopier(const EndpointView& view, Slots& slots, bool server_saves
   }
 }
 
-// Free until it has been measured, so that the first copy is made.
+// A copy counts as free until one has been timed, so that the first is always made.
 Duration SlotCopier::copyTime(size_t length) const {
   const auto tokens = static_cast<double>(view_.rates.tokensIn(length));
   return Duration(std::llround(tokens * transfer_.micros().value_or(0)));
@@ -65,11 +65,11 @@ std::optional<SlotCopy> SlotCopier::spread(size_t source, size_t wanted) {
   SlotCopy copy{.save = SlotTransfer{source, *file, content.tokens}, .reserves_source = true};
   from.busy = true;
   std::vector<size_t> cold = slots_.idleByRisingValue();
-  const size_t warm = 1 + std::erase_if(cold, [&](size_t slot) {
-                        const size_t held =
-                            slots_.slots()[slot].content.match(*content.prompt, content.length);
-                        return held + kBlockBytes > content.length && held > 0;
-                      });
+  const auto has_content = [&](size_t slot) {
+    const size_t held = slots_.slots()[slot].content.match(*content.prompt, content.length);
+    return held + kBlockBytes > content.length && held > 0;
+  };
+  const size_t warm = 1 + std::erase_if(cold, has_content);
   for (size_t i = 0; i < cold.size() && warm + i < wanted; ++i) {
     copy.targets.push_back(fill(cold[i], *file, content));
   }
@@ -157,7 +157,7 @@ void SlotCopier::judge(bool copied) {
   failures_in_a_row_ = copied ? 0 : failures_in_a_row_ + 1;
   const bool failing = failures_in_a_row_ >= kMaxFailuresInARow;
   if (in_use_ &&
-      (failing || copyTime(kYardstickBytes) >= view_.rates.prefillTime(kYardstickBytes))) {
+      (failing || copyTime(kReferenceBytes) >= view_.rates.prefillTime(kReferenceBytes))) {
     stop(failing ? kCopiesFail : kCopiesSlow);
     retry_at_ = view_.clock.now + kRetryAfter;
   }
@@ -179,7 +179,7 @@ void SlotCopier::observeUnpinnableCall() {
 }
 
 void SlotCopier::review() {
-  if (retry_at_ && view_.clock.now >= *retry_at_) {
+  if (view_.clock.hasReached(retry_at_)) {
     retry_at_.reset();
     in_use_ = true;
     transfer_ = {};

@@ -24,7 +24,7 @@ public:
   SlotCopy restore(size_t file, size_t slot);
   // Saves what a request is about to destroy, if it is likely to be wanted again.
   std::optional<SlotCopy> rescue(size_t slot, size_t kept);
-  // Gives the number of slots that were meant to be filled and were not.
+  // Returns the number of slots that were meant to be filled and were not.
   size_t finish(const SlotCopy& copy);
 
   // A pinned call did or did not find what its slot was thought to hold.
@@ -32,7 +32,7 @@ public:
   // A prompt came back after its slot had been given away.
   void observeEvictionRegret() { rescues_first_turns_ = true; }
   void observeUnpinnableCall();
-  // Tries copies again once the verdict against them is old.
+  // Turns copies back on once they have been off for long enough.
   void review();
 
 private:

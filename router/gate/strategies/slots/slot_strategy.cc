@@ -7,7 +7,8 @@ namespace {
 
 using journal::Verdict;
 
-// Each turn ends a wait for all who stand in line, so a line's records grow as its square.
+// Each turn journals a wait for every call in line, so the records grow quadratically with the
+// line.
 constexpr size_t kMaxLine = 16;
 constexpr Duration kPrefillSlack = std::chrono::milliseconds(100);
 
@@ -118,7 +119,7 @@ std::optional<Plan> SlotStrategy::planTurn(const Call& call, const Sharers& shar
     const Duration turn = view_.rates.decodeTime(tokens) + own_prefill;
     const Duration wait = turn * static_cast<int64_t>(line + 1);
     const Duration spared = view_.rates.prefillTime(shared - have);
-    // Unheld, the slots would compute it one after another: half of them before the average call.
+    // Without a hold, the slots would compute the prefix in turn, so a call would wait for half.
     const Duration unheld = spared * static_cast<int64_t>(slots_.slots().size()) / 2;
     if (line < kMaxLine && turn < spared && wait < unheld && wait < best_wait) {
       // With no tight limit on its output, the end of the call ahead is a guess.

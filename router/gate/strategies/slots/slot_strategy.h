@@ -15,7 +15,7 @@ public:
   void onCallArrived(const Call& call) override;
   Plan plan(const Call& call, const Sharers& sharers) const override;
   std::optional<size_t> holds(const Fingerprint& prompt, size_t length) const override;
-  bool hasRoom() const override { return slots_.anyIdle(); }
+  bool hasIdleSlot() const override { return slots_.anyIdle(); }
   Duration warmingTime(size_t length) const override;
 
   std::optional<SlotCopy> onCallSent(Call& call) override;

@@ -37,7 +37,7 @@ double Slots::loss(size_t slot, size_t kept) const {
   const SlotContent& content = slots_[slot].content;
   const double bytes = kRestoreCost * static_cast<double>(content.length - kept) +
                        (1 - kRestoreCost) * static_cast<double>(unsaved(slot, kept));
-  // Its worth halves each time that every slot could have been used twice.
+  // The content's value halves with every two uses per slot since it was last used.
   const double age =
       static_cast<double>(clock_ - content.last_used) / static_cast<double>(2 * slots_.size());
   return bytes * (content.continued ? 1 : kFirstTurnReturns) * std::exp2(-age);
