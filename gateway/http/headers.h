@@ -20,7 +20,7 @@ public:
 
   // The value must hold no CR, LF or NUL.
   void add(std::string_view name, std::string_view value);
-  // Quicker than `add`, for a field that is another's.
+  // Quicker than `add`, for a field copied from other headers.
   void copy(const Headers& from, size_t index);
   // The first value under a lower-case name.
   std::optional<std::string_view> find(std::string_view name) const {
@@ -60,7 +60,7 @@ private:
   bool mayHave(std::string_view name) const { return (name_bits_ & bitOf(name)) != 0; }
   std::optional<std::string_view> search(std::string_view name) const;
   size_t used() const { return places_.empty() ? 0 : places_.back().end(); }
-  // Gives the room for its line.
+  // Returns the space for the field's line.
   char* addPlace(Field field);
 
   std::string buffer_; // It is longer than what is used.

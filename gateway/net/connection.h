@@ -55,7 +55,7 @@ public:
   // Without a copy: `owner` keeps the bytes alive.
   void write(std::string_view bytes, std::shared_ptr<const void> owner);
   size_t unsent() const;
-  // What the system has taken, and the peer has not.
+  // Bytes that the kernel has accepted but not yet delivered.
   size_t unacknowledged() const;
   // Sends what the socket takes right now.
   void flush();
@@ -75,7 +75,7 @@ private:
   int sendEncrypted();
   void dropUnsent();
   void watchForStall(bool progressed);
-  // Whether it filled its room, so that more may be there.
+  // True if the read filled its buffer, so more may be waiting.
   bool receive();
   void decrypt(std::string_view bytes);
   void checkHangup();

@@ -32,7 +32,7 @@ void SendQueue::copy(std::string_view bytes) {
 
 void SendQueue::borrow(std::string_view bytes, std::shared_ptr<const void> owner) {
   if (size_ + bytes.size() <= kKeptCapacity / 2) {
-    copy(bytes); // The system takes one piece sooner than two.
+    copy(bytes); // One buffer is faster to send than two.
   } else if (!bytes.empty()) {
     segments_.push_back({bytes.data(), bytes.size(), std::move(owner)});
     size_ += bytes.size();

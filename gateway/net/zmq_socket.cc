@@ -93,7 +93,7 @@ void ZmqSocket::send(std::initializer_list<std::string_view> frames) {
     }
   }
   if (on_message_) {
-    again_.runSoon(); // Sending can swallow the sign that a message has come.
+    again_.runSoon(); // Sending can clear the edge that signals a new message.
   }
 }
 
@@ -102,13 +102,14 @@ void ZmqSocket::setPaused(bool paused) {
   again_.runSoon();
 }
 
-// Its descriptor signals only changes, so each turn must end with nothing left, or with a timer.
+// ZeroMQ's descriptor is edge-triggered, so each turn must drain the socket or schedule another
+// turn.
 void ZmqSocket::drain() {
   for (int taken = 0; taken < kMessagesInTurn; ++taken) {
     if (paused_) {
       int events = 0;
       size_t size = sizeof events;
-      zmq_getsockopt(socket_.get(), ZMQ_EVENTS, &events, &size); // It takes the signal.
+      zmq_getsockopt(socket_.get(), ZMQ_EVENTS, &events, &size); // This clears the edge.
       return;
     }
     Frames frames;

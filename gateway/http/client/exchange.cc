@@ -84,7 +84,7 @@ void Exchange::onConnectionLost(std::string_view how, bool unanswered) {
   if (has_head_) {
     deliverFailure({Failure::Kind::Truncated, fmt::format("{} in mid-response", how)});
   } else if (unanswered && resends_ == 0 && reused_at_ && net::now() - *reused_at_ < kStaleWindow) {
-    pool_.closeIdle(); // They have been idle for even longer.
+    pool_.closeIdle(); // The other connections have been idle for even longer.
     sendAgain();
   } else {
     deliverFailure({Failure::Kind::Unreachable, fmt::format("{} before a response", how)});

@@ -60,7 +60,7 @@ public:
   virtual void onFailure(const Failure& failure) = 0;
 };
 
-// Whatever has an exchange in its care: the pool, an HTTP/1.1 connection or an HTTP/2 stream.
+// The current holder of an exchange: the pool, an HTTP/1.1 connection or an HTTP/2 stream.
 class Carrier {
 public:
   virtual ~Carrier() = default;

@@ -13,7 +13,7 @@ class TlsContext;
 
 namespace warmgate::http {
 
-// A server that we send requests to, and the way there.
+// A server that we send requests to, and how to reach it.
 struct Origin {
   config::HostPort address;
   std::string authority;

@@ -149,7 +149,7 @@ void Pool::closeIdle() {
   }
 }
 
-// A connection that has died without a word would otherwise swallow every new stream.
+// A connection that has died silently would otherwise swallow every new stream.
 void Pool::retireSilent() {
   for (Http2ClientConnection* connection : std::vector(multiplexed_)) {
     connection->checkAlive();

@@ -67,7 +67,7 @@ void Http2ServerConnection::onFrame(const nghttp2_frame& frame) {
 
 void Http2ServerConnection::onFrameSent(const nghttp2_frame& frame) {
   const int32_t id = frame.hd.stream_id;
-  // nghttp2 resets some bad requests without a word, such as one that belies its length.
+  // nghttp2 silently resets some bad requests, such as one whose body does not match its length.
   if (frame.hd.type == NGHTTP2_RST_STREAM &&
       frame.rst_stream.error_code == NGHTTP2_PROTOCOL_ERROR) {
     onInvalidFrame(id, "it breaks the rules for a request");

@@ -8,7 +8,7 @@
 
 namespace warmgate::http {
 
-// Has a new connection until its HTTP version is known: from ALPN, or from its first bytes.
+// Holds a new connection until its HTTP version is known, from ALPN or from its first bytes.
 class ProtocolDetector final : public ServerConnection, private net::Connection::Handler {
 public:
   ProtocolDetector(Server& server, net::Fd socket, Admission admission);

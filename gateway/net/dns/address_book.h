@@ -11,7 +11,7 @@
 
 namespace warmgate::net {
 
-// The last good answer for one host, so that any thread's book has something while DNS is down.
+// The last good answer for one host, shared between threads as a fallback while DNS is down.
 class LastAddresses {
 public:
   std::vector<SocketAddress> get() const {
@@ -34,7 +34,7 @@ public:
   AddressBook(EventLoop& loop, config::HostPort host, std::vector<config::HostPort> servers,
               std::shared_ptr<LastAddresses> last, std::function<void()> on_refreshed);
 
-  // If not, it has begun a lookup, and `on_refreshed` will run.
+  // False if the addresses are stale. A lookup has then begun, and `on_refreshed` will run.
   bool ensureFresh();
   // None of them could be reached, so they may have changed early.
   void doubt();
