@@ -6,8 +6,8 @@
 
 namespace warmgate::gateway {
 
-// What this run's requests have used and cost beyond their reported tokens, as a report of its
-// journal would add that up. Any thread may use it.
+// This run's estimated costs and unreported tokens, summed as a report of its journal would sum
+// them. It is thread-safe.
 class Expenses {
 public:
   struct Totals {

@@ -10,12 +10,13 @@ namespace {
 constexpr size_t kMaxWarmers = 100'000;
 constexpr size_t kMaxWaits = 8;
 constexpr size_t kMaxWaiting = 100'000;
-// Sharers may have this much more in common than they waited for.
+// Calls may share up to this many tokens beyond the prefix that they waited for.
 constexpr int64_t kUnheldTokens = 1024;
 
 } // namespace
 
-// Only a lead tells its usage however the wait ended. A copy computes nothing.
+// A lead reports its usage however the wait ended, and a pre-warm only if it was answered. A slot
+// copy computes nothing.
 void HeldCall::addWait(const journal::PrefixHeld& hold,
                        std::optional<journal::CacheTtl> written_for) {
   using enum journal::WarmerKind;
@@ -30,7 +31,7 @@ void HeldCall::addWait(const journal::PrefixHeld& hold,
 
 void Savings::onWarmerEnded(const std::string& warm_id, const journal::Usage& usage) {
   const std::lock_guard lock(mutex_);
-  // An engine that gives its waiters a count leaves it out only for none.
+  // An engine that reports cached tokens omits the count only when it is zero.
   warmers_[oldest_first_.emplace_back(warm_id)] = {usage.cache_read_tokens.value_or(0),
                                                    usage.input_tokens};
   if (oldest_first_.size() > kMaxWarmers) {
@@ -64,7 +65,7 @@ void Savings::settleOrWait(HeldCall call) {
   }
 }
 
-// Its waits are in order of depth, so a token that one has been credited for is behind `reached`.
+// The waits are ordered by prefix length, so `reached` keeps any token from being counted twice.
 void Savings::settle(const HeldCall& call) {
   journal::Saving saving{.began = {.ids = {call.client_rid, call.rid},
                                    .arrival_ts_us = call.arrival_ts_us,

@@ -11,9 +11,9 @@
 
 namespace warmgate::gateway {
 
-// A call that was held, as it has ended.
+// A call that was held at the gate, and has now ended.
 struct HeldCall {
-  // A wait without which it would have missed what this warmer computed.
+  // A wait that saved the call from a cache miss on what this warmer computed.
   struct Wait {
     std::string warm_id;
     std::optional<journal::CacheTtl> written_for;
@@ -30,7 +30,7 @@ struct HeldCall {
   std::optional<journal::Tariff> tariff;
   std::optional<int64_t> cached_tokens;
   std::vector<Wait> waits;
-  bool has_doubts = false; // It is not known what it would have found without some other wait.
+  bool has_doubts = false; // The effect of some other wait is unknown.
 };
 
 // Works out what holding each call saved, from reported counts alone: the tokens that it read from

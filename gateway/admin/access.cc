@@ -15,7 +15,8 @@ bool isToken(std::string_view given, std::string_view token) {
   return !token.empty() && SecretDigest(given) == SecretDigest(token);
 }
 
-// A page's own name can be made to resolve to this machine; an address cannot.
+// Guards against DNS rebinding: a page's host name can be made to resolve to this machine, but an
+// IP address cannot.
 bool isOwnHost(const config::Config& config, std::string_view authority) {
   const auto named = config::parseHostPortOr(authority, 1);
   if (!named) {

@@ -23,7 +23,7 @@ using journal::Code;
 constexpr size_t kMaxPinBytes = 8 * kMiB;
 constexpr std::string_view kEndpoints = "/endpoints/";
 
-// As a form writes it. Empty if there is none.
+// The form-decoded value of a query parameter. Empty if there is none.
 std::string queryValue(std::string_view target, std::string_view name) {
   for (size_t at = target.find('?'); at != std::string_view::npos; at = target.find('&', at + 1)) {
     const std::string_view pair = target.substr(at + 1, target.find('&', at + 1) - at - 1);
@@ -67,10 +67,9 @@ bool AdminHandler::answerRead(const http::RequestHead& head) {
   if (const EmbeddedFile* file = findConsoleFile(path)) {
     sendConsoleFile(client_, *file);
   } else if (path == "/v1/load") {
-    sendJson(client_, loadJson(takeStats(services_, discovery_)));
+    sendJson(client_, loadJson(services_, discovery_));
   } else if (path == "/metrics") {
-    sendPage(client_, 200, "text/plain; version=0.0.4; charset=utf-8",
-             metricsText(takeStats(services_, discovery_)));
+    sendPage(client_, 200, "text/plain; version=0.0.4; charset=utf-8", metricsText(services_));
   } else if (path == "/v1/history") {
     sendJson(client_, history_.json());
   } else if (path == "/v1/prefixes") {
@@ -134,7 +133,7 @@ void AdminHandler::controlEndpoint(std::string_view action) {
       services_.setDrained(*each, drains);
     }
   }
-  describeEndpoint(endpoint);
+  sendJson(client_, endpointJson(services_, endpoint));
 }
 
 void AdminHandler::changeRole() {
@@ -158,13 +157,7 @@ void AdminHandler::changeRole() {
     return;
   }
   spdlog::info("endpoint {} is given the role {} by an operator", role_of_, name(*role));
-  describeEndpoint(role_of_);
-}
-
-void AdminHandler::describeEndpoint(std::string_view endpoint) {
-  const Stats stats = takeStats(services_, discovery_);
-  const auto load = std::ranges::find(stats.load.endpoints, endpoint, &router::EndpointLoad::name);
-  sendJson(client_, endpointJson(stats, *load));
+  sendJson(client_, endpointJson(services_, role_of_));
 }
 
 void AdminHandler::beginPin(const http::RequestHead& head) {

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <optional>
 #include <string>
 
 #include "gateway/admin/history.h"
@@ -35,7 +34,6 @@ private:
   // `action` is what follows /endpoints/.
   void controlEndpoint(std::string_view action);
   void changeRole();
-  void describeEndpoint(std::string_view endpoint);
   void beginPin(const http::RequestHead& head);
 
   Services& services_;

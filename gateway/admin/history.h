@@ -25,7 +25,7 @@ private:
     router::WaitedMicros waited{};
   };
 
-  // Of the time since the sample before.
+  // Covers the time since the previous sample.
   struct Sample {
     int64_t ts_us = 0;
     double ok_per_second = 0;

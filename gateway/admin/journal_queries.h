@@ -22,7 +22,7 @@ namespace warmgate::gateway {
 class JournalQueries {
 public:
   using Answer = Result<std::string, Refusal>; // JSON.
-  // Whoever asks keeps it, and lets go of it to hear nothing.
+  // The caller keeps this pointer, and drops it to cancel the callback.
   using OnAnswer = std::shared_ptr<std::function<void(const Answer&)>>;
 
   JournalQueries(net::EventLoop& loop, Services& services);
@@ -42,7 +42,7 @@ private:
   Services& services_;
   const std::filesystem::path dir_;
   size_t unanswered_ = 0;
-  std::unique_ptr<journal::LiveReport> report_; // The thread's.
+  std::unique_ptr<journal::LiveReport> report_; // Used only on `thread_`.
   net::Event report_lapse_;
   std::atomic<bool> closing_{false};
   std::optional<net::LoopThread> thread_; // From the first question on.

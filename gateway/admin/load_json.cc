@@ -2,7 +2,6 @@
 
 #include "config/version.h"
 #include "gateway/admin/stats.h"
-#include "gateway/runtime/services.h"
 #include "journal/format/text.h"
 
 namespace warmgate::gateway {
@@ -25,13 +24,13 @@ void writeReasons(JsonWriter& json, std::string_view key, const CodeCounts& coun
   });
 }
 
-void writeEndpoint(JsonWriter& json, const Stats& stats, const router::EndpointLoad& endpoint) {
-  const EndpointFacts& facts = stats.endpoints[&endpoint - stats.load.endpoints.data()];
+void writeEndpoint(JsonWriter& json, const LiveConfig& live, const router::EndpointLoad& endpoint) {
+  const std::shared_ptr<const Host> host = live.host(endpoint.id);
   json.text("name", endpoint.name);
   json.text("state", name(endpoint.state));
-  writeCause(json, facts.trouble);
-  json.boolean("drained", facts.is_drained);
-  json.text("url", facts.url);
+  writeCause(json, host->status->trouble());
+  json.boolean("drained", host->status->isDrained());
+  json.text("url", host->settings.location());
   json.text("role", name(endpoint.role));
   json.text("engine", name(endpoint.engine));
   json.integer("running", endpoint.running);
@@ -47,12 +46,13 @@ void writeEndpoint(JsonWriter& json, const Stats& stats, const router::EndpointL
   }
   json.integer("cache_tokens", endpoint.cache_tokens);
   json.number("kv_usage", endpoint.kv_usage);
-  if (const std::optional<KvEventCounts>& counts = facts.kv_events) {
+  if (host->settings.kv_events) {
+    const KvEventCounts& counts = host->status->kv_events;
     json.object("kv_events", [&] {
-      json.integer("batches", counts->batches);
-      json.integer("gaps", counts->gaps);
-      json.integer("replayed", counts->replayed);
-      json.integer("unreadable", counts->unreadable);
+      json.integer("batches", counts.batches);
+      json.integer("gaps", counts.gaps);
+      json.integer("replayed", counts.replayed);
+      json.integer("unreadable", counts.unreadable);
     });
   }
 }
@@ -86,37 +86,41 @@ void writeCluster(JsonWriter& json, const ClusterStatus& cluster) {
 
 } // namespace
 
-std::string endpointJson(const Stats& stats, const router::EndpointLoad& endpoint) {
+std::string endpointJson(Services& services, std::string_view endpoint) {
+  const router::Load load = currentLoad(services);
   JsonWriter json;
-  writeEndpoint(json, stats, endpoint);
+  writeEndpoint(json, services.config,
+                *std::ranges::find(load.endpoints, endpoint, &router::EndpointLoad::name));
   return journal::printableLine(json);
 }
 
-std::string loadJson(const Stats& stats) {
+std::string loadJson(Services& services, const Discovery& discovery) {
+  const journal::WriterStats writer = services.journal.stats();
+  const router::Load load = currentLoad(services);
   JsonWriter json;
-  writeCalls(json, stats.load);
-  json.integer("kept_bytes", stats.load.kept_bytes);
-  json.integer("buffered_bytes", stats.buffered_bytes);
-  json.integer("connections", stats.connections);
-  json.text("config_digest", stats.config_digest);
-  json.boolean("last_reload_rejected", stats.last_reload_rejected);
+  writeCalls(json, load);
+  json.integer("kept_bytes", load.kept_bytes);
+  json.integer("buffered_bytes", services.buffers.use().bytes);
+  json.integer("connections", services.connections.served());
+  json.text("config_digest", services.config.current()->config.digest);
+  json.boolean("last_reload_rejected", services.last_reload_rejected.load());
   json.text("version", version());
   json.text("revision", revision());
   json.object("journal", [&] {
-    json.integer("rows_written", stats.journal.rows_written);
-    json.integer("rows_dropped", stats.journal.rows_dropped);
-    json.integer("endings_unsynced", stats.journal.endings_unsynced);
-    json.boolean("lapsed", stats.journal.has_lapsed);
-    json.text("head", stats.journal.head);
+    json.integer("rows_written", writer.rows_written);
+    json.integer("rows_dropped", writer.rows_dropped);
+    json.integer("endings_unsynced", writer.endings_unsynced);
+    json.boolean("lapsed", writer.has_lapsed);
+    json.text("head", writer.head);
   });
-  json.object("cluster", [&] { writeCluster(json, stats.cluster); });
-  json.list("discovery", stats.discovery, [&json](const DiscoverySource::Status& facts) {
+  json.object("cluster", [&] { writeCluster(json, services.cluster); });
+  json.list("discovery", discovery.statuses(), [&json](const DiscoverySource::Status& facts) {
     json.text("name", facts.name);
     json.integer("addresses", facts.addresses);
     writeCause(json, facts.trouble);
   });
-  json.list("endpoints", stats.load.endpoints,
-            [&](const auto& endpoint) { writeEndpoint(json, stats, endpoint); });
+  json.list("endpoints", load.endpoints,
+            [&](const auto& endpoint) { writeEndpoint(json, services.config, endpoint); });
   return journal::printableLine(json);
 }
 

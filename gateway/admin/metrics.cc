@@ -18,10 +18,16 @@ public:
     fmt::format_to(out(), "# HELP warmgate_{0} {1}\n# TYPE warmgate_{0} {2}\n", name, help, type);
   }
 
-  void sample(uint64_t value) { fmt::format_to(out(), "warmgate_{} {}\n", name_, value); }
+  // Each of these two writes a family that has one sample, without labels.
+  void gauge(std::string_view name, std::string_view help, uint64_t value) {
+    family("gauge", name, help);
+    fmt::format_to(out(), "warmgate_{} {}\n", name, value);
+  }
 
-  void sample(std::chrono::duration<double> time) {
-    fmt::format_to(out(), "warmgate_{} {}\n", name_, time.count());
+  template <typename Number = uint64_t>
+  void counter(std::string_view name, std::string_view help, std::type_identity_t<Number> value) {
+    family("counter", name, help);
+    fmt::format_to(out(), "warmgate_{} {}\n", name, value);
   }
 
   void sample(std::string_view label, std::string_view label_value, uint64_t value) {
@@ -73,8 +79,7 @@ void writeReasons(Exposition& out, const CodeCounts& counts,
 
 void writeCalls(Exposition& out, const router::Load& load) {
   const router::Counters& counters = load.counters;
-  out.family("gauge", "requests_running", "Calls that an endpoint is working on.");
-  out.sample(load.running);
+  out.gauge("requests_running", "Calls that an endpoint is working on.", load.running);
   out.family("gauge", "requests_waiting_by_reason", "Calls that are waiting.");
   out.samplesBy<journal::Code>("reason", load.waiting_by_reason);
   out.family("counter", "requests_total", "Calls that have ended.");
@@ -88,8 +93,7 @@ void writeCalls(Exposition& out, const router::Load& load) {
   writeReasons(out, counters.reasons, isCancellation);
   out.family("counter", "failed_attempts_total", "Attempts that were followed by another.");
   writeReasons(out, counters.failed_attempts, endsAttempts);
-  out.family("counter", "moves_total", "Queued calls that moved to another endpoint.");
-  out.sample(counters.moves);
+  out.counter("moves_total", "Queued calls that moved to another endpoint.", counters.moves);
   out.family("counter", "retries_total", "Failed attempts that another endpoint could take over.");
   out.sample("outcome", "made", counters.retries);
   out.sample("outcome", "over_budget", counters.retries_denied);
@@ -102,11 +106,11 @@ void writeCalls(Exposition& out, const router::Load& load) {
   out.sample("kind", "cache_read", counters.cache_read_tokens);
   out.sample("kind", "cache_write", counters.cache_write_tokens);
   out.sample("kind", "output", counters.output_tokens);
-  out.family("counter", "cache_hit_tokens_total", "Prompt tokens that came from a cache.");
-  out.sample(counters.hit_tokens);
-  out.family("counter", "cache_reachable_tokens_total",
-             "Prompt tokens of the same calls that some endpoint had cached.");
-  out.sample(counters.reachable_tokens);
+  out.counter("cache_hit_tokens_total", "Prompt tokens that came from a cache.",
+              counters.hit_tokens);
+  out.counter("cache_reachable_tokens_total",
+              "Prompt tokens of the same calls that some endpoint had cached.",
+              counters.reachable_tokens);
 }
 
 void writeGate(Exposition& out, const router::Counters& counters) {
@@ -115,10 +119,10 @@ void writeGate(Exposition& out, const router::Counters& counters) {
   out.histogram("held_seconds", "Time at the gate, of the calls that it held.", counters.held);
   out.family("counter", "prewarms_total", "Pre-warms that have ended.");
   out.samplesBy<journal::Ending>("ended", counters.prewarms);
-  out.family("counter", "prewarm_input_tokens_total", "Prompt tokens of answered pre-warms.");
-  out.sample(counters.prewarm_input_tokens);
-  out.family("counter", "restore_fallbacks_total", "Calls that went on after a failed slot copy.");
-  out.sample(counters.restore_fallbacks);
+  out.counter("prewarm_input_tokens_total", "Prompt tokens of answered pre-warms.",
+              counters.prewarm_input_tokens);
+  out.counter("restore_fallbacks_total", "Calls that went on after a failed slot copy.",
+              counters.restore_fallbacks);
 }
 
 void writeAccounts(Exposition& out, const Expenses::Totals& expenses,
@@ -132,15 +136,14 @@ void writeAccounts(Exposition& out, const Expenses::Totals& expenses,
   out.family("counter", "estimated_cost_usd_total", "Usage at the configured prices.");
   out.dollars(R"({of="calls"})", expenses.calls);
   out.dollars(R"({of="prewarms"})", expenses.prewarms);
-  out.family("counter", "prewarm_computed_tokens_total", "Pre-warms' uncached prompt tokens.");
-  out.sample(expenses.prewarm_computed_tokens);
-  out.family("counter", "saved_tokens_total",
-             "Prompt tokens that holding saved, before pre-warms.");
-  out.sample(savings.tokens);
+  out.counter("prewarm_computed_tokens_total", "Pre-warms' uncached prompt tokens.",
+              expenses.prewarm_computed_tokens);
+  out.counter("saved_tokens_total", "Prompt tokens that holding saved, before pre-warms.",
+              savings.tokens);
   out.family("counter", "saved_usd_total", "Those tokens at the configured prices.");
   out.dollars("", static_cast<journal::Micros>(savings.usd_micros));
-  out.family("gauge", "savings_unknown", "Held calls that may have saved more than is counted.");
-  out.sample(savings.held_calls - savings.known);
+  out.gauge("savings_unknown", "Held calls that may have saved more than is counted.",
+            savings.held_calls - savings.known);
 }
 
 void writeEndpoints(Exposition& out, std::span<const router::EndpointLoad> endpoints) {
@@ -170,10 +173,9 @@ void writeEndpoints(Exposition& out, std::span<const router::EndpointLoad> endpo
 }
 
 void writeCluster(Exposition& out, const ClusterStatus& cluster, const router::Counters& counters) {
-  out.family("gauge", "cluster_up", "Whether this gateway shares leases through Redis.");
-  out.sample(cluster.state == ClusterStatus::State::Up ? 1 : 0);
-  out.family("gauge", "cluster_peers", "Other gateways that it hears.");
-  out.sample(cluster.peers);
+  out.gauge("cluster_up", "Whether this gateway shares leases through Redis.",
+            cluster.state == ClusterStatus::State::Up ? 1 : 0);
+  out.gauge("cluster_peers", "Other gateways that it hears.", cluster.peers);
   out.family("counter", "cluster_claims_total", "Claims to a cold prefix.");
   out.sample("outcome", "granted", counters.leases_granted);
   out.sample("outcome", "lost", counters.leases_lost);
@@ -182,51 +184,50 @@ void writeCluster(Exposition& out, const ClusterStatus& cluster, const router::C
 
 } // namespace
 
-std::string metricsText(const Stats& stats) {
+std::string metricsText(Services& services) {
+  const journal::WriterStats writer = services.journal.stats();
+  const SpanExporter::Counts spans = services.spans.counts();
+  const router::Load load = currentLoad(services);
   Exposition out;
-  writeCalls(out, stats.load);
-  writeGate(out, stats.load.counters);
-  writeAccounts(out, stats.expenses, stats.savings);
-  writeEndpoints(out, stats.load.endpoints);
-  writeCluster(out, stats.cluster, stats.load.counters);
-  out.family("counter", "endpoint_ejections_total", "Endpoints taken out for failing calls.");
-  out.sample(stats.load.counters.ejections);
-  out.family("gauge", "connections", "Open connections of applications.");
-  out.sample(stats.connections);
-  out.family("counter", "connections_refused_total", "Connections past the limit.");
-  out.sample(stats.connections_refused);
+  writeCalls(out, load);
+  writeGate(out, load.counters);
+  writeAccounts(out, services.expenses.totals(), services.savings.totals());
+  writeEndpoints(out, load.endpoints);
+  writeCluster(out, services.cluster, load.counters);
+  out.counter("endpoint_ejections_total", "Endpoints taken out for failing calls.",
+              load.counters.ejections);
+  out.gauge("connections", "Open connections of applications.", services.connections.served());
+  out.counter("connections_refused_total", "Connections past the limit.",
+              services.connections.turnedAway());
   out.family("counter", "reloads_total", "Reloads of the config.");
-  out.sample("outcome", "applied", stats.reloads_applied);
-  out.sample("outcome", "rejected", stats.reloads_rejected);
-  out.family("gauge", "last_reload_rejected", "Whether the last reload changed nothing.");
-  out.sample(stats.last_reload_rejected ? 1 : 0);
-  out.family("gauge", "buffered_bytes", "Memory granted to request bodies.");
-  out.sample(stats.buffered_bytes);
-  out.family("counter", "router_lock_seconds_total",
-             "Time for which the router's one lock was held.");
-  out.sample(stats.router_locked);
-  out.family("gauge", "kept_bytes", "Memory of the prefixes that are kept for warming endpoints.");
-  out.sample(stats.load.kept_bytes);
-  out.family("counter", "journal_rows_written_total", "Records that this run has written.");
-  out.sample(stats.journal.rows_written);
-  out.family("counter", "journal_rows_dropped_total", "Records that this run could not write.");
-  out.sample(stats.journal.rows_dropped);
-  out.family("counter", "journal_endings_withheld_total",
-             "Calls whose client got journal_unavailable in place of their ending.");
-  out.sample(stats.journal.endings_withheld);
-  out.family("gauge", "journal_lapsed",
-             "Whether responses end without waiting for a durable journal.");
-  out.sample(stats.journal.has_lapsed ? 1 : 0);
-  out.family("counter", "journal_endings_unsynced_total", "Responses that ended so.");
-  out.sample(stats.journal.endings_unsynced);
-  out.family("counter", "owners_unsynced_total",
-             "Stored responses whose ids went out before their owners were synced.");
-  out.sample(stats.owners_unsynced);
-  out.family("counter", "assertion_failures_total", "Bugs of Warmgate's own that it has noticed.");
-  out.sample(assertionFailures());
+  out.sample("outcome", "applied", services.reloads_applied);
+  out.sample("outcome", "rejected", services.reloads_rejected);
+  out.gauge("last_reload_rejected", "Whether the last reload changed nothing.",
+            services.last_reload_rejected.load() ? 1 : 0);
+  out.gauge("buffered_bytes", "Memory granted to request bodies.", services.buffers.use().bytes);
+  out.counter<double>("router_lock_seconds_total", "Time for which the router's one lock was held.",
+                      std::chrono::duration<double>(services.router.timeLocked()).count());
+  out.gauge("kept_bytes", "Memory of the prefixes that are kept for warming endpoints.",
+            load.kept_bytes);
+  out.counter("journal_rows_written_total", "Records that this run has written.",
+              writer.rows_written);
+  out.counter("journal_rows_dropped_total", "Records that this run could not write.",
+              writer.rows_dropped);
+  out.counter("journal_endings_withheld_total",
+              "Calls whose client got journal_unavailable in place of their ending.",
+              writer.endings_withheld);
+  out.gauge("journal_lapsed", "Whether responses end without waiting for a durable journal.",
+            writer.has_lapsed ? 1 : 0);
+  out.counter("journal_endings_unsynced_total", "Responses that ended so.",
+              writer.endings_unsynced);
+  out.counter("owners_unsynced_total",
+              "Stored responses whose ids went out before their owners were synced.",
+              services.owners.unsynced());
+  out.counter("assertion_failures_total", "Bugs of Warmgate's own that it has noticed.",
+              assertionFailures());
   out.family("counter", "spans_total", "Spans that were handed to the collector, or lost.");
-  out.sample("outcome", "exported", stats.spans.exported);
-  out.sample("outcome", "dropped", stats.spans.dropped);
+  out.sample("outcome", "exported", spans.exported);
+  out.sample("outcome", "dropped", spans.dropped);
   return out.take();
 }
 

@@ -8,26 +8,27 @@ namespace warmgate::gateway {
 // One try of a call: at one endpoint, or split between two.
 class Attempt : public net::Disposable {
 public:
-  // Any of these may close the attempt.
+  // The call that the attempt belongs to. Any of these callbacks may close the attempt.
   class Owner {
   public:
     virtual ~Owner() = default;
     // The response will be stored under this id. The client has not yet seen it.
     virtual void onAttemptNamed(std::string_view id) = 0;
-    // The endpoint may have refused the request for usage that Warmgate added. It must be closed.
+    // The endpoint may have refused the `stream_options` that Warmgate added to get usage. The
+    // owner must close the attempt.
     virtual void onAttemptRefusesUsage() = 0;
-    // Its prefill is done.
+    // The first output has come, so the prefill is done.
     virtual void onAttemptOutput() = 0;
     // A withdrawable attempt is about to show the client something other than output.
     virtual void onAttemptCommits() = 0;
-    // It has failed before the client saw anything. True if the call goes on without it; if not, it
-    // goes on to tell of that failure.
+    // The attempt failed before the client saw anything. Returns true if the call retries.
+    // Otherwise the attempt goes on to report the failure.
     virtual bool onAttemptFails(router::UpstreamError error) = 0;
     // The client is about to be sent the event that ends its stream, or part of it.
     virtual void onAttemptLastEvent() = 0;
     // The endpoint's whole response has been relayed.
     virtual void onAttemptRelayed(std::optional<journal::Code> reason) = 0;
-    // It has no response, or only part of one.
+    // The attempt ended with no response, or with only part of one.
     virtual void onAttemptBroke(const Refusal& error) = 0;
   };
 
@@ -44,7 +45,7 @@ public:
   uint32_t generation() const { return generation_; }
   // Null until the request that the client's answer comes from has been sent.
   virtual const ResponseRelay* relay() const = 0;
-  // All that is known of its failure, if the call fails with this code.
+  // Describes the attempt's failure, for a call that fails with this code.
   virtual router::UpstreamError errorFor(journal::Code code) const = 0;
   virtual void onClientWritable() = 0;
   // Cancels its requests at once. No callback follows.

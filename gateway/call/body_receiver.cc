@@ -13,9 +13,9 @@ namespace {
 using journal::Code;
 using journal::Phases;
 
-constexpr size_t kFirstRoom = 64 * kKiB;
+constexpr size_t kFirstGrant = 64 * kKiB;
 constexpr size_t kLargestReservation = kMiB;
-constexpr size_t kRoomGrowth = 4;
+constexpr size_t kGrowthFactor = 4;
 constexpr size_t kMinWaitingBodies = 256;
 
 // An unread body has no route yet, so it waits no longer than any route allows.
@@ -41,24 +41,25 @@ void BodyReceiver::begin() {
   if (longestBody() > bodyLimit()) {
     refuseAsTooLarge();
   } else {
-    makeRoom(kFirstRoom);
+    growTo(kFirstGrant);
   }
 }
 
-bool BodyReceiver::makeRoom(size_t bytes) {
-  room_ = std::min(bytes, longestBody());
-  // A usual body gets its whole buffer at once and never moves. A larger one has to arrive first.
-  if (!request_.allocate(longestBody() <= kLargestReservation ? longestBody() : room_)) {
-    owner_.onBodyRefused({Code::MemoryPressure, "the system has no memory for this body"});
+bool BodyReceiver::growTo(size_t bytes) {
+  granted_ = std::min(bytes, longestBody());
+  // A body of usual size gets its whole buffer at once and never moves. A larger one gets memory
+  // only as it arrives.
+  if (!request_.allocate(longestBody() <= kLargestReservation ? longestBody() : granted_)) {
+    on_refused_({Code::MemoryPressure, "the system has no memory for this body"});
     return false;
   }
-  if (request_.lease().tryGrowTo(room_)) {
+  if (request_.lease().tryGrowTo(granted_)) {
     return true;
   }
   // On HTTP/2 even a body that is not read arrives as far as its stream's first window.
-  const size_t max_waiting = std::max(limits().max_buffered / 4 / kFirstRoom, kMinWaitingBodies);
+  const size_t max_waiting = std::max(limits().max_buffered / 4 / kFirstGrant, kMinWaitingBodies);
   if (request_.bodySize() == 0 && worker_.services().buffers.use().waiting >= max_waiting) {
-    owner_.onBodyRefused({Code::MemoryPressure, "too many bodies wait for limits.max_buffered"});
+    on_refused_({Code::MemoryPressure, "too many bodies wait for limits.max_buffered"});
     return false;
   }
   waitForMemory();
@@ -70,10 +71,10 @@ void BodyReceiver::waitForMemory() {
   record_.enter(&Phases::wait);
   waiting_since_ = net::now();
   deadline_ = std::make_unique<net::Event>(worker_.loop(), [this](short) {
-    owner_.onBodyRefused({Code::MemoryPressure, "other bodies fill limits.max_buffered"});
+    on_refused_({Code::MemoryPressure, "other bodies fill limits.max_buffered"});
   });
   deadline_->runAfter(shortestMaxWait(request_.snapshot()->config));
-  request_.lease().waitToGrowTo(room_, [&worker = worker_, id = record_.id()] {
+  request_.lease().waitToGrowTo(granted_, [&worker = worker_, id = record_.id()] {
     worker.loop().post([&worker, id] { worker.wake(id); });
   });
 }
@@ -92,7 +93,7 @@ void BodyReceiver::stopWaiting() {
 }
 
 std::span<char> BodyReceiver::window() {
-  return request_.freeSpace().first(room_ - request_.bodySize());
+  return request_.freeSpace().first(granted_ - request_.bodySize());
 }
 
 void BodyReceiver::take(std::string_view bytes) {
@@ -102,27 +103,26 @@ void BodyReceiver::take(std::string_view bytes) {
     return;
   }
   // Bytes that were read in place must be taken before the buffer can move.
-  const bool fits = size <= room_;
+  const bool fits = size <= granted_;
   if (fits) {
     request_.append(bytes);
   }
-  if (size >= room_ && room_ < longestBody() && makeRoom(kRoomGrowth * size) && !fits) {
+  if (size >= granted_ && granted_ < longestBody() && growTo(kGrowthFactor * size) && !fits) {
     request_.append(bytes);
   }
 }
 
 void BodyReceiver::end() {
-  if (const size_t size = request_.bodySize(); size < room_ && request_.allocate(size)) {
+  if (const size_t size = request_.bodySize(); size < granted_ && request_.allocate(size)) {
     request_.lease().shrinkTo(size);
   }
 }
 
 void BodyReceiver::refuseAsTooLarge() {
   const bool by_max_body = limits().max_body <= limits().max_buffered;
-  owner_.onBodyRefused(
-      {Code::RequestTooLarge,
-       fmt::format("the body is larger than limits.{}, which is {}",
-                   by_max_body ? "max_body" : "max_buffered", describeSize(bodyLimit()))});
+  on_refused_({Code::RequestTooLarge,
+               fmt::format("the body is larger than limits.{}, which is {}",
+                           by_max_body ? "max_body" : "max_buffered", describeSize(bodyLimit()))});
 }
 
 } // namespace warmgate::gateway

@@ -16,22 +16,19 @@ namespace warmgate::gateway {
 // so that a head alone cannot claim much of it.
 class BodyReceiver {
 public:
-  class Owner {
-  public:
-    virtual ~Owner() = default;
-    virtual void onBodyRefused(const Refusal& refusal) = 0;
-  };
+  using OnRefused = std::function<void(const Refusal&)>;
 
-  BodyReceiver(Owner& owner, Worker& worker, http::ServerStream& client, CallRecord& record,
+  BodyReceiver(OnRefused on_refused, Worker& worker, http::ServerStream& client, CallRecord& record,
                ClientRequest& request)
-      : owner_(owner), worker_(worker), client_(client), record_(record), request_(request) {}
+      : on_refused_(std::move(on_refused)), worker_(worker), client_(client), record_(record),
+        request_(request) {}
 
   void begin();
   std::span<char> window();
   void take(std::string_view bytes);
   // Gives back the memory that the body has not used.
   void end();
-  // The worker wakes the call for this.
+  // Called when the worker wakes the call after a wait for memory.
   void onMemoryGranted();
   void stopWaiting();
 
@@ -40,16 +37,16 @@ private:
   size_t bodyLimit() const;
   size_t longestBody() const;
   // False if it has refused the body.
-  bool makeRoom(size_t bytes);
+  bool growTo(size_t bytes);
   void waitForMemory();
   void refuseAsTooLarge();
 
-  Owner& owner_;
+  const OnRefused on_refused_;
   Worker& worker_;
   http::ServerStream& client_;
   CallRecord& record_;
   ClientRequest& request_;
-  size_t room_ = 0; // Granted, or being waited for.
+  size_t granted_ = 0; // Bytes that have been granted, or are being waited for.
   std::optional<MonoTime> waiting_since_;
   std::unique_ptr<net::Event> deadline_;
 };

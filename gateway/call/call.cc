@@ -4,8 +4,8 @@
 
 #include "config/base/assertion.h"
 #include "gateway/call/split_attempt.h"
+#include "gateway/net/clock.h"
 #include "gateway/request/cors.h"
-#include "gateway/request/head_check.h"
 #include "gateway/request/local_reply.h"
 #include "gateway/request/routing.h"
 #include "gateway/request/stored_request.h"
@@ -17,7 +17,8 @@ using journal::Code;
 using journal::Phases;
 using Action = router::Decision::Action;
 
-// After its last event an endpoint gets this long to end its message, which keeps the connection.
+// After its last event, an endpoint gets this long to end its HTTP message, so that the connection
+// can be reused.
 constexpr Duration kEndOfMessageGrace = std::chrono::milliseconds(250);
 
 std::vector<StoredId> idsGivenOutBy(const router::Reply& reply, bool is_stored) {
@@ -39,7 +40,7 @@ Call::Call(Worker& worker, http::ServerStream& client, MonoTime first_byte)
       barrier_(worker, client, [this](auto outcome) { onBarrierDone(outcome); }),
       client_(barrier_.stream()), grace_(worker.loop(),
                                          [this](short) {
-                                           if (!endIfAllIsSaid()) {
+                                           if (!endIfLastEventSeen()) {
                                              grace_.runAfter(kEndOfMessageGrace);
                                            }
                                          }),
@@ -78,15 +79,55 @@ void Call::onHead(http::RequestHead head) {
   api_ = target ? target->api : apiOfSender(head.headers);
   record_.describe(target ? router::dialectOf(api_).name : "",
                    *tenant.value_or(&Tenant::anonymous()));
-  auto accepted = acceptHead(head, target, tenant, identified, snapshot_, services_, permit_);
-  if (!accepted) {
+  if (const auto accepted = acceptHead(head, target, tenant, identified); !accepted) {
     endInError(accepted.error());
     return;
   }
-  request_ = std::move(*accepted);
   worker_.enroll(record_.id(), *this);
-  BodyReceiver::Owner& owner = *this;
-  receiver_.emplace(owner, worker_, client_, record_, *request_).begin();
+  const auto on_refused = [this](const Refusal& refusal) { endInError(refusal); };
+  receiver_.emplace(on_refused, worker_, client_, record_, *request_).begin();
+}
+
+Result<void, Refusal> Call::acceptHead(http::RequestHead& head,
+                                       const std::optional<router::Target>& target,
+                                       const Result<const Tenant*, Refusal>& tenant,
+                                       const Result<void>& identified) {
+  constexpr size_t kMaxQuotedPath = 200;
+  if (!services_.journal.isAvailable()) {
+    return fail(Refusal::of(Code::JournalUnavailable));
+  }
+  if (!tenant) {
+    return fail(tenant.error());
+  }
+  if (!target) {
+    return fail(Refusal{Code::NotFound, fmt::format("Warmgate does not serve {} {}", head.method,
+                                                    head.path().substr(0, kMaxQuotedPath))});
+  }
+  const auto hint_text = head.headers.find("x-warmgate-prefix");
+  const auto hint = hint_text ? router::PrefixHint::parse(*hint_text) : router::PrefixHint();
+  if (!identified || !hint) {
+    return fail(Refusal{Code::InvalidRequest, identified ? hint.error() : identified.error()});
+  }
+  if (head.headers.find("content-encoding").value_or("identity") != "identity") {
+    return fail(
+        Refusal{Code::InvalidRequest, "content-encoding is not supported; send the body as it is"});
+  }
+  if (services_.draining) {
+    return fail(Refusal::of(Code::ServerRestarting));
+  }
+  auto admitted = (*tenant)->admit(net::now());
+  if (!admitted) {
+    return fail(admitted.error());
+  }
+  std::string stored_id(target->stored_id); // Copied first, since it points into the head.
+  request_ =
+      std::make_shared<ClientRequest>(std::move(head), snapshot_, **tenant, services_.buffers);
+  request_->parsed.api = target->api;
+  request_->parsed.hint = *hint;
+  request_->parsed.listed_path = target->must_be_listed ? request_->head().path() : "";
+  request_->permit = permit_ = std::move(*admitted);
+  request_->stored_id = std::move(stored_id);
+  return {};
 }
 
 std::span<char> Call::bodyWindow() {
@@ -140,7 +181,7 @@ void Call::findOwners(const std::shared_ptr<OwnerLookup>& lookup) {
     if (outcome == SyncWait::Outcome::Synced) {
       route(lookup.get());
     } else if (!request_->tenant().hasKey()) {
-      route(nullptr); // There is nobody to keep it from.
+      route(nullptr); // Without keys, no other tenant needs protecting.
     } else {
       endInError(Refusal::of(Code::OwnerUnavailable));
     }
@@ -169,7 +210,8 @@ void Call::route(const OwnerLookup* stored) {
     arrive(std::move(arrival));
     return;
   }
-  // The router hears of it only once it is recorded, so no pre-warm can go ahead on its behalf.
+  // The router learns of the call only once it is journaled, so no pre-warm is sent for an
+  // unrecorded call.
   enter(Stage::Recording);
   record_.enter(&Phases::wait);
   SyncWait& wait = disk_wait_ ? *disk_wait_ : disk_wait_.emplace(worker_.loop());
@@ -233,7 +275,8 @@ Owner Call::ownerOfResponse() const {
   return {std::string(record_.key()), std::string(record_.endpoint(true))};
 }
 
-// Only a response in the background is of any use before it has ended.
+// A client can use a background response's id before the stream ends, so its owner must be on the
+// disk first.
 void Call::onAttemptNamed(std::string_view id) {
   if (request_ && request_->parsed.scan.is_background && request_->parsed.scan.stream) {
     barrier_.pauseForOwner(storedIdOf(id), ownerOfResponse());
@@ -300,8 +343,8 @@ void Call::onAttemptRelayed(std::optional<Code> reason) {
   client_.sendEnd();
 }
 
-bool Call::endIfAllIsSaid() {
-  if (relay() == nullptr || !relay()->hasSaidAll() || !record_.responded()) {
+bool Call::endIfLastEventSeen() {
+  if (relay() == nullptr || !relay()->hasSeenLastEvent() || !record_.responded()) {
     return false;
   }
   onAttemptRelayed(relay()->reply().is_error ? std::optional(Code::UpstreamError) : std::nullopt);
@@ -309,7 +352,7 @@ bool Call::endIfAllIsSaid() {
 }
 
 void Call::stop() {
-  if (stage_ != Stage::Confirming && !endIfAllIsSaid()) {
+  if (stage_ != Stage::Confirming && !endIfLastEventSeen()) {
     endInError(Refusal::of(Code::Shutdown));
   }
 }
@@ -317,7 +360,7 @@ void Call::stop() {
 void Call::onInterrupted(http::Interruption cause) {
   if (cause == http::Interruption::ServerStopping) {
     stop();
-  } else if (stage_ != Stage::Confirming && !endIfAllIsSaid()) {
+  } else if (stage_ != Stage::Confirming && !endIfLastEventSeen()) {
     // Clients hang up on the last event, without waiting for the end of the HTTP message.
     writeEnding(leaveRouter(cause == http::Interruption::ClientLeft ? Code::ClientLeft
                                                                     : Code::ClientStalled));
@@ -389,7 +432,7 @@ void Call::writeEnding(const router::Outcome& outcome) {
     onBarrierDone(SyncWait::Outcome::Synced);
     return;
   }
-  worker_.enroll(record_.id(), *this); // One that was refused at its head is not yet.
+  worker_.enroll(record_.id(), *this); // A call refused at its head is not yet enrolled.
   client_.pauseReceiving();
 }
 

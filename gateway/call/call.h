@@ -10,7 +10,7 @@ namespace warmgate::gateway {
 // decisions, and write one ending.
 class Call final : public http::RequestHandler,
                    private WorkerCall,
-                   private BodyReceiver::Owner,
+
                    private Attempt::Owner {
 public:
   static std::unique_ptr<http::RequestHandler> make(Worker& worker, http::ServerStream& client,
@@ -19,7 +19,7 @@ public:
   }
 
   Call(Worker& worker, http::ServerStream& client, MonoTime first_byte);
-  // A call that nothing ended ends here, as `internal`.
+  // A call that has not ended by now is recorded as `internal`.
   ~Call() override;
 
   void onHead(http::RequestHead head) override;
@@ -31,8 +31,8 @@ public:
   void onInterrupted(http::Interruption cause) override;
 
 private:
-  // A call waits for the owners of the stored ids that it names in `Resolving`, for its first
-  // record in `Recording`, which is only under `strict`, and for its last in `Confirming`.
+  // `Resolving` waits for the owners of the stored ids that the request names. `Recording` waits
+  // for the first record to be synced (only under `strict`), and `Confirming` for the last.
   enum class Stage : uint8_t { New, Receiving, Resolving, Recording, Routed, Confirming, Ended };
   using Seen = WithheldStream::Seen;
 
@@ -40,7 +40,12 @@ private:
   void enter(Stage next);
   void wake() override;
   void stop() override;
-  void onBodyRefused(const Refusal& refusal) override { endInError(refusal); }
+  // Makes every check that needs no body, and then sets `request_` and `permit_`. `identified` says
+  // whether the client's ids are usable.
+  Result<void, Refusal> acceptHead(http::RequestHead& head,
+                                   const std::optional<router::Target>& target,
+                                   const Result<const Tenant*, Refusal>& tenant,
+                                   const Result<void>& identified);
 
   // Place, wait and forward.
   void findOwners(const std::shared_ptr<OwnerLookup>& lookup);
@@ -61,7 +66,7 @@ private:
   void onAttemptLastEvent() override;
   void onAttemptRelayed(std::optional<journal::Code> reason) override;
   void onAttemptBroke(const Refusal& error) override { endInError(error); }
-  bool endIfAllIsSaid();
+  bool endIfLastEventSeen();
   void endInError(const Refusal& error);
   void tell(const Refusal& error, Seen seen);
   router::Outcome leaveRouter(std::optional<journal::Code> reason);

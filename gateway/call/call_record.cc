@@ -192,7 +192,7 @@ void CallRecord::beginDecode() {
 
 void CallRecord::onConnected() {
   if (legs_) {
-    return; // The prefill has taken some of the time so far.
+    return; // The time so far includes the prefill, so it is not all connection time.
   }
   enter(&Phases::upstream);
   phases_.connect += std::exchange(phases_.upstream, 0);

@@ -11,7 +11,8 @@
 
 namespace warmgate::gateway {
 
-// What is known of one call, as the journal, its spans and the response's headers tell it.
+// Collects the facts of one call, and writes them to the journal, the trace and the response's
+// headers.
 class CallRecord {
 public:
   using Phase = int64_t journal::Phases::*;
@@ -20,7 +21,7 @@ public:
 
   router::CallId id() const { return id_; }
   const std::string& rid() const { return rid_; }
-  // Takes the call's id. A client's unusable id is an error, and is replaced by ours.
+  // Assigns the call's id. If the client's id is unusable, this fails and ours is used instead.
   Result<void> identify(const http::Headers& headers);
   void describe(std::string_view api, const Tenant& tenant) {
     api_ = api;
@@ -39,7 +40,7 @@ public:
   void addMemoryWait(Duration waited);
   // Writes `call_began`, unless that has been done.
   void begin(journal::OnSynced on_synced = {});
-  // The present phase has been a wait for that record to be synced.
+  // Counts the current phase so far as the wait for `call_began` to be synced.
   void endJournalWait();
   // Keeps the endpoint, the verdict and the waits, and writes the holds that have ended.
   void note(const router::Decision& decision);
@@ -61,16 +62,17 @@ public:
   void respond(int status, http::Headers& headers);
   bool responded() const { return status_.has_value(); }
 
-  // What the router is told of its ending.
+  // Builds the outcome to report to the router.
   router::Outcome conclude(std::optional<journal::Code> reason, const router::Reply* reply);
   // Writes `call_ended`.
   void end(const router::Outcome& outcome, journal::OnSynced on_synced = {});
   void withholdEnding();
   std::string_view key() const { return key_; }
-  // Of the last decision that named one.
+  // The host of the last decision that named an endpoint.
   const Host& host() const { return *host_; }
   const Host& decoder() const { return *legs_->decoder; }
-  // Empty until it has been placed. Of a split call, it is the prefill's unless `at_decoder`.
+  // Empty until the call is placed. For a split call, this is the prefill endpoint unless
+  // `at_decoder` is set.
   std::string_view endpoint(bool at_decoder = false) const;
 
 private:

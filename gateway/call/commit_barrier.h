@@ -10,7 +10,8 @@ namespace warmgate::gateway {
 // of the stored ids that the response gives out.
 class CommitBarrier {
 public:
-  // `on_done` hears `Synced` once the end may go, or else why a strict journal lacks the ending.
+  // `on_done` gets `Synced` once the end may be sent. Any other outcome says why a strict journal
+  // lacks the ending.
   CommitBarrier(Worker& worker, http::ServerStream& client, SyncWait::Done on_done);
 
   // The call writes its response here.
@@ -18,7 +19,8 @@ public:
   // Keeps back what the stream is sent next, until the owner of this id is on the disk.
   void pauseForOwner(const StoredId& id, const Owner& owner);
   void awaitOwners(const std::vector<StoredId>& ids, const Owner& owner);
-  // Gives what to append `call_ended` with. It is empty if the response need not wait.
+  // Returns the callback to append `call_ended` with, or an empty one if the response need not
+  // wait.
   journal::OnSynced awaitEnding();
   bool isWaiting() const { return ending_.isWaiting() || (owners_ && owners_->isWaiting()); }
   void cancel();

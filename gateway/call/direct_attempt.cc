@@ -15,7 +15,7 @@ bool isDone(std::string_view unfinished_event) {
          unfinished_event.starts_with("data:[DONE]");
 }
 
-// A field of server-sent events, a comment or a byte order mark.
+// Whether this byte can start a field of server-sent events, a comment or a byte order mark.
 bool startsEvent(char first) {
   return std::string_view("deir:\xEF").find(first) != std::string_view::npos;
 }
@@ -72,7 +72,7 @@ void DirectAttempt::onResponseHead(http::ResponseHead head) {
   }
 }
 
-// Only its text tells a refusal of usage from any other failure.
+// A 500 may be a refusal of `stream_options`, and only its body can tell.
 bool DirectAttempt::judgeErrorText() {
   const std::string text = *std::exchange(error_text_, {});
   if (blamesUsage(text)) {
@@ -228,8 +228,8 @@ void DirectAttempt::onEvent(ResponseRelay::Event& event) {
   }
 }
 
-// Showing what comes before any output would forfeit a retry. But a comment is there to keep the
-// client waiting, and a response in the background is wanted for its id.
+// Events before the first output are withheld, since relaying them would rule out a retry. The
+// exceptions are keep-alive comments, and background responses, whose id the client is waiting for.
 bool DirectAttempt::mayWithhold(const ResponseRelay::Event& event) const {
   const router::Reply& reply = relay_.reply();
   const bool keeps_retry = retriable_ && !event.data.empty() && !is_background_;
@@ -260,7 +260,7 @@ void DirectAttempt::onResponseEnd() {
 }
 
 void DirectAttempt::onFailure(const http::Failure& failure) {
-  relay_.hasSaidAll() ? onResponseEnd() : breakOff(errorOf(failure));
+  relay_.hasSeenLastEvent() ? onResponseEnd() : breakOff(errorOf(failure));
 }
 
 void DirectAttempt::onClientWritable() {

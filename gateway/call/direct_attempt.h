@@ -8,7 +8,7 @@ namespace warmgate::gateway {
 // One request to one endpoint. It judges the response, and decides when the client may see it.
 class DirectAttempt final : public Attempt, private http::ResponseHandler {
 public:
-  // For the decode leg of a split attempt, which hears of a failure in the owner's place.
+  // Set for the decode leg of a split attempt. Failures then go to `on_failure`, not to the owner.
   struct DecodeLeg {
     const router::Leg* leg = nullptr;
     std::function<void(router::UpstreamError)> on_failure;
@@ -48,7 +48,7 @@ private:
   const std::shared_ptr<Upstream> upstream_;
   const std::function<void(router::UpstreamError)> on_failure_;
   const size_t choices_;
-  const bool follows_refusal_; // Of usage, by the same endpoint.
+  const bool follows_refusal_; // This endpoint has just refused `stream_options`.
   const bool expects_stream_;
   const bool is_background_;
   bool may_refuse_usage_ = false;
@@ -56,8 +56,8 @@ private:
   bool withdrawable_;
   bool retriable_;
   bool is_unlabelled_ = false;            // Its first bytes will tell whether it is a stream.
-  std::optional<std::string> error_text_; // While that is awaited.
-  router::UpstreamError error_;           // Of its head or its exchange, if either has failed.
+  std::optional<std::string> error_text_; // The body of a 500, while it is being read.
+  router::UpstreamError error_;           // Set if the head or the exchange has failed.
   ResponseRelay relay_;
   std::optional<http::Exchange> exchange_;
 };

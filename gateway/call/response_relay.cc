@@ -5,7 +5,7 @@
 namespace warmgate::gateway {
 namespace {
 
-// Of a longer body, only the start and the end are read.
+// A longer body is parsed only at its start and its end.
 constexpr size_t kMaxReadBodyBytes = 8 * kMiB;
 constexpr size_t kEndOfBodyBytes = 16 * kKiB;
 
@@ -64,7 +64,7 @@ void ResponseRelay::observeBody(std::string_view bytes) {
   }
   body_.append(bytes);
   if (!is_too_long_ && body_.size() > kMaxReadBodyBytes) {
-    // Its id comes early, and is needed to find it again.
+    // The response's id is near the start, and is needed to record its owner.
     router::Reply start{.api = reply_.api};
     start.observeBody(body_);
     reply_.id = std::move(start.id);

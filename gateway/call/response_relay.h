@@ -16,7 +16,7 @@ http::Headers headersToRelay(const http::Headers& headers);
 class ResponseRelay {
 public:
   using Event = http::SseReader::Event;
-  // It may change an event of a stream, and gives false to drop it.
+  // A filter may change a stream's event, or return false to drop it.
   using EventFilter = std::function<bool(Event&)>;
 
   static constexpr size_t kMaxWithheldBytes = 64 * kKiB;
@@ -33,7 +33,7 @@ public:
   bool canWithhold(size_t more) const { return withheld_.size() + more < kMaxWithheldBytes; }
   void write(std::string_view bytes);
 
-  // For a response that is no stream.
+  // For a response that is not a stream.
   void observeBody(std::string_view bytes);
   void observeEnd();
   // For a stream.
@@ -49,7 +49,7 @@ public:
   bool isCommitted() const { return is_committed_; }
   // Whether it is a stream to which an event can be added now.
   bool isBetweenEvents() const { return is_stream_ && !events_.midEvent(); }
-  bool hasSaidAll() const { return isBetweenEvents() && (reply_.done || reply_.is_error); }
+  bool hasSeenLastEvent() const { return isBetweenEvents() && (reply_.done || reply_.is_error); }
   size_t eventsRelayed() const { return events_relayed_; }
 
 private:

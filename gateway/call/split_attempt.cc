@@ -71,7 +71,7 @@ void SplitAttempt::onPrefillEnded(Result<http::Response, http::Failure> response
     outcome.error = response ? errorOf(response->head) : errorOf(response.error());
     outcome.reason = outcome.error->code;
   }
-  // A decoder that has answered has the KV, whatever became of the prefill's own reply.
+  // If the decoder has begun to answer, the KV transfer worked, even if the prefill's reply failed.
   if (outcome.error && !(decode_ && relay()->reply().has_begun)) {
     if (!onLegFailed(*outcome.error)) {
       relayRefusal(*response);

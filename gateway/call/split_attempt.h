@@ -19,7 +19,7 @@ public:
 private:
   void beginDecode(const router::Leg& leg);
   void onPrefillEnded(Result<http::Response, http::Failure> response);
-  // False if the call has neither been retried nor ended, since the endpoint's refusal stands.
+  // False if the call was neither retried nor ended. The endpoint's refusal must then be relayed.
   bool onLegFailed(const router::UpstreamError& error);
   void relayRefusal(const http::Response& response);
 

@@ -16,7 +16,7 @@ public:
 
   explicit WithheldStream(http::ServerStream& client) : client_(client) {}
 
-  // Until this is called, which must be before the head, all passes at once.
+  // Starts withholding. Call it before the head is sent. Without it, everything passes at once.
   void withhold() { is_open_ = false; }
   bool withholds() const { return !is_open_; }
 
@@ -32,10 +32,10 @@ public:
   http::ServerStream& client() { return client_; }
   // What is sent from now on belongs to the end, as a stream's last event does.
   void markEnd() { keeping_ = is_at_end_ = !is_open_; }
-  // Between these two, a stream is kept back before its end.
+  // These two hold back a stream in the middle, rather than at its end.
   void pause() { keeping_ = !is_open_; }
   void resume();
-  // Each of these two lets all that follows pass at once.
+  // These two send or drop what is withheld. Afterwards everything passes at once.
   void release();
   Seen discard();
 

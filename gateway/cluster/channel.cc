@@ -88,16 +88,17 @@ void Channel::setClock(int64_t redis_ms) {
   redis_epoch_ = net::now() - std::chrono::milliseconds(redis_ms);
 }
 
-// After a failover the clock may have gone back, and a read from the future would hear nothing.
+// After a failover Redis's clock may have gone back, and a read from a future id would return
+// nothing.
 void Channel::onTime(RedisValue time) {
   const int64_t now_ms = std::min(
       leadingNumber(time[0].text()) * 1000 + leadingNumber(time[1].text()) / 1000, kLatestMillis);
   setClock(now_ms);
-  const int64_t last_ms = leadingNumber(last_notice_);
+  const int64_t last_ms = leadingNumber(last_event_);
   const int64_t from_ms =
       std::max<int64_t>(std::clamp(last_ms, now_ms - kHistoryMillis, now_ms), 0);
-  if (from_ms != last_ms || last_notice_.empty()) {
-    last_notice_ = std::to_string(from_ms);
+  if (from_ms != last_ms || last_event_.empty()) {
+    last_event_ = std::to_string(from_ms);
   }
   last_beat_ = std::to_string(std::max<int64_t>(now_ms - 1, 0));
   opened_ = behind_ = true;
@@ -107,7 +108,7 @@ void Channel::onTime(RedisValue time) {
 
 void Channel::read() {
   reader_->send({"XREAD", "COUNT", std::to_string(kEntriesInRead), "BLOCK", "0", "STREAMS",
-                 events_key_, beats_key_, last_notice_, last_beat_},
+                 events_key_, beats_key_, last_event_, last_beat_},
                 [this](RedisValue streams) { onRead(streams); });
 }
 
@@ -119,7 +120,7 @@ void Channel::onRead(RedisValue streams) {
     behind_ = behind_ || (!are_beats && entries.size() == kEntriesInRead);
     for (size_t next = 0; next < entries.size() && opened_; ++next) {
       const std::string_view id = entries[next][0].text();
-      (are_beats ? last_beat_ : last_notice_) = id;
+      (are_beats ? last_beat_ : last_event_) = id;
       const Duration age = net::now() - redis_epoch_ - std::chrono::milliseconds(leadingNumber(id));
       listener_.onEntry(entries[next][1][1].text(), are_beats, age);
     }
@@ -129,7 +130,7 @@ void Channel::onRead(RedisValue streams) {
   }
 }
 
-// Redis bounds a stream by its entries, so their number follows from their size.
+// Redis caps a stream by its number of entries, so derive that from a moving average of their size.
 void Channel::writeEvents(std::string_view bytes) {
   usual_entry_bytes_ +=
       kEntryWeight * (static_cast<double>(bytes.size()) + kEntryOverhead - usual_entry_bytes_);

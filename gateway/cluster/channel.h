@@ -2,7 +2,6 @@
 
 #include <functional>
 #include <memory>
-#include <optional>
 #include <string>
 
 #include "gateway/cluster/redis_connection.h"
@@ -61,7 +60,7 @@ private:
   net::AddressBook addresses_;
   std::unique_ptr<RedisConnection> writer_;
   std::unique_ptr<RedisConnection> reader_; // A blocking read needs a connection of its own.
-  std::string last_notice_;
+  std::string last_event_;
   std::string last_beat_;
   MonoTime redis_epoch_; // When Redis's clock read 0.
   double usual_entry_bytes_ = 1024;

@@ -14,7 +14,7 @@ using namespace std::chrono_literals;
 
 constexpr Duration kBeatInterval = 250ms;
 constexpr Duration kSlowAfter = 1s;
-// A lease lasts this long beyond its holder's last word.
+// A lease expires this long after its holder's last message.
 constexpr Duration kLeaseTime = 1500ms;
 constexpr Duration kOpeningLimit = 2s;
 constexpr Duration kSilenceLimit = 5s;
@@ -63,7 +63,7 @@ void Cluster::tick() {
              now - echoed_.value_or(opened_at_) > limit) {
     giveUp("it has not answered for " + describeDuration(limit));
   } else if (channel_.isOpen()) {
-    beat();
+    channel_.writeBeat(encrypted({}));
     judge();
   }
   forgetSilentSince(now - kLeaseTime);
@@ -71,16 +71,13 @@ void Cluster::tick() {
   directory_.review(has_heard_all ? std::optional(beat_at_.size()) : std::nullopt);
 }
 
-// The others let the old peer's leases expire, whose ends may never have reached them.
+// Each connection gets a new peer id. Releases sent under the old id may have been lost, so the
+// other gateways let its leases expire.
 void Cluster::onOpened() {
   std::random_device entropy;
   id_ = uint64_t{entropy()} << 32 | entropy();
   services_.router.with(&Router::setSharing, router::Sharing::Events);
-  beat();
-}
-
-void Cluster::beat() {
-  channel_.writeBeat(sealed({}));
+  channel_.writeBeat(encrypted({}));
 }
 
 void Cluster::giveUp(const std::string& cause) {
@@ -111,8 +108,8 @@ void Cluster::judge() {
 
 void Cluster::setState(State state, const std::string& cause) {
   ClusterStatus& status = services_.cluster;
-  const bool is_news = std::exchange(status.cause, cause) != cause;
-  if (std::exchange(status.state, state) == state && !is_news) {
+  const bool has_new_cause = std::exchange(status.cause, cause) != cause;
+  if (std::exchange(status.state, state) == state && !has_new_cause) {
     return;
   }
   services_.router.with(&Router::setSharing,
@@ -140,7 +137,7 @@ void Cluster::forgetSilentSince(MonoTime moment) {
 }
 
 void Cluster::onEntry(std::string_view bytes, bool is_beat, Duration age) {
-  const std::optional<std::string> plain = cipher_.open(bytes);
+  const std::optional<std::string> plain = cipher_.decrypt(bytes);
   std::optional<Message> message = plain ? Message::decode(*plain) : std::nullopt;
   const bool is_self = message && message->run == services_.journal.run();
   if (!message || (is_self && message->peer != id_)) {
@@ -153,7 +150,7 @@ void Cluster::onEntry(std::string_view bytes, bool is_beat, Duration age) {
   if (!is_beat) {
     hears_history_ = age > kLeaseTime;
     if (!is_self && !hears_history_) {
-      hearBesideEvents(*message);
+      hearCountsAndQuestions(*message);
     }
     services_.router.with(
         &Router::hear,
@@ -170,7 +167,7 @@ void Cluster::onEntry(std::string_view bytes, bool is_beat, Duration age) {
   }
 }
 
-void Cluster::hearBesideEvents(const Message& message) {
+void Cluster::hearCountsAndQuestions(const Message& message) {
   for (const Message::WarmerCount& count : message.counts) {
     services_.savings.onWarmerEnded(
         services_.warmIdOf(count.id, message.run),
@@ -181,18 +178,18 @@ void Cluster::hearBesideEvents(const Message& message) {
   }
 }
 
-std::string Cluster::sealed(Message message) {
+std::string Cluster::encrypted(Message message) {
   message.peer = id_;
   message.run = services_.journal.run();
   message.sent_at = net::now();
-  return cipher_.close(message.encode());
+  return cipher_.encrypt(message.encode());
 }
 
 void Cluster::write(Message message) {
   if (channel_.isClogged()) {
     giveUp("it does not keep up with the notices");
   } else if (channel_.isOpen()) {
-    channel_.writeEvents(sealed(std::move(message)));
+    channel_.writeEvents(encrypted(std::move(message)));
   }
 }
 

@@ -21,7 +21,7 @@ public:
 
   // The endpoints must have been probed, since a first probe clears what is known of a cache.
   void start();
-  // The router has events.
+  // Publishes the router's pending peer events.
   void flush();
   void share(const Message::WarmerCount& count) { write({.counts = {count}}); }
   OwnerDirectory& directory() { return directory_; }
@@ -33,12 +33,11 @@ private:
   void onEntry(std::string_view bytes, bool is_beat, Duration age) override;
   void onLost(const std::string& cause) override;
 
-  void hearBesideEvents(const Message& message);
+  void hearCountsAndQuestions(const Message& message);
   void tick();
   void giveUp(const std::string& cause);
-  void beat();
   void write(Message message);
-  std::string sealed(Message message);
+  std::string encrypted(Message message);
   void judge();
   void setState(State state, const std::string& cause);
   void forgetSilentSince(MonoTime moment);
@@ -51,8 +50,8 @@ private:
   OwnerDirectory directory_;
   net::Event ticker_;
   uint64_t id_ = 0;
-  std::map<uint64_t, MonoTime> heard_at_;   // By each other peer.
-  std::map<std::string, MonoTime> beat_at_; // By each other run.
+  std::map<uint64_t, MonoTime> heard_at_;   // When each other peer was last heard.
+  std::map<std::string, MonoTime> beat_at_; // The last heartbeat of each other run.
   bool hears_history_ = false;
   bool is_opening_ = false; // Or open.
   MonoTime opened_at_;

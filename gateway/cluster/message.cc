@@ -14,7 +14,7 @@ using router::PeerEvent;
 
 static_assert(std::endian::native == std::endian::little);
 
-// Numbers take seven bits to a byte, the lowest first.
+// Numbers are LEB128 varints.
 class Writer {
 public:
   void number(uint64_t value) {
@@ -36,7 +36,7 @@ private:
   std::string bytes_;
 };
 
-// After a fault it gives zeros, and is not `good`.
+// After malformed input, every read returns zero and `good` is false.
 class Reader {
 public:
   explicit Reader(std::string_view bytes) : rest_(bytes) {}
@@ -53,7 +53,7 @@ public:
     expect(false);
     return 0;
   }
-  // Of items that each take a byte or more.
+  // Reads a count of items. Each takes at least a byte, which bounds the count.
   size_t count() { return number(rest_.size()); }
   Hash hash() {
     Hash value;
@@ -110,7 +110,7 @@ std::optional<int64_t> readTokens(Reader& in) {
   return number > 0 ? std::optional(number - 1) : std::nullopt;
 }
 
-PeerEvent readNotice(Reader& in) {
+PeerEvent readEvent(Reader& in) {
   PeerEvent event{.kind = static_cast<PeerEvent::Kind>(
                       in.number(static_cast<uint64_t>(PeerEvent::Kind::Ended))),
                   .id = in.number()};
@@ -173,7 +173,7 @@ std::optional<Message> Message::decode(std::string_view bytes) {
                   .run = std::string(in.take(in.count())),
                   .sent_at = MonoTime(Duration(in.number(INT64_MAX)))};
   for (size_t left = in.count(); left > 0 && in.good(); --left) {
-    message.events.push_back(readNotice(in));
+    message.events.push_back(readEvent(in));
   }
   for (size_t left = in.count(); left > 0 && in.good(); --left) {
     message.counts.push_back({in.number(), readTokens(in), readTokens(in)});

@@ -26,7 +26,7 @@ struct Message {
     std::vector<StoredId> ids;
   };
 
-  // A longer prompt is told of only so far: 4 MiB of text.
+  // Longer prompts are cut to this many blocks: 4 MiB of text.
   static constexpr size_t kMaxBlocks = 8192;
 
   uint64_t peer = 0;

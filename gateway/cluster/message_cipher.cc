@@ -41,27 +41,28 @@ MessageCipher::MessageCipher(std::string_view secret)
   }
 }
 
-// The nonce, the tag, and then the text. If OpenSSL fails, nobody can open the result.
-std::string MessageCipher::close(std::string_view plain) {
-  std::string sealed(kNonceBytes + kTagBytes + plain.size(), '\0');
-  auto* nonce = reinterpret_cast<unsigned char*>(sealed.data());
-  const bool closed = RAND_bytes(nonce, kNonceBytes) == 1 &&
-                      transform(context_.get(), true, nonce, plain, nonce + kNonceBytes + kTagBytes,
-                                nonce + kNonceBytes);
-  return closed ? sealed : std::string();
+// The result is the nonce, the tag and the ciphertext. If OpenSSL fails it is empty, which no peer
+// accepts.
+std::string MessageCipher::encrypt(std::string_view plain) {
+  std::string encrypted(kNonceBytes + kTagBytes + plain.size(), '\0');
+  auto* nonce = reinterpret_cast<unsigned char*>(encrypted.data());
+  const bool succeeded = RAND_bytes(nonce, kNonceBytes) == 1 &&
+                         transform(context_.get(), true, nonce, plain,
+                                   nonce + kNonceBytes + kTagBytes, nonce + kNonceBytes);
+  return succeeded ? encrypted : std::string();
 }
 
-std::optional<std::string> MessageCipher::open(std::string_view sealed) {
-  if (sealed.size() <= kNonceBytes + kTagBytes) {
+std::optional<std::string> MessageCipher::decrypt(std::string_view encrypted) {
+  if (encrypted.size() <= kNonceBytes + kTagBytes) {
     return std::nullopt;
   }
   std::array<unsigned char, kTagBytes> tag{};
-  std::copy_n(bytesOf(sealed) + kNonceBytes, kTagBytes, tag.begin());
-  const std::string_view text = sealed.substr(kNonceBytes + kTagBytes);
+  std::copy_n(bytesOf(encrypted) + kNonceBytes, kTagBytes, tag.begin());
+  const std::string_view text = encrypted.substr(kNonceBytes + kTagBytes);
   std::string plain(text.size(), '\0');
-  const bool opened = transform(context_.get(), false, bytesOf(sealed), text,
-                                reinterpret_cast<unsigned char*>(plain.data()), tag.data());
-  return opened ? std::optional(std::move(plain)) : std::nullopt;
+  const bool succeeded = transform(context_.get(), false, bytesOf(encrypted), text,
+                                   reinterpret_cast<unsigned char*>(plain.data()), tag.data());
+  return succeeded ? std::optional(std::move(plain)) : std::nullopt;
 }
 
 } // namespace warmgate::gateway

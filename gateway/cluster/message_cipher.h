@@ -15,9 +15,9 @@ class MessageCipher {
 public:
   explicit MessageCipher(std::string_view secret);
 
-  std::string close(std::string_view plain);
-  // Absent if it was not closed with the same secret, or has been changed.
-  std::optional<std::string> open(std::string_view sealed);
+  std::string encrypt(std::string_view plain);
+  // Absent if it was encrypted with another secret, or has been changed.
+  std::optional<std::string> decrypt(std::string_view encrypted);
 
 private:
   std::unique_ptr<EVP_CIPHER_CTX, void (*)(EVP_CIPHER_CTX*)> context_;

@@ -27,7 +27,7 @@ std::string OwnerDirectory::nameOf(StoredId id) const {
 // The value repeats its name, so that it cannot be moved under another. No name has a space.
 void OwnerDirectory::set(StoredId id, const Owner& owner, std::function<void()> on_set) {
   const std::string name = nameOf(id);
-  channel_.set(name, cipher_.close(fmt::format("{} {} {}", name, owner.key, owner.endpoint)),
+  channel_.set(name, cipher_.encrypt(fmt::format("{} {} {}", name, owner.key, owner.endpoint)),
                lifetime_seconds_, std::move(on_set));
 }
 
@@ -42,7 +42,7 @@ void OwnerDirectory::publish(std::vector<OwnerStore::Row> rows, Owners::Done don
         }
       });
     }
-    // The others can still ask for them.
+    // Do not wait for Redis: the other gateways can still ask for these owners.
     if (!is_awaited && done) {
       done(true);
     }
@@ -64,8 +64,8 @@ void OwnerDirectory::fetch(const std::shared_ptr<OwnerLookup>& lookup,
                            const std::function<void()>& then) {
   for (size_t i = 0; i < lookup->ids.size(); ++i) {
     const std::string name = nameOf(lookup->ids[i]);
-    channel_.get(name, [this, lookup, then, i, name](std::string_view sealed) {
-      const std::string text = cipher_.open(sealed).value_or("");
+    channel_.get(name, [this, lookup, then, i, name](std::string_view encrypted) {
+      const std::string text = cipher_.decrypt(encrypted).value_or("");
       const size_t last_space = text.rfind(' ');
       if (!lookup->owners[i] && text.starts_with(name + ' ') && last_space > name.size()) {
         lookup->owners[i] = {text.substr(name.size() + 1, last_space - name.size() - 1),

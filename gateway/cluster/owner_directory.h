@@ -24,8 +24,8 @@ public:
 
   // Another gateway's question, or its answer to one.
   void hear(const Message::Question& question);
-  // Ends the questions that all have answered, or that are overdue. It is absent how many should
-  // answer until the others' heartbeats have had time to come.
+  // Ends the questions that every peer has answered, or that are overdue. `peers` is absent until
+  // the other gateways' heartbeats have had time to arrive.
   void review(std::optional<size_t> peers);
 
 private:

@@ -38,7 +38,7 @@ public:
                   std::vector<net::SocketAddress> addresses, const config::RedisUrl& url,
                   OnLost on_lost);
 
-  // It need not be connected yet. No callback comes from inside.
+  // Commands are buffered until it connects. `on_reply` is never called from inside this call.
   void send(std::initializer_list<std::string_view> words, OnReply on_reply = {});
   // Whether so much is unsent or unanswered that it should be given up.
   bool isClogged() const;

@@ -15,8 +15,8 @@ bool isIpv4(const std::string& host) {
   return host.find(':') == std::string::npos;
 }
 
-// An engine that has both kinds of address must not count twice. The two kinds come from two
-// queries, and nothing tells if only one of those failed.
+// IPv4 is preferred, so that a dual-stack engine does not count twice. A and AAAA are separate
+// queries and one may fail silently, so an answer that loses all IPv4 addresses is an error.
 Result<std::vector<std::string>> hostsIn(const net::DnsLookup::Answer& answer,
                                          const std::string& name,
                                          const std::vector<std::string>& known) {

@@ -17,7 +17,7 @@ public:
   virtual ~DiscoverySource() = default;
 
   virtual void configure(const config::Config& /*config*/) {}
-  // Never empty, so that no pool is.
+  // Never empty, so that no pool is ever empty.
   virtual std::vector<config::Endpoint> membersOf(const config::Endpoint& declared) const = 0;
   // False until its first lookup has ended.
   virtual bool hasResult() const { return true; }

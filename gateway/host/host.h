@@ -9,7 +9,7 @@
 
 namespace warmgate::gateway {
 
-// What has come of an engine's KV events.
+// Counters for an engine's KV events.
 struct KvEventCounts {
   uint64_t batches = 0;
   uint64_t gaps = 0;
@@ -25,7 +25,7 @@ public:
       heard_ = true;
     }
   }
-  // Whether it has sent a call anything since this was last asked.
+  // Whether the endpoint has sent data to any call since this was last asked.
   bool takeHeard() { return heard_.exchange(false); }
 
   // Why it is not up. Empty if it is.

@@ -49,7 +49,7 @@ router::UpstreamError errorOf(const http::Failure& failure) {
   return {.code = kCodes.at(static_cast<size_t>(failure.kind)),
           .sent = failure.sent,
           .repeated = failure.repeated,
-          // Our own shortage would follow the call anywhere.
+          // If we are out of descriptors or memory, another endpoint will not help.
           .is_retriable = failure.kind != http::Failure::Kind::Exhausted,
           .cause = failure.cause};
 }

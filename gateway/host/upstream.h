@@ -1,14 +1,12 @@
 #pragma once
 
-#include <string_view>
-
 #include "gateway/host/host.h"
 #include "gateway/http/client/fetch.h"
 #include "gateway/http/client/pool.h"
 
 namespace warmgate::gateway {
 
-// One loop's way to one endpoint.
+// One loop's connection pool for one endpoint.
 struct Upstream {
   Upstream(net::EventLoop& loop, const Host& host);
 
@@ -27,7 +25,7 @@ router::UpstreamError errorOf(const http::Failure& failure);
 // For a response that is an error, or turns out to hold one.
 router::UpstreamError errorOf(const http::ResponseHead& head);
 
-// What a whole response shows, be it a stream or not.
+// Parses a complete response, whether or not it is a stream.
 router::Reply replyIn(router::Api api, const http::Response& response);
 
 } // namespace warmgate::gateway

@@ -1,7 +1,5 @@
 #include "gateway/request/client_request.h"
 
-#include <algorithm>
-#include <array>
 #include <cstring>
 
 #include "config/base/text.h"
@@ -67,11 +65,10 @@ Result<void, Refusal> ClientRequest::scanBody(const router::Hasher& hasher,
     }
   });
   // A server that expects a form would look for its fields inside the JSON's strings.
-  if (config::lowerCase(type).find("urlencoded") != std::string::npos &&
-      body.find('&') != std::string_view::npos) {
+  if (config::contains(config::lowerCase(type), "urlencoded") && config::contains(body, "&")) {
     scan.addOtherModel("");
   }
-  scan.layout.stores |= is_conversation; // Its items come to be stored.
+  scan.layout.stores |= is_conversation; // A conversation stores its items.
   return {};
 }
 

@@ -14,7 +14,8 @@ public:
   ClientRequest(http::RequestHead head, std::shared_ptr<const ConfigSnapshot> snapshot,
                 const Tenant& tenant, BufferBudget& budget)
       : head_(std::move(head)), snapshot_(std::move(snapshot)), tenant_(tenant), lease_(budget) {}
-  // One that is stored for pre-warms. It outlasts every snapshot, and the router bounds its memory.
+  // A request that is stored for pre-warms. It outlasts every snapshot, and the router bounds its
+  // memory.
   ClientRequest(http::RequestHead head, std::string_view key_name)
       : head_(std::move(head)), stored_for_(key_name) {}
 
@@ -22,7 +23,7 @@ public:
   static const ClientRequest& of(const router::Request& parsed) {
     return *std::any_cast<const ClientRequest*>(parsed.owner);
   }
-  // It keeps this request alive.
+  // The returned pointer keeps this request alive.
   std::shared_ptr<const router::Request> forRouter() const { return {shared_from_this(), &parsed}; }
 
   const http::RequestHead& head() const { return head_; }
@@ -30,7 +31,7 @@ public:
   const ConfigSnapshot* snapshot() const { return snapshot_.get(); }
   const Tenant& tenant() const { return tenant_; }
   std::string_view keyName() const { return snapshot_ ? tenant_.name() : stored_for_; }
-  // What keeps its prompts apart from other senders': its key, or else its credential.
+  // Identifies the sender, to keep its prompts apart from others': by key, or else by credential.
   router::Hash sender(const router::Hasher& hasher) const;
 
   BufferBudget::Lease& lease() { return *lease_; }
@@ -43,8 +44,8 @@ public:
   Result<void, Refusal> scanBody(const router::Hasher& hasher, router::ScanMemo* memo = nullptr);
 
   router::Request parsed{.owner = static_cast<const ClientRequest*>(this)};
-  std::weak_ptr<const void> permit;                     // The call's, within its tenant's limit.
-  const config::CredentialScope* credentials = nullptr; // Its route's. Null if it is stored.
+  std::weak_ptr<const void> permit;                     // The call's permit from its rate limiter.
+  const config::CredentialScope* credentials = nullptr; // From its route. Null if it is stored.
   std::optional<router::EndpointId> usage_refused_at;
   std::string stored_id;
 

@@ -14,7 +14,7 @@ namespace warmgate::gateway {
 Result<std::string_view, Refusal> checkOrigin(const config::Config& config,
                                               const http::RequestHead& head);
 
-// For a response to that origin, if there is one.
+// Adds the CORS headers, unless `origin` is empty.
 void allowOrigin(std::string_view origin, http::Headers& headers);
 
 // Responds and gives true if the request is a preflight. Browsers send those without a key.

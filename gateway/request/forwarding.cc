@@ -9,7 +9,7 @@
 namespace warmgate::gateway {
 namespace {
 
-// Those that the providers' APIs have. The later ones choose an account, and so who pays.
+// The credential headers of the providers' APIs. The later ones choose the account that pays.
 constexpr auto kApiCredentials = std::to_array<std::string_view>(
     {"authorization", "x-api-key", "api-key", "x-goog-api-key", "cf-aig-authorization",
      "anthropic-user-profile-id", "anthropic-workspace-id", "chatgpt-account-id",
@@ -26,7 +26,7 @@ constexpr auto kApiHeaders = std::to_array<std::string_view>(
      "idempotency-key", "openai-beta", "user-agent", "x-app", "x-client-request-id", "x-title",
      "x-sim-fault"});
 
-// They describe the client's own request, and would be false of a pre-warm.
+// These headers describe the client's own request, and would be wrong on a pre-warm.
 constexpr auto kOfOneRequest = std::to_array<std::string_view>(
     {"accept", "content-digest", "content-md5", "digest", "idempotency-key", "x-client-request-id",
      "traceparent", "tracestate", "x-trace-id"});

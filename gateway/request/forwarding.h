@@ -7,7 +7,7 @@
 #include "gateway/http/message.h"
 #include "router/hash.h"
 
-// What passes of a client's headers and query to an endpoint.
+// Which of a client's headers and query parameters reach an endpoint.
 namespace warmgate::gateway {
 
 struct Forwarding {
@@ -23,7 +23,7 @@ std::string targetWithoutCredentials(const http::RequestHead& head);
 // For a copy that is stored: it has no credential and no query.
 http::RequestHead headToStore(const http::RequestHead& head);
 
-// Of all that may tell a server who the client is. Zero if there is nothing.
+// A hash of every header and parameter that may identify the client. Zero if there is none.
 router::Hash credentialOf(const http::RequestHead& head, const router::Hasher& hasher);
 
 // Calls `visit(name, value, text)` for each parameter of the query. The first two are decoded.

@@ -15,14 +15,14 @@ constexpr std::string_view kModelsPath = "/v1/models";
 
 constexpr std::chrono::seconds kMaxRetryAfter(60);
 
-// It has the fields of both OpenAI's and Anthropic's.
+// A model object with the fields of both OpenAI's and Anthropic's APIs.
 std::string modelJson(std::string_view name) {
   return fmt::format(R"({{"id":{0},"object":"model","created":0,"owned_by":"warmgate",)"
                      R"("type":"model","display_name":{0},"created_at":"1970-01-01T00:00:00Z"}})",
                      quoteJson(name));
 }
 
-// Those that routes spell out, and those that endpoints list behind a pattern.
+// The models that routes name exactly, plus the endpoints' models that match a route's pattern.
 std::set<std::string> modelNames(const ConfigSnapshot& snapshot) {
   std::set<std::string> names;
   for (const config::Route& route : snapshot.config.routes) {

@@ -9,7 +9,7 @@
 // What Warmgate answers by itself.
 namespace warmgate::gateway {
 
-// Each responds and gives true if the request is for one of its pages.
+// Each `answer` function responds and returns true if the request is for one of its paths.
 // /healthz and /readyz.
 bool answerProbe(const Services& services, const http::RequestHead& head,
                  http::ServerStream& client);
@@ -19,7 +19,7 @@ bool answerModels(const ConfigSnapshot& snapshot, const Tenant& tenant,
                   http::ServerStream& client);
 
 bool isRead(const http::RequestHead& head);
-// The API in whose shape a request that is not for a model should get its errors.
+// Guesses the client's API from its headers, to shape errors when the path names no API.
 router::Api apiOfSender(const http::Headers& headers);
 Refusal refusalOf(const http::ProtocolError& error);
 int statusOf(const Refusal& refusal);

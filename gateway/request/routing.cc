@@ -14,8 +14,8 @@ using journal::Code;
 constexpr size_t kMaxQuotedTroubles = 3;
 constexpr size_t kMaxQuotedBytes = 200;
 
-// The name of the endpoint that holds the stored state, or nothing if that is not known. Another
-// key's id is as good as none, and with keys so is one that has no known owner.
+// The name of the endpoint that holds the stored state, or empty if that is unknown. Another key's
+// id is refused as not found. When keys are in use, so is an id with no known owner.
 Result<std::string_view, Refusal> holderOf(const OwnerLookup* stored,
                                            const ClientRequest& request) {
   std::string_view holder;
@@ -36,9 +36,6 @@ Result<std::string_view, Refusal> holderOf(const OwnerLookup* stored,
 
 Result<void, Refusal> checkModels(const ClientRequest& request) {
   const config::ClientKey& key = request.tenant().settings;
-  const auto refuse = [&key](std::string_view what) {
-    return fail(Refusal{Code::Forbidden, fmt::format("the key {} may not use {}", key.name, what)});
-  };
   const auto is_barred = [&key](const std::string& model) { return !key.allows(model); };
   const std::vector<std::string>& others = request.parsed.scan.other_models;
   const auto other = std::ranges::find_if(others, is_barred);
@@ -47,8 +44,9 @@ Result<void, Refusal> checkModels(const ClientRequest& request) {
   }
   const std::string& model =
       is_barred(request.parsed.scan.model) ? request.parsed.scan.model : *other;
-  return refuse(model.empty() ? "a model or adapter that the request does not spell out"
-                              : fmt::format("the model \"{}\"", model));
+  const std::string what = model.empty() ? "a model or adapter that the request does not spell out"
+                                         : fmt::format("the model \"{}\"", model);
+  return fail(Refusal{Code::Forbidden, fmt::format("the key {} may not use {}", key.name, what)});
 }
 
 bool mayUse(const Tenant& tenant, const config::Route& route) {
@@ -57,8 +55,8 @@ bool mayUse(const Tenant& tenant, const config::Route& route) {
                              [&route](auto& model) { return route.matches(model); });
 }
 
-// With no model to go by, an id that is not known can be looked for only if there is one place. A
-// new conversation goes to OpenAI, or else to that one place.
+// These requests name no model, so an unknown id can be routed only if exactly one endpoint could
+// hold it. A new conversation goes to OpenAI, or else to that one endpoint.
 Result<Destination, Refusal> destinationOfStored(const ClientRequest& request,
                                                  std::string_view holder) {
   const ConfigSnapshot& snapshot = *request.snapshot();

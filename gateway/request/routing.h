@@ -1,7 +1,5 @@
 #pragma once
 
-#include <optional>
-
 #include "gateway/refusal.h"
 #include "gateway/request/client_request.h"
 #include "gateway/runtime/services.h"
@@ -15,7 +13,7 @@ struct Destination {
   std::string pinned; // The endpoint that holds its stored state, if any.
 };
 
-// For the stored ids that the request names. Null if there is none.
+// A lookup for the stored ids that the request names. Null if it names none.
 std::shared_ptr<OwnerLookup> ownersToFind(const ClientRequest& request);
 // `stored` has been looked up, or is null.
 Result<Destination, Refusal> destinationOf(const ClientRequest& request, const OwnerLookup* stored);

@@ -1,7 +1,5 @@
 #include "gateway/request/stored_request.h"
 
-#include <algorithm>
-
 #include <fmt/core.h>
 
 #include "config/base/text.h"

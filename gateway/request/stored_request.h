@@ -13,7 +13,7 @@ namespace warmgate::gateway {
 void keepPrefix(const ClientRequest& call, const config::Route& route, size_t length,
                 Services& services);
 
-// An operator's request body. Its members show which API it is for.
+// Reads a request body that an operator wants kept warm. Its API is inferred from its members.
 Result<router::Pin, Refusal> readPin(std::string_view body, router::PrefixHint hint,
                                      const ConfigSnapshot& snapshot, const router::Hasher& hasher);
 // The error names the route, the file and the cause.

@@ -9,7 +9,7 @@ namespace warmgate::gateway {
 
 // The requests to endpoints that are made from a client's.
 
-// Whether an attempt there asks for usage that the client did not.
+// Whether an attempt at this endpoint asks for usage that the client did not ask for.
 bool asksUsageAt(const ClientRequest& client, const Upstream& upstream,
                  const router::RewriteOptions& rewrite);
 

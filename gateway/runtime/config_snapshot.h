@@ -3,14 +3,14 @@
 #include "config/credential_scope.h"
 #include "gateway/host/host.h"
 #include "gateway/tenant/authenticator.h"
-#include "gateway/tracing/collector.h"
+#include "gateway/tracing/exporter.h"
 
 namespace warmgate::gateway {
 
 // What follows from a route's endpoints.
 struct RouteTraits {
   config::CredentialScope credentials;
-  // Each of these holds for any of them. Only the last leaves out the fallbacks.
+  // Each flag is set if it holds for any endpoint. Only `prefers_provider` ignores the fallbacks.
   bool is_hosted = false;
   bool forwards_credential = false;
   bool prefers_provider = false;
@@ -33,7 +33,7 @@ public:
 
   void setHosts(HostGroups groups) const;
   std::shared_ptr<const HostGroups> hosts() const;
-  // Those of the endpoints at these positions.
+  // The hosts of the endpoints at these positions.
   std::vector<std::shared_ptr<const Host>> hostsAt(const std::vector<size_t>& positions) const;
   // Null if none has this name.
   std::shared_ptr<const Host> hostNamed(std::string_view name) const;

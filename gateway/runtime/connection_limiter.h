@@ -8,21 +8,21 @@
 
 namespace warmgate::gateway {
 
-// Bounds the connections of one port. Some past the bound are let in briefly, to be told why they
-// are refused. It must outlive them all.
+// Bounds the connections of one port. A few beyond the bound are accepted briefly, to be told why
+// they are refused. The limiter must outlive every connection.
 class ConnectionLimiter {
 public:
   struct Capacity {
     size_t served = 0;
     size_t refused = 0;
-    std::string_view bound_by; // A literal, for people.
+    std::string_view bound_by; // Names the limit in error messages. A literal.
   };
 
   // What the limits and this process's file descriptors allow each port.
   static Capacity forApplications(const config::Limits& limits);
   static Capacity forAdmin();
 
-  // Absent if there is no room even to refuse it.
+  // Absent if too many connections are being refused already.
   std::optional<http::Admission> admit(const Capacity& capacity, const config::Limits& limits);
   size_t served() const { return served_; }
   uint64_t turnedAway() const { return turned_away_; }

@@ -15,7 +15,7 @@ public:
     publish(std::move(snapshot));
   }
 
-  // It rises with each change, and costs no lock to read.
+  // Increases with each change, and can be read without the lock.
   uint64_t version() const { return version_; }
 
   std::shared_ptr<const ConfigSnapshot> current() const {

@@ -7,7 +7,6 @@
 #include "gateway/accounting/expenses.h"
 #include "gateway/accounting/savings.h"
 #include "gateway/runtime/buffer_budget.h"
-#include "gateway/runtime/cluster_status.h"
 #include "gateway/runtime/connection_limiter.h"
 #include "gateway/runtime/live_config.h"
 #include "gateway/runtime/shared_router.h"
@@ -19,16 +18,28 @@
 
 namespace warmgate::gateway {
 
+struct ClusterStatus {
+  enum class State : uint8_t { Off, Connecting, Up, Slow, Down };
+
+  State state = State::Off;
+  std::string cause; // Why it is not up.
+  size_t peers = 0;
+  std::optional<Duration> round_trip;
+};
+
+std::string_view name(ClusterStatus::State state);
+
 // What every loop shares. Each part may be used from any thread.
 struct Services {
   Services(const std::shared_ptr<const ConfigSnapshot>& first, journal::Writer& writer,
            Owners& store, net::EventLoop& timer_loop, SharedRouter::OnEffect on_effect);
 
-  // Ids that no other run repeats: this one's, or else another gateway's.
+  // Ids that are unique across runs. They belong to this run unless `peer_run` names another
+  // gateway's.
   std::string ridOf(router::CallId call, std::string_view peer_run = {}) const;
   std::string warmIdOf(router::WarmerId warmer, std::string_view peer_run = {}) const;
 
-  // As the journal and the console show it.
+  // A prefix's name in the journal and the console.
   std::string nameOf(router::Hash prefix) const { return hasher.chain(prefix, {}).hex(); }
 
   // Calls that waited for it, here or at another gateway, can now tell what they saved.

@@ -9,7 +9,7 @@
 
 namespace warmgate::gateway {
 
-// Waits on a loop for one thing at a time that another thread does with the disk.
+// Waits on an event loop, with a timeout, for one disk operation at a time on another thread.
 class SyncWait {
 public:
   enum class Outcome : uint8_t { Synced, Dropped, TimedOut };
@@ -17,7 +17,8 @@ public:
 
   explicit SyncWait(net::EventLoop& loop);
 
-  // Gives what to append the record with. `done` is called once, on a later turn of the loop.
+  // Returns the callback to append the record with. `done` is called once, on a later turn of the
+  // loop.
   journal::OnSynced start(Duration timeout, Done done);
   bool isWaiting() const { return done_ != nullptr; }
   void cancel();
@@ -27,7 +28,7 @@ private:
 
   net::EventLoop& loop_;
   net::Event deadline_;
-  std::shared_ptr<Done> done_; // The writer's answer holds it weakly, and so may come late.
+  std::shared_ptr<Done> done_; // Held weakly by the writer's callback, which may come late.
 };
 
 } // namespace warmgate::gateway

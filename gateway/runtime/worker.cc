@@ -19,7 +19,8 @@ const std::shared_ptr<const ConfigSnapshot>& Worker::snapshot() {
   if (std::exchange(version_, version) == version) {
     return snapshot_;
   }
-  // The earlier hosts stay for a moment, so that no new one can have the address of an old key.
+  // Keep the old hosts alive until `upstreams_` is rebuilt, so that no new host reuses the address
+  // of an old key.
   const auto earlier = std::exchange(
       view_,
       std::make_shared<const View>(View{services_.config.current(), services_.config.hosts()}));

@@ -41,9 +41,9 @@ public:
   net::EventLoop& loop() { return loop_; }
   Services& services() { return services_; }
   http::Server& server() { return server_; }
-  // The latest. Looking also lets go of what only an earlier one needed.
+  // Returns the latest snapshot, and releases whatever only an earlier one needed.
   const std::shared_ptr<const ConfigSnapshot>& snapshot();
-  // As a call's `own` snapshot has it, if there is one, and otherwise the latest.
+  // The host as the call's `own` snapshot has it, or else the latest version of it.
   std::shared_ptr<const Host> host(router::EndpointId id, const ConfigSnapshot* own);
   // Keep it for as long as its pool is used, and let go of it outside that pool's callbacks.
   std::shared_ptr<Upstream> upstream(const Host& host);
@@ -63,7 +63,7 @@ public:
   bool mayLog(journal::Code code);
 
 private:
-  // Its own copy, so that calls count their references to it, and not on a cache line that all
+  // Each worker has its own copy, so that calls do not contend on a reference count that all
   // workers share.
   struct View {
     std::shared_ptr<const ConfigSnapshot> snapshot;

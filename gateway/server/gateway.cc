@@ -35,14 +35,12 @@ void warnIfShortOfDescriptors(const config::Limits& limits) {
   }
 }
 
-} // namespace
-
 // The control loop accepts, checks health, keeps the router's deadlines, talks to Redis and serves
 // the admin port.
-class Gateway::Impl {
+class GatewayImpl final : public Gateway {
 public:
-  // First, since these two post to the loops.
-  ~Impl() {
+  // These two post to the loops, so they must stop before the loops are destroyed.
+  ~GatewayImpl() override {
     if (owners_) {
       owners_->close();
     }
@@ -51,7 +49,7 @@ public:
     }
   }
 
-  Result<void> open(const std::shared_ptr<const ConfigSnapshot>& snapshot, config::Loader load) {
+  Result<void> start(const std::shared_ptr<const ConfigSnapshot>& snapshot, config::Loader load) {
     const config::Config& config = snapshot->config;
     discovery_.configure(config);
     discovery_.awaitFirstResults();
@@ -91,7 +89,7 @@ public:
     return {};
   }
 
-  void run() {
+  void run() override {
     std::vector<std::jthread> threads;
     for (Worker& worker : workers_) {
       threads.emplace_back([&worker] { worker.loop().run(); });
@@ -99,15 +97,29 @@ public:
     control_.run();
   }
 
-  void stop() {
+  void stop() override {
+    control_.post([this] { drain(); });
+  }
+
+  void reload() override {
+    control_.post([this] { std::ignore = reloader_->reload(); });
+  }
+
+  config::HostPort address() const override { return listener_->address(); }
+  config::HostPort adminAddress() const override { return admin_listener_->address(); }
+  net::EventLoop& controlLoop() override { return control_; }
+  void waitUntilStarted() const override { services_->started.wait(false); }
+
+private:
+  void drain() {
     if (services_->draining.exchange(true)) {
       finish();
       return;
     }
-    const Duration drain = services_->config.current()->config.drain;
-    spdlog::info("draining for up to {}", describeDuration(drain));
+    const Duration limit = services_->config.current()->config.drain;
+    spdlog::info("draining for up to {}", describeDuration(limit));
     services_->router.with(&Router::drain);
-    drain_deadline_.runAfter(drain);
+    drain_deadline_.runAfter(limit);
     for (Worker& worker : workers_) {
       worker.loop().post([this, &worker] {
         worker.server().drain([this] { control_.post([this] { countQuiet(); }); });
@@ -115,14 +127,6 @@ public:
     }
   }
 
-  void reload() { std::ignore = reloader_->reload(); }
-
-  net::EventLoop& control() { return control_; }
-  const Services& services() const { return *services_; }
-  const net::Listener& listener() const { return *listener_; }
-  const net::Listener& adminListener() const { return *admin_listener_; }
-
-private:
   Result<void> listen(const config::Config& config) {
     auto listener = net::Listener::open(control_, config.listen,
                                         [this](net::Fd socket) { handOver(std::move(socket)); });
@@ -155,7 +159,7 @@ private:
     services_->started.notify_all();
   }
 
-  // In turn, since the kernel's own choice can pile a few long-lived connections on one worker.
+  // Round robin, since the kernel's own choice can pile a few long-lived connections on one worker.
   void handOver(net::Fd socket) {
     const std::shared_ptr<const ConfigSnapshot> snapshot = services_->config.current();
     const config::Limits& limits = snapshot->config.limits;
@@ -263,46 +267,15 @@ private:
   size_t quiet_ = 0;
 };
 
+} // namespace
+
 Result<std::unique_ptr<Gateway>> Gateway::open(std::shared_ptr<const ConfigSnapshot> snapshot,
                                                config::Loader load) {
-  auto impl = std::make_unique<Impl>();
-  const auto opened = impl->open(snapshot, std::move(load));
-  if (!opened) {
-    return fail(opened.error());
+  auto gateway = std::make_unique<GatewayImpl>();
+  if (const auto started = gateway->start(snapshot, std::move(load)); !started) {
+    return fail(started.error());
   }
-  return std::unique_ptr<Gateway>(new Gateway(std::move(impl)));
-}
-
-Gateway::Gateway(std::unique_ptr<Impl> impl) : impl_(std::move(impl)) {}
-
-Gateway::~Gateway() = default;
-
-config::HostPort Gateway::address() const {
-  return impl_->listener().address();
-}
-
-config::HostPort Gateway::adminAddress() const {
-  return impl_->adminListener().address();
-}
-
-net::EventLoop& Gateway::controlLoop() {
-  return impl_->control();
-}
-
-void Gateway::run() {
-  impl_->run();
-}
-
-void Gateway::waitUntilStarted() const {
-  impl_->services().started.wait(false);
-}
-
-void Gateway::stop() {
-  impl_->control().post([this] { impl_->stop(); });
-}
-
-void Gateway::reload() {
-  impl_->control().post([this] { impl_->reload(); });
+  return std::unique_ptr<Gateway>(std::move(gateway));
 }
 
 } // namespace warmgate::gateway

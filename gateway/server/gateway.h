@@ -1,7 +1,6 @@
 #pragma once
 
 #include <memory>
-#include <string>
 
 #include "config/load.h"
 #include "gateway/runtime/config_snapshot.h"
@@ -18,32 +17,24 @@ public:
   // Binds both ports and opens the journal. `load` is for reloads.
   static Result<std::unique_ptr<Gateway>> open(std::shared_ptr<const ConfigSnapshot> snapshot,
                                                config::Loader load);
-  Gateway(const Gateway&) = delete;
-  Gateway& operator=(const Gateway&) = delete;
   // Closes the journal.
-  ~Gateway();
+  virtual ~Gateway() = default;
 
   // With the ports that the system chose, if asked for port 0.
-  config::HostPort address() const;
-  config::HostPort adminAddress() const;
-  // The loop that `run` turns.
-  net::EventLoop& controlLoop();
+  virtual config::HostPort address() const = 0;
+  virtual config::HostPort adminAddress() const = 0;
+  // The control loop, which runs on the thread that calls `run`.
+  virtual net::EventLoop& controlLoop() = 0;
 
   // Serves until it has stopped. It starts a thread for each worker.
-  void run();
+  virtual void run() = 0;
   // Blocks another thread until every endpoint has been probed.
-  void waitUntilStarted() const;
+  virtual void waitUntilStarted() const = 0;
   // From any thread. The first call lets running calls finish, for up to `drain`; a second cuts
   // them off.
-  void stop();
+  virtual void stop() = 0;
   // From any thread. The outcome goes to the log.
-  void reload();
-
-private:
-  class Impl;
-  explicit Gateway(std::unique_ptr<Impl> impl);
-
-  std::unique_ptr<Impl> impl_;
+  virtual void reload() = 0;
 };
 
 } // namespace warmgate::gateway

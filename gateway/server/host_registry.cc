@@ -31,11 +31,11 @@ void HostRegistry::apply(const std::shared_ptr<const ConfigSnapshot>& snapshot) 
   services_.router.with(&Router::configure,
                         std::shared_ptr<const config::Config>(snapshot, &snapshot->config),
                         members);
-  // Another URL, key or engine makes another host, but the operator drained the name.
+  // A new URL, key or engine makes a new host, but a drain applies to the name and so carries over.
   for (const auto& host : *snapshot->hosts() | std::views::join) {
-    if (const auto namesake = earlier->hostNamed(host->settings.name);
-        namesake && namesake->id != host->id) {
-      services_.setDrained(*host, namesake->status->isDrained());
+    if (const auto same_name = earlier->hostNamed(host->settings.name);
+        same_name && same_name->id != host->id) {
+      services_.setDrained(*host, same_name->status->isDrained());
     }
   }
   services_.buffers.setCapacity(snapshot->config.limits.max_buffered);

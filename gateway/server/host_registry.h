@@ -1,7 +1,6 @@
 #pragma once
 
 #include <deque>
-#include <set>
 
 #include "gateway/discovery/discovery.h"
 #include "gateway/runtime/worker.h"
@@ -24,7 +23,7 @@ public:
   void reportEjection(router::EndpointId endpoint, bool ejected);
 
 private:
-  // Gives the snapshot its hosts, and the members that the router must hear of.
+  // Sets the snapshot's hosts, and returns the members to pass to the router.
   router::Members assignHosts(const ConfigSnapshot& snapshot);
   std::shared_ptr<const Host> identify(Host host, const Hosts& known) const;
   void journalPrices(const ConfigSnapshot& snapshot, const router::Members& members);

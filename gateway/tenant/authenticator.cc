@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include <fmt/core.h>
 #include <openssl/crypto.h>
 #include <openssl/sha.h>
 
@@ -30,11 +29,11 @@ std::string_view bearerToken(const http::Headers& headers) {
 Authenticator::Authenticator(const std::vector<config::ClientKey>& keys,
                              const Authenticator& earlier) {
   for (const config::ClientKey& key : keys) {
-    const auto namesake = std::ranges::find_if(
+    const auto same_name = std::ranges::find_if(
         earlier.keys_, [&key](const Key& old) { return old.tenant.name() == key.name; });
     keys_.push_back({SecretDigest(key.secret),
-                     {key, namesake != earlier.keys_.end() ? namesake->tenant.limiter
-                                                           : std::make_shared<RateLimiter>()}});
+                     {key, same_name != earlier.keys_.end() ? same_name->tenant.limiter
+                                                            : std::make_shared<RateLimiter>()}});
   }
 }
 

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <array>
-#include <memory>
 #include <string_view>
 #include <vector>
 
@@ -29,7 +28,7 @@ std::string_view bearerToken(const http::Headers& headers);
 class Authenticator {
 public:
   Authenticator() = default;
-  // A tenant keeps the limiter of its namesake in `earlier`.
+  // A tenant keeps the limiter that the key of the same name had in `earlier`.
   Authenticator(const std::vector<config::ClientKey>& keys, const Authenticator& earlier);
 
   // Whether a tenant of an earlier config would still be let in.

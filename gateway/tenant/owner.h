@@ -10,14 +10,14 @@
 
 namespace warmgate::gateway {
 
-// The start of the SHA-256 of an id that an endpoint has stored something under. The id itself
-// would let whoever reads the store fetch that from the endpoint.
+// The first 128 bits of the SHA-256 of a stored id. Keeping the id itself would let anyone who
+// reads the store fetch the response from the endpoint.
 using StoredId = router::Hash;
 
 StoredId storedIdOf(std::string_view id);
 
 struct Owner {
-  std::string key; // Its name. Empty if calls needed none.
+  std::string key; // The key's name. Empty if calls needed no key.
   std::string endpoint;
 };
 

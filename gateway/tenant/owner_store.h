@@ -25,7 +25,7 @@ public:
   // Makes the file if there is none.
   static Result<OwnerStore, journal::OpenFailure> open(const std::filesystem::path& path);
 
-  // All of them or none, and synced.
+  // Writes the rows in one synced transaction.
   Result<void> write(std::span<const Row> rows);
   Result<std::optional<Row>> find(StoredId id);
   // Removes some of the rows that were last used before then. True if there may be more.

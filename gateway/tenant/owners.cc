@@ -26,15 +26,15 @@ int64_t wallSeconds() {
   return journal::wallMicros() / 1'000'000;
 }
 
-// Gives a callback to be called twice, which passes on whether both went well.
+// Returns a callback to be called twice. The second call tells `done` whether both succeeded.
 Owners::Done afterBoth(Owners::Done done) {
   return [done = std::move(done), left = std::make_shared<std::atomic<int>>(2),
-          is_well = std::make_shared<std::atomic<bool>>(true)](bool went_well) {
-    if (!went_well) {
-      *is_well = false;
+          all_succeeded = std::make_shared<std::atomic<bool>>(true)](bool succeeded) {
+    if (!succeeded) {
+      *all_succeeded = false;
     }
     if (--*left == 0) {
-      done(*is_well);
+      done(*all_succeeded);
     }
   };
 }
@@ -61,7 +61,7 @@ Result<std::unique_ptr<Owners>> Owners::open(const config::Journal& settings) {
   net::EventLoop& loop = owners->thread_.emplace().loop();
   owners->is_closed_ = false;
   loop.post([&loop, self = owners.get()] {
-    // A write past a limit on a file's size must fail, not kill.
+    // Block SIGXFSZ, so that a write past the file size limit fails instead of killing the process.
     sigset_t all;
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, nullptr);

@@ -12,11 +12,11 @@
 
 namespace warmgate::gateway {
 
-// Whose each stored response is, and which endpoint holds it. Any thread may ask. The latest owners
-// are in memory, and a thread of its own keeps all of them on the disk.
+// Records which key owns each stored response, and which endpoint holds it. It is thread-safe.
+// Recent owners are in memory, and a background thread keeps all of them on the disk.
 class Owners {
 public:
-  // Told once at most, on any thread, whether all went well.
+  // Called at most once, on any thread, with whether the operation succeeded.
   using Done = std::function<void(bool)>;
 
   // Where the gateways of a cluster find each other's owners.
@@ -27,7 +27,7 @@ public:
     virtual void find(std::shared_ptr<OwnerLookup> lookup, Done done) = 0;
   };
 
-  // It fails only for a file that will never open. A disk that is full is tried again.
+  // Fails only if the file can never be opened. A full disk is retried later.
   static Result<std::unique_ptr<Owners>> open(const config::Journal& settings);
   ~Owners() { close(); }
 
@@ -36,15 +36,15 @@ public:
   // Writes what is left. No `Done` is called after it.
   void close();
 
-  // They can be found here at once. `done` hears when they are synced, and published.
+  // The ids can be found locally at once. `done` is called when they are synced and published.
   void remember(const std::vector<StoredId>& ids, const Owner& owner, Done done = {});
   void countUnsynced() { ++unsynced_; }
   uint64_t unsynced() const { return unsynced_; }
 
   // Fills in those that are in memory. True if that is all of them.
   bool findRecent(OwnerLookup& lookup);
-  // Each fills in more, and has the lookup to itself until `done`. If that hears false, an owner
-  // that was not found may exist all the same.
+  // These two fill in further owners. Leave `lookup` alone until `done` is called. If `done` gets
+  // false, an owner that was not found may still exist.
   void findOnDisk(std::shared_ptr<OwnerLookup> lookup, Done done);
   void findAnywhere(std::shared_ptr<OwnerLookup> lookup, Done done);
 
@@ -54,7 +54,7 @@ private:
   explicit Owners(const config::Journal& settings);
 
   int64_t oldestKept() const;
-  // A use keeps an owner for longer.
+  // Renews the owner's retention.
   void onUsed(const Row& row);
   void addRecent(const Row& row);
   bool post(std::function<void()> task);
@@ -73,7 +73,7 @@ private:
   std::atomic<size_t> lookups_{0};
 
   std::mutex mutex_;
-  // Two generations stand in for a list of the least recently used.
+  // Two generations approximate an LRU cache.
   std::unordered_map<StoredId, Row> recent_;
   std::unordered_map<StoredId, Row> less_recent_;
   std::vector<Row> unwritten_;

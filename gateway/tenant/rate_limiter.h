@@ -26,7 +26,7 @@ private:
 
   std::mutex mutex_;
   size_t in_flight_ = 0;
-  double spent_ = 0; // Of the calls that may come at once.
+  double spent_ = 0; // Tokens taken from the bucket.
   MonoTime refilled_until_;
 };
 

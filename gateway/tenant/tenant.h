@@ -5,7 +5,7 @@
 
 namespace warmgate::gateway {
 
-// Whose a call is: the holder of one of the config's keys, or anybody if there are none.
+// Who a call belongs to: the holder of one of the config's keys, or anybody if there are none.
 struct Tenant {
   config::ClientKey settings;
   std::shared_ptr<RateLimiter> limiter; // Null if it is anonymous.

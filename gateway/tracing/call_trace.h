@@ -20,7 +20,8 @@ public:
     MonoTime first_byte;
   };
 
-  // Null unless the caller samples it or, if that sent no trace, it falls in the share `sample`.
+  // Null unless the call is sampled: by the caller's flag or, if it sent no trace, with probability
+  // `sample`.
   static std::unique_ptr<CallTrace> begin(const Start& start, double sample);
   explicit CallTrace(const Start& start);
 

@@ -18,9 +18,9 @@ namespace {
 constexpr size_t kBatchBytes = 512 * kKiB;
 constexpr size_t kMaxBatches = 16;
 constexpr Duration kLinger = std::chrono::milliseconds(500);
-constexpr Duration kPatience = std::chrono::seconds(10);
+constexpr Duration kAnswerTimeout = std::chrono::seconds(10);
 constexpr Duration kLongestPause = std::chrono::seconds(30);
-constexpr Duration kPatienceAtExit = std::chrono::seconds(2);
+constexpr Duration kExitTimeout = std::chrono::seconds(2);
 constexpr int kMaxTries = 6;
 
 std::string hostName() {
@@ -29,8 +29,8 @@ std::string hostName() {
   return name.data();
 }
 
-// As the protocol lists them.
-bool mayPassLater(int status) {
+// The statuses that OTLP defines as retriable.
+bool isRetriable(int status) {
   return status == 429 || status == 502 || status == 503 || status == 504;
 }
 
@@ -90,7 +90,7 @@ private:
 
   void close() {
     closing_ = true;
-    exit_deadline_.runAfter(kPatienceAtExit);
+    exit_deadline_.runAfter(kExitTimeout);
     if (!fetch_) {
       send();
     }
@@ -101,7 +101,7 @@ private:
     return queue_.size();
   }
 
-  // A full batch goes at once, and the last waits a little for company.
+  // A full batch is sent at once. A partial one waits briefly for more spans.
   void schedule() {
     if (const size_t batches = queued(); batch_.count == 0 && (batches > 0 || closing_)) {
       timer_.runAfter(batches > 1 || closing_ ? Duration::zero() : kLinger);
@@ -120,7 +120,7 @@ private:
     takeBatch();
     if (batch_.count > 0 && collector_) {
       ++tries_;
-      timer_.runAfter(kPatience);
+      timer_.runAfter(kAnswerTimeout);
       fetch_.emplace(*pool_, request(), [this](const auto& response) { onAnswer(response); });
     } else if (batch_.count > 0) {
       settle(batch_.count);
@@ -148,7 +148,7 @@ private:
     if (!response) {
       onFailure(response.error().cause, true);
     } else if (const http::ResponseHead& head = response->head; !head.succeeded()) {
-      onFailure(fmt::format("status {}", head.status), mayPassLater(head.status),
+      onFailure(fmt::format("status {}", head.status), isRetriable(head.status),
                 http::retryAfter(head.headers, std::time(nullptr)));
     } else {
       if (std::exchange(failing_, false)) {
@@ -161,17 +161,17 @@ private:
   void onTimer() {
     if (fetch_) {
       fetch_.reset();
-      onFailure("no answer in " + describeDuration(kPatience), true);
+      onFailure("no answer in " + describeDuration(kAnswerTimeout), true);
     } else {
       send();
     }
   }
 
-  void onFailure(std::string_view cause, bool may_pass, std::optional<Duration> pause = {}) {
+  void onFailure(std::string_view cause, bool is_retriable, std::optional<Duration> pause = {}) {
     if (!std::exchange(failing_, true)) {
       spdlog::warn("tracing: cannot send spans to {}: {}", collector_->settings.url.text(), cause);
     }
-    if (may_pass && tries_ < kMaxTries && !closing_) {
+    if (is_retriable && tries_ < kMaxTries && !closing_) {
       timer_.runAfter(std::clamp(pause.value_or(kLinger * (1 << tries_)), kLinger, kLongestPause));
     } else {
       settle(batch_.count);
@@ -190,7 +190,7 @@ private:
     schedule();
   }
 
-  mutable std::mutex mutex_; // For these two. The rest is the loop's.
+  mutable std::mutex mutex_; // Guards the next two. The rest belongs to the loop.
   std::deque<otlp::Spans> queue_;
   Counts counts_;
 

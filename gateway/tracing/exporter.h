@@ -4,10 +4,17 @@
 #include <memory>
 #include <optional>
 
-#include "gateway/tracing/collector.h"
+#include "config/config.h"
+#include "gateway/http/client/origin.h"
 #include "gateway/tracing/otlp.h"
 
 namespace warmgate::gateway {
+
+// The server that receives spans, and how to reach it.
+struct Collector {
+  config::Tracing settings;
+  http::Origin origin;
+};
 
 // Sends spans to a collector in batches, from a thread of its own. Its queue is bounded, and spans
 // that find it full are dropped, so no call ever waits for the collector.

@@ -45,7 +45,7 @@ struct Spans {
 
 // The body of a request to a collector.
 std::string exportRequest(std::initializer_list<Attribute> resource, const Spans& spans);
-// How many of them its successful response says that it has not taken.
+// How many spans the collector rejected, according to its successful response.
 uint64_t rejectedSpans(std::string_view response);
 
 } // namespace warmgate::gateway::otlp

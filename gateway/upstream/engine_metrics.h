@@ -11,7 +11,7 @@ namespace warmgate::gateway {
 struct EngineMetrics {
   std::optional<router::KvReport> kv;
   std::optional<double> started_at;
-  std::optional<double> prompt_tokens; // Since then.
+  std::optional<double> prompt_tokens; // Since `started_at`.
 
   static EngineMetrics parse(std::string_view page);
 

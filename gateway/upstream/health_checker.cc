@@ -53,7 +53,7 @@ void HealthChecker::probe() {
   if (has_no_slots) {
     askForModels();
   } else {
-    ask(upstream_->get(upstream_->settings.url.rootTarget("/props")), &HealthChecker::onProps);
+    getPage("/props", &HealthChecker::onProps);
   }
 }
 
@@ -86,6 +86,10 @@ void HealthChecker::onNoResponse(const http::Failure& failure, Step next) {
 
 void HealthChecker::probeAgainSoon() {
   next_probe_.runAfter(std::min(host_->settings.health_interval, kMaxIntervalUnlessUp));
+}
+
+void HealthChecker::getPage(std::string_view path, Step next) {
+  ask(upstream_->get(upstream_->settings.url.rootTarget(path)), next);
 }
 
 void HealthChecker::askForModels() {
@@ -153,9 +157,9 @@ void HealthChecker::onModels(const http::Response& response) {
     seen_.engine = list.engine;
   }
   if (engine().has_quick_health_page) {
-    ask(upstream_->get(upstream_->settings.url.rootTarget("/health")), &HealthChecker::onHealth);
+    getPage("/health", &HealthChecker::onHealth);
   } else if (engine().is_paged) {
-    askForMetrics();
+    getPage("/metrics", &HealthChecker::onMetrics);
   } else {
     seen_.kv.reset();
     report(EndpointState::Up);
@@ -167,18 +171,14 @@ void HealthChecker::onHealth(const http::Response& response) {
   if (response.head.status >= 500) {
     onFailure(fmt::format("/health got status {}", response.head.status));
   } else {
-    askForMetrics();
+    getPage("/metrics", &HealthChecker::onMetrics);
   }
-}
-
-void HealthChecker::askForMetrics() {
-  ask(upstream_->get(upstream_->settings.url.rootTarget("/metrics")), &HealthChecker::onMetrics);
 }
 
 void HealthChecker::onMetrics(const http::Response& response) {
   EngineMetrics metrics = EngineMetrics::parse(response.body);
   seen_.kv = metrics.kv;
-  // Without a sign either way, any outage may have been a restart.
+  // If the metrics cannot show restarts, assume that any outage was one.
   const bool has_sign = metrics.canShowRestarts() && metrics_.canShowRestarts();
   seen_.restarted = seen_.restarted || metrics.showsRestartSince(metrics_) ||
                     (reported_ != EndpointState::Up && !has_sign);

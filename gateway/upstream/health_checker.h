@@ -20,7 +20,7 @@ public:
   // Goes on with new settings for the same endpoint.
   void update(std::shared_ptr<const Host> host);
   bool hasResult() const { return reported_.has_value(); }
-  // The router has ejected it or let it back in, for what it did with calls.
+  // Reports that the router's outlier detector has ejected the endpoint, or let it back in.
   void reportEjection(bool ejected);
 
 private:
@@ -31,12 +31,12 @@ private:
   void probe();
   // `next` gets any response but "still loading".
   void ask(http::Request request, Step next);
+  void getPage(std::string_view path, Step next);
   void askForModels();
   void onProps(const http::Response& response);
   void onSlotAction(const http::Response& response);
   void onModels(const http::Response& response);
   void onHealth(const http::Response& response);
-  void askForMetrics();
   void onMetrics(const http::Response& response);
   void onNoResponse(const http::Failure& failure, Step next);
   void onFailure(std::string_view cause);

@@ -118,15 +118,15 @@ void EvictionClock::synchronize(const KvBatch& batch, MonoTime now) {
 std::optional<router::KvEviction> EvictionClock::hear(const KvBatch& batch, MonoTime now) {
   const MonoTime at = engine_epoch_ ? std::min(*engine_epoch_ + batch.engine_time, now) : now;
   const router::KvEviction before{.evicted_until = evicted_until_};
-  router::KvEviction news = before;
+  router::KvEviction eviction = before;
   for (const KvBatch::Event& event : batch.events) {
     if (event.kind == Kind::Cleared) {
       stored_at_.clear();
-      news = {.cleared = true};
+      eviction = {.cleared = true};
     } else if (event.kind == Kind::Removed) {
       for (const uint64_t block : event.blocks) {
         if (const auto entry = stored_at_.extract(block)) {
-          news.evicted_until = std::max(news.evicted_until, std::optional(entry.mapped()));
+          eviction.evicted_until = std::max(eviction.evicted_until, std::optional(entry.mapped()));
         }
       }
     } else if (!event.blocks.empty() && stored_at_.size() < kMaxBlocks) {
@@ -134,8 +134,8 @@ std::optional<router::KvEviction> EvictionClock::hear(const KvBatch& batch, Mono
       stored_at_.try_emplace(event.blocks.back(), at);
     }
   }
-  evicted_until_ = news.evicted_until;
-  return news != before ? std::optional(news) : std::nullopt;
+  evicted_until_ = eviction.evicted_until;
+  return eviction != before ? std::optional(eviction) : std::nullopt;
 }
 
 } // namespace warmgate::gateway

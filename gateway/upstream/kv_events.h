@@ -27,9 +27,9 @@ struct KvBatch {
   std::vector<Event> events;
 };
 
-// Ties an engine's blocks to our prefixes by time, which needs neither text nor tokens. The engine
-// evicts what was used least recently. So when it evicts a block, all that was last used before
-// that block was stored has gone too, whoever's the block was.
+// Maps an engine's evictions to our prefixes by time, which needs neither text nor tokens. The
+// engine's cache is LRU. So when it evicts a block, everything that was last used before that block
+// was stored has gone too.
 class EvictionClock {
 public:
   // For a batch that has just been published, as opposed to a replayed one.
@@ -39,7 +39,7 @@ public:
 
 private:
   std::optional<MonoTime> engine_epoch_;
-  // Of the last block of each event, which is the first of them to go.
+  // When the last block of each event was stored. That block is evicted first.
   std::unordered_map<uint64_t, MonoTime> stored_at_;
   std::optional<MonoTime> evicted_until_;
 };

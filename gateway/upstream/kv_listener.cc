@@ -15,7 +15,7 @@ using net::ZmqSocket;
 constexpr Duration kReplayLimit = std::chrono::seconds(2);
 constexpr uint64_t kEndOfReplay = UINT64_MAX;
 
-// It stands before the payload, and may follow a topic.
+// The sequence number is the frame before the payload, and may follow a topic.
 std::optional<uint64_t> sequenceIn(const ZmqSocket::Frames& frames) {
   uint64_t big_endian = 0;
   if (frames.size() < 2 || frames[frames.size() - 2].size() != sizeof big_endian) {
@@ -56,7 +56,7 @@ void KvListener::onPublished(const ZmqSocket::Frames& frames) {
     return;
   }
   if (std::exchange(last_published_, message->sequence) >= message->sequence) {
-    startAfresh(); // The engine has restarted, and its probe will see to the rest.
+    startAfresh(); // The engine has restarted. The health checker handles the rest.
   }
   clock_.synchronize(message->batch, net::now());
   if (next_ && message->sequence > *next_) {
@@ -116,13 +116,13 @@ void KvListener::hear(const Message& message) {
     startAfresh();
   }
   next_ = message.sequence + 1;
-  if (const auto news = clock_.hear(message.batch, net::now())) {
-    services_.router.with(&Router::onKvEviction, host_->id, *news);
+  if (const auto eviction = clock_.hear(message.batch, net::now())) {
+    services_.router.with(&Router::onKvEviction, host_->id, *eviction);
   }
   ++counts_.batches;
 }
 
-// Blocks may have gone unheard, and their dates would be kept for ever.
+// After lost events, the times of evicted blocks would otherwise be kept for ever.
 void KvListener::startAfresh() {
   next_.reset();
   clock_ = {};

@@ -42,7 +42,7 @@ private:
   net::Event replay_over_;
   std::optional<Message> after_gap_;
   std::optional<uint64_t> last_published_;
-  std::optional<uint64_t> next_; // To be heard.
+  std::optional<uint64_t> next_; // The next sequence number expected.
   EvictionClock clock_;
   bool has_warned_ = false;
 };

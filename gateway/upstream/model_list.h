@@ -10,7 +10,7 @@ namespace warmgate::gateway {
 // An endpoint's answer to `GET /v1/models`.
 struct ModelList {
   std::shared_ptr<const router::ModelNames> names;         // Null if it has none.
-  config::EngineKind engine = config::EngineKind::Generic; // As it names itself there.
+  config::EngineKind engine = config::EngineKind::Generic; // From `owned_by`.
 
   static ModelList parse(std::string_view json);
 };

@@ -39,7 +39,7 @@ void startPrewarm(Worker& worker, const router::effect::StartPrewarm& effect) {
                std::make_unique<PrewarmJob>(worker, effect.endpoint, effect.warmer, *order));
   if (order->cause == journal::PrewarmCause::Renew &&
       !worker.snapshot()->tenants.stillAdmits(ClientRequest::of(*order->request).tenant())) {
-    worker.cancelJob(effect.warmer); // Nothing has left yet.
+    worker.cancelJob(effect.warmer); // Nothing has been sent yet.
   }
 }
 
@@ -90,7 +90,7 @@ void PrewarmJob::send(const router::PrewarmOrder& order) {
   if (decoder_) {
     decode_.emplace(decoder_->pool, prewarmRequest(*decoder_, order, warm_id_, &leg),
                     [this, api = order.request->api](const auto& response) {
-                      // Without its error, which is not the prefill endpoint's.
+                      // Leave out the error, so that the prefill endpoint is not blamed.
                       if (const auto result = judge(api, response);
                           result.ended != Ending::Answered) {
                         end({result.ended, result.sent});

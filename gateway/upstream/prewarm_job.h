@@ -9,7 +9,7 @@
 
 namespace warmgate::gateway {
 
-// Unless the router has called it off.
+// Starts the pre-warm, unless the router has cancelled it.
 void startPrewarm(Worker& worker, const router::effect::StartPrewarm& effect);
 
 // Sends one pre-warm, and writes its two records. It belongs to the gate, not to its sender.

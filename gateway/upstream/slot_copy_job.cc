@@ -12,7 +12,7 @@
 namespace warmgate::gateway {
 namespace {
 
-// A copy keeps its slots from every call, so one that hangs is given up before calls would be.
+// No call can use a slot during a copy, so a hung copy must time out before the waiting calls do.
 constexpr Duration kMaxCopyTime = std::chrono::seconds(45);
 
 // Engines may share a folder, so the name holds the endpoint's. The server refuses ':' and "..".

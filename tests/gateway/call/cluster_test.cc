@@ -56,19 +56,19 @@ TEST(Message, NoPartOfOneIsTakenForAWhole) {
   EXPECT_FALSE(Message::decode(sample(0).encode()));
 }
 
-TEST(MessageCipher, OpensOnlyWhatTheSameSecretClosed) {
+TEST(MessageCipher, DecryptsOnlyWhatTheSameSecretEncrypted) {
   MessageCipher ours("one secret");
-  const std::string sealed = ours.close("a message");
-  EXPECT_EQ(MessageCipher("one secret").open(sealed), "a message");
-  EXPECT_EQ(sealed.find("message"), std::string::npos);
-  EXPECT_NE(ours.close("a message"), sealed);
-  EXPECT_FALSE(MessageCipher("another secret").open(sealed));
-  for (size_t at = 0; at < sealed.size(); ++at) {
-    std::string changed = sealed;
+  const std::string encrypted = ours.encrypt("a message");
+  EXPECT_EQ(MessageCipher("one secret").decrypt(encrypted), "a message");
+  EXPECT_EQ(encrypted.find("message"), std::string::npos);
+  EXPECT_NE(ours.encrypt("a message"), encrypted);
+  EXPECT_FALSE(MessageCipher("another secret").decrypt(encrypted));
+  for (size_t at = 0; at < encrypted.size(); ++at) {
+    std::string changed = encrypted;
     changed[at] ^= 1;
-    EXPECT_FALSE(ours.open(changed)) << at;
+    EXPECT_FALSE(ours.decrypt(changed)) << at;
   }
-  EXPECT_EQ(ours.open(sealed), "a message");
+  EXPECT_EQ(ours.decrypt(encrypted), "a message");
 }
 
 } // namespace
