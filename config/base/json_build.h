@@ -13,10 +13,6 @@
 // Making JSON values.
 namespace warmgate {
 
-inline double toSeconds(Duration duration) {
-  return std::chrono::duration<double>(duration).count();
-}
-
 // The reverse of `toJson`. Absent unless it is a number.
 std::optional<Duration> timeIn(const Json& seconds);
 

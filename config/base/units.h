@@ -30,4 +30,8 @@ std::string describeDuration(Duration duration);
 // For people: "512 B", "64 MiB".
 std::string describeSize(size_t bytes);
 
+inline double toSeconds(Duration duration) {
+  return std::chrono::duration<double>(duration).count();
+}
+
 } // namespace warmgate

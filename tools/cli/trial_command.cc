@@ -76,6 +76,9 @@ snapshotForUrls(const trial::Options& options) {
 
 int runTrial(const TrialArguments& given) {
   const trial::Options& options = given.trial;
+  if (!options.workload.rate && options.workload.kind != trial::WorkloadKind::Agents) {
+    return logError("--rate is required", kExitUsage);
+  }
   const auto workload = trial::makeWorkload(options.workload);
   const auto ready = workload.and_then([&](const auto&) { return trial::makeFolder(options.out); });
   if (!ready) {
@@ -228,7 +231,7 @@ void addWorkloadFlags(Command command, trial::WorkloadOptions& options) {
   };
   command
       .value("--workload", "KIND", options.kind, kind_or_file,
-             "cold, prefix, chat, fanout, or a trace's file")
+             "cold, prefix, chat, fanout, agents, or a trace's file")
       .required();
   command.value("--requests", "N", options.requests, kAnyCount, "Offers to measure").required();
   command.value("--warmup", "N", options.warmup, kAnyCount,
@@ -250,7 +253,7 @@ void addWorkloadFlags(Command command, trial::WorkloadOptions& options) {
   command.value("--conversations", "N", options.conversations, kAnyCount,
                 "Conversations under way at any time [100]");
   command.value("--trace", "FILE", options.trace, config::parseText,
-                "A trace in Mooncake's format");
+                "A trace in Mooncake's format, or a folder of agents' sessions");
   command.value("--output-scale", "N", options.output_scale, kAnyNumber,
                 "Multiplies a trace's output lengths [1]");
 }
@@ -289,12 +292,42 @@ void addTrialFlags(Command command, TrialArguments& given) {
   command.json(given.json);
 }
 
+Result<std::string> parseHeaderName(std::string_view text) {
+  const std::string name = config::lowerCase(text);
+  if (name.empty() ||
+      name.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789-_") != name.npos) {
+    return fail(config::quote(text) + " is not a header's name, such as x-session-id");
+  }
+  return name;
+}
+
+void addAgentFlags(Command command, trial::Options& options) {
+  trial::WorkloadOptions& workload = options.workload;
+  command.value("--agents", "N", workload.agents, kAnyCount, "Sessions under way at any time [16]");
+  command.value("--sessions", "N", workload.sessions, kAnyCount,
+                "Sessions to begin in all [as many as --requests needs]");
+  command.value("--token-scale", "N", workload.token_scale, kAnyNumber,
+                "Multiplies the sessions' prompts and answers [1]");
+  command.value("--max-think", "TIME", workload.max_think, parseDuration,
+                "Cuts the time between two turns [60s]");
+  command.value("--time-scale", "N", workload.time_scale, kAnyNumber,
+                "Then multiplies that time [1]");
+  const Flag ids = command.value("--session-header", "NAME", options.caller.session_header,
+                                 parseHeaderName, "Send each session's id in this header");
+  command
+      .value("--session-end-header", "NAME", options.caller.session_end_header, parseHeaderName,
+             "After a session, send one more call with this header")
+      .needs(ids);
+}
+
 void addRun(Command trials) {
   const auto given = std::make_shared<TrialArguments>();
   const Command run = trials.add("run", "Offer a workload at a set rate", kRunExample,
                                  [given] { return runTrial(*given); });
-  run.value("--rate", "N", given->trial.workload.rate, kAnyNumber, "Offers in a second").required();
+  run.value("--rate", "N", given->trial.workload.rate, kAnyNumber,
+            "Offers in a second; agents set their own");
   addTrialFlags(run, *given);
+  addAgentFlags(run, given->trial);
 }
 
 void addReconcile(Command trials) {

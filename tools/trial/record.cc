@@ -17,6 +17,9 @@ std::string jsonLine(const Record& record) {
                           {"sent", record.sent()},
                           {"outcome", nameOf(record.outcome)},
                           {"scheduled_start_s", record.scheduled_start}});
+  if (!record.session.empty()) {
+    addMembers(json, {{"session", record.session}});
+  }
   if (!record.detail.empty()) {
     addMembers(json, {{"detail", record.detail}});
   }

@@ -53,6 +53,11 @@ struct Record {
   std::optional<Duration> ttft;
   std::optional<double> tpot_s;
   size_t output_events = 0;
+  // Of an agent's turn, as in its offer.
+  size_t agent = 0;
+  std::string session;
+  bool ends_session = false;
+  bool is_farewell = false;
 
   bool sent() const { return outcome != Outcome::ClientScheduleMiss; }
 };

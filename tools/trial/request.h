@@ -20,6 +20,9 @@ struct Caller {
   Api api = Api::Completions;
   std::string api_key; // Never print it.
   config::Tls tls;
+  // The headers that carry an agent's session id, and that tell of its end, if any.
+  std::string session_header;
+  std::string session_end_header;
   // For a whole call.
   Duration timeout = std::chrono::minutes(10);
 };
@@ -39,6 +42,8 @@ public:
 private:
   Api api_;
   std::string authorization_;
+  std::string session_header_;
+  std::string session_end_header_;
   std::string settings_; // The members that all bodies share.
 };
 

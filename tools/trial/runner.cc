@@ -15,13 +15,12 @@ Runner::Runner(Session& session, std::list<Remote>& servers, const Options& opti
       context_{options, session.loop(),
                RequestMaker(options.caller, {.token_ids = options.accounting == Accounting::Ids}),
                net::now(), [this](Call& call, const Record& record) { onCallEnd(call, record); }},
-      calls_(session.loop()), timer_(session.loop(), [this](short) { offerNext(); }),
-      next_(workload.next()) {}
+      calls_(session.loop()), timer_(session.loop(), [this](short) { offerNext(); }) {}
 
 void Runner::play(size_t offers) {
   last_offer_ += offers;
-  if (next_) {
-    shift_ = net::now() - context_.start - next_->at;
+  if (const std::optional<Duration> first = workload_.nextAt()) {
+    shift_ = net::now() - context_.start - *first;
   }
   timer_.runSoon();
   if (session_.interrupted() || !session_.runUntil([this] { return isDrained(); })) {
@@ -32,12 +31,16 @@ void Runner::play(size_t offers) {
 
 // One offer in each turn of the loop, so that a backlog cannot keep answers from being timed.
 void Runner::offerNext() {
-  if (const Duration now = net::now() - context_.start; hasOffer() && next_->at + shift_ <= now) {
-    dispatch(*std::exchange(next_, std::nullopt), now);
-    next_ = workload_.next();
+  const Duration now = net::now() - context_.start;
+  if (const std::optional<Duration> at = nextAt(); at && *at + shift_ <= now) {
+    dispatch(workload_.next().value_or(Offer()), now);
   }
-  if (hasOffer()) {
-    timer_.runAfter(context_.start + shift_ + next_->at - net::now());
+  awaitNext();
+}
+
+void Runner::awaitNext() {
+  if (const std::optional<Duration> at = nextAt()) {
+    timer_.runAfter(context_.start + shift_ + *at - net::now());
   }
   stopIfDrained();
 }
@@ -52,14 +55,21 @@ void Runner::dispatch(Offer offer, Duration now) {
                 .client_rid = fmt::format("{}-{}{}", trial_id_, warmup ? "warmup-" : "", sequence),
                 .scheduled_start = offer.at + shift_,
                 .actual_start = now,
-                .end = now};
+                .end = now,
+                .agent = offer.agent,
+                .session = offer.session,
+                .ends_session = offer.ends_session};
   const bool late = now - record.scheduled_start > options.max_lag;
   if (late || in_flight_ >= options.max_in_flight) {
     record.outcome = Outcome::ClientScheduleMiss;
     record.detail = late ? "later than --max-lag" : "--max-in-flight calls were open";
-    on_record_(record);
+    onRecord(record);
     return;
   }
+  send(std::move(offer), std::move(record));
+}
+
+void Runner::send(Offer offer, Record record) {
   ++in_flight_;
   prompt_bytes_ += offer.prompt.size();
   calls_.emplace(context_, *next_server_, std::move(offer), std::move(record));
@@ -71,12 +81,24 @@ void Runner::dispatch(Offer offer, Duration now) {
 void Runner::onCallEnd(Call& call, const Record& record) {
   --in_flight_;
   calls_.dispose(call);
+  if (!record.is_farewell) {
+    onRecord(record);
+  }
+  awaitNext();
+}
+
+void Runner::onRecord(const Record& record) {
   on_record_(record);
-  stopIfDrained();
+  workload_.onEnded(record.agent, record.end - shift_);
+  if (record.ends_session && last_offer_ > 0 &&
+      !context_.options.caller.session_end_header.empty()) {
+    send({.prompt = "end", .output_tokens = 1, .session = record.session, .is_farewell = true},
+         {.client_rid = record.client_rid + "-end", .is_farewell = true});
+  }
 }
 
 void Runner::abandon() {
-  next_.reset();
+  last_offer_ = 0;
   for (Call* call : calls_.snapshot()) {
     call->end(Outcome::TransportError, std::string(kInterrupted));
   }

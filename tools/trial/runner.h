@@ -11,7 +11,7 @@
 
 namespace warmgate::trial {
 
-// An open-loop load generator: sends each offer on schedule, without waiting for earlier ones.
+// Sends each offer at the time that its workload sets, however many calls are open.
 class Runner {
 public:
   using OnRecord = std::function<void(const Record&)>;
@@ -32,8 +32,14 @@ private:
   void offerNext();
   void dispatch(Offer offer, Duration now);
   void onCallEnd(Call& call, const Record& record);
-  bool hasOffer() const { return next_ && offered_ < last_offer_; }
-  bool isDrained() const { return !hasOffer() && in_flight_ == 0; }
+  void onRecord(const Record& record);
+  void send(Offer offer, Record record);
+  // Absent while there is none to make.
+  std::optional<Duration> nextAt() const {
+    return offered_ < last_offer_ ? workload_.nextAt() : std::nullopt;
+  }
+  void awaitNext();
+  bool isDrained() const { return !nextAt() && in_flight_ == 0; }
   void stopIfDrained();
 
   Session& session_;
@@ -45,8 +51,6 @@ private:
   Call::Context context_;
   net::OwnedSet<Call> calls_;
   net::Event timer_;
-  // Made ahead of its time, so that writing its text does not delay it.
-  std::optional<Offer> next_;
   // How much later than the workload's own times the schedule now runs.
   Duration shift_{};
   size_t offered_ = 0;

@@ -1,5 +1,6 @@
 #include "tools/trial/summary.h"
 
+#include <algorithm>
 #include <cmath>
 
 #include <fmt/core.h>
@@ -37,6 +38,28 @@ Json outcomesJson(const Tally& tally) {
     addMembers(outcomes, {{kOutcomeNames[index], tally.outcomes[index]}});
   }
   return outcomes;
+}
+
+// Nearest-rank percentiles, close together in the tail, where admission puts its cost.
+Json percentilesJson(std::vector<double> samples) {
+  std::ranges::sort(samples);
+  Json json = jsonObject({});
+  for (const size_t permille : {100, 250, 500, 600, 700, 750, 800, 850, 900, 950, 990, 999, 1000}) {
+    if (!samples.empty()) {
+      addMembers(json, {{fmt::format("p{:g}", static_cast<double>(permille) / 10),
+                         samples[(samples.size() * permille + 999) / 1000 - 1]}});
+    }
+  }
+  return json;
+}
+
+Json agentsJson(const Summary& summary) {
+  const AgentTally& agents = summary.agents;
+  return jsonObject({{"turns_per_s", agents.turnsPerSecond(summary.measured)},
+                     {"sessions_finished", agents.sessionSeconds().size()},
+                     {"sessions_unfinished", agents.unfinishedSessions()},
+                     {"session_s", distributionJson(agents.sessionSeconds())},
+                     {"ttft_s", percentilesJson(summary.measured.ttft_s)}});
 }
 
 Json clientJson(const Summary& summary, const Options& options) {
@@ -114,6 +137,9 @@ Json summaryJson(const Summary& summary, const Options& options) {
                     {"rate", options.workload.rate},
                     {"accounting", nameOf(options.accounting)},
                     {"client", clientJson(summary, options)}});
+  if (!summary.agents.empty()) {
+    addMembers(json, {{"agents", agentsJson(summary)}});
+  }
   return json;
 }
 
@@ -129,6 +155,12 @@ std::string summaryText(const Summary& summary, const Options& options) {
                   perSecond(tally.count(Outcome::Completed), tally),
                   perSecond(tally.qualified, tally), perSecond(tally.output_tokens, tally));
   text += describe("TTFT", tally.ttft_s) + describe("TPOT", tally.tpot_s);
+  if (const auto waits = distributionOf(tally.ttft_s); waits && !summary.agents.empty()) {
+    text += fmt::format(
+        "Agents: {:.4g} turns a second, {} sessions finished, longest TTFT {:.3g} s\n",
+        summary.agents.turnsPerSecond(tally), summary.agents.sessionSeconds().size(), waits->max);
+    text += describe("Session time", summary.agents.sessionSeconds());
+  }
   text += describe("Scheduling lag", tally.lag_s);
   if (tally.cached_tokens) {
     text +=

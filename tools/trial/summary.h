@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "config/base/json.h"
+#include "tools/trial/agent_tally.h"
 #include "tools/trial/options.h"
 #include "tools/trial/tally.h"
 
@@ -21,6 +22,7 @@ struct Summary {
   std::string trial_id;
   Tally warmup;
   Tally measured;
+  AgentTally agents;
   bool interrupted = false;
   ClientUse client;
 

@@ -70,6 +70,7 @@ private:
 
   void add(const Record& record) {
     (record.warmup ? summary_.warmup : summary_.measured).add(record, options_.slo);
+    summary_.agents.add(record);
     keep((record.warmup ? warmup_ : requests_).and_then([&record](OutputFile& file) {
       return file.append(jsonLine(record));
     }));

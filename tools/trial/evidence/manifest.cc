@@ -21,7 +21,7 @@ Json toolJson() {
 
 Json shapeJson(const Options& options) {
   const WorkloadOptions workload = options.workload.withDefaults();
-  const bool traced = workload.kind == WorkloadKind::Trace;
+  const bool traced = !workload.trace.empty();
   return jsonObject({{"model", options.caller.model},
                      {"api", nameOf(options.caller.api)},
                      {"workload", nameOf(workload.kind)},
@@ -37,6 +37,11 @@ Json shapeJson(const Options& options) {
                      {"trace", traced ? toJson(workload.trace.native()) : Json()},
                      {"trace_sha256", traced ? digestOrNull(workload.trace) : Json()},
                      {"output_scale", workload.output_scale},
+                     {"agents", workload.agents},
+                     {"sessions", workload.sessions},
+                     {"token_scale", workload.token_scale},
+                     {"time_scale", workload.time_scale},
+                     {"max_think_s", workload.max_think},
                      {"accounting", nameOf(options.accounting)},
                      {"timeout_s", options.caller.timeout},
                      {"max_lag_s", options.max_lag},

@@ -55,8 +55,9 @@ Lines faultsOf(const Summary& summary, const Options& options) {
   }
   // Without this check, any rate would pass once the whole schedule is one burst that meets the
   // limits.
-  const double schedule_s = std::max(toSeconds(tally.duration() - tally.drain()),
-                                     static_cast<double>(tally.offered) / options.workload.rate);
+  const double schedule_s =
+      std::max(toSeconds(tally.duration() - tally.drain()),
+               static_cast<double>(tally.offered) / options.workload.rate.value_or(1));
   if (toSeconds(tally.drain()) > schedule_s) {
     faults.push_back(
         fmt::format("the last calls took {} to end, which is longer than all the offers "

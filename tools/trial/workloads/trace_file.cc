@@ -1,38 +1,21 @@
 #include "tools/trial/workloads/trace_file.h"
 
-#include <cerrno>
-#include <cmath>
-#include <fstream>
 #include <string>
 #include <string_view>
-#include <system_error>
 
 #include <fmt/core.h>
 
 #include "config/base/json.h"
 #include "config/base/text.h"
 #include "config/source.h"
+#include "tools/trial/workloads/data_file.h"
 
 namespace warmgate::trial {
 namespace {
 
-constexpr size_t kMaxFileBytes = 256 * kMiB;
 constexpr size_t kMaxLineBytes = kMiB;
 constexpr uint64_t kMaxTokens = 4'000'000;
 constexpr double kMaxTimestamp = 1e18;
-constexpr double kLargestExact = 0x1p53;
-
-// Spreadsheets and data frames write 12 as "12" or 12.0.
-Json unquoted(const Json& value) {
-  return value.is(Json::Kind::String) ? Json::parse(value.text).value_or(Json()) : value;
-}
-
-std::optional<uint64_t> wholeNumber(const Json& written) {
-  const Json value = unquoted(written);
-  const double number = value.number().value_or(-1);
-  const bool is_whole = number >= 0 && number < kLargestExact && number == std::floor(number);
-  return is_whole ? static_cast<uint64_t>(number) : value.count();
-}
 
 Result<Json> parseObject(std::string_view line) {
   if (line.size() > kMaxLineBytes) {
@@ -97,28 +80,12 @@ Result<std::vector<TracedCall>> parseCalls(std::string_view text) {
   return calls;
 }
 
-Result<std::string> readBytes(const std::filesystem::path& path) {
-  std::error_code error;
-  const auto size = std::filesystem::file_size(path, error);
-  if (error || size > kMaxFileBytes) {
-    return fail(error ? error.message() : "it is larger than " + describeSize(kMaxFileBytes));
-  }
-  std::string bytes(size, '\0');
-  if (!std::ifstream(path).read(bytes.data(), static_cast<std::streamsize>(size))) {
-    return fail(std::generic_category().message(errno));
-  }
-  return bytes;
-}
-
 } // namespace
 
 Result<std::vector<TracedCall>> readTrace(const std::filesystem::path& path) {
-  return readBytes(path)
-      .and_then(
-          [](const std::string& bytes) { return config::textOfFile(bytes).and_then(parseCalls); })
-      .map_error([&path](const std::string& why) {
-        return fmt::format("cannot read the trace {}: {}", path.string(), why);
-      });
+  return readDataFile(path).and_then(parseCalls).map_error([&path](const std::string& why) {
+    return fmt::format("cannot read the trace {}: {}", path.string(), why);
+  });
 }
 
 } // namespace warmgate::trial

@@ -7,13 +7,14 @@
 #include <fmt/core.h>
 
 #include "config/base/text.h"
+#include "tools/trial/workloads/agents.h"
 #include "tools/trial/workloads/plan.h"
 
 namespace warmgate::trial {
 namespace {
 
-constexpr std::array<std::string_view, 5> kKindNames = {"cold", "prefix", "chat", "fanout",
-                                                        "trace"};
+constexpr std::array<std::string_view, 6> kKindNames = {"cold",   "prefix", "chat",
+                                                        "fanout", "trace",  "agents"};
 
 // Gives a planner's calls their times and their text.
 class PlannedWorkload final : public Workload {
@@ -21,7 +22,16 @@ public:
   PlannedWorkload(std::unique_ptr<Planner> planner, const WorkloadOptions& options)
       : planner_(std::move(planner)), options_(options) {}
 
-  std::optional<Offer> next() override {
+  // The text is written ahead of its time, so that writing it does not delay the offer.
+  std::optional<Duration> nextAt() override {
+    next_ = next_ ? std::move(next_) : make();
+    return next_ ? std::optional(next_->at) : std::nullopt;
+  }
+
+  std::optional<Offer> next() override { return next_ ? std::exchange(next_, {}) : make(); }
+
+private:
+  std::optional<Offer> make() {
     if (made_ == options_.warmup + options_.requests) {
       return std::nullopt;
     }
@@ -29,14 +39,15 @@ public:
     if (made_++ < options_.warmup) {
       warmup_end_ = plan.at;
     }
-    const double seconds = warmup_end_ / options_.warmup_rate.value_or(options_.rate) +
-                           (plan.at - warmup_end_) / options_.rate;
+    const double rate = options_.rate.value_or(1);
+    const double seconds =
+        warmup_end_ / options_.warmup_rate.value_or(rate) + (plan.at - warmup_end_) / rate;
     return Offer{Duration(std::llround(seconds * 1e6)), writePrompt(plan.passages),
                  plan.output_tokens};
   }
 
-private:
   std::unique_ptr<Planner> planner_;
+  std::optional<Offer> next_;
   WorkloadOptions options_;
   size_t made_ = 0;
   double warmup_end_ = 0;
@@ -49,7 +60,8 @@ std::optional<double> asNumber(std::optional<Number> given) {
 
 Result<void> validate(const WorkloadOptions& options) {
   const bool cold = options.kind == WorkloadKind::Cold;
-  const bool traced = options.kind == WorkloadKind::Trace;
+  const bool agents = options.kind == WorkloadKind::Agents;
+  const bool traced = options.kind == WorkloadKind::Trace || agents;
   const bool talks = options.kind == WorkloadKind::Chat || options.kind == WorkloadKind::Fanout;
   struct Flag {
     std::string_view name;
@@ -59,17 +71,24 @@ Result<void> validate(const WorkloadOptions& options) {
     double most;
   };
   for (const Flag& flag : {
-           Flag{"--rate", options.rate, true, 0.001, 1e6},
+           Flag{"--rate", options.rate, !agents, 0.001, 1e6},
            Flag{"--requests", static_cast<double>(options.requests), true, 1, 1e7},
            Flag{"--warmup", static_cast<double>(options.warmup), true, 0, 1e7},
-           Flag{"--warmup-rate", options.warmup_rate, true, 0.001, 1e6},
+           Flag{"--warmup-rate", options.warmup_rate, !agents, 0.001, 1e6},
            Flag{"--arrivals", asNumber(options.arrivals), !traced && !talks, 0, 1},
            Flag{"--input-tokens", asNumber(options.input_tokens), !traced, 1, talks ? 1e5 : 1e6},
            Flag{"--output-tokens", asNumber(options.output_tokens), !traced, 1, 1e6},
            Flag{"--families", asNumber(options.families), !traced && !cold, 1, 1e6},
            Flag{"--shared-tokens", asNumber(options.shared_tokens), !traced && !cold, 1, 1e6},
            Flag{"--conversations", asNumber(options.conversations), talks, 1, 1e5},
-           Flag{"--output-scale", options.output_scale, traced, 0.001, 100},
+           Flag{"--output-scale", options.output_scale, traced && !agents, 0.001, 100},
+           Flag{"--agents", asNumber(options.agents), agents, 1, 1e4},
+           Flag{"--sessions", asNumber(options.sessions), agents, 1, 1e7},
+           Flag{"--token-scale", options.token_scale, agents, 0.015625, 1},
+           Flag{"--time-scale", options.time_scale, agents, 0, 100},
+           Flag{"--max-think",
+                options.max_think ? std::optional(toSeconds(*options.max_think)) : std::nullopt,
+                agents, 0, 86400},
        }) {
     if (flag.value && !flag.applies) {
       return fail(
@@ -81,7 +100,8 @@ Result<void> validate(const WorkloadOptions& options) {
     }
   }
   if (traced == options.trace.empty()) {
-    return fail("--workload trace and --trace FILE go together");
+    return fail(agents ? "--workload agents needs its sessions as --trace"
+                       : "--workload trace and --trace FILE go together");
   }
   return {};
 }
@@ -95,6 +115,7 @@ Result<std::unique_ptr<Planner>> makePlanner(const WorkloadOptions& options) {
   case WorkloadKind::Fanout:
     return planConversations(options);
   case WorkloadKind::Trace:
+  case WorkloadKind::Agents:
     break;
   }
   return planReplay(options);
@@ -126,12 +147,21 @@ WorkloadOptions WorkloadOptions::withDefaults() const {
   case WorkloadKind::Trace:
     usually(full.output_scale, 1);
     return full;
+  case WorkloadKind::Agents:
+    usually(full.agents, 16);
+    usually(full.token_scale, 1);
+    usually(full.time_scale, 1);
+    usually(full.max_think, std::chrono::seconds(60));
+    return full;
   }
   usually(full.output_tokens, 128);
   return full;
 }
 
 Result<std::unique_ptr<Workload>> makeWorkload(const WorkloadOptions& options) {
+  if (options.kind == WorkloadKind::Agents) {
+    return validate(options).and_then([&] { return makeAgents(options.withDefaults()); });
+  }
   return validate(options)
       .and_then([&] { return makePlanner(options.withDefaults()); })
       .map([&](std::unique_ptr<Planner> planner) -> std::unique_ptr<Workload> {
@@ -145,7 +175,8 @@ Result<WorkloadKind> parseWorkloadKind(std::string_view text) {
       return static_cast<WorkloadKind>(index);
     }
   }
-  return fail(config::quote(text) + " is not cold, prefix, chat, fanout, trace or a trace's file");
+  return fail(config::quote(text) +
+              " is not cold, prefix, chat, fanout, trace, agents or a trace's file");
 }
 
 std::string_view nameOf(WorkloadKind kind) {
