@@ -73,6 +73,7 @@ struct Cache {
   std::optional<Duration> release_delay;
   ByModel<size_t> min_tokens;
   std::optional<bool> breakpoints;
+  std::optional<size_t> tokens; // Its size, in place of what the engine says.
 
   bool operator==(const Cache&) const = default;
 };
@@ -168,6 +169,11 @@ struct PinnedFile {
   std::string body; // Never print it.
 };
 
+struct Sessions {
+  bool admission = true;
+  std::optional<Duration> max_pause; // Absent is `auto`.
+};
+
 struct Route {
   std::string model;             // An exact name, or a glob with * and ?.
   std::string upstream_model;    // Empty keeps the client's.
@@ -178,6 +184,7 @@ struct Route {
   Prewarm prewarm;
   std::vector<PinnedFile> pinned;
   Queue queue;
+  Sessions sessions;
   std::optional<Duration> slo_ttft;
 
   bool matches(std::string_view model_name) const;
@@ -247,6 +254,8 @@ struct Tracing {
 };
 
 // A validated configuration. It is shared as a pointer to const and never changes.
+constexpr Duration kUsualKeepalive = std::chrono::seconds(45);
+
 struct Config {
   HostPort listen{"127.0.0.1", 8080};
   Tls tls; // On if it has a certificate.
@@ -255,6 +264,7 @@ struct Config {
   std::vector<HostPort> resolvers; // Empty is the system's.
   std::optional<size_t> workers;   // Absent is `auto`: one for each core.
   Duration drain = std::chrono::seconds(60);
+  std::optional<Duration> keepalive = kUsualKeepalive; // Absent is `off`.
   Journal journal;
   Limits limits;
   std::optional<Cluster> cluster;

@@ -116,6 +116,15 @@ Route readRoute(const Setting& item, const std::vector<Endpoint>& endpoints,
       {"policy", oneOf(route.policy, {Prefix, LeastLoad, RoundRobin})},
       {"prewarm", prewarmSection(route.prewarm)},
       {"pinned", listInto(route.pinned, pinnedFileFrom(folder), kMaxPinned)},
+      {"sessions",
+       section({
+           {"admission",
+            [&route](const Setting& setting) {
+              route.sessions.admission =
+                  setting.choice(std::array<std::string_view, 2>{"auto", "off"}) != 1U;
+            }},
+           {"max_pause", into(route.sessions.max_pause, autoOr<Duration>(parsePositiveDuration))},
+       })},
       {"slo", section({{"ttft", into(route.slo_ttft, parsePositiveDuration), kRequired}})},
       {"queue", section({
                     {"max_waiting", into(route.queue.max_waiting, countFrom(0, kMaxCalls))},
@@ -320,6 +329,7 @@ Config readConfig(const Setting& top, const std::filesystem::path& folder,
       {"resolvers", listInto(config.resolvers, parseResolver)},
       {"workers", into(config.workers, autoOr(countFrom(1, kMaxWorkers)))},
       {"drain", into(config.drain, parseDuration)},
+      {"keepalive", into(config.keepalive, parseDurationOrOff)},
       {"journal", journalSection(config.journal, folder)},
       {"limits", limitsSection(config.limits)},
       {"cluster", [&](const Setting& map) { config.cluster = readCluster(map, around); }},

@@ -138,6 +138,7 @@ Endpoint readEndpoint(const Setting& item, const Surroundings& around) {
                     {"lifetime", into(endpoint.cache.lifetime, parsePositiveDuration)},
                     {"release_delay", into(endpoint.cache.release_delay, parseDuration)},
                     {"min_tokens", minTokensInto(endpoint.cache.min_tokens)},
+                    {"tokens", into(endpoint.cache.tokens, countFrom(1, 1'000'000'000'000))},
                     {"breakpoints", into(endpoint.cache.breakpoints, autoOr<bool>(parseSwitch))},
                 })},
       {"ask_usage", into(endpoint.ask_usage, autoOr<bool>(parseSwitch))},

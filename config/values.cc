@@ -93,6 +93,15 @@ Result<Duration> parsePositiveDuration(std::string_view text) {
   return duration;
 }
 
+Result<std::optional<Duration>> parseDurationOrOff(std::string_view text) {
+  if (parseSwitch(text) == false) {
+    return std::optional<Duration>();
+  }
+  return parsePositiveDuration(text)
+      .map([](Duration time) { return std::optional(time); })
+      .map_error([](const std::string& why) { return why + " (or write off)"; });
+}
+
 Result<std::string> parseText(std::string_view text) {
   return std::string(text);
 }

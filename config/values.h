@@ -24,6 +24,7 @@ Parser<size_t> sizeUpTo(size_t most, size_t least = 1);
 Parser<double> numberFrom(double least, double most);
 Result<bool> parseSwitch(std::string_view text);
 Result<Duration> parsePositiveDuration(std::string_view text);
+Result<std::optional<Duration>> parseDurationOrOff(std::string_view text);
 Result<std::string> parseText(std::string_view text);
 Result<std::string> parseEndpointName(std::string_view text);
 Parser<std::filesystem::path> pathFrom(const std::filesystem::path& folder);

@@ -19,6 +19,8 @@ constexpr std::array<CodeInfo, kCodeCount> kCodes{{
     {Code::UpstreamRateLimit, "upstream_rate_limit", kNeverEnds, 0,
      "the endpoint had asked for a pause"},
     {Code::RetryBackoff, "retry_backoff", kNeverEnds, 0, "a retry was not yet due"},
+    {Code::SessionPaused, "session_paused", kNeverEnds, 0,
+     "its session waited for room in the engines' caches"},
     {Code::InvalidRequest, "invalid_request", Terminal::Refused, 400, "the request was malformed"},
     {Code::Unauthorized, "unauthorized", Terminal::Refused, 401, "the key was missing or unknown"},
     {Code::Forbidden, "forbidden", Terminal::Refused, 403,

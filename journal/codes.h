@@ -22,6 +22,7 @@ enum class Code : uint8_t {
   MemoryPressure,
   UpstreamRateLimit,
   RetryBackoff,
+  SessionPaused,
   InvalidRequest,
   Unauthorized,
   Forbidden,
@@ -48,8 +49,8 @@ enum class Code : uint8_t {
   Crash,
   Regrouped,
 };
-constexpr size_t kWaitCodeCount = 8;
-constexpr size_t kCodeCount = 33;
+constexpr size_t kWaitCodeCount = 9;
+constexpr size_t kCodeCount = 34;
 
 struct CodeInfo {
   Code code;

@@ -36,7 +36,8 @@ struct Arrival {
   std::shared_ptr<const Request> request;
   std::string pinned; // The name of the endpoint that holds stored state which the call needs.
   QosClass qos;
-  bool is_traced = false; // If so, its decisions have its `queue_waits`.
+  bool is_traced = false;      // If so, its decisions have its `queue_waits`.
+  std::optional<Hash> session; // Of the id that its client gave, and of its tenant.
 };
 
 // A request whose shareable part is to stay warm on all the endpoints of a configured route.
@@ -120,6 +121,7 @@ struct HealthReport {
   std::optional<KvReport> kv;
   std::shared_ptr<const ModelNames> models; // Null if it lists none.
   bool takes_own_requests = false;          // It serves the gateway with no client's credential.
+  std::optional<size_t> cache_tokens;       // From an endpoint that has no `kv` to report.
 };
 
 } // namespace warmgate::router

@@ -7,6 +7,7 @@
 #include "router/endpoint/hot_prefixes.h"
 #include "router/placement/peer_listener.h"
 #include "router/placement/retry_policy.h"
+#include "router/sessions/session_admission.h"
 
 namespace warmgate::router {
 
@@ -27,6 +28,7 @@ struct Router::State {
     for (Endpoint* endpoint : concerned) {
       if (endpoint != nullptr) {
         scheduler.settle(*endpoint);
+        sessions.offer(*endpoint);
       }
     }
   }
@@ -43,7 +45,9 @@ struct Router::State {
     if (decoder != nullptr) {
       completion.onDecodeEnded(*decoder, call, outcome.reason && !at_decoder ? cancelled : outcome);
     }
-    if (endpoint != nullptr) {
+    if (call.is<stage::Paused>()) {
+      sessions.onGone(call);
+    } else if (endpoint != nullptr) {
       completion.remove(*endpoint, call, at_decoder ? cancelled : outcome);
     }
     if (call.isRunning()) {
@@ -79,6 +83,7 @@ struct Router::State {
   HotPrefixes hot{clock, outbox, index, endpoints, stored};
   Placement placement{clock, index, waits, endpoints, pairing, admission};
   Scheduler scheduler{clock, timers, counters, waits, endpoints, pairing, admission, placement};
+  SessionAdmission sessions{clock, timers, index, waits, endpoints, placement, scheduler};
   RetryPolicy retry_policy{clock, counters, endpoints, admission, lifecycle, placement};
   PeerListener peers{clock, leases, endpoints, membership, admission, scheduler};
 };
@@ -91,6 +96,7 @@ void Router::configure(std::shared_ptr<const config::Config> config, const Membe
   state_->renewal_budget.limit = config->limits.max_buffered / 8;
   state_->waits.configure(*config);
   state_->retry_policy.configure(*config);
+  state_->sessions.configure(*config);
   state_->stored.configure(*config, state_->membership.configure(config));
   setMembers(members);
 }
@@ -139,6 +145,11 @@ void Router::advanceTo(MonoTime now) {
       state.scheduler.reviewQueues();
       continue;
     }
+    if (due->of == Deadline::Of::Sessions || due->of == Deadline::Of::Pause) {
+      due->of == Deadline::Of::Pause ? state.sessions.onDeadline(state.calls.at(due->id))
+                                     : state.sessions.review();
+      continue;
+    }
     Endpoint& endpoint = state.endpoints[due->endpoint];
     if (due->of == Deadline::Of::Call) {
       state.scheduler.onDeadline(state.calls.at(due->id), endpoint);
@@ -165,6 +176,8 @@ std::vector<Effect> Router::takeEffects() {
 
 Decision Router::arrive(Arrival arrival) {
   const CallId id = arrival.id;
+  const std::optional<Hash> session = arrival.session;
+  const bool is_pinned = !arrival.pinned.empty();
   std::shared_ptr<Pool> pool = state_->membership.poolOf(std::move(arrival.route));
   const std::optional<EndpointId> pinned = state_->membership.findIn(*pool, arrival.pinned);
   ensure(
@@ -173,7 +186,12 @@ Decision Router::arrive(Arrival arrival) {
   Call& call = state_->ask(id);
   state_->retry_policy.onArrival(call);
   const size_t keep = state_->hot.count(call);
-  state_->scheduler.place(call);
+  if (is_pinned && !pinned && call.dialect.api == Api::Stored) {
+    // Discovery has just dropped the holder of its stored state, and no other endpoint has that.
+    state_->admission.refuse(call, journal::Code::EngineUnavailable);
+  } else {
+    state_->sessions.onArrival(call, session);
+  }
   Decision decision = state_->answer(call);
   decision.keep = keep;
   return decision;
@@ -345,6 +363,9 @@ std::vector<PeerEvent> Router::takePeerEvents() {
 
 void Router::hear(const Peer& peer, std::span<const PeerEvent> events) {
   for (const PeerEvent& event : events) {
+    if (event.kind == PeerEvent::Kind::Began && !peer.is_self && !peer.is_history) {
+      state_->sessions.onPeerTurn(*event.prompt);
+    }
     if (event.kind == PeerEvent::Kind::Began) {
       state_->peers.onBegan(peer, event);
     } else {
@@ -361,6 +382,7 @@ void Router::forgetPeer(PeerId peer) {
 
 void Router::drain() {
   state_->membership.stop();
+  state_->sessions.stop();
   for (Endpoint* endpoint : state_->endpoints.all()) {
     // A stopping gateway refuses the calls that wait for an endpoint or a decoder to come up.
     const bool may_be_stuck =
@@ -376,6 +398,7 @@ Load Router::load() const {
             .kept_bytes = state_->stored.bytes(),
             .counters = state_->counters,
             .endpoints = state_->membership.stats()};
+  load.waiting = state_->sessions.paused();
   for (const EndpointLoad& endpoint : load.endpoints) {
     load.running += endpoint.running;
     load.waiting += endpoint.waiting;
@@ -398,9 +421,17 @@ std::optional<CallStatus> Router::statusOf(CallId id) const {
   }
   const Call& call = found->second;
   if (const stage::Wait* wait = call.wait()) {
-    return CallStatus{call.endpoint(), wait->reason, state_->clock.now - wait->since};
+    const MonoTime now = state_->clock.now;
+    const Duration left =
+        std::min(queueTimeLeft(call, now), sloTimeLeft(call, now).value_or(Duration::max()));
+    return CallStatus{call.decision.endpoint, wait->reason, now - wait->since,
+                      call.isQueued() ? std::optional(left) : std::nullopt};
   }
   return CallStatus{call.is<stage::Decoding>() ? ensured(call.decision.decoder) : call.endpoint()};
+}
+
+uint64_t Router::sessionOf(const Fingerprint& prompt) const {
+  return state_->index.sessionOf(prompt);
 }
 
 std::vector<PrefixLoad> Router::hotPrefixes() const {

@@ -81,6 +81,8 @@ public:
   Load load() const;
   std::vector<PrefixLoad> hotPrefixes() const;
   std::optional<CallStatus> statusOf(CallId id) const;
+  // For a prompt that has no messages to tell its session by.
+  uint64_t sessionOf(const Fingerprint& prompt) const;
 
 private:
   struct State;

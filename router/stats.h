@@ -92,9 +92,10 @@ struct PrefixLoad {
 
 // Where a call is that has not ended.
 struct CallStatus {
-  EndpointId endpoint = 0;
+  std::optional<EndpointId> endpoint;     // Absent while its session is paused.
   std::optional<journal::Code> waits_for; // Absent if it is running.
   Duration waited{};
+  std::optional<Duration> expires_in; // If it is queued, and will then be refused.
 };
 
 // One consistent snapshot.

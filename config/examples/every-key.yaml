@@ -15,6 +15,7 @@ admin:
 # resolvers: [10.0.0.2]
 workers: auto
 drain: 60s
+keepalive: 45s
 journal:
   dir: journal
   sync: durable
@@ -70,6 +71,7 @@ endpoints:
       release_delay: 300ms # The default is 0.
       min_tokens: {"their-*": 2048} # The default is the model's.
       breakpoints: auto
+      # tokens: 1000000
     strip_attribution: auto
     prices: # The default is none.
       "their-*": {input: 3, output: 15, cache_read: 0.3, cache_write: 3.75, cache_write_1h: 6,
@@ -93,6 +95,7 @@ routes:
       renew: false
     # pinned: [support-prompt.json]
     # slo: {ttft: 5s}
+    sessions: {admission: auto, max_pause: auto}
     queue:
       max_waiting: 4096
       max_wait: 60s

@@ -49,13 +49,14 @@ std::string JournalQueries::statusOf(std::string_view rid) {
   std::from_chars(rid.begin() + (rid.rfind('-') + 1), rid.end(), id);
   const auto status =
       services_.ridOf(id) == rid ? services_.router.with(&Router::statusOf, id) : std::nullopt;
-  const auto host = status ? services_.config.host(status->endpoint) : nullptr;
-  if (!host) {
+  const auto host = status && status->endpoint ? services_.config.host(*status->endpoint) : nullptr;
+  if (!status || (status->endpoint && !host)) {
     return {};
   }
   if (const std::optional<Code> reason = status->waits_for) {
     return fmt::format("has waited {} for {}, because {} ({})", describeDuration(status->waited),
-                       host->settings.name, info(*reason).meaning, name(*reason));
+                       host ? host->settings.name : "an endpoint", info(*reason).meaning,
+                       name(*reason));
   }
   return "is running at " + host->settings.name;
 }

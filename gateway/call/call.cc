@@ -21,6 +21,10 @@ using Action = router::Decision::Action;
 // can be reused.
 constexpr Duration kEndOfMessageGrace = std::chrono::milliseconds(250);
 
+// Clients retry on a status and not on an error event, so a head is not sent just before a refusal.
+constexpr Duration kRefusalLatency = std::chrono::milliseconds(100);
+constexpr Duration kWorthAwaitingStatus = std::chrono::seconds(15) + kRefusalLatency;
+
 std::vector<StoredId> idsGivenOutBy(const router::Reply& reply, bool is_stored) {
   std::vector<StoredId> ids;
   if (is_stored) {
@@ -200,10 +204,15 @@ void Call::route(const OwnerLookup* stored) {
   record_.describe(*to->route);
   request_->credentials = &snapshot_->traitsOf(*to->route).credentials;
   request_->parsed.readPrompt(scopeOf(*request_, *snapshot_, *to->route, hasher), hasher);
-  router::Arrival arrival{record_.id(),           worker_.id(),
-                          {snapshot_, to->route}, request_->forRouter(),
-                          std::move(to->pinned),  request_->tenant().qos(hasher),
-                          record_.isTraced()};
+  router::Arrival arrival{
+      record_.id(),
+      worker_.id(),
+      {snapshot_, to->route},
+      request_->forRouter(),
+      std::move(to->pinned),
+      request_->tenant().qos(hasher),
+      record_.isTraced(),
+      record_.findSession(request_->parsed, request_->tenant().qos(hasher).key)};
   if (!services_.journal.isStrict()) {
     record_.begin();
     record_.enter(&Phases::wait);
@@ -229,6 +238,10 @@ void Call::route(const OwnerLookup* stored) {
 void Call::arrive(router::Arrival arrival) {
   enter(Stage::Routed);
   const router::Decision decision = services_.router.with(&Router::arrive, std::move(arrival));
+  if (const auto longest = snapshot_->config.keepalive;
+      longest && request_->parsed.scan.stream && request_->parsed.dialect().isGated()) {
+    keep_alive_.emplace(worker_.loop(), client_, *longest, [this] { return breakSilence(); });
+  }
   if (decision.keep > 0) {
     // After this turn of the loop, so that the call does not wait for the copy.
     worker_.loop().post([call = request_, &route = record_.route(), length = decision.keep,
@@ -240,6 +253,9 @@ void Call::arrive(router::Arrival arrival) {
 void Call::wake() {
   if (stage_ == Stage::Routed) {
     follow(services_.router.with(&Router::decision, record_.id()));
+    if (keep_alive_) {
+      keep_alive_->check(); // It may have been left silent for a refusal that did not come.
+    }
   } else if (stage_ == Stage::Receiving) {
     receiver_->onMemoryGranted();
   }
@@ -260,6 +276,30 @@ void Call::follow(const router::Decision& decision) {
     attempt_ = std::make_unique<DirectAttempt>(call, *request_, decision, record_.host(),
                                                record_.beginAttempt(), DirectAttempt::DecodeLeg());
   }
+}
+
+bool Call::canAddEvent() const {
+  return relay() == nullptr || !relay()->hasSentBytes() || relay()->isBetweenEvents();
+}
+
+std::optional<Duration> Call::breakSilence() {
+  if (!record_.responded()) {
+    const auto status = services_.router.with(&Router::statusOf, record_.id());
+    if (status && status->expires_in && *status->expires_in <= kWorthAwaitingStatus) {
+      return std::max(*status->expires_in, Duration::zero()) + kRefusalLatency;
+    }
+    http::Headers headers;
+    headers.add("content-type", "text/event-stream");
+    headers.add("cache-control", "no-cache");
+    headers.add("x-accel-buffering", "no");
+    record_.respond(200, headers);
+    client_.sendHead(200, headers, std::nullopt);
+  }
+  if (canAddEvent() && (relay() == nullptr || !relay()->hasSeenLastEvent()) &&
+      !client_.congested()) {
+    client_.sendData(router::dialectOf(api_).ping);
+  }
+  return std::nullopt;
 }
 
 void Call::closeAttempt() {
@@ -344,7 +384,7 @@ void Call::onAttemptRelayed(std::optional<Code> reason) {
 }
 
 bool Call::endIfLastEventSeen() {
-  if (relay() == nullptr || !relay()->hasSeenLastEvent() || !record_.responded()) {
+  if (relay() == nullptr || !relay()->hasSeenLastEvent() || !relay()->isCommitted()) {
     return false;
   }
   onAttemptRelayed(relay()->reply().is_error ? std::optional(Code::UpstreamError) : std::nullopt);
@@ -383,9 +423,9 @@ void Call::tell(const Refusal& error, Seen seen) {
     http::Headers headers;
     record_.respond(statusOf(error), headers);
     sendError(client_, error, api_, std::move(headers));
-  } else if (seen == Seen::AllBeforeTheEnd && relay() != nullptr && relay()->isBetweenEvents()) {
-    client_.sendData(
-        router::dialectOf(api_).errorEvent(error.code, error.message, relay()->eventsRelayed()));
+  } else if (seen == Seen::AllBeforeTheEnd && canAddEvent()) {
+    const size_t events = relay() != nullptr ? relay()->eventsRelayed() : 0;
+    client_.sendData(router::dialectOf(api_).errorEvent(error.code, error.message, events));
     client_.sendEnd();
   } else {
     client_.abort();
@@ -398,6 +438,7 @@ router::Outcome Call::leaveRouter(std::optional<Code> reason) {
   }
   enter(Stage::Confirming);
   grace_.cancel();
+  keep_alive_.reset();
   if (disk_wait_) {
     disk_wait_->cancel();
   }

@@ -3,6 +3,7 @@
 #include "gateway/call/attempt.h"
 #include "gateway/call/body_receiver.h"
 #include "gateway/call/commit_barrier.h"
+#include "gateway/call/keep_alive.h"
 
 namespace warmgate::gateway {
 
@@ -53,6 +54,8 @@ private:
   void arrive(router::Arrival arrival);
   void follow(const router::Decision& decision);
   void closeAttempt();
+  std::optional<Duration> breakSilence();
+  bool canAddEvent() const;
   const ResponseRelay* relay() const { return attempt_ ? attempt_->relay() : nullptr; }
   router::Hash hashOfBody() const;
   gateway::Owner ownerOfResponse() const;
@@ -90,6 +93,7 @@ private:
   std::shared_ptr<ClientRequest> request_; // Null once no further attempt can need it.
   std::optional<BodyReceiver> receiver_;   // Until the body is whole.
   std::unique_ptr<Attempt> attempt_;
+  std::optional<KeepAlive> keep_alive_; // While a streamed call is routed.
 };
 
 } // namespace warmgate::gateway

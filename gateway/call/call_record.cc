@@ -14,6 +14,11 @@ using journal::Phases;
 
 constexpr size_t kMaxIdBytes = 512;
 
+// As coding agents and other routers' clients send them.
+constexpr auto kSessionHeaders = std::to_array<std::string_view>(
+    {"x-session-id", "x-claude-code-session-id", "session-id", "session_id", "thread-id",
+     "x-session-affinity", "x-dynamo-session-id"});
+
 bool isUsableId(std::string_view id) {
   return id.size() <= kMaxIdBytes && journal::isValidUtf8(id);
 }
@@ -31,6 +36,13 @@ Result<void> CallRecord::identify(const http::Headers& headers) {
   echoes_trace_id_ = !trace_id.empty() && isUsableId(trace_id);
   trace_id_ = echoes_trace_id_ ? trace_id : "";
   joinTrace(headers);
+  for (const std::string_view name : kSessionHeaders) {
+    if (const std::string_view value = headers.find(name).value_or("");
+        !value.empty() && isUsableId(value)) {
+      session_ = value;
+      break;
+    }
+  }
 
   for (const std::string_view name : {"x-request-id", "x-client-request-id", "x-trace-id"}) {
     const std::string_view value = headers.find(name).value_or("");
@@ -83,6 +95,23 @@ void CallRecord::describe(const router::ScannedBody& scan) {
   stream_ = scan.stream;
 }
 
+std::optional<router::Hash> CallRecord::findSession(const router::Request& request,
+                                                    router::Hash sender) {
+  const router::Hasher& hasher = services_.hasher;
+  if (!session_.empty()) {
+    return hasher.chain(sender, hasher.of(session_));
+  }
+  if (request.prompt) {
+    const router::Hash id = request.dialect().has_messages
+                                ? request.opening()
+                                : router::Hash{services_.router.with(
+                                      &Router::sessionOf, *request.read().fingerprint())};
+    // 15 digits fit in a string without an allocation.
+    session_ = fmt::format("{:015x}", hasher.chain(id, sender).low >> 4);
+  }
+  return std::nullopt;
+}
+
 void CallRecord::enter(Phase phase) {
   const MonoTime now = net::now();
   phases_.*phase_ += (now - phase_began_).count();
@@ -96,7 +125,8 @@ journal::CallBegan CallRecord::began() const {
           .api = api_,
           .model = model_,
           .key = key_,
-          .trace_id = trace_id_};
+          .trace_id = trace_id_,
+          .session = session_};
 }
 
 void CallRecord::begin(journal::OnSynced on_synced) {

@@ -30,6 +30,8 @@ public:
   void describe(const router::ScannedBody& scan);
   void describe(const config::Route& route) { route_ = &route; }
   const config::Route& route() const { return *route_; }
+  // Names the session of a call whose client has not. Returns the router's key for one that has.
+  std::optional<router::Hash> findSession(const router::Request& request, router::Hash sender);
 
   // The web page that may read the response, if any.
   void allowOrigin(std::string_view origin) { origin_ = origin; }
@@ -98,6 +100,7 @@ private:
   std::string rid_;
   std::string client_rid_;
   std::string trace_id_;
+  std::string session_;
   std::string origin_;
   bool echoes_trace_id_ = false;
   std::unique_ptr<CallTrace> trace_; // Null unless it is sampled.

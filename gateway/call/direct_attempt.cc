@@ -254,8 +254,11 @@ void DirectAttempt::onResponseEnd() {
   if (relay_.isStream()) {
     call_.owner.onAttemptLastEvent();
     relay_.write(relay_.events().unfinished());
+  } else if (relay_.isDiverted()) {
+    call_.owner.onAttemptLastEvent();
+    relay_.sendAsErrorEvent();
   }
-  const bool has_failed = !relay_.head().succeeded() || reply.is_error;
+  const bool has_failed = !relay_.head().succeeded() || reply.is_error || relay_.isDiverted();
   call_.owner.onAttemptRelayed(has_failed ? std::optional(error_.code) : std::nullopt);
 }
 

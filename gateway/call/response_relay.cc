@@ -2,6 +2,10 @@
 
 #include <algorithm>
 
+#include <fmt/core.h>
+
+#include "config/base/json.h"
+
 namespace warmgate::gateway {
 namespace {
 
@@ -21,6 +25,21 @@ http::Headers headersToRelay(const http::Headers& headers) {
   return http::endToEnd(headers, isOurs);
 }
 
+std::string errorEventFor(router::Api api, int status, std::string_view body) {
+  using journal::Code;
+  const Json json = Json::parse(body).value_or(Json());
+  std::string message = fmt::format("the endpoint answered {} with no stream", status);
+  for (const Json* text :
+       {&json["detail"], &json["message"], &json["error"], &json["error"]["message"]}) {
+    message = text->is(Json::Kind::String) ? text->text : message;
+  }
+  // The code decides the error's type, by which clients choose to compact or to retry.
+  const Code code = status == 429       ? Code::RateLimited
+                    : status / 100 == 4 ? Code::InvalidRequest
+                                        : Code::UpstreamError;
+  return router::dialectOf(api).errorEvent(code, message, 0);
+}
+
 void ResponseRelay::setHead(http::ResponseHead head) {
   head_ = std::move(head);
   is_readable_ = head_.headers.find("content-encoding").value_or("identity") == "identity";
@@ -29,6 +48,11 @@ void ResponseRelay::setHead(http::ResponseHead head) {
 
 void ResponseRelay::commit() {
   is_committed_ = true;
+  if (record_.responded()) {
+    is_diverted_ = !is_stream_;
+    client_.sendData(is_stream_ ? std::exchange(withheld_, {}) : "");
+    return;
+  }
   http::Headers headers = headersToRelay(head_.headers);
   if (is_stream_ && !headers.find("content-type")) {
     headers.add("content-type", "text/event-stream");
@@ -47,11 +71,15 @@ void ResponseRelay::commit() {
 }
 
 void ResponseRelay::write(std::string_view bytes) {
-  if (is_committed_) {
+  if (hasSentBytes()) {
     client_.sendData(bytes);
-  } else {
+  } else if (!is_diverted_ || canWithhold(bytes.size())) {
     withheld_.append(bytes);
   }
+}
+
+void ResponseRelay::sendAsErrorEvent() {
+  client_.sendData(errorEventFor(reply_.api, head_.status, withheld_));
 }
 
 void ResponseRelay::observeBody(std::string_view bytes) {

@@ -11,6 +11,9 @@ namespace warmgate::gateway {
 // An endpoint's headers, less those that are for one hop or that Warmgate sets itself.
 http::Headers headersToRelay(const http::Headers& headers);
 
+// For a client that was sent a stream's head as a keep-alive, before this other response came.
+std::string errorEventFor(router::Api api, int status, std::string_view body);
+
 // Passes one response to the client, and reads it in passing. What it is given before it is
 // committed is withheld, so that another attempt can still take its place.
 class ResponseRelay {
@@ -47,6 +50,10 @@ public:
   bool isReadable() const { return is_readable_; }
   bool isStream() const { return is_stream_; }
   bool isCommitted() const { return is_committed_; }
+  // The client has a stream's head already, so this response will become one error event.
+  bool isDiverted() const { return is_diverted_; }
+  bool hasSentBytes() const { return is_committed_ && !is_diverted_; }
+  void sendAsErrorEvent();
   // Whether it is a stream to which an event can be added now.
   bool isBetweenEvents() const { return is_stream_ && !events_.midEvent(); }
   bool hasSeenLastEvent() const { return isBetweenEvents() && (reply_.done || reply_.is_error); }
@@ -65,6 +72,7 @@ private:
   bool is_readable_ = false; // It is not compressed.
   bool is_stream_ = false;
   bool is_committed_ = false;
+  bool is_diverted_ = false;
   bool is_too_long_ = false; // Only the end of its body is kept.
 };
 

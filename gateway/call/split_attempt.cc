@@ -95,7 +95,7 @@ void SplitAttempt::onPrefillEnded(Result<http::Response, http::Failure> response
 
 bool SplitAttempt::onLegFailed(const router::UpstreamError& error) {
   error_ = error;
-  const bool is_unseen = !call_.record.responded();
+  const bool is_unseen = relay() == nullptr || !relay()->isCommitted();
   if (is_unseen && error.is_retriable && call_.owner.onAttemptFails(error)) {
     return true;
   }
@@ -112,9 +112,14 @@ bool SplitAttempt::onLegFailed(const router::UpstreamError& error) {
 void SplitAttempt::relayRefusal(const http::Response& response) {
   http::Headers headers = headersToRelay(response.head.headers);
   call_.record.onResponseHead(response.head.headers);
-  call_.record.respond(response.head.status, headers);
-  call_.client.sendHead(response.head.status, headers, response.body.size());
-  call_.client.sendData(response.body);
+  if (call_.record.responded()) {
+    call_.owner.onAttemptLastEvent();
+    call_.client.sendData(errorEventFor(api_, response.head.status, response.body));
+  } else {
+    call_.record.respond(response.head.status, headers);
+    call_.client.sendHead(response.head.status, headers, response.body.size());
+    call_.client.sendData(response.body);
+  }
   call_.owner.onAttemptRelayed(Code::UpstreamRejected);
 }
 

@@ -2,6 +2,8 @@
 
 #include <utility>
 
+#include "gateway/net/clock.h"
+
 namespace warmgate::gateway {
 namespace {
 
@@ -20,6 +22,7 @@ void WithheldStream::sendHead(int status, const http::Headers& headers,
   }
   body_left_ = is_open_ ? std::nullopt : length;
   seen_ = Seen::AllBeforeTheEnd;
+  last_sent_at_ = net::now();
   client_.sendHead(status, headers, length);
 }
 
@@ -42,6 +45,7 @@ void WithheldStream::sendData(std::string_view bytes) {
   } else if (body_left_) {
     *body_left_ -= bytes.size();
   }
+  last_sent_at_ = bytes.empty() ? last_sent_at_ : net::now();
   client_.sendData(bytes);
 }
 

@@ -30,6 +30,7 @@ public:
   void resumeReceiving() override { client_.resumeReceiving(); }
 
   http::ServerStream& client() { return client_; }
+  MonoTime lastSentAt() const { return last_sent_at_; }
   // What is sent from now on belongs to the end, as a stream's last event does.
   void markEnd() { keeping_ = is_at_end_ = !is_open_; }
   // These two hold back a stream in the middle, rather than at its end.
@@ -55,6 +56,7 @@ private:
   std::optional<Head> head_;
   std::string kept_;
   std::optional<uint64_t> body_left_;
+  MonoTime last_sent_at_;
   Finish finish_ = nullptr;
   Seen seen_ = Seen::Nothing;
   bool keeping_ = false;

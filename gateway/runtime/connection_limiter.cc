@@ -24,7 +24,8 @@ std::shared_ptr<const void> takePermit(std::atomic<size_t>& count) {
 
 } // namespace
 
-// Each call needs a second descriptor for its endpoint, and the journal and probes need some too.
+// Each call needs a second descriptor for its endpoint, and the journal and health checks need
+// some.
 ConnectionLimiter::Capacity ConnectionLimiter::forApplications(const config::Limits& limits) {
   const size_t sixteenth = std::max<size_t>(descriptorLimit() / 16, 1);
   const size_t possible = 6 * sixteenth;

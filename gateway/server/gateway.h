@@ -11,7 +11,7 @@ class EventLoop;
 
 namespace warmgate::gateway {
 
-// The whole server: its ports, workers, probes and journal.
+// The whole server: its ports, workers, health checks and journal.
 class Gateway {
 public:
   // Binds both ports and opens the journal. `load` is for reloads.
@@ -28,7 +28,7 @@ public:
 
   // Serves until it has stopped. It starts a thread for each worker.
   virtual void run() = 0;
-  // Blocks another thread until every endpoint has been probed.
+  // Blocks another thread until every endpoint has had a health check.
   virtual void waitUntilStarted() const = 0;
   // From any thread. The first call lets running calls finish, for up to `drain`; a second cuts
   // them off.

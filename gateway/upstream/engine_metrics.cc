@@ -30,6 +30,8 @@ EngineMetrics EngineMetrics::parse(std::string_view page) {
   std::optional<double> usage;
   std::optional<double> waiting;
   std::optional<double> tokens;
+  double worker_blocks = 0;
+  double block_tokens = 0;
   for (const MetricSample& sample : samplesIn(page)) {
     const std::string_view name = sample.name();
     if (!isInRange(sample.value) || isRepeat(sample)) {
@@ -47,9 +49,16 @@ EngineMetrics EngineMetrics::parse(std::string_view page) {
     } else if (name == "vllm:cache_config_info") {
       add(tokens,
           sample.label("num_gpu_blocks").value_or(0) * sample.label("block_size").value_or(0));
+    } else if (name == "dynamo_frontend_model_total_kv_blocks") {
+      worker_blocks = sample.value;
+    } else if (name == "dynamo_frontend_model_kv_cache_block_size") {
+      block_tokens = sample.value;
     } else if (name == "process_start_time_seconds") {
       metrics.started_at = sample.value;
     }
+  }
+  if (const double size = worker_blocks * block_tokens; size >= 1 && isInRange(size)) {
+    metrics.worker_tokens = static_cast<size_t>(size);
   }
   if (usage) {
     metrics.kv = {*usage, static_cast<size_t>(waiting.value_or(0)),

@@ -10,6 +10,7 @@ namespace warmgate::gateway {
 // What the /metrics page of vLLM or SGLang says. What it does not say is absent.
 struct EngineMetrics {
   std::optional<router::KvReport> kv;
+  std::optional<size_t> worker_tokens; // The cache of one worker behind a Dynamo frontend.
   std::optional<double> started_at;
   std::optional<double> prompt_tokens; // Since `started_at`.
 

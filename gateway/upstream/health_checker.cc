@@ -158,7 +158,7 @@ void HealthChecker::onModels(const http::Response& response) {
   }
   if (engine().has_quick_health_page) {
     getPage("/health", &HealthChecker::onHealth);
-  } else if (engine().is_paged) {
+  } else if (engine().is_paged || (list.may_be_dynamo && !upstream_->settings.isThirdParty())) {
     getPage("/metrics", &HealthChecker::onMetrics);
   } else {
     seen_.kv.reset();
@@ -178,6 +178,7 @@ void HealthChecker::onHealth(const http::Response& response) {
 void HealthChecker::onMetrics(const http::Response& response) {
   EngineMetrics metrics = EngineMetrics::parse(response.body);
   seen_.kv = metrics.kv;
+  seen_.cache_tokens = metrics.worker_tokens;
   // If the metrics cannot show restarts, assume that any outage was one.
   const bool has_sign = metrics.canShowRestarts() && metrics_.canShowRestarts();
   seen_.restarted = seen_.restarted || metrics.showsRestartSince(metrics_) ||

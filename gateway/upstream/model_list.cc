@@ -15,6 +15,7 @@ ModelList ModelList::parse(std::string_view json) {
         names.size() < kMaxModels) {
       names.emplace(field.text);
     }
+    list.may_be_dynamo |= field.path == "data.owned_by" && field.text == "nvidia";
     for (const config::EngineProfile& engine : config::engineProfiles()) {
       const bool is_named = field.path == "data.owned_by" && field.text == engine.name;
       list.engine = engine.is_paged && is_named ? engine.kind : list.engine;

@@ -63,6 +63,7 @@ void add(RecordEncoder& json, const CallBegan& call) {
   json.text("model", call.model);
   json.text("key", call.key);
   json.text("trace_id", call.trace_id);
+  json.text("session", call.session);
 }
 
 void add(RecordEncoder& json, JsonWriter::Name name, const Usage& usage) {

@@ -71,6 +71,7 @@ struct CallBegan {
   std::string_view model;
   std::string_view key;
   std::string_view trace_id;
+  std::string_view session;
 };
 
 // Whether a held call would have hit the cache if it had been sent at once.

@@ -13,8 +13,8 @@
 namespace warmgate::journal {
 
 // The fields that a call or a pre-warm can be found by.
-inline constexpr std::array<std::string_view, 5> kIdFields{"client_rid", "rid", "upstream_rid",
-                                                           "trace_id", "warm_id"};
+inline constexpr std::array<std::string_view, 6> kIdFields{"client_rid", "rid",     "upstream_rid",
+                                                           "trace_id",   "warm_id", "session"};
 
 // The range of the timestamps and arrival times in a file.
 struct TimeSpan {

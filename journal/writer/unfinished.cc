@@ -15,7 +15,8 @@ void Unfinished::observe(const ParsedRecord& record) {
                            .api = text("api"),
                            .model = text("model"),
                            .key = text("key"),
-                           .trace_id = text("trace_id")};
+                           .trace_id = text("trace_id"),
+                           .session = text("session")};
   } else if (kind == "call_ended") {
     calls_.erase(text("rid"));
   } else if (kind == "prewarm_began") {

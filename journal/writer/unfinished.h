@@ -20,7 +20,7 @@ public:
 private:
   struct Call {
     CallBegan began(std::string_view rid) const {
-      return {{client_rid, rid}, arrival_ts_us, api, model, key, trace_id};
+      return {{client_rid, rid}, arrival_ts_us, api, model, key, trace_id, session};
     }
 
     int64_t seq = 0;
@@ -30,6 +30,7 @@ private:
     std::string model;
     std::string key;
     std::string trace_id;
+    std::string session;
   };
 
   struct Prewarm {

@@ -11,8 +11,8 @@ Call::Call(Arrival arrival, std::shared_ptr<Pool> its_pool, std::optional<Endpoi
       fingerprint(arrival.request->prompt ? arrival.request->read().fingerprint() : nullptr),
       size(fingerprint ? length() : arrival.request->body.size()),
       is_plain_text(fingerprint && arrival.request->read().isPlainText()), pinned(holder),
-      qos(arrival.qos), is_traced(arrival.is_traced), arrived_at(now),
-      request(std::move(arrival.request)) {}
+      pinned_model(holder ? pool->modelAt(*holder) : ""), qos(arrival.qos),
+      is_traced(arrival.is_traced), arrived_at(now), request(std::move(arrival.request)) {}
 
 const stage::Wait* Call::wait() const {
   return match(stage_, []<typename Stage>(const Stage& present) -> const stage::Wait* {

@@ -31,6 +31,8 @@ struct Held : Wait {
 };
 struct Queued : Wait {};
 struct Backoff : Wait {};
+// Its session waits for room in a cache, and no endpoint has it yet.
+struct Paused : Wait {};
 struct Sent {};
 // Its prefill leg has ended, and only its decoder has it.
 struct Decoding {};
@@ -138,7 +140,7 @@ public:
     }
     return stage_.emplace<Stage>();
   }
-  // Null unless it is held, queued or backing off.
+  // Null unless it is held, queued, paused or backing off.
   const stage::Wait* wait() const;
   stage::Held& held() { return std::get<stage::Held>(stage_); }
   bool isQueued() const { return is<stage::Queued>() || is<stage::Backoff>(); }
@@ -172,6 +174,8 @@ public:
   const size_t size;                                    // Its prompt's length, or else its body's.
   const bool is_plain_text;
   const std::optional<EndpointId> pinned;
+  const std::string_view
+      pinned_model; // As it was on arrival, since its endpoint may leave the pool.
   const QosClass qos;
   const bool is_traced;
   const MonoTime arrived_at;
@@ -186,8 +190,8 @@ public:
   bool has_place = false; // It counts towards `max_waiting`, even between two waits.
 
 private:
-  std::variant<stage::Unassigned, stage::Held, stage::Queued, stage::Backoff, stage::Sent,
-               stage::Decoding, stage::Refused>
+  std::variant<stage::Unassigned, stage::Held, stage::Queued, stage::Backoff, stage::Paused,
+               stage::Sent, stage::Decoding, stage::Refused>
       stage_;
 };
 

@@ -32,7 +32,7 @@ void Admission::assign(Endpoint& endpoint, Call& call) {
   const EndpointStatus& status = endpoint.status;
   Attempt& attempt = call.attempt;
   call.decision.endpoint = endpoint.id;
-  call.decision.rewrite.model = call.pool->modelAt(endpoint.id);
+  call.decision.rewrite.model = call.pinned ? call.pinned_model : call.pool->modelAt(endpoint.id);
   call.min_shared = endpoint.minShared(call);
   attempt.shows_prefill = call.request->scan.stream || pairing_.splits(endpoint, call);
   attempt.had_permit =

@@ -38,10 +38,11 @@ size_t CacheTracker::onAssigned(Call& call) {
   }
   const PrefixIndex::Path path = view_.index.pathOf(*call.fingerprint);
   call.attempt.expected = view_.cache.expect(path, lapsedUntil());
+  call.attempt.expected.is_turn = path.earlierTurn(call.length()).has_value();
   const size_t cached = cachedOf(call, path);
   call.attempt.placed_at = view_.clock.now;
   view_.cache.use(*call.fingerprint, call.length(), view_.clock.now);
-  refreshRunning();
+  refreshRunning(view_.cache.horizon());
   return cached;
 }
 
@@ -51,19 +52,27 @@ void CacheTracker::onSent(Call& call) {
   }
 }
 
-// An engine evicts nothing that a running call uses, however long ago that began.
-void CacheTracker::refreshRunning() {
+bool CacheTracker::refreshRunning(MonoTime then) {
   constexpr int kRefreshesAtOnce = 64;
-  for (int i = 0; i < kRefreshesAtOnce && !running_.empty(); ++i) {
+  const MonoTime now = view_.clock.now;
+  int refreshed = 0;
+  for (; refreshed < kRefreshesAtOnce && !running_.empty(); ++refreshed) {
     Call& call = *running_.begin()->second;
-    if (call.attempt.placed_at > view_.cache.horizon()) {
-      return;
+    if (call.attempt.placed_at > then || call.attempt.placed_at == now) {
+      break;
     }
     running_.erase(running_.begin());
-    call.attempt.placed_at = view_.clock.now;
+    call.attempt.placed_at = now;
     onSent(call);
-    view_.cache.refresh(*call.fingerprint, view_.clock.now);
+    view_.cache.refresh(*call.fingerprint, now);
   }
+  std::erase_if(peers_running_, [](const auto& entry) { return entry.first.expired(); });
+  for (auto& [prompt, used_at] : peers_running_) {
+    if (used_at <= then && used_at < now && refreshed++ < kRefreshesAtOnce) {
+      view_.cache.refresh(*prompt.lock(), used_at = now);
+    }
+  }
+  return refreshed > 0;
 }
 
 void CacheTracker::onReply(const Call& call, const Reply& reply) {
@@ -95,22 +104,27 @@ void CacheTracker::onUnassigned(Call& call) {
   }
 }
 
-size_t CacheTracker::onPeerSent(const Fingerprint& prompt) {
-  const size_t cached = usedOf(view_.index.pathOf(prompt));
-  view_.cache.use(prompt, prompt.length(), view_.clock.now);
+size_t CacheTracker::onPeerSent(const std::shared_ptr<const Fingerprint>& prompt) {
+  const size_t cached = usedOf(view_.index.pathOf(*prompt));
+  view_.cache.use(*prompt, prompt->length(), view_.clock.now);
+  peers_running_[prompt] = view_.clock.now;
   return cached;
 }
 
 void CacheTracker::onPeerEnded(const Lease& lease, journal::Ending ending, bool is_history) {
   const Fingerprint& prompt = *lease.began.prompt;
+  const auto running = peers_running_.extract(lease.began.prompt);
   if (ending != journal::Ending::Answered) {
     if (lease.cached_before) {
-      view_.cache.retract(prompt, *lease.cached_before, lease.heard_at);
+      view_.cache.retract(prompt, *lease.cached_before,
+                          running ? running.mapped() : lease.heard_at);
     }
     return;
   }
   if (!lease.cached_before) {
     view_.cache.use(prompt, prompt.length(), view_.clock.now);
+  } else if (view_.cache.capacity()) {
+    view_.cache.refresh(prompt, view_.clock.now);
   }
   if (!is_history) {
     view_.index.recordWarm(prompt, prompt.length(), view_.endpoint, view_.clock.now);
@@ -122,12 +136,13 @@ void CacheTracker::onEviction(const KvEviction& eviction) {
     view_.cache.clear(view_.clock.now);
   }
   view_.cache.reportEviction(eviction.evicted_until.value_or(MonoTime::min()));
-  refreshRunning();
+  refreshRunning(view_.cache.horizon());
 }
 
 void CacheTracker::onRestart() {
   view_.cache.clear(view_.clock.now);
   running_.clear();
+  peers_running_.clear();
 }
 
 } // namespace warmgate::router

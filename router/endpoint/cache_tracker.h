@@ -23,19 +23,23 @@ public:
   void onReply(const Call& call, const Reply& reply);
   void onUnassigned(Call& call);
   // Another gateway has sent this prompt there. Returns how much of it was cached before.
-  size_t onPeerSent(const Fingerprint& prompt);
+  size_t onPeerSent(const std::shared_ptr<const Fingerprint>& prompt);
   void onPeerEnded(const Lease& lease, journal::Ending ending, bool is_history);
   void onEviction(const KvEviction& eviction);
   void onRestart();
+  // An engine frees a running call's prompt later than any that has ended. So those that began by
+  // `then` count as used now. Returns whether there were any, which changes the index.
+  bool refreshRunning(MonoTime then);
 
 private:
   MonoTime lapsedUntil() const;
   size_t usedOf(const PrefixIndex::Path& path) const;
-  void refreshRunning();
 
   const EndpointView& view_;
   const Gate& gate_;
   std::map<std::pair<MonoTime, CallId>, Call*> running_; // By `placed_at`.
+  // The prompts that peers' calls are computing there, and when each last counted as used.
+  std::map<std::weak_ptr<const Fingerprint>, MonoTime, std::owner_less<>> peers_running_;
 };
 
 } // namespace warmgate::router

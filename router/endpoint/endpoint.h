@@ -5,6 +5,7 @@
 #include "router/pool/hit_counter.h"
 #include "router/pool/kv_ceiling.h"
 #include "router/pool/outlier_detector.h"
+#include "router/pool/turn_history.h"
 #include "router/queue/fair_queue.h"
 #include "router/warmup/renewals.h"
 #include "router/warmup/warmup_queue.h"
@@ -62,6 +63,7 @@ struct Endpoint {
   CacheEstimate cache;
   LoadModel load;
   HitCounter hits;
+  TurnHistory turns;
   const EndpointView view;
   Gate gate;
   CacheTracker tracker;

@@ -59,8 +59,10 @@ void Lifecycle::observe(Endpoint& endpoint, const HealthReport& report) {
     releaseHeld(endpoint);
     endpoint.warmup.begin();
   }
-  if (report.kv && report.kv->tokens) {
-    endpoint.cache.declare(endpoint.rates.bytesOf(*report.kv->tokens));
+  const std::optional<size_t>& configured = endpoint.status.settings().cache.tokens;
+  const std::optional<size_t> reported = report.kv ? report.kv->tokens : report.cache_tokens;
+  if (const std::optional<size_t> tokens = configured ? configured : reported) {
+    endpoint.cache.declare(endpoint.rates.bytesOf(*tokens));
   }
   if (change.of_state || change.of_models) {
     ++endpoints_.listings;

@@ -16,7 +16,7 @@ void PeerListener::onBegan(const Peer& peer, const PeerEvent& event) {
       leases_.list(*lease);
     }
     if (!peer.is_self) {
-      lease->cached_before = endpoint->tracker.onPeerSent(*event.prompt);
+      lease->cached_before = endpoint->tracker.onPeerSent(event.prompt);
       endpoint->load.addUnseen(event.prompt->length() - *lease->cached_before);
     }
   }

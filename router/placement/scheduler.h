@@ -13,8 +13,9 @@ public:
       : clock_(clock), timers_(timers), counters_(counters), waits_(waits), endpoints_(endpoints),
         pairing_(pairing), admission_(admission), placement_(placement) {}
 
-  // These two take a call that no endpoint has.
+  // These three take a call that no endpoint has.
   void place(Call& call);
+  void admit(Call& call, Endpoint& endpoint);
   // A second failure suggests a cause that endpoints share, so further retries wait a little.
   void retry(Call& call, Endpoint& endpoint);
 
@@ -26,7 +27,6 @@ public:
   void settle(Endpoint& concerned);
 
 private:
-  void admit(Call& call, Endpoint& endpoint);
   void displaceFor(const Call& call);
   // Lets the prefill endpoints use the permits that decoders have, the longest waiting first.
   void offerDecoders();

@@ -117,15 +117,18 @@ void CacheEstimate::correct(const Expectation& expected, size_t length, size_t c
   const size_t known = capacity().value_or(total_);
   if (cached > expected.cached + blur && expected.once_cached > expected.cached + blur) {
     proven_ = std::max(proven_, expected.once_depth);
-    learned_ = std::max(known, std::min(expected.once_depth, known + known / kLayersInCache));
+    // Someone else may have warmed a shared prefix again, but nobody else has a session's prompt.
+    const size_t most = expected.is_turn ? SIZE_MAX : known + known / kLayersInCache;
+    learned_ = std::max(known, std::min(expected.once_depth, most));
   } else if (cached + blur < expected.cached && expected.was_computed) {
     proven_ -= proven_ / kLayersInCache;
     if (expected.depth > proven_) {
       // A declared size is nearly right, so it shrinks slowly. A guessed one may be halved.
       const size_t step = declared_ ? known / kLayersInCache : known / 2;
-      learned_ = std::min(known, std::max(expected.depth, known - step));
+      const size_t reach = expected.depth - (expected.is_turn ? expected.cached - cached : 0);
+      learned_ = std::min(known, std::max(reach, known - step));
     }
-  } else if (expected.cached > blur) {
+  } else if (expected.cached > blur && cached + blur >= expected.cached) {
     proven_ = std::max(proven_, expected.depth);
   }
   evict();

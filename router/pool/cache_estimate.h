@@ -15,6 +15,7 @@ struct Expectation {
   size_t once_cached = 0;    // Including what has been evicted.
   size_t depth = 0;
   size_t once_depth = 0;
+  bool is_turn = false; // It adds to an earlier prompt of its session.
 };
 
 // One endpoint's cache, modelled as LRU. The index knows when each
@@ -33,6 +34,8 @@ public:
   // Prefixes last used at or before this time have been evicted.
   MonoTime horizon() const { return horizon_; }
   std::optional<size_t> capacity() const { return learned_ ? learned_ : declared_; }
+  // How much has been used since that moment.
+  size_t depthOf(MonoTime last_used) const;
 
   // What a prompt would find, if what was last used up to `lapsed` is gone too.
   Expectation expect(const PrefixIndex::Path& path, MonoTime lapsed) const;
@@ -58,8 +61,6 @@ private:
   void record(const Fingerprint& prompt, size_t length, size_t output, MonoTime now,
               MonoTime evicted);
   void remove(size_t bytes, MonoTime last_used);
-  // How much has been used since that moment.
-  size_t depthOf(MonoTime last_used) const;
   void evict();
 
   EndpointId endpoint_;

@@ -7,7 +7,7 @@ namespace warmgate::router {
 namespace {
 
 // A node with its entry in the table, as the allocator sees them.
-constexpr size_t kNodeBytes = 192;
+constexpr size_t kNodeBytes = 208;
 constexpr size_t kUsualDepth = 8;
 constexpr size_t kHoldersLookedAt = 64;
 
@@ -30,6 +30,45 @@ size_t PrefixIndex::Node::bytes() const {
   return kNodeBytes + edge.capacity() * sizeof(BlockHash) + holders.size() * sizeof(Holder);
 }
 
+template <typename Visit>
+void PrefixIndex::walk(const Fingerprint& prompt, Visit visit) const {
+  std::span<const BlockHash> rest = prompt.blocks();
+  for (size_t unmatched = 0; !rest.empty() && unmatched == 0;) {
+    const auto found = nodes_.find(rest.front().hash);
+    if (found == nodes_.end()) {
+      return;
+    }
+    const Node& node = found->second;
+    const size_t common = countCommon(node.edge, rest);
+    unmatched = node.edge.size() - common;
+    visit(Path::Step{&node, rest[common - 1].end}, unmatched);
+    rest = rest.subspan(common);
+  }
+}
+
+bool PrefixIndex::Node::isInTurnOf(size_t common, size_t length) const {
+  const bool repeats = common == turn_length && length == turn_length;
+  return repeats || (common >= kBlockBytes && common <= turn_length &&
+                     turn_length - common < kBlockBytes && length > turn_length);
+}
+
+std::optional<PrefixIndex::EarlierTurn> PrefixIndex::Path::earlierTurn(size_t length) const {
+  if (steps_.empty() || !steps_.back().node->isInTurnOf(known(), length) || known() == length) {
+    return std::nullopt;
+  }
+  const Node& node = *steps_.back().node;
+  return EarlierTurn{node.last_user, node.find(node.last_user)->used_at,
+                     known() == node.turn_length};
+}
+
+uint64_t PrefixIndex::sessionOf(const Fingerprint& prompt) const {
+  Path::Step last{};
+  walk(prompt, [&last](const Path::Step& step, size_t) { last = step; });
+  return last.node != nullptr && last.node->isInTurnOf(last.length, prompt.length())
+             ? last.node->session
+             : prompt.blocks().back().hash.low;
+}
+
 PrefixIndex::Holder* PrefixIndex::holderAt(const Path::Step& step, EndpointId endpoint) {
   return step.node->find(endpoint) != nullptr
              ? &holderOf(nodes_.at(step.node->edge.front().hash), endpoint)
@@ -49,24 +88,15 @@ PrefixIndex::Path PrefixIndex::pathOf(const Fingerprint& prompt) const {
   Path path;
   path.steps_.reserve(kUsualDepth);
   path.continues_ = nodes_.empty();
-  std::span<const BlockHash> rest = prompt.blocks();
-  while (!rest.empty()) {
-    const auto found = nodes_.find(rest.front().hash);
-    if (found == nodes_.end()) {
-      break;
-    }
-    const Node& node = found->second;
-    const size_t common = countCommon(node.edge, rest);
-    path.steps_.push_back({&node, rest[common - 1].end});
-    if (common < node.edge.size()) {
-      // A prompt that is all one text grows inside its last block.
-      path.continues_ = common + 1 == node.edge.size() && node.children == 0 &&
-                        rest.back().end > node.edge.back().end + kBlockBytes;
-      break;
-    }
-    rest = rest.subspan(common);
-    path.continues_ = node.children == 0 && !rest.empty();
-  }
+  walk(prompt, [&](const Path::Step& step, size_t unmatched) {
+    const Node& node = *step.node;
+    path.steps_.push_back(step);
+    // A prompt that is all one text grows inside its last block.
+    const bool goes_on =
+        unmatched == 0 ? prompt.length() > step.length
+                       : unmatched == 1 && prompt.length() > node.edge.back().end + kBlockBytes;
+    path.continues_ = node.children == 0 && goes_on;
+  });
   return path;
 }
 
@@ -138,7 +168,8 @@ size_t PrefixIndex::retractUse(const Fingerprint& prompt, size_t kept, EndpointI
 }
 
 void PrefixIndex::recordUse(const Fingerprint& prompt, size_t length, const Use& use) {
-  record(prompt, length, use.endpoint, [&use](Holder& holder, size_t bytes) {
+  const uint64_t session = sessionOf(prompt);
+  Node* leaf = record(prompt, length, use.endpoint, [&use](Holder& holder, size_t bytes) {
     if (holder.used_at != MonoTime::min()) {
       use.on_reused(bytes, holder.used_at);
     }
@@ -147,19 +178,29 @@ void PrefixIndex::recordUse(const Fingerprint& prompt, size_t length, const Use&
     }
     holder.used_at = use.now;
   });
+  // The next turn's match ends in the parent, if the leaf is only an unfinished block.
+  for (Node* node : {leaf, leaf != nullptr ? leaf->parent : nullptr}) {
+    if (node != nullptr && length == prompt.length()) {
+      node->turn_length = length;
+      node->session = session;
+    }
+  }
+  trim();
 }
 
 void PrefixIndex::recordWarm(const Fingerprint& prompt, size_t length, EndpointId endpoint,
                              MonoTime now) {
   record(prompt, length, endpoint, [now](Holder& holder, size_t) { holder.warm_at = now; });
+  trim();
 }
 
 template <typename Update>
-void PrefixIndex::record(const Fingerprint& prompt, size_t length, EndpointId endpoint,
-                         Update update) {
+PrefixIndex::Node* PrefixIndex::record(const Fingerprint& prompt, size_t length,
+                                       EndpointId endpoint, Update update) {
   std::span<const BlockHash> rest = std::span(prompt.blocks()).first(prompt.blocksWithin(length));
   size_t start = 0;
-  for (Node* parent = nullptr; !rest.empty();) {
+  Node* parent = nullptr;
+  while (!rest.empty()) {
     const auto found = nodes_.find(rest.front().hash);
     Node* node = found == nodes_.end() ? &addChild(parent, rest) : &found->second;
     const size_t common = countCommon(node->edge, rest);
@@ -180,9 +221,7 @@ void PrefixIndex::record(const Fingerprint& prompt, size_t length, EndpointId en
     }
     parent = node;
   }
-  while (bytes_ > max_bytes_) {
-    evictOldest();
-  }
+  return parent;
 }
 
 PrefixIndex::Node& PrefixIndex::addChild(Node* parent, std::span<const BlockHash> edge) {
@@ -212,6 +251,8 @@ PrefixIndex::Node& PrefixIndex::split(Node& node, size_t blocks) {
   upper.children = 1;
   upper.holders = node.holders;
   upper.last_user = node.last_user;
+  upper.turn_length = node.turn_length;
+  upper.session = node.session;
   bytes_ += upper.holders.size() * sizeof(Holder);
   bytes_ -= node.bytes();
   node.edge =
@@ -233,15 +274,17 @@ void PrefixIndex::absorbParent(Node& node) {
   rekey(old_key, node.edge.front().hash);
 }
 
-void PrefixIndex::evictOldest() {
-  const Node& leaf = recency_.back();
-  const Hash key = leaf.edge.front().hash;
-  recency_.pop_back();
-  bytes_ -= leaf.bytes();
-  if (leaf.parent != nullptr) {
-    --leaf.parent->children;
+void PrefixIndex::trim() {
+  while (bytes_ > max_bytes_) {
+    const Node& leaf = recency_.back();
+    const Hash key = leaf.edge.front().hash;
+    recency_.pop_back();
+    bytes_ -= leaf.bytes();
+    if (leaf.parent != nullptr) {
+      --leaf.parent->children;
+    }
+    nodes_.erase(key);
   }
-  nodes_.erase(key);
 }
 
 } // namespace warmgate::router

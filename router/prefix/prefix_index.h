@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <functional>
+#include <optional>
 #include <span>
 #include <unordered_map>
 #include <vector>
@@ -27,6 +28,13 @@ public:
     MonoTime last_used; // Of its deepest part.
   };
 
+  // The earlier prompt that another one adds to, as a session's next turn does.
+  struct EarlierTurn {
+    EndpointId endpoint = 0;
+    MonoTime last_used;
+    bool is_whole = false; // If not, its last block has changed, as that of a growing text does.
+  };
+
   // All that is known of one prompt. It is valid until the index changes.
   class Path {
   public:
@@ -34,6 +42,12 @@ public:
     size_t known() const { return steps_.empty() ? 0 : steps_.back().length; }
     // Whether it only adds to the end of an earlier prompt, as a conversation's next turn does.
     bool continues() const { return continues_; }
+    // Where the deepest known part went last.
+    std::optional<EndpointId> lastUser() const {
+      return steps_.empty() ? std::nullopt : std::optional(steps_.back().node->last_user);
+    }
+    // `length` is that of this path's prompt.
+    std::optional<EarlierTurn> earlierTurn(size_t length) const;
     // The part that was placed on the endpoint since `horizon`, whether or not it is computed yet.
     Warmth usedAfter(EndpointId endpoint, MonoTime horizon) const;
     // The part that has answered since `horizon`, and was used since `evicted`.
@@ -78,6 +92,9 @@ public:
   void recordCold(const Fingerprint& prompt, size_t kept, EndpointId endpoint);
 
   Path pathOf(const Fingerprint& prompt) const;
+  // That of the earlier turn which it adds to or repeats, or else a new one. It is the same at
+  // every gateway that has seen those turns.
+  uint64_t sessionOf(const Fingerprint& prompt) const;
   size_t bytes() const { return bytes_; }
 
 private:
@@ -98,21 +115,30 @@ private:
     Node* parent = nullptr;
     size_t children = 0;
     EndpointId last_user = 0;
+    // Of the last prompt that ended in this node or in a child of it.
+    size_t turn_length = 0;
+    uint64_t session = 0;
     Hook recency;
 
     const Holder* find(EndpointId endpoint) const;
     size_t bytes() const;
+    // Whether a prompt of `length`, whose first `common` bytes lead here, has its last turn in it.
+    bool isInTurnOf(size_t common, size_t length) const;
   };
 
+  // Visits each node that the prompt matches, with the number of its blocks that do not match.
+  template <typename Visit>
+  void walk(const Fingerprint& prompt, Visit visit) const;
+  // Returns the last node.
   template <typename Update>
-  void record(const Fingerprint& prompt, size_t length, EndpointId endpoint, Update update);
+  Node* record(const Fingerprint& prompt, size_t length, EndpointId endpoint, Update update);
   Holder* holderAt(const Path::Step& step, EndpointId endpoint);
   Holder& holderOf(Node& node, EndpointId endpoint);
   Node& addChild(Node* parent, std::span<const BlockHash> edge);
   Node& split(Node& node, size_t blocks);
   void absorbParent(Node& node);
   void rekey(Hash old_key, Hash new_key);
-  void evictOldest();
+  void trim();
 
   // By the first block of their edge. A block stands for all before it, so one table serves every
   // level, and a node need not know its children.

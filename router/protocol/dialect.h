@@ -23,6 +23,7 @@ struct DialectTraits {
   std::array<std::string_view, 4> own_keys{}; // Members that mean something in this API alone.
   std::string_view marker_key = "prompt_cache_breakpoint";
   std::string_view text_part_type = "text";
+  std::string_view ping = ": keep-alive\n\n"; // What its clients skip in a stream.
   bool has_messages = false;
   bool has_items = false; // Its messages are typed items, which may refer to stored ones.
   bool stores_by_default = false;

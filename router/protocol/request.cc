@@ -49,6 +49,19 @@ void Request::readPrompt(const Scope& scope, const Hasher& hasher) {
   }
 }
 
+Hash Request::opening() const {
+  const Piece* asker = nullptr;
+  const auto answer = std::ranges::find_if(read().pieces(), [&](const Piece& piece) {
+    if (piece.message < scan.system_messages || piece.kind != Piece::Kind::MessageStart) {
+      return piece.kind == Piece::Kind::ToolCalls;
+    }
+    asker = asker != nullptr ? asker : &piece;
+    return piece.digest != asker->digest;
+  });
+  const size_t length = answer != read().pieces().end() ? answer->start : read().length();
+  return read().fingerprint()->lastBlockWithin(length).hash;
+}
+
 size_t Request::lastBreakpoint() const {
   size_t last = 0;
   for (const Breakpoint& breakpoint : breakpoints) {

@@ -56,6 +56,9 @@ struct Request {
   void readPrompt(const Scope& scope, const Hasher& hasher);
   // It needs a prompt.
   const Prompt& read() const { return *prompt; } // NOLINT(*-unchecked-optional-access)
+  // The hash of a conversation up to its first answer, which all of its turns share. It needs a
+  // prompt with messages.
+  Hash opening() const;
   // Whether a pre-warm of it could be harmless and cheap anywhere.
   bool isWorthKeeping() const {
     return scan.layout.least_output <= 1 && !scan.has_effects &&

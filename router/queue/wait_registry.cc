@@ -51,14 +51,17 @@ void noteQueueWait(Call& call, const stage::Wait& wait, MonoTime now) {
 Duration timeQueued(const Call& call, MonoTime now) {
   const journal::WaitTimes& waits = call.decision.waits;
   return Duration(std::accumulate(waits.begin(), waits.end(), int64_t{0})) -
-         call.decision.waited(Code::PrefixHeld) + call.retries.lost +
-         (call.isQueued() ? now - call.wait()->since : Duration::zero());
+         call.decision.waited(Code::PrefixHeld) - call.decision.waited(Code::SessionPaused) +
+         call.retries.lost + (call.isQueued() ? now - call.wait()->since : Duration::zero());
 }
 
 std::optional<Duration> sloTimeLeft(const Call& call, MonoTime now) {
   const std::optional<Duration>& ttft = call.route().slo_ttft;
-  return ttft && call.dialect.isGated() ? std::optional(call.arrived_at + *ttft - now)
-                                        : std::nullopt;
+  // A pause must not be what makes a call fail.
+  const bool was_paused = call.decision.waited(Code::SessionPaused) > Duration::zero();
+  return ttft && call.dialect.isGated() && !was_paused
+             ? std::optional(call.arrived_at + *ttft - now)
+             : std::nullopt;
 }
 
 const Pool::Fallback* nextOverflow(const Call& call) {
@@ -143,11 +146,23 @@ void WaitRegistry::enter(Call& call, Code reason) {
                                         : &call.become<stage::Queued>();
     waits.queued[call.qos.key].insert(&call);
   }
-  wait->reason = reason;
-  wait->since = now;
-  wait->timer.emplace(timers_, Deadline{deadline, Deadline::Of::Call, call.id, call.endpoint()});
+  begin(call, *wait, reason, {deadline, Deadline::Of::Call, call.id, call.endpoint()});
+}
+
+void WaitRegistry::pause(Call& call, Duration at_most) {
+  ++pools_[call.route().model].held;
+  held_bytes_ += call.request->body.size();
+  begin(call, call.become<stage::Paused>(), Code::SessionPaused,
+        {clock_.now + at_most, Deadline::Of::Pause, call.id});
+}
+
+void WaitRegistry::begin(Call& call, stage::Wait& wait, Code reason, Deadline deadline) {
+  const MonoTime now = clock_.now;
+  wait.reason = reason;
+  wait.since = now;
+  wait.timer.emplace(timers_, deadline);
   call.decision.action = Decision::Action::Wait;
-  waits.places += std::exchange(call.has_place, true) ? 0 : 1;
+  pools_[call.route().model].places += std::exchange(call.has_place, true) ? 0 : 1;
   ++by_reason_[static_cast<size_t>(reason)];
   ends_less_starts_[static_cast<size_t>(reason)] -= now.time_since_epoch().count();
 }
@@ -159,7 +174,7 @@ Duration WaitRegistry::leave(Call& call) {
   --by_reason_[reason];
   ends_less_starts_[reason] += clock_.now.time_since_epoch().count();
   PoolWaits& waits = pools_[call.route().model];
-  if (call.is<stage::Held>()) {
+  if (call.is<stage::Held>() || call.is<stage::Paused>()) {
     --waits.held;
     held_bytes_ -= call.request->body.size();
   } else {
@@ -168,9 +183,9 @@ Duration WaitRegistry::leave(Call& call) {
     if (flow->second.empty()) {
       waits.queued.erase(flow);
     }
-    if (call.is_traced) {
-      noteQueueWait(call, wait, clock_.now);
-    }
+  }
+  if (call.is_traced && !call.is<stage::Held>()) {
+    noteQueueWait(call, wait, clock_.now);
   }
   call.decision.waits[reason] += waited.count();
   call.become<stage::Unassigned>();

@@ -37,6 +37,8 @@ public:
   // The deadline follows from what is left of the call's `hold_max` or `max_wait`, or from a
   // fallback's `after`, the `slo` or a retry's backoff.
   void enter(Call& call, journal::Code reason);
+  // A paused call takes a place and memory as a held one does.
+  void pause(Call& call, Duration at_most);
   // Leaves it unassigned, and returns the time that this wait took. The call keeps its place, since
   // it may wait again.
   Duration leave(Call& call);
@@ -58,6 +60,7 @@ private:
     std::map<Hash, std::set<Call*, LastFirst>> queued; // By tenant.
   };
 
+  void begin(Call& call, stage::Wait& wait, journal::Code reason, Deadline deadline);
   const PoolWaits& waitsOf(const Call& call) const;
   // The queued call that this one may displace: the last, if it has a lower priority, or the same
   // priority and a tenant with far more than its share.

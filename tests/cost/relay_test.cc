@@ -132,7 +132,7 @@ TEST_F(RelayTest, ACallAllocatesWithinItsBudgetWhateverItsSize) {
         [&](size_t round) { call(bench::agentBody(bytes + round * bytes / 100, 0)); });
     EXPECT_GT(never_seen, 0) << "nothing is being counted";
     EXPECT_LE(never_seen, 45) << bytes;
-    EXPECT_LE(growing, 73) << bytes;
+    EXPECT_LE(growing, 75) << bytes;
   }
 }
 

@@ -12,6 +12,7 @@ from harness.errors import assert_error
 from harness.fake_endpoint import FakeLlamaServer
 from harness.gateway import PROBED_OFTEN, as_key, keyed
 from harness.programs import ROOT
+from harness.sessions import SMALL_CACHE, crowd_out, turn
 
 NO_PRODUCER = {
     "journal_unavailable": "needs a failing disk, which test_journal_strict.py has",
@@ -101,6 +102,15 @@ def wait_kv_pool(scene):
     running = scene.occupy()
     call = scene.send_waiting("kv_pool")
     running.answer()
+    return call
+
+
+@produces(WAITS)
+def wait_session_paused(scene):
+    running = crowd_out(scene.start(endpoint=SMALL_CACHE), scene.fake)
+    call = scene.send_waiting("session_paused", turn("evicted", 2))
+    for request in running:
+        request.answer()
     return call
 
 

@@ -48,7 +48,7 @@ TEST(Codes, OnlyPureWaitsAndRegroupedEndNoCall) {
     }
   }
   EXPECT_THAT(endless, testing::ElementsAre("kv_pool", "prefix_held", "regrouped", "retry_backoff",
-                                            "upstream_rate_limit"));
+                                            "session_paused", "upstream_rate_limit"));
 }
 
 // Released journals have these bytes. A test below may gain a field, but never lose or change one.

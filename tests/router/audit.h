@@ -236,9 +236,12 @@ private:
     require(call.held.count() ==
                 call.decision.waits[static_cast<size_t>(journal::Code::PrefixHeld)],
             "each hold is reported once");
-    require(call.held <= hold_max && totalWait(call.decision) - call.held <= max_wait &&
+    const Duration max_pause = call.route->sessions.max_pause.value();
+    const Duration paused = call.decision.waited(journal::Code::SessionPaused);
+    require(call.held <= hold_max && paused <= max_pause &&
+                totalWait(call.decision) - call.held - paused <= max_wait &&
                 (call.decision.action != Decision::Action::Wait ||
-                 now - call.waiting_since <= hold_max + max_wait),
+                 now - call.waiting_since <= hold_max + max_pause + max_wait),
             "no wait outlives its deadline");
     require(call.route->prewarm.mode != config::GateMode::Off || call.decision.holds.empty(),
             "`off` holds nothing");

@@ -35,6 +35,7 @@ struct Coverage {
   uint64_t split_calls = 0;
   uint64_t calls_at_discovered = 0;
   uint64_t holds_behind_peer = 0;
+  uint64_t pauses = 0;
 };
 
 // The gateway, its clients and its endpoints, around a real router.
@@ -116,6 +117,7 @@ private:
       endpoint.cache = {oneOf<Duration>({1s, 5min}), oneOf<Duration>({0s, kReleaseDelay})};
       endpoint.cache.min_tokens.entries = {{"*", 200}};
       endpoint.cache.breakpoints = chance(70);
+      endpoint.cache.tokens = oneOf<std::optional<size_t>>({{}, 2000, 4000});
     }
     for (const char* model : {"m", "n"}) {
       config::Route& route = config.routes.emplace_back();
@@ -133,6 +135,7 @@ private:
       route.prewarm.rewarm = oneOf<size_t>({0, 2});
       route.prewarm.renew = chance(30);
       route.prewarm.mark = chance(50);
+      route.sessions.max_pause = oneOf<Duration>({200ms, 3s});
       route.queue = {oneOf<size_t>({0, 2, 5, 12, 4096}), oneOf<Duration>({300ms, 60s})};
     }
     if (chance(30)) {
@@ -169,6 +172,13 @@ private:
     for (size_t turns = oneOf<size_t>({1, 1, 1, 2, 3}); turns > 0; --turns) {
       messages += "," + message("user", std::string(oneOf<size_t>({0, 1200, 2400}), topic) +
                                             oneOf({"", "é", "è", "?"}));
+    }
+    if (has_agents_ && chance(70)) {
+      const size_t agent = random_() % turns_.size();
+      messages = message("user", std::string(5000, static_cast<char>('A' + agent)));
+      for (size_t turn = turns_[agent]++; turn > 0; --turn) {
+        messages += "," + message("assistant", "a") + "," + message("user", "q");
+      }
     }
     std::string settings = chance(50) ? kStreamed : "";
     settings += oneOf({"", R"("max_tokens":2,)", R"("max_tokens":900,)"});
@@ -313,6 +323,7 @@ private:
     const QosClass claim{testHasher().of(std::to_string(priority) + oneOf({"a", "b"})), priority};
     const Decision decision = router_.arrive({id, 0, unowned(route), request, {}, claim});
     obey(id, decision);
+    coverage_.pauses += decision.action == Decision::Action::Wait && !decision.endpoint ? 1 : 0;
     if (decision.keep > 0) {
       router_.keep(route.model, lastBlockOf(*request, decision.keep), request, decision.keep);
     }
@@ -446,9 +457,12 @@ private:
   // Time all but stands still, so a call that only a time-out would free counts as stuck.
   void finishEverything() {
     finishWork();
-    pass(6min); // Renewals fall due.
-    settle();
-    finishWork();
+    // Renewals fall due, and endpoints that come back are warmed.
+    for (const Duration time : {6min, 3min}) {
+      pass(time);
+      settle();
+      finishWork();
+    }
     pass(3min);
     audit_.checkAtRest();
   }
@@ -456,6 +470,12 @@ private:
   void finishWork() {
     for (int pauses = 0, steps = 0; !clients_.empty() || hasMail() || !work_.empty();) {
       require(pauses < 3 && ++steps < 20'000, "calls make progress once faults stop");
+      if (!hasMail() && work_.empty() && activeCalls().empty() &&
+          router_.load().waiting_by_reason[static_cast<size_t>(Code::SessionPaused)] > 0) {
+        pass(100ms); // Only time frees an idle session's room.
+        settle();
+        continue;
+      }
       if (!hasMail() && work_.empty() && activeCalls().empty()) {
         // A cache may need its delay, and then too few waiters for a pre-warm their time to gather.
         pass(++pauses == 2 ? 250ms : kReleaseDelay);
@@ -527,6 +547,8 @@ private:
   size_t fault_percent_ = 0;
   EndpointId broken_ = 0; // It fails every call, if it exists.
   size_t topic_ = 0;
+  bool has_agents_ = chance(30);
+  std::array<size_t, 6> turns_{}; // That each agent has taken.
   CallId arrivals_ = 0;
   std::vector<HealthReport> servers_;
   std::map<CallId, Client> clients_;
@@ -560,6 +582,7 @@ TEST(Router, KeepsItsPromisesUnderFaults) {
         << "some ending of a pre-warm was never reached";
     EXPECT_GT(coverage.ejections, 0U);
     EXPECT_GT(coverage.split_calls, 0U);
+    EXPECT_GT(coverage.pauses, 0U);
     EXPECT_GT(coverage.calls_at_discovered, 0U);
     EXPECT_GT(coverage.holds_behind_peer, 0U);
   }

@@ -59,8 +59,11 @@ protected:
     const CallId id = ++last_call_;
     const RequestPtr request =
         tryRead(body, api_, hint, {}, config_.endpoints[0].profile().isHosted()).value();
-    note(id,
-         router_->arrive({.id = id, .route = unowned(route()), .request = request, .qos = qos_}));
+    note(id, router_->arrive({.id = id,
+                              .route = unowned(route()),
+                              .request = request,
+                              .qos = qos_,
+                              .session = session_}));
     if (const size_t length = decision(id).keep) {
       router_->keep(route().model, lastBlockOf(*request, length), request, length);
     }
@@ -151,6 +154,7 @@ protected:
   std::unique_ptr<Router> router_;
   std::string advice_;
   QosClass qos_;                    // Of the calls to come.
+  std::optional<Hash> session_;     // The same.
   EndpointId prewarm_endpoint_ = 0; // Of the last that was ordered.
 
 private:

@@ -22,6 +22,10 @@ public:
     std::vector<Duration> ttfts; // Sorted.
     double mean_tpot_ms = 0;
     double hit_share = 0;
+    double calls_per_s = 0; // As offered, which in a closed loop is as answered.
+    Duration duration{};
+    size_t paused = 0;
+    size_t refused = 0;
     std::vector<size_t> calls; // By endpoint.
 
     Duration percentile(size_t percent) const { return ttfts[(ttfts.size() - 1) * percent / 100]; }
@@ -43,11 +47,10 @@ public:
   }
 
   Figures run(const trial::WorkloadOptions& workload) {
-    const auto offers = trial::makeWorkload(workload).value();
+    offers_ = trial::makeWorkload(workload).value();
     warmup_ = workload.warmup;
-    std::optional<trial::Offer> offer = offers->next();
-    while (offer || !jobs_.empty() || !calls_.empty()) {
-      now_ = std::min(offer ? kStart + offer->at : MonoTime::max(), nextEvent());
+    while (offers_->nextAt() || !jobs_.empty() || !calls_.empty()) {
+      now_ = std::min(nextOffer(), nextEvent());
       router_.advanceTo(now_);
       probe();
       for (EndpointId endpoint = 0; endpoint < engines_.size(); ++endpoint) {
@@ -55,11 +58,12 @@ public:
           onOutput(endpoint, output);
         }
       }
-      for (; offer && kStart + offer->at <= now_; offer = offers->next()) {
-        arrive(*offer);
+      while (nextOffer() <= now_) {
+        arrive(offers_->next().value());
       }
       deliver();
     }
+    figures_.duration = now_ - kStart;
     std::ranges::sort(figures_.ttfts);
     figures_.mean_tpot_ms /= static_cast<double>(figures_.ttfts.size());
     figures_.hit_share /= static_cast<double>(prompt_tokens_);
@@ -95,6 +99,11 @@ private:
     return config;
   }
 
+  MonoTime nextOffer() const {
+    const std::optional<Duration> at = offers_->nextAt();
+    return at ? kStart + *at : MonoTime::max();
+  }
+
   MonoTime nextEvent() const {
     MonoTime next = std::min(next_probe_, router_.nextDeadline().value_or(MonoTime::max()));
     for (const sim::Scheduler& engine : engines_) {
@@ -122,6 +131,11 @@ private:
   void arrive(const trial::Offer& offer) {
     const CallId id = ++last_call_;
     calls_[id] = {offer, now_};
+    measured_from_ = id == warmup_ + 1 ? now_ : measured_from_;
+    if (now_ > measured_from_) {
+      figures_.calls_per_s =
+          static_cast<double>(id - warmup_ - 1) / toSeconds(now_ - measured_from_);
+    }
     const std::string body = R"({"model":"m","stream":true,"max_tokens":)" +
                              std::to_string(offer.output_tokens) + R"(,"prompt":")" + offer.prompt +
                              "\"}";
@@ -132,6 +146,8 @@ private:
     Client& client = calls_.at(id);
     if (decision.action == Decision::Action::Refuse) {
       router_.finish(id, {decision.refusal});
+      offers_->onEnded(client.offer.agent, now_ - kStart);
+      ++figures_.refused;
       calls_.erase(id);
     } else if (decision.action == Decision::Action::Send && client.generation == 0) {
       client.generation = decision.generation;
@@ -185,7 +201,9 @@ private:
     }
     const Client client = std::move(calls_.extract(job.id).mapped());
     reply.cost.usage.output_tokens = client.offer.output_tokens;
-    router_.finish(job.id, {.reply = &reply});
+    const Decision last = router_.finish(job.id, {.reply = &reply});
+    figures_.paused += last.waited(journal::Code::SessionPaused) > Duration::zero() ? 1 : 0;
+    offers_->onEnded(client.offer.agent, now_ - kStart);
     if (job.id > warmup_) {
       const std::chrono::duration<double, std::milli> decode = now_ - *client.first_token_at;
       figures_.ttfts.push_back(*client.first_token_at - client.arrived_at);
@@ -203,6 +221,8 @@ private:
   Router router_;
   std::shared_ptr<const config::Route> route_;
   std::deque<sim::Scheduler> engines_;
+  std::unique_ptr<trial::Workload> offers_;
+  MonoTime measured_from_ = MonoTime::max();
   MonoTime now_ = kStart;
   MonoTime next_probe_ = kStart;
   CallId last_call_ = 0;

@@ -295,8 +295,9 @@ void addShow(Command journal, const SharedOptions& given) {
                     given->dirs.pop_back();
                     return showCalls(*given);
                   });
-  show.words("DIR_AND_ID", "", given->dirs, verbatim,
-             "One or more folders, then a client_rid, rid, upstream_rid, trace_id or warm_id")
+  show.words(
+          "DIR_AND_ID", "", given->dirs, verbatim,
+          "One or more folders, then a client_rid, rid, upstream_rid, trace_id, warm_id or session")
       .required();
   show.toggle("--scan", given->scan, "Read every file, whatever its id filter says");
   show.json(given->json);

@@ -31,7 +31,11 @@ function choiceAmong(found) {
     return element("li", {}, linkTo(lane.id, lane.id), facts);
   });
   const howMany = `${found.more_calls ? "More than " : ""}${counted(items.length, "call")}`;
-  return [paragraph(`${howMany} used this id. Choose one.`), element("ul", {}, ...items)];
+  return [
+    ...(found.session ? [element("p", {}, found.session.summary)] : []),
+    paragraph(`${howMany} used this id. Choose one.`),
+    element("ul", {}, ...items),
+  ];
 }
 
 async function viewOf(id, matches) {

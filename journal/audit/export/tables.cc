@@ -104,7 +104,8 @@ Row requestRow(std::string_view dir, const ParsedRecord& call, bool ending_withh
   row.insert(row.end(),
              {integer("estimated_prompt_tokens", estimate["input_tokens"].integer()),
               integer("estimated_tokens_out", estimate["output_tokens"].integer()),
-              integer("estimated_cache_hit_tokens", estimate["cache_read_tokens"].integer())});
+              integer("estimated_cache_hit_tokens", estimate["cache_read_tokens"].integer()),
+              textOf(call, "session")});
   return row;
 }
 

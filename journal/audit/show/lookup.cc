@@ -72,6 +72,9 @@ private:
     if (!hasId(record, id)) {
       return;
     }
+    if (record["session"].text() == id && record.kind() == "call_ended") {
+      findings_.session.add(record);
+    }
     if (record["warm_id"].text() == id) {
       findings_.warm_id = id;
       expectWarmer(record);
@@ -199,6 +202,9 @@ std::string toJson(const Findings& findings, std::string_view story) {
   json.raws("prewarm_records", prewarmLines(findings));
   if (!findings.led.empty()) {
     json.texts("led", findings.led);
+  }
+  if (!findings.session.empty()) {
+    json.object("session", [&] { findings.session.write(json); });
   }
   if (findings.more_calls) {
     json.boolean("more_calls", true);

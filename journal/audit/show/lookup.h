@@ -12,6 +12,7 @@
 #include <vector>
 
 #include "config/base/result.h"
+#include "journal/audit/show/session_sum.h"
 #include "journal/format/layout.h"
 #include "journal/reader/parsed_record.h"
 
@@ -39,6 +40,7 @@ struct Findings {
   std::string warm_id;       // If that is what was asked for.
   std::set<std::string> led; // The `warm_id`s of those who waited for the call with that `rid`.
   std::vector<FoundCall> calls;
+  SessionSum session; // If the id is a session's. It counts the calls that were left out too.
   std::map<std::string, FoundWarmer, std::less<>> warmers;     // By `warm_id`.
   std::map<std::string, std::string, std::less<>> client_rids; // By `warmer_rid`; empty if unknown.
   bool more_calls = false;                                     // Some were left out.

@@ -117,9 +117,10 @@ private:
     }
     const ParsedRecord& call = *record;
     now_us_ = call["arrival_ts_us"].integer();
-    say("Arrived{}{}{}{}{}.", phrase(" on {} (UTC)", dateOf(now_us_)),
+    say("Arrived{}{}{}{}{}{}.", phrase(" on {} (UTC)", dateOf(now_us_)),
         phrase(", {}", shown(call["api"])), phrase(", model {}", shown(call["model"])),
-        phrase(", key {}", shown(call["key"])), phrase(", trace {}", shown(call["trace_id"])));
+        phrase(", key {}", shown(call["key"])), phrase(", trace {}", shown(call["trace_id"])),
+        phrase(", session {}", shown(call["session"])));
   }
 
   void tellAttempt(const ParsedRecord& attempt) {
@@ -293,6 +294,10 @@ std::string tellStories(const Findings& findings) {
   if (const auto warmer = findings.warmers.find(findings.warm_id);
       warmer != findings.warmers.end()) {
     text = tellWarmer(warmer->first, warmer->second);
+  } else if (!findings.session.empty()) {
+    text =
+        wrap(findings.session.tell(), "") +
+        (findings.more_calls ? fmt::format("The first {} follow.\n", findings.calls.size()) : "");
   } else if (findings.calls.size() > 1) {
     text = fmt::format("{}{} calls used this id.\n", findings.more_calls ? "More than " : "",
                        findings.calls.size());

@@ -41,6 +41,7 @@ const MessagesDialect kMessages({.api = Api::Messages,
                                  .prompt_key = "messages",
                                  .own_keys = {"cache_control", "system"},
                                  .marker_key = "cache_control",
+                                 .ping = "event: ping\ndata: {\"type\": \"ping\"}\n\n",
                                  .has_messages = true,
                                  .has_typed_events = true,
                                  .can_pin_slot = false});
