@@ -32,9 +32,9 @@ build_unless_given() {
   fi
 }
 
-# install_peer NAME VERSION [EXTRAS], in a virtual environment of its own.
+# install_peer NAME VERSION [EXTRAS [FOLDER]], in a virtual environment of its own.
 install_peer() {
-  local folder=$cache/$1
+  local folder=$cache/${4:-$1}
   if ! compgen -G "$folder/lib/*/site-packages/${1//-/_}-$2.dist-info" >/dev/null; then
     install_missing "python3-venv module ensurepip"
     say "Installing $1 $2 in $folder"
@@ -48,4 +48,20 @@ install_routers() {
   # From 0.1.17, cache_aware needs the engine to tokenize each prompt for it, and ignores the cache
   # if the engine cannot, as those of the benchmarks cannot. This release matches the text.
   install_peer vllm-router 0.1.16
+}
+
+install_dynamo() {
+  local folder=$cache/dynamo
+  if [[ -f $folder/tokenizer/tokenizer.json ]]; then
+    return
+  fi
+  install_missing "python3-venv module ensurepip" "util-linux program unshare"
+  say "Installing Dynamo in $folder"
+  python3 -m venv "$folder" >&2
+  # The aisimulate that Dynamo pins is a stub, whose build downloads from elsewhere.
+  "$folder/bin/pip" install --quiet --no-deps --only-binary :all: \
+    --requirement "$root/tools/scripts/dynamo-requirements.txt" >&2
+  # The mocker needs a tokenizer, and no weights.
+  "$folder/bin/hf" download HuggingFaceTB/SmolLM2-135M-Instruct config.json generation_config.json \
+    tokenizer.json tokenizer_config.json --local-dir "$folder/tokenizer" >&2
 }

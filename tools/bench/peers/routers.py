@@ -14,7 +14,10 @@ ARGUMENTS = {
     "smg": "launch --disable-tokenizer-autoload --history-backend none --log-level warn"
     " --load-monitor-interval 1",
     "vllm-router": "--log-level warning",
+    "programs": "--log-level warning",
 }
+# Each has a folder of its own, named as the peer is.
+PACKAGES = {"programs": "vllm-router", "dynamo": "ai-dynamo"}
 OFFLINE = {
     "NO_PROXY": HOST,
     "no_proxy": HOST,
@@ -25,12 +28,13 @@ OFFLINE = {
 
 
 def version(peer: str) -> str:
-    pattern = f"{peer}/lib/*/site-packages/{peer.replace('-', '_')}-*.dist-info"
+    package = PACKAGES.get(peer, peer).replace("-", "_")
+    pattern = f"{peer}/lib/*/site-packages/{package}-*.dist-info"
     return next(CACHE.glob(pattern)).stem.partition("-")[2]
 
 
 def _program(peer: str) -> Path:
-    return CACHE / peer / "bin" / peer
+    return CACHE / peer / "bin" / PACKAGES.get(peer, peer)
 
 
 def _has_healthy_workers(port: int, count: int) -> bool:
@@ -43,7 +47,7 @@ def _has_healthy_workers(port: int, count: int) -> bool:
 def start(
     peer: str, flags: str, engine_ports: Sequence[int], folder: Path, cpus: Sequence[int] = ()
 ) -> AbstractContextManager[Server]:
-    """smg or vllm-router."""
+    """smg, vllm-router, or `programs`, which is the vllm-router that schedules them."""
     urls = " ".join(f"http://{HOST}:{port}" for port in engine_ports)
     return launch(peer, f"{flags} --worker-urls {urls}", len(engine_ports), folder, cpus)
 

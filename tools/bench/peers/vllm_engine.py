@@ -3,14 +3,14 @@
 import json
 import re
 import socket
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 from lib.chat import MODEL
 from lib.command import ROOT, BenchError
-from lib.servers import HOST, ask, get, running
+from lib.servers import HOST, Process, ask, get, running
 
 # The first start also downloads the model.
 START_LIMIT_S = 600
@@ -19,6 +19,7 @@ START_LIMIT_S = 600
 @dataclass(frozen=True)
 class Engine:
     port: int
+    process: Process
 
     def prompt_tokens_computed(self) -> int:
         """Counted as a call is scheduled, so one that was cancelled counts in full."""
@@ -51,13 +52,16 @@ def _is_up(port: int) -> bool:
 
 
 @contextmanager
-def serve(model: str | None, threads: int, folder: Path) -> Iterator[Engine]:
+def serve(
+    model: str | None, threads: int, folder: Path, flags: Sequence[str] = ()
+) -> Iterator[Engine]:
     port = _free_port()
     command = [str(ROOT / "tools/serve-vllm"), "--port", str(port), "--served-model-name", MODEL]
+    command += flags
     if model:
         command += ["--model", model]
     # Only in its development mode can the cache be emptied.
     env = {"OMP_NUM_THREADS": str(threads), "VLLM_SERVER_DEV_MODE": "1"}
     with running(command, folder / "vllm.log", env) as process:
         process.wait_for(lambda: _is_up(port), "vLLM to load the model", START_LIMIT_S)
-        yield Engine(port)
+        yield Engine(port, process)

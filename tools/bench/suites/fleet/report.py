@@ -125,7 +125,7 @@ def _ms(seconds: float) -> str:
 
 def _print_result(result: Result) -> None:
     figures = result.figures()
-    title = f"{result.scenario.name}, {result.scenario.rate:g} calls/s"
+    title = f"{result.scenario.name}, {result.scenario.rate:g} calls/s, in ms"
     header = ["TTFT p50", "p90", "p99", "p90 by seed", "TPOT", "hits", "of pooled", "backlog"]
     print_table([[title, *header], *([name, *each.as_cells()] for name, each in figures.items())])
     if comparison := result.comparison():
@@ -144,8 +144,7 @@ def _print_result(result: Result) -> None:
             print(f"{run.router}, seed {run.seed}: other work on the machine disturbed the run")
 
 
-def print_tables(results: Sequence[Result], seeds: Sequence[int], met: dict[str, bool]) -> None:
-    print(f"Simulated engines. Times in ms; medians over seeds {', '.join(map(str, seeds))}.")
+def print_tables(results: Sequence[Result], met: dict[str, bool]) -> None:
     for result in results:
         print()
         _print_result(result)

@@ -1,20 +1,22 @@
 """One run of the fleet benchmark: new engines, a router, and `warmgate trial run`."""
 
 import json
-import re
 import subprocess
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from statistics import fmean
 from tempfile import TemporaryDirectory
 from typing import Any
 
+from lib import warmgate
 from lib.command import BenchError
-from lib.servers import HOST, Process, get, running
+from lib.servers import HOST, Process, running
 from suites.fleet import contestants
-from suites.fleet.scenarios import ENGINES, MODEL, Scenario
+from suites.fleet import engines as fleet_engines
+from suites.fleet.scenarios import MODEL, Scenario
+from suites.fleet.sessions import MadeSessions
 
 CALL_LIMIT_S = 600  # Round robin falls minutes behind, and its calls still count.
 # Other work had the machine's cores if a hundredth of the offers were later than this, or if the
@@ -22,6 +24,7 @@ CALL_LIMIT_S = 600  # Round robin falls minutes behind, and its calls still coun
 DISTURBED_LAG_S = 0.02
 DISTURBED_STARVED = 0.5
 POOLED_RATE = 400
+HELD_BACK_SEEDS = (201, 202, 203)
 
 Json = dict[str, Any]
 
@@ -32,6 +35,18 @@ class Job:
     seed: int
     router: str
     settings: str = ""
+
+
+@dataclass(frozen=True)
+class AgentFigures:
+    load: float
+    agents: int
+    turns_per_s: float
+    duration_s: float
+    session_p50_s: float | None
+    ttft_s: dict[str, float]  # By percentile.
+    computed_tokens: int | None  # By the engines' own count.
+    paused: int  # By Warmgate's journal.
 
 
 @dataclass(frozen=True)
@@ -55,15 +70,7 @@ class Run:
     router_starved: float
     disturbed: bool
     cpu_s: dict[str, float]
-
-
-def _counter(ports: Sequence[int], name: str) -> int:
-    """The sum over all engines."""
-    pattern = re.compile(rf"^sim_{name}_total (\d+)$", re.MULTILINE)
-    matches = [pattern.search(get(port, "/metrics") or "") for port in ports]
-    if not all(matches):
-        raise BenchError(f"an engine does not report sim_{name}_total")
-    return sum(int(match[1]) for match in matches if match)
+    agents: AgentFigures | None
 
 
 def _starved_s(process: Process) -> float:
@@ -84,8 +91,10 @@ def _backlog_growth(records: Sequence[Json]) -> float:
     return (late_ttft - early_ttft) / (late_start - early_start)
 
 
-def _hit_rate(summary: Json, computed_tokens: int) -> float:
+def _hit_rate(summary: Json, computed_tokens: int | None) -> float:
     """A pre-warm makes its calls report hits, so what no call accounts for is taken off again."""
+    if computed_tokens is None:
+        return float((summary["cached_tokens"] or 0) / summary["prompt_tokens"])
     parts = (summary["warmup"], summary)
     prompt_tokens: int = sum(part["prompt_tokens"] for part in parts)
     extra = computed_tokens - prompt_tokens + sum(part["cached_tokens"] or 0 for part in parts)
@@ -96,30 +105,33 @@ def _hit_rate(summary: Json, computed_tokens: int) -> float:
 class Rig:
     binary: Path
     trace: Path | None
+    sessions: Path | None = None
 
     def measure(self, job: Job) -> Run:
         scenario = job.scenario
-        events = ["--kv-events", f"{HOST}:0"] if job.router == contestants.WITH_EVENTS else []
-        flags = [*scenario.engine_flags(), *events]
-        with (
-            TemporaryDirectory(prefix="warmgate-bench-") as path,
-            self._engines(ENGINES, flags, Path(path)) as (engines, ports),
-            contestants.start(
-                job.router, job.settings, engines, self.binary, Path(path)
-            ) as started,
-        ):
-            router, fronts = started
-            with self._others(scenario, ports, Path(path)) as others:
-                summary, records = self._trial(fronts, scenario.trial_flags(), job.seed, Path(path))
-            computed, requests = (
-                _counter(ports, n) for n in ("prompt_tokens_computed", "requests")
+        with TemporaryDirectory(prefix="warmgate-bench-") as path:
+            folder = Path(path)
+            agents, agent_flags = self._agents(job, folder / "sessions")
+            flags = [*scenario.trial_flags(), *agent_flags]
+            with contestants.start(
+                job.router, job.settings, scenario, self.binary, folder
+            ) as router:
+                engines = router.engines
+                with self._others(scenario, engines.ports, folder) as others:
+                    summary, records = self._trial(router.ports, flags, job.seed, folder)
+                computed = engines.computed_tokens() if engines.computed_tokens else None
+                requests = engines.requests() if engines.requests else 0
+                starved = _starved_s(router.process) / max(each.get("end_s", 0) for each in records)
+                cpu_s = {
+                    "client": summary["client"]["cpu_s"],
+                    "router": router.process.cpu_seconds(),
+                    "engines": sum(engine.process.cpu_seconds() for engine in engines.servers),
+                }
+            paused = sum(
+                "session_paused" in record.get("waits_us", {})
+                for own in (folder, *folder.glob("gateway-*"))
+                for record in warmgate.journal_records(own)
             )
-            starved = _starved_s(router) / max(record.get("end_s", 0) for record in records)
-            cpu_s = {
-                "client": summary["client"]["cpu_s"],
-                "router": router.cpu_seconds(),
-                "engines": sum(engine.cpu_seconds() for engine in engines),
-            }
         warmup, lag = summary["warmup"], summary["client"]["scheduling_lag_s"]["p99"]
         return Run(
             workload=scenario.name,
@@ -133,7 +145,7 @@ class Rig:
             tpot_mean_s=summary["tpot_s"]["mean"],
             tpot_p90_s=summary["tpot_s"]["p90"],
             failed=sum(part["offered"] - part["completed"] for part in (warmup, summary)),
-            hit_rate=_hit_rate(summary, computed - others.get("prompt_tokens", 0)),
+            hit_rate=_hit_rate(summary, computed and computed - others.get("prompt_tokens", 0)),
             reported_hit_rate=(summary["cached_tokens"] or 0) / summary["prompt_tokens"],
             extra_requests=max(
                 0, requests - warmup["sent"] - summary["sent"] - others.get("sent", 0)
@@ -143,12 +155,40 @@ class Rig:
             router_starved=starved,
             disturbed=lag > DISTURBED_LAG_S or starved > DISTURBED_STARVED or not summary["valid"],
             cpu_s=cpu_s,
+            agents=AgentFigures(
+                scenario.load,
+                agents,
+                summary["agents"]["turns_per_s"],
+                summary["duration_s"],
+                (summary["agents"]["session_s"] or {}).get("p50"),
+                summary["agents"]["ttft_s"],
+                computed,
+                paused,
+            )
+            if agents
+            else None,
         )
+
+    def _agents(self, job: Job, folder: Path) -> tuple[int, list[str]]:
+        """Lays out the sessions. Gives how many run at once, and the trial's flags for them."""
+        scenario, sessions = job.scenario, job.scenario.sessions
+        if sessions is None:
+            return 0, []
+        folder.mkdir()
+        flags = ["--trace", str(folder), *contestants.session_flags(job.router)]
+        if isinstance(sessions, MadeSessions):
+            sessions.write(job.seed, folder)
+            agents = sessions.count
+            flags += ["--sessions", str(agents)]
+        else:
+            prompt = sessions.link(self.sessions or Path(), job.seed not in HELD_BACK_SEEDS, folder)
+            agents = round(scenario.load * scenario.engines * scenario.cache_tokens / prompt)
+        return agents, [*flags, "--agents", str(agents)]
 
     def pooled_hit_rate(self, scenario: Scenario, seed: int) -> float:
         """One engine with the whole fleet's cache, which takes no time, gets the same prompts."""
         engine_flags = (
-            f"--engine vllm --cache-tokens {ENGINES * scenario.cache_tokens}"
+            f"--engine vllm --cache-tokens {scenario.engines * scenario.cache_tokens}"
             " --prefill-rate 1000000000 --step-time 0s --decode-time 0s"
         )
         flags = (
@@ -156,10 +196,10 @@ class Rig:
         )
         with (
             TemporaryDirectory(prefix="warmgate-bench-") as path,
-            self._engines(1, engine_flags.split(), Path(path)) as (_, ports),
+            fleet_engines.simulated(self.binary, 1, engine_flags.split(), Path(path)) as engine,
         ):
             summary, _ = self._trial(
-                ports, f"{flags} --rate {POOLED_RATE}".split(), seed, Path(path)
+                engine.ports, f"{flags} --rate {POOLED_RATE}".split(), seed, Path(path)
             )
         if summary["completed"] < scenario.requests or not summary["valid"]:
             raise BenchError(
@@ -182,16 +222,6 @@ class Rig:
         with running([*command, "--out", str(folder / "others")], folder / "others.log"):
             yield summary
         summary.update(json.loads((folder / "others/summary.json").read_text()))
-
-    @contextmanager
-    def _engines(
-        self, count: int, flags: Sequence[str], folder: Path
-    ) -> Iterator[tuple[list[Process], list[int]]]:
-        command = [str(self.binary), "sim", "--listen", f"{HOST}:0", "--model", MODEL, *flags]
-        with ExitStack() as stack:
-            logs = (folder / f"engine-{index}.log" for index in range(count))
-            engines = [stack.enter_context(running(command, log)) for log in logs]
-            yield engines, [engine.logged_port("listening on") for engine in engines]
 
     def _trial(
         self, ports: Sequence[int], flags: Sequence[str], seed: int, folder: Path

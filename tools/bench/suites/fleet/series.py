@@ -13,6 +13,11 @@ from suites.fleet.run import Job, Rig, Run
 
 def describe(run: Run) -> str:
     notes = [f"p90 TTFT {run.ttft_p90_s * 1000:,.0f} ms"]
+    if agents := run.agents:
+        notes = [
+            f"{agents.agents} agents, {agents.turns_per_s:.1f} turns/s, {agents.duration_s:.0f} s",
+            f"{run.hit_rate:.0%} hits, longest TTFT {agents.ttft_s['p100']:.1f} s",
+        ]
     if run.failed:
         notes.append(f"{run.failed} calls failed")
     if run.disturbed:
