@@ -114,7 +114,9 @@ std::optional<size_t> Setting::choice(std::span<const std::string_view> choices)
     return std::nullopt;
   }
   const std::string lower = lowerCase(*word);
-  if (const auto found = std::ranges::find(choices, lower); found != choices.end()) {
+  // Tools that read YAML 1.1, such as Helm and Ansible, rewrite `off` as `false`.
+  const std::string_view meant = lower == "false" ? "off" : std::string_view(lower);
+  if (const auto found = std::ranges::find(choices, meant); found != choices.end()) {
     return found - choices.begin();
   }
   complain(fmt::format("unknown value {}; {}", quote(*word), suggest(lower, choices)));

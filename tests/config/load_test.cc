@@ -113,6 +113,12 @@ TEST(Load, EachRouteKeyReachesItsField) {
   EXPECT_EQ(route.prewarm.hold_max, 3s);
 }
 
+TEST(Load, FalseIsOffAsYamlToolsRewriteIt) {
+  const Config config = load(with("", "", "prewarm: {mode: false}, sessions: {admission: False}"));
+  EXPECT_EQ(config.routes.at(0).prewarm.mode, GateMode::Off);
+  EXPECT_FALSE(config.routes.at(0).sessions.admission);
+}
+
 TEST(Load, PathsStartAtTheFilesFolder) {
   EXPECT_EQ(load(with(""), "/etc/w/c.yaml").journal.dir, "/etc/w/journal");
   EXPECT_EQ(load(with("journal: {dir: Bob’s}"), "w/c.yaml").journal.dir, "w/Bob’s");
