@@ -13,8 +13,8 @@ def turns(*blocks, first=0):
     return [{"out": 3, "think_time": 5, "hash_ids": list(range(first, first + n))} for n in blocks]
 
 
-def run(url, out, folder, *flags):
-    usual = "trial run --model sim --workload agents --requests 99 --time-scale 0"
+def run(url, out, folder, *flags, requests=99):
+    usual = f"trial run --model sim --workload agents --requests {requests} --time-scale 0"
     return warmgate(*usual.split(), "--url", url, "--out", out, "--trace", folder, *flags)
 
 
@@ -77,3 +77,13 @@ def test_a_bad_session_is_named(out, tmp_path, text, words):
     assert result.returncode == 2
     assert words in result.stderr
     assert "bad.json" in result.stderr
+
+
+def test_sessions_that_the_trial_cuts_off_are_ended_too(start, start_sim, out, folder):
+    gateway = start(start_sim().url, route={"model": "sim"})
+    flags = "--agents 3 --warmup 0 --session-header x-session-id --session-end-header x-last"
+    url = "http://{}:{}".format(*gateway.address)
+    assert run(url, out, folder, *flags.split(), requests=4).returncode == 0
+    began = [each for each in gateway.journal.records("call_began") if "session" in each]
+    ended = [each["session"] for each in began if each["client_rid"].endswith("-end")]
+    assert sorted(ended) == sorted({each["session"] for each in began})

@@ -50,6 +50,7 @@ void Runner::dispatch(Offer offer, Duration now) {
   const bool warmup = offered_ < options.workload.warmup;
   const size_t sequence = warmup ? offered_ : offered_ - options.workload.warmup;
   ++offered_;
+  idle_sessions_.erase(offer.session);
   Record record{.warmup = warmup,
                 .sequence = sequence,
                 .client_rid = fmt::format("{}-{}{}", trial_id_, warmup ? "warmup-" : "", sequence),
@@ -90,10 +91,19 @@ void Runner::onCallEnd(Call& call, const Record& record) {
 void Runner::onRecord(const Record& record) {
   on_record_(record);
   workload_.onEnded(record.agent, record.end - shift_);
-  if (record.ends_session && last_offer_ > 0 &&
-      !context_.options.caller.session_end_header.empty()) {
-    send({.prompt = "end", .output_tokens = 1, .session = record.session, .is_farewell = true},
-         {.client_rid = record.client_rid + "-end", .is_farewell = true});
+  if (record.session.empty() || context_.options.caller.session_end_header.empty()) {
+    return;
+  }
+  idle_sessions_.insert(record.session);
+  // A router would otherwise keep the room of sessions that the trial's end has cut off.
+  const WorkloadOptions& workload = context_.options.workload;
+  const bool is_over = offered_ == workload.warmup + workload.requests;
+  for (const std::string& session : is_over ? std::set(idle_sessions_) : std::set{record.session}) {
+    if ((is_over || record.ends_session) && last_offer_ > 0) {
+      idle_sessions_.erase(session);
+      send({.prompt = "end", .output_tokens = 1, .session = session, .is_farewell = true},
+           {.client_rid = fmt::format("{}-{}-end", trial_id_, session), .is_farewell = true});
+    }
   }
 }
 

@@ -3,6 +3,7 @@
 #include <functional>
 #include <list>
 #include <optional>
+#include <set>
 #include <string>
 
 #include "gateway/net/owned_set.h"
@@ -53,6 +54,7 @@ private:
   net::Event timer_;
   // How much later than the workload's own times the schedule now runs.
   Duration shift_{};
+  std::set<std::string> idle_sessions_; // Between turns, if their ends are to be told.
   size_t offered_ = 0;
   size_t last_offer_ = 0;
   size_t in_flight_ = 0;
