@@ -9,8 +9,6 @@ namespace {
 constexpr size_t kLeastShareOfCache = 128;
 constexpr size_t kLeastLostTokens = 1024;
 constexpr size_t kLeastShareOfPrompt = 4;
-// The share of the engine's time that such losses must take before a pause can gain clearly.
-constexpr double kThrashingShare = 0.25;
 // An idle session keeps its room for a little longer than most take to come back, but never for so
 // long that the engine could have reloaded much of its cache meanwhile.
 constexpr size_t kAwaitedPercent = 90;
@@ -60,9 +58,8 @@ bool CacheRoom::onTurn(const PrefixIndex::EarlierTurn& earlier, size_t known, si
   return is_cold;
 }
 
-bool CacheRoom::isThrashing() const {
-  return endpoint_.turns.lostBytes(now_, fillTime()) >
-         kThrashingShare * static_cast<double>(capacity_);
+double CacheRoom::reloadingShare() const {
+  return endpoint_.turns.lostBytes(now_, fillTime()) / static_cast<double>(capacity_);
 }
 
 Duration CacheRoom::keptFor() const {

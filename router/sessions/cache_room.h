@@ -17,8 +17,8 @@ public:
   // `known` bytes to be worth a pause.
   bool onTurn(const PrefixIndex::EarlierTurn& earlier, size_t known, size_t cached);
   bool isWorthPausing(size_t known, size_t cached) const;
-  // Whether it spends a clear share of its time on prompts that were evicted between quick turns.
-  bool isThrashing() const;
+  // The share of its time that goes to prompts that were evicted between quick turns.
+  double reloadingShare() const;
 
   // The room that would be left with this call, without evicting a session that is expected back.
   double leftWith(const Call& call, const PrefixIndex& index);

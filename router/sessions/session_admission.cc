@@ -8,6 +8,8 @@ namespace {
 using namespace std::chrono_literals;
 
 constexpr size_t kMostNamedSessions = 65'536;
+// The share of the engines' time that reloads must take before a pause can gain clearly.
+constexpr double kThrashingShare = 0.25;
 // `max_pause: auto` is this many times the wait that all calls would meet without admission.
 constexpr double kRoundsOfPause = 5;
 constexpr Duration kLongestAutoPause = 4min;
@@ -89,7 +91,7 @@ void SessionAdmission::onArrival(Call& call, std::optional<Hash> session) {
   const auto others = home ? paused_.find(lineOf(call)) : paused_.end();
   const size_t paused_bytes = others != paused_.end() ? others->second.bytes : 0;
   const Duration limit =
-      home && (paused_bytes > 0 || home->isThrashing()) && waits_.canHold(call, nullptr)
+      home && (paused_bytes > 0 || isThrashing(call, *home)) && waits_.canHold(call, nullptr)
           ? pauseLimit(call, *home, paused_bytes)
           : Duration::zero();
   if (!home || limit <= Duration::zero()) {
@@ -102,6 +104,22 @@ void SessionAdmission::onArrival(Call& call, std::optional<Hash> session) {
   waits_.pause(call, limit);
   review_interval_ = std::clamp<Duration>(home->fillTime() / kReviewsInFillTime, 5ms, 500ms);
   resume({});
+}
+
+// By chance, one engine of a healthy pool is often far above the mean.
+bool SessionAdmission::isThrashing(const Call& call, const CacheRoom& home) const {
+  if (home.reloadingShare() <= kThrashingShare) {
+    return false;
+  }
+  double excess = 0;
+  for (const EndpointId id : call.pool->members()) {
+    Endpoint& endpoint = endpoints_[id];
+    const std::optional<CacheRoom> room = CacheRoom::of(endpoint, clock_.now);
+    if (room && endpoint.isFit() && placement_.canMoveTo(endpoint, call)) {
+      excess += room->reloadingShare() - kThrashingShare;
+    }
+  }
+  return excess > 0;
 }
 
 Duration SessionAdmission::pauseLimit(const Call& call, const CacheRoom& home,

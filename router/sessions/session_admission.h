@@ -43,6 +43,7 @@ private:
   bool rewrites(Hash session, size_t length, bool extends);
   // The room where its session last ran, if the call is a turn that would have to be reloaded.
   std::optional<CacheRoom> coldTurnAt(const Call& call, std::optional<Hash> session);
+  bool isThrashing(const Call& call, const CacheRoom& home) const;
   Duration pauseLimit(const Call& call, const CacheRoom& home, size_t paused_bytes) const;
   // An empty `among` stands for all members of each call's pool.
   void resume(std::span<const EndpointId> among);

@@ -166,6 +166,23 @@ TEST_F(SessionsTest, OneModelsLineDoesNotHoldUpAnothers) {
   EXPECT_TRUE(isSent(second));
 }
 
+TEST_F(SessionsTest, OneEnginesLossesDoNotPauseAHealthyPool) {
+  addEndpoints(2);
+  config_.endpoints[1].cache.tokens = kTwoSessionsTokens;
+  start();
+  for (const auto& [endpoint, sessions] : {std::pair(0, "axyz"), {1, "YZ"}}) {
+    router_->setDraining(endpoint, false);
+    router_->setDraining(1 - endpoint, true);
+    for (const char session : std::string_view(sessions)) {
+      const CallId id = arrive(turnOf(session, 1, ""));
+      session == 'a' || session == 'x' ? finish(id) : void();
+      pass(1s);
+    }
+  }
+  router_->setDraining(0, false);
+  EXPECT_TRUE(isSent(arrive(turnOf('a', 2))));
+}
+
 TEST_F(SessionsTest, ALongAbsenceIsNoSignOfThrashing) {
   crowdOut("a");
   pass(1h);
