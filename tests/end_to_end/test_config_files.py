@@ -114,7 +114,7 @@ def test_the_schema_has_the_loaders_keys_choices_and_bounds(check):
             assert listed(said) == set(schema["properties"]), path
             assert set(re.findall(r'key "(\w+)" is missing', said)) == {*schema.get("required", [])}
         elif True not in schema.get("enum", [True]):
-            assert listed(complaints(path, wrap, "zzzzzzzz")) == set(schema["enum"]), path
+            assert listed(complaints(path, wrap, "zzzzzzzz")) == {*schema["enum"]} - {False}, path
         elif "maximum" in schema:
             bounds = re.search(r"from (\S+) to ([\d.]+)", complaints(path, wrap, "zz")).groups()
             assert [*map(float, bounds)] == [schema["minimum"], schema["maximum"]], path

@@ -263,7 +263,7 @@ protected:
 
   VirtualFleet::Figures run(size_t agents, bool admission,
                             config::EngineKind kind = config::EngineKind::Vllm) {
-    return VirtualFleet(2, kEngine, {.sessions = {admission}}, kind).run(workload(agents));
+    return VirtualFleet(2, engine_, {.sessions = {admission}}, kind).run(workload(agents));
   }
 
   trial::WorkloadOptions workload(size_t agents) const {
@@ -274,7 +274,7 @@ protected:
             .sessions = agents};
   }
 
-  const sim::Options kEngine{
+  const sim::Options engine_{
       .engine = sim::EngineKind::Vllm, .cache_tokens = 28'000, .prefill_rate = 4000};
 
 private:
@@ -297,13 +297,13 @@ TEST_F(SessionFleet, AdmissionEndsThrashingWhetherOrNotTheEngineTellsItsSize) {
 }
 
 TEST_F(SessionFleet, HitsShowAHostTierThatTheEngineDoesNotReport) {
-  VirtualFleet fleet(2, kEngine, {});
-  sim::Options tiered = kEngine;
+  VirtualFleet fleet(2, engine_, {});
+  sim::Options tiered = engine_;
   tiered.cache_tokens *= 3;
   fleet.replace(0, tiered);
   fleet.replace(1, tiered);
   EXPECT_LT(fleet.run(workload(32)).paused, 32U);
-  EXPECT_GT(fleet.load().endpoints[0].cache_tokens, 3 * kEngine.cache_tokens / 2);
+  EXPECT_GT(fleet.load().endpoints[0].cache_tokens, 3 * engine_.cache_tokens / 2);
 }
 
 } // namespace
