@@ -204,15 +204,11 @@ void Call::route(const OwnerLookup* stored) {
   record_.describe(*to->route);
   request_->credentials = &snapshot_->traitsOf(*to->route).credentials;
   request_->parsed.readPrompt(scopeOf(*request_, *snapshot_, *to->route, hasher), hasher);
-  router::Arrival arrival{
-      record_.id(),
-      worker_.id(),
-      {snapshot_, to->route},
-      request_->forRouter(),
-      std::move(to->pinned),
-      request_->tenant().qos(hasher),
-      record_.isTraced(),
-      record_.findSession(request_->parsed, request_->tenant().qos(hasher).key)};
+  const auto qos = request_->tenant().qos(hasher);
+  router::Arrival arrival{record_.id(),           worker_.id(),
+                          {snapshot_, to->route}, request_->forRouter(),
+                          std::move(to->pinned),  qos,
+                          record_.isTraced(),     record_.findSession(request_->parsed, qos.key)};
   if (!services_.journal.isStrict()) {
     record_.begin();
     record_.enter(&Phases::wait);

@@ -20,7 +20,7 @@ public:
   // A pre-warm on its way outlives its waiters' time-outs, since later calls can use it, but not
   // their departures.
   void onWaiterLeft(Warmer& warmer, bool timed_out);
-  // Returns a permit to a pre-warm that needs one, unless `queued` has a higher priority.
+  // Gives a permit to a pre-warm that needs one, unless `queued` has a higher priority.
   bool grantPermit(const Call* queued);
   // It takes a permit at once. Returns 0 if a warmer on its way covers the prefix already.
   WarmerId runInBackground(BackgroundPrewarm order);

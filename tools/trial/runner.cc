@@ -95,16 +95,24 @@ void Runner::onRecord(const Record& record) {
     return;
   }
   idle_sessions_.insert(record.session);
-  // A router would otherwise keep the room of sessions that the trial's end has cut off.
-  const WorkloadOptions& workload = context_.options.workload;
-  const bool is_over = offered_ == workload.warmup + workload.requests;
-  for (const std::string& session : is_over ? std::set(idle_sessions_) : std::set{record.session}) {
-    if ((is_over || record.ends_session) && last_offer_ > 0) {
-      idle_sessions_.erase(session);
-      send({.prompt = "end", .output_tokens = 1, .session = session, .is_farewell = true},
-           {.client_rid = fmt::format("{}-{}-end", trial_id_, session), .is_farewell = true});
-    }
+  if (last_offer_ == 0) {
+    return;
   }
+  const WorkloadOptions& workload = context_.options.workload;
+  if (offered_ == workload.warmup + workload.requests) {
+    // A router would otherwise keep the room of sessions that the trial's end has cut off.
+    for (const std::string& session : std::exchange(idle_sessions_, {})) {
+      sendFarewell(session);
+    }
+  } else if (record.ends_session) {
+    idle_sessions_.erase(record.session);
+    sendFarewell(record.session);
+  }
+}
+
+void Runner::sendFarewell(const std::string& session) {
+  send({.prompt = "end", .output_tokens = 1, .session = session, .is_farewell = true},
+       {.client_rid = fmt::format("{}-{}-end", trial_id_, session), .is_farewell = true});
 }
 
 void Runner::abandon() {

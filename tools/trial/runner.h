@@ -34,6 +34,7 @@ private:
   void dispatch(Offer offer, Duration now);
   void onCallEnd(Call& call, const Record& record);
   void onRecord(const Record& record);
+  void sendFarewell(const std::string& session);
   void send(Offer offer, Record record);
   // Absent while there is none to make.
   std::optional<Duration> nextAt() const {
