@@ -14,6 +14,8 @@ public:
     virtual ~Owner() = default;
     // The response will be stored under this id. The client has not yet seen it.
     virtual void onAttemptNamed(std::string_view id) = 0;
+    // A server-side tool has made a container or a file. The client has not yet seen its id.
+    virtual void onAttemptToolMade(std::string_view id) = 0;
     // The endpoint may have refused the `stream_options` that Warmgate added to get usage. The
     // owner must close the attempt.
     virtual void onAttemptRefusesUsage() = 0;

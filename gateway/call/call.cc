@@ -33,7 +33,7 @@ std::vector<StoredId> idsGivenOutBy(const router::Reply& reply, bool is_stored) 
   if (is_stored && !reply.id.empty()) {
     ids.push_back(storedIdOf(reply.id));
   }
-  std::ranges::transform(reply.container_ids, std::back_inserter(ids), storedIdOf);
+  std::ranges::transform(reply.tool_made_ids, std::back_inserter(ids), storedIdOf);
   return ids;
 }
 
@@ -169,7 +169,7 @@ void Call::onEnd() {
   const router::ScannedBody& scan = request_->parsed.scan;
   record_.describe(scan);
   stores_ = scan.layout.stores;
-  // A server-side tool may leave a container behind.
+  // A server-side tool may leave a container or a file behind.
   if (stores_ || scan.has_server_tools) {
     client_.withhold();
   }
@@ -319,6 +319,10 @@ void Call::onAttemptNamed(std::string_view id) {
   } else {
     services_.owners.remember(std::vector{storedIdOf(id)}, ownerOfResponse());
   }
+}
+
+void Call::onAttemptToolMade(std::string_view id) {
+  services_.owners.remember(std::vector{storedIdOf(id)}, ownerOfResponse());
 }
 
 void Call::onAttemptRefusesUsage() {

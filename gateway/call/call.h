@@ -60,6 +60,7 @@ private:
   router::Hash hashOfBody() const;
   gateway::Owner ownerOfResponse() const;
   void onAttemptNamed(std::string_view id) override;
+  void onAttemptToolMade(std::string_view id) override;
   void onAttemptRefusesUsage() override;
   void onAttemptOutput() override;
   void onAttemptCommits() override;

@@ -1,5 +1,7 @@
 #include "gateway/call/direct_attempt.h"
 
+#include <span>
+
 #include <spdlog/spdlog.h>
 
 #include "gateway/request/upstream_request.h"
@@ -196,6 +198,7 @@ void DirectAttempt::onEvent(ResponseRelay::Event& event) {
   const router::Reply& reply = relay_.reply();
   const bool had_begun = reply.has_begun;
   const bool had_output = reply.has_output;
+  const size_t made_before = reply.tool_made_ids.size();
   relay_.observe(event);
   if (reply.is_error && may_refuse_usage_ && blamesUsage(event.raw)) {
     if (!relay_.isCommitted()) {
@@ -210,6 +213,9 @@ void DirectAttempt::onEvent(ResponseRelay::Event& event) {
   if (awaits_name_ && !reply.id.empty()) {
     awaits_name_ = false;
     call_.owner.onAttemptNamed(reply.id);
+  }
+  for (const std::string& id : std::span(reply.tool_made_ids).subspan(made_before)) {
+    call_.owner.onAttemptToolMade(id);
   }
   if (reply.has_begun && !had_begun) {
     call_.owner.onAttemptOutput();

@@ -97,6 +97,7 @@ void ResponseRelay::observeBody(std::string_view bytes) {
     start.observeBody(body_);
     reply_.id = std::move(start.id);
     reply_.item_ids = std::move(start.item_ids);
+    reply_.tool_made_ids = std::move(start.tool_made_ids);
     is_too_long_ = true;
   }
   if (is_too_long_ && body_.size() > kEndOfBodyBytes) {

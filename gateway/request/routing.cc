@@ -18,16 +18,18 @@ constexpr size_t kMaxQuotedBytes = 200;
 // id is refused as not found. When keys are in use, so is an id with no known owner.
 Result<std::string_view, Refusal> holderOf(const OwnerLookup* stored,
                                            const ClientRequest& request) {
+  const std::vector<router::Reference>& references = request.parsed.scan.references;
+  const size_t of_path = request.stored_id.empty() ? 0 : 1;
   std::string_view holder;
   for (size_t i = 0; stored != nullptr && i < stored->owners.size(); ++i) {
     const std::optional<Owner>& owner = stored->owners[i];
-    const size_t of_path = request.stored_id.empty() ? 0 : 1;
-    const bool needs_owner =
-        i < of_path || !request.parsed.scan.references[i - of_path].may_be_unstored;
+    // An uploaded file has no owner, and any file serves all endpoints of its account.
+    const bool is_file = i >= of_path + references.size();
+    const bool needs_owner = !is_file && (i < of_path || !references[i - of_path].may_be_unstored);
     if (owner ? owner->key != request.keyName() : request.tenant().hasKey() && needs_owner) {
       return fail(Refusal{Code::NotFound, "this key has stored nothing under that id"});
     }
-    if (owner && holder.empty()) {
+    if (owner && !is_file && holder.empty()) {
       holder = owner->endpoint;
     }
   }
@@ -99,6 +101,9 @@ std::shared_ptr<OwnerLookup> ownersToFind(const ClientRequest& request) {
   }
   for (const router::Reference& reference : request.parsed.scan.references) {
     ids.push_back(storedIdOf(reference.id));
+  }
+  if (request.tenant().hasKey()) {
+    std::ranges::transform(request.parsed.scan.file_ids, std::back_inserter(ids), storedIdOf);
   }
   return ids.empty() ? nullptr : std::make_shared<OwnerLookup>(std::move(ids));
 }

@@ -25,8 +25,8 @@ struct Reply {
   bool is_error = false;
   std::string error_code; // Kept only if it looks like a code, so that it cannot carry a message.
   std::string id;
-  std::vector<std::string> item_ids; // Of the items of a response or a conversation.
-  std::vector<std::string> container_ids;
+  std::vector<std::string> item_ids;      // Of the items of a response or a conversation.
+  std::vector<std::string> tool_made_ids; // Of containers and files that server-side tools made.
   journal::Cost cost;
   Work prefill;
   Work decode;

@@ -75,6 +75,7 @@ struct ScannedBody {
   bool several_sequences = false; // Several choices, or a batch of prompts.
 
   std::vector<Reference> references;
+  std::vector<std::string> file_ids; // Only those that a server-side tool could have made.
   // Models that it asks to run beside `model`. An empty name means one that cannot be identified.
   std::vector<std::string> other_models;
   bool is_background = false;

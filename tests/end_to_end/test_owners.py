@@ -62,6 +62,23 @@ def message(**fields):
 
 
 MADE = {"id": "resp_1", "object": "response", "output": [{"id": "msg_1", "type": "message"}]}
+
+
+def ran_code(file_id):
+    output = {"type": "bash_code_execution_output", "file_id": file_id}
+    result = {"type": "bash_code_execution_result", "content": [output]}
+    return {"type": "bash_code_execution_tool_result", "content": result}
+
+
+def cites(file_id):
+    return {"output": [{"type": "message", "content": [{"annotations": [{"file_id": file_id}]}]}]}
+
+
+def document(file_id):
+    return user([{"type": "document", "source": {"type": "file", "file_id": file_id}}])
+
+
+RUNS_CODE = [{"type": "code_execution_20250825", "name": "run"}]
 # How each is made, what the endpoint answers, and how it is then named.
 KINDS = {
     "conversation": (
@@ -96,9 +113,22 @@ KINDS = {
         (asks(tools=[{"type": "code_interpreter", "container": "cntr_1"}]), RESPONSES),
     ),
     "container": (
-        (message(tools=[{"type": "code_execution_20250825", "name": "run"}]), MESSAGES),
+        (message(tools=RUNS_CODE), MESSAGES),
         {"id": "msg_1", "type": "message", "container": {"id": "container_1"}},
         (message(container="container_1"), MESSAGES),
+    ),
+    "tool's file": (
+        (message(tools=RUNS_CODE), MESSAGES),
+        {"id": "msg_1", "type": "message", "content": [ran_code("file_1")]},
+        (message(messages=[document("file_1")]), MESSAGES),
+    ),
+    "container's file": (
+        (asks(tools=[{"type": "code_interpreter", "container": {"type": "auto"}}]), RESPONSES),
+        {"id": "resp_1", **cites("cfile_1")},
+        (
+            asks(tools=[{"type": "code_interpreter", "container": {"file_ids": ["cfile_1"]}}]),
+            RESPONSES,
+        ),
     ),
 }
 
@@ -112,6 +142,29 @@ def test_other_stored_state_is_its_keys_alone(start, fake, kind):
     assert call.response().json() == made
     assert_error(gateway.send(*naming, B).response(), 404, "not_found")
     fake.serve(gateway.send(*naming, A))
+
+
+def test_a_streamed_file_is_refused_to_another_key_however_often_it_asks(start, fake):
+    gateway = start(fake.url, **KEYS)
+    call = gateway.send(message(tools=RUNS_CODE, stream=True), MESSAGES, A)
+    fake.take(call).stream(typed_event("content_block_start", content_block=ran_code("file_1")))
+    assert b"file_1" in call.response().next_event()
+    # A history that repeats is scanned only from where it grew.
+    history = [document("file_1")]
+    for turn in range(5):
+        history += [{"role": "assistant", "content": "word " * 4000}, user(str(turn))]
+        named = gateway.send(message(messages=history), MESSAGES, B)
+        assert_error(named.response(), 404, "not_found")
+
+
+def test_citing_an_uploaded_file_does_not_take_it_from_other_keys(start, fake):
+    gateway = start(fake.url, **KEYS)
+    naming = message(messages=[document("file_1")], tools=RUNS_CODE)
+    call = gateway.send(naming, MESSAGES, A)
+    cited = {"type": "text", "text": "So", "citations": [{"file_id": "file_1"}]}
+    fake.take(call).reply(200, {"id": "msg_1", "type": "message", "content": [cited]})
+    assert call.response().json()["content"] == [cited]
+    fake.serve(gateway.send(naming, MESSAGES, B))
 
 
 def test_a_key_may_replay_reasoning_that_was_never_stored(start, fake):

@@ -113,8 +113,8 @@ void MessagesDialect::readField(std::string_view& field_path, std::string_view t
   if (inner == "stop_reason") {
     part.reply.finished = 1;
     part.noteStopReason(text);
-  } else if (inner == "container.id") {
-    addId(part.reply.container_ids, text);
+  } else if (inner == "container.id" || inner.ends_with(".content.content.file_id")) {
+    addId(part.reply.tool_made_ids, text);
   } else if (inner == "content_block.type") {
     part.has_output |= text != "text" && text != "thinking";
   } else if (takePrefix(inner, "content_block.") || takePrefix(inner, "content.")) {

@@ -44,8 +44,10 @@ void ResponsesDialect::readField(std::string_view& field_path, std::string_view 
     part.has_output |= text != "message" && text != "mcp_list_tools";
   } else if (field_path == "output.id" || field_path == "item.id") {
     addId(reply.item_ids, text);
-  } else if (field_path.ends_with(".container_id")) {
-    addId(reply.container_ids, text);
+  } else if (field_path.ends_with(".container_id") ||
+             (field_path.ends_with(".file_id") && text.starts_with("cfile_"))) {
+    // A reply also cites uploaded files, which its key does not own.
+    addId(reply.tool_made_ids, text);
   } else if (field_path == "status") {
     // vLLM calls a response `cancelled` when it has aborted it.
     reply.is_error |= text == "failed" || text == "cancelled";

@@ -85,6 +85,9 @@ public:
         })) {
       return false;
     }
+    if (json_.sawFileId() && !grants_.addFiles()) {
+      return false;
+    }
     layout.closing_brace = json_.lastEnd() - 1;
     if (!progress_.has_stream_options) {
       layout.usage_request = {{layout.closing_brace, layout.closing_brace},
@@ -229,9 +232,9 @@ private:
   bool leaveCheckpoint() {
     const std::shared_ptr<const Checkpoint>& known = memo_.recall.checkpoint;
     const Cut& cut = prompt_.cut();
-    // A checkpoint could not tell which references lie beyond its cut.
+    // A checkpoint could not tell which references or files lie beyond its cut.
     if (cut.offset > (known ? known->cut().offset : 0) && out_.readable &&
-        out_.references.empty() && !json_.sawBrokenEscape()) {
+        out_.references.empty() && !json_.sawFileId() && !json_.sawBrokenEscape()) {
       memo_.memo->keep(memo_.recall, std::make_unique<const Checkpoint>(
                                          json_.body(), out_, progress_, cut,
                                          memo_.resumes ? known : nullptr, hasher_));

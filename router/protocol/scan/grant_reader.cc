@@ -89,7 +89,22 @@ bool GrantReader::add(const ItemFields& item) {
 bool GrantReader::addReference(Reference reference) {
   out_.references.push_back(std::move(reference));
   out_.has_effects = true;
-  return out_.references.size() <= kMaxReferences ||
+  return checkCount();
+}
+
+bool GrantReader::addFiles() {
+  const bool is_read = readJson(json_.body(), [this](const JsonField& field) {
+    const bool names_file = field.path.ends_with("file_id") || field.path.ends_with("file_ids");
+    if (names_file && (field.text.starts_with("file_") || field.text.starts_with("cfile_")) &&
+        out_.file_ids.size() <= kMaxReferences) {
+      out_.file_ids.emplace_back(field.text);
+    }
+  });
+  return is_read ? checkCount() : addReference({});
+}
+
+bool GrantReader::checkCount() {
+  return out_.references.size() + out_.file_ids.size() <= kMaxReferences ||
          json_.reject(fmt::format("the body names over {} stored ids", kMaxReferences));
 }
 

@@ -35,6 +35,8 @@ public:
   bool readItems(JsonWalker::Value& value);
   bool readItem(JsonWalker::Value& value);
   bool add(const ItemFields& item);
+  // Reads the whole body again, since a file may be named at any depth.
+  bool addFiles();
 
   // For these two, the member has been walked, and ends at the walker's last end.
   bool addContainersIn(const JsonWalker::Member& tools);
@@ -42,6 +44,7 @@ public:
 
 private:
   bool addReference(Reference reference);
+  bool checkCount();
   std::string objectOf(const JsonWalker::Member& member) const;
 
   JsonWalker& json_;

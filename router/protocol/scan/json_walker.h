@@ -108,6 +108,7 @@ public:
   bool reject(std::string cause);
   const std::string& error() const { return error_; }
   bool sawBrokenEscape() const { return broken_escape_; }
+  bool sawFileId() const { return saw_file_id_; }
 
 private:
   template <typename Visit>
@@ -121,6 +122,8 @@ private:
         return false;
       }
       Member member = memberOf(field);
+      // In a tool's schema, a parameter of that name is an object.
+      saw_file_id_ |= member.key.starts_with("file_id") && !is(member.value, Type::object);
       if (!visit(member)) {
         return false;
       }
@@ -188,6 +191,7 @@ private:
   size_t depth_ = 0;
   size_t last_end_ = 0;
   bool broken_escape_ = false;
+  bool saw_file_id_ = false;
   std::string error_;
 };
 
