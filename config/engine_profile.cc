@@ -33,6 +33,7 @@ constexpr auto kProfiles = std::to_array<EngineProfile>({
      .name = "sglang",
      .is_self_hosted = true,
      .is_paged = true,
+     .sharing = PrefillSharing::Unknown, // It depends on its scheduling policy and chunk size.
      .hand_off = HandOff::Bootstrap,
      .ignores_thinking_budget = true,
      .advice = {"it has given no count of cached tokens; start it with --enable-cache-report",

@@ -7,7 +7,7 @@ target_link_libraries(warmgate_transport
 
 add_library(warmgate_gateway STATIC)
 warmgate_sources(warmgate_gateway accounting/*.cc admin/*.cc call/*.cc cluster/*.cc discovery/*.cc
-                 host/*.cc request/*.cc runtime/*.cc server/*.cc tenant/*.cc tracing/*.cc
+                 host/*.cc request/*.cc restart/*.cc runtime/*.cc server/*.cc tenant/*.cc tracing/*.cc
                  upstream/*.cc)
 target_link_libraries(warmgate_gateway PUBLIC warmgate_router warmgate_transport
                       PRIVATE warmgate_version OpenSSL::Crypto PkgConfig::hiredis PkgConfig::sqlite

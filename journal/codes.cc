@@ -87,7 +87,7 @@ constexpr auto kEndings =
     namesUpTo<Ending::Abandoned>("answered", "refused", "timed_out", "abandoned");
 constexpr auto kWarmers = namesUpTo<WarmerKind::Peer>("prewarm", "lead", "copy", "peer");
 constexpr auto kCauses =
-    namesUpTo<PrewarmCause::Operator>("burst", "spread", "rewarm", "renew", "operator");
+    namesUpTo<PrewarmCause::Probe>("burst", "spread", "rewarm", "renew", "operator", "probe");
 constexpr auto kStates =
     namesUpTo<EndpointState::Down>("up", "loading", "warming", "draining", "down");
 

@@ -56,6 +56,9 @@ struct Decision {
   RewriteOptions rewrite;
   bool withdrawable = false; // If so, the client must see nothing before the first output.
   bool retriable = false; // If so, another endpoint might take over until the client sees a byte.
+  bool withholds_output = false; // The endpoint broke off answers lately, so this one is withheld.
+  // The attempt waits for this endpoint in vain, and should be offered for a retry.
+  std::optional<EndpointId> lost;
   journal::Code refusal = journal::Code::Internal;
   Duration come_back_after{}; // With a refusal, if that is known.
   std::optional<journal::Verdict> gate;
@@ -138,6 +141,8 @@ struct Advise {
 struct ReportEjection {
   EndpointId endpoint = 0;
   bool is_ejected = false;
+  std::string cause;
+  std::string model; // Empty if it is for all models.
 };
 struct ReportState {
   EndpointId endpoint = 0;

@@ -60,16 +60,29 @@ struct UpstreamError {
   bool is_retriable = true; // If not, it would fail the same way anywhere.
   std::string cause;        // For people.
 
-  bool isRateLimit() const { return status == 429; }
+  bool is_full = false;       // The engine said that it has no room for another request.
+  bool is_of_account = false; // It refused the endpoint's own key, or wants money.
+  bool is_given_up = false;   // The router asked for the attempt's end, as its endpoint was lost.
+
+  bool isBackpressure() const { return status == 429 || is_full; }
+  // A 4xx that most likely any endpoint would give.
+  bool isRejection() const {
+    return code == journal::Code::UpstreamRejected && status != 408 && !isBackpressure() &&
+           !is_of_account;
+  }
+  bool isAboutBody() const { return status == 400 || status == 413 || status == 422; }
   Blame blame() const {
-    using journal::Code;
-    // Engines answer 500, or an error inside a 200, to some bodies that they cannot handle.
-    if (code == Code::UpstreamTimeout || (code == Code::UpstreamError && status <= 501)) {
-      return Blame::EndpointOrBody;
+    using enum journal::Code;
+    if (is_given_up || isBackpressure()) {
+      return Blame::NotTheEndpoint;
     }
-    return code == Code::UpstreamError || code == Code::UpstreamUnreachable ||
-                   code == Code::UpstreamTruncated
-               ? Blame::Endpoint
+    if (code == UpstreamUnreachable || code == UpstreamTruncated ||
+        (code == UpstreamError && status > 501)) {
+      return Blame::Endpoint;
+    }
+    // Engines answer 500, or an error inside a 200, to some bodies that they cannot handle.
+    return code == UpstreamTimeout || code == UpstreamError || code == UpstreamRejected
+               ? Blame::EndpointOrBody
                : Blame::NotTheEndpoint;
   }
 };
@@ -122,6 +135,10 @@ struct HealthReport {
   std::shared_ptr<const ModelNames> models; // Null if it lists none.
   bool takes_own_requests = false;          // It serves the gateway with no client's credential.
   std::optional<size_t> cache_tokens;       // From an endpoint that has no `kv` to report.
+  std::optional<size_t> context_tokens;     // The longest that it lists.
+  bool may_serve = false;  // It is down only by its list of models, which some servers get wrong.
+  bool is_frozen = false;  // It is down because it does not answer at all.
+  bool is_working = false; // It has generated output since the check before.
 };
 
 } // namespace warmgate::router

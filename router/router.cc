@@ -5,8 +5,10 @@
 #include "router/call/usage_estimate.h"
 #include "router/endpoint/completion.h"
 #include "router/endpoint/hot_prefixes.h"
+#include "router/placement/outlier_policy.h"
 #include "router/placement/peer_listener.h"
 #include "router/placement/retry_policy.h"
+#include "router/placement/watchdog.h"
 #include "router/sessions/session_admission.h"
 
 namespace warmgate::router {
@@ -50,10 +52,24 @@ struct Router::State {
     } else if (endpoint != nullptr) {
       completion.remove(*endpoint, call, at_decoder ? cancelled : outcome);
     }
-    if (call.isRunning()) {
-      retry_policy.judge(call, at_decoder ? *decoder : *endpoint, outcome, retries);
+    if (call.isRunning() && outcome.error) {
+      outliers.onFailure(call, at_decoder ? *decoder : *endpoint, *outcome.error, retries);
+    } else if (call.isRunning() && !outcome.reason) {
+      outliers.onAnswered(call);
     }
     return {decoder, endpoint};
+  }
+
+  // Returns the endpoint that has computed the prompt, if it still has the call.
+  Endpoint* endPrefill(Call& call) {
+    if (!call.is<stage::Sent>()) {
+      return nullptr;
+    }
+    Endpoint& endpoint = endpoints[call.endpoint()];
+    if (!call.attempt.is_prefilled) {
+      completion.onPrefilled(endpoint, call);
+    }
+    return &endpoint;
   }
 
   void checkPins() {
@@ -84,7 +100,9 @@ struct Router::State {
   Placement placement{clock, index, waits, endpoints, pairing, admission};
   Scheduler scheduler{clock, timers, counters, waits, endpoints, pairing, admission, placement};
   SessionAdmission sessions{clock, timers, index, waits, endpoints, placement, scheduler};
-  RetryPolicy retry_policy{clock, counters, endpoints, admission, lifecycle, placement};
+  RetryPolicy retry_policy{clock, counters, admission, placement};
+  OutlierPolicy outliers{clock, counters, endpoints, lifecycle};
+  Watchdog watchdog{clock, timers, outbox, calls, endpoints, outliers, scheduler};
   PeerListener peers{clock, leases, endpoints, membership, admission, scheduler};
 };
 
@@ -141,8 +159,8 @@ void Router::advanceTo(MonoTime now) {
   for (auto due = state.timers.first(); due && due->at <= now; due = state.timers.first()) {
     // Each wait ends at its own deadline, however late we hear of the time.
     state.clock.now = std::max(state.clock.now, due->at);
-    if (due->of == Deadline::Of::Queues) {
-      state.scheduler.reviewQueues();
+    if (due->of == Deadline::Of::Queues || due->of == Deadline::Of::Watchdog) {
+      due->of == Deadline::Of::Queues ? state.scheduler.reviewQueues() : state.watchdog.review();
       continue;
     }
     if (due->of == Deadline::Of::Sessions || due->of == Deadline::Of::Pause) {
@@ -185,6 +203,9 @@ Decision Router::arrive(Arrival arrival) {
           .second);
   Call& call = state_->ask(id);
   state_->retry_policy.onArrival(call);
+  if (call.pool->hasAlternatives()) {
+    state_->watchdog.start();
+  }
   const size_t keep = state_->hot.count(call);
   if (is_pinned && !pinned && call.dialect.api == Api::Stored) {
     // Discovery has just dropped the holder of its stored state, and no other endpoint has that.
@@ -206,12 +227,19 @@ Decision Router::decision(CallId id) {
 Decision Router::answered(CallId id, uint32_t generation) {
   Call& call = state_->ask(id);
   if (call.decision.generation == generation && call.request && ensure(call.isRunning())) {
-    Endpoint* prefill = call.is<stage::Sent>() ? &state_->endpoints[call.endpoint()] : nullptr;
-    if (prefill != nullptr) {
-      Completion::onPrefilled(*prefill, call);
-    }
+    Endpoint* prefill = state_->endPrefill(call);
+    state_->outliers.onAnswered(call);
     call.request.reset();
-    state_->settle({prefill});
+    state_->settle(
+        {prefill, call.decision.decoder ? &state_->endpoints[*call.decision.decoder] : nullptr});
+  }
+  return state_->answer(call);
+}
+
+Decision Router::began(CallId id, uint32_t generation) {
+  Call& call = state_->ask(id);
+  if (call.decision.generation == generation) {
+    state_->settle({state_->endPrefill(call)});
   }
   return state_->answer(call);
 }
@@ -222,8 +250,8 @@ void Router::prefilled(CallId id, uint32_t generation, const Outcome& outcome) {
     return;
   }
   Endpoint& endpoint = state_->endpoints[call.endpoint()];
-  if (!call.attempt.is_prefilled && !outcome.reason) {
-    Completion::onPrefilled(endpoint, call);
+  if (!outcome.reason) {
+    state_->endPrefill(call);
   }
   state_->completion.remove(endpoint, call, outcome);
   call.become<stage::Decoding>();
@@ -304,6 +332,9 @@ void Router::endCopy(EndpointId endpoint, WarmerId id, const SlotCopy& copy) {
 
 void Router::observe(EndpointId endpoint, const HealthReport& report) {
   state_->lifecycle.observe(state_->endpoints[endpoint], report);
+  if (report.is_frozen) {
+    state_->watchdog.giveUpOn(state_->endpoints[endpoint]);
+  }
   state_->settle({&state_->endpoints[endpoint]});
 }
 
@@ -372,6 +403,20 @@ void Router::hear(const Peer& peer, std::span<const PeerEvent> events) {
       state_->peers.onEnded(peer, event.id, event.ending);
     }
   }
+}
+
+std::vector<PeerEvent> Router::history() const {
+  constexpr size_t kMostBlocks = 500'000;
+  std::vector<PeerEvent> events;
+  for (auto& [id, prompt] : state_->index.recentPrompts(kMostBlocks)) {
+    if (const Endpoint* endpoint = state_->endpoints.find(id)) {
+      events.push_back({.id = 1,
+                        .endpoint = endpoint->status.salt(),
+                        .prompt = std::make_shared<const Fingerprint>(std::move(prompt))});
+      events.push_back({PeerEvent::Kind::Ended, 1});
+    }
+  }
+  return events;
 }
 
 void Router::forgetPeer(PeerId peer) {

@@ -35,6 +35,8 @@ public:
   Decision decision(CallId id);
   // The attempt has produced output. If the decision has another generation, it was withdrawn.
   Decision answered(CallId id, uint32_t generation);
+  // The attempt has no output yet, but its endpoint says that the prompt is cached.
+  Decision began(CallId id, uint32_t generation);
   // The prefill leg of a split attempt has ended, and the attempt goes on.
   void prefilled(CallId id, uint32_t generation, const Outcome& outcome);
   // The attempt is about to show the client something else, such as an error.
@@ -73,6 +75,8 @@ public:
   // For every gateway of the cluster to hear, this one too, in this order.
   std::vector<PeerEvent> takePeerEvents();
   void hear(const Peer& peer, std::span<const PeerEvent> events);
+  // Where recent prompts went, as history for a router that takes over to hear.
+  std::vector<PeerEvent> history() const;
   // The peer has fallen silent, so its leases expire.
   void forgetPeer(PeerId peer);
 

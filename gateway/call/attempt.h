@@ -19,7 +19,9 @@ public:
     // The endpoint may have refused the `stream_options` that Warmgate added to get usage. The
     // owner must close the attempt.
     virtual void onAttemptRefusesUsage() = 0;
-    // The first output has come, so the prefill is done.
+    // The endpoint says that the prefill is done, though there is no output yet.
+    virtual void onAttemptBegan() = 0;
+    // The first output is about to be shown, so the prefill is done.
     virtual void onAttemptOutput() = 0;
     // A withdrawable attempt is about to show the client something other than output.
     virtual void onAttemptCommits() = 0;
@@ -50,10 +52,18 @@ public:
   // Describes the attempt's failure, for a call that fails with this code.
   virtual router::UpstreamError errorFor(journal::Code code) const = 0;
   virtual void onClientWritable() = 0;
+  // Offers itself for a retry, if the client has seen nothing of it. If there is none, it goes on.
+  virtual void giveUp(router::EndpointId lost) = 0;
   // Cancels its requests at once. No callback follows.
   virtual void close() = 0;
 
 protected:
+  static router::UpstreamError errorOfLoss() {
+    return {.code = journal::Code::UpstreamTimeout,
+            .cause = "it has stopped answering",
+            .is_given_up = true};
+  }
+
   const Context call_;
 
 private:

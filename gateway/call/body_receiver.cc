@@ -58,7 +58,7 @@ bool BodyReceiver::growTo(size_t bytes) {
   }
   // On HTTP/2 even a body that is not read arrives as far as its stream's first window.
   const size_t max_waiting = std::max(limits().max_buffered / 4 / kFirstGrant, kMinWaitingBodies);
-  if (request_.bodySize() == 0 && worker_.services().buffers.use().waiting >= max_waiting) {
+  if (request_.bodySize() == 0 && request_.lease().wouldCrowd(max_waiting)) {
     on_refused_({Code::MemoryPressure, "too many bodies wait for limits.max_buffered"});
     return false;
   }

@@ -116,7 +116,7 @@ Result<void, Refusal> Call::acceptHead(http::RequestHead& head,
     return fail(
         Refusal{Code::InvalidRequest, "content-encoding is not supported; send the body as it is"});
   }
-  if (services_.draining) {
+  if (worker_.isStopped()) {
     return fail(Refusal::of(Code::ServerRestarting));
   }
   auto admitted = (*tenant)->admit(net::now());
@@ -184,8 +184,8 @@ void Call::findOwners(const std::shared_ptr<OwnerLookup>& lookup) {
     record_.enter(&Phases::scan);
     if (outcome == SyncWait::Outcome::Synced) {
       route(lookup.get());
-    } else if (!request_->tenant().hasKey()) {
-      route(nullptr); // Without keys, no other tenant needs protecting.
+    } else if (!request_->tenant().hasKey() || !namesStoredState(*request_)) {
+      route(nullptr); // No other tenant needs protecting.
     } else {
       endInError(Refusal::of(Code::OwnerUnavailable));
     }
@@ -248,7 +248,11 @@ void Call::arrive(router::Arrival arrival) {
 
 void Call::wake() {
   if (stage_ == Stage::Routed) {
-    follow(services_.router.with(&Router::decision, record_.id()));
+    const router::Decision decision = services_.router.with(&Router::decision, record_.id());
+    follow(decision);
+    if (decision.lost && stage_ == Stage::Routed && attempt_) {
+      attempt_->giveUp(*decision.lost);
+    }
     if (keep_alive_) {
       keep_alive_->check(); // It may have been left silent for a refusal that did not come.
     }
@@ -331,6 +335,10 @@ void Call::onAttemptRefusesUsage() {
   closeAttempt();
   record_.onAttemptFailed(error);
   follow(services_.router.with(&Router::resend, record_.id()));
+}
+
+void Call::onAttemptBegan() {
+  follow(services_.router.with(&Router::began, record_.id(), attempt_->generation()));
 }
 
 void Call::onAttemptOutput() {
@@ -465,6 +473,12 @@ void Call::writeEnding(const router::Outcome& outcome) {
   if (relay() != nullptr && relay()->head().status < 300) {
     if (const std::vector<StoredId> ids = idsGivenOutBy(relay()->reply(), stores_); !ids.empty()) {
       barrier_.awaitOwners(ids, ownerOfResponse());
+    }
+    if (const auto& sealed = relay()->reply().sealed_ids;
+        !sealed.empty() && snapshot_->traitsOf(record_.route()).has_several_accounts) {
+      std::vector<StoredId> ids;
+      std::ranges::transform(sealed, std::back_inserter(ids), storedIdOf);
+      services_.owners.remember(ids, ownerOfResponse());
     }
   }
   record_.end(outcome, outcome.reason != Code::JournalUnavailable ? barrier_.awaitEnding()

@@ -62,6 +62,7 @@ private:
   void onAttemptNamed(std::string_view id) override;
   void onAttemptToolMade(std::string_view id) override;
   void onAttemptRefusesUsage() override;
+  void onAttemptBegan() override;
   void onAttemptOutput() override;
   void onAttemptCommits() override;
   bool onAttemptFails(router::UpstreamError error) override;

@@ -11,6 +11,9 @@ namespace {
 
 using journal::Code;
 
+constexpr std::string_view kBlanks = " \t\r\n";
+constexpr Duration kErrorTextPatience = std::chrono::seconds(1);
+
 // Some servers leave out the blank line after their last event.
 bool isDone(std::string_view unfinished_event) {
   return unfinished_event.starts_with("data: [DONE]") ||
@@ -34,11 +37,12 @@ DirectAttempt::DirectAttempt(const Context& call, const ClientRequest& request,
     : Attempt(call, decision.generation), upstream_(call.worker.upstream(host)),
       on_failure_(std::move(decode.on_failure)),
       choices_(std::max<size_t>(request.parsed.scan.choices, 1)),
+      request_bytes_(request.bodySize()), engine_(decision.rewrite.profile()),
       follows_refusal_(request.usage_refused_at == host.id),
       expects_stream_(request.parsed.scan.stream && request.parsed.dialect().isGated()),
       is_background_(request.parsed.scan.is_background),
-      awaits_name_(request.parsed.scan.layout.stores), withdrawable_(decision.withdrawable),
-      retriable_(decision.retriable || decision.decoder),
+      withholds_output_(decision.withholds_output), awaits_name_(request.parsed.scan.layout.stores),
+      withdrawable_(decision.withdrawable), retriable_(decision.retriable || decision.decoder),
       relay_(call.record, call.client, request.parsed.api) {
   if (asksUsageAt(request, *upstream_, decision.rewrite)) {
     relay_.addFilter(
@@ -50,37 +54,46 @@ DirectAttempt::DirectAttempt(const Context& call, const ClientRequest& request,
   call.record.propagateTrace(outgoing.headers, host);
   http::ResponseHandler& handler = *this;
   exchange_.emplace(upstream_->pool, std::move(outgoing), handler);
+  if (request.parsed.dialect().isGated() && !is_background_) {
+    exchange_->awaitOutput();
+  }
 }
 
 router::UpstreamError DirectAttempt::errorFor(Code code) const {
   router::UpstreamError error = error_;
   error.code = code;
   error.status = relay_.head().status;
+  error.cause = error.cause.empty() ? "an error in its answer" : error.cause;
   return error;
 }
 
 void DirectAttempt::onResponseHead(http::ResponseHead head) {
   const int status = head.status;
   if (!head.succeeded()) {
-    error_ = errorOf(head);
+    error_ = errorOf(head, {}, upstream_->settings);
   }
   relay_.setHead(std::move(head));
   if (may_refuse_usage_ && (status == 400 || status == 422)) {
     call_.owner.onAttemptRefusesUsage();
-  } else if (may_refuse_usage_ && status == 500) {
+  } else if ((may_refuse_usage_ && status == 500) || status == 503) {
     error_text_.emplace();
+    text_is_late_
+        .emplace(call_.worker.loop(),
+                 [this](short) { std::ignore = closed() || !error_text_ || judgeErrorText(); })
+        .runAfter(kErrorTextPatience);
   } else {
     judgeHead();
   }
 }
 
-// A 500 may be a refusal of `stream_options`, and only its body can tell.
+// Only the body can tell whether a 500 refuses `stream_options`, or a 503 comes from a full engine.
 bool DirectAttempt::judgeErrorText() {
   const std::string text = *std::exchange(error_text_, {});
-  if (blamesUsage(text)) {
+  if (relay_.head().status == 500 && blamesUsage(text)) {
     call_.owner.onAttemptRefusesUsage();
     return false;
   }
+  error_ = errorOf(relay_.head(), text, upstream_->settings);
   judgeHead();
   if (!closed()) {
     onResponseBody(text);
@@ -112,7 +125,7 @@ void DirectAttempt::stopAskingUsage() {
 
 void DirectAttempt::beginBody(bool is_stream) {
   if (is_stream) {
-    relay_.treatAsStream();
+    relay_.treatAsStream(request_bytes_);
   }
   // Engines send their head before the prefill, so it is kept back while they might yet fail.
   const bool keeps_head = withdrawable_ ? is_stream : retriable_ && relay_.head().succeeded();
@@ -123,6 +136,14 @@ void DirectAttempt::beginBody(bool is_stream) {
 
 bool DirectAttempt::commit() {
   retriable_ = false;
+  if (relay_.isStream() && relay_.reply().has_output && !std::exchange(has_output_, true)) {
+    withdrawable_ = false;
+    call_.owner.onAttemptOutput();
+    if (closed()) {
+      return false;
+    }
+    call_.record.onFirstOutput();
+  }
   if (std::exchange(withdrawable_, false)) {
     call_.owner.onAttemptCommits();
   }
@@ -142,6 +163,13 @@ bool DirectAttempt::offerRetry(router::UpstreamError error) {
   return closed();
 }
 
+void DirectAttempt::giveUp(router::EndpointId /*lost*/) {
+  if (retriable_) {
+    withdrawable_ = false;
+    call_.owner.onAttemptFails(errorOfLoss());
+  }
+}
+
 void DirectAttempt::breakOff(router::UpstreamError error) {
   error.retry_after = error_.retry_after;
   error_ = std::move(error);
@@ -158,7 +186,7 @@ void DirectAttempt::breakOff(router::UpstreamError error) {
 }
 
 bool DirectAttempt::sniff(std::string_view bytes) {
-  const size_t start = bytes.find_first_not_of(" \t\r\n");
+  const size_t start = bytes.find_first_not_of(kBlanks);
   if (start == std::string_view::npos && relay_.canWithhold(0)) {
     relay_.write(bytes);
     return false;
@@ -183,9 +211,15 @@ void DirectAttempt::onResponseBody(std::string_view bytes) {
   if (relay_.isStream()) {
     relay_.events().feed(bytes);
     for (ResponseRelay::Event event; !closed() && relay_.events().next(event);) {
-      onEvent(event);
+      if (!event.data.empty() || !takeBareError(event.raw)) {
+        onEvent(event);
+      }
     }
   } else if ((retriable_ && relay_.isReadable() && relay_.canWithhold(bytes.size())) || commit()) {
+    // Some providers send blanks to keep the connection open.
+    if (bytes.find_first_not_of(kBlanks) != std::string_view::npos) {
+      exchange_->onOutput();
+    }
     relay_.write(bytes);
     relay_.observeBody(bytes);
   }
@@ -196,10 +230,9 @@ void DirectAttempt::onResponseBody(std::string_view bytes) {
 
 void DirectAttempt::onEvent(ResponseRelay::Event& event) {
   const router::Reply& reply = relay_.reply();
-  const bool had_begun = reply.has_begun;
-  const bool had_output = reply.has_output;
   const size_t made_before = reply.tool_made_ids.size();
   relay_.observe(event);
+  noteProgress(event);
   if (reply.is_error && may_refuse_usage_ && blamesUsage(event.raw)) {
     if (!relay_.isCommitted()) {
       call_.owner.onAttemptRefusesUsage();
@@ -207,7 +240,7 @@ void DirectAttempt::onEvent(ResponseRelay::Event& event) {
     }
     stopAskingUsage(); // This client has the head already, but later ones are spared.
   }
-  if (reply.is_error && !reply.has_begun && offerRetry({.cause = "an error event"})) {
+  if (reply.is_error && offerRetry({.cause = "an error event"})) {
     return;
   }
   if (awaits_name_ && !reply.id.empty()) {
@@ -217,16 +250,22 @@ void DirectAttempt::onEvent(ResponseRelay::Event& event) {
   for (const std::string& id : std::span(reply.tool_made_ids).subspan(made_before)) {
     call_.owner.onAttemptToolMade(id);
   }
-  if (reply.has_begun && !had_begun) {
-    call_.owner.onAttemptOutput();
+  // SGLang and some proxies send `message_start` before the prefill.
+  const bool shows_prefill =
+      engine_.isHosted() || (!engine_.is_paged && reply.cost.usage.input_tokens > 0);
+  if (reply.has_begun && !reply.has_output && shows_prefill && !std::exchange(has_begun_, true)) {
+    call_.owner.onAttemptBegan();
     if (closed()) {
       return;
     }
   }
-  if (reply.has_output && !had_output) {
-    call_.record.onFirstOutput();
-  }
-  if (relay_.filter(event) && (mayWithhold(event) || commit())) {
+  // A comment's blank line comes as an event of its own.
+  if (retriable_ && !withdrawable_ && event.data.empty() &&
+      (event.raw.starts_with(':') || (is_after_comment_ && event.raw.size() <= 2)) &&
+      !relay_.events().midEvent()) {
+    is_after_comment_ = true;
+    relay_.passComment(event.raw);
+  } else if (relay_.filter(event) && (mayWithhold(event) || commit())) {
     if (reply.done || reply.is_error) {
       call_.owner.onAttemptLastEvent();
     }
@@ -234,17 +273,45 @@ void DirectAttempt::onEvent(ResponseRelay::Event& event) {
   }
 }
 
+bool DirectAttempt::takeBareError(std::string_view bytes) {
+  bytes.remove_prefix(std::min(bytes.find_first_not_of(kBlanks), bytes.size()));
+  if (!bytes.starts_with('{') || relay_.events().midEvent()) {
+    return false;
+  }
+  router::Reply alone{.api = relay_.reply().api};
+  alone.observeBody(bytes);
+  if (alone.is_error) {
+    const std::string rewritten = errorEventFor(alone.api, relay_.head().status, bytes);
+    ResponseRelay::Event event{rewritten, bytes};
+    onEvent(event);
+  }
+  return alone.is_error;
+}
+
+void DirectAttempt::noteProgress(const ResponseRelay::Event& event) {
+  const bool is_keep_alive =
+      event.data.empty() ? !relay_.events().midEvent() : event.raw.starts_with("event: ping");
+  if (relay_.reply().has_output && !is_keep_alive) {
+    exchange_->onOutput();
+    upstream_->status->noteOutput();
+  }
+}
+
 // Events before the first output are withheld, since relaying them would rule out a retry. The
-// exceptions are keep-alive comments, and background responses, whose id the client is waiting for.
+// exception is a background response, whose id the client is waiting for.
 bool DirectAttempt::mayWithhold(const ResponseRelay::Event& event) const {
   const router::Reply& reply = relay_.reply();
-  const bool keeps_retry = retriable_ && !event.data.empty() && !is_background_;
-  return (withdrawable_ || keeps_retry) && !reply.has_begun && !reply.done && !reply.is_error &&
-         relay_.canWithhold(event.raw.size());
+  const bool keeps_retry = retriable_ && !is_background_;
+  return (reply.has_output ? keeps_retry && withholds_output_ : keeps_retry || withdrawable_) &&
+         !reply.done && !reply.is_error && relay_.canWithhold(event.raw.size());
 }
 
 void DirectAttempt::onResponseEnd() {
   if (error_text_ && !judgeErrorText()) {
+    return;
+  }
+  const bool ends_in_error = relay_.isStream() && takeBareError(relay_.events().unfinished());
+  if (closed()) {
     return;
   }
   const router::Reply& reply = relay_.reply();
@@ -253,13 +320,15 @@ void DirectAttempt::onResponseEnd() {
     return;
   }
   relay_.observeEnd();
-  if ((reply.is_error && !reply.has_output && offerRetry({.cause = "an error in its answer"})) ||
+  // A provider bills for the part of an answer that came before the error.
+  const bool is_paid_for = reply.has_output && upstream_->settings.isThirdParty();
+  if ((reply.is_error && !is_paid_for && offerRetry({.cause = "an error in its answer"})) ||
       !commit()) {
     return;
   }
   if (relay_.isStream()) {
     call_.owner.onAttemptLastEvent();
-    relay_.write(relay_.events().unfinished());
+    relay_.write(ends_in_error ? "" : relay_.events().unfinished());
   } else if (relay_.isDiverted()) {
     call_.owner.onAttemptLastEvent();
     relay_.sendAsErrorEvent();
@@ -269,7 +338,9 @@ void DirectAttempt::onResponseEnd() {
 }
 
 void DirectAttempt::onFailure(const http::Failure& failure) {
-  relay_.hasSeenLastEvent() ? onResponseEnd() : breakOff(errorOf(failure));
+  const bool has_last_word = relay_.hasSeenLastEvent() ||
+                             (relay_.isStream() && relay_.events().unfinished().starts_with('{'));
+  has_last_word ? onResponseEnd() : breakOff(errorOf(failure));
 }
 
 void DirectAttempt::onClientWritable() {

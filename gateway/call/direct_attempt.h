@@ -20,6 +20,7 @@ public:
   const ResponseRelay* relay() const override { return &relay_; }
   router::UpstreamError errorFor(journal::Code code) const override;
   void onClientWritable() override;
+  void giveUp(router::EndpointId lost) override;
   void close() override { exchange_.reset(); }
 
 private:
@@ -43,21 +44,31 @@ private:
   // False if nothing more is to be done with these bytes.
   bool sniff(std::string_view bytes);
   void onEvent(ResponseRelay::Event& event);
+  // Whether the bytes are an error in bare JSON, which it then handles as the stream's error event.
+  bool takeBareError(std::string_view bytes);
+  void noteProgress(const ResponseRelay::Event& event);
   bool mayWithhold(const ResponseRelay::Event& event) const;
 
   const std::shared_ptr<Upstream> upstream_;
   const std::function<void(router::UpstreamError)> on_failure_;
   const size_t choices_;
+  const size_t request_bytes_;
+  const config::EngineProfile& engine_;
   const bool follows_refusal_; // This endpoint has just refused `stream_options`.
   const bool expects_stream_;
   const bool is_background_;
+  const bool withholds_output_;
+  bool has_begun_ = false; // These two say what its owner has been told.
+  bool has_output_ = false;
+  bool is_after_comment_ = false;
   bool may_refuse_usage_ = false;
   bool awaits_name_;
   bool withdrawable_;
   bool retriable_;
   bool is_unlabelled_ = false;            // Its first bytes will tell whether it is a stream.
-  std::optional<std::string> error_text_; // The body of a 500, while it is being read.
+  std::optional<std::string> error_text_; // The body of a 500 or 503, while it is being read.
   router::UpstreamError error_;           // Set if the head or the exchange has failed.
+  std::optional<net::Event> text_is_late_;
   ResponseRelay relay_;
   std::optional<http::Exchange> exchange_;
 };

@@ -9,10 +9,6 @@
 namespace warmgate::gateway {
 namespace {
 
-// A longer body is parsed only at its start and its end.
-constexpr size_t kMaxReadBodyBytes = 8 * kMiB;
-constexpr size_t kEndOfBodyBytes = 16 * kKiB;
-
 bool isOurs(std::string_view header) {
   return header == "x-request-id" || header == "x-trace-id" || header == "x-accel-buffering" ||
          header == "alt-svc" || header.starts_with("access-control-") ||
@@ -46,6 +42,18 @@ void ResponseRelay::setHead(http::ResponseHead head) {
   record_.onResponseHead(head_.headers);
 }
 
+void ResponseRelay::treatAsStream(size_t request_bytes) {
+  is_stream_ = true;
+  most_withheld_ += std::min(2 * request_bytes, kMiB);
+}
+
+void ResponseRelay::passComment(std::string_view raw) {
+  if (!record_.responded()) {
+    sendHead();
+  }
+  client_.sendData(raw);
+}
+
 void ResponseRelay::commit() {
   is_committed_ = true;
   if (record_.responded()) {
@@ -53,6 +61,14 @@ void ResponseRelay::commit() {
     client_.sendData(is_stream_ ? std::exchange(withheld_, {}) : "");
     return;
   }
+  sendHead();
+  if (!is_stream_) {
+    record_.enter(&journal::Phases::relay);
+  }
+  client_.sendData(std::exchange(withheld_, {}));
+}
+
+void ResponseRelay::sendHead() {
   http::Headers headers = headersToRelay(head_.headers);
   if (is_stream_ && !headers.find("content-type")) {
     headers.add("content-type", "text/event-stream");
@@ -64,10 +80,6 @@ void ResponseRelay::commit() {
   // A stream may need an event of ours at its end, so it promises no length.
   client_.sendHead(head_.status, headers, is_stream_ ? std::nullopt : head_.body_length);
   head_.headers = {};
-  if (!is_stream_) {
-    record_.enter(&journal::Phases::relay);
-  }
-  client_.sendData(std::exchange(withheld_, {}));
 }
 
 void ResponseRelay::write(std::string_view bytes) {
@@ -90,26 +102,13 @@ void ResponseRelay::observeBody(std::string_view bytes) {
     reply_.observeBody(bytes);
     return;
   }
-  body_.append(bytes);
-  if (!is_too_long_ && body_.size() > kMaxReadBodyBytes) {
-    // The response's id is near the start, and is needed to record its owner.
-    router::Reply start{.api = reply_.api};
-    start.observeBody(body_);
-    reply_.id = std::move(start.id);
-    reply_.item_ids = std::move(start.item_ids);
-    reply_.tool_made_ids = std::move(start.tool_made_ids);
-    is_too_long_ = true;
-  }
-  if (is_too_long_ && body_.size() > kEndOfBodyBytes) {
-    body_ = body_.substr(body_.size() - kEndOfBodyBytes);
-  }
+  body_.feed(bytes);
 }
 
 void ResponseRelay::observeEnd() {
-  if (is_too_long_) {
-    reply_.observeEndOfBody(body_);
-  } else if (!body_.empty()) {
-    reply_.observeBody(body_);
+  if (!body_.text().empty()) {
+    reply_.observeBody(body_.text());
+    reply_.output_bytes += reply_.has_output ? body_.cutBytes() : 0;
   }
 }
 

@@ -5,6 +5,7 @@
 #include "gateway/call/call_record.h"
 #include "gateway/http/server/stream.h"
 #include "gateway/http/sse_reader.h"
+#include "router/protocol/json_skimmer.h"
 
 namespace warmgate::gateway {
 
@@ -30,10 +31,13 @@ public:
 
   void addFilter(EventFilter filter) { filters_.push_back(std::move(filter)); }
   void setHead(http::ResponseHead head);
-  void treatAsStream() { is_stream_ = true; }
+  // A stream may begin by echoing its request, so it can withhold more than other responses.
+  void treatAsStream(size_t request_bytes);
   // Sends the head, and what has been withheld.
   void commit();
-  bool canWithhold(size_t more) const { return withheld_.size() + more < kMaxWithheldBytes; }
+  bool canWithhold(size_t more) const { return withheld_.size() + more < most_withheld_; }
+  // Sends the head and a keep-alive, without committing.
+  void passComment(std::string_view raw);
   void write(std::string_view bytes);
 
   // For a response that is not a stream.
@@ -60,6 +64,8 @@ public:
   size_t eventsRelayed() const { return events_relayed_; }
 
 private:
+  void sendHead();
+
   CallRecord& record_;
   http::ServerStream& client_;
   std::vector<EventFilter> filters_;
@@ -67,13 +73,13 @@ private:
   http::SseReader events_;
   router::Reply reply_;
   std::string withheld_;
-  std::string body_; // To be read at its end.
+  size_t most_withheld_ = kMaxWithheldBytes;
+  router::JsonSkimmer body_; // To be read at its end.
   size_t events_relayed_ = 0;
   bool is_readable_ = false; // It is not compressed.
   bool is_stream_ = false;
   bool is_committed_ = false;
   bool is_diverted_ = false;
-  bool is_too_long_ = false; // Only the end of its body is kept.
 };
 
 } // namespace warmgate::gateway

@@ -50,6 +50,15 @@ void SplitAttempt::onClientWritable() {
   }
 }
 
+void SplitAttempt::giveUp(router::EndpointId lost) {
+  const bool at_decoder = lost == decision_.decoder;
+  if (relay() == nullptr || !relay()->isCommitted()) {
+    router::UpstreamError error = errorOfLoss();
+    error.at_decoder = at_decoder;
+    call_.owner.onAttemptFails(std::move(error));
+  }
+}
+
 void SplitAttempt::close() {
   prefill_.reset();
   if (decode_) {
@@ -68,11 +77,12 @@ void SplitAttempt::onPrefillEnded(Result<http::Response, http::Failure> response
     outcome.reply = &reply;
   }
   if (!response || !response->head.succeeded() || reply.is_error) {
-    outcome.error = response ? errorOf(response->head) : errorOf(response.error());
+    outcome.error = response ? errorOf(response->head, response->body, upstream_->settings)
+                             : errorOf(response.error());
     outcome.reason = outcome.error->code;
   }
   // If the decoder has begun to answer, the KV transfer worked, even if the prefill's reply failed.
-  if (outcome.error && !(decode_ && relay()->reply().has_begun)) {
+  if (outcome.error && !(decode_ && relay()->reply().has_output)) {
     if (!onLegFailed(*outcome.error)) {
       relayRefusal(*response);
     }

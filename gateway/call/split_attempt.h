@@ -14,6 +14,7 @@ public:
   const ResponseRelay* relay() const override { return decode_ ? decode_->relay() : nullptr; }
   router::UpstreamError errorFor(journal::Code code) const override;
   void onClientWritable() override;
+  void giveUp(router::EndpointId lost) override;
   void close() override;
 
 private:

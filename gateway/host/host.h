@@ -28,6 +28,14 @@ public:
   // Whether the endpoint has sent data to any call since this was last asked.
   bool takeHeard() { return heard_.exchange(false); }
 
+  // The same for generated output.
+  void noteOutput() {
+    if (!has_output_.load(std::memory_order_relaxed)) {
+      has_output_ = true;
+    }
+  }
+  bool takeOutput() { return has_output_.exchange(false); }
+
   // Why it is not up. Empty if it is.
   std::string trouble() const {
     const std::lock_guard lock(mutex_);
@@ -58,6 +66,7 @@ public:
 
 private:
   std::atomic<bool> heard_{false};
+  std::atomic<bool> has_output_{false};
   std::atomic<bool> drained_{false};
   std::atomic<bool> refuses_usage_{false};
   mutable std::mutex mutex_;

@@ -1,5 +1,6 @@
 #include "gateway/host/upstream.h"
 
+#include "config/base/text.h"
 #include "gateway/http/retry_after.h"
 #include "gateway/http/sse_reader.h"
 
@@ -54,18 +55,26 @@ router::UpstreamError errorOf(const http::Failure& failure) {
           .cause = failure.cause};
 }
 
-router::UpstreamError errorOf(const http::ResponseHead& head) {
+router::UpstreamError errorOf(const http::ResponseHead& head, std::string_view body,
+                              const config::Endpoint& endpoint) {
+  // As vLLM, SGLang and the providers put it.
+  constexpr std::array kWordsForFull = {"currently busy", "backlog limit", "queue is full",
+                                        "overloaded"};
   const int status = head.status;
   if (head.succeeded()) {
     return {.status = status, .cause = "an error in its answer"};
   }
+  const auto is_said = [body](std::string_view words) { return config::contains(body, words); };
+  const bool is_of_account = (status == 401 || status == 402) && !endpoint.api_key.empty();
   return {.code = status >= 400 && status < 500 ? Code::UpstreamRejected : Code::UpstreamError,
           .status = status,
           .retry_after = http::retryAfter(head.headers, std::time(nullptr)),
-          // Any 4xx but 408 and 429 is the request's own fault, wherever it goes.
-          .is_retriable = (status == 408 || status == 429 || status >= 500) &&
-                          head.headers.find("x-should-retry") != "false",
-          .cause = "status " + std::to_string(status)};
+          .is_retriable =
+              is_of_account || (status >= 400 && head.headers.find("x-should-retry") != "false"),
+          .cause = "status " + std::to_string(status),
+          .is_full =
+              status == 529 || (status == 503 && std::ranges::any_of(kWordsForFull, is_said)),
+          .is_of_account = is_of_account};
 }
 
 router::Reply replyIn(router::Api api, const http::Response& response) {

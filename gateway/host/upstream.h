@@ -22,8 +22,9 @@ struct Upstream {
 };
 
 router::UpstreamError errorOf(const http::Failure& failure);
-// For a response that is an error, or turns out to hold one.
-router::UpstreamError errorOf(const http::ResponseHead& head);
+// For a response that is an error, or turns out to hold one. Only a 503 needs its `body`.
+router::UpstreamError errorOf(const http::ResponseHead& head, std::string_view body,
+                              const config::Endpoint& endpoint);
 
 // Parses a complete response, whether or not it is a stream.
 router::Reply replyIn(router::Api api, const http::Response& response);

@@ -17,6 +17,12 @@ constexpr Duration kExhaustedPause = std::chrono::milliseconds(50);
 
 Result<std::unique_ptr<Listener>> Listener::open(EventLoop& loop, const config::HostPort& address,
                                                  OnAccept on_accept) {
+  return bind(address).map([&](Fd socket) {
+    return std::make_unique<Listener>(loop, std::move(socket), std::move(on_accept));
+  });
+}
+
+Result<Fd> Listener::bind(const config::HostPort& address) {
   const auto resolved = resolve(address);
   if (!resolved) {
     return fail(resolved.error());
@@ -26,7 +32,7 @@ Result<std::unique_ptr<Listener>> Listener::open(EventLoop& loop, const config::
     return fail(
         fmt::format("cannot listen on {}: {}", address.text(), describeError(socket.error())));
   }
-  return std::make_unique<Listener>(loop, std::move(*socket), std::move(on_accept));
+  return std::move(*socket);
 }
 
 Listener::Listener(EventLoop& loop, Fd socket, OnAccept on_accept)
@@ -40,7 +46,12 @@ config::HostPort Listener::address() const {
   return localAddress(socket_);
 }
 
-void Listener::acceptWaiting() {
+void Listener::acceptAll() {
+  for (int taken = 0; taken < SOMAXCONN && acceptWaiting(); taken += kAcceptsPerTurn) {
+  }
+}
+
+bool Listener::acceptWaiting() {
   for (int i = 0; i < kAcceptsPerTurn; ++i) {
     auto accepted = acceptFrom(socket_);
     if (accepted) {
@@ -52,8 +63,9 @@ void Listener::acceptWaiting() {
       readable_.cancel();
       retry_.runAfter(kExhaustedPause);
     }
-    return;
+    return false;
   }
+  return true;
 }
 
 } // namespace warmgate::net

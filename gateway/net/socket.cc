@@ -6,6 +6,7 @@
 #include <system_error>
 
 #include <fmt/core.h>
+#include <linux/filter.h>
 #include <netdb.h>
 #include <netinet/in.h>
 #include <netinet/tcp.h>
@@ -95,6 +96,17 @@ Result<Fd, int> acceptFrom(const Fd& listener) {
     return fail(errno);
   }
   return socket;
+}
+
+void ignoreHandshakes(const Fd& listener) {
+  constexpr uint32_t kFlagsOffset = 13; // In the TCP header.
+  constexpr uint32_t kSyn = 0x02;
+  std::array<sock_filter, 4> drop_syn{{BPF_STMT(BPF_LD | BPF_B | BPF_ABS, kFlagsOffset),
+                                       BPF_JUMP(BPF_JMP | BPF_JSET | BPF_K, kSyn, 0, 1),
+                                       BPF_STMT(BPF_RET | BPF_K, 0),
+                                       BPF_STMT(BPF_RET | BPF_K, UINT32_MAX)}};
+  const sock_fprog program{drop_syn.size(), drop_syn.data()};
+  setsockopt(listener.get(), SOL_SOCKET, SO_ATTACH_FILTER, &program, sizeof program);
 }
 
 Result<Fd, int> startConnect(const SocketAddress& address) {

@@ -24,6 +24,8 @@ Result<std::vector<SocketAddress>> resolve(const config::HostPort& address);
 // All sockets are non-blocking, and send without delay. Failures give `errno`.
 Result<Fd, int> listenOn(const SocketAddress& address);
 Result<Fd, int> acceptFrom(const Fd& listener);
+// From now on it ignores new handshakes, whose clients soon try again and are then refused.
+void ignoreHandshakes(const Fd& listener);
 // The connection is ready, or has failed, once the socket is writable.
 Result<Fd, int> startConnect(const SocketAddress& address);
 

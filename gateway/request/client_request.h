@@ -13,7 +13,8 @@ class ClientRequest final : public std::enable_shared_from_this<ClientRequest> {
 public:
   ClientRequest(http::RequestHead head, std::shared_ptr<const ConfigSnapshot> snapshot,
                 const Tenant& tenant, BufferBudget& budget)
-      : head_(std::move(head)), snapshot_(std::move(snapshot)), tenant_(tenant), lease_(budget) {}
+      : head_(std::move(head)), snapshot_(std::move(snapshot)), tenant_(tenant),
+        lease_(std::in_place, budget, tenant.name(), tenant.settings.priority) {}
   // A request that is stored for pre-warms. It outlasts every snapshot, and the router bounds its
   // memory.
   ClientRequest(http::RequestHead head, std::string_view key_name)

@@ -5,6 +5,7 @@
 #include <fmt/core.h>
 
 #include "gateway/request/forwarding.h"
+#include "router/protocol/reply.h"
 
 namespace warmgate::gateway {
 namespace {
@@ -20,9 +21,14 @@ Result<std::string_view, Refusal> holderOf(const OwnerLookup* stored,
                                            const ClientRequest& request) {
   const std::vector<router::Reference>& references = request.parsed.scan.references;
   const size_t of_path = request.stored_id.empty() ? 0 : 1;
+  const size_t files = request.tenant().hasKey() ? request.parsed.scan.file_ids.size() : 0;
   std::string_view holder;
   for (size_t i = 0; stored != nullptr && i < stored->owners.size(); ++i) {
     const std::optional<Owner>& owner = stored->owners[i];
+    if (i == of_path + references.size() + files) {
+      // Sealed state travels with the request, so it is nobody's to protect.
+      return owner && holder.empty() ? std::string_view(owner->endpoint) : holder;
+    }
     // An uploaded file has no owner, and any file serves all endpoints of its account.
     const bool is_file = i >= of_path + references.size();
     const bool needs_owner = !is_file && (i < of_path || !references[i - of_path].may_be_unstored);
@@ -104,6 +110,14 @@ std::shared_ptr<OwnerLookup> ownersToFind(const ClientRequest& request) {
   }
   if (request.tenant().hasKey()) {
     std::ranges::transform(request.parsed.scan.file_ids, std::back_inserter(ids), storedIdOf);
+  }
+  const ConfigSnapshot& snapshot = *request.snapshot();
+  if (const config::Route* route = snapshot.config.findRoute(request.parsed.scan.model);
+      route != nullptr && snapshot.traitsOf(*route).has_several_accounts &&
+      request.parsed.dialect().isGated()) {
+    if (const std::string id = router::lastSealedId(request.parsed.body); !id.empty()) {
+      ids.push_back(storedIdOf(id));
+    }
   }
   return ids.empty() ? nullptr : std::make_shared<OwnerLookup>(std::move(ids));
 }

@@ -15,6 +15,10 @@ struct Destination {
 
 // A lookup for the stored ids that the request names. Null if it names none.
 std::shared_ptr<OwnerLookup> ownersToFind(const ClientRequest& request);
+inline bool namesStoredState(const ClientRequest& request) {
+  const router::ScannedBody& scan = request.parsed.scan;
+  return !request.stored_id.empty() || !scan.references.empty() || !scan.file_ids.empty();
+}
 // `stored` has been looked up, or is null.
 Result<Destination, Refusal> destinationOf(const ClientRequest& request, const OwnerLookup* stored);
 router::Scope scopeOf(const ClientRequest& request, const ConfigSnapshot& snapshot,

@@ -35,6 +35,7 @@ RouteTraits traitsOfRoute(const config::Config& config, const config::Route& rou
   for (const size_t position : route.allEndpoints()) {
     const config::Endpoint& endpoint = config.endpoints[position];
     traits.is_hosted |= endpoint.profile().isHosted();
+    traits.has_several_accounts |= endpoint.isThirdParty() && route.allEndpoints().size() > 1;
     traits.forwards_credential |=
         traits.credentials.includes(endpoint, config::ApiFamily::OpenAi) ||
         traits.credentials.includes(endpoint, config::ApiFamily::Anthropic);

@@ -14,6 +14,7 @@ struct RouteTraits {
   bool is_hosted = false;
   bool forwards_credential = false;
   bool prefers_provider = false;
+  bool has_several_accounts = false; // It has a provider, and another endpoint.
 };
 
 // A config made ready to serve. A call keeps the one that it began with. Only its hosts ever

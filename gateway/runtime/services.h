@@ -32,7 +32,8 @@ std::string_view name(ClusterStatus::State state);
 // What every loop shares. Each part may be used from any thread.
 struct Services {
   Services(const std::shared_ptr<const ConfigSnapshot>& first, journal::Writer& writer,
-           Owners& store, net::EventLoop& timer_loop, SharedRouter::OnEffect on_effect);
+           Owners& store, net::EventLoop& timer_loop, SharedRouter::OnEffect on_effect,
+           std::string inherited_seed = {});
 
   // Ids that are unique across runs. They belong to this run unless `peer_run` names another
   // gateway's.
@@ -49,6 +50,7 @@ struct Services {
   LiveConfig config;
   journal::Writer& journal;
   Owners& owners;
+  const std::string seed; // Of the hashes, outside a cluster. Never print it.
   const router::Hasher hasher;
   BufferBudget buffers; // Before the router, which holds bodies.
   router::ScanMemo scans;

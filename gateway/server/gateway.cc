@@ -11,9 +11,13 @@
 #include "gateway/admin/admin_handler.h"
 #include "gateway/call/call.h"
 #include "gateway/cluster/cluster.h"
-#include "gateway/net/listener.h"
+#include "gateway/net/socket.h"
+#include "gateway/restart/handover.h"
+#include "gateway/restart/protocol.h"
+#include "gateway/restart/takeover.h"
 #include "gateway/runtime/worker.h"
 #include "gateway/server/host_registry.h"
+#include "gateway/server/ports.h"
 #include "gateway/upstream/prewarm_job.h"
 #include "gateway/upstream/slot_copy_job.h"
 
@@ -49,39 +53,46 @@ public:
     }
   }
 
-  Result<void> start(const std::shared_ptr<const ConfigSnapshot>& snapshot, config::Loader load) {
+  Result<void> start(const std::shared_ptr<const ConfigSnapshot>& snapshot, Options options) {
     const config::Config& config = snapshot->config;
     discovery_.configure(config);
     discovery_.awaitFirstResults();
-    if (auto listening = listen(config); !listening) {
-      return listening;
+    restart_command_ = std::move(options.restart_command);
+    if (auto bound = bind(config, options.takes_over); !bound) {
+      return bound;
     }
     auto writer =
         journal::Writer::open({.settings = config.journal,
                                .version = std::string(version()),
-                               .warn = [](std::string_view text) { spdlog::warn("{}", text); }});
+                               .warn = [](std::string_view text) { spdlog::warn("{}", text); },
+                               .takes_over = takeover_.has_value()});
     if (!writer) {
       return fail(writer.error());
     }
     journal_ = std::move(*writer);
 
-    auto owners = Owners::open(config.journal);
+    auto owners = Owners::open(config.journal, takeover_.has_value());
     if (!owners) {
       return fail(owners.error());
     }
     owners_ = std::move(*owners);
-    services_.emplace(snapshot, *journal_, *owners_, control_,
-                      [this](const router::Effect& effect) { dispatch(effect); });
+    services_.emplace(
+        snapshot, *journal_, *owners_, control_,
+        [this](const router::Effect& effect) { dispatch(effect); },
+        takeover_ ? takeover_->seed : "");
     for (size_t i = 0; i < config.workers.value_or(usableCores()); ++i) {
       workers_.emplace_back(i, *services_, Call::make);
     }
     if (config.cluster) {
       joinCluster(*config.cluster);
     }
+    if (!takeover_) {
+      beginAccepting({});
+    }
     registry_.emplace(control_, *services_, discovery_, workers_,
                       [this] { cluster_ ? cluster_->start() : markStarted(); });
     registry_->apply(snapshot);
-    reloader_.emplace(*services_, std::move(load),
+    reloader_.emplace(*services_, std::move(options.load),
                       [this](const auto& next) { registry_->apply(next); });
     history_.emplace(control_, *services_);
     queries_.emplace(control_, *services_);
@@ -89,37 +100,72 @@ public:
     return {};
   }
 
-  void run() override {
+  Result<void> run() override {
     std::vector<std::jthread> threads;
     for (Worker& worker : workers_) {
       threads.emplace_back([&worker] { worker.loop().run(); });
     }
     control_.run();
+    return outcome_;
   }
 
   void stop() override {
-    control_.post([this] { drain(); });
+    control_.post([this] { onSignal(); });
   }
 
   void reload() override {
     control_.post([this] { std::ignore = reloader_->reload(); });
   }
 
-  config::HostPort address() const override { return listener_->address(); }
-  config::HostPort adminAddress() const override { return admin_listener_->address(); }
+  config::HostPort address() const override { return address_; }
+  config::HostPort adminAddress() const override { return admin_address_; }
   net::EventLoop& controlLoop() override { return control_; }
   void waitUntilStarted() const override { services_->started.wait(false); }
 
 private:
-  void drain() {
-    if (services_->draining.exchange(true)) {
-      finish();
-      return;
+  Result<void> bind(const config::Config& config, bool takes_over) {
+    if (takes_over) {
+      auto takeover = Takeover::begin(config);
+      if (!takeover) {
+        return fail(takeover.error());
+      }
+      takeover_ = std::move(*takeover);
+      sockets_ = {std::move(takeover_->applications), std::move(takeover_->admin)};
     }
+    return Ports::bind(config, std::move(sockets_)).map([this](Ports::Sockets sockets) {
+      address_ = net::localAddress(sockets.applications);
+      admin_address_ = net::localAddress(sockets.admin);
+      sockets_ = std::move(sockets);
+    });
+  }
+
+  void onSignal() {
+    if (std::exchange(has_had_signal_, true) || !ports_) {
+      finish();
+    } else if (!services_->draining) {
+      handover_.reset();
+      beginDrain();
+      ports_->closeGently([this] { drainWorkers(); });
+    }
+  }
+
+  void onHandedOver() {
+    control_.post([this] { handover_.reset(); });
+    beginDrain();
+    ports_->leave();
+    admin_.drain([] {});
+    drainWorkers();
+  }
+
+  void beginDrain() {
+    services_->draining = true;
     const Duration limit = services_->config.current()->config.drain;
     spdlog::info("draining for up to {}", describeDuration(limit));
     services_->router.with(&Router::drain);
     drain_deadline_.runAfter(limit);
+  }
+
+  void drainWorkers() {
     for (Worker& worker : workers_) {
       worker.loop().post([this, &worker] {
         worker.server().drain([this] { control_.post([this] { countQuiet(); }); });
@@ -127,20 +173,22 @@ private:
     }
   }
 
-  Result<void> listen(const config::Config& config) {
-    auto listener = net::Listener::open(control_, config.listen,
-                                        [this](net::Fd socket) { handOver(std::move(socket)); });
-    if (!listener) {
-      return fail(listener.error());
+  void beginAccepting(net::Fd restarts) {
+    ports_.emplace(control_, *services_, workers_, admin_, std::move(sockets_));
+    if (restart_command_.empty()) {
+      return;
     }
-    auto admin = net::Listener::open(control_, config.admin_listen,
-                                     [this](net::Fd socket) { adoptAdmin(std::move(socket)); });
-    if (!admin) {
-      return fail(admin.error());
+    const std::string name = restartSocketOf(services_->config.current()->config.journal.dir);
+    auto listener = restarts ? std::move(restarts) : net::LocalChannel::listen(name);
+    if (name.empty() || !listener) {
+      spdlog::warn("it cannot be restarted hot: {}", name.empty()
+                                                         ? "its journal has no folder"
+                                                         : net::describeError(listener.error()));
+      return;
     }
-    listener_ = std::move(*listener);
-    admin_listener_ = std::move(*admin);
-    return {};
+    handover_.emplace(control_, *services_, std::move(*listener),
+                      Handover::Ports{ports_->applications(), ports_->admin()}, restart_command_,
+                      [this] { onHandedOver(); });
   }
 
   void joinCluster(const config::Cluster& settings) {
@@ -155,32 +203,12 @@ private:
   }
 
   void markStarted() {
+    if (std::optional<Takeover> takeover = std::exchange(takeover_, {})) {
+      outcome_ = takeover->complete(*services_);
+      outcome_ ? beginAccepting(std::move(takeover->restarts)) : finish();
+    }
     services_->started = true;
     services_->started.notify_all();
-  }
-
-  // Round robin, since the kernel's own choice can pile a few long-lived connections on one worker.
-  void handOver(net::Fd socket) {
-    const std::shared_ptr<const ConfigSnapshot> snapshot = services_->config.current();
-    const config::Limits& limits = snapshot->config.limits;
-    auto admission =
-        services_->connections.admit(ConnectionLimiter::forApplications(limits), limits);
-    if (!admission) {
-      return;
-    }
-    admission->tls = snapshot->tls;
-    Worker& worker = workers_[accepted_++ % workers_.size()];
-    worker.loop().post([&worker, terms = std::move(*admission),
-                        shared = std::make_shared<net::Fd>(std::move(socket))]() mutable {
-      worker.server().adopt(std::move(*shared), std::move(terms));
-    });
-  }
-
-  void adoptAdmin(net::Fd socket) {
-    const config::Limits limits = services_->config.current()->config.limits;
-    if (auto admission = admin_connections_.admit(ConnectionLimiter::forAdmin(), limits)) {
-      admin_.adopt(std::move(socket), std::move(*admission));
-    }
   }
 
   void dispatch(const router::Effect& next) {
@@ -201,8 +229,7 @@ private:
           }
         },
         [this](const ReportEjection& report) {
-          control_.post(
-              [this, report] { registry_->reportEjection(report.endpoint, report.is_ejected); });
+          control_.post([this, report] { registry_->reportEjection(report); });
         },
         [this](const ReportState& report) { recordState(report); },
         [this](const TakePeerEvents&) { control_.post([this] { cluster_->flush(); }); });
@@ -229,20 +256,19 @@ private:
   }
 
   void finish() {
-    if (!listener_) {
+    if (std::exchange(is_finished_, true)) {
       return;
     }
-    listener_.reset();
     for (Worker& worker : workers_) {
       worker.loop().post([&worker] { worker.stop(); });
     }
+    handover_.reset();
     admin_.closeAll();
     control_.stop();
   }
 
   std::unique_ptr<journal::Writer> journal_;
   std::unique_ptr<Owners> owners_;
-  ConnectionLimiter admin_connections_;
   net::EventLoop control_{net::EventLoop::Timers::Precise};
   std::optional<Services> services_;
   std::deque<Worker> workers_;
@@ -256,23 +282,30 @@ private:
   std::optional<Reloader> reloader_;
   std::optional<History> history_;
   std::optional<JournalQueries> queries_;
+  std::optional<Ports> ports_; // Before the connections that it counts.
   http::Server admin_{control_, [this](http::ServerStream& stream, MonoTime) {
                         return std::make_unique<AdminHandler>(*services_, *reloader_, discovery_,
                                                               *history_, *queries_, stream);
                       }};
-  std::unique_ptr<net::Listener> listener_;
-  std::unique_ptr<net::Listener> admin_listener_;
+  std::optional<Handover> handover_;
+  std::optional<Takeover> takeover_; // Until this process has the ports to itself.
+  std::vector<std::string> restart_command_;
+  Ports::Sockets sockets_; // Until it accepts.
+  config::HostPort address_;
+  config::HostPort admin_address_;
+  Result<void> outcome_;
   net::Event drain_deadline_{control_, [this](short) { finish(); }};
-  size_t accepted_ = 0;
+  bool has_had_signal_ = false;
+  bool is_finished_ = false;
   size_t quiet_ = 0;
 };
 
 } // namespace
 
 Result<std::unique_ptr<Gateway>> Gateway::open(std::shared_ptr<const ConfigSnapshot> snapshot,
-                                               config::Loader load) {
+                                               Options options) {
   auto gateway = std::make_unique<GatewayImpl>();
-  if (const auto started = gateway->start(snapshot, std::move(load)); !started) {
+  if (const auto started = gateway->start(snapshot, std::move(options)); !started) {
     return fail(started.error());
   }
   return std::unique_ptr<Gateway>(std::move(gateway));

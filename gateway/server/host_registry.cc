@@ -158,9 +158,9 @@ void HostRegistry::refreshWorkers(std::function<void()> then) {
   }
 }
 
-void HostRegistry::reportEjection(router::EndpointId endpoint, bool ejected) {
-  if (const auto checker = checkers_.find(endpoint); checker != checkers_.end()) {
-    checker->second.reportEjection(ejected);
+void HostRegistry::reportEjection(const router::effect::ReportEjection& ejection) {
+  if (const auto checker = checkers_.find(ejection.endpoint); checker != checkers_.end()) {
+    checker->second.reportEjection(ejection);
   }
 }
 

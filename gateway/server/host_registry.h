@@ -20,7 +20,7 @@ public:
   // New calls get this snapshot from now on.
   void apply(const std::shared_ptr<const ConfigSnapshot>& snapshot);
   void onDiscovered();
-  void reportEjection(router::EndpointId endpoint, bool ejected);
+  void reportEjection(const router::effect::ReportEjection& ejection);
 
 private:
   // Sets the snapshot's hosts, and returns the members to pass to the router.

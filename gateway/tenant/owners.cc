@@ -3,6 +3,7 @@
 #include <csignal>
 #include <cstring>
 
+#include <fcntl.h>
 #include <openssl/sha.h>
 #include <spdlog/spdlog.h>
 
@@ -53,10 +54,34 @@ Owners::Owners(const config::Journal& settings)
     : path_(settings.dir / "owners.sqlite"),
       retain_seconds_(std::chrono::ceil<std::chrono::seconds>(settings.retain_owners).count()) {}
 
-Result<std::unique_ptr<Owners>> Owners::open(const config::Journal& settings) {
+Owners::Turn::Turn(Owners& owners) : owners_(owners) {
+  if (owners.sharers_ == 0) {
+    return;
+  }
+  if (auto folder = journal::File::open(owners.path_.parent_path(), O_RDONLY)) {
+    folder_.emplace(std::move(*folder)).lock();
+  }
+}
+
+Owners::Turn::~Turn() {
+  if (folder_) {
+    owners_.store_.reset();
+  }
+}
+
+void Owners::addSharer() {
+  ++sharers_;
+  post([this] { store_.reset(); });
+}
+
+Result<std::unique_ptr<Owners>> Owners::open(const config::Journal& settings, bool is_shared) {
   std::unique_ptr<Owners> owners(new Owners(settings));
-  if (const auto opened = owners->openStore(false); !opened && !opened.error().is_disks_fault) {
-    return fail(opened.error().cause + "; moving it away forgets who owns each stored response");
+  owners->sharers_ = is_shared ? 1 : 0;
+  {
+    const Turn turn(*owners);
+    if (const auto opened = owners->openStore(false); !opened && !opened.error().is_disks_fault) {
+      return fail(opened.error().cause + "; moving it away forgets who owns each stored response");
+    }
   }
   net::EventLoop& loop = owners->thread_.emplace().loop();
   owners->is_closed_ = false;
@@ -200,6 +225,7 @@ void Owners::flush() {
   lock.unlock();
 
   writing_since_ = net::now();
+  const Turn turn(*this);
   const Result<void> written =
       rows.empty() ? Result<void>()
                    : openStore(true).map_error(&journal::OpenFailure::cause).and_then([&] {
@@ -229,6 +255,7 @@ void Owners::flush() {
 }
 
 bool Owners::readInto(OwnerLookup& lookup) {
+  const Turn turn(*this);
   if (!openStore(false)) {
     return false;
   }
@@ -246,7 +273,8 @@ bool Owners::readInto(OwnerLookup& lookup) {
 }
 
 void Owners::prune() {
-  const bool has_more = store_ && store_->prune(oldestKept()).value_or(false);
+  const Turn turn(*this);
+  const bool has_more = openStore(false) && store_ && store_->prune(oldestKept()).value_or(false);
   next_prune_->runAfter(has_more ? Duration(1ms) : kPruneInterval);
 }
 

@@ -28,11 +28,15 @@ public:
   };
 
   // Fails only if the file can never be opened. A full disk is retried later.
-  static Result<std::unique_ptr<Owners>> open(const config::Journal& settings);
+  static Result<std::unique_ptr<Owners>> open(const config::Journal& settings,
+                                              bool is_shared = false);
   ~Owners() { close(); }
 
   // Before any other use.
   void setDirectory(Directory& directory) { directory_ = &directory; }
+  // While a process before or after this one runs, they take turns at the file.
+  void addSharer();
+  void removeSharer() { --sharers_; }
   // Writes what is left. No `Done` is called after it.
   void close();
 
@@ -50,6 +54,19 @@ public:
 
 private:
   using Row = OwnerStore::Row;
+
+  // One use of the store. If the file is shared, it has the folder's lock, and closes the store.
+  class Turn {
+  public:
+    explicit Turn(Owners& owners);
+    Turn(const Turn&) = delete;
+    Turn& operator=(const Turn&) = delete;
+    ~Turn();
+
+  private:
+    Owners& owners_;
+    std::optional<journal::File> folder_;
+  };
 
   explicit Owners(const config::Journal& settings);
 
@@ -71,6 +88,7 @@ private:
   std::atomic<bool> is_failing_{false};
   std::atomic<MonoTime> writing_since_{MonoTime::max()};
   std::atomic<size_t> lookups_{0};
+  std::atomic<int> sharers_{0};
 
   std::mutex mutex_;
   // Two generations approximate an LRU cache.

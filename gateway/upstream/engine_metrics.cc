@@ -44,6 +44,8 @@ EngineMetrics EngineMetrics::parse(std::string_view page) {
       add(waiting, sample.value);
     } else if (name == "vllm:prompt_tokens_total" || name == "sglang:prompt_tokens_total") {
       add(metrics.prompt_tokens, sample.value);
+    } else if (name == "vllm:generation_tokens_total" || name == "sglang:generation_tokens_total") {
+      add(metrics.output_tokens, sample.value);
     } else if (name == "sglang:max_total_num_tokens") {
       add(tokens, sample.value);
     } else if (name == "vllm:cache_config_info") {

@@ -13,6 +13,7 @@ struct EngineMetrics {
   std::optional<size_t> worker_tokens; // The cache of one worker behind a Dynamo frontend.
   std::optional<double> started_at;
   std::optional<double> prompt_tokens; // Since `started_at`.
+  std::optional<double> output_tokens;
 
   static EngineMetrics parse(std::string_view page);
 

@@ -2,6 +2,7 @@
 
 #include <spdlog/spdlog.h>
 
+#include "config/base/text.h"
 #include "gateway/upstream/llama_props.h"
 #include "gateway/upstream/model_list.h"
 
@@ -80,7 +81,7 @@ void HealthChecker::onNoResponse(const http::Failure& failure, Step next) {
   } else if (next == &HealthChecker::onMetrics && failure.sent) {
     onMetrics({}); // It has passed its health check, and can serve without them.
   } else {
-    onFailure(failure.cause);
+    onFailure(failure.cause, failure.is_silence ? Trouble::Silence : Trouble::Error);
   }
 }
 
@@ -97,7 +98,7 @@ void HealthChecker::askForModels() {
 }
 
 void HealthChecker::onProps(const http::Response& response) {
-  const auto [slots, marker] = LlamaProps::of(response);
+  const auto [slots, marker, context_tokens] = LlamaProps::of(response);
   props_want_key_ = response.head.status == 401;
   if (response.head.status >= 500 && seen_.slots > 0) {
     onFailure(fmt::format("/props got status {}", response.head.status));
@@ -125,7 +126,10 @@ void HealthChecker::onProps(const http::Response& response) {
     return;
   }
   process_marker_ = marker;
-  seen_ = {.engine = EngineKind::LlamaCpp, .slots = slots, .restarted = true};
+  seen_ = {.engine = EngineKind::LlamaCpp,
+           .slots = slots,
+           .restarted = true,
+           .context_tokens = context_tokens};
   ask(upstream_->post(upstream_->settings.url.rootTarget(kUnknownSlotAction), "{}"),
       &HealthChecker::onSlotAction);
 }
@@ -137,7 +141,9 @@ void HealthChecker::onSlotAction(const http::Response& response) {
 
 void HealthChecker::onModels(const http::Response& response) {
   if (response.head.status >= 500) {
-    onFailure(fmt::format("its health check got status {}", response.head.status));
+    // From 502 up, a proxy or the server itself says that it is out of service.
+    onFailure(fmt::format("its health check got status {}", response.head.status),
+              response.head.status <= 501 ? Trouble::ErrorInList : Trouble::Error);
     return;
   }
   const bool key_refused = response.head.status == 401 && !upstream_->settings.api_key.empty();
@@ -153,6 +159,7 @@ void HealthChecker::onModels(const http::Response& response) {
     seen_.models = list.names;
     host_->status->setModels(list.names);
   }
+  seen_.context_tokens = seen_.slots > 0 ? seen_.context_tokens : list.context_tokens;
   if (detectsEngine() && seen_.slots == 0 && list.names) {
     seen_.engine = list.engine;
   }
@@ -179,6 +186,9 @@ void HealthChecker::onMetrics(const http::Response& response) {
   EngineMetrics metrics = EngineMetrics::parse(response.body);
   seen_.kv = metrics.kv;
   seen_.cache_tokens = metrics.worker_tokens;
+  // Behind a full batch of unstreamed calls, nothing else shows that the engine is alive.
+  seen_.is_working = metrics.kv && metrics.kv->waiting > 0 && metrics_.output_tokens &&
+                     metrics.output_tokens > metrics_.output_tokens;
   // If the metrics cannot show restarts, assume that any outage was one.
   const bool has_sign = metrics.canShowRestarts() && metrics_.canShowRestarts();
   seen_.restarted = seen_.restarted || metrics.showsRestartSince(metrics_) ||
@@ -191,10 +201,12 @@ void HealthChecker::onMetrics(const http::Response& response) {
   report(EndpointState::Up);
 }
 
-void HealthChecker::onFailure(std::string_view cause) {
+void HealthChecker::onFailure(std::string_view cause, Trouble trouble) {
   if (++failures_in_a_row_ < kFailuresToEject && reported_ == EndpointState::Up) {
     probeAgainSoon();
   } else {
+    seen_.may_serve = trouble == Trouble::ErrorInList;
+    seen_.is_frozen = trouble == Trouble::Silence;
     report(EndpointState::Down, cause);
   }
 }
@@ -227,22 +239,27 @@ void HealthChecker::report(EndpointState state, std::string_view cause) {
   seen_.state = state;
   router::HealthReport seen = seen_;
   seen.restarted = up && std::exchange(seen_.restarted, false);
+  seen.is_working = host_->status->takeOutput() || seen.is_working;
+  seen_.may_serve = seen_.is_frozen = seen_.is_working = false;
   services_.router.with(&Router::observe, upstream_->id, seen);
   if (!std::exchange(reported_, state)) {
     on_first_result_();
   }
 }
 
-void HealthChecker::reportEjection(bool ejected) {
+void HealthChecker::reportEjection(const router::effect::ReportEjection& ejection) {
   if (reported_ != EndpointState::Up) {
     return;
   }
-  constexpr std::string_view kCause = "it passes its health check, but its calls fail";
-  host_->status->setTrouble(std::string(ejected ? kCause : ""));
-  if (ejected) {
-    spdlog::warn("endpoint {} is down: {}", host_->settings.name, kCause);
+  const std::string cause = "it passes its health check, but " + ejection.cause;
+  const std::string scope = ejection.model.empty() ? "" : " for " + config::quote(ejection.model);
+  if (ejection.model.empty()) {
+    host_->status->setTrouble(ejection.is_ejected ? cause : "");
+  }
+  if (ejection.is_ejected) {
+    spdlog::warn("endpoint {} is down{}: {}", host_->settings.name, scope, cause);
   } else {
-    spdlog::info("endpoint {} is up again, on trial", host_->settings.name);
+    spdlog::info("endpoint {} is up again{}, on trial", host_->settings.name, scope);
   }
 }
 

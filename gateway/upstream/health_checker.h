@@ -21,7 +21,7 @@ public:
   void update(std::shared_ptr<const Host> host);
   bool hasResult() const { return reported_.has_value(); }
   // Reports that the router's outlier detector has ejected the endpoint, or let it back in.
-  void reportEjection(bool ejected);
+  void reportEjection(const router::effect::ReportEjection& ejection);
 
 private:
   using Step = void (HealthChecker::*)(const http::Response&);
@@ -39,7 +39,8 @@ private:
   void onHealth(const http::Response& response);
   void onMetrics(const http::Response& response);
   void onNoResponse(const http::Failure& failure, Step next);
-  void onFailure(std::string_view cause);
+  enum class Trouble : uint8_t { Error, ErrorInList, Silence };
+  void onFailure(std::string_view cause, Trouble trouble = Trouble::Error);
   void probeAgainSoon();
   Duration intervalIn(journal::EndpointState state) const;
   void report(journal::EndpointState state, std::string_view cause = {});

@@ -13,6 +13,8 @@ LlamaProps LlamaProps::of(const http::Response& response) {
   readJson(response.body, [&props](const JsonField& field) {
     if (field.path == "total_slots") {
       props.slots = std::min(field.count().value_or(0), kMaxSlots);
+    } else if (field.path == "default_generation_settings.n_ctx" && field.count() > 0) {
+      props.context_tokens = field.count();
     } else if (field.path == "media_marker") {
       props.process_marker = field.text;
     }

@@ -12,6 +12,8 @@ struct LlamaProps {
   size_t slots = 0;           // 0 if it is not llama-server's.
   std::string process_marker; // It differs after each restart. Older builds have none.
 
+  std::optional<size_t> context_tokens; // Of one slot.
+
   static LlamaProps of(const http::Response& response);
 };
 

@@ -15,6 +15,11 @@ ModelList ModelList::parse(std::string_view json) {
         names.size() < kMaxModels) {
       names.emplace(field.text);
     }
+    if ((field.path == "data.max_model_len" || field.path == "data.context_length" ||
+         field.path == "data.context_window") &&
+        field.count() > 0) {
+      list.context_tokens = std::max(list.context_tokens, std::optional<size_t>(field.count()));
+    }
     list.may_be_dynamo |= field.path == "data.owned_by" && field.text == "nvidia";
     for (const config::EngineProfile& engine : config::engineProfiles()) {
       const bool is_named = field.path == "data.owned_by" && field.text == engine.name;

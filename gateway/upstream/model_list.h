@@ -11,6 +11,7 @@ namespace warmgate::gateway {
 struct ModelList {
   std::shared_ptr<const router::ModelNames> names;         // Null if it has none.
   config::EngineKind engine = config::EngineKind::Generic; // From `owned_by`.
+  std::optional<size_t> context_tokens;                    // The longest of its models'.
   bool may_be_dynamo = false; // Its frontend is generic, but has the size of a cache in /metrics.
 
   static ModelList parse(std::string_view json);

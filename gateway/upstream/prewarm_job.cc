@@ -9,7 +9,7 @@ namespace {
 
 using journal::Ending;
 
-router::PrewarmResult judge(router::Api api,
+router::PrewarmResult judge(router::Api api, const config::Endpoint& endpoint,
                             const Result<http::Response, http::Failure>& response) {
   if (!response) {
     const router::UpstreamError error = errorOf(response.error());
@@ -19,7 +19,7 @@ router::PrewarmResult judge(router::Api api,
   if (response->head.succeeded() && !reply.is_error) {
     return {Ending::Answered, reply.cost, reply};
   }
-  const router::UpstreamError error = errorOf(response->head);
+  const router::UpstreamError error = errorOf(response->head, response->body, endpoint);
   return {.ended = Ending::Refused,
           .sent = journal::SentRefused{error.code, error.status, reply.error_code},
           .error = error};
@@ -84,14 +84,16 @@ PrewarmJob::PrewarmJob(Worker& worker, router::EndpointId endpoint, router::Warm
 void PrewarmJob::send(const router::PrewarmOrder& order) {
   const router::Leg leg = router::Leg::first(upstream_->settings, order.rewrite.engine,
                                              worker_.services().hasher.of(warm_id_).low);
-  fetch_.emplace(
-      upstream_->pool, prewarmRequest(*upstream_, order, warm_id_, decoder_ ? &leg : nullptr),
-      [this, api = order.request->api](const auto& response) { end(judge(api, response)); });
+  fetch_.emplace(upstream_->pool,
+                 prewarmRequest(*upstream_, order, warm_id_, decoder_ ? &leg : nullptr),
+                 [this, api = order.request->api](const auto& response) {
+                   end(judge(api, upstream_->settings, response));
+                 });
   if (decoder_) {
     decode_.emplace(decoder_->pool, prewarmRequest(*decoder_, order, warm_id_, &leg),
                     [this, api = order.request->api](const auto& response) {
                       // Leave out the error, so that the prefill endpoint is not blamed.
-                      if (const auto result = judge(api, response);
+                      if (const auto result = judge(api, upstream_->settings, response);
                           result.ended != Ending::Answered) {
                         end({result.ended, result.sent});
                       }

@@ -356,6 +356,9 @@ std::string_view encode(const RunOpened& record) {
   if (record.torn_bytes > 0) {
     json.integer("torn_bytes", record.torn_bytes);
   }
+  if (record.took_over) {
+    json.boolean("took_over", true);
+  }
   return json.finish();
 }
 

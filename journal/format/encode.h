@@ -28,6 +28,7 @@ struct RunOpened {
   std::string_view sync;
   OpenWork open;
   uint64_t torn_bytes = 0; // Set aside from the end of the run before.
+  bool took_over = false;  // The run before has not closed, and its open work goes on.
 };
 
 // The run's counts so far let it be verified when its earlier files have been removed.

@@ -104,6 +104,11 @@ Result<bool> File::tryLock() const {
   return fail(describeFailure("lock", path_, errno));
 }
 
+void File::lock() const {
+  while (::flock(fd_, LOCK_EX) != 0 && errno == EINTR) {
+  }
+}
+
 bool File::isLocked() const {
   struct flock whole {
     .l_type = F_RDLCK

@@ -38,6 +38,8 @@ public:
   Result<void> sync() const;
   // False if another holds the lock. It is released on close, and so by a crash too.
   Result<bool> tryLock() const;
+  // Waits for the lock.
+  void lock() const;
   // Whether another holds the lock. Asking does not keep anyone from taking it.
   bool isLocked() const;
 

@@ -24,7 +24,10 @@ BatchWriter::BatchWriter(const WriterOptions& options, Appender& appender, Unsyn
 
 Result<void> BatchWriter::openRun(const Inheritance& inheritance) {
   const RunOpened opened{options_.version, name(options_.settings.sync), inheritance.open,
-                         inheritance.torn_bytes};
+                         inheritance.torn_bytes, inheritance.running.has_value()};
+  if (inheritance.running) {
+    open_.insert(inheritance.running->begin(), inheritance.running->end());
+  }
   return appender_.beginFile(std::string(encode(opened)) + inheritance.drafts).map([&] {
     head_bytes_ = appender_.fileBytes();
     if (inheritance.open.count > 0) {

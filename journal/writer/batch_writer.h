@@ -29,6 +29,8 @@ public:
 
   // Why the last batch was not written whole; empty if it was.
   const std::string& trouble() const { return trouble_; }
+  // For each ticket, the `seq` of its beginning.
+  const std::unordered_map<uint64_t, int64_t>& open() const { return open_; }
   // Records that the queue accepted, but that were dropped later.
   uint64_t rowsLost() const { return lost_; }
   // When the current file should be closed for its age.
@@ -54,8 +56,8 @@ private:
   Unsynced& unsynced_;
   DropNote& note_;
 
-  std::unordered_map<uint64_t, int64_t> open_; // For each ticket, the `seq` of its beginning.
-  std::vector<std::string> config_;            // Its parts, which every file repeats.
+  std::unordered_map<uint64_t, int64_t> open_;
+  std::vector<std::string> config_; // Its parts, which every file repeats.
   Drafts backlog_;
   std::string trouble_;
   uint64_t lost_ = 0;

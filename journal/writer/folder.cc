@@ -66,6 +66,16 @@ Result<Folder, OpenFailure> Folder::lock(const fs::path& dir) {
   return Folder(std::move(*folder), std::move(*lock));
 }
 
+bool Folder::lockAgain(int64_t next_seq) {
+  auto lock = File::open(lockPath(path()), O_RDWR);
+  if (!lock || !lock->tryLock().value_or(false) ||
+      access((path() / fileName(next_seq)).c_str(), F_OK) == 0) {
+    return false;
+  }
+  lock_.emplace(std::move(*lock));
+  return true;
+}
+
 Result<File> Folder::createFile(int64_t seq) const {
   auto file = File::open(path() / fileName(seq), O_WRONLY | O_CREAT | O_EXCL);
   if (!file) {

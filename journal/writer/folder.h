@@ -20,6 +20,11 @@ public:
   static Result<Folder, OpenFailure> lock(const std::filesystem::path& dir);
 
   const std::filesystem::path& path() const { return dir_.path(); }
+  // Lets another process take it.
+  void unlock() { lock_.reset(); }
+  // False if another process has it, or has written the file that would come next.
+  bool lockAgain(int64_t next_seq);
+
   // Creates the file whose first record will carry `seq`.
   Result<File> createFile(int64_t seq) const;
 
@@ -27,7 +32,7 @@ private:
   Folder(File dir, File lock) : dir_(std::move(dir)), lock_(std::move(lock)) {}
 
   File dir_;
-  File lock_;
+  std::optional<File> lock_;
 };
 
 } // namespace warmgate::journal

@@ -4,8 +4,8 @@ namespace warmgate::journal {
 
 Result<void, OpenFailure> Opening::attempt() {
   if (!appender_) {
-    if (auto taken = takeOver(); !taken) {
-      return taken;
+    if (auto found = findEnd(); !found) {
+      return found;
     }
   }
   if (!note_) {
@@ -23,7 +23,14 @@ Result<void, OpenFailure> Opening::attempt() {
   return {};
 }
 
-Result<void, OpenFailure> Opening::takeOver() {
+void Opening::inherit(const Bequest& bequest) {
+  inheritance_ = {.link = bequest.link, .open = {bequest.open.size()}, .running = bequest.open};
+  for (const auto& [ticket, seq] : bequest.open) {
+    inheritance_.open.since_seq = std::min(seq, inheritance_.open.since_seq.value_or(seq));
+  }
+}
+
+Result<void, OpenFailure> Opening::findEnd() {
   auto chain = HashChain::create();
   if (!chain) {
     return fail(OpenFailure{chain.error()});
@@ -35,7 +42,8 @@ Result<void, OpenFailure> Opening::takeOver() {
     }
     folder_.emplace(std::move(*folder));
   }
-  return recover(folder_->path(), *chain, options_.warn).map([&](Inheritance inheritance) {
+  auto end = inheritance_.running ? inheritance_ : recover(folder_->path(), *chain, options_.warn);
+  return std::move(end).map([&](Inheritance inheritance) {
     inheritance_ = std::move(inheritance);
     appender_.emplace(*folder_, unsynced_, std::move(*chain), inheritance_.link, run_);
   });

@@ -8,6 +8,7 @@
 #include "journal/writer/appender.h"
 #include "journal/writer/batch_writer.h"
 #include "journal/writer/folder.h"
+#include "journal/writer/handover.h"
 #include "journal/writer/queue.h"
 #include "journal/writer/recovery.h"
 
@@ -20,7 +21,15 @@ public:
   Opening(const WriterOptions& options, Unsynced& unsynced, std::string_view run)
       : options_(options), unsynced_(unsynced), run_(run) {}
 
+  // Before the first attempt, in place of reading the journal's end.
+  void inherit(const Bequest& bequest);
   Result<void, OpenFailure> attempt();
+  void unlock() {
+    if (folder_) {
+      folder_->unlock();
+    }
+  }
+  bool lockAgain() { return folder_->lockAgain(appender_->link().seq); }
   bool isDone() const { return is_done_; }
   // These two are valid only once `isDone`.
   Appender& appender() { return *appender_; }
@@ -34,7 +43,7 @@ public:
   uint64_t rowsLost() const { return lost_; }
 
 private:
-  Result<void, OpenFailure> takeOver();
+  Result<void, OpenFailure> findEnd();
 
   const WriterOptions& options_;
   Unsynced& unsynced_;

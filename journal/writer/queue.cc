@@ -77,6 +77,12 @@ void Queue::close() {
   work_.notify_one();
 }
 
+void Queue::countDrops(uint64_t count) {
+  const std::lock_guard lock(mutex_);
+  drops_ += count;
+  work_.notify_one();
+}
+
 uint64_t Queue::dropped() const {
   const std::lock_guard lock(mutex_);
   return drops_;

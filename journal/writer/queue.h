@@ -68,6 +68,8 @@ public:
   // Returns once the consumer has finished with all that was pushed before.
   void flush();
   void close();
+  // For drafts that another process has lost.
+  void countDrops(uint64_t count);
   // All drafts ever refused.
   uint64_t dropped() const;
 

@@ -123,7 +123,7 @@ Result<std::optional<std::string>, OpenFailure> mend(const fs::path& path, uint6
   return std::move(end->last_line);
 }
 
-Result<void> closeUnfinished(const Paths& files, Inheritance& inheritance, const Warn& warn) {
+Result<Unfinished> findUnfinished(const Paths& files) {
   const auto head = firstRecordOf(files.back());
   if (!head) {
     return fail(head.error());
@@ -141,7 +141,11 @@ Result<void> closeUnfinished(const Paths& files, Inheritance& inheritance, const
     }
     return true;
   });
-  return read.map([&](uint64_t) {
+  return read.map([&](uint64_t) { return std::move(unfinished); });
+}
+
+Result<void> closeUnfinished(const Paths& files, Inheritance& inheritance, const Warn& warn) {
+  return findUnfinished(files).map([&](const Unfinished& unfinished) {
     inheritance.open = unfinished.open();
     inheritance.drafts += unfinished.endings();
     warn(fmt::format("the last run did not close the journal; calls and pre-warms that it cut off, "
@@ -200,6 +204,17 @@ Result<Inheritance, OpenFailure> recover(const fs::path& dir, HashChain& chain, 
     break;
   }
   return inheritance;
+}
+
+Result<std::string> draftCrashEndings(const fs::path& dir, const std::vector<std::string>& runs) {
+  return listFiles(dir)
+      .and_then([](const Paths& files) {
+        return files.empty() ? fail("the journal has no file") : findUnfinished(files);
+      })
+      .map([&runs](Unfinished unfinished) {
+        unfinished.keepOnly(runs);
+        return unfinished.endings();
+      });
 }
 
 } // namespace warmgate::journal

@@ -31,6 +31,14 @@ void Unfinished::observe(const ParsedRecord& record) {
   }
 }
 
+void Unfinished::keepOnly(const std::vector<std::string>& runs) {
+  const auto is_others = [&runs](const auto& entry) {
+    return std::ranges::count(runs, entry.first.substr(0, entry.first.find('-'))) == 0;
+  };
+  std::erase_if(calls_, is_others);
+  std::erase_if(prewarms_, is_others);
+}
+
 OpenWork Unfinished::open() const {
   OpenWork open;
   const auto count = [&open](int64_t seq) {

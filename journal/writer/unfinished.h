@@ -14,6 +14,8 @@ class Unfinished {
 public:
   void observe(const ParsedRecord& record);
 
+  // Forgets what other runs than these have begun.
+  void keepOnly(const std::vector<std::string>& runs);
   OpenWork open() const;
   std::string endings() const;
 

@@ -34,6 +34,10 @@ constexpr int kArchiverNiceness = 10;
 // How much longer an ending can be than its beginning, with the longest numbers and usual names.
 constexpr size_t kEndingMarginBytes = 2 * kKiB;
 
+// The old process goes on issuing tickets after a hot restart.
+constexpr uint64_t kTicketsLeftToOld = uint64_t{1} << 32;
+constexpr std::string_view kTakenOver = "taken over";
+
 std::string newRunId() {
   std::random_device random;
   return fmt::format("{:08x}{:08x}", random(), random());
@@ -89,14 +93,14 @@ public:
 
   ~Impl() {
     close();
-    if (opening_.isDone()) {
+    if (opening_.isDone() && !forwarder_) {
       opening_.batchWriter().countLateDrops(queue_.dropped() - refusals_seen_);
     }
   }
 
   Result<void> start() {
     if (const auto opened = opening_.attempt(); !opened) {
-      if (isStrict() || !opened.error().is_disks_fault) {
+      if (isStrict() || options_.takes_over || !opened.error().is_disks_fault) {
         return fail(opened.error().cause);
       }
       options_.warn(opened.error().cause +
@@ -109,19 +113,68 @@ public:
     write_thread_ = startThread("journal-write", [this](auto) { writeUntilClosed(); });
     sync_thread_ = startThread(
         "journal-sync", [this](auto) { syncer_.run(kSyncInterval, [this] { return sync(); }); });
-    archive_thread_ = startThread("journal-archive", [this](const std::stop_token& stop) {
-      setpriority(PRIO_PROCESS, gettid(), kArchiverNiceness);
-      archiver_.run(stop);
-    });
+    startArchiver();
+    return {};
+  }
+
+  Result<void> takeOver(std::unique_ptr<Channel> to_old, std::function<void()> on_alone) {
+    auto bequest = Bequest::decode(to_old->receive().value_or(""));
+    if (!bequest) {
+      return fail(bequest.error());
+    }
+    last_ticket_ = bequest->last_ticket + kTicketsLeftToOld;
+    opening_.inherit(*bequest);
+    if (auto started = start(); !started) {
+      opening_.unlock();
+      return started;
+    }
+    to_old->send(kTakenOver);
+    earlier_runs_ = bequest->runs;
+    has_earlier_runs_ = true;
+    receive_thread_ = startThread("journal-receive",
+                                  [this, channel = std::shared_ptr<Channel>(std::move(to_old)),
+                                   left = std::move(*bequest), then = std::move(on_alone)](auto) {
+                                    receiveRecords(*channel, left, queue_, options_);
+                                    has_earlier_runs_ = false;
+                                    then();
+                                  });
+    return {};
+  }
+
+  Result<void> handOver(std::unique_ptr<Channel> to_new) {
+    constexpr std::string_view kDiskFails = "the journal's disk fails or is slow";
+    std::unique_lock lock(write_mutex_, std::defer_lock);
+    const bool is_well =
+        !failing_ && !durability_.hasLapsed() && busy_since_.load() > monoNow() - kSyncTimeout;
+    if (is_well) {
+      archive_thread_ = {};
+      lock.lock();
+    }
+    if (!is_well || !opening_.isDone() || failing_ || !unsynced_.sync()) {
+      to_new->send(fmt::format(R"({{"error":"{}"}})", kDiskFails));
+      return failToHandOver(kDiskFails);
+    }
+    const auto& open = opening_.batchWriter().open();
+    Bequest bequest{opening_.appender().link(),
+                    {open.begin(), open.end()},
+                    last_ticket_,
+                    has_earlier_runs_ ? earlier_runs_ : std::vector<std::string>()};
+    bequest.runs.push_back(run_);
+    opening_.unlock();
+    const bool is_taken = to_new->send(bequest.encode()) && to_new->receive() == kTakenOver;
+    if (!is_taken && lockAgain()) {
+      return failToHandOver("the new process did not take the journal");
+    }
+    forwarder_.emplace(std::move(to_new), options_.warn);
     return {};
   }
 
   void close() {
+    receive_thread_ = {};
     if (write_thread_.joinable()) {
       const std::jthread watchdog = warnUnlessStoppedSoon(
           options_.warn, "the journal's disk stalls; the gateway stops once it answers");
-      archive_thread_.request_stop();
-      archive_thread_.join();
+      archive_thread_ = {};
       durability_.stop();
       syncer_.stop();
       queue_.close();
@@ -169,11 +222,38 @@ public:
   }
 
 private:
+  void startArchiver() {
+    archive_thread_ = startThread("journal-archive", [this](const std::stop_token& stop) {
+      setpriority(PRIO_PROCESS, gettid(), kArchiverNiceness);
+      archiver_.run(stop);
+    });
+  }
+
+  Result<void> failToHandOver(std::string_view cause) {
+    if (!archive_thread_.joinable()) {
+      startArchiver();
+    }
+    return fail(std::string(cause));
+  }
+
+  // A process that is dying may let go of its lock a moment after its connection.
+  bool lockAgain() {
+    constexpr int kTries = 20;
+    for (int tries = 1; !opening_.lockAgain(); ++tries) {
+      if (tries == kTries) {
+        return false;
+      }
+      std::this_thread::sleep_for(kRetryInterval);
+    }
+    return true;
+  }
+
   // False if the journal was closed first.
   bool awaitOpening() {
     Queue::Batch batch;
     for (MonoTime due = monoNow() + kReopenInterval; !opening_.isDone() && !batch.last;) {
       queue_.take(batch, kLinger, kReopenInterval);
+      const std::lock_guard lock(write_mutex_);
       refusals_seen_ += batch.dropped;
       opening_.putOff(batch);
       if (monoNow() >= due || batch.last) {
@@ -197,35 +277,48 @@ private:
                                 counted(stats().rows_dropped, "record")));
       return;
     }
-    BatchWriter& batch_writer = opening_.batchWriter();
     syncer_.request(false);
-    Queue::Batch batch;
-    while (!batch.last) {
+    for (Queue::Batch batch; !batch.last; queue_.finish(batch)) {
       queue_.take(batch, kLinger, patience());
+      const std::lock_guard lock(write_mutex_);
       busy_since_ = monoNow();
       refusals_seen_ += batch.dropped;
-      batch_writer.write(batch);
-      warnIfStalled(busy_since_);
-      publish();
-      failing_ = (isStrict() && !sync()) || !batch_writer.trouble().empty();
-      if (failing_) {
-        durability_.onFailure();
-      }
-      if (!isStrict()) {
-        syncer_.request(batch.is_awaited && !unsynced_.isFailing());
-      }
+      forwarder_ ? forward(batch) : write(batch);
       busy_since_ = MonoTime::max();
-      queue_.finish(batch);
     }
-    batch_writer.closeRun();
+    forwarder_ ? forwarder_->close() : opening_.batchWriter().closeRun();
     publish();
+  }
+
+  void write(Queue::Batch& batch) {
+    opening_.batchWriter().write(batch);
+    warnIfStalled(busy_since_);
+    publish();
+    failing_ = (isStrict() && !sync()) || !opening_.batchWriter().trouble().empty();
+    if (failing_) {
+      durability_.onFailure();
+    }
+    if (!isStrict()) {
+      syncer_.request(batch.is_awaited && !unsynced_.isFailing());
+    }
+  }
+
+  void forward(Queue::Batch& batch) {
+    failing_ = !forwarder_->write(batch);
+    if (failing_) {
+      durability_.onFailure();
+    } else if (monoNow() - busy_since_.load() <= kDurableTimeout) {
+      durability_.onSynced();
+    }
   }
 
   std::optional<Duration> patience() {
     if (failing_) {
       return kRetryInterval;
     }
-    const std::optional<MonoTime> due = opening_.batchWriter().rotationDue();
+    const std::lock_guard lock(write_mutex_);
+    const std::optional<MonoTime> due =
+        forwarder_ ? std::nullopt : opening_.batchWriter().rotationDue();
     return due ? std::optional(*due - monoNow()) : std::nullopt;
   }
 
@@ -279,6 +372,10 @@ private:
   Durability durability_;
   Syncer syncer_;
   Archiver archiver_;
+  std::mutex write_mutex_;             // Held for each batch, so that a handover comes between two.
+  std::optional<Forwarder> forwarder_; // Set once the journal is another process's.
+  std::vector<std::string> earlier_runs_;
+  std::atomic<bool> has_earlier_runs_{false};
   uint64_t refusals_seen_ = 0; // Queue drops that the write thread has seen.
 
   std::atomic<uint64_t> last_ticket_{0};
@@ -290,12 +387,14 @@ private:
   std::jthread write_thread_;
   std::jthread sync_thread_;
   std::jthread archive_thread_;
+  std::jthread receive_thread_;
 };
 
 Result<std::unique_ptr<Writer>> Writer::open(WriterOptions options) {
   options.warn = oneAtATime(std::move(options.warn));
+  const bool takes_over = options.takes_over;
   auto impl = std::make_unique<Impl>(std::move(options));
-  if (const auto started = impl->start(); !started) {
+  if (const auto started = takes_over ? Result<void>() : impl->start(); !started) {
     return fail(started.error());
   }
   return std::unique_ptr<Writer>(new Writer(std::move(impl)));
@@ -354,6 +453,14 @@ void Writer::flush() {
 void Writer::close() {
   impl_->close();
 }
+Result<void> Writer::handOver(std::unique_ptr<Channel> to_new) {
+  return impl_->handOver(std::move(to_new));
+}
+
+Result<void> Writer::takeOver(std::unique_ptr<Channel> to_old, std::function<void()> on_alone) {
+  return impl_->takeOver(std::move(to_old), std::move(on_alone));
+}
+
 bool Writer::isStrict() const {
   return impl_->isStrict();
 }

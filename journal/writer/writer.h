@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <functional>
 #include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
 
@@ -23,6 +24,15 @@ using Warn = std::function<void(std::string_view message)>;
 // most, on any thread, and never after the writer has closed unless by `append` itself.
 using OnSynced = std::function<void(bool synced)>;
 
+// A connection to another process, which carries whole messages. Its calls block.
+class Channel {
+public:
+  virtual ~Channel() = default;
+  virtual bool send(std::string_view message) = 0;
+  // Absent once the other end is gone.
+  virtual std::optional<std::string> receive() = 0;
+};
+
 struct WriterOptions {
   config::Journal settings;
   std::string version; // Warmgate's, for `run_opened`.
@@ -30,6 +40,7 @@ struct WriterOptions {
   // Told when the disk fails, when writing resumes, and of what a crash left. It is called from
   // `open` or from the writer's own threads, one call at a time.
   Warn warn;
+  bool takes_over = false; // If so, records wait in the queue until `Writer::takeOver`.
 };
 
 struct WriterStats {
@@ -71,6 +82,12 @@ public:
   void flush();
   // Writes what is queued and `run_closed`, and syncs. Later records count as dropped.
   void close();
+
+  // The two ends of a hot restart. After a failure, the old process is the writer still.
+  Result<void> handOver(std::unique_ptr<Channel> to_new);
+  // `on_alone` runs on a thread of the writer's once the old process has ended. `close` waits for
+  // that.
+  Result<void> takeOver(std::unique_ptr<Channel> to_old, std::function<void()> on_alone);
 
   bool isStrict() const;
   // Whether responses' ends wait for their records, as long as the disk is well.

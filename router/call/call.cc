@@ -10,6 +10,7 @@ Call::Call(Arrival arrival, std::shared_ptr<Pool> its_pool, std::optional<Endpoi
       dialect(arrival.request->dialect()),
       fingerprint(arrival.request->prompt ? arrival.request->read().fingerprint() : nullptr),
       size(fingerprint ? length() : arrival.request->body.size()),
+      body_bytes(arrival.request->body.size()),
       is_plain_text(fingerprint && arrival.request->read().isPlainText()), pinned(holder),
       pinned_model(holder ? pool->modelAt(*holder) : ""), qos(arrival.qos),
       is_traced(arrival.is_traced), arrived_at(now), request(std::move(arrival.request)) {}
@@ -28,6 +29,7 @@ void Call::forgetAttempt() {
   become<stage::Unassigned>();
   attempt = {};
   ++decision.generation;
+  decision.lost.reset();
   decision.led_as = 0;
   decision.implied_miss = false;
 }

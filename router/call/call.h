@@ -7,12 +7,14 @@
 #include "router/core/outbox.h"
 #include "router/pool/cache_estimate.h"
 #include "router/pool/load_model.h"
+#include "router/pool/outlier_detector.h"
 #include "router/pool/pool.h"
 #include "router/prefix/prompt_set.h"
 
 namespace warmgate::router {
 
 class Call;
+struct ModelLane;
 
 namespace stage {
 
@@ -67,6 +69,9 @@ struct Attempt {
   bool had_permit = false;    // With the gate off, it would have been sent at once.
   Expectation expected;
   LoadShare share;
+  std::shared_ptr<ModelLane> lane;     // Only at a provider.
+  bool is_parked = false;              // It is queued in its lane.
+  OutlierDetector::Question probation; // Set if its endpoint or its lane is on probation.
 
   // Set by the gate.
   std::optional<journal::Unheld> unheld; // Whether it would have hit without its first wait.
@@ -109,12 +114,13 @@ struct RetryHistory {
   // A failure that may have been the body's fault, until another endpoint shows otherwise.
   struct Suspicion {
     EndpointId endpoint = 0;
-    Hash body;
-    MonoTime sent_at;
-    MonoTime failed_at;
+    std::shared_ptr<ModelLane> lane;
+    OutlierDetector::Strike strike;
+    OutlierDetector::Question question;
   };
 
   std::vector<EndpointId> failed_at;
+  bool was_given_up = false;
   std::vector<Suspicion> suspicions;
   Duration lost{};          // In the attempts that failed.
   size_t next_overflow = 0; // The first fallback whose `after` has not yet come up.
@@ -158,6 +164,10 @@ public:
   size_t length() const { return fingerprint ? fingerprint->length() : 0; }
   // These need the request. From `prompt` on, it must be readable.
   const std::string& model() const { return upstreamModel(route(), *request); }
+  std::string_view modelAt(EndpointId at) const {
+    const std::string_view renamed = pinned ? pinned_model : pool->modelAt(at);
+    return renamed.empty() ? request->scan.model : renamed;
+  }
   bool isGated() const {
     return route().prewarm.mode != config::GateMode::Off && dialect.isGated() &&
            !request->hint.off && !request->scan.skips_cache && !request->scan.bypasses_gate;
@@ -172,6 +182,7 @@ public:
   const Dialect& dialect;
   const std::shared_ptr<const Fingerprint> fingerprint; // Null if it is unreadable.
   const size_t size;                                    // Its prompt's length, or else its body's.
+  const size_t body_bytes;
   const bool is_plain_text;
   const std::optional<EndpointId> pinned;
   const std::string_view

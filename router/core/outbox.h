@@ -10,7 +10,7 @@ namespace warmgate::router {
 // What the router has yet to hand to the gateway: effects, and events for the cluster.
 class Outbox {
 public:
-  void add(Effect effect) { effects_.push_back(effect); }
+  void add(Effect effect) { effects_.push_back(std::move(effect)); }
   // The asking call gets its decision as the event's return value, so it needs no wake-up.
   void setAsking(std::optional<CallId> call) { asking_ = call; }
   void wake(WorkerId worker, CallId call) {

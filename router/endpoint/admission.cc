@@ -12,7 +12,7 @@ bool Admission::canSendNow(const Endpoint& endpoint, const Call& call) const {
     // Counting tokens takes no slot, so it need not queue for one.
     return endpoint.isBelowItsLimit();
   }
-  return endpoint.hasPermit() &&
+  return endpoint.hasPermit() && endpoint.laneHasPermit(call) &&
          (endpoint.queue.empty() || precedes(call, *endpoint.queue.next(clock_.now))) &&
          !pairing_.awaitsDecoder(endpoint, call);
 }
@@ -31,6 +31,7 @@ void Admission::assign(Endpoint& endpoint, Call& call) {
   ensure(call.is<stage::Unassigned>());
   const EndpointStatus& status = endpoint.status;
   Attempt& attempt = call.attempt;
+  attempt.lane.reset();
   call.decision.endpoint = endpoint.id;
   call.decision.rewrite.model = call.pinned ? call.pinned_model : call.pool->modelAt(endpoint.id);
   call.min_shared = endpoint.minShared(call);
@@ -39,22 +40,31 @@ void Admission::assign(Endpoint& endpoint, Call& call) {
       endpoint.calls() <
       std::min(endpoint.permits(), status.managesSlots() ? status.report().slots : SIZE_MAX);
   attempt.unheld.reset();
+  endpoint.findLane(call);
+  OutlierDetector& outliers =
+      attempt.lane && !endpoint.outliers.probation() ? attempt.lane->outliers : endpoint.outliers;
+  attempt.probation = outliers.probation() ? outliers.ask() : nullptr;
+  call.decision.withholds_output = outliers.probation() == OutlierDetector::Fault::ErrorAfterOutput;
   attempt.share = {.bytes = call.size - endpoint.tracker.onAssigned(call)};
   endpoint.load.onWaiting(attempt.share);
 }
 
 void Admission::admit(Endpoint& endpoint, Call& call, bool has_permit) {
-  has_permit = has_permit && !pairing_.awaitsDecoder(endpoint, call);
-  AimdLimiter& limiter = endpoint.limiter;
+  endpoint.findLane(call); // A reload may have made the endpoint a provider.
+  has_permit =
+      has_permit && !pairing_.awaitsDecoder(endpoint, call) && endpoint.laneHasPermit(call);
   if (endpoint.status.settings().api_key.empty()) {
-    limiter.onCaller(clock_.now, call.request->caller);
+    endpoint.limiter.onCaller(clock_.now, call.request->caller);
   }
-  if (limiter.isPaused() && limiter.pauseLeft(clock_.now) > queueTimeLeft(call, clock_.now)) {
+  const Duration pause = endpoint.pauseLeft(call);
+  if (pause > std::max(queueTimeLeft(call, clock_.now), Duration::zero())) {
     refuse(endpoint, call, Code::EngineBusy);
     return;
   }
-  const Plan plan =
-      endpoint.status.takesCalls() ? endpoint.gate.plan(call, has_permit) : Plan::pass();
+  // A pre-warm would be sent in spite of its lane's pause.
+  const bool is_gated =
+      endpoint.status.takesCalls() && (!call.attempt.lane || pause == Duration::zero());
+  const Plan plan = is_gated ? endpoint.gate.plan(call, has_permit) : Plan::pass();
   // A gateway that is stopping will not see the endpoint come back.
   const bool is_futile = endpoint.status.isStopping() && !pairing_.canServe(endpoint, call);
   if (plan.holds()) {
@@ -64,7 +74,9 @@ void Admission::admit(Endpoint& endpoint, Call& call, bool has_permit) {
     endpoint.gate.hold(call, plan);
   } else if (has_permit) {
     send(endpoint, call);
-  } else if (waits_.canQueue(call) && !is_futile) {
+  } else if (is_futile) {
+    refuse(endpoint, call, Code::ServerRestarting);
+  } else if (waits_.canQueue(call)) {
     enqueue(endpoint, call);
   } else {
     refuse(endpoint, call, reasonFor(endpoint, call, endpoint.refusalWhenFull()));
@@ -76,6 +88,9 @@ void Admission::admit(Endpoint& endpoint, Call& call, bool has_permit) {
 
 void Admission::withdraw(Endpoint& endpoint, Call& call) {
   --endpoint.running;
+  if (call.attempt.lane) {
+    --call.attempt.lane->running;
+  }
   ++counters_.failed_attempts[static_cast<size_t>(Code::Regrouped)];
   endpoint.gate.onCallGone(call, {.reason = Code::Regrouped});
   endpoint.load.onWaiting(call.attempt.share);
@@ -92,7 +107,11 @@ void Admission::send(Endpoint& endpoint, Call& call) {
   waits_.freePlace(call);
   call.become<stage::Sent>();
   attempt.sent_at = clock_.now;
-  attempt.limiter_round = endpoint.limiter.round();
+  attempt.limiter_round = (attempt.lane ? attempt.lane->limiter : endpoint.limiter).round();
+  if (attempt.lane) {
+    ++attempt.lane->running;
+    attempt.lane->parked.endTurn(call);
+  }
   decision.action = Decision::Action::Send;
   ++decision.generation;
   decision.rewrite = {endpoint.status.engine(), decision.rewrite.model};
@@ -117,7 +136,14 @@ void Admission::send(Endpoint& endpoint, Call& call) {
 }
 
 void Admission::enqueue(Endpoint& endpoint, Call& call) {
+  if (!endpoint.laneHasPermit(call)) {
+    call.attempt.is_parked = true;
+    call.attempt.lane->parked.push(call);
+    waits_.enter(call, Code::UpstreamRateLimit);
+    return;
+  }
   endpoint.queue.push(call);
+  ++endpoint.queued_by_pool[call.pool.get()];
   endpoints_.crowded.insert(endpoint.id);
   waits_.enter(call, reasonFor(endpoint, call, endpoint.queued_for));
   if (endpoint.status.takesCalls()) {
@@ -133,8 +159,13 @@ void Admission::backOff(Endpoint& endpoint, Call& call) {
 void Admission::dequeue(Endpoint& endpoint, Call& call) {
   if (call.is<stage::Backoff>()) {
     --endpoint.backing_off;
+  } else if (std::exchange(call.attempt.is_parked, false)) {
+    call.attempt.lane->parked.erase(call);
   } else {
     endpoint.queue.erase(call);
+    if (--endpoint.queued_by_pool[call.pool.get()] == 0) {
+      endpoint.queued_by_pool.erase(call.pool.get());
+    }
   }
   if (endpoint.queue.empty()) {
     endpoints_.crowded.erase(endpoint.id);
@@ -148,11 +179,12 @@ void Admission::unassign(Endpoint& endpoint, Call& call) {
   endpoint.load.onGone(call.attempt.share);
   endpoint.tracker.onUnassigned(call);
   call.attempt.warmed_to = 0;
+  call.attempt.probation.reset();
 }
 
 void Admission::refuse(Endpoint& endpoint, Call& call, Code code) {
   unassign(endpoint, call);
-  call.decision.come_back_after = endpoint.limiter.pauseLeft(clock_.now);
+  call.decision.come_back_after = endpoint.pauseLeft(call);
   refuse(call, code);
 }
 
@@ -169,9 +201,15 @@ std::vector<Call*> Admission::takeDisplaced(Endpoint& endpoint) {
   while (Call* call = endpoint.gate.holds.takeReleased(nullptr)) {
     displaced.push_back(call);
   }
-  for (Call* call : endpoint.queue.front(clock_.now, endpoint.queue.size())) {
-    dequeue(endpoint, *call);
-    displaced.push_back(call);
+  const auto take_all = [&](const FairQueue& queue) {
+    for (Call* call : queue.front(clock_.now, queue.size())) {
+      dequeue(endpoint, *call);
+      displaced.push_back(call);
+    }
+  };
+  take_all(endpoint.queue);
+  for (const ModelLanes::Lane& lane : endpoint.lanes.watched()) {
+    take_all(lane->parked);
   }
   // The newest is unassigned first, since each call retracts only its own use of the cache.
   std::ranges::sort(displaced, std::greater(), &Call::id);
@@ -212,6 +250,7 @@ void Admission::advance(Endpoint& endpoint) {
       waits_.enter(*call, reasonFor(endpoint, *call, reason));
     }
   }
+  endpoint.gate.releaseWarm();
   handOutPermits(endpoint);
   lifecycle_.reportAndRearm(endpoint);
 }
@@ -220,6 +259,10 @@ void Admission::handOutPermits(Endpoint& endpoint) {
   while (true) {
     const bool has_permit = endpoint.hasPermit();
     Call* queued = has_permit ? pairing_.nextToSend(endpoint, clock_.now) : nullptr;
+    if (Call* parked = has_permit ? endpoint.lanes.nextToUnpark(clock_.now) : nullptr;
+        parked != nullptr && (queued == nullptr || precedes(*parked, *queued))) {
+      queued = parked;
+    }
     if (endpoint.warmup.runNext(has_permit) ||
         (has_permit && endpoint.gate.jobs.grantPermit(queued))) {
       continue;

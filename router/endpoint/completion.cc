@@ -12,6 +12,13 @@ void openGateBehind(Endpoint& endpoint, Call& call) {
 } // namespace
 
 void Completion::onPrefilled(Endpoint& endpoint, Call& call) {
+  const Attempt& attempt = call.attempt;
+  endpoint.paceOf(call).onHeard(clock_.now);
+  endpoint.paceOf(call).onAnswer(true, attempt.share.bytesToAnswer(), clock_.now - attempt.sent_at);
+  // A long stream must not keep a sound endpoint on probation.
+  if (attempt.probation && !call.decision.withholds_output) {
+    onSuccess(endpoint, attempt.lane.get(), call);
+  }
   endpoint.load.onAnswered(call.attempt.share, call.fingerprint != nullptr);
   openGateBehind(endpoint, call);
 }
@@ -28,22 +35,42 @@ void Completion::remove(Endpoint& endpoint, Call& call, const Outcome& outcome) 
   waits_.freePlace(call);
 }
 
-void Completion::returnPermit(Endpoint& endpoint, const Call& call, uint64_t limiter_round,
-                              const Outcome& outcome) {
+void Completion::onSuccess(Endpoint& endpoint, ModelLane* lane, const Call& call) {
+  endpoint.status.onServed();
+  if (endpoint.outliers.wasEjectedBefore(call.attempt.sent_at)) {
+    lifecycle_.readmit(endpoint, nullptr);
+  }
+  endpoint.outliers.onSuccess(clock_.now);
+  if (lane == nullptr) {
+    return;
+  }
+  if (lane->outliers.wasEjectedBefore(call.attempt.sent_at)) {
+    lifecycle_.readmit(endpoint, lane);
+  }
+  lane->outliers.onSuccess(clock_.now);
+}
+
+void Completion::returnPermit(Endpoint& endpoint, const ModelLanes::Lane& lane, const Call& call,
+                              uint64_t limiter_round, const Outcome& outcome) {
   if (!outcome.reason) {
-    endpoint.limiter.onSuccess(limiter_round, endpoint.status.settings().max_in_flight);
-    if (endpoint.outliers.wasEjectedBefore(call.attempt.sent_at)) {
-      lifecycle_.readmit(endpoint);
-    }
-    endpoint.outliers.onSuccess(clock_.now);
-  } else if (outcome.error && outcome.error->isRateLimit()) {
-    lifecycle_.onRateLimited(endpoint, limiter_round, *outcome.error);
+    (lane ? lane->limiter : endpoint.limiter)
+        .onSuccess(limiter_round, endpoint.status.settings().max_in_flight);
+    onSuccess(endpoint, lane.get(), call);
+  } else if (outcome.error && outcome.error->isBackpressure()) {
+    lifecycle_.onBackpressure(endpoint, lane, limiter_round, *outcome.error,
+                              call.pool->hasAlternatives());
+  }
+  if (!outcome.reason || (outcome.error && outcome.error->status >= 400)) {
+    (lane ? lane->pace : endpoint.pace).onHeard(clock_.now);
+  }
+  if (lane) {
+    --lane->running;
   }
   ensure(endpoint.running-- > 0);
 }
 
 void Completion::onAttemptEnded(Endpoint& endpoint, Call& call, const Outcome& outcome) {
-  returnPermit(endpoint, call, call.attempt.limiter_round, outcome);
+  returnPermit(endpoint, call.attempt.lane, call, call.attempt.limiter_round, outcome);
   endpoint.load.onGone(call.attempt.share, outcome.reason ? nullptr : outcome.reply);
   std::optional<Reply> reply;
   if (outcome.reply != nullptr) {
@@ -54,6 +81,8 @@ void Completion::onAttemptEnded(Endpoint& endpoint, Call& call, const Outcome& o
   }
   // An unstreamed call shows its prefill only by its end.
   if (!call.attempt.is_prefilled && !outcome.reason) {
+    endpoint.paceOf(call).onAnswer(false, call.attempt.share.bytesToAnswer(),
+                                   clock_.now - call.attempt.sent_at);
     openGateBehind(endpoint, call);
   }
   endpoint.gate.onCallGone(call, {outcome.reason, reply ? &*reply : nullptr});
@@ -76,8 +105,20 @@ bool Completion::countHits(Endpoint& endpoint, const Call& call, const journal::
 }
 
 bool Completion::onPrewarmEnded(Endpoint& endpoint, WarmerId id, const PrewarmResult& result) {
-  if (result.error && result.error->isRateLimit()) {
-    lifecycle_.onRateLimited(endpoint, endpoint.limiter.round(), *result.error);
+  const Warmer& prewarm = endpoint.gate.warmers.at(id);
+  if (result.error && result.error->isBackpressure()) {
+    const Request& request = *prewarm.request;
+    const std::string_view renamed = prewarm.as<kind::Prewarm>()->pool->modelAt(endpoint.id);
+    const ModelLanes::Lane lane =
+        endpoint.status.settings().isThirdParty()
+            ? endpoint.lanes.findOrAdd(renamed.empty() ? request.scan.model : renamed,
+                                       endpoint.status.accountOf(request))
+            : nullptr;
+    lifecycle_.onBackpressure(endpoint, lane, (lane ? lane->limiter : endpoint.limiter).round(),
+                              *result.error, false);
+  }
+  if (result.ended == journal::Ending::Answered || (result.error && result.error->status >= 400)) {
+    endpoint.pace.onHeard(clock_.now);
   }
   if (result.ended != journal::Ending::Answered) {
     endpoint.warmup.onPrewarmFailed(id);

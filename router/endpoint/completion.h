@@ -13,19 +13,20 @@ public:
         lifecycle_(lifecycle) {}
 
   // The endpoint has computed the call's prompt.
-  static void onPrefilled(Endpoint& endpoint, Call& call);
+  void onPrefilled(Endpoint& endpoint, Call& call);
   // The call has ended, or its attempt has, or its prefill leg.
   void remove(Endpoint& endpoint, Call& call, const Outcome& outcome);
   void onDecodeEnded(Endpoint& decoder, const Call& call, const Outcome& outcome) {
-    returnPermit(decoder, call, call.attempt.decoder_limiter_round, outcome);
+    returnPermit(decoder, nullptr, call, call.attempt.decoder_limiter_round, outcome);
   }
   // Whether the pre-warm's cost was recorded on its sender's wait.
   bool onPrewarmEnded(Endpoint& endpoint, WarmerId id, const PrewarmResult& result);
 
 private:
   void onAttemptEnded(Endpoint& endpoint, Call& call, const Outcome& outcome);
-  void returnPermit(Endpoint& endpoint, const Call& call, uint64_t limiter_round,
-                    const Outcome& outcome);
+  void onSuccess(Endpoint& endpoint, ModelLane* lane, const Call& call);
+  void returnPermit(Endpoint& endpoint, const ModelLanes::Lane& lane, const Call& call,
+                    uint64_t limiter_round, const Outcome& outcome);
   // True if it is an implied miss.
   bool countHits(Endpoint& endpoint, const Call& call, const journal::Usage& usage);
 

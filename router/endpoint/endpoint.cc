@@ -15,10 +15,62 @@ EndpointState Endpoint::state() const {
   if (status.isDraining()) {
     return EndpointState::Draining;
   }
-  if (outliers.isEjected()) {
+  if (outliers.isEjected() || status.isDoubtful()) {
     return EndpointState::Down;
   }
-  return warmup.isWarming() ? EndpointState::Warming : status.report().state;
+  if (warmup.isWarming()) {
+    return EndpointState::Warming;
+  }
+  return status.isUp() ? EndpointState::Up : status.report().state;
+}
+
+const ModelLane* Endpoint::laneOf(const Call& call) const {
+  if (!status.settings().isThirdParty()) {
+    return nullptr;
+  }
+  return lanes.find(call.modelAt(id), status.accountOf(*call.request));
+}
+
+void Endpoint::findLane(Call& call) {
+  if (status.settings().isThirdParty() && !call.attempt.lane) {
+    call.attempt.lane = lanes.findOrAdd(call.modelAt(id), status.accountOf(*call.request));
+  }
+}
+
+bool Endpoint::isSuspectFor(const Call& call) const {
+  const ModelLane* lane = laneOf(call);
+  return isSuspect() || (lane != nullptr && lane->isSuspect());
+}
+
+bool Endpoint::isFitFor(const Call& call) const {
+  const ModelLane* lane = laneOf(call);
+  return isFit() && (lane == nullptr || !(lane->isSuspect() || lane->limiter.isPaused()));
+}
+
+bool Endpoint::isNarrowedFor(const Call& call) const {
+  const ModelLane* lane = laneOf(call);
+  return (lane != nullptr ? lane->limiter : limiter).isNarrowed();
+}
+
+bool Endpoint::laneHasPermit(const Call& call) const {
+  const ModelLane* lane = laneOf(call);
+  return lane == nullptr || lane->hasPermit();
+}
+
+Duration Endpoint::pauseLeft(const Call& call) const {
+  const ModelLane* lane = laneOf(call);
+  return (lane != nullptr ? lane->limiter : limiter).pauseLeft(view.clock.now);
+}
+
+size_t Endpoint::contextFor(const Call& call) const {
+  const std::optional<size_t>& context = status.report().context_tokens;
+  if (!context || !call.fingerprint) {
+    return SIZE_MAX;
+  }
+  // A quarter more, since the count of tokens is a guess.
+  const auto prompt = static_cast<size_t>(rates.tokensIn(call.size, &call.prompt()));
+  const size_t needed = prompt + prompt / 4 + call.request->scan.max_output_tokens.value_or(0);
+  return needed > *context ? *context : SIZE_MAX;
 }
 
 Code Endpoint::waitReason() const {
@@ -56,7 +108,7 @@ EndpointLoad Endpoint::stats() const {
           .running = running,
           .waiting = waiting(),
           .prewarms = gate.jobs.prewarmsInFlight(),
-          .permits = permits(),
+          .permits = lanes.fewestPermits(permits()),
           .cache_tokens =
               capacity ? std::optional<size_t>(rates.tokensIn(*capacity)) : std::nullopt,
           .kv_usage = memory ? std::optional(memory->usage) : std::nullopt,

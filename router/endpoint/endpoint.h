@@ -1,7 +1,9 @@
 #pragma once
 
 #include "router/endpoint/cache_tracker.h"
+#include "router/endpoint/model_lanes.h"
 #include "router/pool/aimd_limiter.h"
+#include "router/pool/answer_pace.h"
 #include "router/pool/hit_counter.h"
 #include "router/pool/kv_ceiling.h"
 #include "router/pool/outlier_detector.h"
@@ -31,9 +33,25 @@ struct Endpoint {
   Endpoint(EndpointId its_id, const Shared& shared);
 
   journal::EndpointState state() const;
-  // It takes calls, and is neither ejected nor paused.
-  bool isFit() const { return status.takesCalls() && !outliers.isEjected() && !limiter.isPaused(); }
-  size_t waiting() const { return queue.size() + gate.holds.size() + backing_off; }
+  // Calls should come here only if they have nowhere else to go.
+  bool isSuspect() const { return outliers.isSuspect() || pace.is_overdue || status.isDoubtful(); }
+  bool isFit() const { return status.takesCalls() && !isSuspect() && !limiter.isPaused(); }
+
+  // The same questions for one call, which at a provider go by its lane too.
+  const ModelLane* laneOf(const Call& call) const;
+  void findLane(Call& call);
+  AnswerPace& paceOf(const Call& call) {
+    return call.attempt.lane ? call.attempt.lane->pace : pace;
+  }
+  bool isSuspectFor(const Call& call) const;
+  bool isFitFor(const Call& call) const;
+  bool isNarrowedFor(const Call& call) const;
+  bool laneHasPermit(const Call& call) const;
+  Duration pauseLeft(const Call& call) const;
+  // The length of its context if the call may need more, and otherwise `SIZE_MAX`.
+  size_t contextFor(const Call& call) const;
+
+  size_t waiting() const { return queue.size() + gate.holds.size() + backing_off + lanes.parked(); }
   size_t calls() const { return running + waiting(); }
   // A request for a lease keeps a permit for its sender.
   size_t inFlight() const {
@@ -58,6 +76,8 @@ struct Endpoint {
   EndpointStatus status;
   OutlierDetector outliers;
   AimdLimiter limiter;
+  ModelLanes lanes;
+  AnswerPace pace;
   KvCeiling kv;
   Rates rates;
   CacheEstimate cache;
@@ -71,6 +91,7 @@ struct Endpoint {
   Renewals renewals;
   FairQueue queue;
   journal::Code queued_for = journal::Code::EngineLoading; // The queued calls' wait reason.
+  std::map<const Pool*, size_t> queued_by_pool;
   size_t running = 0;
   size_t backing_off = 0;
   Timer timer;

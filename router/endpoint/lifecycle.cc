@@ -49,6 +49,9 @@ void Lifecycle::replaceStrategy(Endpoint& endpoint) {
 void Lifecycle::observe(Endpoint& endpoint, const HealthReport& report) {
   const EndpointStatus::Change change = endpoint.status.observe(report);
   endpoint.kv.observe(report.kv, endpoint.inFlight());
+  if (report.is_working) {
+    endpoint.pace.onHeard(clock_.now);
+  }
   if (change.has_new_cache) {
     replaceStrategy(endpoint);
     endpoint.tracker.onRestart();
@@ -85,22 +88,36 @@ void Lifecycle::setDraining(Endpoint& endpoint, bool draining) {
   }
 }
 
-void Lifecycle::eject(Endpoint& endpoint) {
-  endpoint.outliers.eject(clock_.now);
-  endpoint.warmup.clear();
-  displace(endpoint);
-  outbox_.add(effect::ReportEjection{endpoint.id, true});
+void Lifecycle::eject(Endpoint& endpoint, ModelLane* lane, const OutlierDetector::Strike& last) {
+  (lane != nullptr ? lane->outliers : endpoint.outliers).eject(clock_.now, last.fault);
+  if (lane == nullptr) {
+    endpoint.warmup.clear();
+    releaseHeld(endpoint);
+  }
+  endpoints_.displacing.push_back(endpoint.id);
+  outbox_.add(
+      effect::ReportEjection{endpoint.id, true, last.cause, lane != nullptr ? lane->model : ""});
 }
 
-void Lifecycle::readmit(Endpoint& endpoint) {
-  endpoint.outliers.readmit();
-  outbox_.add(effect::ReportEjection{endpoint.id, false});
+void Lifecycle::readmit(Endpoint& endpoint, ModelLane* lane) {
+  (lane != nullptr ? lane->outliers : endpoint.outliers).readmit();
+  outbox_.add(effect::ReportEjection{endpoint.id, false, "", lane != nullptr ? lane->model : ""});
 }
 
-void Lifecycle::onRateLimited(Endpoint& endpoint, uint64_t round, const UpstreamError& error) {
-  const bool was_paused = endpoint.limiter.isPaused();
-  endpoint.limiter.onRateLimited(clock_.now, round, endpoint.inFlight(), error.retry_after);
-  if (endpoint.limiter.isPaused() && (!was_paused || endpoint.gate.holds.size() > 0)) {
+void Lifecycle::onBackpressure(Endpoint& endpoint, const ModelLanes::Lane& lane, uint64_t round,
+                               const UpstreamError& error, bool has_siblings) {
+  constexpr Duration kRest = std::chrono::seconds(1);
+  if (lane && !endpoint.lanes.watch(lane)) {
+    return;
+  }
+  AimdLimiter& limiter = lane ? lane->limiter : endpoint.limiter;
+  const size_t in_flight = lane ? std::max<size_t>(lane->running, 1) : endpoint.inFlight();
+  const bool was_paused = limiter.isPaused();
+  // One that refuses even a single request would still draw calls, since it is always idle.
+  const bool needs_rest = has_siblings && limiter.isNarrowest() && in_flight == 1;
+  limiter.onRateLimited(clock_.now, round, in_flight,
+                        needs_rest ? error.retry_after.value_or(kRest) : error.retry_after);
+  if (limiter.isPaused() && (!was_paused || endpoint.gate.holds.size() > 0)) {
     endpoints_.displacing.push_back(endpoint.id);
   }
 }
@@ -108,7 +125,13 @@ void Lifecycle::onRateLimited(Endpoint& endpoint, uint64_t round, const Upstream
 void Lifecycle::onDeadline(Endpoint& endpoint) {
   endpoint.limiter.advanceTo(clock_.now);
   if (clock_.hasReached(endpoint.outliers.returnsAt())) {
-    readmit(endpoint);
+    readmit(endpoint, nullptr);
+  }
+  for (const ModelLanes::Lane& lane : endpoint.lanes.watched()) {
+    lane->limiter.advanceTo(clock_.now);
+    if (clock_.hasReached(lane->outliers.returnsAt())) {
+      readmit(endpoint, lane.get());
+    }
   }
   endpoint.warmup.onDeadline(endpoint.isFit());
   // A renewal that waited could come after the lapse, and pay for the whole prefix.
@@ -134,9 +157,13 @@ void Lifecycle::reportAndRearm(Endpoint& endpoint) {
   if (const auto report = endpoint.status.takeReport(endpoint.id, endpoint.state())) {
     outbox_.add(*report);
   }
-  const std::optional<MonoTime> next =
-      earlier(earlier(endpoint.limiter.nextChange(), endpoint.outliers.returnsAt()),
-              earlier(endpoint.renewals.nextDue(), endpoint.warmup.nextDeadline(endpoint.isFit())));
+  endpoint.lanes.forgetUntroubled();
+  std::optional<MonoTime> next;
+  for (const std::optional<MonoTime> due :
+       {endpoint.limiter.nextChange(), endpoint.outliers.returnsAt(), endpoint.lanes.nextChange(),
+        endpoint.renewals.nextDue(), endpoint.warmup.nextDeadline(endpoint.isFit())}) {
+    next = earlier(next, due);
+  }
   if (!next) {
     endpoint.timer.reset();
   } else if (!endpoint.timer || endpoint.timer->at() != *next) {

@@ -15,9 +15,11 @@ public:
   // The role lasts until the config changes it. Running calls are not affected.
   void setRole(Endpoint& endpoint, config::Role role);
   void setDraining(Endpoint& endpoint, bool draining);
-  void eject(Endpoint& endpoint);
-  void readmit(Endpoint& endpoint);
-  void onRateLimited(Endpoint& endpoint, uint64_t round, const UpstreamError& error);
+  // These three concern only the lane, if there is one.
+  void eject(Endpoint& endpoint, ModelLane* lane, const OutlierDetector::Strike& last);
+  void readmit(Endpoint& endpoint, ModelLane* lane);
+  void onBackpressure(Endpoint& endpoint, const ModelLanes::Lane& lane, uint64_t round,
+                      const UpstreamError& error, bool has_siblings);
   void onDeadline(Endpoint& endpoint);
   static void releaseHeld(Endpoint& endpoint);
   // Releases its held calls, and asks the scheduler to place its waiting calls again.

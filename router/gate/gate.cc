@@ -165,6 +165,33 @@ void Gate::onWarmerDeadline(WarmerId id) {
   }
 }
 
+void Gate::releaseWarm() {
+  for (const std::shared_ptr<const Fingerprint>& warmed : holds.takeWarmed()) {
+    for (const WarmerId id : warmers.ids()) {
+      Warmer& warmer = warmers.at(id);
+      const size_t common = warmer.request && !warmer.is_settling && !warmer.isLeaseRequest()
+                                ? warmed->commonLength(*warmer.prompt().fingerprint())
+                                : 0;
+      if (common == 0) {
+        continue;
+      }
+      std::vector<Call*> warm;
+      for (const auto& [call_id, call] : warmer.waiters) {
+        const size_t awaited = call->fingerprint->lastBlockWithin(call->held().length).end;
+        if (common >= awaited && strategy_->warmLength(*call) >= awaited) {
+          warm.push_back(call);
+        }
+      }
+      for (Call* call : warm) {
+        holds.letPass(*call);
+      }
+      if (!warm.empty()) {
+        jobs.onWaiterLeft(warmer, true);
+      }
+    }
+  }
+}
+
 void Gate::onCallSent(Call& call) {
   holds.unlist(call);
   if (!call.dialect.isGated()) {
@@ -198,7 +225,7 @@ std::optional<Renewable> Gate::onCallPrefilled(Call& call) {
     holds.onAnswered(*led);
   } else if (call.length() >= kBlockBytes) {
     leases.endLease(call, Ending::Answered);
-    view_.index.recordWarm(*call.fingerprint, call.length(), view_.endpoint, view_.clock.now);
+    holds.onWarm(call.fingerprint, call.length());
   }
   const bool renews = call.route().prewarm.renew && !exemption(call, view_.status) &&
                       call.request->isWorthKeeping();

@@ -30,6 +30,8 @@ public:
   void onHoldExpired(Call& call);
   // For any warmer but a request for a lease.
   void onWarmerDeadline(WarmerId id);
+  // Lets go the calls whose prefix another request than their warmer has made warm.
+  void releaseWarm();
 
   Warmers warmers;
   Holds holds;

@@ -73,6 +73,21 @@ void Holds::expire(Call& call) {
   letGo(call);
 }
 
+void Holds::letPass(Call& call) {
+  detach(call, Ending::Abandoned);
+  letGo(call);
+}
+
+void Holds::onWarm(const std::shared_ptr<const Fingerprint>& prompt, size_t length) {
+  if (length < kBlockBytes) {
+    return;
+  }
+  view_.index.recordWarm(*prompt, length, view_.endpoint, view_.clock.now);
+  if (held_ > 0) {
+    warmed_.push_back(prompt);
+  }
+}
+
 void Holds::release(Warmer& warmer, Ending ending) {
   constexpr int kMaxFailedWarmers = 2;
   const auto* lead = warmer.as<kind::Lead>();
@@ -111,8 +126,7 @@ void Holds::onAnswered(Warmer& warmer) {
     warmers_.setTimeout(warmer, delay);
     return;
   }
-  view_.index.recordWarm(*warmer.prompt().fingerprint(), warmer.length, view_.endpoint,
-                         view_.clock.now);
+  onWarm(warmer.prompt().fingerprint(), warmer.length);
   end(warmer, Ending::Answered);
 }
 

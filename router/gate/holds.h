@@ -18,6 +18,8 @@ public:
   void detach(Call& call, journal::Ending ending);
   // The call's wait has timed out, and it will not be held again.
   void expire(Call& call);
+  // Its prefix has become warm without its warmer.
+  void letPass(Call& call);
   // Releases all the warmer's waiters.
   void release(Warmer& warmer, journal::Ending ending);
   // Releases them, and erases the warmer.
@@ -32,6 +34,11 @@ public:
 
   // The first released call. Null if there is none, or if `queued` precedes it.
   Call* takeReleased(const Call* queued);
+  // The prompts that have become warm since the last look, while any call was held.
+  std::vector<std::shared_ptr<const Fingerprint>> takeWarmed() {
+    return std::exchange(warmed_, {});
+  }
+  void onWarm(const std::shared_ptr<const Fingerprint>& prompt, size_t length);
   size_t size() const { return held_; }
 
 private:
@@ -44,6 +51,7 @@ private:
   WaitRegistry& waits_;
   PromptSet<Call> waiting_;
   std::map<std::pair<int, CallId>, Call*> released_; // By falling priority, and then arrival.
+  std::vector<std::shared_ptr<const Fingerprint>> warmed_;
   size_t held_ = 0;
 };
 

@@ -82,7 +82,8 @@ bool WarmerJobs::grantPermit(const Call* queued) {
 }
 
 WarmerId WarmerJobs::runInBackground(BackgroundPrewarm order) {
-  if (warmers_.joinable().nearest(order.prefix()).common == order.length) {
+  const bool is_probe = order.cause == journal::PrewarmCause::Probe;
+  if (!is_probe && warmers_.joinable().nearest(order.prefix()).common == order.length) {
     return 0;
   }
   Warmer& prewarm = warmers_.create(kind::Prewarm{.pool = std::move(order.pool),
@@ -93,7 +94,17 @@ WarmerId WarmerJobs::runInBackground(BackgroundPrewarm order) {
                                     order.sender, order.worker);
   warmers_.list(prewarm, std::move(order.request), order.length);
   start(prewarm);
+  if (is_probe) {
+    warmers_.unlist(prewarm);
+  }
   return prewarm.id;
+}
+
+void WarmerJobs::cancel(WarmerId id) {
+  Warmer& prewarm = warmers_.at(id);
+  holds_.release(prewarm, Ending::Abandoned);
+  prewarm.as<kind::Prewarm>()->outlives_waiters = false;
+  onWaiterLeft(prewarm, false);
 }
 
 void WarmerJobs::start(Warmer& prewarm) {
@@ -102,7 +113,9 @@ void WarmerJobs::start(Warmer& prewarm) {
          PrewarmStage::NeedsPermit);
   prewarm.started_at = view_.clock.now;
   prewarm.strategy_epoch = strategy_.epoch;
-  leases_.publishStart(prewarm);
+  if (prewarm.as<kind::Prewarm>()->cause != journal::PrewarmCause::Probe) {
+    leases_.publishStart(prewarm);
+  }
   if (std::optional<SlotCopy> rescue = strategy_->onPrewarmSent(prewarm)) {
     orderCopy(std::move(*rescue), prewarm.sender, prewarm.worker);
   }

@@ -22,8 +22,11 @@ public:
   void onWaiterLeft(Warmer& warmer, bool timed_out);
   // Gives a permit to a pre-warm that needs one, unless `queued` has a higher priority.
   bool grantPermit(const Call* queued);
-  // It takes a permit at once. Returns 0 if a warmer on its way covers the prefix already.
+  // It takes a permit at once. Returns 0 if a warmer on its way covers the prefix already,
+  // unless it is a probe.
   WarmerId runInBackground(BackgroundPrewarm order);
+  // Calls off a pre-warm, and lets its waiters go.
+  void cancel(WarmerId id);
   Warmer& orderCopy(SlotCopy copy, CallId sender, WorkerId worker);
   // Releases all waiters, and erases each warmer unless the gateway will still report its end.
   void abandonAll();

@@ -94,7 +94,7 @@ Estimate CostModel::predict(Endpoint& endpoint, size_t cached, const Wait& wait)
   const double prefill = static_cast<double>(call_.size - cached) * first.slope;
   const auto calls = static_cast<double>(wait.calls);
   const double for_permit = static_cast<double>(wait.ends) * load.microsBetweenEnds() +
-                            static_cast<double>(endpoint.limiter.pauseLeft(now_).count());
+                            static_cast<double>(endpoint.pauseLeft(call_).count());
   // Stale samples must not refuse calls, or no fresh samples would ever come.
   const bool needs_sample =
       wait.ends == 0 && !load.awaitsFirstToken() && load.latency().first_token.isStale(now_);

@@ -64,7 +64,7 @@ Endpoint* Placement::fallbackFor(const Call& call, const Endpoint* own, bool too
     // Without `after`, a fallback is for outages and not for load.
     const bool is_wanted = too_slow ? fallback.after.has_value()
                                     : !own_takes_calls || shouldLeave(*own, fallback, call);
-    if (is_wanted && spare.isFit() && admission_.canSendOrQueue(spare, call)) {
+    if (is_wanted && spare.isFitFor(call) && admission_.canSendOrQueue(spare, call)) {
       return &spare;
     }
     const bool is_better = last_resort == nullptr
@@ -77,8 +77,8 @@ Endpoint* Placement::fallbackFor(const Call& call, const Endpoint* own, bool too
 
 bool Placement::shouldLeave(const Endpoint& own, const Pool::Fallback& fallback,
                             const Call& call) const {
-  return own.outliers.isEjected() || (!admission_.canSendOrQueue(own, call) && fallback.after) ||
-         own.limiter.pauseLeft(clock_.now) > fallback.after.value_or(Duration::zero());
+  return own.isSuspectFor(call) || (!admission_.canSendOrQueue(own, call) && fallback.after) ||
+         own.pauseLeft(call) > fallback.after.value_or(Duration::zero());
 }
 
 bool Placement::isEligible(const Endpoint& endpoint, const Call& call) const {
@@ -107,9 +107,17 @@ bool Placement::isListed(const Call& call) const {
   return memory.is_listed;
 }
 
+bool Placement::hasLongerContext(const Call& call, size_t context) const {
+  return context != SIZE_MAX && std::ranges::any_of(call.pool->members(), [&](EndpointId id) {
+           return endpoints_[id].isFit() && endpoints_[id].contextFor(call) > context;
+         });
+}
+
 bool Placement::canMoveTo(const Endpoint& endpoint, const Call& call) const {
   return call.pool->isMember(endpoint.id) && isEligible(endpoint, call) &&
+         endpoint.isFitFor(call) && endpoint.laneHasPermit(call) &&
          !pairing_.awaitsDecoder(endpoint, call) &&
+         !hasLongerContext(call, endpoint.contextFor(call)) &&
          (!endpoint.status.lacks(call.model()) || !isListed(call));
 }
 
@@ -137,10 +145,13 @@ Placement::Best Placement::bestOf(std::span<const EndpointId> candidates, const 
     const Readiness readiness{.serves = serves,
                               .serves_or_is_loading =
                                   serves || endpoint.state() == EndpointState::Loading,
+                              .may_have_model = !endpoint.status.refuses(call.model()),
+                              .is_not_suspect = !endpoint.isSuspectFor(call),
                               .is_not_ejected = !endpoint.outliers.isEjected(),
-                              .negated_pause = -endpoint.limiter.pauseLeft(clock_.now),
+                              .context = endpoint.contextFor(call),
+                              .negated_pause = -endpoint.pauseLeft(call),
                               .is_checked = endpoint.status.isChecked(),
-                              .can_send_or_queue = (can_queue && !endpoint.limiter.isNarrowed()) ||
+                              .can_send_or_queue = (can_queue && !endpoint.isNarrowedFor(call)) ||
                                                    admission_.canSendNow(endpoint, call),
                               .is_warm = !endpoint.warmup.isWarming()};
     if (best.endpoints.empty() || readiness > best.readiness) {
@@ -212,7 +223,7 @@ Endpoint* Placement::takeOverflow(Call& call) const {
   }
   passFallbacks(call, fallback->endpoint);
   Endpoint& spare = endpoints_[fallback->endpoint];
-  return isEligible(spare, call) && spare.isFit() ? &spare : nullptr;
+  return isEligible(spare, call) && spare.isFitFor(call) ? &spare : nullptr;
 }
 
 void Placement::passFallbacks(Call& call, EndpointId endpoint) {

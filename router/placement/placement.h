@@ -18,7 +18,7 @@ public:
   Result<Endpoint*, journal::Code> choose(Call& call);
   // Whether it is fit, has a decoder if it needs one, and can send the call or let it wait.
   bool canTake(const Endpoint& endpoint, const Call& call) const {
-    return endpoint.isFit() && !pairing_.lacksDecoder(endpoint, call) &&
+    return endpoint.isFitFor(call) && !pairing_.lacksDecoder(endpoint, call) &&
            admission_.canSendOrQueue(endpoint, call);
   }
   // The fallback whose `after` a queued call has reached, if that is fit to take it.
@@ -37,7 +37,10 @@ private:
   struct Readiness {
     bool serves = true;
     bool serves_or_is_loading = true;
+    bool may_have_model = true;
+    bool is_not_suspect = true;
     bool is_not_ejected = true;
+    size_t context = SIZE_MAX;
     Duration negated_pause{};
     bool is_checked = true;
     bool can_send_or_queue = true;
@@ -52,6 +55,7 @@ private:
   };
 
   bool isEligible(const Endpoint& endpoint, const Call& call) const;
+  bool hasLongerContext(const Call& call, size_t context) const;
   bool isListed(const Call& call) const;
   // The members that could serve it, and are most ready to.
   Best bestOf(std::span<const EndpointId> candidates, const Call& call) const;

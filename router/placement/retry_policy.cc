@@ -5,9 +5,6 @@
 namespace warmgate::router {
 namespace {
 
-using Blame = UpstreamError::Blame;
-using Weight = OutlierDetector::Strike::Weight;
-
 constexpr double kRetriesPerCall = 0.2;
 // Enough for the calls of an endpoint that dies with all of its usual permits in use.
 constexpr double kMaxRetries = 256;
@@ -46,66 +43,41 @@ Endpoint* RetryPolicy::chooseRetry(Call& call, const UpstreamError& error) {
   }
   call.retries.failed_at.push_back(error.at_decoder ? ensured(call.decision.decoder)
                                                     : call.endpoint());
-  call.retries.lost += clock_.now - call.attempt.sent_at;
+  if (!error.is_given_up) {
+    call.retries.lost += clock_.now - call.attempt.sent_at;
+  }
   Endpoint* next = placement_.choose(call).value_or(nullptr);
-  const bool can_wait = queueTimeLeft(call, clock_.now) > Duration::zero();
+  // A body that is most likely bad is not worth a wait.
+  const bool can_wait = queueTimeLeft(call, clock_.now) > Duration::zero() && !error.isAboutBody();
   if (next == nullptr || !placement_.canTake(*next, call) ||
       !(can_wait || admission_.canSendNow(*next, call))) {
+    if (error.is_given_up) {
+      // The attempt goes on, and may be asked again.
+      call.retries.failed_at.pop_back();
+      call.decision.lost.reset();
+    }
     return nullptr;
   }
-  // A request that never arrived has cost its endpoint nothing.
-  if (error.sent) {
+  // Only a sibling can show whose fault a rejection was. A fallback would hide the client's
+  // mistake.
+  if (error.isRejection() &&
+      !(call.pool->isMember(next->id) && call.pool->isMember(call.retries.failed_at.back()))) {
+    return nullptr;
+  }
+  // A request that never arrived, or was never worked on, multiplies no load.
+  if (error.sent && !error.is_given_up) {
     Budget& budget = budgetOf(call);
-    if (budget.retries < 1) {
+    // Bad requests must not use up the retries of good ones.
+    if (budget.retries < (error.isRejection() ? kReserve / 2 : 1)) {
       ++counters_.retries_denied;
       return nullptr;
     }
     --budget.retries;
   }
+  call.retries.was_given_up = call.retries.was_given_up || error.is_given_up;
   ++counters_.retries;
   ++counters_.failed_attempts[static_cast<size_t>(error.code)];
   return next;
-}
-
-void RetryPolicy::judge(Call& call, Endpoint& endpoint, const Outcome& outcome, bool retries) {
-  if (!outcome.reason) {
-    for (const RetryHistory::Suspicion& proven : call.retries.suspicions) {
-      blame(call, endpoints_[proven.endpoint],
-            {Weight::Strong, proven.body, proven.sent_at, proven.failed_at});
-    }
-    return;
-  }
-  if (!outcome.error || outcome.error->repeated) {
-    return;
-  }
-  const Blame at_fault = outcome.error->blame();
-  if (at_fault == Blame::Endpoint) {
-    blame(call, endpoint, {Weight::Strong, std::nullopt, call.attempt.sent_at, clock_.now});
-  } else if (at_fault == Blame::EndpointOrBody && retries) {
-    call.retries.suspicions.push_back(
-        {endpoint.id, outcome.error->body, call.attempt.sent_at, clock_.now});
-  } else if (at_fault == Blame::EndpointOrBody && call.retries.suspicions.empty()) {
-    blame(call, endpoint, {Weight::Weak, outcome.error->body, call.attempt.sent_at, clock_.now});
-  }
-}
-
-// The last fit endpoint is never ejected, since its own errors serve clients better than ours.
-void RetryPolicy::blame(const Call& call, Endpoint& endpoint,
-                        const OutlierDetector::Strike& strike) {
-  if (!endpoint.status.takesCalls() || !endpoint.outliers.strike(strike)) {
-    return;
-  }
-  const config::Role role = endpoint.status.role();
-  if (std::ranges::any_of(call.pool->all(), [&](EndpointId id) {
-        const EndpointStatus& other = endpoints_[id].status;
-        return id != endpoint.id && endpoints_[id].isFit() &&
-               other.profile().serves(call.dialect.family) &&
-               (other.role() == config::Role::Both || other.role() == role ||
-                role == config::Role::Both);
-      })) {
-    ++counters_.ejections;
-    lifecycle_.eject(endpoint);
-  }
 }
 
 } // namespace warmgate::router

@@ -47,12 +47,21 @@ void Scheduler::retry(Call& call, Endpoint& endpoint) {
 }
 
 void Scheduler::displaceFor(const Call& call) {
-  if (Call* last = waits_.displacedBy(call)) {
+  while (Call* last = waits_.displacedBy(call)) {
     Endpoint& endpoint = endpoints_[last->endpoint()];
-    admission_.dequeue(endpoint, *last);
-    admission_.refuse(endpoint, *last,
-                      last->qos.priority < call.qos.priority ? Code::Displaced
-                                                             : endpoint.refusalWhenFull());
+    const bool was_held = last->is<stage::Held>();
+    was_held ? endpoint.gate.onHeldCallGone(*last, false) : admission_.dequeue(endpoint, *last);
+    if (was_held && admission_.canSendNow(endpoint, *last)) {
+      last->gate.is_closed = true;
+      admission_.admit(endpoint, *last);
+    } else {
+      admission_.refuse(endpoint, *last,
+                        last->qos.priority < call.qos.priority ? Code::Displaced
+                                                               : endpoint.refusalWhenFull());
+    }
+    if (was_held) {
+      admission_.advance(endpoint); // Its pre-warm may have given back a permit.
+    }
   }
 }
 
@@ -151,6 +160,11 @@ Call* Scheduler::bestToMove(Endpoint& spare) {
     const auto next = crowded.upper_bound(last_looked_at_);
     last_looked_at_ = next != crowded.end() ? *next : *crowded.begin();
     Endpoint& from = endpoints_[last_looked_at_];
+    if (std::ranges::none_of(from.queued_by_pool, [&spare](const auto& queued) {
+          return queued.first->isMember(spare.id);
+        })) {
+      continue; // Another route's queue must not slow this one's calls.
+    }
     const FairQueue& queue = from.queue;
     // Those at the front deserve it most, and those at the back have most to gain.
     Call* call = firstToGain(queue.front(clock_.now, kCallsLookedAt), 0, from, spare);

@@ -9,8 +9,8 @@
 
 namespace warmgate::router {
 
-// Additive increase, multiplicative decrease (AIMD) of an endpoint's permits: a 429 halves them,
-// and each success adds one.
+// Additive increase, multiplicative decrease (AIMD) of an endpoint's permits: backpressure halves
+// them, and each success adds one.
 class AimdLimiter {
 public:
   // Each decrease starts a new round. Requests of earlier rounds do not change the permits.
@@ -25,6 +25,7 @@ public:
   std::optional<MonoTime> nextChange() const;
 
   bool isNarrowed() const { return permits_.has_value(); }
+  bool isNarrowest() const { return permits_ == size_t{1}; }
   bool isPaused() const { return paused_until_.has_value(); }
   Duration pauseLeft(MonoTime now) const { return paused_until_.value_or(now) - now; }
   size_t permits(size_t max_in_flight) const;

@@ -24,6 +24,7 @@ bool EndpointStatus::setRole(config::Role role) {
 EndpointStatus::Change EndpointStatus::observe(const HealthReport& report) {
   const HealthReport& last = report_;
   Change change{.of_state = !is_checked_ || report.state != last.state || report.restarted ||
+                            report.may_serve != last.may_serve ||
                             (isUp() && report.engine != last.engine),
                 .of_models = (report.models == nullptr) != (last.models == nullptr) ||
                              (report.models != last.models && *report.models != *last.models)};
@@ -32,6 +33,7 @@ EndpointStatus::Change EndpointStatus::observe(const HealthReport& report) {
   const bool has_same_cache = has_engine_ && !report.restarted && report.engine == engine_ &&
                               engine_ != config::EngineKind::Generic;
   is_checked_ = true;
+  has_served_ = has_served_ && !change.of_state;
   report_ = report;
   change.has_new_cache = change.of_state && isUp() && !has_same_cache;
   has_restarted_ = change.has_new_cache ? has_engine_ : has_restarted_;

@@ -47,11 +47,18 @@ public:
   const config::EngineProfile& profile() const { return config::profileOf(engine_); }
   bool knowsEngine() const { return engine_ != config::EngineKind::Auto; }
   config::Role role() const { return role_; }
-  bool isUp() const { return report_.state == journal::EndpointState::Up; }
+  bool isUp() const { return report_.state == journal::EndpointState::Up || report_.may_serve; }
+  // It fails its health check, and only a call can show whether it serves all the same.
+  bool isDoubtful() const { return report_.may_serve && !has_served_; }
+  void onServed() { has_served_ = true; }
   bool isChecked() const { return is_checked_; }
   bool isRetired() const { return is_retired_; }
   bool isDraining() const { return is_draining_; }
   bool isStopping() const { return is_stopping_; }
+  // Tells apart the accounts that requests are billed to here.
+  Hash accountOf(const Request& request) const {
+    return settings_.api_key.empty() ? request.caller : Hash();
+  }
   bool isMetered() const { return settings_.metered; }
   // Before its first health check an endpoint takes calls, and they wait.
   bool takesCalls() const { return !is_draining_ && (!is_checked_ || isUp()); }
@@ -67,6 +74,11 @@ public:
                                                    : std::nullopt;
   }
   bool lacks(std::string_view model) const { return lists(model) == false; }
+  // Many servers answer to any name, whatever they list.
+  bool refuses(std::string_view model) const {
+    return (profile().checks_model_name || has_refused_unlisted_) && lacks(model);
+  }
+  void onRefusedUnlisted() { has_refused_unlisted_ = true; }
 
 private:
   config::Endpoint settings_;
@@ -80,6 +92,8 @@ private:
   bool has_engine_ = false;
   bool has_restarted_ = false; // A restart that is not yet journaled.
   bool is_checked_ = false;
+  bool has_served_ = false; // Since its state last changed.
+  bool has_refused_unlisted_ = false;
   bool is_retired_ = false;
   bool is_draining_ = false;
   bool is_stopping_ = false;

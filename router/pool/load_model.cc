@@ -101,8 +101,7 @@ void LoadModel::onAnswered(LoadShare& share, bool is_readable) {
     return;
   }
   if (is_readable) {
-    latency_.first_token.add(share.bytes_ahead + static_cast<double>(share.bytes),
-                             microsSince(share.sent_at), clock_.now);
+    latency_.first_token.add(share.bytesToAnswer(), microsSince(share.sent_at), clock_.now);
   }
   share.turn = clock_.now - std::max(share.sent_at, streamed_since_);
   streamed_bytes_ -= share.bytes;
@@ -137,8 +136,7 @@ void LoadModel::onGone(LoadShare& share, const Reply* reply) {
     streamed_bytes_ -= share.bytes;
   } else if (stage == Stage::Unseen) {
     // A call that ends sooner than its predicted prefill has no prefill left.
-    const double left =
-        share.bytes_ahead + static_cast<double>(share.bytes) - took / microsPerByte();
+    const double left = share.bytesToAnswer() - took / microsPerByte();
     addUnseen(0);
     unseen_bytes_ -=
         std::clamp(left, 0.0, std::min(static_cast<double>(share.bytes), unseen_bytes_));

@@ -16,6 +16,8 @@ struct LoadShare {
     Unseen, // Sent and not streamed, so its prefill cannot be told from its decode.
   };
 
+  double bytesToAnswer() const { return bytes_ahead + static_cast<double>(bytes); }
+
   Stage stage = Stage::None;
   size_t bytes = 0; // To be computed.
   // When it was sent.

@@ -26,6 +26,7 @@ public:
     std::string model;
     uint64_t listings = 0;
     bool is_listed = false;
+    MonoTime failed_everywhere_at = MonoTime::min(); // When a call last did.
   };
 
   explicit Pool(const config::Route& route) : route_(route) {}

@@ -69,6 +69,27 @@ uint64_t PrefixIndex::sessionOf(const Fingerprint& prompt) const {
              : prompt.blocks().back().hash.low;
 }
 
+std::vector<std::pair<EndpointId, Fingerprint>>
+PrefixIndex::recentPrompts(size_t most_blocks) const {
+  std::vector<std::pair<EndpointId, Fingerprint>> prompts;
+  size_t all_blocks = 0;
+  for (auto leaf = recency_.begin(); leaf != recency_.end() && all_blocks < most_blocks; ++leaf) {
+    const Holder* holder = leaf->find(leaf->last_user);
+    if (leaf->children > 0 || holder == nullptr || holder->used_at == MonoTime::min()) {
+      continue;
+    }
+    std::vector<BlockHash> blocks;
+    for (const Node* node = &*leaf; node != nullptr; node = node->parent) {
+      blocks.insert(blocks.end(), node->edge.rbegin(), node->edge.rend());
+    }
+    std::ranges::reverse(blocks);
+    all_blocks += blocks.size();
+    prompts.emplace_back(leaf->last_user, std::move(blocks));
+  }
+  std::ranges::reverse(prompts);
+  return prompts;
+}
+
 PrefixIndex::Holder* PrefixIndex::holderAt(const Path::Step& step, EndpointId endpoint) {
   return step.node->find(endpoint) != nullptr
              ? &holderOf(nodes_.at(step.node->edge.front().hash), endpoint)

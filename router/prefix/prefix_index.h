@@ -95,6 +95,10 @@ public:
   // That of the earlier turn which it adds to or repeats, or else a new one. It is the same at
   // every gateway that has seen those turns.
   uint64_t sessionOf(const Fingerprint& prompt) const;
+  // The newest prompts that no other extends, up to so many blocks in all, with where each went
+  // last. The oldest comes first.
+  std::vector<std::pair<EndpointId, Fingerprint>> recentPrompts(size_t most_blocks) const;
+
   size_t bytes() const { return bytes_; }
 
 private:

@@ -46,6 +46,16 @@ size_t findQuotedKey(std::string_view json, std::string_view quoted_key) {
   return json.find(quoted_key, at);
 }
 
+// A ciphertext differs from all others within its start.
+std::string sealedIdOf(std::string_view ciphertext) {
+  constexpr size_t kBytes = 96;
+  std::string id = "sealed:";
+  for (size_t i = 0; i < ciphertext.size() && ciphertext[i] != '"' && id.size() < kBytes; ++i) {
+    id.append(ciphertext[i] == '\\' ? 0 : 1, ciphertext[i]); // Some clients escape slashes.
+  }
+  return id;
+}
+
 class ReplyReader {
 public:
   explicit ReplyReader(Reply& reply)
@@ -148,6 +158,9 @@ private:
     if (path == "id" && reply_.id.empty() && text.size() <= kMaxIdBytes) {
       reply_.id = text;
     }
+    if (path.ends_with(".encrypted_content") && !text.empty()) {
+      addId(reply_.sealed_ids, sealedIdOf(text));
+    }
     has_message_ = has_message_ || path == "detail" || path == "message" || path == "detail.msg";
     if (!dialect_.has_typed_events && (path == "content" || path == "delta")) {
       part_.addOutput(text);
@@ -179,6 +192,17 @@ bool hasMember(std::string_view json, std::string_view quoted_key) {
     }
   }
   return false;
+}
+
+std::string lastSealedId(std::string_view body) {
+  constexpr std::string_view kKey = R"("encrypted_content")";
+  std::string_view last;
+  for (size_t at = 0; (at = findQuotedKey(body, kKey)) != std::string_view::npos;) {
+    body.remove_prefix(at + kKey.size());
+    body.remove_prefix(std::min(body.find_first_not_of(": \t\r\n"), body.size()));
+    last = body.starts_with('"') && !body.starts_with(R"("")") ? body.substr(1) : last;
+  }
+  return last.empty() ? "" : sealedIdOf(last);
 }
 
 void addId(std::vector<std::string>& ids, std::string_view id) {
@@ -228,12 +252,6 @@ void Reply::observeBody(std::string_view json) {
   ReplyReader reader(*this);
   readJson(json, [&reader](const JsonField& field) { reader.read(field); });
   reader.finish(json.find('{') != std::string_view::npos);
-}
-
-void Reply::observeEndOfBody(std::string_view end) {
-  if (const size_t at = end.rfind(R"("usage")"); at != std::string_view::npos) {
-    observeBody("{" + std::string(end.substr(at)));
-  }
 }
 
 void Reply::observeEventName(std::string_view raw) {

@@ -27,6 +27,7 @@ struct Reply {
   std::string id;
   std::vector<std::string> item_ids;      // Of the items of a response or a conversation.
   std::vector<std::string> tool_made_ids; // Of containers and files that server-side tools made.
+  std::vector<std::string> sealed_ids;    // Of `encrypted_content`, which one account can open.
   journal::Cost cost;
   Work prefill;
   Work decode;
@@ -45,8 +46,6 @@ struct Reply {
   }
 
   void observeBody(std::string_view json);
-  // Reads the usage from the last bytes of a body that was too long to keep.
-  void observeEndOfBody(std::string_view end);
   // The data of one stream event. An ordinary delta after the first is not parsed.
   void observeEvent(std::string_view data);
   // Reads an event's first line only. That is for a stored response's events, and for one that is
@@ -76,6 +75,9 @@ void addId(std::vector<std::string>& ids, std::string_view id);
 // Whether the key appears with a value other than null, found without parsing. Quotes inside a
 // string are escaped, so the model's own text cannot fake one.
 bool hasMember(std::string_view json, std::string_view quoted_key);
+
+// As `Reply::sealed_ids`, for the last in a request's body. Empty if it has none.
+std::string lastSealedId(std::string_view body);
 
 // Whether a stream event is the one that `include_usage` adds: usage, and no choice.
 bool isUsageOnly(std::string_view data);

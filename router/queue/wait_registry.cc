@@ -73,7 +73,8 @@ const Pool::Fallback* nextOverflow(const Call& call) {
 }
 
 void WaitRegistry::configure(const config::Config& config) {
-  max_held_bytes_ = config.limits.max_buffered / 2;
+  max_bytes_ = config.limits.max_buffered;
+  has_several_routes_ = config.routes.size() > 1;
   std::erase_if(pools_, [](const auto& pool) { return pool.second.places == 0; });
 }
 
@@ -98,60 +99,60 @@ Call* WaitRegistry::outranked(const Call& call) const {
     return last->qos.priority < call.qos.priority ? last : nullptr;
   }
   const auto own = flows.find(call.qos.key);
-  const size_t others = own == flows.end() ? 0 : own->second.size() - (call.isQueued() ? 1 : 0);
+  const size_t others = own == flows.end() ? 0 : own->second.size() - own->second.count(&call);
   return last_flow.size() >= 2 * (others + 2) ? last : nullptr;
 }
 
+// A body's route is not known until it has been read, so each route must leave memory for others
+// to be read. The share is a dynamic threshold, as in Choudhury and Hahne's switches.
+bool WaitRegistry::fits(const Call& call, size_t places, size_t bytes) const {
+  constexpr size_t kShareOfFree = 3;
+  const PoolWaits& waits = waitsOf(call);
+  const size_t free = max_bytes_ - std::min(max_bytes_, bytes_ + bytes);
+  return waits.places + places <= call.route().queue.max_waiting &&
+         (!has_several_routes_ || waits.places + places <= 1 ||
+          waits.bytes + bytes <= kShareOfFree * free);
+}
+
 bool WaitRegistry::canQueue(const Call& call) const {
-  return call.has_place || waitsOf(call).places < call.route().queue.max_waiting ||
-         outranked(call) != nullptr;
+  return call.has_place || fits(call, 1, call.body_bytes) || outranked(call) != nullptr;
 }
 
 Call* WaitRegistry::displacedBy(const Call& call) const {
-  const bool overfull = call.has_place && waitsOf(call).places > call.route().queue.max_waiting;
-  return overfull ? outranked(call) : nullptr;
+  return call.has_place && !fits(call, 0, 0) ? outranked(call) : nullptr;
 }
 
 bool WaitRegistry::canHold(const Call& call, const Call* also) const {
-  size_t bytes = held_bytes_;
-  for (const Call* next : {&call, also}) {
-    if (next == nullptr) {
-      continue;
-    }
-    const PoolWaits& waits = waitsOf(*next);
-    const bool follows_call = next == also && also->route().model == call.route().model;
-    const size_t held = waits.held + (follows_call ? 1 : 0);
-    const size_t places = waits.places + (follows_call && !call.has_place ? 1 : 0);
-    const size_t max_waiting = next->route().queue.max_waiting;
-    bytes += next->request->body.size();
-    if (held >= max_waiting / 2 || bytes > max_held_bytes_ ||
-        (!next->has_place && places >= max_waiting)) {
-      return false;
-    }
-  }
-  return true;
+  const size_t places = call.has_place ? 0 : 1;
+  return canQueue(call) &&
+         (also == nullptr ||
+          fits(*also, 1 + (also->route().model == call.route().model ? places : 0),
+               also->body_bytes + places * call.body_bytes));
+}
+
+bool WaitRegistry::canPause(const Call& call) const {
+  return fits(call, 1, call.body_bytes) &&
+         waitsOf(call).paused < call.route().queue.max_waiting / 2 &&
+         paused_bytes_ + call.body_bytes <= max_bytes_ / 2;
 }
 
 void WaitRegistry::enter(Call& call, Code reason) {
   const MonoTime now = clock_.now;
   const MonoTime deadline = now + std::max(timeLeft(call, reason, now), Duration::zero());
-  PoolWaits& waits = pools_[call.route().model];
+  pools_[call.route().model].queued[call.qos.key].insert(&call);
   stage::Wait* wait = nullptr;
   if (reason == Code::PrefixHeld) {
     wait = &call.become<stage::Held>();
-    ++waits.held;
-    held_bytes_ += call.request->body.size();
   } else {
     wait = reason == Code::RetryBackoff ? static_cast<stage::Wait*>(&call.become<stage::Backoff>())
                                         : &call.become<stage::Queued>();
-    waits.queued[call.qos.key].insert(&call);
   }
   begin(call, *wait, reason, {deadline, Deadline::Of::Call, call.id, call.endpoint()});
 }
 
 void WaitRegistry::pause(Call& call, Duration at_most) {
-  ++pools_[call.route().model].held;
-  held_bytes_ += call.request->body.size();
+  ++pools_[call.route().model].paused;
+  paused_bytes_ += call.body_bytes;
   begin(call, call.become<stage::Paused>(), Code::SessionPaused,
         {clock_.now + at_most, Deadline::Of::Pause, call.id});
 }
@@ -162,7 +163,12 @@ void WaitRegistry::begin(Call& call, stage::Wait& wait, Code reason, Deadline de
   wait.since = now;
   wait.timer.emplace(timers_, deadline);
   call.decision.action = Decision::Action::Wait;
-  pools_[call.route().model].places += std::exchange(call.has_place, true) ? 0 : 1;
+  if (!std::exchange(call.has_place, true)) {
+    PoolWaits& waits = pools_[call.route().model];
+    ++waits.places;
+    waits.bytes += call.body_bytes;
+    bytes_ += call.body_bytes;
+  }
   ++by_reason_[static_cast<size_t>(reason)];
   ends_less_starts_[static_cast<size_t>(reason)] -= now.time_since_epoch().count();
 }
@@ -174,9 +180,9 @@ Duration WaitRegistry::leave(Call& call) {
   --by_reason_[reason];
   ends_less_starts_[reason] += clock_.now.time_since_epoch().count();
   PoolWaits& waits = pools_[call.route().model];
-  if (call.is<stage::Held>() || call.is<stage::Paused>()) {
-    --waits.held;
-    held_bytes_ -= call.request->body.size();
+  if (call.is<stage::Paused>()) {
+    --waits.paused;
+    paused_bytes_ -= call.body_bytes;
   } else {
     const auto flow = waits.queued.find(call.qos.key);
     flow->second.erase(&call);
@@ -202,7 +208,10 @@ WaitedMicros WaitRegistry::waited() const {
 
 void WaitRegistry::freePlace(Call& call) {
   if (std::exchange(call.has_place, false)) {
-    --pools_[call.route().model].places;
+    PoolWaits& waits = pools_[call.route().model];
+    --waits.places;
+    waits.bytes -= call.body_bytes;
+    bytes_ -= call.body_bytes;
   }
 }
 

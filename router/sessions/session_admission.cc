@@ -91,7 +91,7 @@ void SessionAdmission::onArrival(Call& call, std::optional<Hash> session) {
   const auto others = home ? paused_.find(lineOf(call)) : paused_.end();
   const size_t paused_bytes = others != paused_.end() ? others->second.bytes : 0;
   const Duration limit =
-      home && (paused_bytes > 0 || isThrashing(call, *home)) && waits_.canHold(call, nullptr)
+      home && (paused_bytes > 0 || isThrashing(call, *home)) && waits_.canPause(call)
           ? pauseLimit(call, *home, paused_bytes)
           : Duration::zero();
   if (!home || limit <= Duration::zero()) {
@@ -115,7 +115,7 @@ bool SessionAdmission::isThrashing(const Call& call, const CacheRoom& home) cons
   for (const EndpointId id : call.pool->members()) {
     Endpoint& endpoint = endpoints_[id];
     const std::optional<CacheRoom> room = CacheRoom::of(endpoint, clock_.now);
-    if (room && endpoint.isFit() && placement_.canMoveTo(endpoint, call)) {
+    if (room && placement_.canMoveTo(endpoint, call)) {
       excess += room->reloadingShare() - kThrashingShare;
     }
   }
@@ -145,7 +145,7 @@ bool SessionAdmission::tryResume(Call& call, std::span<const EndpointId> among) 
   bool is_worth_waiting = !among.empty();
   for (const EndpointId id : among.empty() ? call.pool->members() : among) {
     Endpoint& endpoint = endpoints_[id];
-    if (!endpoint.isFit() || endpoint.warmup.isWarming() || !placement_.canMoveTo(endpoint, call)) {
+    if (endpoint.warmup.isWarming() || !placement_.canMoveTo(endpoint, call)) {
       continue;
     }
     if (!CacheRoom::appliesTo(endpoint)) {

@@ -70,6 +70,30 @@ TEST(ScalingTest, ALongerQueueAndALargerIndexCostACallNoMore) {
   EXPECT_LE(long_queue.bytes, short_queue.bytes * 5 / 4);
 }
 
+TEST(ScalingTest, OneRoutesQueueCostsAnotherRoutesCallsNothing) {
+  const auto beside = [](size_t queued) {
+    config::Config config;
+    config.endpoints = {{.name = "a", .max_in_flight = 1}, {.name = "b"}};
+    config.routes = {{.model = "a", .endpoints = {0}}, {.model = "b", .endpoints = {1}}};
+    router::Router router;
+    router::configureByPosition(router, config);
+    router.observe(0, {});
+    router.observe(1, {});
+    const auto request = bench::agentRequest(kPromptBytes, 0);
+    router::CallId id = 0;
+    while (id <= queued) {
+      router.arrive({.id = ++id, .route = router::unowned(config.routes[0]), .request = request});
+    }
+    return allocationsOf([&] {
+      for (size_t calls = 0; calls < kCalls; ++calls) {
+        router.arrive({.id = ++id, .route = router::unowned(config.routes[1]), .request = request});
+        router.finish(id, {});
+      }
+    });
+  };
+  EXPECT_LE(beside(1000).count, beside(0).count + 1);
+}
+
 TEST(ScalingTest, PlacementDoesNotWeighEveryEndpointOfALargeRoute) {
   const Allocations over_few = ofRouting({8, 256}, 32);
   const Allocations over_many = ofRouting({1000, 256}, 2000);

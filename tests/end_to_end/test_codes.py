@@ -250,10 +250,11 @@ def memory_pressure(scene):
 
 @produces(ENDINGS)
 def server_restarting(scene):
+    scene.fake.health = "down"
     gateway = scene.start()
-    scene.occupy()
-    gateway.begin_drain()
-    return gateway.send(short())
+    call = gateway.send_waiting("engine_unavailable", short())
+    gateway.terminate()
+    return call
 
 
 @produces(ENDINGS)

@@ -142,7 +142,7 @@ def test_a_stop_refuses_the_calls_that_wait_for_an_endpoint(start, fake, health,
 def test_a_call_that_finds_no_endpoint_up_is_told_why(start, fake, route, code):
     fake.health = "down"
     response = start(fake.url, route=route).send(short()).response()
-    assert "e0: its health check got status 500" in assert_error(response, 503, code)
+    assert "e0: its health check got status 503" in assert_error(response, 503, code)
 
 
 def test_an_endpoint_that_never_answers_a_probe_does_not_block_the_start(start, fake):

@@ -4,7 +4,6 @@ import time
 
 import pytest
 
-from harness import wire
 from harness.bodies import (
     CHAT,
     COMMENT,
@@ -140,19 +139,11 @@ def test_a_prewarm_goes_ahead_of_the_queue_and_its_waiters_keep_their_order(star
     fake.serve(queued, *held, latecomer)
 
 
-@pytest.mark.parametrize(
-    ("queue", "limits"),
-    [({"max_waiting": 5}, {}), ({}, {"max_body": "64KiB", "max_buffered": "256KiB"})],
-    ids=["max_waiting", "max_buffered"],
-)
-def test_calls_skip_the_gate_once_the_held_use_half_of_a_limit(start, fake, queue, limits):
-    def body(label, **fields):
-        return wire.encode(sharer(label, **fields)).ljust(50 << 10)
-
-    gateway = start(fake.url, route={"queue": queue}, limits=limits)
-    lead = fake.take(gateway.send(body("lead", stream=True)))
-    held = [gateway.send_held(body(label)) for label in "ab"]
-    third = gateway.send(body("c"))
+def test_calls_skip_the_gate_once_their_routes_queue_is_full(start, fake):
+    gateway = start(fake.url, route={"queue": {"max_waiting": 2}})
+    lead = fake.take(gateway.send(sharer("lead", stream=True)))
+    held = [gateway.send_held(sharer(label)) for label in "ab"]
+    third = gateway.send(sharer("c"))
     fake.serve(third)
     lead.answer()
     fake.serve(*held)

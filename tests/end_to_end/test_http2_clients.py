@@ -161,7 +161,8 @@ def test_a_drain_says_goaway_and_lets_streams_finish(gateway, h2, fake):
     request = fake.take(call)
     gateway.terminate()
     h2.wait(lambda: h2.goaway)
-    assert (h2.goaway.error_code, h2.goaway.last_stream_id) == (ErrorCodes.NO_ERROR, call.number)
+    assert (h2.goaway.error_code, h2.goaway.last_stream_id) == (ErrorCodes.NO_ERROR, 2**31 - 1)
+    h2.wait(lambda: h2.goaway.last_stream_id == call.number)
     request.answer()
     assert call.read().endswith(DONE)
     assert gateway.stop() == 0

@@ -184,10 +184,11 @@ def test_in_auto_the_header_bounds_the_shared_part(gateway, fake):
 @pytest.mark.parametrize("mode", ["auto", "always"])
 def test_the_header_off_keeps_a_call_from_being_held(start, fake, mode):
     gateway = start(fake.url, route={"prewarm": {"mode": mode}})
-    gateway.send(sharer("first", stream=True))
+    first = gateway.send(sharer("first", stream=True))
     warmer = fake.take()
     call = gateway.send(sharer("second"), headers={"x-warmgate-prefix": "off"})
     fake.serve(call)
     assert gateway.journal.verdicts(call) == ["off"]
-    gateway.hang_up()
-    warmer.wait_closed()
+    if mode == "always":
+        fake.serve(first)  # The second call has warmed its prefix.
+    warmer.answer()

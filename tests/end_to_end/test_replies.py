@@ -135,9 +135,9 @@ def test_an_abort_after_output_is_a_failure(gateway, fake):
     assert gateway.journal.ending(call) == ("failed", "upstream_error")
 
 
-def test_an_unstreamed_abort_with_output_is_relayed_and_counted(start, new_fake):
+def test_a_providers_unstreamed_abort_with_output_is_relayed_and_counted(start, new_fake):
     fakes = [new_fake(), new_fake()]
-    gateway = start(*(fake.url for fake in fakes))
+    gateway = start(*(fake.url for fake in fakes), endpoint={"metered": True})
     call = gateway.send(short())
     choice = {"message": {"content": "Half"}, "finish_reason": "abort"}
     take_from(fakes)[1].reply(200, {"choices": [choice], "usage": usage(100, 64, 5)})

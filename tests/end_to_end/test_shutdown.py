@@ -1,25 +1,33 @@
 """SIGTERM: what finishes, what is refused, and what is cut."""
 
+import pytest
+
 from harness.bodies import DONE, FINISH, delta, sharer, short
 from harness.client import get
-from harness.errors import assert_error, assert_stream_error
+from harness.errors import assert_stream_error
 
 
-def test_a_stream_finishes_while_new_calls_are_refused(gateway, fake):
+def test_it_stops_accepting_and_serves_what_comes_on_open_connections(gateway, fake):
     call = gateway.send(short(stream=True))
     request = fake.take(call)
     request.stream(delta())
+    call.response()
+    idle = gateway.connect()
     gateway.begin_drain()
-    assert get(gateway.address, "/readyz").status == 503
-    assert get(gateway.address, "/healthz").status == 200
+    assert get(gateway.admin, "/healthz").status == 200
+    with pytest.raises(ConnectionRefusedError):
+        gateway.connect()
+    newcomer = idle.send(short("newcomer"))
+    fake.serve(newcomer)
+    assert newcomer.response().headers["connection"] == "close"
 
-    newcomer = gateway.send(short("newcomer"))
-    assert_error(newcomer.response(), 503, "server_restarting")
     request.end_stream(FINISH, DONE)
     assert call.response().events() == [delta(), FINISH, DONE]
+    # Its head had promised that the connection would stay open.
+    fake.serve(call.connection.send(short("next")))
+    gateway.hang_up()
     assert gateway.stop() == 0
     assert gateway.journal.ending(call) == ("ok", None)
-    assert gateway.journal.ending(newcomer) == ("refused", "server_restarting")
 
 
 def test_what_is_left_at_the_drain_deadline_is_aborted(start, fake):

@@ -248,6 +248,7 @@ TEST_F(FailoverTest, ARemovedEndpointIsForgottenOnlyWhenItHasNoWork) {
   EXPECT_TRUE(router_->dropUnused().empty());
   finish(running, rateLimited(1s));
   EXPECT_EQ(router_->dropUnused(), std::vector<EndpointId>{0});
+  pass(500ms); // For the watchdog's last look.
   EXPECT_FALSE(router_->nextDeadline());
 }
 

@@ -208,7 +208,7 @@ TEST_F(GateTest, AFullQueueRefusesUntilAPlaceIsFree) {
 }
 
 TEST_F(GateTest, SaysWhyACallIsNotHeld) {
-  route().queue.max_waiting = 3;
+  route().queue.max_waiting = 1;
   startAlways();
   const std::string body = ask(std::string(kShared, 's'), "q");
   EXPECT_EQ(decision(arrive(ask("short", "q"))).gate, Verdict::TooShort);

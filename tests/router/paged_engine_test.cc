@@ -35,11 +35,12 @@ TEST_F(AutoGateTest, StandsOpenAtVllmUntilSharersAreSeenToMiss) {
 
 TEST_F(AutoGateTest, OpensWhereHeldCallsMissAndTriesAgainLater) {
   start({.engine = EngineKind::Sglang});
-  for (const bool hit : {true, false, false, false}) {
+  for (const bool hit : {false, false, false}) {
     EXPECT_EQ(burst(hit), Verdict::Held);
   }
   EXPECT_EQ(burst(false), Verdict::NoGain);
   pass(1min);
+  EXPECT_EQ(burst(false), Verdict::NoGain); // A trial was due.
   EXPECT_EQ(burst(true), Verdict::Held);
 }
 

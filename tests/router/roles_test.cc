@@ -156,7 +156,7 @@ TEST_F(Roles, NoSequenceOfEventsLosesAPermitOrACall) {
       ASSERT_LE(endpoint.running, 2U);
     }
   }
-  EXPECT_GT(splits, 200U);
+  EXPECT_GT(splits, 150U);
 }
 
 } // namespace

@@ -11,6 +11,7 @@ void addDemo(Command app);
 void addJournal(Command app);
 void addPreflight(Command app);
 void addReload(Command app);
+void addRestart(Command app);
 void addServe(Command app);
 void addShellHelp(Command app);
 void addSim(Command app);

@@ -54,7 +54,7 @@ Result<DemoRig> DemoRig::start(size_t engine_count, sim::Options options,
 
 Result<std::unique_ptr<gateway::Gateway>> DemoRig::openGateway() const {
   return gateway::prepareSnapshot(config).and_then([this](auto snapshot) {
-    return gateway::Gateway::open(std::move(snapshot), [same = config] { return same; });
+    return gateway::Gateway::open(std::move(snapshot), {[same = config] { return same; }});
   });
 }
 

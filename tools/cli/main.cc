@@ -8,8 +8,8 @@ namespace warmgate::cli {
 namespace {
 
 void addCommands(Command app) {
-  for (const auto add : {addServe, addDemo, addCheck, addReload, addPreflight, addJournal, addSim,
-                         addTrial, addShellHelp}) {
+  for (const auto add : {addServe, addDemo, addCheck, addReload, addRestart, addPreflight,
+                         addJournal, addSim, addTrial, addShellHelp}) {
     add(app);
   }
 }

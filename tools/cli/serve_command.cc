@@ -1,10 +1,12 @@
 #include "tools/cli/serve_command.h"
 
 #include <csignal>
+#include <fstream>
 
 #include <malloc.h>
 #include <spdlog/spdlog.h>
 
+#include "config/base/text.h"
 #include "config/load.h"
 #include "config/values.h"
 #include "gateway/admin/reloader.h"
@@ -25,6 +27,7 @@ struct ServeOptions {
   std::optional<config::HostPort> admin;
   std::optional<std::filesystem::path> journal;
   std::optional<std::optional<size_t>> workers; // Given, and perhaps as `auto`.
+  bool takes_over = false;
 };
 
 Result<config::Config, config::Problems> load(const ServeOptions& options) {
@@ -40,6 +43,26 @@ Result<config::Config, config::Problems> load(const ServeOptions& options) {
     config->workers = options.workers.value_or(config->workers);
   }
   return config;
+}
+
+// The program is named by its path at the start, where an upgrade puts the next release.
+std::vector<std::string> restartCommand(const ServeOptions& options) {
+  std::vector<std::string> words;
+  std::ifstream own("/proc/self/cmdline");
+  for (std::string word; std::getline(own, word, '\0');) {
+    words.push_back(word);
+  }
+  if (words.empty()) {
+    return {};
+  }
+  // A path is kept as it was given, since it may lead through a link that an upgrade changes.
+  if (std::error_code unknown; !config::contains(words[0], "/")) {
+    words[0] = std::filesystem::read_symlink("/proc/self/exe", unknown);
+  }
+  if (!options.takes_over) {
+    words.emplace_back("--take-over");
+  }
+  return words;
 }
 
 // Runs the gateway until SIGINT or SIGTERM, and reloads on SIGHUP.
@@ -60,18 +83,22 @@ int runServe(const ServeOptions& options) {
   const std::string_view scheme = (*snapshot)->tls ? "https" : "http";
   tuneProcess();
   const auto opened =
-      gateway::Gateway::open(std::move(*snapshot), [&options] { return load(options); });
+      gateway::Gateway::open(std::move(*snapshot), {[&options] { return load(options); },
+                                                    restartCommand(options), options.takes_over});
   if (!opened) {
     spdlog::error("{}", opened.error());
     return kExitFailed;
   }
 
   gateway::Gateway& gateway = **opened;
-  runUntilSignalled(gateway, OnHangup::Reload, [&] {
+  const auto ran = runUntilSignalled(gateway, OnHangup::Reload, [&] {
     spdlog::info("listening on {}://{}", scheme, gateway.address().text());
     spdlog::info("admin on http://{}", gateway.adminAddress().text());
   });
-  return kExitGood;
+  if (!ran) {
+    spdlog::error("{}", ran.error());
+  }
+  return ran ? kExitGood : kExitFailed;
 }
 
 } // namespace
@@ -87,8 +114,8 @@ void tuneProcess() {
   std::signal(SIGHUP, SIG_IGN); // Until there is a gateway to reload, and again afterwards.
 }
 
-void runUntilSignalled(gateway::Gateway& gateway, OnHangup hangup,
-                       const std::function<void()>& announce) {
+Result<void> runUntilSignalled(gateway::Gateway& gateway, OnHangup hangup,
+                               const std::function<void()>& announce) {
   const auto stop = [&gateway](short) { gateway.stop(); };
   net::Event on_terminate(gateway.controlLoop(), stop);
   net::Event on_interrupt(gateway.controlLoop(), stop);
@@ -99,7 +126,7 @@ void runUntilSignalled(gateway::Gateway& gateway, OnHangup hangup,
   on_terminate.watchSignal(SIGTERM);
   on_interrupt.watchSignal(SIGINT);
   announce();
-  gateway.run();
+  return gateway.run();
 }
 
 void addServe(Command app) {
@@ -120,6 +147,8 @@ void addServe(Command app) {
               "The journal's folder [journal]");
   serve.value("--workers", "N", options.workers, config::autoOr(config::countFrom(1, 256)),
               "Event loops [one for each core]");
+  serve.toggle("--take-over", options.takes_over,
+               "Take the ports and the journal from the gateway that has them");
 }
 
 } // namespace warmgate::cli

@@ -11,7 +11,7 @@ namespace warmgate::cli {
 void tuneProcess();
 enum class OnHangup : uint8_t { Reload, Stop };
 // Runs the gateway until SIGTERM or SIGINT. Calls `announce` once those signals are handled.
-void runUntilSignalled(gateway::Gateway& gateway, OnHangup hangup,
-                       const std::function<void()>& announce);
+Result<void> runUntilSignalled(gateway::Gateway& gateway, OnHangup hangup,
+                               const std::function<void()>& announce);
 
 } // namespace warmgate::cli

@@ -92,6 +92,7 @@ void Dialer::onClosed(const std::string& failure) {
 }
 
 void Dialer::onTimeout() {
+  has_timed_out_ = true;
   if (step_ == Step::Connecting) {
     connect_error_ = "timed out";
     connectNext();
@@ -109,9 +110,10 @@ void Dialer::succeed() {
 
 void Dialer::failWith(std::string cause, Failure::Kind kind) {
   cancel();
-  done_(*this,
-        fail(Failure{
-            .kind = kind, .cause = std::move(cause), .in_tls_handshake = step_ == Step::Securing}));
+  done_(*this, fail(Failure{.kind = kind,
+                            .cause = std::move(cause),
+                            .in_tls_handshake = step_ == Step::Securing,
+                            .is_silence = has_timed_out_}));
 }
 
 std::string Dialer::firstHop() const {

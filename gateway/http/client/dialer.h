@@ -50,6 +50,7 @@ private:
   size_t tried_ = 0;
   Step step_ = Step::Connecting;
   std::string connect_error_;
+  bool has_timed_out_ = false;
   std::unique_ptr<net::Connection> connection_;
   Http1Parser proxy_reply_{Http1Parser::Reads::Responses};
   net::Event connect_soon_;

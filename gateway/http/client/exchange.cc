@@ -58,12 +58,19 @@ void Exchange::deliverHead(ResponseHead head) {
 }
 
 void Exchange::deliverBody(std::string_view bytes) {
+  heard_at_ = net::now(); // The timer learns of this when it is due.
   // Some engines send their headers before the prefill, so only the body ends `first_byte`.
-  if (!std::exchange(has_body_, true)) {
+  if (!awaits_output_) {
+    onOutput();
+  }
+  handler_.onResponseBody(bytes);
+}
+
+void Exchange::onOutput() {
+  output_at_ = heard_at_;
+  if (!std::exchange(has_output_, true) && carrier_ != nullptr) {
     restartTimeout();
   }
-  heard_at_ = net::now(); // The timer learns of this when it is due.
-  handler_.onResponseBody(bytes);
 }
 
 void Exchange::deliverEnd() {
@@ -118,22 +125,26 @@ void Exchange::restartTimeout() {
   if (paused_) {
     timeout_.cancel();
   } else {
-    timeout_.runAfter(has_body_ ? timeouts.idle : timeouts.first_byte);
+    output_at_ = has_output_ ? net::now() : output_at_;
+    timeout_.runAfter(has_output_ ? timeouts.idle : timeouts.first_byte);
   }
 }
 
 void Exchange::onTimeout() {
   const config::Timeouts& timeouts = pool_.origin_.timeouts;
-  if (const Duration left = heard_at_ + timeouts.idle - net::now();
-      has_body_ && left > Duration::zero()) {
+  const MonoTime due = std::min(heard_at_ + timeouts.idle,
+                                output_at_ + std::max(timeouts.first_byte, timeouts.idle));
+  if (const Duration left = due - net::now(); has_output_ && left > Duration::zero()) {
     timeout_.runAfter(left);
     return;
   }
   carrier_->cancel(*this);
   pool_.retireSilent();
-  deliverFailure({Failure::Kind::TimedOut,
-                  has_body_ ? "silent for " + describeDuration(timeouts.idle)
-                            : "no answer in " + describeDuration(timeouts.first_byte)});
+  const bool is_idle = has_output_ && due == heard_at_ + timeouts.idle;
+  deliverFailure({.kind = Failure::Kind::TimedOut,
+                  .cause = is_idle ? "silent for " + describeDuration(timeouts.idle)
+                                   : "no answer in " + describeDuration(timeouts.first_byte),
+                  .is_silence = true});
 }
 
 } // namespace warmgate::http

@@ -45,6 +45,7 @@ struct Failure {
   bool sent = true;      // If not, the server cannot have seen the request.
   bool repeated = false; // Another request on the same connection has reported this very fault.
   bool in_tls_handshake = false;
+  bool is_silence = false; // The server did not answer at all, not even to refuse the connection.
 };
 
 // A handler may destroy its exchange from any callback. None comes from inside a call to it.
@@ -80,6 +81,9 @@ public:
   // Asks the server to hold back. What is on its way may still come, and no timeout runs.
   void pause() { setPaused(true); }
   void resume() { setPaused(false); }
+  // From now on `first_byte` runs until `onOutput`, and again from each one to the next.
+  void awaitOutput() { awaits_output_ = true; }
+  void onOutput();
 
 private:
   friend class Pool;
@@ -107,12 +111,14 @@ private:
   Carrier* carrier_ = nullptr; // Null once it has ended.
   net::Event timeout_;
   MonoTime heard_at_;
+  MonoTime output_at_;
   std::optional<MonoTime> reused_at_;
   int resends_ = 0;
   bool boarded_ = false;
   bool lost_with_another_ = false;
   bool has_head_ = false;
-  bool has_body_ = false;
+  bool awaits_output_ = false;
+  bool has_output_ = false;
   bool paused_ = false;
 };
 

@@ -293,7 +293,6 @@ void Http1ServerConnection::onDrained() {
 }
 
 void Http1ServerConnection::afterResponse() {
-  keep_alive_ = keep_alive_ && !server_.draining_;
   connection_->resumeReading();
   if (keep_alive_) {
     state_ = State::Idle;

@@ -9,6 +9,7 @@
 namespace warmgate::http {
 namespace {
 
+constexpr Duration kNotice = std::chrono::seconds(1);
 constexpr Duration kDeliveryCheckInterval = std::chrono::milliseconds(50);
 
 std::array<nghttp2_settings_entry, 2> settingsFor(const ServerLimits& limits) {
@@ -25,7 +26,8 @@ Http2ServerConnection::Http2ServerConnection(Server& server,
                    settingsFor(admission.limits)),
       server_(server), admission_(std::move(admission)),
       timeout_(server.loop_, [this](short) { onTimeout(); }),
-      delivery_check_(server.loop_, [this](short) { checkDelivery(); }) {}
+      delivery_check_(server.loop_, [this](short) { checkDelivery(); }),
+      notice_ends_(server.loop_, [this](short) { goAway(); }) {}
 
 Http2ServerConnection::~Http2ServerConnection() = default;
 
@@ -56,7 +58,9 @@ void Http2ServerConnection::onFrame(const nghttp2_frame& frame) {
   }
   if (frame.hd.type == NGHTTP2_HEADERS && frame.headers.cat == NGHTTP2_HCAT_REQUEST) {
     stream->onHeadEnd(endsStream(frame));
-    if (server_.draining_ || admission_.refusal) {
+    if (admission_.refusal) {
+      goAway();
+    } else if (server_.draining_) {
       drain();
     }
   }
@@ -136,7 +140,16 @@ void Http2ServerConnection::checkDelivery() {
   }
 }
 
+// The first GOAWAY refuses no stream, so those that cross it are served.
 void Http2ServerConnection::drain() {
+  if (!going_away_ && !std::exchange(has_given_notice_, true)) {
+    nghttp2_submit_shutdown_notice(session());
+    flushSoon();
+    notice_ends_.runAfter(kNotice);
+  }
+}
+
+void Http2ServerConnection::goAway() {
   if (!std::exchange(going_away_, true)) {
     nghttp2_submit_goaway(session(), NGHTTP2_FLAG_NONE,
                           nghttp2_session_get_last_proc_stream_id(session()), NGHTTP2_NO_ERROR,
@@ -151,7 +164,7 @@ void Http2ServerConnection::onTimeout() {
     interrupt(Interruption::ClientStalled);
   } else {
     timeout_.runAfter(admission_.limits.linger);
-    drain();
+    goAway();
   }
 }
 
@@ -167,7 +180,7 @@ void Http2ServerConnection::interrupt(Interruption cause) {
     stream->interruptHandler(cause);
   }
   if (cause == Interruption::ServerStopping) {
-    drain();
+    goAway();
     flush();
     connection().flush();
   }
@@ -177,6 +190,7 @@ void Http2ServerConnection::interrupt(Interruption cause) {
   }
   timeout_.cancel();
   delivery_check_.cancel();
+  notice_ends_.cancel();
   server_.connections_.dispose(*this);
   setBusy(false);
 }

@@ -36,6 +36,7 @@ private:
   void onClosed(const std::string& failure) override;
 
   Http2ServerStream* find(int32_t id);
+  void goAway();
   void onTimeout();
   void checkDelivery();
   void setBusy(bool busy);
@@ -46,9 +47,11 @@ private:
   std::vector<int32_t> to_wake_; // Streams with something for their handlers after the flush.
   net::Event timeout_;
   net::Event delivery_check_;
+  net::Event notice_ends_;
   size_t undelivered_ = SIZE_MAX; // At the last check, which runs only while it lingers.
   bool busy_ = false;
   bool idle_ = false; // Its timeout runs.
+  bool has_given_notice_ = false;
   bool going_away_ = false;
   bool lingering_ = false;
 };

@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "gateway/http/server/protocol_detector.h"
+#include "gateway/net/clock.h"
 
 namespace warmgate::http {
 
@@ -21,10 +22,19 @@ void Server::drain(std::function<void()> on_quiet) {
   for (ServerConnection* connection : connections_.snapshot()) {
     connection->drain();
   }
-  if (busy_ == 0) {
-    on_quiet();
+  on_quiet_ = std::move(on_quiet);
+  busy_until_ = net::now();
+  checkQuiet();
+}
+
+// Closing a connection that its client is about to use would fail that request.
+void Server::checkQuiet() {
+  using namespace std::chrono_literals;
+  constexpr Duration kIdleGrace = 2s;
+  if (busy_ == 0 && (connections_.snapshot().empty() || net::now() - busy_until_ >= kIdleGrace)) {
+    std::exchange(on_quiet_, nullptr)();
   } else {
-    on_quiet_ = std::move(on_quiet);
+    quiet_check_.runAfter(10ms);
   }
 }
 
@@ -36,8 +46,8 @@ void Server::closeAll() {
 
 void Server::countBusy(bool busy) {
   busy_ = busy ? busy_ + 1 : busy_ - 1;
-  if (busy_ == 0 && on_quiet_) {
-    std::exchange(on_quiet_, nullptr)();
+  if (draining_) {
+    busy_until_ = net::now();
   }
 }
 

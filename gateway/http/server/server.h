@@ -35,7 +35,7 @@ struct Admission {
 // A client's connection as its server sees it, whatever the HTTP version.
 class ServerConnection : public net::Disposable {
 public:
-  // It takes no request beyond those that are on their way.
+  // Tells its client to send no more requests, if the protocol can.
   virtual void drain() {}
   // Tells its handlers, and closes.
   virtual void interrupt(Interruption cause) = 0;
@@ -50,8 +50,8 @@ public:
   ~Server();
 
   void adopt(net::Fd socket, Admission admission = {});
-  // From now on each connection closes after its responses. `on_quiet` runs once, as soon as no
-  // request is in progress and every response has been sent.
+  // From now on each connection tells its client to leave, with its next response. `on_quiet` runs
+  // once, when no request is in progress and the clients have left or have been idle for a while.
   void drain(std::function<void()> on_quiet);
   // Interrupts the requests in progress and closes every connection.
   void closeAll();
@@ -63,6 +63,7 @@ private:
   friend class Http2ServerStream;
 
   void countBusy(bool busy);
+  void checkQuiet();
 
   net::EventLoop& loop_;
   HandlerFactory factory_;
@@ -71,6 +72,8 @@ private:
   size_t busy_ = 0;
   bool draining_ = false;
   std::function<void()> on_quiet_;
+  MonoTime busy_until_; // Kept only while it drains.
+  net::Event quiet_check_{loop_, [this](short) { checkQuiet(); }};
 };
 
 } // namespace warmgate::http

@@ -236,6 +236,9 @@ private:
   void countInRun(const ParsedRecord& record) {
     if (runs_.empty() || runs_.back().id != record.run()) {
       const bool opens = record.kind() == "run_opened";
+      if (opens && !runs_.empty() && record["took_over"]) {
+        runs_.back().closed = true;
+      }
       runs_.push_back({.id = std::string(record.run()),
                        .version = std::string(record["version"].text()),
                        .sync = std::string(record["sync"].text()),

@@ -107,8 +107,20 @@ Result<void> ConsistencyChecker::enter(const ParsedRecord& record) {
 }
 
 void ConsistencyChecker::openRun(const ParsedRecord& record) {
+  int64_t unused_drops = 0;
   if (runs_.empty()) {
     removed_beginnings_ = record.seq() > 0 ? amountOf(record["open"]).value_or(0) : 0;
+  } else if (runs_.back().end == End::Open && record["took_over"]) {
+    // The new run answers for the old one's open work.
+    runs_.back().end = End::HandedOver;
+    unused_drops = runs_.back().dropped - excused_;
+    const auto pass_on = [this](auto& open) {
+      for (auto& [id, work] : open) {
+        work.run += work.run + 1 == runs_.size() ? 1 : 0;
+      }
+    };
+    pass_on(calls_);
+    pass_on(prewarms_);
   } else {
     runs_.back().end = runs_.back().end == End::Open ? End::CutOff : End::Closed;
     runs_.back().torn_bytes = amountOf(record["torn_bytes"]).value_or(0);
@@ -122,7 +134,7 @@ void ConsistencyChecker::openRun(const ParsedRecord& record) {
                    .dropped = amountOf(record["rows_dropped"]).value_or(0)});
   ended_calls_ = SerialSet(id + "-");
   settled_prewarms_ = SerialSet(id + "-w");
-  excused_ = 0;
+  excused_ = -unused_drops;
 }
 
 Result<void> ConsistencyChecker::checkCounts(const ParsedRecord& record) const {
@@ -199,7 +211,8 @@ Result<void> ConsistencyChecker::continueCall(const ParsedRecord& record) {
   if (ended_calls_.contains(rid)) {
     return faultOf("call", rid, "has a record after its ending");
   }
-  if (!calls_.contains(rid) && removed_beginnings_ == 0 && runs_.back().dropped == 0) {
+  if (!calls_.contains(rid) && removed_beginnings_ == 0 && runs_.back().dropped == 0 &&
+      excused_ == 0) {
     return faultOf("call", rid, kNoBeginning);
   }
   if (record["waited_us"].integer().value_or(0) < 0 ||

@@ -15,12 +15,15 @@ namespace {
 using End = RunSummary::End;
 
 std::string_view nameOf(End end) {
-  return end == End::Closed ? "closed" : end == End::CutOff ? "cut_off" : "open";
+  return std::array{"open", "closed", "handed_over", "cut_off"}[static_cast<size_t>(end)];
 }
 
 std::string_view wordsFor(const RunSummary& run, bool is_running) {
   if (run.end == End::Closed) {
     return "closed cleanly";
+  }
+  if (run.end == End::HandedOver) {
+    return "handed over at a restart";
   }
   if (run.end == End::CutOff) {
     return "cut off, as by a crash";
@@ -106,7 +109,8 @@ int64_t Verification::recordsDropped() const {
 
 bool Verification::isComplete() const {
   return !fault && !torn_tail && std::ranges::all_of(runs, [](const RunSummary& run) {
-    return run.end == End::Closed && run.dropped == 0 && run.torn_bytes == 0;
+    return (run.end == End::Closed || run.end == End::HandedOver) && run.dropped == 0 &&
+           run.torn_bytes == 0;
   });
 }
 

@@ -19,7 +19,7 @@ struct Fault {
 };
 
 struct RunSummary {
-  enum class End : uint8_t { Open, Closed, CutOff };
+  enum class End : uint8_t { Open, Closed, HandedOver, CutOff };
 
   std::string id;
   std::string sync;

@@ -112,23 +112,27 @@ Plan BreakpointStrategy::plan(const Call& call, const Sharers& sharers) const {
     return pass;
   }
   const size_t floor = std::max(warm + call.min_shared, sharers.shortest);
-  const std::optional<Plan> wait = planWait(call, sharers, floor);
-  return wait ? *wait : planPrewarm(call, sharers, floor).value_or(pass);
+  const Patience patience(call, warm, view_);
+  const std::optional<Plan> wait = planWait(call, sharers, floor, patience);
+  return wait ? *wait : planPrewarm(call, sharers, floor, patience).value_or(pass);
 }
 
 std::optional<Plan> BreakpointStrategy::planWait(const Call& call, const Sharers& sharers,
-                                                 size_t floor) const {
+                                                 size_t floor, const Patience& patience) const {
   const auto among_calls = [&](const PromptSet<Call>& calls) {
     return calls.mostUsable(call.shareable(), floor, [&](const Call& other, size_t common) {
-      return usableOf(*other.request, std::nullopt, common, call);
+      const bool is_allowed = other.attempt.shows_prefill
+                                  ? patience.allows(other)
+                                  : patience.endsSoon(other.length(), other.attempt.sent_at);
+      return is_allowed ? usableOf(*other.request, std::nullopt, common, call) : 0;
     });
   };
   const auto warmer = sharers.warmers.joinable().mostUsable(
       call.shareable(), floor, [&](const Warmer& other, size_t common) {
-        return usableOf(*other.request, other.mark(), common, call);
+        return patience.allows(other) ? usableOf(*other.request, other.mark(), common, call) : 0;
       });
   if (const auto wait = planWaitForWarmer(call, peerOf(call, PeerEvent::Role::Warmer),
-                                          among_calls(cold_.streamed()), warmer, floor)) {
+                                          among_calls(cold_.streamed()), warmer, floor, patience)) {
     return wait;
   }
   const auto unstreamed = among_calls(cold_.unstreamed());
@@ -140,7 +144,7 @@ std::optional<Plan> BreakpointStrategy::planWait(const Call& call, const Sharers
 }
 
 std::optional<Plan> BreakpointStrategy::planPrewarm(const Call& call, const Sharers& sharers,
-                                                    size_t floor) const {
+                                                    size_t floor, const Patience& patience) const {
   const Request& request = *call.request;
   const auto sharer = std::ranges::max({sharers.waiter, cold_.streamed().nearest(call.shareable()),
                                         cold_.unstreamed().nearest(call.shareable())},
@@ -164,9 +168,12 @@ std::optional<Plan> BreakpointStrategy::planPrewarm(const Call& call, const Shar
       mark >= (own >= floor ? own + call.min_shared : floor)) {
     return Plan{step::Prewarm{mark}, mark};
   }
-  // A streamed call needs no pre-warm: once it is sent, its sharers follow it.
-  if (const size_t wanted = std::max(declared, request.scan.stream ? 0 : carried);
-      wanted >= floor) {
+  // A streamed call needs no pre-warm: once it is sent, its sharers follow it. But if one lead has
+  // stayed silent, so would the next.
+  const auto lead = cold_.streamed().nearest(call.shareable());
+  const bool can_lead = request.scan.stream &&
+                        (lead.common < floor || patience.timeLeft(*lead.owner) > Duration::zero());
+  if (const size_t wanted = std::max(declared, can_lead ? 0 : carried); wanted >= floor) {
     return Plan{step::Prewarm{}, wanted};
   }
   if (carried < floor && std::max(sharer.common, sharers.declared) >= floor) {

@@ -45,8 +45,10 @@ private:
   // The best lease of another gateway. `common` is the length that the call could read from it.
   Leases::Match peerOf(const Call& call, PeerEvent::Role role) const;
   // `floor` is the shortest prefix that is worth a wait.
-  std::optional<Plan> planWait(const Call& call, const Sharers& sharers, size_t floor) const;
-  std::optional<Plan> planPrewarm(const Call& call, const Sharers& sharers, size_t floor) const;
+  std::optional<Plan> planWait(const Call& call, const Sharers& sharers, size_t floor,
+                               const Patience& patience) const;
+  std::optional<Plan> planPrewarm(const Call& call, const Sharers& sharers, size_t floor,
+                                  const Patience& patience) const;
   void record(const Writes& writes, const ModelRules& rules, Duration release_delay);
 
   const EndpointView& view_;

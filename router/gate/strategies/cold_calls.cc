@@ -50,15 +50,17 @@ std::optional<Plan> planTimedWait(const Call& call, Leases::Match first, const E
 }
 
 std::optional<Plan> planWaitForWarmer(const Call& call, Leases::Match peer, ColdCalls::Match lead,
-                                      PromptSet<Warmer>::Match warmer, size_t floor) {
+                                      PromptSet<Warmer>::Match warmer, size_t floor,
+                                      const Patience& patience) {
   const auto enough_to_beat = [&](size_t covered) {
     return covered >= floor ? covered + call.min_shared : floor;
   };
-  if (peer.common >= enough_to_beat(std::max(lead.common, warmer.common))) {
-    return Plan{step::AwaitPeer{peer.lease}, peer.common};
+  if (peer.common >= enough_to_beat(std::max(lead.common, warmer.common)) &&
+      patience.allows(*peer.lease)) {
+    return Plan{step::AwaitPeer{peer.lease, patience.timeLeft(*peer.lease)}, peer.common};
   }
   if (lead.common >= enough_to_beat(warmer.common)) {
-    return Plan{step::Follow{lead.owner}, lead.common};
+    return Plan{step::Follow{lead.owner, patience.timeLeft(*lead.owner)}, lead.common};
   }
   if (warmer.common >= floor) {
     return Plan{step::Join{warmer.owner}, warmer.common};

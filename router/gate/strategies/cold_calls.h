@@ -1,5 +1,6 @@
 #pragma once
 
+#include "router/gate/strategies/patience.h"
 #include "router/gate/strategy.h"
 
 namespace warmgate::router {
@@ -35,8 +36,10 @@ std::optional<Plan> planTimedWait(const Call& call, ColdCalls::Match first,
 std::optional<Plan> planTimedWait(const Call& call, Leases::Match first, const EndpointView& view);
 
 // Picks a warmer that covers at least `floor` bytes. It prefers this gate's own `warmer`, then a
-// streamed `lead`, then another gateway's `peer`, unless a later one covers `min_shared` more.
+// streamed `lead`, then another gateway's `peer`, unless a later one covers `min_shared` more. The
+// call's `patience` must allow the first two.
 std::optional<Plan> planWaitForWarmer(const Call& call, Leases::Match peer, ColdCalls::Match lead,
-                                      PromptSet<Warmer>::Match warmer, size_t floor);
+                                      PromptSet<Warmer>::Match warmer, size_t floor,
+                                      const Patience& patience);
 
 } // namespace warmgate::router

@@ -67,32 +67,48 @@ Plan PrefixStrategy::planHold(const Call& call, const Sharers& sharers) const {
     return pass;
   }
 
-  if (const auto wait =
-          planWaitForWarmer(call, peerOf(call, Role::Warmer), cold_.streamed().nearest(shareable),
-                            sharers.warmer, floor)) {
+  const Patience patience(call, warm, view_);
+  const auto if_allowed = [&](const auto& other, size_t common) {
+    return patience.allows(other) ? common : 0;
+  };
+  const Leases::Match peer = peerOf(call, Role::Warmer);
+  if (const auto wait = planWaitForWarmer(
+          call, peer, cold_.streamed().mostUsable(shareable, floor, if_allowed),
+          sharers.warmers.joinable().mostUsable(shareable, floor, if_allowed), floor, patience)) {
     return *wait;
   }
-
-  const auto unstreamed = cold_.unstreamed().nearest(shareable);
+  const auto unstreamed =
+      cold_.unstreamed().mostUsable(shareable, floor, [&](const Call& other, size_t common) {
+        return patience.endsSoon(other.length(), other.attempt.sent_at) ? common : 0;
+      });
   if (view_.status.isMetered() && unstreamed.common >= floor) {
     if (const std::optional<Plan> wait = planTimedWait(call, unstreamed, view_)) {
       return *wait;
     }
   }
   const Leases::Match unseen = peerOf(call, Role::Unseen);
-  if (const auto wait = view_.status.isMetered() && unseen.common >= floor
-                            ? planTimedWait(call, unseen, view_)
-                            : std::nullopt) {
-    return *wait;
+  if (view_.status.isMetered() && unseen.common >= floor &&
+      patience.endsSoon(unseen.lease->began.prompt->length(), unseen.lease->heard_at)) {
+    if (const std::optional<Plan> wait = planTimedWait(call, unseen, view_)) {
+      return *wait;
+    }
   }
-
-  // A streamed call needs no pre-warm: once it is sent, its sharers follow it.
-  const size_t shared = call.attempt.shows_prefill
-                            ? 0
-                            : std::max({sharers.waiter.common, unstreamed.common, unseen.common});
+  // A streamed call needs no pre-warm: once it is sent, its sharers follow it. But if one lead has
+  // stayed silent, so would the next.
+  const auto lead = cold_.streamed().nearest(shareable);
+  const size_t overdue =
+      lead.owner != nullptr && patience.timeLeft(*lead.owner) <= Duration::zero() ? lead.common : 0;
+  const size_t shared =
+      call.attempt.shows_prefill
+          ? overdue
+          : std::max({sharers.waiter.common, unstreamed.common, unseen.common, overdue});
   // Cut first: a pre-warm that came out too short to join would be sent again by each sharer.
   const size_t wanted = call.prompt().cutAt(std::max(shared, sharers.declared));
-  return wanted >= floor ? Plan{step::Prewarm{}, wanted} : pass;
+  if (wanted >= floor) {
+    return Plan{step::Prewarm{}, wanted};
+  }
+  const bool passes_warmer = std::max({lead.common, sharers.warmer.common, peer.common}) >= floor;
+  return passes_warmer ? Plan::pass(Verdict::NoGain) : pass;
 }
 
 Duration PrefixStrategy::warmingTime(size_t length) const {

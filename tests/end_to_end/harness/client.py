@@ -27,6 +27,11 @@ class Response:
         self._unread += b"".join(self._pieces)
         return self._unread
 
+    def skip(self, size):
+        while len(self._unread) < size:
+            self._unread += next(self._pieces)
+        self._unread = self._unread[size:]
+
     def json(self):
         return json.loads(self.read())
 

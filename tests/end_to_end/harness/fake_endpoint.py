@@ -87,7 +87,7 @@ class Request:
 
 
 class FakeEndpoint:
-    """`health` says how probes are answered: "up", "down", "loading" or "frozen"."""
+    """`health` says how probes are answered: "up", "down", "loading", "frozen" or a status."""
 
     def __init__(self, host="127.0.0.1", port=0):
         self.health = "up"
@@ -182,8 +182,8 @@ class FakeEndpoint:
     def _answer_probe(self, request):
         self.probes += 1
         models = (200, {"data": []}) if request.path.endswith("/models") else (404, {})
-        answers = {"up": models, "down": (500, {}), "loading": (503, LOADING), "frozen": None}
-        if answer := answers[self.health]:
+        answers = {"up": models, "down": (503, {}), "loading": (503, LOADING), "frozen": None}
+        if answer := answers.get(self.health, (self.health, {})):
             # The connection is not kept, so a test knows that its first call opens a new one.
             request.reply(*answer, headers={"Connection": "close"})
 

@@ -1,6 +1,5 @@
-"""An nginx that proxies to one address, with buffering on as it is by default."""
+"""An nginx that proxies to some addresses, with buffering on as it is by default."""
 
-from harness import client
 from harness.programs import Server, find_program, reserve_port
 
 CONFIG = """
@@ -15,16 +14,17 @@ http {{
   fastcgi_temp_path fastcgi;
   scgi_temp_path scgi;
   uwsgi_temp_path uwsgi;
+  upstream gateways {{ {servers} }}
   server {{
     listen 127.0.0.1:{port};
-    location / {{ proxy_pass {upstream}; }}
+    location / {{ proxy_pass http://gateways; }}
   }}
 }}
 """
 
 
 class Nginx(Server):
-    def __init__(self, folder, upstream):
+    def __init__(self, folder, *upstreams, max_fails=1):
         program = find_program(
             "nginx", "/usr/sbin/nginx", otherwise="no nginx: on Debian, install nginx-light"
         )
@@ -32,7 +32,10 @@ class Nginx(Server):
         self.address = self._reservation.getsockname()
         self._pid_path = folder / "nginx.pid"
         folder.mkdir()
-        config = CONFIG.format(port=self.address[1], upstream=client.url_of(upstream))
+        servers = " ".join(
+            f"server {host}:{port} max_fails={max_fails};" for host, port in upstreams
+        )
+        config = CONFIG.format(port=self.address[1], servers=servers)
         (folder / "nginx.conf").write_text(config)
         super().__init__(
             [program, "-p", folder, "-c", "nginx.conf", "-e", "stderr"], folder / "log"

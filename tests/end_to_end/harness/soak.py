@@ -1,8 +1,10 @@
-"""Clients that come and go, against endpoints that die and a config that keeps changing."""
+"""Clients that come and go, against endpoints that break and a config that keeps changing."""
 
 import contextlib
 import itertools
+import os
 import random
+import signal
 import threading
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
@@ -17,6 +19,8 @@ SIM_FLAGS = [
     *("--model", "m", "--step-time", "1ms", "--prefill-rate", "2000000"),
     *("--cache-tokens", "100000", "--fault", "503=0.02", "--fault", "cut@2=0.01"),
 ]
+# How a restarted simulator may be broken, until the next restart.
+BREAKAGES = ["404=0.9", "500=0.9", "429=0.9", "hang=0.9", "error@2=0.9", "slow", "frozen"]
 
 
 class Soak:
@@ -31,6 +35,8 @@ class Soak:
         self._random = random.Random(1)
         self._stopping = threading.Event()
         self._sent = []
+        self._breakages = itertools.cycle(BREAKAGES)
+        self._broken = None
         self.gateway = start(**self._settings())
 
     @property
@@ -45,6 +51,7 @@ class Soak:
                 yield
             finally:
                 self._stopping.set()
+                self._mend()
             for finished in clients:
                 finished.result()
 
@@ -52,9 +59,24 @@ class Soak:
         self.gateway.reload(**self._settings())
 
     def restart_an_endpoint(self):
-        at = self._random.randrange(len(self._sims))
+        """It mends the one that was broken before, and breaks another."""
+        self._mend()
+        self._broken = self._random.randrange(len(self._sims))
+        breakage = next(self._breakages)
+        if breakage == "frozen":
+            os.kill(self._sims[self._broken].pid, signal.SIGSTOP)
+        else:
+            flags = ["--decode-time", "10ms"] if breakage == "slow" else ["--fault", breakage]
+            self._replace(self._broken, *flags)
+
+    def _mend(self):
+        if self._broken is not None:
+            self._replace(self._broken)
+        self._broken = None
+
+    def _replace(self, at, *flags):
         self._sims[at].kill()
-        self._sims[at] = self._start_sim(self._sims[at].address[1])
+        self._sims[at] = self._start_sim(self._sims[at].address[1], *flags)
 
     def check_the_books(self):
         """Returns the number of calls with each terminal."""
@@ -67,9 +89,9 @@ class Soak:
         assert Counter(record["client_rid"] for record in endings) == Counter(self._sent)
         return Counter(record["terminal"] for record in endings)
 
-    def _start_sim(self, port):
+    def _start_sim(self, port, *flags):
         log_path = self._folder / f"sim-{next(self._numbers)}.log"
-        return self._launch(Simulator(log_path, *SIM_FLAGS, port=port))
+        return self._launch(Simulator(log_path, *SIM_FLAGS, *flags, port=port))
 
     def _settings(self):
         choose = self._random.choice

@@ -300,21 +300,26 @@ TEST_F(ServerTest, NoticesACloseOrAResetWhilePaused) {
   }
 }
 
-TEST_F(ServerTest, DrainWaitsForResponsesAndThenClosesTheirConnections) {
+TEST_F(ServerTest, DrainWaitsForResponsesAndForClientsToLeave) {
   Peer& streaming = send(kGetRoot);
   ended(0).stream->sendHead(200, {}, std::nullopt);
   Peer& waiting = send(kGetRoot);
   ended(1);
   int quiet = 0;
-  server_->drain([&] { ++quiet; });
+  server_->drain([&] {
+    ++quiet;
+    loop_.wake();
+  });
   calls_[1].answer();
   waiting.awaitClose();
   EXPECT_EQ(waiting.received, kLastOk);
   EXPECT_EQ(quiet, 0);
   calls_[0].stream->sendEnd();
-  streaming.awaitClose();
-  EXPECT_EQ(streaming.received, kChunkedHead + "0\r\n\r\n");
-  EXPECT_EQ(quiet, 1);
+  streaming.await(kChunkedHead + "0\r\n\r\n");
+  // Its head had promised that the connection would stay open.
+  EXPECT_EQ(quiet, 0);
+  streaming->close();
+  loop_.runUntil([&] { return quiet == 1; });
 }
 
 TEST_F(ServerTest, CloseAllStillSendsLastWords) {

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "router/gate/strategies/patience.h"
+
 namespace warmgate::router {
 namespace {
 
@@ -42,7 +44,9 @@ void SlotStrategy::onCallArrived(const Call& call) {
 Plan SlotStrategy::plan(const Call& call, const Sharers& sharers) const {
   const WarmStart start = warmStartOf(call);
   const size_t have = start.best();
-  if (sharers.warmer.common >= have + call.min_shared) {
+  if (sharers.warmer.common >= have + call.min_shared &&
+      (sharers.warmer.owner->as<kind::Copy>() != nullptr ||
+       Patience(call, have, view_).allows(*sharers.warmer.owner))) {
     return {step::Join{sharers.warmer.owner}, sharers.warmer.common};
   }
   std::optional<Plan> hold = planRegroup(call, have);
