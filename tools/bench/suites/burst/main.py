@@ -11,7 +11,7 @@ scenarios:
   burst          eight calls at once that share 5,000 cold bytes
   lone           three such calls that share nothing, one at a time
   default-flags  the burst, with llama-server's default flags
-  mixed          two bursts among four conversations of eight turns
+  mixed          two bursts among four conversations of eight turns, all on a fixed schedule
 
 The target is a median TTFT at most 5% worse with the gate on: in mixed, for the turns, the bursts
 and all. For the burst on one llama-server it is at least 3 times better.

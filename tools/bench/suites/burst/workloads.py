@@ -4,8 +4,9 @@ import time
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
+from itertools import accumulate
 from random import Random
-from threading import Barrier, Event
+from threading import Barrier
 from typing import TypeVar
 
 from lib import chat, prose
@@ -20,9 +21,10 @@ CONVERSATIONS = 4
 OPENING_BYTES = 2500
 TURNS = 8
 TURN_BYTES = 200
-PAUSE_S = (0.2, 1.0)
-# Tied to progress, not to the clock, so that on any machine turns come before, during and after.
-BURSTS_AFTER_TURNS = (2, 5)
+# The schedule is the same for both sides. If a turn waited for the one before, the side with the
+# slower bursts would take fewer turns during them, and more on an idle engine.
+BETWEEN_TURNS_S = (1.0, 3.0)
+BURSTS_AT_S = (3, 11)
 
 Groups = dict[str, list[Call]]
 T = TypeVar("T")
@@ -43,6 +45,11 @@ def _at_once(jobs: Iterable[Callable[[], T]]) -> list[T]:
         pool.shutdown(wait=False)  # After a failure, the rest end when the servers stop.
 
 
+def _after(seconds: float, job: Callable[[], T]) -> T:
+    time.sleep(seconds)
+    return job()
+
+
 def _sharers(port: int, seed: str, count: int) -> list[Call]:
     rng, together = Random(seed), Barrier(count)
     prefix = _message("system", rng, PREFIX_BYTES)
@@ -55,26 +62,17 @@ class _Conversation:
         self._port = port
         self._rng = Random(seed)
         self._messages = [_message("system", self._rng, OPENING_BYTES)]
-        self.finished = {turn: Event() for turn in range(1, TURNS + 1)}
 
-    def take_turn(self) -> Call:
+    def next_turn(self) -> Callable[[], Call]:
         self._messages.append(_message("user", self._rng, TURN_BYTES))
-        call = chat.send(self._port, self._messages)
+        send = partial(chat.send, self._port, list(self._messages))
         # The real answer can depend on what shared its batch, and both sides need the same prompts.
         self._messages.append(_message("assistant", self._rng, chat.ANSWER_TOKENS))
-        return call
+        return send
 
-    def go_on(self) -> list[Call]:
-        calls = []
-        try:
-            for finished in self.finished.values():
-                time.sleep(self._rng.uniform(*PAUSE_S))
-                calls.append(self.take_turn())
-                finished.set()
-        finally:
-            for finished in self.finished.values():
-                finished.set()  # Even after a failure, so that no burst waits for ever.
-        return calls
+    def schedule(self) -> list[Callable[[], Call]]:
+        pauses = [self._rng.uniform(*BETWEEN_TURNS_S) for _ in range(TURNS)]
+        return [partial(_after, at_s, self.next_turn()) for at_s in accumulate(pauses)]
 
 
 def warm_up(port: int, engines: int) -> None:
@@ -100,18 +98,18 @@ def lone(port: int, seed: str) -> Callable[[], Groups]:
 def mixed(port: int, seed: str) -> Callable[[], Groups]:
     conversations = [_Conversation(port, f"{seed} talk {n}") for n in range(CONVERSATIONS)]
     for conversation in conversations:
-        conversation.take_turn()
+        conversation.next_turn()()
 
-    def burst_after(turn: int) -> list[Call]:
-        conversations[0].finished[turn].wait()
-        return _sharers(port, f"{seed} burst {turn}", BURST_CALLS)
+    def take_turns() -> list[Call]:
+        return _at_once(turn for each in conversations for turn in each.schedule())
+
+    def burst_at(seconds: int) -> list[Call]:
+        return _after(seconds, partial(_sharers, port, f"{seed} burst {seconds}", BURST_CALLS))
 
     def measured() -> Groups:
-        jobs: list[Callable[[], list[Call]]] = [each.go_on for each in conversations]
-        jobs += [partial(burst_after, turn) for turn in BURSTS_AFTER_TURNS]
-        results = _at_once(jobs)
-        turns = [call for calls in results[:CONVERSATIONS] for call in calls]
-        bursts = [call for calls in results[CONVERSATIONS:] for call in calls]
+        jobs: list[Callable[[], list[Call]]] = [partial(burst_at, each) for each in BURSTS_AT_S]
+        turns, *each_burst = _at_once([take_turns, *jobs])
+        bursts = [call for calls in each_burst for call in calls]
         return {"all": turns + bursts, "conversations": turns, "bursts": bursts}
 
     return measured
