@@ -14,6 +14,8 @@ constexpr uint16_t kHttpPort = 80;
 constexpr uint16_t kHttpsPort = 443;
 constexpr size_t kMaxHostBytes = 253;
 constexpr std::string_view kClientVersion = "/v1";
+constexpr std::string_view kDeployments = "/openai/deployments/";
+constexpr std::string_view kApiVersion = "api-version=";
 
 std::optional<in_addr> asIpv4(const std::string& host) {
   in_addr address{};
@@ -178,7 +180,17 @@ std::string Url::apiTarget(std::string_view client_target) const {
   if (versioned && startsWithSegment(client_target, kClientVersion)) {
     client_target.remove_prefix(kClientVersion.size());
   }
-  return join(path, client_target);
+  // Of a deployment, Azure serves only the older APIs under its own path.
+  const size_t deployment = path.find(kDeployments);
+  const bool is_of_resource =
+      deployment != std::string::npos && (startsWithSegment(client_target, "/responses") ||
+                                          startsWithSegment(client_target, "/conversations"));
+  std::string target =
+      join(is_of_resource ? path.substr(0, deployment) + "/openai" : path, client_target);
+  if (!api_version.empty() && !contains(target, kApiVersion)) {
+    target.append(contains(target, "?") ? "&" : "?").append(kApiVersion).append(api_version);
+  }
+  return target;
 }
 
 std::string Url::rootTarget(std::string_view root_path) const {
@@ -198,10 +210,15 @@ Result<Url> parseUrl(std::string_view text) {
   if (text.find('@') != std::string_view::npos) {
     return fail("the URL must not hold credentials; name the key's variable in api_key_env");
   }
-  if (text.find_first_of("?#") != std::string_view::npos) {
-    return fail("the URL must not hold a query or a fragment; remove all from the ? or # on");
-  }
   text = trim(text);
+  std::string_view api_version = text.substr(std::min(text.find_first_of("?#"), text.size()));
+  text.remove_suffix(api_version.size());
+  if (!api_version.empty() &&
+      !(takePrefix(api_version, "?") && takePrefix(api_version, kApiVersion) &&
+        !api_version.empty() && isAlphanumericOr(api_version, "-."))) {
+    return fail(
+        "the URL must not hold a query or a fragment, but for api-version; remove the rest");
+  }
   const auto https = isHttps(text);
   if (!https) {
     return fail(https.error());
@@ -219,7 +236,9 @@ Result<Url> parseUrl(std::string_view text) {
              .address = *address,
              .authority = lowerCase(trim(authority)),
              .path = *path,
-             .versioned = findVersion(*path) != std::string_view::npos};
+             .versioned = findVersion(*path) != std::string_view::npos ||
+                          contains(*path, kDeployments) || !api_version.empty(),
+             .api_version = std::string(api_version)};
 }
 
 } // namespace warmgate::config

@@ -30,9 +30,10 @@ Result<HostPort> parseHostPortOr(std::string_view text, uint16_t usual_port);
 struct Url {
   bool https = false;
   HostPort address;
-  std::string authority;  // The Host header.
-  std::string path;       // Without a trailing slash; may be empty.
-  bool versioned = false; // The path holds a segment such as "v1", which replaces the client's.
+  std::string authority;   // The Host header.
+  std::string path;        // Without a trailing slash; may be empty.
+  bool versioned = false;  // The path holds a segment such as "v1", which replaces the client's.
+  std::string api_version; // For Azure, which wants it in each query.
 
   // The upstream target for a client's, such as "/v1/chat/completions?x=1".
   std::string apiTarget(std::string_view client_target) const;
@@ -47,7 +48,8 @@ struct Url {
   bool operator==(const Url&) const = default;
 };
 
-// Reads "http[s]://host[:port][/path]". No error repeats a credential, query or fragment.
+// Reads "http[s]://host[:port][/path][?api-version=V]". No error repeats a credential, query or
+// fragment.
 Result<Url> parseUrl(std::string_view text);
 
 } // namespace warmgate::config

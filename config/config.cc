@@ -110,14 +110,45 @@ void Endpoint::applyProviderDefaults(std::optional<bool> is_metered) {
   const std::optional<EngineKind> provider = providerAt(url.address.host);
   engine = engine == EngineKind::Auto ? provider.value_or(engine) : engine;
   metered = is_metered.value_or(provider || profile().isHosted());
+  if (api_key_header.empty() && provider && contains(lowerCase(url.address.host), ".azure.com")) {
+    api_key_header = "api-key";
+  }
   if (isThirdParty() && !profile().is_self_hosted) {
     health_interval = std::chrono::seconds(30);
   }
 }
 
 bool Endpoint::listsPath(std::string_view path) const {
+  if (!path.starts_with("/v1/")) {
+    return !isThirdParty(); // It is one of the engines' own.
+  }
   return std::ranges::any_of(
       paths, [path](const std::string& pattern) { return globMatches(pattern, path); });
+}
+
+std::string_view Endpoint::serverName() const {
+  return std::string_view(name).substr(0, rank ? name.rfind('@') : name.size());
+}
+
+Endpoint Endpoint::atRank(size_t number, size_t of) const {
+  Endpoint member = *this;
+  member.name += "@rank" + std::to_string(number);
+  member.rank = number;
+  if (has_own_limit) {
+    member.max_in_flight = std::max<size_t>((max_in_flight + of - 1 - number) / of, 1);
+  }
+  if (cache.tokens) {
+    member.cache.tokens = std::max<size_t>(*cache.tokens / of, 1);
+  }
+  if (kv_events) {
+    member.kv_events = kv_events->atRank(number);
+  }
+  return member;
+}
+
+KvEvents KvEvents::atRank(size_t rank) const {
+  const auto moved = [rank](uint16_t base) { return static_cast<uint16_t>(base + rank); };
+  return {moved(port), replay_port ? std::optional(moved(*replay_port)) : std::nullopt};
 }
 
 std::string Endpoint::location() const {

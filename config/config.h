@@ -96,26 +96,38 @@ struct Tls {
   bool operator==(const Tls&) const = default;
 };
 
+constexpr size_t kMaxRanks = 256;
+
 // Where an engine publishes what enters and leaves its cache, on its own host.
 struct KvEvents {
   uint16_t port = 0;
   std::optional<uint16_t> replay_port;
 
+  KvEvents atRank(size_t rank) const;
   bool operator==(const KvEvents&) const = default;
 };
+
+using HeaderList = std::vector<std::pair<std::string, std::string>>;
 
 struct Endpoint {
   std::string name;
   Url url;
   EngineKind engine = EngineKind::Auto;
-  std::string api_key_env;
-  std::string api_key;    // The value of `api_key_env`. Never print it.
-  bool discovers = false; // It stands for one endpoint at each address of its URL's host.
-  std::string address;    // Of one that was discovered. The URL still names the server.
+  std::string api_key_source; // The variable or the file.
+  std::string api_key;        // Never print it.
+  std::string api_key_header; // Empty for those that its API takes.
+  HeaderList headers;         // For every request. Never print them.
+  bool discovers = false;     // It stands for one endpoint at each address of its URL's host.
+  std::string address;        // Of one that was discovered. The URL still names the server.
   Role role = Role::Both;
   uint16_t bootstrap_port = 8998;
   std::optional<KvEvents> kv_events;
+  bool finds_kv_events = true; // It takes their ports from the engine, if none are given.
+  std::optional<size_t> ranks; // Absent is `auto`.
+  std::optional<size_t> rank;  // Of a member that stands for one data-parallel rank.
   size_t max_in_flight = 256;
+  bool has_own_limit = false; // If so, ranks share `max_in_flight`.
+  bool folds_system_turns = false;
   Duration health_interval = std::chrono::seconds(2);
   Timeouts timeouts;
   Cache cache;
@@ -138,7 +150,13 @@ struct Endpoint {
   const EngineProfile& profile() const { return profileOf(engine); }
   // Whether someone else runs it.
   bool isThirdParty() const { return metered || profile().isHosted(); }
+  // For a path that is not one of the providers' inference paths.
   bool listsPath(std::string_view path) const;
+  // The same for all ranks of one server.
+  std::string_view serverName() const;
+  bool isNamed(std::string_view text) const { return text == name || text == serverName(); }
+  // The member for one of so many ranks.
+  Endpoint atRank(size_t number, size_t of) const;
   bool operator==(const Endpoint&) const = default;
 };
 
@@ -185,6 +203,8 @@ struct Route {
   std::vector<PinnedFile> pinned;
   Queue queue;
   Sessions sessions;
+  size_t split_min_tokens = 512;
+  bool replies_with_clients_model = false;
   std::optional<Duration> slo_ttft;
 
   bool matches(std::string_view model_name) const;
@@ -246,7 +266,7 @@ struct Tracing {
   Url url; // With the whole path.
   Tls tls;
   std::optional<Proxy> proxy;
-  std::vector<std::pair<std::string, std::string>> headers; // Never print them.
+  HeaderList headers; // Never print them.
   std::string service_name = "warmgate";
   double sample = 1; // The share to trace of calls that arrive without a trace.
 

@@ -21,20 +21,24 @@ constexpr auto kProfiles = std::to_array<EngineProfile>({
      .sharing = PrefillSharing::WhenScheduled,
      .hand_off = HandOff::Sequential,
      .checks_model_name = true,
-     .has_quick_health_page = true,
-     .advice = {"it has given no count of cached tokens; start it with "
-                "--enable-prompt-tokens-details",
-                "Start vLLM with --enable-prompt-tokens-details",
-                "Start vLLM with --enable-prefix-caching, and give each replica and data-parallel "
-                "rank an endpoint of its own",
-                "Start vLLM without --disable-log-stats", "--served-model-name"}},
-    // Its /health generates a token, which can take many seconds under load.
+     .ready_page = "/health",
+     .layout_page = "/kv_event_sources",
+     .may_hoist_system_turns = true,
+     .advice =
+         {"it has given no count of cached tokens; start it with "
+          "--enable-prompt-tokens-details",
+          "Start vLLM with --enable-prompt-tokens-details",
+          "Start vLLM with --enable-prefix-caching, and give each replica an endpoint of its own",
+          "Start vLLM without --disable-log-stats", "--served-model-name"}},
     {.kind = EngineKind::Sglang,
      .name = "sglang",
      .is_self_hosted = true,
      .is_paged = true,
      .sharing = PrefillSharing::Unknown, // It depends on its scheduling policy and chunk size.
      .hand_off = HandOff::Bootstrap,
+     .naming = ModelNaming::Adapters,
+     .ready_page = "/ready",
+     .layout_page = "/server_info",
      .ignores_thinking_budget = true,
      .advice = {"it has given no count of cached tokens; start it with --enable-cache-report",
                 "Start SGLang with --enable-cache-report, and without --disable-radix-cache",
@@ -65,6 +69,24 @@ constexpr auto kProfiles = std::to_array<EngineProfile>({
      .name = "generic",
      .sharing = PrefillSharing::Unknown,
      .hand_off = HandOff::Sequential},
+    // llama-server with --models-dir. Each model has a process and slots of its own.
+    {.kind = EngineKind::LlamaRouter,
+     .name = "llama.cpp-router",
+     .is_self_hosted = true,
+     .sharing = PrefillSharing::WhenIdle,
+     .checks_model_name = true,
+     .streams_usage_unasked = true,
+     .keeps_connections = false,
+     .ignores_thinking_budget = true,
+     .least_responses_output = 1},
+    {.kind = EngineKind::Ollama,
+     .name = "ollama",
+     .is_self_hosted = true,
+     .sharing = PrefillSharing::WhenIdle,
+     .checks_model_name = true,
+     .naming = ModelNaming::Tags,
+     .counts_hits = false,
+     .advice = {.no_count = "Use a release of Ollama that counts cached tokens"}},
 });
 
 static_assert([] {

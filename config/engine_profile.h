@@ -7,11 +7,33 @@
 
 namespace warmgate::config {
 
-enum class EngineKind : uint8_t { Auto, Vllm, Sglang, LlamaCpp, OpenAi, Anthropic, Generic };
+enum class EngineKind : uint8_t {
+  Auto,
+  Vllm,
+  Sglang,
+  LlamaCpp,
+  OpenAi,
+  Anthropic,
+  Generic,
+  LlamaRouter,
+  Ollama
+};
 enum class ApiFamily : uint8_t { OpenAi, Anthropic };
 
 // When a request can use a prefix that another is still computing.
-enum class PrefillSharing : uint8_t { Unknown, WhenScheduled, WhenComputed };
+enum class PrefillSharing : uint8_t {
+  Unknown,
+  WhenScheduled,
+  WhenComputed,
+  WhenIdle, // Only one request can, once the other has ended. So a hold gains nothing.
+};
+
+// The names that an engine takes for a model, besides the one that it lists.
+enum class ModelNaming : uint8_t {
+  Plain,
+  Adapters, // BASE:ADAPTER, where it lists the adapter alone.
+  Tags,     // In any case, and without the tag `latest`.
+};
 
 // How a prompt's KV passes from a prefill engine to a decode engine.
 enum class HandOff : uint8_t {
@@ -44,7 +66,11 @@ struct EngineProfile {
   PrefillSharing sharing = PrefillSharing::WhenComputed;
   HandOff hand_off = HandOff::None;
   bool checks_model_name = false;
-  bool has_quick_health_page = false;
+  ModelNaming naming = ModelNaming::Plain;
+  std::string_view ready_page;         // It answers 503 unless the engine can serve.
+  std::string_view layout_page;        // It tells of ranks or KV events.
+  bool may_hoist_system_turns = false; // In the Messages API, if the model's template needs that.
+  bool counts_hits = true;             // If not, a count that it gives is a placeholder.
   bool streams_usage_unasked = false;
   bool keeps_connections = true;
   bool ignores_thinking_budget = false; // It accepts an output limit below the budget.
@@ -52,6 +78,8 @@ struct EngineProfile {
   Advice advice;
 
   bool isHosted() const { return provider.has_value(); }
+  // If not, any outage may have been a restart.
+  bool showsRestarts() const { return is_paged || has_slots || isHosted(); }
   // False only if the engine is known not to serve this API.
   bool serves(ApiFamily family) const { return provider.value_or(family) == family; }
 };

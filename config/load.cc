@@ -104,7 +104,7 @@ Result<void> checkPortsAreGuarded(const Config& config) {
   }
   const bool is_open = !config.listen.isLoopback() && config.keys.empty() && !config.tls.ca;
   const auto keyed = std::ranges::find_if(config.endpoints, [](const Endpoint& endpoint) {
-    return !endpoint.api_key.empty() || endpoint.tls.key;
+    return !endpoint.api_key.empty() || !endpoint.headers.empty() || endpoint.tls.key;
   });
   if (is_open && keyed != config.endpoints.end() && !config.allow_anonymous) {
     return fail(fmt::format("whoever can reach {} could spend the key of endpoint {}: add `keys`, "

@@ -4,6 +4,7 @@
 #include <fmt/core.h>
 
 #include "config/base/text.h"
+#include "config/headers.h"
 #include "config/schema.h"
 
 namespace warmgate::config {
@@ -58,9 +59,14 @@ Result<std::string> parsePathPattern(std::string_view text) {
   return std::string(text);
 }
 
-Reader kvEventsInto(std::optional<KvEvents>& target) {
-  return [&target](const Setting& setting) {
-    KvEvents& events = target.emplace();
+Reader kvEventsInto(Endpoint& endpoint) {
+  return [&endpoint](const Setting& setting) {
+    if (!setting.isMap()) {
+      endpoint.finds_kv_events =
+          setting.choice(std::array<std::string_view, 2>{"auto", "off"}) != 1U;
+      return;
+    }
+    KvEvents& events = endpoint.kv_events.emplace();
     setting.readMap({
         {"port", into(events.port, parsePortNumber), kRequired},
         {"replay_port", into(events.replay_port, parsePortNumber)},
@@ -73,8 +79,8 @@ void checkEngine(const Setting& item, const Endpoint& endpoint) {
     item.complain("cache.min_tokens needs engine: openai or anthropic");
   }
   if (endpoint.profile().hand_off == HandOff::None &&
-      (endpoint.role != Role::Both || endpoint.kv_events)) {
-    item.complain(fmt::format("role and kv_events are for vLLM and SGLang, and this is {}",
+      (endpoint.role != Role::Both || endpoint.kv_events || endpoint.ranks > 1U)) {
+    item.complain(fmt::format("ranks, role and kv_events are for vLLM and SGLang, and this is {}",
                               name(endpoint.engine)));
   }
   if (endpoint.profile().provider != ApiFamily::OpenAi && endpoint.cache.breakpoints) {
@@ -101,12 +107,20 @@ Endpoint readEndpoint(const Setting& item, const Surroundings& around) {
   std::vector<EngineKind> kinds;
   std::ranges::transform(engineProfiles(), std::back_inserter(kinds), &EngineProfile::kind);
   Endpoint endpoint;
+  int api_keys = 0;
+  const auto read_key_file = [&](std::string_view path) {
+    ++api_keys;
+    endpoint.api_key_source = path;
+    return secretFileFrom(around.folder)(path);
+  };
   const auto read_api_key = [&](std::string_view variable) {
-    endpoint.api_key_env = variable;
+    ++api_keys;
+    endpoint.api_key_source = variable;
     return secretFrom(around.environment)(variable);
   };
   std::optional<Duration> health_interval;
   std::optional<bool> metered;
+  std::optional<size_t> max_in_flight;
   int identity_keys = 0;
   const auto read_identity = [&](std::string_view path) {
     ++identity_keys;
@@ -117,6 +131,9 @@ Endpoint readEndpoint(const Setting& item, const Surroundings& around) {
       {"url", into(endpoint.url, parseUrl), kRequired},
       {"engine", oneOf(endpoint.engine, kinds)},
       {"api_key_env", into(endpoint.api_key, read_api_key)},
+      {"api_key_file", into(endpoint.api_key, read_key_file)},
+      {"api_key_header", into(endpoint.api_key_header, parseHeaderName)},
+      {"headers_env", into(endpoint.headers, headersFrom(around.environment))},
       {"ca", into(endpoint.tls.ca, pemFileFrom(around.folder))},
       {"cert", into(endpoint.tls.cert, read_identity)},
       {"key", into(endpoint.tls.key, read_identity)},
@@ -126,8 +143,10 @@ Endpoint readEndpoint(const Setting& item, const Surroundings& around) {
        }},
       {"role", oneOf(endpoint.role, {Role::Both, Role::Prefill, Role::Decode})},
       {"bootstrap_port", into(endpoint.bootstrap_port, parsePortNumber)},
-      {"kv_events", kvEventsInto(endpoint.kv_events)},
-      {"max_in_flight", into(endpoint.max_in_flight, countFrom(1, kMaxCalls))},
+      {"kv_events", kvEventsInto(endpoint)},
+      {"ranks", into(endpoint.ranks, autoOr(countFrom(1, kMaxRanks)))},
+      {"fold_system_turns", into(endpoint.folds_system_turns, parseSwitch)},
+      {"max_in_flight", into(max_in_flight, countFrom(1, kMaxCalls))},
       {"health", section({{"interval", into(health_interval, parsePositiveDuration)}})},
       {"timeouts", section({
                        {"connect", into(endpoint.timeouts.connect, parsePositiveDuration)},
@@ -150,7 +169,18 @@ Endpoint readEndpoint(const Setting& item, const Surroundings& around) {
   });
   endpoint.applyProviderDefaults(metered);
   endpoint.health_interval = health_interval.value_or(endpoint.health_interval);
+  endpoint.has_own_limit = max_in_flight.has_value();
+  endpoint.max_in_flight = max_in_flight.value_or(endpoint.max_in_flight);
   checkEngine(item, endpoint);
+  if (api_keys > 1) {
+    item.complain("api_key_env and api_key_file both name its key; keep one");
+  }
+  // Much depends on knowing whose key a call goes with.
+  if (api_keys == 0 && std::ranges::any_of(endpoint.headers, [](const auto& header) {
+        return header.first == "authorization" || header.first.ends_with("api-key");
+      })) {
+    item.complain("headers_env holds its key; give that in api_key_env, with api_key_header");
+  }
   if (identity_keys == 1) {
     item.complain("cert and key go together; one of them is missing");
   }

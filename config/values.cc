@@ -182,6 +182,28 @@ Result<HostPort> parseResolver(std::string_view text) {
   return address;
 }
 
+Parser<std::string> secretFileFrom(const std::filesystem::path& folder) {
+  return [folder](std::string_view text) -> Result<std::string> {
+    // The text is not quoted, since it may be the key itself.
+    const auto content =
+        pathFrom(folder)(text).and_then(readSource).and_then([](const std::string& bytes) {
+          return textOfFile(bytes).map([](std::string_view plain) { return std::string(plain); });
+        });
+    if (!content) {
+      return fail("expected the path of a file that holds the key: " + content.error());
+    }
+    const size_t first = content->find_first_not_of(" \t\r\n");
+    if (first == std::string::npos) {
+      return fail("the file is empty");
+    }
+    std::string key = content->substr(first, content->find_last_not_of(" \t\r\n") + 1 - first);
+    if (std::ranges::any_of(key, isControl)) {
+      return fail("the file must hold only the key, on one line");
+    }
+    return key;
+  };
+}
+
 Parser<std::string, BadSecret> secretFrom(const Environment& environment) {
   return [environment](std::string_view name) -> Result<std::string, BadSecret> {
     if (!isAlphanumericOr(name, "_") || isDigit(name.front())) {

@@ -29,6 +29,7 @@ Result<std::string> parseText(std::string_view text);
 Result<std::string> parseEndpointName(std::string_view text);
 Parser<std::filesystem::path> pathFrom(const std::filesystem::path& folder);
 Parser<PemFile> pemFileFrom(const std::filesystem::path& folder);
+Parser<std::string> secretFileFrom(const std::filesystem::path& folder);
 Parser<PinnedFile> pinnedFileFrom(const std::filesystem::path& folder);
 // "SCHEME://HOST[:PORT]" or "*". It gives the form that a browser would send.
 Result<std::string> parseWebOrigin(std::string_view text);

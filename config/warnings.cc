@@ -84,7 +84,7 @@ void checkEndpoint(const Config& config, size_t position, Warnings& found) {
                      endpoint.url.address.text()));
   }
   const auto first = std::ranges::find_if(config.endpoints, [&endpoint](const Endpoint& other) {
-    return other.url.sameBase(endpoint.url) && other.api_key_env == endpoint.api_key_env;
+    return other.url.sameBase(endpoint.url) && other.api_key_source == endpoint.api_key_source;
   });
   if (&*first != &endpoint) {
     warn(fmt::format("it has the same URL as {}, and neither will know what the other has cached",

@@ -11,7 +11,7 @@ warmgate_sources(warmgate_gateway accounting/*.cc admin/*.cc call/*.cc cluster/*
                  upstream/*.cc)
 target_link_libraries(warmgate_gateway PUBLIC warmgate_router warmgate_transport
                       PRIVATE warmgate_version OpenSSL::Crypto PkgConfig::hiredis PkgConfig::sqlite
-                              msgpack protozero spdlog::spdlog)
+                              PkgConfig::zlib PkgConfig::zstd msgpack protozero spdlog::spdlog)
 
 file(GLOB console_files CONFIGURE_DEPENDS admin/console/*.html admin/console/*.css
      admin/console/*.js admin/console/*.svg)

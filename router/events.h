@@ -94,6 +94,7 @@ struct Outcome {
   Duration total{};
   std::optional<Duration> ttft;
   std::optional<UpstreamError> error; // If it failed while an attempt was under way.
+  bool lacks_hand_off = false;        // Of a prefill leg, whose reply should have had one.
 };
 
 struct PrewarmResult {
@@ -136,6 +137,8 @@ struct HealthReport {
   bool takes_own_requests = false;          // It serves the gateway with no client's credential.
   std::optional<size_t> cache_tokens;       // From an endpoint that has no `kv` to report.
   std::optional<size_t> context_tokens;     // The longest that it lists.
+  bool pins_every_api = false;              // llama-server heeds `id_slot` in all its APIs.
+  bool is_asleep = false;                   // Any request would wake it.
   bool may_serve = false;  // It is down only by its list of models, which some servers get wrong.
   bool is_frozen = false;  // It is down because it does not answer at all.
   bool is_working = false; // It has generated output since the check before.

@@ -251,6 +251,7 @@ void Router::prefilled(CallId id, uint32_t generation, const Outcome& outcome) {
   }
   Endpoint& endpoint = state_->endpoints[call.endpoint()];
   if (!outcome.reason) {
+    state_->pairing.onPrefilled(endpoint, call, !outcome.lacks_hand_off, state_->clock.now);
     state_->endPrefill(call);
   }
   state_->completion.remove(endpoint, call, outcome);

@@ -12,7 +12,7 @@ namespace warmgate::config {
 namespace {
 
 constexpr size_t kMaxQuotedBytes = 80;
-constexpr size_t kMaxListedChoices = 24;
+constexpr size_t kMaxListedChoices = 32;
 
 // Damerau-Levenshtein distance (optimal string alignment): swapping neighbours is one edit.
 size_t editDistance(std::string_view a, std::string_view b) {

@@ -58,6 +58,8 @@ endpoints:
   - <<: *engine
     name: gpu-b
     url: http://[::1]:8001/v1
+    ranks: auto
+    fold_system_turns: false
     # discover: dns # With a host name in the URL.
   - name: hosted
     url: https://localhost:9000/team/v4
@@ -66,6 +68,9 @@ endpoints:
     # key: gateway.key
     engine: openai # The default is auto.
     api_key_env: HOSTED_KEY # No default. The variable must be set.
+    # api_key_file: hosted.key
+    # api_key_header: api-key
+    # headers_env: HOSTED_HEADERS
     cache:
       lifetime: 5m
       release_delay: 300ms # The default is 0.
@@ -94,6 +99,8 @@ routes:
       mark: false
       renew: false
     # pinned: [support-prompt.json]
+    reply_model: upstream
+    split: {min_tokens: 512}
     # slo: {ttft: 5s}
     sessions: {admission: auto, max_pause: auto}
     queue:

@@ -1,6 +1,7 @@
 #include "gateway/admin/admin_handler.h"
 
 #include <algorithm>
+#include <ranges>
 
 #include <fmt/core.h>
 #include <spdlog/spdlog.h>
@@ -129,11 +130,11 @@ void AdminHandler::controlEndpoint(std::string_view action) {
   spdlog::info("endpoint {} is {} by an operator", endpoint, drains ? "drained" : "resumed");
   // Calls from before a reload may wait for the endpoint that had this name then.
   for (const auto& [id, each] : services_.config.hosts()) {
-    if (each->settings.name == endpoint) {
+    if (each->settings.isNamed(endpoint)) {
       services_.setDrained(*each, drains);
     }
   }
-  sendJson(client_, endpointJson(services_, endpoint));
+  sendJson(client_, endpointJson(services_, snapshot->hostNamed(endpoint)->settings.name));
 }
 
 void AdminHandler::changeRole() {
@@ -149,15 +150,23 @@ void AdminHandler::changeRole() {
                         ? config::parseRole(*wanted)
                         : fail(R"(the body must be JSON, such as {"role": "decode"})");
   const auto changed = role.and_then([&](config::Role to) -> Result<void> {
-    return host != nullptr ? services_.router.with(&Router::setRole, host->id, to)
-                           : fail("it has just been removed");
+    if (host == nullptr) {
+      return fail("it has just been removed");
+    }
+    Result<void> set;
+    for (const auto& each : *snapshot->hosts() | std::views::join) {
+      if (set && each->settings.isNamed(role_of_)) {
+        set = services_.router.with(&Router::setRole, each->id, to);
+      }
+    }
+    return set;
   });
   if (!changed) {
     sendError(client_, {Code::InvalidRequest, "its role stays as it is: " + changed.error()});
     return;
   }
   spdlog::info("endpoint {} is given the role {} by an operator", role_of_, name(*role));
-  sendJson(client_, endpointJson(services_, role_of_));
+  sendJson(client_, endpointJson(services_, host->settings.name));
 }
 
 void AdminHandler::beginPin(const http::RequestHead& head) {

@@ -5,6 +5,7 @@
 #include <fmt/core.h>
 
 #include "gateway/net/clock.h"
+#include "gateway/request/content_decoder.h"
 #include "gateway/runtime/worker.h"
 
 namespace warmgate::gateway {
@@ -39,7 +40,7 @@ size_t BodyReceiver::longestBody() const {
 
 void BodyReceiver::begin() {
   if (longestBody() > bodyLimit()) {
-    refuseAsTooLarge();
+    on_refused_(tooLarge());
   } else {
     growTo(kFirstGrant);
   }
@@ -99,7 +100,7 @@ std::span<char> BodyReceiver::window() {
 void BodyReceiver::take(std::string_view bytes) {
   const size_t size = request_.bodySize() + bytes.size();
   if (size > longestBody()) {
-    refuseAsTooLarge();
+    on_refused_(tooLarge());
     return;
   }
   // Bytes that were read in place must be taken before the buffer can move.
@@ -112,17 +113,50 @@ void BodyReceiver::take(std::string_view bytes) {
   }
 }
 
-void BodyReceiver::end() {
+Result<void, Refusal> BodyReceiver::end() {
+  if (!request_.encoding().empty()) {
+    if (auto decoded = decode(); !decoded) {
+      return decoded;
+    }
+  }
   if (const size_t size = request_.bodySize(); size < granted_ && request_.allocate(size)) {
     request_.lease().shrinkTo(size);
   }
+  return {};
 }
 
-void BodyReceiver::refuseAsTooLarge() {
+// Both forms count against the budget until it is done.
+Result<void, Refusal> BodyReceiver::decode() {
+  const std::string encoded = request_.takeBody();
+  const auto decoder = ContentDecoder::of(request_.encoding(), encoded);
+  for (size_t room = kFirstGrant + kGrowthFactor * encoded.size();; room *= 2) {
+    room = std::min(room, bodyLimit() + 1);
+    const size_t needed =
+        std::max(granted_, std::min(room + encoded.size(), limits().max_buffered));
+    if (!request_.lease().tryGrowTo(needed) || !request_.allocate(room)) {
+      return fail(Refusal{Code::MemoryPressure, "other bodies fill limits.max_buffered"});
+    }
+    granted_ = needed;
+    const Result<size_t> filled = decoder->read(request_.freeSpace());
+    if (!filled) {
+      return fail(Refusal{Code::InvalidRequest, fmt::format("the body is not valid {}: {}",
+                                                            request_.encoding(), filled.error())});
+    }
+    request_.append({request_.freeSpace().data(), *filled});
+    if (request_.bodySize() < room) {
+      return {};
+    }
+    if (room > bodyLimit()) {
+      return fail(tooLarge());
+    }
+  }
+}
+
+Refusal BodyReceiver::tooLarge() const {
   const bool by_max_body = limits().max_body <= limits().max_buffered;
-  on_refused_({Code::RequestTooLarge,
-               fmt::format("the body is larger than limits.{}, which is {}",
-                           by_max_body ? "max_body" : "max_buffered", describeSize(bodyLimit()))});
+  return {Code::RequestTooLarge,
+          fmt::format("the body is larger than limits.{}, which is {}",
+                      by_max_body ? "max_body" : "max_buffered", describeSize(bodyLimit()))};
 }
 
 } // namespace warmgate::gateway

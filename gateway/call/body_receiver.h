@@ -27,7 +27,7 @@ public:
   std::span<char> window();
   void take(std::string_view bytes);
   // Gives back the memory that the body has not used.
-  void end();
+  Result<void, Refusal> end();
   // Called when the worker wakes the call after a wait for memory.
   void onMemoryGranted();
   void stopWaiting();
@@ -39,7 +39,8 @@ private:
   // False if it has refused the body.
   bool growTo(size_t bytes);
   void waitForMemory();
-  void refuseAsTooLarge();
+  Result<void, Refusal> decode();
+  Refusal tooLarge() const;
 
   const OnRefused on_refused_;
   Worker& worker_;

@@ -5,7 +5,9 @@
 #include "config/base/assertion.h"
 #include "gateway/call/split_attempt.h"
 #include "gateway/net/clock.h"
+#include "gateway/request/content_decoder.h"
 #include "gateway/request/cors.h"
+#include "gateway/request/forwarding.h"
 #include "gateway/request/local_reply.h"
 #include "gateway/request/routing.h"
 #include "gateway/request/stored_request.h"
@@ -65,6 +67,7 @@ void Call::enter(Stage next) {
 void Call::onHead(http::RequestHead head) {
   // Local replies are not journaled, so they have nothing to wait for.
   http::ServerStream& unwithheld = client_.client();
+  normalizeAzureTarget(head);
   const auto origin = checkOrigin(snapshot_->config, head);
   if (answerProbe(services_, head, unwithheld) ||
       answerPreflight(origin.value_or(""), head, unwithheld)) {
@@ -74,7 +77,8 @@ void Call::onHead(http::RequestHead head) {
   const auto tenant =
       origin.and_then([&](auto) { return snapshot_->tenants.authenticate(head.headers); });
   if (tenant && isRead(head) &&
-      answerModels(*snapshot_, **tenant, head, record_.corsHeaders(), unwithheld)) {
+      (answerModels(*snapshot_, **tenant, head, record_.corsHeaders(), unwithheld) ||
+       answerWebSocket(head, record_.corsHeaders(), unwithheld))) {
     return;
   }
   enter(Stage::Receiving);
@@ -112,9 +116,10 @@ Result<void, Refusal> Call::acceptHead(http::RequestHead& head,
   if (!identified || !hint) {
     return fail(Refusal{Code::InvalidRequest, identified ? hint.error() : identified.error()});
   }
-  if (head.headers.find("content-encoding").value_or("identity") != "identity") {
-    return fail(
-        Refusal{Code::InvalidRequest, "content-encoding is not supported; send the body as it is"});
+  if (const auto encoding = head.headers.find("content-encoding");
+      encoding && !http::equalsIgnoringCase(*encoding, "identity") &&
+      !ContentDecoder::knows(*encoding)) {
+    return fail(Refusal{Code::InvalidRequest, "content-encoding must be gzip, deflate or zstd"});
   }
   if (worker_.isStopped()) {
     return fail(Refusal::of(Code::ServerRestarting));
@@ -160,14 +165,16 @@ void Call::onEnd() {
     return;
   }
   record_.enter(&Phases::scan);
-  receiver_->end();
+  const Result<void, Refusal> whole = receiver_->end();
   receiver_.reset();
-  if (const auto scanned = request_->scanBody(services_.hasher, &services_.scans); !scanned) {
+  if (const auto scanned =
+          whole.and_then([this] { return request_->scanBody(services_.hasher, &services_.scans); });
+      !scanned) {
     endInError(scanned.error());
     return;
   }
   const router::ScannedBody& scan = request_->parsed.scan;
-  record_.describe(scan);
+  record_.describe(scan, request_->head().path());
   stores_ = scan.layout.stores;
   // A server-side tool may leave a container or a file behind.
   if (stores_ || scan.has_server_tools) {

@@ -90,7 +90,10 @@ void CallRecord::addMemoryWait(Duration waited) {
   }
 }
 
-void CallRecord::describe(const router::ScannedBody& scan) {
+void CallRecord::describe(const router::ScannedBody& scan, std::string_view path) {
+  if (trace_) {
+    trace_->setPath(path);
+  }
   model_ = scan.model;
   stream_ = scan.stream;
 }

@@ -27,7 +27,7 @@ public:
     api_ = api;
     key_ = tenant.name();
   }
-  void describe(const router::ScannedBody& scan);
+  void describe(const router::ScannedBody& scan, std::string_view path);
   void describe(const config::Route& route) { route_ = &route; }
   const config::Route& route() const { return *route_; }
   // Names the session of a call whose client has not. Returns the router's key for one that has.

@@ -43,12 +43,18 @@ DirectAttempt::DirectAttempt(const Context& call, const ClientRequest& request,
       is_background_(request.parsed.scan.is_background),
       withholds_output_(decision.withholds_output), awaits_name_(request.parsed.scan.layout.stores),
       withdrawable_(decision.withdrawable), retriable_(decision.retriable || decision.decoder),
-      relay_(call.record, call.client, request.parsed.api) {
+      stream_errors_(request.parsed.api), relay_(call.record, call.client, request.parsed.api) {
   if (asksUsageAt(request, *upstream_, decision.rewrite)) {
     relay_.addFilter(
         [](const ResponseRelay::Event& event) { return !router::isUsageOnly(event.data); });
     may_refuse_usage_ =
         !host.settings.ask_usage && !decision.decoder && !decision.rewrite.profile().is_paged;
+  }
+  if (call.record.route().replies_with_clients_model && !request.parsed.scan.model.empty()) {
+    relay_.renameModel(request.parsed.scan.model);
+  }
+  if (!engine_.counts_hits) {
+    relay_.ignoreZeroHits();
   }
   http::Request outgoing = attemptRequest(request, *upstream_, decision.rewrite, id, decode.leg);
   call.record.propagateTrace(outgoing.headers, host);
@@ -75,25 +81,32 @@ void DirectAttempt::onResponseHead(http::ResponseHead head) {
   relay_.setHead(std::move(head));
   if (may_refuse_usage_ && (status == 400 || status == 422)) {
     call_.owner.onAttemptRefusesUsage();
-  } else if ((may_refuse_usage_ && status == 500) || status == 503) {
+  } else if ((may_refuse_usage_ && status == 500) || status == 503 ||
+             (status == 400 && relay_.isReadable() &&
+              router::dialectOf(relay_.reply().api).has_typed_events)) {
     error_text_.emplace();
     text_is_late_
         .emplace(call_.worker.loop(),
-                 [this](short) { std::ignore = closed() || !error_text_ || judgeErrorText(); })
+                 [this](short) { std::ignore = closed() || !error_text_ || judgeErrorText(false); })
         .runAfter(kErrorTextPatience);
   } else {
     judgeHead();
   }
 }
 
-// Only the body can tell whether a 500 refuses `stream_options`, or a 503 comes from a full engine.
-bool DirectAttempt::judgeErrorText() {
-  const std::string text = *std::exchange(error_text_, {});
+// Only the body can tell whether a 500 refuses `stream_options`, a 503 comes from a full engine, or
+// a 400 is an overflow.
+bool DirectAttempt::judgeErrorText(bool is_whole) {
+  std::string text = *std::exchange(error_text_, {});
   if (relay_.head().status == 500 && blamesUsage(text)) {
     call_.owner.onAttemptRefusesUsage();
     return false;
   }
   error_ = errorOf(relay_.head(), text, upstream_->settings);
+  if (is_whole && relay_.head().status == 400) {
+    text = router::EndpointError::parse(400, text).asOverflow(relay_.reply().api).value_or(text);
+    relay_.setLength(text.size());
+  }
   judgeHead();
   if (!closed()) {
     onResponseBody(text);
@@ -200,7 +213,7 @@ void DirectAttempt::onResponseBody(std::string_view bytes) {
   upstream_->status->noteHeard();
   if (error_text_) {
     if (error_text_->append(bytes).size() >= ResponseRelay::kMaxWithheldBytes) {
-      judgeErrorText();
+      judgeErrorText(false);
     }
     return;
   }
@@ -215,7 +228,9 @@ void DirectAttempt::onResponseBody(std::string_view bytes) {
         onEvent(event);
       }
     }
-  } else if ((retriable_ && relay_.isReadable() && relay_.canWithhold(bytes.size())) || commit()) {
+  } else if ((retriable_ && relay_.isReadable() && !relay_.hasLines() &&
+              relay_.canWithhold(bytes.size())) ||
+             commit()) {
     // Some providers send blanks to keep the connection open.
     if (bytes.find_first_not_of(kBlanks) != std::string_view::npos) {
       exchange_->onOutput();
@@ -269,7 +284,9 @@ void DirectAttempt::onEvent(ResponseRelay::Event& event) {
     if (reply.done || reply.is_error) {
       call_.owner.onAttemptLastEvent();
     }
-    relay_.write(event.raw);
+    reply.is_error && !event.data.empty()
+        ? relay_.write(stream_errors_.relay(event.raw, event.data, relay_.eventsRelayed() - 1))
+        : relay_.write(event.raw);
   }
 }
 
@@ -281,7 +298,8 @@ bool DirectAttempt::takeBareError(std::string_view bytes) {
   router::Reply alone{.api = relay_.reply().api};
   alone.observeBody(bytes);
   if (alone.is_error) {
-    const std::string rewritten = errorEventFor(alone.api, relay_.head().status, bytes);
+    const std::string rewritten =
+        router::EndpointError::parse(relay_.head().status, bytes).asEvents(alone.api, 0);
     ResponseRelay::Event event{rewritten, bytes};
     onEvent(event);
   }
@@ -301,13 +319,14 @@ void DirectAttempt::noteProgress(const ResponseRelay::Event& event) {
 // exception is a background response, whose id the client is waiting for.
 bool DirectAttempt::mayWithhold(const ResponseRelay::Event& event) const {
   const router::Reply& reply = relay_.reply();
-  const bool keeps_retry = retriable_ && !is_background_;
+  // Nothing tells output from a preamble on the other paths.
+  const bool keeps_retry = retriable_ && !is_background_ && router::dialectOf(reply.api).isGated();
   return (reply.has_output ? keeps_retry && withholds_output_ : keeps_retry || withdrawable_) &&
          !reply.done && !reply.is_error && relay_.canWithhold(event.raw.size());
 }
 
 void DirectAttempt::onResponseEnd() {
-  if (error_text_ && !judgeErrorText()) {
+  if (error_text_ && !judgeErrorText(true)) {
     return;
   }
   const bool ends_in_error = relay_.isStream() && takeBareError(relay_.events().unfinished());
@@ -329,6 +348,9 @@ void DirectAttempt::onResponseEnd() {
   if (relay_.isStream()) {
     call_.owner.onAttemptLastEvent();
     relay_.write(ends_in_error ? "" : relay_.events().unfinished());
+    if (reply.is_error && relay_.events().unfinished().empty()) {
+      relay_.write(stream_errors_.end(relay_.eventsRelayed()));
+    }
   } else if (relay_.isDiverted()) {
     call_.owner.onAttemptLastEvent();
     relay_.sendAsErrorEvent();

@@ -2,6 +2,7 @@
 
 #include "gateway/call/attempt.h"
 #include "router/protocol/rewrite/leg.h"
+#include "router/protocol/stream_errors.h"
 
 namespace warmgate::gateway {
 
@@ -38,7 +39,7 @@ private:
   void breakOff(router::UpstreamError error);
   void judgeHead();
   // False if the attempt is closed.
-  bool judgeErrorText();
+  bool judgeErrorText(bool is_whole);
   void stopAskingUsage();
   void beginBody(bool is_stream);
   // False if nothing more is to be done with these bytes.
@@ -66,9 +67,10 @@ private:
   bool withdrawable_;
   bool retriable_;
   bool is_unlabelled_ = false;            // Its first bytes will tell whether it is a stream.
-  std::optional<std::string> error_text_; // The body of a 500 or 503, while it is being read.
+  std::optional<std::string> error_text_; // The body of an error, while it is being read.
   router::UpstreamError error_;           // Set if the head or the exchange has failed.
   std::optional<net::Event> text_is_late_;
+  router::StreamErrors stream_errors_;
   ResponseRelay relay_;
   std::optional<http::Exchange> exchange_;
 };

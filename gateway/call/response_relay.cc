@@ -4,7 +4,8 @@
 
 #include <fmt/core.h>
 
-#include "config/base/json.h"
+#include "config/base/text.h"
+#include "router/protocol/endpoint_error.h"
 
 namespace warmgate::gateway {
 namespace {
@@ -21,24 +22,17 @@ http::Headers headersToRelay(const http::Headers& headers) {
   return http::endToEnd(headers, isOurs);
 }
 
-std::string errorEventFor(router::Api api, int status, std::string_view body) {
-  using journal::Code;
-  const Json json = Json::parse(body).value_or(Json());
-  std::string message = fmt::format("the endpoint answered {} with no stream", status);
-  for (const Json* text :
-       {&json["detail"], &json["message"], &json["error"], &json["error"]["message"]}) {
-    message = text->is(Json::Kind::String) ? text->text : message;
-  }
-  // The code decides the error's type, by which clients choose to compact or to retry.
-  const Code code = status == 429       ? Code::RateLimited
-                    : status / 100 == 4 ? Code::InvalidRequest
-                                        : Code::UpstreamError;
-  return router::dialectOf(api).errorEvent(code, message, 0);
-}
-
 void ResponseRelay::setHead(http::ResponseHead head) {
   head_ = std::move(head);
   is_readable_ = head_.headers.find("content-encoding").value_or("identity") == "identity";
+  const std::string_view type = head_.headers.find("content-type").value_or("");
+  has_lines_ = type.starts_with("application/x-ndjson");
+  if (renamer_ && is_readable_ && head_.succeeded() &&
+      (config::contains(type, "json") || isEventStream(head_.headers))) {
+    head_.body_length.reset();
+  } else {
+    renamer_.reset();
+  }
   record_.onResponseHead(head_.headers);
 }
 
@@ -83,6 +77,7 @@ void ResponseRelay::sendHead() {
 }
 
 void ResponseRelay::write(std::string_view bytes) {
+  bytes = renamer_ ? renamer_->feed(bytes) : bytes;
   if (hasSentBytes()) {
     client_.sendData(bytes);
   } else if (!is_diverted_ || canWithhold(bytes.size())) {
@@ -91,18 +86,41 @@ void ResponseRelay::write(std::string_view bytes) {
 }
 
 void ResponseRelay::sendAsErrorEvent() {
-  client_.sendData(errorEventFor(reply_.api, head_.status, withheld_));
+  client_.sendData(router::EndpointError::parse(head_.status, withheld_).asEvents(reply_.api, 0));
 }
 
 void ResponseRelay::observeBody(std::string_view bytes) {
   if (!is_readable_) {
     return;
   }
-  if (bytes.size() == head_.body_length) {
+  if (has_lines_) {
+    observeLines(bytes);
+  } else if (bytes.size() == head_.body_length) {
     reply_.observeBody(bytes);
-    return;
+  } else {
+    body_.feed(bytes);
   }
-  body_.feed(bytes);
+}
+
+// Only the last line has the usage, or an error.
+void ResponseRelay::observeLines(std::string_view bytes) {
+  const size_t last = bytes.find_last_not_of("\r\n");
+  if (last != std::string_view::npos) {
+    const size_t start = bytes.rfind('\n', last) + 1;
+    if (start > 0 || is_at_line_end_) {
+      body_ = {};
+    }
+    body_.feed(bytes.substr(start));
+    reply_.has_output = true;
+  }
+  is_at_line_end_ = bytes.empty() ? is_at_line_end_ : bytes.ends_with('\n');
+}
+
+void ResponseRelay::checkHits() {
+  if (std::optional<int64_t>& hits = reply_.cost.usage.cache_read_tokens;
+      ignores_zero_hits_ && hits == 0) {
+    hits.reset();
+  }
 }
 
 void ResponseRelay::observeEnd() {
@@ -110,11 +128,13 @@ void ResponseRelay::observeEnd() {
     reply_.observeBody(body_.text());
     reply_.output_bytes += reply_.has_output ? body_.cutBytes() : 0;
   }
+  checkHits();
 }
 
 void ResponseRelay::observe(const Event& event) {
   reply_.observeEventName(event.raw);
   reply_.observeEvent(event.data);
+  checkHits();
 }
 
 bool ResponseRelay::filter(Event& event) {

@@ -4,6 +4,7 @@
 
 #include "config/base/assertion.h"
 #include "gateway/request/upstream_request.h"
+#include "router/protocol/endpoint_error.h"
 
 namespace warmgate::gateway {
 
@@ -16,7 +17,7 @@ SplitAttempt::SplitAttempt(const Context& call, std::shared_ptr<const ClientRequ
       decision_(std::move(decision)), id_(call.record.beginAttempt()),
       upstream_(call.worker.upstream(call.record.host())) {
   call.record.beginPrefill(ensured(decision_.decoder));
-  const Leg leg = Leg::first(upstream_->settings, decision_.rewrite.engine,
+  const Leg leg = Leg::first(api_, upstream_->settings, decision_.rewrite.engine,
                              call.worker.services().hasher.of(id_).low);
   http::Request outgoing = attemptRequest(*request_, *upstream_, decision_.rewrite, id_, &leg);
   call.record.propagateTrace(outgoing.headers, call.record.host());
@@ -81,6 +82,10 @@ void SplitAttempt::onPrefillEnded(Result<http::Response, http::Failure> response
                              : errorOf(response.error());
     outcome.reason = outcome.error->code;
   }
+  if (outcome.error && decode_ && relay()->isCommitted() &&
+      (!relay()->head().succeeded() || relay()->reply().is_error)) {
+    return; // Both have refused it, and the client is being told by the decoder.
+  }
   // If the decoder has begun to answer, the KV transfer worked, even if the prefill's reply failed.
   if (outcome.error && !(decode_ && relay()->reply().has_output)) {
     if (!onLegFailed(*outcome.error)) {
@@ -89,12 +94,13 @@ void SplitAttempt::onPrefillEnded(Result<http::Response, http::Failure> response
     return;
   }
   record.notePrefillUsage(reply.cost.usage);
+  const Leg leg = decode_ ? Leg() : Leg::after(std::move(response->body));
+  outcome.lacks_hand_off = !decode_ && leg.params.empty();
   call_.worker.services().router.with(&Router::prefilled, record.id(), generation(), outcome);
   if (decode_) {
     return;
   }
-  const Leg leg = Leg::after(std::move(response->body));
-  if (leg.params.empty() && call_.worker.mayLog(Code::KvTransferFailed)) {
+  if (outcome.lacks_hand_off && call_.worker.mayLog(Code::KvTransferFailed)) {
     spdlog::warn(
         "endpoint {} gave no kv_transfer_params, so {} computes the prompt of call {} again; "
         "check its --kv-transfer-config",
@@ -121,14 +127,16 @@ bool SplitAttempt::onLegFailed(const router::UpstreamError& error) {
 
 void SplitAttempt::relayRefusal(const http::Response& response) {
   http::Headers headers = headersToRelay(response.head.headers);
+  const auto error = router::EndpointError::parse(response.head.status, response.body);
   call_.record.onResponseHead(response.head.headers);
   if (call_.record.responded()) {
     call_.owner.onAttemptLastEvent();
-    call_.client.sendData(errorEventFor(api_, response.head.status, response.body));
+    call_.client.sendData(error.asEvents(api_, 0));
   } else {
     call_.record.respond(response.head.status, headers);
-    call_.client.sendHead(response.head.status, headers, response.body.size());
-    call_.client.sendData(response.body);
+    const std::string body = error.asOverflow(api_).value_or(response.body);
+    call_.client.sendHead(response.head.status, headers, body.size());
+    call_.client.sendData(body);
   }
   call_.owner.onAttemptRelayed(Code::UpstreamRejected);
 }

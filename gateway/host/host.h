@@ -17,6 +17,13 @@ struct KvEventCounts {
   uint64_t unreadable = 0;
 };
 
+// What an endpoint says of a model that it lists.
+struct ModelCard {
+  std::string json;
+  size_t context_tokens = 0;
+};
+using ModelCards = std::map<std::string, ModelCard, std::less<>>;
+
 // What calls and health checks tell each other of one endpoint, from any thread.
 class HostStatus {
 public:
@@ -45,12 +52,12 @@ public:
     const std::lock_guard lock(mutex_);
     trouble_ = std::move(cause);
   }
-  // Null if it lists none.
-  std::shared_ptr<const router::ModelNames> models() const {
+  // Null until it has been asked.
+  std::shared_ptr<const ModelCards> models() const {
     const std::lock_guard lock(mutex_);
     return models_;
   }
-  void setModels(std::shared_ptr<const router::ModelNames> models) {
+  void setModels(std::shared_ptr<const ModelCards> models) {
     const std::lock_guard lock(mutex_);
     models_ = std::move(models);
   }
@@ -71,7 +78,7 @@ private:
   std::atomic<bool> refuses_usage_{false};
   mutable std::mutex mutex_;
   std::string trouble_;
-  std::shared_ptr<const router::ModelNames> models_;
+  std::shared_ptr<const ModelCards> models_;
 };
 
 // An endpoint as one config describes it. Its id and its status outlast reloads.

@@ -15,7 +15,7 @@ Upstream::Upstream(net::EventLoop& loop, const Host& host)
 http::Request Upstream::get(std::string target) const {
   http::Request request{.method = "GET", .target = std::move(target), .keep_alive = false};
   const ApiFamily family = settings.profile().provider.value_or(ApiFamily::OpenAi);
-  authorize(request.headers, family);
+  addOwnHeaders(request.headers, family);
   if (family == ApiFamily::Anthropic) {
     request.headers.add("anthropic-version", "2023-06-01");
   }
@@ -30,16 +30,30 @@ http::Request Upstream::post(std::string target, std::string json) const {
   return request;
 }
 
-// Other servers of Anthropic's API differ in which of the two headers they read.
-void Upstream::authorize(http::Headers& headers, ApiFamily family) const {
-  if (settings.api_key.empty()) {
-    return;
+void Upstream::addOwnHeaders(http::Headers& headers, ApiFamily family) const {
+  const auto set = [&headers](std::string_view name, std::string_view value) {
+    if (headers.find(name)) {
+      headers = http::endToEnd(headers, [name](std::string_view other) { return other == name; });
+    }
+    headers.add(name, value);
+  };
+  const std::string& key = settings.api_key;
+  if (const std::string& own = settings.api_key_header; !key.empty() && !own.empty()) {
+    set(own, own == "authorization" ? "Bearer " + key : key);
+  } else if (!key.empty()) {
+    // Other servers of Anthropic's API differ in which of the two headers they read.
+    if (family == ApiFamily::Anthropic) {
+      set("x-api-key", key);
+    }
+    if (settings.profile().serves(ApiFamily::OpenAi)) {
+      set("authorization", "Bearer " + key);
+    }
   }
-  if (family == ApiFamily::Anthropic) {
-    headers.add("x-api-key", settings.api_key);
+  for (const auto& [name, value] : settings.headers) {
+    set(name, value);
   }
-  if (settings.profile().serves(ApiFamily::OpenAi)) {
-    headers.add("authorization", "Bearer " + settings.api_key);
+  if (settings.rank) {
+    set("x-data-parallel-rank", std::to_string(*settings.rank));
   }
 }
 

@@ -13,7 +13,8 @@ struct Upstream {
   // A request of Warmgate's own, with the endpoint's key if it has one.
   http::Request get(std::string target) const;
   http::Request post(std::string target, std::string json) const;
-  void authorize(http::Headers& headers, config::ApiFamily family) const;
+  // Adds the endpoint's key, its own headers and its rank.
+  void addOwnHeaders(http::Headers& headers, config::ApiFamily family) const;
 
   const router::EndpointId id;
   const config::Endpoint settings;

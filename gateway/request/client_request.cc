@@ -11,6 +11,11 @@ router::Hash ClientRequest::sender(const router::Hasher& hasher) const {
   return tenant_.hasKey() ? hasher.of(keyName()) : credentialOf(head_, hasher);
 }
 
+std::string_view ClientRequest::encoding() const {
+  const std::string_view name = head_.headers.find("content-encoding").value_or("");
+  return http::equalsIgnoringCase(name, "identity") ? "" : name;
+}
+
 bool ClientRequest::allocate(size_t capacity) {
   if (buffer_ && capacity == capacity_) {
     return true;

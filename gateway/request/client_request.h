@@ -42,6 +42,10 @@ public:
   std::span<char> freeSpace() { return {buffer_.get() + bodySize(), capacity_ - bodySize()}; }
   // The bytes must fit. They may have been read straight into `freeSpace`.
   void append(std::string_view bytes);
+  // Its `content-encoding`. Empty if it has none.
+  std::string_view encoding() const;
+  // Leaves it empty.
+  std::string takeBody() { return std::string(std::exchange(parsed.body, {buffer_.get(), 0})); }
   Result<void, Refusal> scanBody(const router::Hasher& hasher, router::ScanMemo* memo = nullptr);
 
   router::Request parsed{.owner = static_cast<const ClientRequest*>(this)};

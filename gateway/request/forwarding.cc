@@ -52,8 +52,8 @@ bool steersEngine(std::string_view name) {
 }
 
 bool isForwarded(std::string_view name, const Forwarding& forwarding) {
-  if (name == "x-request-id" || name == "accept-encoding" || name.starts_with("x-warmgate-") ||
-      (forwarding.for_prewarm && isAmong(name, kOfOneRequest))) {
+  if (name == "x-request-id" || name == "accept-encoding" || name == "content-encoding" ||
+      name.starts_with("x-warmgate-") || (forwarding.for_prewarm && isAmong(name, kOfOneRequest))) {
     return false;
   }
   if (isCredential(name)) {
@@ -93,6 +93,24 @@ std::string targetWithoutCredentials(const http::RequestHead& head) {
     }
   });
   return target;
+}
+
+void normalizeAzureTarget(http::RequestHead& head) {
+  std::string_view rest = head.path();
+  if (!config::takePrefix(rest, "/openai/")) {
+    return;
+  }
+  if (!config::takePrefix(rest, "v1/") && config::takePrefix(rest, "deployments/")) {
+    rest.remove_prefix(rest.find('/') + 1);
+  }
+  std::string target = "/v1/" + std::string(rest);
+  const size_t path_size = target.size();
+  forEachParameter(head, [&](const std::string& name, const std::string&, std::string_view text) {
+    if (name != "api-version") {
+      target.append(target.size() == path_size ? "?" : "&").append(text);
+    }
+  });
+  head.target = std::move(target);
 }
 
 // Any header might hold a secret, so only those that can change a prompt's meaning are kept.

@@ -20,6 +20,8 @@ struct Forwarding {
 
 http::Headers headersToForward(const http::Headers& headers, const Forwarding& forwarding);
 std::string targetWithoutCredentials(const http::RequestHead& head);
+// Turns the target of Azure's clients into the usual one. The body's `model` still decides.
+void normalizeAzureTarget(http::RequestHead& head);
 // For a copy that is stored: it has no credential and no query.
 http::RequestHead headToStore(const http::RequestHead& head);
 

@@ -1,8 +1,10 @@
 #include "gateway/request/local_reply.h"
 
+#include <ranges>
+
 #include <fmt/core.h>
 
-#include "config/base/json_writer.h"
+#include "config/base/json_build.h"
 #include "config/base/text.h"
 #include "router/protocol/scan/scan.h"
 
@@ -15,11 +17,44 @@ constexpr std::string_view kModelsPath = "/v1/models";
 
 constexpr std::chrono::seconds kMaxRetryAfter(60);
 
-// A model object with the fields of both OpenAI's and Anthropic's APIs.
-std::string modelJson(std::string_view name) {
-  return fmt::format(R"({{"id":{0},"object":"model","created":0,"owned_by":"warmgate",)"
-                     R"("type":"model","display_name":{0},"created_at":"1970-01-01T00:00:00Z"}})",
-                     quoteJson(name));
+// The card of the replica with the longest context, since a long prompt is sent there.
+Json cardOf(const ConfigSnapshot& snapshot, std::string_view name) {
+  const config::Route* route = snapshot.config.findRoute(name);
+  std::optional<ModelCard> best;
+  for (const auto& host :
+       route != nullptr ? snapshot.hostsAt(route->endpoints) : HostGroups::value_type()) {
+    const auto cards = host->status->models();
+    if (!cards) {
+      continue;
+    }
+    const auto found = cards->find(route->upstream_model.empty() ? name : route->upstream_model);
+    if (found != cards->end() && (!best || found->second.context_tokens > best->context_tokens)) {
+      best = found->second;
+    }
+  }
+  return Json::parse(best ? best->json : "{}").value_or(Json());
+}
+
+// It has the fields of both OpenAI's and Anthropic's APIs, and what the endpoint adds to them.
+std::string modelJson(const ConfigSnapshot& snapshot, std::string_view name) {
+  const Json card = cardOf(snapshot, name);
+  Json model = jsonObject({{"id", name},
+                           {"object", "model"},
+                           {"created", 0},
+                           {"owned_by", "warmgate"},
+                           {"type", "model"},
+                           {"display_name", name},
+                           {"created_at", "1970-01-01T00:00:00Z"}});
+  for (const Json& field : card.items) {
+    const bool is_ours = field.key == "id" || field.key == "object" || field.key == "owned_by" ||
+                         field.key == "type" ||
+                         (field.key == "display_name" && card["id"].text != name);
+    if (!is_ours) {
+      model = model.without(field.key);
+      model.items.push_back(field);
+    }
+  }
+  return model.compact();
 }
 
 // The models that routes name exactly, plus the endpoints' models that match a route's pattern.
@@ -32,7 +67,7 @@ std::set<std::string> modelNames(const ConfigSnapshot& snapshot) {
     }
     for (const auto& host : snapshot.hostsAt(route.endpoints)) {
       if (const auto listed = host->status->models()) {
-        std::ranges::copy_if(*listed, std::inserter(names, names.end()),
+        std::ranges::copy_if(*listed | std::views::keys, std::inserter(names, names.end()),
                              [&route](const std::string& name) { return route.matches(name); });
       }
     }
@@ -40,10 +75,10 @@ std::set<std::string> modelNames(const ConfigSnapshot& snapshot) {
   return names;
 }
 
-std::string listJson(const std::set<std::string>& names) {
+std::string listJson(const ConfigSnapshot& snapshot, const std::set<std::string>& names) {
   std::string list;
   for (const std::string& name : names) {
-    list += (list.empty() ? "" : ",") + modelJson(name);
+    list += (list.empty() ? "" : ",") + modelJson(snapshot, name);
   }
   return fmt::format(R"({{"object":"list","data":[{}],"has_more":false}})", list);
 }
@@ -98,17 +133,32 @@ bool answerModels(const ConfigSnapshot& snapshot, const Tenant& tenant,
   if (rest.empty()) {
     std::set<std::string> names = modelNames(snapshot);
     std::erase_if(names, is_barred);
-    sendPage(client, 200, kJson, listJson(names), headers);
+    sendPage(client, 200, kJson, listJson(snapshot, names), headers);
   } else if (!rest.starts_with('/')) {
     return false;
   } else if (const std::string name = config::percentDecoded(rest.substr(1));
              !name.empty() && name.size() <= router::kMaxModelBytes && !is_barred(name) &&
              snapshot.config.findRoute(name) != nullptr) {
-    sendPage(client, 200, kJson, modelJson(name), headers);
+    sendPage(client, 200, kJson, modelJson(snapshot, name), headers);
   } else {
     sendError(client, {journal::Code::ModelNotFound, "there is no such model"},
               apiOfSender(head.headers), headers);
   }
+  return true;
+}
+
+// Codex tries a WebSocket first, and only this status makes it fall back at once.
+bool answerWebSocket(const http::RequestHead& head, const http::Headers& headers,
+                     http::ServerStream& client) {
+  if (!isRead(head) ||
+      !http::equalsIgnoringCase(head.headers.find("upgrade").value_or(""), "websocket")) {
+    return false;
+  }
+  sendError(client,
+            {.code = journal::Code::InvalidRequest,
+             .message = "Warmgate takes no WebSocket; send a POST",
+             .status = 426},
+            router::Api::OtherOpenAi, headers);
   return true;
 }
 

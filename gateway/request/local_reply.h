@@ -18,6 +18,9 @@ bool answerModels(const ConfigSnapshot& snapshot, const Tenant& tenant,
                   const http::RequestHead& head, const http::Headers& headers,
                   http::ServerStream& client);
 
+bool answerWebSocket(const http::RequestHead& head, const http::Headers& headers,
+                     http::ServerStream& client);
+
 bool isRead(const http::RequestHead& head);
 // Guesses the client's API from its headers, to shape errors when the path names no API.
 router::Api apiOfSender(const http::Headers& headers);

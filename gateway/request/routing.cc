@@ -1,9 +1,11 @@
 #include "gateway/request/routing.h"
 
 #include <algorithm>
+#include <set>
 
 #include <fmt/core.h>
 
+#include "config/base/text.h"
 #include "gateway/request/forwarding.h"
 #include "router/protocol/reply.h"
 
@@ -42,19 +44,40 @@ Result<std::string_view, Refusal> holderOf(const OwnerLookup* stored,
   return holder;
 }
 
-Result<void, Refusal> checkModels(const ClientRequest& request) {
+Result<void, Refusal> checkModels(const ClientRequest& request, const std::string& named) {
   const config::ClientKey& key = request.tenant().settings;
   const auto is_barred = [&key](const std::string& model) { return !key.allows(model); };
   const std::vector<std::string>& others = request.parsed.scan.other_models;
   const auto other = std::ranges::find_if(others, is_barred);
-  if (!is_barred(request.parsed.scan.model) && other == others.end()) {
+  if (!is_barred(named) && other == others.end()) {
     return {};
   }
-  const std::string& model =
-      is_barred(request.parsed.scan.model) ? request.parsed.scan.model : *other;
+  const std::string& model = is_barred(named) ? named : *other;
   const std::string what = model.empty() ? "a model or adapter that the request does not spell out"
                                          : fmt::format("the model \"{}\"", model);
   return fail(Refusal{Code::Forbidden, fmt::format("the key {} may not use {}", key.name, what)});
+}
+
+// Engines need no `model` on their own paths, or to count tokens.
+Result<const config::Route*, Refusal> routeOf(const ClientRequest& request, std::string_view path) {
+  const config::Config& config = request.snapshot()->config;
+  const std::string& model = request.parsed.scan.model;
+  const bool is_optional = !path.starts_with("/v1/") || path.ends_with("tokenize") ||
+                           config::contains(path, "rerank") || path == "/v1/score";
+  if (model.empty() && (!is_optional || config.routes.size() != 1)) {
+    return fail(Refusal{Code::NotFound,
+                        fmt::format("Warmgate serves POST {} only if it names a `model`", path)});
+  }
+  if (const auto allowed = checkModels(request, model.empty() ? config.routes[0].model : model);
+      !allowed) {
+    return fail(allowed.error());
+  }
+  const config::Route* route = model.empty() ? config.routes.data() : config.findRoute(model);
+  if (route == nullptr) {
+    return fail(
+        Refusal{Code::ModelNotFound, fmt::format("no route serves the model \"{}\"", model)});
+  }
+  return route;
 }
 
 bool mayUse(const Tenant& tenant, const config::Route& route) {
@@ -69,24 +92,24 @@ Result<Destination, Refusal> destinationOfStored(const ClientRequest& request,
                                                  std::string_view holder) {
   const ConfigSnapshot& snapshot = *request.snapshot();
   std::optional<Destination> found;
-  bool is_ambiguous = false;
+  std::set<std::string> servers;
   for (const config::Route& route : snapshot.config.routes) {
     for (const auto& host : snapshot.hostsAt(route.allEndpoints())) {
       const config::Endpoint& endpoint = host->settings;
       const config::ApiFamily family = request.parsed.dialect().family;
       const bool is_usable =
           holder.empty() && mayUse(request.tenant(), route) && endpoint.profile().serves(family);
-      if (endpoint.name == holder ||
+      if (endpoint.isNamed(holder) ||
           (is_usable && request.stored_id.empty() && endpoint.profile().provider == family)) {
         return Destination{&route, endpoint.name};
       }
       if (is_usable) {
-        is_ambiguous = is_ambiguous || (found && found->pinned != endpoint.name);
+        servers.emplace(endpoint.serverName());
         found = found.value_or(Destination{&route, endpoint.name});
       }
     }
   }
-  if (is_ambiguous) {
+  if (servers.size() > 1) {
     return fail(
         Refusal{Code::NotFound, request.stored_id.empty()
                                     ? "no endpoint is known to keep conversations"
@@ -129,20 +152,14 @@ Result<Destination, Refusal> destinationOf(const ClientRequest& request,
     return holder.and_then([&](auto name) { return destinationOfStored(request, name); });
   }
   const ConfigSnapshot& snapshot = *request.snapshot();
-  const std::string& model = request.parsed.scan.model;
   const std::string_view path = request.head().path().substr(0, kMaxQuotedBytes);
-  if (model.empty()) {
-    return fail(Refusal{Code::NotFound,
-                        fmt::format("Warmgate serves POST {} only if it names a `model`", path)});
+  const Result<const config::Route*, Refusal> found = routeOf(request, path);
+  if (!found) {
+    return fail(found.error());
   }
-  if (const auto allowed = checkModels(request); !allowed) {
-    return fail(allowed.error());
-  }
-  const config::Route* route = snapshot.config.findRoute(model);
-  if (route == nullptr) {
-    return fail(
-        Refusal{Code::ModelNotFound, fmt::format("no route serves the model \"{}\"", model)});
-  }
+  const config::Route* route = *found;
+  const std::string& model =
+      request.parsed.scan.model.empty() ? route->model : request.parsed.scan.model;
   const auto serves = [&request](const config::Endpoint& at) {
     return at.profile().serves(request.parsed.dialect().family) &&
            (request.parsed.listed_path.empty() || at.listsPath(request.parsed.listed_path));
@@ -157,11 +174,14 @@ Result<Destination, Refusal> destinationOf(const ClientRequest& request,
                 fmt::format("no endpoint of the model \"{}\" serves {}{}", model, path,
                             request.parsed.listed_path.empty()
                                 ? ", and Warmgate does not translate between APIs"
+                            : !path.starts_with("/v1/")
+                                ? ": it is for engines of your own"
                                 : ": it is no inference path, and is not in their `paths`")});
   }
   return holder.map([&](std::string_view name) {
     const auto host = name.empty() ? nullptr : snapshot.hostNamed(name);
-    return Destination{route, std::string(host && serves(host->settings) ? name : "")};
+    return Destination{route,
+                       std::string(host && serves(host->settings) ? host->settings.name : "")};
   });
 }
 

@@ -1,5 +1,8 @@
 #include "gateway/request/upstream_request.h"
 
+#include <algorithm>
+#include <ranges>
+
 #include "gateway/request/forwarding.h"
 #include "router/protocol/rewrite/rewrite.h"
 
@@ -26,12 +29,13 @@ http::Request headFor(const ClientRequest& client, const Upstream& upstream,
       .for_prewarm = for_prewarm};
   const bool keeps_target = forwarding.passes_credential || forwarding.passes_extras ||
                             head.path().size() == head.target.size();
-  http::Request request{.target = keeps_target
-                                      ? endpoint.url.apiTarget(head.target)
-                                      : endpoint.url.apiTarget(targetWithoutCredentials(head)),
+  const std::string stripped = keeps_target ? "" : targetWithoutCredentials(head);
+  const std::string_view target = keeps_target ? head.target : stripped;
+  http::Request request{.target = target.starts_with("/v1/") ? endpoint.url.apiTarget(target)
+                                                             : endpoint.url.rootTarget(target),
                         .headers = headersToForward(head.headers, forwarding),
                         .keep_alive = rewrite.profile().keeps_connections};
-  upstream.authorize(request.headers, family);
+  upstream.addOwnHeaders(request.headers, family);
   request.headers.add("x-request-id", id);
   request.headers.add("accept-encoding", "identity"); // So that the reply can be observed.
   return request;
@@ -47,6 +51,10 @@ router::Edits editsFor(const ClientRequest& client, const Upstream& upstream,
                                                 rewrite.profile().is_self_hosted),
                       .drops_steering = client.tenant().hasKey() &&
                                         !(layout.steering.empty() && layout.id_slot.empty())};
+  const auto late_turns = layout.messages | std::views::drop(client.parsed.scan.system_messages);
+  edits.folds_system_turns = upstream.settings.folds_system_turns &&
+                             std::ranges::count(late_turns, router::MessageLayout::Speaker::System,
+                                                &router::MessageLayout::speaker) > 0;
   if (rewrite.mark) {
     edits.mark = {&client.parsed.read(), *rewrite.mark};
   }
@@ -95,8 +103,9 @@ http::Request prewarmRequest(const Upstream& upstream, const router::PrewarmOrde
       router::rulesFor(upstream.settings, edits.model.empty() ? parsed.scan.model : edits.model)};
   std::string text = router::prewarmBody(parsed.body, parsed.scan.layout,
                                          {&parsed.read(), order.length}, edits, recipient);
+  const router::Edits last{.folds_system_turns = edits.folds_system_turns, .leg = leg};
   request.body =
-      http::Body::of(leg != nullptr ? router::bodyOfLeg(std::move(text), *leg) : std::move(text));
+      http::Body::of(last.empty() ? std::move(text) : router::edited(std::move(text), last));
   return request;
 }
 

@@ -111,7 +111,7 @@ void Handover::offerTo(net::LocalChannel successor) {
 // It blocks the loop for two syncs of the journal. New connections wait in the kernel meanwhile.
 void Handover::onSuccessorReady() {
   successor_spoke_.cancel();
-  net::LocalChannel channel = std::move(*std::exchange(successor_, {}));
+  net::LocalChannel channel = std::move(*std::exchange(successor_, std::nullopt));
   const pid_t successor = channel.peer().pid;
   Result<void> handed = fail("the new process did not get ready");
   // A cluster's gateways learn where prompts went from Redis.
@@ -136,7 +136,7 @@ void Handover::onSuccessorReady() {
 }
 
 void Handover::answerRequester(std::string_view json) {
-  if (const std::optional<net::LocalChannel> requester = std::exchange(requester_, {})) {
+  if (const std::optional<net::LocalChannel> requester = std::exchange(requester_, std::nullopt)) {
     requester->send(json);
   }
 }

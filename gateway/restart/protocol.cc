@@ -24,7 +24,7 @@ public:
   std::optional<std::string> receive() override {
     errno = 0;
     std::optional<std::string> message = channel_.receive();
-    if (const std::optional<pid_t> successor = std::exchange(successor_, {})) {
+    if (const std::optional<pid_t> successor = std::exchange(successor_, std::nullopt)) {
       if (!message && errno == EAGAIN && *successor > 0) {
         kill(*successor, SIGKILL);
       }

@@ -142,7 +142,7 @@ ConfigSnapshot::hostsAt(const std::vector<size_t>& positions) const {
 std::shared_ptr<const Host> ConfigSnapshot::hostNamed(std::string_view name) const {
   const std::shared_ptr<const HostGroups> groups = hosts();
   for (const std::shared_ptr<const Host>& host : *groups | std::views::join) {
-    if (host->settings.name == name) {
+    if (host->settings.isNamed(name)) {
       return host;
     }
   }

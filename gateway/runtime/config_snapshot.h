@@ -36,7 +36,7 @@ public:
   std::shared_ptr<const HostGroups> hosts() const;
   // The hosts of the endpoints at these positions.
   std::vector<std::shared_ptr<const Host>> hostsAt(const std::vector<size_t>& positions) const;
-  // Null if none has this name.
+  // Null if none has this name. A server's name gives its first rank.
   std::shared_ptr<const Host> hostNamed(std::string_view name) const;
 
   config::Config config;

@@ -22,6 +22,15 @@ SharedRouter::Turn::~Turn() {
   if (timer_is_late) {
     shared_.timer_due_ = due;
   }
+  // Another thread could otherwise journal an endpoint's next state before this one.
+  const auto is_state = [](const router::Effect& effect) {
+    return std::holds_alternative<router::effect::ReportState>(effect);
+  };
+  for (const router::Effect& effect : effects) {
+    if (is_state(effect)) {
+      shared_.on_effect_(effect);
+    }
+  }
   shared_.time_locked_ += std::chrono::steady_clock::now() - locked_at_;
   shared_.mutex_.unlock();
 
@@ -29,7 +38,9 @@ SharedRouter::Turn::~Turn() {
     shared_.timer_loop_.post([&shared = shared_] { shared.setTimer(); });
   }
   for (const router::Effect& effect : effects) {
-    shared_.on_effect_(effect);
+    if (!is_state(effect)) {
+      shared_.on_effect_(effect);
+    }
   }
 }
 

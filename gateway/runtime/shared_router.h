@@ -12,7 +12,8 @@ class SharedRouter {
 public:
   using OnEffect = std::function<void(const router::Effect&)>;
 
-  // Deadlines are kept on `timer_loop`. `on_effect` runs on whichever thread caused the effect.
+  // Deadlines are kept on `timer_loop`. `on_effect` runs on whichever thread caused the effect,
+  // and for `ReportState` under the lock.
   SharedRouter(net::EventLoop& timer_loop, OnEffect on_effect);
 
   // Locks, tells the router the time, runs `event`, unlocks, and hands out the effects. `event` is

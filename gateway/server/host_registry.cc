@@ -1,6 +1,7 @@
 #include "gateway/server/host_registry.h"
 
 #include <ranges>
+#include <set>
 
 #include "gateway/request/stored_request.h"
 
@@ -12,7 +13,11 @@ constexpr Duration kSweepInterval = std::chrono::milliseconds(250);
 // Another key is another account, with another cache.
 bool isSameServer(const config::Endpoint& a, const config::Endpoint& b) {
   return a.name == b.name && a.url.sameBase(b.url) && a.api_key == b.api_key &&
-         a.engine == b.engine;
+         a.headers == b.headers && a.engine == b.engine;
+}
+
+std::string serverOf(const config::Endpoint& member) {
+  return std::string(member.serverName()) + " " + member.url.text();
 }
 
 } // namespace
@@ -24,20 +29,14 @@ HostRegistry::HostRegistry(net::EventLoop& loop, Services& services, Discovery& 
 
 // Workers must know a host before the router can name it, and the router a route before a call can.
 void HostRegistry::apply(const std::shared_ptr<const ConfigSnapshot>& snapshot) {
-  const std::shared_ptr<const ConfigSnapshot> earlier = services_.config.current();
+  const std::shared_ptr<const HostGroups> earlier = services_.config.current()->hosts();
   discovery_.configure(snapshot->config);
   const router::Members members = assignHosts(*snapshot);
   journalPrices(*snapshot, members);
   services_.router.with(&Router::configure,
                         std::shared_ptr<const config::Config>(snapshot, &snapshot->config),
                         members);
-  // A new URL, key or engine makes a new host, but a drain applies to the name and so carries over.
-  for (const auto& host : *snapshot->hosts() | std::views::join) {
-    if (const auto same_name = earlier->hostNamed(host->settings.name);
-        same_name && same_name->id != host->id) {
-      services_.setDrained(*host, same_name->status->isDrained());
-    }
-  }
+  carryDrainsOver(*earlier, *snapshot);
   services_.buffers.setCapacity(snapshot->config.limits.max_buffered);
   services_.spans.configure(snapshot->collector);
   services_.config.publish(snapshot);
@@ -45,15 +44,44 @@ void HostRegistry::apply(const std::shared_ptr<const ConfigSnapshot>& snapshot) 
   watch(*snapshot);
 }
 
+// A new URL, key, engine or layout makes new hosts, but a drain applies to the name.
+void HostRegistry::carryDrainsOver(const HostGroups& earlier, const ConfigSnapshot& snapshot) {
+  std::map<std::string_view, bool> is_drained; // A server is if all its ranks are.
+  std::set<router::EndpointId> ids;
+  for (const auto& old : earlier | std::views::join) {
+    ids.insert(old->id);
+    for (const std::string_view name : {old->settings.serverName(), {old->settings.name}}) {
+      is_drained.try_emplace(name, true).first->second &= old->status->isDrained();
+    }
+  }
+  for (const auto& host : *snapshot.hosts() | std::views::join) {
+    if (!ids.contains(host->id) &&
+        (is_drained[host->settings.name] || is_drained[host->settings.serverName()])) {
+      services_.setDrained(*host, true);
+    }
+  }
+}
+
+void HostRegistry::onNews(const std::string& server, const std::optional<EngineLayout>& layout) {
+  if (const auto known = layouts_.find(server);
+      layout && known != layouts_.end() && std::exchange(known->second, *layout) != *layout) {
+    has_new_layouts_ = true;
+    next_layout_.runSoon(); // Not now, since that could destroy the checker that is calling.
+  }
+  checkStarted();
+}
+
 void HostRegistry::onDiscovered() {
   const std::shared_ptr<const ConfigSnapshot> snapshot = services_.config.current();
+  const std::shared_ptr<const HostGroups> earlier = snapshot->hosts();
   const router::Members members = assignHosts(*snapshot);
   if (std::ranges::any_of(snapshot->config.endpoints, [](const config::Endpoint& declared) {
-        return declared.discovers && !declared.prices.entries.empty();
+        return !declared.prices.entries.empty();
       })) {
     journalPrices(*snapshot, members);
   }
   services_.router.with(&Router::setMembers, members);
+  carryDrainsOver(*earlier, *snapshot);
   watch(*snapshot);
 }
 
@@ -62,8 +90,15 @@ router::Members HostRegistry::assignHosts(const ConfigSnapshot& snapshot) {
   Hosts known = services_.config.hosts();
   HostGroups groups(declared.size());
   router::Members members(declared.size());
+  auto earlier_layouts = std::exchange(layouts_, {});
+  has_new_layouts_ = false;
   for (size_t position = 0; position < declared.size(); ++position) {
-    for (config::Endpoint& settings : discovery_.membersOf(declared[position])) {
+    std::vector<config::Endpoint> ranks;
+    for (const config::Endpoint& server : discovery_.membersOf(declared[position])) {
+      layouts_.insert(earlier_layouts.extract(serverOf(server)));
+      std::ranges::move(layouts_[serverOf(server)].membersOf(server), std::back_inserter(ranks));
+    }
+    for (config::Endpoint& settings : ranks) {
       const auto host = identify(snapshot.hostFor(position, settings), known);
       services_.config.publish(known[host->id] = host);
       groups[position].push_back(host);
@@ -107,8 +142,8 @@ void HostRegistry::watch(const ConfigSnapshot& snapshot) {
   members_ = 0;
   for (const auto& host : *snapshot.hosts() | std::views::join) {
     ++members_;
-    checkers_.try_emplace(host->id, loop_, services_, host, [this] { checkStarted(); })
-        .first->second.update(host);
+    const auto on_news = std::bind_front(&HostRegistry::onNews, this, serverOf(host->settings));
+    checkers_.try_emplace(host->id, loop_, services_, host, on_news).first->second.update(host);
     if (const auto old = listeners_.find(host->id);
         old != listeners_.end() && !old->second.serves(*host)) {
       listeners_.erase(old);
@@ -165,7 +200,7 @@ void HostRegistry::reportEjection(const router::effect::ReportEjection& ejection
 }
 
 void HostRegistry::checkStarted() {
-  if (on_checked_ &&
+  if (on_checked_ && !has_new_layouts_ &&
       std::ranges::all_of(checkers_, [](const auto& entry) { return entry.second.hasResult(); })) {
     std::exchange(on_checked_, nullptr)();
   }

@@ -27,7 +27,9 @@ private:
   router::Members assignHosts(const ConfigSnapshot& snapshot);
   std::shared_ptr<const Host> identify(Host host, const Hosts& known) const;
   void journalPrices(const ConfigSnapshot& snapshot, const router::Members& members);
+  void carryDrainsOver(const HostGroups& earlier, const ConfigSnapshot& snapshot);
   void watch(const ConfigSnapshot& snapshot);
+  void onNews(const std::string& server, const std::optional<EngineLayout>& layout);
   void dropUnused();
   // Runs `then` here, once each worker has had a turn of its loop.
   void refreshWorkers(std::function<void()> then);
@@ -40,8 +42,11 @@ private:
   std::function<void()> on_checked_;
   std::map<router::EndpointId, HealthChecker> checkers_;
   std::map<router::EndpointId, KvListener> listeners_;
+  std::map<std::string, EngineLayout> layouts_; // By server.
   size_t members_ = 0;
+  bool has_new_layouts_ = false;
   net::Event next_sweep_;
+  net::Event next_layout_{loop_, [this](short) { onDiscovered(); }};
 };
 
 } // namespace warmgate::gateway

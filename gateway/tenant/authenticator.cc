@@ -51,7 +51,8 @@ Result<const Tenant*, Refusal> Authenticator::authenticate(const http::Headers& 
   const Tenant* found = nullptr;
   bool any_given = false;
   for (const std::string_view given :
-       {headers.find("x-api-key").value_or(""), bearerToken(headers)}) {
+       {headers.find("x-api-key").value_or(""), headers.find("api-key").value_or(""),
+        bearerToken(headers)}) {
     if (given.empty()) {
       continue;
     }

@@ -25,6 +25,16 @@ bool isServersFault(const journal::CallEnded& call) {
          (status < 400 || status >= 500);
 }
 
+// OpenTelemetry has no name of its own for the Responses or the Messages API.
+std::string_view operationOf(std::string_view path) {
+  if (path == "/v1/chat/completions" || path == "/v1/responses" || path == "/v1/messages") {
+    return "chat";
+  }
+  return path == "/v1/completions"  ? "text_completion"
+         : path == "/v1/embeddings" ? "embeddings"
+                                    : "";
+}
+
 template <typename Enum>
 std::string_view nameIfAny(const std::optional<Enum>& value) {
   return value ? name(*value) : "";
@@ -42,9 +52,14 @@ CallTrace::CallTrace(const Start& start)
     : ids_(start.seed), first_byte_(start.first_byte), arrival_us_(net::wallMicros(first_byte_)) {
   own_ = {start.caller ? start.caller->trace : std::bit_cast<TraceId>(ids_), nextId(), true};
   if (start.caller) {
+    own_.is_random = start.caller->is_random;
     parent_ = start.caller->span;
     trace_state_ = start.trace_state.size() <= kMaxTraceStateBytes ? start.trace_state : "";
   }
+}
+
+void CallTrace::setPath(std::string_view path) {
+  operation_ = operationOf(path);
 }
 
 SpanId CallTrace::nextId() {
@@ -87,7 +102,8 @@ void CallTrace::propagate(http::Headers& to_endpoint) const {
   to_endpoint = http::endToEnd(to_endpoint, [this](std::string_view name) {
     return name == "traceparent" || (name == "tracestate" && parent_ == SpanId());
   });
-  to_endpoint.add("traceparent", TraceContext{own_.trace, attempt_, true}.traceparent());
+  to_endpoint.add("traceparent",
+                  TraceContext{own_.trace, attempt_, true, own_.is_random}.traceparent());
 }
 
 otlp::Span CallTrace::closeAttempt(MonoTime now, std::optional<Code> reason) {
@@ -136,6 +152,7 @@ const otlp::Spans& CallTrace::end(const journal::CallEnded& call) {
               {"warmgate.reason", nameIfAny(call.reason)},
               {"warmgate.ttft_us", call.ttft_us},
               {"http.response.status_code", call.status},
+              {"gen_ai.operation.name", operation_},
               {"gen_ai.request.model", call.began.model},
               {"gen_ai.usage.input_tokens", usage.input_tokens},
               {"gen_ai.usage.output_tokens", usage.output_tokens},

@@ -27,6 +27,7 @@ public:
 
   const TraceContext& context() const { return own_; }
 
+  void setPath(std::string_view path);
   void addHold(const journal::PrefixHeld& hold, MonoTime since);
   void addQueueWait(const router::QueueWait& wait);
   void beginAttempt(MonoTime now);
@@ -48,6 +49,7 @@ private:
   const MonoTime first_byte_;
   const int64_t arrival_us_;
   std::optional<MonoTime> attempt_began_;
+  std::string_view operation_;
   SpanId attempt_{};
   otlp::Spans spans_;
 };

@@ -46,6 +46,7 @@ std::optional<TraceContext> TraceContext::parse(std::string_view traceparent) {
     return std::nullopt;
   }
   context.is_sampled = (flags & 1) != 0;
+  context.is_random = (flags & 2) != 0;
   return context;
 }
 
@@ -54,7 +55,8 @@ std::string TraceContext::traceIdInHex() const {
 }
 
 std::string TraceContext::traceparent() const {
-  return fmt::format("00-{}-{}-0{:d}", hexOf(trace), hexOf(span), is_sampled);
+  return fmt::format("00-{}-{}-0{:d}", hexOf(trace), hexOf(span),
+                     (is_sampled ? 1 : 0) + (is_random ? 2 : 0));
 }
 
 } // namespace warmgate::gateway

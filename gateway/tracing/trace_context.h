@@ -21,6 +21,7 @@ struct TraceContext {
   TraceId trace{};
   SpanId span{};
   bool is_sampled = false;
+  bool is_random = false; // Its trace's id is.
 };
 
 } // namespace warmgate::gateway

@@ -14,8 +14,11 @@ struct EngineMetrics {
   std::optional<double> started_at;
   std::optional<double> prompt_tokens; // Since `started_at`.
   std::optional<double> output_tokens;
+  size_t ranks = 0;
+  bool is_asleep = false;
 
-  static EngineMetrics parse(std::string_view page);
+  // For one data-parallel rank, counted from the first on the page, or else for all together.
+  static EngineMetrics parse(std::string_view page, std::optional<size_t> rank = {});
 
   bool canShowRestarts() const { return started_at || prompt_tokens; }
   bool showsRestartSince(const EngineMetrics& earlier) const;

@@ -4,7 +4,7 @@
 
 #include "config/base/text.h"
 #include "gateway/upstream/llama_props.h"
-#include "gateway/upstream/model_list.h"
+#include "gateway/upstream/ollama.h"
 
 namespace warmgate::gateway {
 namespace {
@@ -12,6 +12,7 @@ namespace {
 using config::EngineKind;
 using journal::EndpointState;
 
+constexpr std::string_view kHealthPage = "/health";
 constexpr int kFailuresToEject = 2;
 // An engine that is starting should not stay unused for a whole interval.
 constexpr Duration kMaxIntervalUnlessUp = std::chrono::seconds(1);
@@ -20,6 +21,12 @@ constexpr Duration kMaxIntervalNearFull = std::chrono::milliseconds(250);
 constexpr double kNearFull = 0.8;
 
 // A probe's answer needs no work, so it gets no more time than a connection does.
+// A page that is missing or refused says something. One that failed leaves what is known as it was.
+bool isAnswer(const http::Response& response) {
+  const int status = response.head.status;
+  return status != 0 && status != 429 && status < 500;
+}
+
 Host withShortTimeouts(Host host) {
   config::Timeouts& timeouts = host.origin.timeouts;
   timeouts.first_byte = timeouts.idle = timeouts.connect;
@@ -29,9 +36,8 @@ Host withShortTimeouts(Host host) {
 } // namespace
 
 HealthChecker::HealthChecker(net::EventLoop& loop, Services& services,
-                             std::shared_ptr<const Host> host,
-                             std::function<void()> on_first_result)
-    : loop_(loop), services_(services), on_first_result_(std::move(on_first_result)),
+                             std::shared_ptr<const Host> host, OnNews on_news)
+    : loop_(loop), services_(services), on_news_(std::move(on_news)),
       next_probe_(loop, [this](short) { probe(); }), seen_{.engine = host->settings.engine} {
   update(std::move(host));
 }
@@ -78,8 +84,9 @@ void HealthChecker::onNoResponse(const http::Failure& failure, Step next) {
   } else if (next == &HealthChecker::onProps && !engine().has_slots && failure.sent &&
              failure.kind != TimedOut) {
     onProps({}); // Some servers hang up on a path that they do not know.
-  } else if (next == &HealthChecker::onMetrics && failure.sent) {
-    onMetrics({}); // It has passed its health check, and can serve without them.
+  } else if (next != &HealthChecker::onProps && next != &HealthChecker::onSlotAction &&
+             next != &HealthChecker::onModels && next != &HealthChecker::onReady && failure.sent) {
+    (this->*next)({}); // It has passed its health check, and can serve without this page.
   } else {
     onFailure(failure.cause, failure.is_silence ? Trouble::Silence : Trouble::Error);
   }
@@ -93,25 +100,31 @@ void HealthChecker::getPage(std::string_view path, Step next) {
   ask(upstream_->get(upstream_->settings.url.rootTarget(path)), next);
 }
 
-void HealthChecker::askForModels() {
-  ask(upstream_->get(upstream_->settings.url.apiTarget("/v1/models")), &HealthChecker::onModels);
+void HealthChecker::askForModels(std::string_view after) {
+  if (after.empty()) {
+    list_ = {};
+  }
+  const std::string target =
+      fmt::format("/v1/models{}{}", after.empty() ? "" : "?after_id=", after);
+  ask(upstream_->get(upstream_->settings.url.apiTarget(target)), &HealthChecker::onModels);
 }
 
 void HealthChecker::onProps(const http::Response& response) {
-  const auto [slots, marker, context_tokens] = LlamaProps::of(response);
+  const LlamaProps props = LlamaProps::of(response);
   props_want_key_ = response.head.status == 401;
   if (response.head.status >= 500 && seen_.slots > 0) {
     onFailure(fmt::format("/props got status {}", response.head.status));
     return;
   }
-  if (slots == 0) {
+  if (props.slots == 0) {
     const bool is_llama = response.head.headers.find("server") == "llama.cpp";
     if (is_llama && response.head.status == 401 && !std::exchange(warned_of_key_, true)) {
       spdlog::warn("endpoint {}: llama-server wants a key, so its slots cannot be managed; "
                    "set api_key_env",
                    upstream_->settings.name);
     }
-    seen_ = {.engine = detectsEngine() ? EngineKind::Generic : upstream_->settings.engine,
+    const EngineKind usual = detectsEngine() ? EngineKind::Generic : upstream_->settings.engine;
+    seen_ = {.engine = props.is_router ? EngineKind::LlamaRouter : usual,
              .restarted = seen_.restarted || seen_.slots > 0,
              .models = seen_.models};
     askForModels();
@@ -119,17 +132,20 @@ void HealthChecker::onProps(const http::Response& response) {
   }
 
   // Without a marker, any outage may have been a restart.
-  const bool same_process = marker == process_marker_ && slots == seen_.slots &&
-                            (!marker.empty() || reported_ == EndpointState::Up);
+  const bool same_process = props.process_marker == process_marker_ && props.slots == seen_.slots &&
+                            (!process_marker_.empty() || reported_ == EndpointState::Up);
   if (same_process && !seen_.restarted) {
+    // It unloads its model and its slots as it falls asleep.
+    seen_.restarted = !std::exchange(seen_.is_asleep, props.is_asleep) && props.is_asleep;
     report(EndpointState::Up);
     return;
   }
-  process_marker_ = marker;
+  process_marker_ = props.process_marker;
   seen_ = {.engine = EngineKind::LlamaCpp,
-           .slots = slots,
+           .slots = props.slots,
            .restarted = true,
-           .context_tokens = context_tokens};
+           .context_tokens = props.context_tokens,
+           .pins_every_api = props.pins_every_api};
   ask(upstream_->post(upstream_->settings.url.rootTarget(kUnknownSlotAction), "{}"),
       &HealthChecker::onSlotAction);
 }
@@ -149,41 +165,79 @@ void HealthChecker::onModels(const http::Response& response) {
   const bool key_refused = response.head.status == 401 && !upstream_->settings.api_key.empty();
   if (key_refused && !std::exchange(warned_of_key_, true)) {
     spdlog::warn("endpoint {}: it refuses the key in {}", upstream_->settings.name,
-                 upstream_->settings.api_key_env);
+                 upstream_->settings.api_key_source);
   }
   // llama-server lists its models to anyone, and its /props tells whether it wants a key.
   seen_.takes_own_requests = response.head.status != 401 && response.head.status != 403 &&
                              !(props_want_key_ && upstream_->settings.api_key.empty());
-  const ModelList list = ModelList::parse(response.body);
-  if (!list.names || !seen_.models || *list.names != *seen_.models) {
-    seen_.models = list.names;
-    host_->status->setModels(list.names);
+  if (const std::string last = list_.addPage(response.body); !last.empty()) {
+    askForModels(last);
+    return;
   }
-  seen_.context_tokens = seen_.slots > 0 ? seen_.context_tokens : list.context_tokens;
-  if (detectsEngine() && seen_.slots == 0 && list.names) {
-    seen_.engine = list.engine;
+  if (const auto names = list_.names(); !names || !seen_.models || *names != *seen_.models) {
+    seen_.models = names;
   }
-  if (engine().has_quick_health_page) {
-    getPage("/health", &HealthChecker::onHealth);
-  } else if (engine().is_paged || (list.may_be_dynamo && !upstream_->settings.isThirdParty())) {
+  host_->status->setModels(std::make_shared<const ModelCards>(std::move(list_.cards)));
+  seen_.context_tokens = seen_.slots > 0 ? seen_.context_tokens : list_.context_tokens;
+  const bool goes_by_list = seen_.engine == EngineKind::Generic || engine().is_paged;
+  if (detectsEngine() && goes_by_list && seen_.models) {
+    seen_.engine = list_.engine;
+  }
+  if (detectsEngine() && seen_.engine == EngineKind::Generic && reported_ != EndpointState::Up &&
+      !upstream_->settings.isThirdParty()) {
+    getPage(kOllamaPage, &HealthChecker::onVersion);
+  } else {
+    askIfReady();
+  }
+}
+
+void HealthChecker::onVersion(const http::Response& response) {
+  seen_.engine = isOllama(response) ? EngineKind::Ollama : seen_.engine;
+  askIfReady();
+}
+
+// An engine goes on listing its models while it starts, drains or has died.
+void HealthChecker::askIfReady() {
+  if (!engine().ready_page.empty()) {
+    getPage(engine().ready_page, &HealthChecker::onReady);
+  } else if (list_.may_be_dynamo && !upstream_->settings.isThirdParty()) {
     getPage("/metrics", &HealthChecker::onMetrics);
   } else {
     seen_.kv.reset();
+    is_asleep_ = false;
+    has_new_layout_ = std::exchange(layout_, EngineLayout()) != EngineLayout();
     report(EndpointState::Up);
   }
 }
 
-// vLLM goes on listing its models after its engine has died.
-void HealthChecker::onHealth(const http::Response& response) {
-  if (response.head.status >= 500) {
+void HealthChecker::onReady(const http::Response& response) {
+  const bool is_only_health = engine().ready_page == kHealthPage;
+  if (response.head.status == 404 && !is_only_health) {
+    getPage(kHealthPage, &HealthChecker::onOlderReady);
+  } else if (response.head.status >= 500 && is_only_health) {
     onFailure(fmt::format("/health got status {}", response.head.status));
+  } else {
+    onOlderReady(response);
+  }
+}
+
+// An older SGLang generates a token for this page, so under load it may not answer in time.
+void HealthChecker::onOlderReady(const http::Response& response) {
+  if (response.head.status >= 500) {
+    report(EndpointState::Loading, "it says that it is not ready");
   } else {
     getPage("/metrics", &HealthChecker::onMetrics);
   }
 }
 
 void HealthChecker::onMetrics(const http::Response& response) {
-  EngineMetrics metrics = EngineMetrics::parse(response.body);
+  EngineMetrics metrics = EngineMetrics::parse(response.body, upstream_->settings.rank);
+  is_asleep_ = isAnswer(response) ? metrics.is_asleep : is_asleep_;
+  if (is_asleep_) {
+    seen_.restarted = true; // It has dropped its cache.
+    report(EndpointState::Loading, "it has been put to sleep");
+    return;
+  }
   seen_.kv = metrics.kv;
   seen_.cache_tokens = metrics.worker_tokens;
   // Behind a full batch of unstreamed calls, nothing else shows that the engine is alive.
@@ -197,6 +251,23 @@ void HealthChecker::onMetrics(const http::Response& response) {
     // A URL that leads to several processes would otherwise seem to restart all the time.
     metrics.started_at = std::max(metrics.started_at, metrics_.started_at);
     metrics_ = metrics;
+  }
+  needs_layout_ = needs_layout_ || reported_ != EndpointState::Up || seen_.restarted ||
+                  metrics.ranks > ranks_in_metrics_;
+  if (engine().layout_page.empty() || !needs_layout_ || !isAnswer(response)) {
+    report(EndpointState::Up);
+    return;
+  }
+  ranks_in_metrics_ = metrics.ranks;
+  getPage(engine().layout_page, &HealthChecker::onLayout);
+}
+
+void HealthChecker::onLayout(const http::Response& response) {
+  if (isAnswer(response)) {
+    EngineLayout layout = EngineLayout::parse(response.body);
+    layout.ranks = std::min(std::max(layout.ranks, ranks_in_metrics_), config::kMaxRanks);
+    has_new_layout_ = std::exchange(layout_, layout) != layout;
+    needs_layout_ = false;
   }
   report(EndpointState::Up);
 }
@@ -242,8 +313,9 @@ void HealthChecker::report(EndpointState state, std::string_view cause) {
   seen.is_working = host_->status->takeOutput() || seen.is_working;
   seen_.may_serve = seen_.is_frozen = seen_.is_working = false;
   services_.router.with(&Router::observe, upstream_->id, seen);
-  if (!std::exchange(reported_, state)) {
-    on_first_result_();
+  const bool is_first = !std::exchange(reported_, state);
+  if (is_first || has_new_layout_) {
+    on_news_(std::exchange(has_new_layout_, false) ? layout_ : std::nullopt);
   }
 }
 

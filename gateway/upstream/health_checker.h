@@ -7,15 +7,19 @@
 #include "gateway/host/upstream.h"
 #include "gateway/http/client/fetch.h"
 #include "gateway/runtime/services.h"
+#include "gateway/upstream/engine_layout.h"
 #include "gateway/upstream/engine_metrics.h"
+#include "gateway/upstream/model_list.h"
 
 namespace warmgate::gateway {
 
 // Finds out what engine an endpoint runs and whether it is up, and keeps the router informed.
 class HealthChecker {
 public:
+  // `on_news` runs after its first result, and whenever it has found another layout.
+  using OnNews = std::function<void(const std::optional<EngineLayout>&)>;
   HealthChecker(net::EventLoop& loop, Services& services, std::shared_ptr<const Host> host,
-                std::function<void()> on_first_result);
+                OnNews on_news);
 
   // Goes on with new settings for the same endpoint.
   void update(std::shared_ptr<const Host> host);
@@ -32,12 +36,16 @@ private:
   // `next` gets any response but "still loading".
   void ask(http::Request request, Step next);
   void getPage(std::string_view path, Step next);
-  void askForModels();
+  void askForModels(std::string_view after = {});
   void onProps(const http::Response& response);
   void onSlotAction(const http::Response& response);
   void onModels(const http::Response& response);
-  void onHealth(const http::Response& response);
+  void onVersion(const http::Response& response);
+  void askIfReady();
+  void onReady(const http::Response& response);
+  void onOlderReady(const http::Response& response);
   void onMetrics(const http::Response& response);
+  void onLayout(const http::Response& response);
   void onNoResponse(const http::Failure& failure, Step next);
   enum class Trouble : uint8_t { Error, ErrorInList, Silence };
   void onFailure(std::string_view cause, Trouble trouble = Trouble::Error);
@@ -49,7 +57,7 @@ private:
   Services& services_;
   std::shared_ptr<const Host> host_;
   std::unique_ptr<Upstream> upstream_;
-  std::function<void()> on_first_result_;
+  OnNews on_news_;
   net::Event next_probe_;
   std::optional<http::Fetch> fetch_;
 
@@ -57,6 +65,12 @@ private:
   std::optional<journal::EndpointState> reported_;
   std::string process_marker_; // It differs after each restart of llama-server.
   EngineMetrics metrics_;      // The last that vLLM or SGLang gave.
+  ModelList list_;             // As far as its pages have come.
+  std::optional<EngineLayout> layout_;
+  size_t ranks_in_metrics_ = 0;
+  bool needs_layout_ = false;
+  bool has_new_layout_ = false;
+  bool is_asleep_ = false;
   int failures_in_a_row_ = 0;
   bool warned_of_key_ = false;
   bool props_want_key_ = false;

@@ -19,6 +19,7 @@ constexpr double kLatestSeconds = 1e11;
 constexpr size_t kMaxBlocks = 131'072;
 // A message that seems later than this shows that the engine's clock was set back.
 constexpr Duration kLongestDelay = std::chrono::seconds(5);
+constexpr size_t kSizeOfStored = 4;
 constexpr size_t kMediumOfStored = 6;
 constexpr size_t kMediumOfRemoved = 2;
 
@@ -30,6 +31,10 @@ std::string_view textOf(const Value& value) {
 std::span<const Value> itemsOf(const Value& value) {
   return value.type == msgpack::type::ARRAY ? std::span(value.via.array.ptr, value.via.array.size)
                                             : std::span<Value>();
+}
+
+uint64_t numberOf(const Value& value) {
+  return value.type == msgpack::type::POSITIVE_INTEGER ? value.via.u64 : 0;
 }
 
 // Nil if the event lacks it.
@@ -69,17 +74,28 @@ Result<void> addEvent(const Value& event, KvBatch& batch) {
   const bool stores = type == "BlockStored";
   const std::string_view medium =
       textOf(fieldOf(event, "medium", stores ? kMediumOfStored : kMediumOfRemoved));
-  if ((!stores && type != "BlockRemoved") || (!medium.empty() && medium != "GPU")) {
+  if (!stores && type != "BlockRemoved") {
     return {};
   }
+  if (!medium.empty() && medium != "GPU") {
+    batch.has_other_tier = true;
+    return {};
+  }
+  // A hybrid model frees its other layers' blocks out of turn.
+  const std::string_view layers = textOf(fieldOf(event, "kv_cache_spec_kind", SIZE_MAX));
+  if (!layers.empty() && !layers.ends_with("full_attention") && layers != "mla_attention") {
+    return {};
+  }
+  const uint64_t group = numberOf(fieldOf(event, "group_idx", SIZE_MAX));
   auto& added = batch.events.emplace_back(KvBatch::Event{stores ? Kind::Stored : Kind::Removed});
   for (const Value& hash : itemsOf(fieldOf(event, "block_hashes", 1))) {
     const std::optional<uint64_t> block = blockOf(hash);
     if (!block) {
       return fail("a block's hash is neither an integer nor bytes");
     }
-    added.blocks.push_back(*block);
+    added.blocks.push_back(*block + group);
   }
+  added.block_tokens = stores ? numberOf(fieldOf(event, "block_size", kSizeOfStored)) : 0;
   return {};
 }
 
@@ -119,19 +135,27 @@ std::optional<router::KvEviction> EvictionClock::hear(const KvBatch& batch, Mono
   const MonoTime at = engine_epoch_ ? std::min(*engine_epoch_ + batch.engine_time, now) : now;
   const router::KvEviction before{.evicted_until = evicted_until_};
   router::KvEviction eviction = before;
+  // What leaves the GPU for another tier is still a hit.
+  has_other_tier_ = has_other_tier_ || batch.has_other_tier;
+  for (const KvBatch::Event& event : batch.events) {
+    full_block_tokens_ = std::max(full_block_tokens_, event.block_tokens);
+  }
   for (const KvBatch::Event& event : batch.events) {
     if (event.kind == Kind::Cleared) {
-      stored_at_.clear();
+      stored_.clear();
       eviction = {.cleared = true};
     } else if (event.kind == Kind::Removed) {
       for (const uint64_t block : event.blocks) {
-        if (const auto entry = stored_at_.extract(block)) {
-          eviction.evicted_until = std::max(eviction.evicted_until, std::optional(entry.mapped()));
+        // vLLM removes a partial block as it fills, which is no eviction.
+        if (const auto entry = stored_.extract(block);
+            entry && !has_other_tier_ && entry.mapped().block_tokens == full_block_tokens_) {
+          eviction.evicted_until =
+              std::max(eviction.evicted_until, std::optional(entry.mapped().at));
         }
       }
-    } else if (!event.blocks.empty() && stored_at_.size() < kMaxBlocks) {
+    } else if (!event.blocks.empty() && stored_.size() < kMaxBlocks) {
       // vLLM may hold two copies of a block, and the older goes first.
-      stored_at_.try_emplace(event.blocks.back(), at);
+      stored_.try_emplace(event.blocks.back(), Stored{at, event.block_tokens});
     }
   }
   evicted_until_ = eviction.evicted_until;

@@ -18,6 +18,7 @@ struct KvBatch {
 
     Kind kind = Kind::Stored;
     std::vector<uint64_t> blocks;
+    size_t block_tokens = 0; // Of a stored event, if it says.
   };
 
   // Its events may be maps or arrays. Fields and kinds that are not known are skipped.
@@ -25,6 +26,7 @@ struct KvBatch {
 
   Duration engine_time{}; // Since the engine's own epoch.
   std::vector<Event> events;
+  bool has_other_tier = false; // Some event was for the host's memory, or for storage.
 };
 
 // Maps an engine's evictions to our prefixes by time, which needs neither text nor tokens. The
@@ -38,9 +40,16 @@ public:
   std::optional<router::KvEviction> hear(const KvBatch& batch, MonoTime now);
 
 private:
+  struct Stored {
+    MonoTime at;
+    size_t block_tokens = 0;
+  };
+
   std::optional<MonoTime> engine_epoch_;
   // When the last block of each event was stored. That block is evicted first.
-  std::unordered_map<uint64_t, MonoTime> stored_at_;
+  std::unordered_map<uint64_t, Stored> stored_;
+  size_t full_block_tokens_ = 0;
+  bool has_other_tier_ = false;
   std::optional<MonoTime> evicted_until_;
 };
 

@@ -9,10 +9,12 @@ namespace warmgate::gateway {
 
 // An answer to `GET /props`.
 struct LlamaProps {
-  size_t slots = 0;           // 0 if it is not llama-server's.
-  std::string process_marker; // It differs after each restart. Older builds have none.
-
+  size_t slots = 0;                     // 0 if it is not llama-server's.
+  std::string process_marker;           // It differs after each restart. Older builds have none.
   std::optional<size_t> context_tokens; // Of one slot.
+  bool is_asleep = false;
+  bool is_router = false; // It starts a server for each model.
+  bool pins_every_api = false;
 
   static LlamaProps of(const http::Response& response);
 };

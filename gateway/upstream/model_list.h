@@ -3,18 +3,21 @@
 #include <memory>
 #include <string_view>
 
-#include "router/effects.h"
+#include "gateway/host/host.h"
 
 namespace warmgate::gateway {
 
-// An endpoint's answer to `GET /v1/models`.
+// An endpoint's answers to `GET /v1/models`.
 struct ModelList {
-  std::shared_ptr<const router::ModelNames> names;         // Null if it has none.
+  ModelCards cards;
   config::EngineKind engine = config::EngineKind::Generic; // From `owned_by`.
   std::optional<size_t> context_tokens;                    // The longest of its models'.
   bool may_be_dynamo = false; // Its frontend is generic, but has the size of a cache in /metrics.
 
-  static ModelList parse(std::string_view json);
+  // Returns the id after which the next page begins, or nothing if there is none.
+  std::string addPage(std::string_view json);
+  // Null if it has none.
+  std::shared_ptr<const router::ModelNames> names() const;
 };
 
 } // namespace warmgate::gateway

@@ -82,8 +82,9 @@ PrewarmJob::PrewarmJob(Worker& worker, router::EndpointId endpoint, router::Warm
 }
 
 void PrewarmJob::send(const router::PrewarmOrder& order) {
-  const router::Leg leg = router::Leg::first(upstream_->settings, order.rewrite.engine,
-                                             worker_.services().hasher.of(warm_id_).low);
+  const router::Leg leg =
+      router::Leg::first(order.request->api, upstream_->settings, order.rewrite.engine,
+                         worker_.services().hasher.of(warm_id_).low);
   fetch_.emplace(upstream_->pool,
                  prewarmRequest(*upstream_, order, warm_id_, decoder_ ? &leg : nullptr),
                  [this, api = order.request->api](const auto& response) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <filesystem>
+#include <optional>
 
 #include "config/base/result.h"
 #include "journal/format/file.h"

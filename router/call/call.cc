@@ -1,5 +1,7 @@
 #include "router/call/call.h"
 
+#include <numeric>
+
 #include "config/base/overloaded.h"
 
 namespace warmgate::router {
@@ -41,6 +43,14 @@ Decision Call::takeDecision() {
   taken.holds = std::move(holds);
   taken.queue_waits = std::move(queue_waits);
   return taken;
+}
+
+Duration timeQueued(const Call& call, MonoTime now) {
+  const journal::WaitTimes& waits = call.decision.waits;
+  return Duration(std::accumulate(waits.begin(), waits.end(), int64_t{0})) -
+         call.decision.waited(journal::Code::PrefixHeld) -
+         call.decision.waited(journal::Code::SessionPaused) + call.retries.lost +
+         (call.isQueued() ? now - call.wait()->since : Duration::zero());
 }
 
 } // namespace warmgate::router

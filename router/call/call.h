@@ -196,9 +196,10 @@ public:
   Attempt attempt;
   GateHistory gate;
   RetryHistory retries;
-  size_t min_shared = 0;  // `min_prefix_tokens`, in bytes.
-  size_t reachable = 0;   // The most of its prompt that any endpoint had cached.
-  bool has_place = false; // It counts towards `max_waiting`, even between two waits.
+  std::vector<EndpointId> whole_at; // Where it needs no hand-off, as of its last placement.
+  size_t min_shared = 0;            // `min_prefix_tokens`, in bytes.
+  size_t reachable = 0;             // The most of its prompt that any endpoint had cached.
+  bool has_place = false;           // It counts towards `max_waiting`, even between two waits.
 
 private:
   std::variant<stage::Unassigned, stage::Held, stage::Queued, stage::Backoff, stage::Paused,
@@ -210,5 +211,8 @@ private:
 inline bool precedes(const Call& call, const Call& other) {
   return std::pair(-call.qos.priority, call.id) < std::pair(-other.qos.priority, other.id);
 }
+
+// What counts towards a call's `max_wait`: all since its arrival but holds and withdrawn attempts.
+Duration timeQueued(const Call& call, MonoTime now);
 
 } // namespace warmgate::router

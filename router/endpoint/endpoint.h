@@ -1,14 +1,15 @@
 #pragma once
 
+#include "router/call/fair_queue.h"
+#include "router/call/model_lanes.h"
 #include "router/endpoint/cache_tracker.h"
-#include "router/endpoint/model_lanes.h"
 #include "router/pool/aimd_limiter.h"
 #include "router/pool/answer_pace.h"
+#include "router/pool/hand_off_record.h"
 #include "router/pool/hit_counter.h"
 #include "router/pool/kv_ceiling.h"
 #include "router/pool/outlier_detector.h"
 #include "router/pool/turn_history.h"
-#include "router/queue/fair_queue.h"
 #include "router/warmup/renewals.h"
 #include "router/warmup/warmup_queue.h"
 
@@ -78,6 +79,7 @@ struct Endpoint {
   AimdLimiter limiter;
   ModelLanes lanes;
   AnswerPace pace;
+  HandOffRecord hand_offs;
   KvCeiling kv;
   Rates rates;
   CacheEstimate cache;

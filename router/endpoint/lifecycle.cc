@@ -56,11 +56,13 @@ void Lifecycle::observe(Endpoint& endpoint, const HealthReport& report) {
     replaceStrategy(endpoint);
     endpoint.tracker.onRestart();
     endpoint.hits.onRestart();
+    endpoint.hand_offs = {};
   }
   if (change.of_state) {
     endpoint.outliers = {};
     releaseHeld(endpoint);
-    endpoint.warmup.begin();
+    // Rewarming would wake it each time that it fell asleep.
+    report.is_asleep ? endpoint.warmup.clear() : endpoint.warmup.begin();
   }
   const std::optional<size_t>& configured = endpoint.status.settings().cache.tokens;
   const std::optional<size_t> reported = report.kv ? report.kv->tokens : report.cache_tokens;

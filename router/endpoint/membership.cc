@@ -1,5 +1,8 @@
 #include "router/endpoint/membership.h"
 
+#include <set>
+#include <utility>
+
 #include "config/roles.h"
 
 namespace warmgate::router {
@@ -47,7 +50,7 @@ void Membership::setMembers(const Members& members) {
   }
   const std::vector<EndpointStatus::Uses> uses = usesOf(*config_);
   removed_.insert(removed_.end(), configured_.begin(), configured_.end());
-  configured_.clear();
+  const std::vector<EndpointId> earlier = std::exchange(configured_, {});
   by_salt_.clear();
   for (size_t position = 0; position < members.size(); ++position) {
     for (const Member& member : members[position]) {
@@ -55,7 +58,11 @@ void Membership::setMembers(const Members& members) {
       if (is_stopping_) {
         endpoint.status.stop();
       }
+      const bool is_new = endpoint.status.settings().name.empty();
       lifecycle_.configure(endpoint, member.settings, uses[position]);
+      if (is_new && endpoints_.have_had_roles) {
+        inheritRole(endpoint, earlier);
+      }
       std::erase(removed_, member.id);
       configured_.push_back(member.id);
       by_salt_[endpoint.status.salt()] = member.id;
@@ -72,6 +79,22 @@ void Membership::setMembers(const Members& members) {
     endpoints_[id].status.retire();
     endpoints_[id].warmup.clear();
     admission_.advance(endpoints_[id]);
+  }
+}
+
+// The role that an operator gave a whole server outlasts a change of its ranks.
+void Membership::inheritRole(Endpoint& endpoint, std::span<const EndpointId> earlier) {
+  const config::Endpoint& settings = endpoint.status.settings();
+  std::set<config::Role> roles;
+  for (const EndpointId id : earlier) {
+    const config::Endpoint& other = endpoints_[id].status.settings();
+    if ((settings.rank || other.rank) && other.serverName() == settings.serverName() &&
+        other.role == settings.role) {
+      roles.insert(endpoints_[id].status.role());
+    }
+  }
+  if (roles.size() == 1) {
+    lifecycle_.setRole(endpoint, *roles.begin());
   }
 }
 

@@ -42,6 +42,7 @@ private:
 
   void dropExpiredPools();
   Result<void> checkRoles(const std::function<config::Role(EndpointId)>& role_of) const;
+  void inheritRole(Endpoint& endpoint, std::span<const EndpointId> earlier);
   void restoreRolesThatRoutesNeed();
 
   Outbox& outbox_;

@@ -6,10 +6,21 @@ namespace {
 using config::HandOff;
 using config::Role;
 
-// A sequential hand-off has one set of parameters, which fits only one sequence of a batch.
-bool canSplit(const Endpoint& endpoint, const Call& call) {
-  return call.dialect.can_be_split && (endpoint.status.profile().hand_off == HandOff::Bootstrap ||
-                                       !call.request->scan.several_sequences);
+// A sequential hand-off has one set of parameters, which fits only one sequence of a batch. SGLang
+// refuses several choices. What a call goes on from, or leaves running, is at one engine.
+bool canSplit(const Endpoint& prefill, const Call& call) {
+  const ScannedBody& scan = call.request->scan;
+  const bool takes_batches = prefill.status.profile().hand_off == HandOff::Bootstrap;
+  return call.dialect.isGated() && !scan.is_background && prefill.hand_offs.worksIn(call.dialect) &&
+         (takes_batches ? scan.choices <= 1 : !scan.several_sequences);
+}
+
+// SGLang's decoders refuse a prompt that no prefill engine has computed.
+bool takesWhole(const Endpoint& endpoint) {
+  const Role role = endpoint.status.role();
+  const config::EngineProfile& engine = endpoint.status.profile();
+  return role == Role::Both ||
+         (role == Role::Decode && engine.is_paged && engine.hand_off == HandOff::Sequential);
 }
 
 bool suits(const Endpoint& decoder, const Pairing::Need& need) {
@@ -36,15 +47,63 @@ Role Pairing::roleFor(const Endpoint& endpoint, const Call& call) const {
                                                                                    : role;
 }
 
+// The decoder keeps what it is handed, so the next turn may need no hand-off.
+void Pairing::onPrefilled(Endpoint& prefill, const Call& call, bool has_handed_off,
+                          MonoTime now) const {
+  prefill.hand_offs.onPrefilled(call.dialect, has_handed_off);
+  if (call.decision.decoder && call.length() >= kBlockBytes &&
+      prefill.status.profile().hand_off == HandOff::Sequential) {
+    endpoints_[*call.decision.decoder].cache.use(*call.fingerprint, call.length(), now);
+  }
+}
+
+std::vector<EndpointId> Pairing::whereItGoesWhole(const Call& call) const {
+  const std::vector<EndpointId>& members = call.pool->members();
+  const auto prefills = [this](EndpointId id) {
+    return endpoints_[id].status.role() == Role::Prefill;
+  };
+  std::vector<EndpointId> found;
+  if (!endpoints_.have_had_roles || !call.fingerprint || std::ranges::none_of(members, prefills)) {
+    return found;
+  }
+  const PrefixIndex::Path path = endpoints_[members.front()].view.index.pathOf(*call.fingerprint);
+  std::ranges::copy_if(members, std::back_inserter(found), [&](EndpointId id) {
+    const Endpoint& other = endpoints_[id];
+    if (!takesWhole(other) || !other.isFit() || other.status.lacks(call.model()) ||
+        std::ranges::count(call.retries.failed_at, id) > 0) {
+      return false;
+    }
+    const size_t cold = call.length() - std::min(call.length(), other.tracker.cachedOf(call, path));
+    return static_cast<size_t>(other.rates.tokensIn(cold)) < call.route().split_min_tokens;
+  });
+  return found;
+}
+
 bool Pairing::mayBegin(const Endpoint& endpoint, const Call& call) const {
-  const Role role = roleFor(endpoint, call);
   const std::string_view path = call.request->listed_path;
-  return (role == Role::Both || canSplit(endpoint, call) == (role == Role::Prefill)) &&
-         (path.empty() || endpoint.status.settings().listsPath(path));
+  const auto has_path = [path](const Endpoint& at) {
+    return path.empty() || at.status.settings().listsPath(path);
+  };
+  if (!has_path(endpoint)) {
+    return false;
+  }
+  const Role role = roleFor(endpoint, call);
+  if (role != Role::Decode) {
+    return role == Role::Both || splits(endpoint, call);
+  }
+  // A decoder computes a long prompt only if no other engine can.
+  return std::ranges::count(call.whole_at, endpoint.id) > 0 ||
+         std::ranges::none_of(call.pool->members(), [&](EndpointId id) {
+           const Endpoint& other = endpoints_[id];
+           return other.status.role() == Role::Prefill
+                      ? canSplit(other, call)
+                      : !takesWhole(endpoint) && takesWhole(other) && has_path(other);
+         });
 }
 
 bool Pairing::splits(const Endpoint& endpoint, const Call& call) const {
-  return roleFor(endpoint, call) == Role::Prefill && canSplit(endpoint, call);
+  return roleFor(endpoint, call) == Role::Prefill && call.whole_at.empty() &&
+         canSplit(endpoint, call);
 }
 
 bool Pairing::lacksDecoder(const Endpoint& endpoint, const Call& call) const {

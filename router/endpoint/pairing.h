@@ -22,6 +22,10 @@ public:
 
   explicit Pairing(const Endpoints& endpoints) : endpoints_(endpoints) {}
 
+  void onPrefilled(Endpoint& prefill, const Call& call, bool has_handed_off, MonoTime now) const;
+  // The engines that can take it whole, and at which so little of its prompt is cold that a
+  // hand-off would cost more than it spares.
+  std::vector<EndpointId> whereItGoesWhole(const Call& call) const;
   // Whether the endpoint's role and its paths let a call be placed there.
   bool mayBegin(const Endpoint& endpoint, const Call& call) const;
   // Whether the endpoint would only prefill the call, and hand it to a decoder.

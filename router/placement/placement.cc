@@ -27,6 +27,7 @@ const Estimate& cheapest(const Call& call, const CostModel& costs,
 
 Result<Endpoint*, Code> Placement::choose(Call& call) {
   const Pool& pool = *call.pool;
+  call.whole_at = pairing_.whereItGoesWhole(call);
   // A failure still counts after its endpoint has left the pool.
   const auto failures = std::ranges::count_if(
       call.retries.failed_at, [&](EndpointId id) { return pool.fallback(id) == nullptr; });

@@ -1,5 +1,8 @@
 #include "router/pool/endpoint_status.h"
 
+#include <algorithm>
+
+#include "config/base/text.h"
 #include "router/pool/pool.h"
 
 namespace warmgate::router {
@@ -29,9 +32,9 @@ EndpointStatus::Change EndpointStatus::observe(const HealthReport& report) {
                 .of_models = (report.models == nullptr) != (last.models == nullptr) ||
                              (report.models != last.models && *report.models != *last.models)};
   // The cache is kept across an outage unless the engine restarted: llama-server's slots and a
-  // provider's cache both survive one. A generic engine cannot show a restart, so one is assumed.
-  const bool has_same_cache = has_engine_ && !report.restarted && report.engine == engine_ &&
-                              engine_ != config::EngineKind::Generic;
+  // provider's cache both survive one. Where nothing shows a restart, one is assumed.
+  const bool has_same_cache =
+      has_engine_ && !report.restarted && report.engine == engine_ && profile().showsRestarts();
   is_checked_ = true;
   has_served_ = has_served_ && !change.of_state;
   report_ = report;
@@ -41,6 +44,32 @@ EndpointStatus::Change EndpointStatus::observe(const HealthReport& report) {
     journaled_.reset();
   }
   return change;
+}
+
+std::optional<bool> EndpointStatus::lists(std::string_view model) const {
+  if (!report_.models || profile().isHosted()) {
+    return std::nullopt;
+  }
+  const ModelNames& names = *report_.models;
+  if (names.contains(model)) {
+    return true;
+  }
+  const size_t colon = model.find(':');
+  switch (profile().naming) {
+  case config::ModelNaming::Adapters:
+    return colon != std::string_view::npos && (names.contains(model.substr(colon + 1)) ||
+                                               names.contains(model.substr(model.rfind(':') + 1)));
+  case config::ModelNaming::Tags: {
+    const std::string tagged =
+        config::lowerCase(model) + (colon == std::string_view::npos ? ":latest" : "");
+    return std::ranges::count(names, tagged, config::lowerCase) > 0;
+  }
+  default:
+    // Gemini lists each name after "models/", and takes it with or without.
+    return !profile().is_self_hosted &&
+           names.contains(config::takePrefix(model, "models/") ? std::string(model)
+                                                               : "models/" + std::string(model));
+  }
 }
 
 void EndpointStatus::adoptEngine() {

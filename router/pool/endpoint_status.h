@@ -69,10 +69,7 @@ public:
            config::profileOf(report_.engine).has_slots;
   }
   // Absent if its list of models cannot tell. A provider serves aliases that it does not list.
-  std::optional<bool> lists(std::string_view model) const {
-    return report_.models && !profile().isHosted() ? std::optional(report_.models->contains(model))
-                                                   : std::nullopt;
-  }
+  std::optional<bool> lists(std::string_view model) const;
   bool lacks(std::string_view model) const { return lists(model) == false; }
   // Many servers answer to any name, whatever they list.
   bool refuses(std::string_view model) const {

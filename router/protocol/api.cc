@@ -35,6 +35,28 @@ constexpr auto kOtherInferencePaths = std::to_array<std::string_view>({
     "/v1/tokenize",
 });
 
+// The same, of vLLM, SGLang, llama-server and Ollama, which serve them beside /v1.
+constexpr auto kEnginePaths = std::to_array<std::string_view>({
+    "/api/chat",
+    "/api/embed",
+    "/api/embeddings",
+    "/api/generate",
+    "/apply-template",
+    "/classify",
+    "/completion",
+    "/detokenize",
+    "/embedding",
+    "/encode",
+    "/generate",
+    "/infill",
+    "/pooling",
+    "/rerank",
+    "/reranking",
+    "/score",
+    "/tokenize",
+    "/v2/rerank",
+});
+
 // The request carries the endpoint's key, so no server may normalize this path into another.
 bool isPlainApiPath(std::string_view path) {
   return path.starts_with("/v1/") && !config::contains(path, "/.") &&
@@ -63,6 +85,9 @@ std::optional<Target> targetOf(std::string_view method, std::string_view path) {
     if (method == "POST" && dialect->isGated() && dialect->path == path) {
       return Target{dialect->api};
     }
+  }
+  if (method == "POST" && std::ranges::count(kEnginePaths, path) > 0) {
+    return Target{.api = Api::OtherOpenAi, .must_be_listed = true};
   }
   if (!isPlainApiPath(path) || (method != "POST" && method != "GET" && method != "DELETE")) {
     return std::nullopt;

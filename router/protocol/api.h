@@ -24,7 +24,7 @@ enum class Api : uint8_t {
 struct Target {
   Api api = Api::Chat;
   std::string_view stored_id;  // A part of the path. Empty if it makes a conversation.
-  bool must_be_listed = false; // It is no inference path, so an endpoint's `paths` must have it.
+  bool must_be_listed = false; // It is no provider's inference path, so not all endpoints take it.
 };
 
 std::optional<Target> targetOf(std::string_view method, std::string_view path);

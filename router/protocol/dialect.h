@@ -32,8 +32,8 @@ struct DialectTraits {
   bool has_typed_events = false; // `type` names the kind of an event, and not that of an error.
   bool always_counts_cache_hits = false; // Whatever the engine's flags.
   bool hides_reasoning = false;          // OpenAI streams nothing in it while a model reasons.
-  bool can_be_split = false;             // Between a prefill engine and a decode engine.
-  bool can_pin_slot = true;              // llama-server heeds `id_slot` in it.
+  bool has_always_handed_off = false;    // Engines took up hand-offs in the other APIs later.
+  bool can_pin_slot = true;              // Every build of llama-server heeds `id_slot` in it.
 
   bool isGated() const { return !path.empty(); }
   bool isAnthropic() const { return family == config::ApiFamily::Anthropic; }

@@ -32,8 +32,10 @@ constexpr auto kAnthropicMinimums = std::to_array<Minimum>({
     {"mythos-5", 512},
 });
 
-ModelRules anthropicRules(std::string_view model) {
-  const auto* known = std::ranges::find_if(kAnthropicMinimums, [model](const Minimum& row) {
+ModelRules anthropicRules(std::string model) {
+  // Some resellers write a version with a dot.
+  std::ranges::replace(model, '.', '-');
+  const auto* known = std::ranges::find_if(kAnthropicMinimums, [&model](const Minimum& row) {
     return config::contains(model, row.model);
   });
   return {.at_breakpoints = true,
@@ -58,10 +60,14 @@ std::pair<int, int> gptVersion(std::string_view model) {
 ModelRules openAiRules(std::string_view model, std::optional<bool> at_breakpoints) {
   const std::pair version = gptVersion(model);
   const bool only_there = at_breakpoints.value_or(version >= std::pair(5, 6));
+  // Their prefixes last up to a day by default, and typically half an hour.
+  const bool is_small = config::contains(model, "-nano") ||
+                        (config::contains(model, "-mini") && !config::contains(model, "codex"));
+  const bool keeps_longer = !is_small && (version == std::pair(4, 1) || version.first == 5);
   return {.at_breakpoints = only_there,
           .reasons = version.first != 3 && version.first != 4,
           .min_tokens = version == std::pair(5, 5) ? 2 * kUsualMinTokens : kUsualMinTokens,
-          .lifetime = only_there ? 30min : 5min};
+          .lifetime = only_there || keeps_longer ? 30min : 5min};
 }
 
 } // namespace
@@ -72,7 +78,7 @@ ModelRules rulesFor(const config::Endpoint& endpoint, std::string_view model) {
   }
   const config::Cache& cache = endpoint.cache;
   ModelRules rules = endpoint.profile().provider == config::ApiFamily::Anthropic
-                         ? anthropicRules(model)
+                         ? anthropicRules(config::lowerCase(model))
                          : openAiRules(model, cache.breakpoints);
   rules.min_tokens = cache.min_tokens.find(model).value_or(rules.min_tokens);
   rules.lifetime = cache.lifetime.value_or(rules.lifetime);

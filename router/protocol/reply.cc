@@ -70,7 +70,8 @@ public:
       dialect_.readField(path, field.text, part_);
     }
     if (takePrefix(path, "usage.") || takePrefix(path, "choices.usage.") ||
-        takePrefix(path, "x_groq.usage.")) {
+        takePrefix(path, "x_groq.usage.") || takePrefix(path, "meta_info.") ||
+        (path.starts_with("prompt_eval_c") || path == "eval_count")) {
       usage_.read(path, field);
     } else if (takePrefix(path, "choices.")) {
       readChoice(path, field);

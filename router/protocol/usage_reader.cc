@@ -30,6 +30,9 @@ constexpr auto kSpellings = std::to_array<Spelling>({
     {"cache_read_input_tokens", &Usage::cache_read_tokens},
     {"prompt_cache_hit_tokens", &Usage::cache_read_tokens}, // DeepSeek
     {"num_cached_tokens", &Usage::cache_read_tokens},       // Mistral
+    {"prompt_eval_count", &Usage::input_tokens},            // Ollama, and the next two
+    {"prompt_eval_cached_count", &Usage::cache_read_tokens},
+    {"eval_count", &Usage::output_tokens},
     {"cache_write_tokens", &Usage::cache_write_tokens},
     {"cache_creation_input_tokens", &Usage::cache_write_tokens},
     {"cache_creation_tokens", &Usage::cache_write_tokens}, // LiteLLM

@@ -1,7 +1,6 @@
 #include "router/queue/wait_registry.h"
 
 #include <algorithm>
-#include <numeric>
 #include <span>
 #include <utility>
 
@@ -47,13 +46,6 @@ void noteQueueWait(Call& call, const stage::Wait& wait, MonoTime now) {
 }
 
 } // namespace
-
-Duration timeQueued(const Call& call, MonoTime now) {
-  const journal::WaitTimes& waits = call.decision.waits;
-  return Duration(std::accumulate(waits.begin(), waits.end(), int64_t{0})) -
-         call.decision.waited(Code::PrefixHeld) - call.decision.waited(Code::SessionPaused) +
-         call.retries.lost + (call.isQueued() ? now - call.wait()->since : Duration::zero());
-}
 
 std::optional<Duration> sloTimeLeft(const Call& call, MonoTime now) {
   const std::optional<Duration>& ttft = call.route().slo_ttft;

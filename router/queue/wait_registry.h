@@ -10,8 +10,6 @@
 
 namespace warmgate::router {
 
-// What counts towards a call's `max_wait`: all since its arrival but holds and withdrawn attempts.
-Duration timeQueued(const Call& call, MonoTime now);
 inline Duration queueTimeLeft(const Call& call, MonoTime now) {
   return call.maxWait() - timeQueued(call, now);
 }

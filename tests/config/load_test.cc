@@ -89,7 +89,7 @@ TEST(Load, EachEndpointKeyReachesItsField) {
   const Endpoint& endpoint = config.endpoints.at(0);
   EXPECT_EQ(endpoint.url.origin(), "http://a:1");
   EXPECT_EQ(endpoint.engine, EngineKind::LlamaCpp);
-  EXPECT_EQ(endpoint.api_key_env, "HOSTED_KEY");
+  EXPECT_EQ(endpoint.api_key_source, "HOSTED_KEY");
   EXPECT_EQ(endpoint.api_key, "secret");
   EXPECT_EQ(endpoint.max_in_flight, 7);
   EXPECT_EQ(endpoint.health_interval, 1s);

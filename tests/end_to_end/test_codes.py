@@ -299,7 +299,7 @@ def upstream_truncated(scene):
 @produces(ENDINGS)
 def kv_transfer_failed(scene):
     gateway = scene.start(replicas=2, each=[{"role": "prefill"}, {"role": "decode"}])
-    call = gateway.send(short())
+    call = gateway.send(sharer("long"))
     scene.fake.take().reply(500, error())
     return call
 

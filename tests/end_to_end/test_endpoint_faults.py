@@ -127,8 +127,8 @@ def test_a_stop_refuses_the_calls_that_wait_for_an_endpoint(start, fake, health,
     gateway = start(fake.url)
     call = gateway.send_waiting(code, short())
     assert gateway.stop() == 0
-    assert_error(call.response(), 503, code)
-    assert gateway.journal.ending(call) == ("refused", code)
+    assert_error(call.response(), 503, "server_restarting")
+    assert gateway.journal.ending(call) == ("refused", "server_restarting")
 
 
 @pytest.mark.parametrize(

@@ -34,7 +34,8 @@ def test_misses_before_the_first_hit_count(start, engine):
 def test_a_split_calls_hits_are_those_of_its_prefill(start, engine):
     flags = ["--role", "both", "--step-time", "1ms", "--prefill-rate", "1000000"]
     urls = [engine("vllm", *flags).url for _ in range(2)]
-    gateway = start(*urls, each=[{"role": "prefill"}, {"role": "decode"}])
+    each = [{"role": "prefill"}, {"role": "decode"}]
+    gateway = start(*urls, each=each, route={"split": {"min_tokens": 0}})
     for name in [0, 1, 2, 0]:
         ask(gateway, name)
     assert rates(gateway) == pytest.approx([1 / 4] * 3, rel=0.02)

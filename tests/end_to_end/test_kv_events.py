@@ -31,8 +31,8 @@ class Publisher:
     def hashes(self, blocks):
         return [bytes([block]) * 32 if self.kind == "vllm" else -block for block in blocks]
 
-    def stored(self, *blocks):
-        rest = {"parent_block_hash": None, "token_ids": [1], "block_size": 16, "lora_id": None}
+    def stored(self, *blocks, size=16):
+        rest = {"parent_block_hash": None, "token_ids": [1], "block_size": size, "lora_id": None}
         return self.event("BlockStored", block_hashes=self.hashes(blocks), **rest, medium="GPU")
 
     def removed(self, *blocks, medium="GPU"):
@@ -88,12 +88,38 @@ def test_an_eviction_takes_what_is_older_than_its_block_and_a_clear_takes_all(sc
     assert [scene.verdict(name) for name in ("old", "used")] == ["lone", "lone"]
     scene.tell(engine.stored(1, 2))
     assert scene.verdict("new") == "lone"
-    scene.tell(engine.removed(2, 1, medium="CPU"), engine.event("SomethingNew"))
+    scene.tell(engine.event("SomethingNew"))
     assert scene.verdict("used") == "warm"
     scene.tell(engine.removed(2, 1))
     assert [scene.verdict(name) for name in ("old", "used", "new")] == ["lone", "warm", "warm"]
     scene.tell(engine.event("AllBlocksCleared"))
     assert scene.verdict("new") == "lone"
+
+
+def test_a_partial_block_that_fills_is_no_eviction(scene):
+    engine = scene.publisher
+    scene.verdict("old")
+    scene.tell(engine.stored(1, size=4))
+    scene.tell(engine.removed(1), engine.stored(2))
+    assert scene.verdict("old") == "warm"
+
+
+def test_what_leaves_the_gpu_of_an_engine_with_another_tier_stays_warm(scene):
+    engine = scene.publisher
+    scene.verdict("old")
+    scene.tell(engine.stored(1), engine.removed(9, medium="CPU"))
+    scene.tell(engine.removed(1))
+    assert scene.verdict("old") == "warm"
+
+
+@pytest.mark.parametrize("scene", ["vllm"], indirect=True)
+def test_only_a_hybrid_models_full_attention_tells_of_evictions(scene):
+    engine = scene.publisher
+    scene.verdict("old")
+    for group, kind in enumerate(["full_attention", "sliding_window"]):
+        scene.tell(engine.stored(1) | {"group_idx": group, "kv_cache_spec_kind": kind})
+    scene.tell(engine.removed(1) | {"group_idx": 1})
+    assert scene.verdict("old") == "warm"
 
 
 def test_a_gap_is_replayed(scene):

@@ -13,9 +13,10 @@ import sys
 import pytest
 import yaml
 
+from harness.agents import own_network
 from harness.bodies import sharer
 from harness.engines import find_llama_server
-from harness.programs import ROOT, WARMGATE, find_program, run, skip_unless_in_ci, warmgate
+from harness.programs import ROOT, WARMGATE, find_program, run, warmgate
 from harness.wire import encode
 
 PAGES = {path.stem: path.read_text() for path in [ROOT / "README.md", *ROOT.glob("docs/*.md")]}
@@ -23,9 +24,11 @@ PAGES = {path.stem: path.read_text() for path in [ROOT / "README.md", *ROOT.glob
 NOT_RUN_HERE = {
     "tools/run|tools/test": ".ci/run runs them, the second with sanitizers",
     "tools/package|sudo apt install": "tools/check-long clean-root runs them",
-    "tools/bench/": "benchmarks take hours",
+    "tools/bench/|tools/check-long": "they take hours",
     "sudo systemctl|docker|kubectl": "they need a whole machine or a cluster",
     "vllm serve|python -m sglang": "they need a GPU, so the simulator stands in",
+    "ollama serve": "test_real_engines.py runs it",
+    "export (ANTHROPIC|CLAUDE)|claude |WARMGATE_KEY=": "test_recipes.py runs them",
     "ctest|~/.cache/warmgate/venv/bin/pytest": "they would run these tests",
 }
 
@@ -37,6 +40,7 @@ BEFORE = {
     "acceptance": [SIM, SERVE],
     "auditing": ["cp -r $ROOT/tests/journal/version-1 journal"],
     "fleet": [f"{SIM} --engine vllm --model m", SERVE],
+    "ollama": [f"{SIM} --listen 127.0.0.1:11434"],
     "sglang": [f"{SIM} --engine sglang --listen 127.0.0.1:30000"],
     "split": [
         *(f"{SIM} --engine vllm --role both --listen 127.0.0.1:{port}" for port in (8000, 8001)),
@@ -99,17 +103,8 @@ def whole_config(page):
     return next(block for block in [*whole, blocks("configuration", "yaml")[0]] if "url" in block)
 
 
-@pytest.fixture(scope="module")
-def own_network():
-    as_root = [] if os.getuid() == 0 else ["--map-root-user"]
-    command = ["unshare", *as_root, "--net", "--pid", "--fork", "--kill-child", "--mount-proc"]
-    if subprocess.run([*command, "true"], capture_output=True).returncode != 0:
-        skip_unless_in_ci("unshare cannot make a network namespace here")
-    return command
-
-
 @pytest.mark.parametrize("page", sorted(page for page in PAGES if commands_on(page)))
-def test_a_pages_commands_run(page, own_network, tmp_path, request):
+def test_a_pages_commands_run(page, tmp_path, request):
     for program in ("curl", "jq"):
         find_program(program, otherwise=f"no {program}: Debian has that package")
     folders = [WARMGATE.parent, "/usr/bin", "/bin"]
@@ -129,7 +124,7 @@ def test_a_pages_commands_run(page, own_network, tmp_path, request):
     )
     env = {"PATH": ":".join(map(str, folders)), "HOME": tmp_path, "TMPDIR": tmp_path, "ROOT": ROOT}
     result = subprocess.run(
-        [*own_network, "bash", "-c", script],
+        [*own_network(), "bash", "-c", script],
         cwd=tmp_path,
         env=env,
         stdout=subprocess.PIPE,

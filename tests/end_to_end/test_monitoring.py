@@ -107,3 +107,13 @@ def test_promtool_passes_the_rules_and_each_fires_in_its_trouble_alone(tmp_path)
     tests = {"rule_files": [str(FOLDER / "alerts.yaml")], "tests": [*map(case, [None, *TROUBLES])]}
     (tmp_path / "tests.yaml").write_text(yaml.safe_dump(tests))
     promtool("test", "rules", tmp_path / "tests.yaml")
+
+
+def test_the_pod_monitor_drops_the_operators_endpoint_label_from_the_admin_port():
+    monitor = yaml.safe_load((ROOT / "tools/packaging/monitoring/pod-monitor.yaml").read_text())
+    manifests = yaml.safe_load_all((ROOT / "tools/packaging/kubernetes/gateway.yaml").read_text())
+    [pod] = [each["spec"]["template"] for each in manifests if "template" in each["spec"]]
+    [scrape] = monitor["spec"]["podMetricsEndpoints"]
+    assert monitor["spec"]["selector"]["matchLabels"] == pod["metadata"]["labels"]
+    assert {"name": scrape["port"], "containerPort": 8081} in pod["spec"]["containers"][0]["ports"]
+    assert {"action": "labeldrop", "regex": "endpoint"} in scrape["relabelings"]

@@ -69,6 +69,7 @@ def test_vllm_is_down_when_its_health_fails_though_it_lists_its_models(start, ne
 
 def test_sglang_is_not_made_to_generate_for_its_health(start, new_paged):
     fake = new_paged("sglang")
+    fake.pages["/ready"] = b""
     assert start(fake.url).state() == "up"
     assert (fake.asked["/health"], fake.asked["/metrics"]) == (0, 1)
 

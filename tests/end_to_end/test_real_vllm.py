@@ -73,7 +73,9 @@ def start_vllm(tmp_path, cleanup):
 def test_hand_offs_bring_the_kv_and_change_no_output(start, start_vllm):
     prefill, decode = start_vllm(2)
     each = [{"role": "prefill"}, {"role": "decode"}]
-    gateway = start(prefill.url, decode.url, each=each, route={"model": MODEL})
+    gateway = start(
+        prefill.url, decode.url, each=each, route={"model": MODEL, "split": {"min_tokens": 0}}
+    )
     urls = ("--url", client.url_of(gateway.address), "--url", prefill.url)
     flags = f"--model {MODEL} --bursts 1 --burst-size 3 --shared-tokens 300 --output-tokens 12"
     found = report("trial", "compare", *urls, *flags.split(), timeout_s=PATIENCE_S)

@@ -14,7 +14,7 @@ from harness.gateway import Gateway, as_key, configuration, keyed
 from harness.nginx import Nginx
 from harness.programs import reserve_port, warmgate
 from harness.provider_bodies import RESPONSES, response
-from harness.restarts import Load, Successor
+from harness.restarts import CLIENTS, Load, Successor
 from harness.wire import ClosedError
 
 RESTARTS = 20
@@ -78,6 +78,9 @@ def test_twenty_rolling_restarts_behind_nginx_fail_no_call(
         }
         return launch(Gateway(tmp_path / str(number), configuration(sim.url, **settings)))
 
+    def served(gateway):
+        return sum(n for name, n in gateway.metrics().items() if name.startswith("requests_total"))
+
     gateways = [start(0), start(1)]
     addresses = (each.address for each in gateways)
     nginx = launch(Nginx(tmp_path / "nginx", *addresses, max_fails=max_fails))
@@ -85,7 +88,8 @@ def test_twenty_rolling_restarts_behind_nginx_fail_no_call(
         for number in range(2, 2 + RESTARTS):
             assert gateways[number % 2].stop() == 0
             new = gateways[number % 2] = start(number)
-            new.wait_for(lambda new=new: new.load()["running"], "nginx to use it again")
+            # A few calls come early: nginx's trial, and those whose SYN the old process dropped.
+            new.wait_for(lambda new=new: served(new) > 2 * CLIENTS, "nginx to use it again")
     for each in gateways:
         each.stop_and_audit()
     assert endings(*(each.journal for each in gateways)) == Counter((i, "ok") for i in load.ids)

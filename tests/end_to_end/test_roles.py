@@ -13,6 +13,7 @@ from harness.programs import WARMGATE, Server, warmgate
 from harness.trials import read, report, through
 
 P, D = "prefill", "decode"
+ALWAYS = {"split": {"min_tokens": 0}}
 WITH_USAGE = {"stream_options": {"include_usage": True}}
 PARAMS = {"do_remote_prefill": True, "remote_block_ids": [[3, 1]], "unknown": {"kept": 1.5}}
 both_engines = pytest.mark.parametrize("kind", ["vllm", "sglang"])
@@ -27,7 +28,10 @@ def split(start):
             {"role": role, "bootstrap_port": engine.address[1]}
             for engine, role in zip(engines, roles, strict=True)
         ]
-        return start(*(engine.url for engine in engines), each=each, **settings)
+        route = {**ALWAYS, **settings.pop("route", {})}
+        if "routes" in settings:
+            settings["routes"] = [ALWAYS | each for each in settings["routes"]]
+        return start(*(engine.url for engine in engines), each=each, route=route, **settings)
 
     return split
 

@@ -224,3 +224,11 @@ def test_bad_headers_are_refused_without_being_repeated(tmp_path, monkeypatch, h
     result = warmgate("check", "-c", tmp_path / "c.yaml")
     assert "tracing.headers_env: " in result.stderr
     assert PRIVATE not in result.stderr
+
+
+def test_the_random_flag_is_passed_on_and_the_operation_is_named(traced, fake, collector):
+    call, request = served(traced(), fake, {"traceparent": f"00-{TRACE}-{PARENT}-03"})
+    collector.accept()
+    own, _ = collector.trace_of(call)
+    assert request.headers["traceparent"].endswith("-03")
+    assert own["gen_ai.operation.name"] == "chat"

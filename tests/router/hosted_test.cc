@@ -256,12 +256,15 @@ TEST(ModelRules, FollowTheNameUnlessTheConfigSaysOtherwise) {
   for (const char* model : {"gpt-5.5", "gpt-5", "gpt-4o", "gpt-35-turbo", "o3", "gpt-", "mine"}) {
     EXPECT_FALSE(rulesFor(openai, model).at_breakpoints) << model;
   }
+  EXPECT_EQ(rulesFor(openai, "gpt-5.1-codex-mini").lifetime, 30min);
+  EXPECT_EQ(rulesFor(openai, "gpt-4.1-mini").lifetime, 5min);
   openai.cache.breakpoints = true;
   EXPECT_EQ(rulesFor(openai, "mine").lifetime, 30min);
 
   config::Endpoint anthropic{.engine = EngineKind::Anthropic};
   anthropic.cache.min_tokens.entries = {{"*opus*", 7}};
   EXPECT_EQ(rulesFor(anthropic, "claude-haiku-4-5-20251001").min_tokens, 4096U);
+  EXPECT_EQ(rulesFor(anthropic, "anthropic/claude-haiku-4.5").min_tokens, 4096U);
   EXPECT_EQ(rulesFor(anthropic, "claude-opus-4-6").min_tokens, 7U);
 }
 

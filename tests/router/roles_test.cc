@@ -12,6 +12,10 @@ using config::Role;
 using journal::Code;
 using journal::EndpointState;
 
+std::string bodyOfLeg(std::string body, const Leg& leg) {
+  return edited(std::move(body), {.leg = &leg});
+}
+
 TEST(Leg, DropsMembersWhereverTheyStand) {
   const Leg decode = Leg::after(
       R"({"choices":[{"kv_transfer_params":{}}], "kv_transfer_params" : { "a":[1e3] } })");
@@ -26,19 +30,20 @@ TEST(Leg, DropsMembersWhereverTheyStand) {
 }
 
 TEST(Leg, GivesEachPromptOfABatchARoom) {
-  const Leg leg{.kind = Leg::Kind::Bootstrap, .bootstrap = {"p", 1}, .room = 7};
+  const Leg leg{
+      .kind = Leg::Kind::Bootstrap, .api = Api::Completions, .bootstrap = {"p", 1}, .room = 7};
   const std::string one = R"({"bootstrap_host":"p","bootstrap_port":1,"bootstrap_room":7,)";
   const std::string two =
       R"({"bootstrap_host":["p","p"],"bootstrap_port":[1,1],"bootstrap_room":[7,8],)";
   EXPECT_EQ(bodyOfLeg(R"({"prompt":[4,5]})", leg), one + R"("prompt":[4,5]})");
   EXPECT_EQ(bodyOfLeg(R"({"prompt":["a",[5]]})", leg), two + R"("prompt":["a",[5]]})");
-  EXPECT_EQ(bodyOfLeg(R"({"n":2})", leg), two + R"("n":2})");
 }
 
 class Roles : public Scenario {
 protected:
   void startWith(const std::vector<Role>& roles, size_t permits = 256) {
     addEndpoints(roles.size());
+    route().split_min_tokens = 0;
     for (size_t at = 0; at < roles.size(); ++at) {
       config_.endpoints[at].role = roles[at];
       config_.endpoints[at].max_in_flight = permits;

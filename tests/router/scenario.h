@@ -38,7 +38,9 @@ protected:
 
   void start(const HealthReport& seen = {}) {
     router_ = std::make_unique<Router>();
-    configureByPosition(*router_, config_);
+    const auto config = unowned(config_);
+    router_->configure(config, membersByPosition(config_));
+    given_config_ = config;
     pass(std::chrono::hours(1));
     for (EndpointId endpoint = 0; endpoint < config_.endpoints.size(); ++endpoint) {
       observe(endpoint, seen);
@@ -60,7 +62,7 @@ protected:
     const RequestPtr request =
         tryRead(body, api_, hint, {}, config_.endpoints[0].profile().isHosted()).value();
     note(id, router_->arrive({.id = id,
-                              .route = unowned(route()),
+                              .route = {given_config_.lock(), &route()},
                               .request = request,
                               .qos = qos_,
                               .session = session_}));
@@ -151,6 +153,7 @@ protected:
 
   Api api_ = Api::Chat;
   config::Config config_;
+  std::weak_ptr<const config::Config> given_config_; // Calls keep it, and so their pool, alive.
   std::unique_ptr<Router> router_;
   std::string advice_;
   QosClass qos_;                    // Of the calls to come.

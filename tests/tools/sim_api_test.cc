@@ -240,7 +240,7 @@ TEST_F(SimTest, NamesWhatIsWrongWithABody) {
            {kChat, bodyWith(kHello + R"(,"n":2)"), "n must be 1"},
            {kChat, bodyWith(kHello + R"(,"max_tokens":0)"), "max_tokens must"},
            {kChat, bodyWith(kHello + R"(,"max_tokens":)" + tiny_number), "max_tokens must"},
-           {kChat, bodyWith(kHello + R"(,"max_tokens":18446744073709551615)"), "context holds"},
+           {kChat, bodyWith(kHello + R"(,"max_tokens":18446744073709551615)"), "context length"},
            {kCompletions, bodyWith(R"("prompt":"")"), "not empty"},
            {kCompletions, bodyWith(R"("prompt":[1,-2])"), "token ids"},
            {kCompletions, bodyWith(R"("prompt":["a","b"])"), "one prompt"},

@@ -93,6 +93,7 @@ void addSim(Command app) {
   sim.value("--share", "WHEN", options.share,
             enumNamed<sim::Share>({"scheduled", "chunked", "prefilled"}),
             "When a prefix is shareable: scheduled [vllm], chunked [sglang] or prefilled");
+  add_count("--ranks", options.ranks, "Data-parallel ranks");
   add_count("--cache-tokens", options.cache_tokens, "Size of the cache");
   add_count("--block-tokens", options.block_tokens, "Size of a cache block");
   add_count("--context-tokens", options.context_tokens, "Longest prompt and answer together");

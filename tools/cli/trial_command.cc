@@ -65,7 +65,7 @@ snapshotForUrls(const trial::Options& options) {
     route.endpoints.push_back(config.endpoints.size());
     config.endpoints.push_back({.name = url.text(),
                                 .url = url,
-                                .api_key_env = "the variable of --api-key-env",
+                                .api_key_source = "the variable of --api-key-env",
                                 .api_key = options.caller.api_key,
                                 .tls = options.caller.tls});
     config.endpoints.back().applyProviderDefaults();

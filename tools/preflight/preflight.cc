@@ -11,6 +11,7 @@
 #include "gateway/upstream/engine_metrics.h"
 #include "gateway/upstream/llama_props.h"
 #include "gateway/upstream/model_list.h"
+#include "gateway/upstream/ollama.h"
 #include "tools/preflight/checks.h"
 
 namespace warmgate::preflight {
@@ -64,7 +65,7 @@ Check credentialCheck(const EndpointUnderTest& tested, bool refused, const confi
   }
   if (!endpoint.api_key.empty()) {
     return {"credential", Status::Failed, "it refuses the key",
-            fmt::format("Put a key that it knows in {}", endpoint.api_key_env)};
+            fmt::format("Put a key that it knows in {}", endpoint.api_key_source)};
   }
   if (endpoint.profile().isHosted() && config.keys.empty()) {
     return {"credential", Status::Skipped, "it gets each client's own key, and preflight has none",
@@ -76,15 +77,23 @@ Check credentialCheck(const EndpointUnderTest& tested, bool refused, const confi
 
 // Identifies the engine as the gateway's probes would. False if the server demands a key.
 bool identify(EndpointUnderTest& tested, const http::Response& listed) {
-  const gateway::ModelList list = gateway::ModelList::parse(listed.body);
+  gateway::ModelList list;
+  list.addPage(listed.body);
   const config::Url& url = tested.settings().url;
-  tested.models = list.names;
+  tested.models = list.names();
   if (tested.profile().isHosted()) {
     return true;
   }
   const Fetched props = tested.get("/props");
-  tested.slots = props ? gateway::LlamaProps::of(*props).slots : 0;
-  tested.engine = tested.slots > 0 ? EngineKind::LlamaCpp : list.engine;
+  const auto llama = props ? gateway::LlamaProps::of(*props) : gateway::LlamaProps();
+  tested.slots = llama.slots;
+  tested.engine = llama.slots > 0   ? EngineKind::LlamaCpp
+                  : llama.is_router ? EngineKind::LlamaRouter
+                                    : list.engine;
+  if (tested.engine == EngineKind::Generic && !tested.settings().isThirdParty()) {
+    const Fetched version = tested.get(gateway::kOllamaPage);
+    tested.engine = version && gateway::isOllama(*version) ? EngineKind::Ollama : tested.engine;
+  }
   if (tested.slots > 0) {
     const Fetched action =
         tested.fetch(tested.upstream.post(url.rootTarget(gateway::kUnknownSlotAction), "{}"));

@@ -78,7 +78,7 @@ private:
 
   http::Request requestFor(const EndpointUnderTest& tested, const Leg& leg) const {
     http::Request request =
-        tested.call(bodies_.api(), router::bodyOfLeg(bodies_.sharer(0, std::nullopt), leg));
+        tested.call(bodies_.api(), router::edited(bodies_.sharer(0, std::nullopt), {.leg = &leg}));
     request.headers.add("x-request-id", fmt::format("warmgate-ring-{}", entropy_));
     return request;
   }
@@ -100,7 +100,7 @@ private:
   Result<int64_t> handOff() {
     std::random_device source;
     entropy_ = uint64_t{source()} << 32 | source();
-    const Leg first = Leg::first(prefill_.settings(), prefill_.engine, entropy_);
+    const Leg first = Leg::first(bodies_.api(), prefill_.settings(), prefill_.engine, entropy_);
     return (first.kind == Leg::Kind::Bootstrap ? atOnce(first) : inSequence(first))
         .map([](const router::Reply& reply) { return reply.cost.usage.input_tokens.value_or(0); });
   }

@@ -5,6 +5,7 @@
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")/../.." && pwd)
 cache=${XDG_CACHE_HOME:-$HOME/.cache}/warmgate
 venv=$cache/venv
+launcher=() # A command that runs the end-to-end tests, if they need one.
 
 # Each entry is "DEBIAN_PACKAGE KIND NAME": the package, and how to tell on any system that what
 # it provides is there. The libraries are those of cmake/libraries.cmake.
@@ -33,6 +34,7 @@ build_needs=(
   "libzmq3-dev header zmq.h"
   "libzstd-dev header zstd.h"
   "rapidjson-dev header rapidjson/reader.h"
+  "zlib1g-dev header zlib.h"
 )
 # shellcheck disable=SC2034 # Used by the scripts that source this one.
 test_needs=(
@@ -138,7 +140,21 @@ install_python_packages() {
   cp "$wanted" "$installed"
 }
 
-# install_conda_package NAME VERSION PREFIX
+# install_pinned_packages NAME PREFIX COMMAND... installs exactly tools/scripts/NAME-requirements.txt
+# with the Python in PREFIX, which COMMAND makes.
+install_pinned_packages() {
+  local wanted=$root/tools/scripts/$1-requirements.txt prefix=$2
+  if [[ -x $prefix/bin/python ]] && cmp -s "$wanted" "$prefix/requirements.txt"; then
+    return
+  fi
+  install_missing "python3-venv module ensurepip"
+  say "Installing the Python packages of tools/scripts/$1-requirements.txt in $prefix"
+  [[ -x $prefix/bin/pip ]] || "${@:3}" >&2
+  "$prefix/bin/pip" install --quiet --no-deps --no-compile --requirement "$wanted" >&2
+  cp "$wanted" "$prefix/requirements.txt"
+}
+
+# install_conda_package NAME VERSION PREFIX [BUILD]
 install_conda_package() {
   local name=$1 version=$2 prefix=$3
   if compgen -G "$prefix/conda-meta/$name-$version-*.json" >/dev/null; then
@@ -149,7 +165,8 @@ install_conda_package() {
       "\"Micromamba Installation\" in the Mamba manual describes."
   fi
   say "Installing $name $version in $prefix"
-  micromamba create --quiet --yes --prefix "$prefix" --channel conda-forge "$name=$version" >&2
+  micromamba create --quiet --yes --prefix "$prefix" --channel conda-forge \
+    "$name=$version${4:+=$4}" >&2
 }
 
 configure() {
@@ -175,5 +192,5 @@ end_to_end_tests() {
   local folder=build-$1
   # Tests spend much of their time waiting, so three at once suit two cores.
   (cd "$root" && WARMGATE_BIN=$root/${folder%-release}/warmgate \
-    "$venv/bin/python" -m pytest -n 3 --dist worksteal "${@:2}")
+    "${launcher[@]}" "$venv/bin/python" -m pytest -n 3 --dist worksteal "${@:2}")
 }

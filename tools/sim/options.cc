@@ -125,6 +125,12 @@ Result<FaultRate> parseFaultRate(std::string_view text) {
 }
 
 Result<void> validate(const Options& options) {
+  if (options.ranks == 0 || options.ranks > config::kMaxRanks) {
+    return fail(fmt::format("--ranks must be from 1 to {}", config::kMaxRanks));
+  }
+  if (options.ranks > 1 && (options.engine == EngineKind::Generic || options.kv_events)) {
+    return fail("--ranks needs --engine vllm or sglang, and does not go with --kv-events");
+  }
   if (auto valid = validateModels(options.models); !valid) {
     return valid;
   }

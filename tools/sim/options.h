@@ -49,6 +49,8 @@ struct Options {
   // The names that are served without a provider: a base model, then its LoRAs.
   std::vector<std::string> models = {"sim"};
   EngineKind engine = EngineKind::Generic;
+  // Data-parallel ranks behind the one port, each with a batch and a cache of its own.
+  size_t ranks = 1;
   // When a prefix becomes shareable. The default depends on `engine`.
   std::optional<Share> share;
   // The size of the cache, which running requests use too.

@@ -46,7 +46,9 @@ Result<std::unique_ptr<Simulator>> Simulator::start(Options options) {
     if (const auto bound = publisher.bind(); !bound) {
       return fail(bound.error());
     }
-    parts->service.engine.on_cache_events = [&publisher](const auto& events) {
+    parts->service.events_address = publisher.address;
+    parts->service.replay_address = publisher.replay_address;
+    parts->service.ranks.front().on_cache_events = [&publisher](const auto& events) {
       publisher.publish(events);
     };
   }
@@ -75,7 +77,7 @@ std::optional<config::HostPort> Simulator::replayAddress() const {
 }
 
 Counters Simulator::counters() const {
-  return parts_->service.engine.counters();
+  return parts_->service.ranks.front().counters();
 }
 
 } // namespace warmgate::sim

@@ -21,7 +21,8 @@ public:
   config::HostPort address() const;
   std::optional<config::HostPort> eventsAddress() const;
   std::optional<config::HostPort> replayAddress() const;
-  // Safe from any thread. It includes the work behind every token that a client has received.
+  // The first rank's, from any thread. It includes the work behind every token that a client has
+  // received.
   Counters counters() const;
 
 private:

@@ -28,13 +28,34 @@ std::optional<Duration> PrefixStrategy::lifetime(std::string_view /*model*/) con
 PrefixIndex::Warmth PrefixStrategy::warmthOf(const Call& call) const {
   const std::optional<Duration> lasts = lifetime({});
   const MonoTime horizon = lasts ? std::max(horizon_, view_.clock.now - *lasts) : horizon_;
-  return view_.index.pathOf(*call.fingerprint)
-      .warmAfter(view_.endpoint, horizon, view_.cache.horizon());
+  PrefixIndex::Warmth warmth = view_.index.pathOf(*call.fingerprint)
+                                   .warmAfter(view_.endpoint, horizon, view_.cache.horizon());
+  // A new system turn that is moved to the top changes all that follows the leading ones.
+  if (lastHoistedTurn(call) > warmth.length) {
+    warmth.length =
+        std::min(warmth.length, call.prompt().lengthThrough(call.request->scan.system_messages, 0));
+  }
+  return warmth;
+}
+
+size_t PrefixStrategy::lastHoistedTurn(const Call& call) const {
+  if (!view_.status.profile().may_hoist_system_turns || !call.dialect.isAnthropic() ||
+      view_.status.settings().folds_system_turns) {
+    return 0;
+  }
+  const ScannedBody& scan = call.request->scan;
+  for (size_t count = scan.layout.messages.size(); count > scan.system_messages; --count) {
+    if (scan.layout.messages[count - 1].speaker == MessageLayout::Speaker::System) {
+      return call.prompt().lengthThrough(count, 0);
+    }
+  }
+  return 0;
 }
 
 Plan PrefixStrategy::plan(const Call& call, const Sharers& sharers) const {
   const Plan plan = planHold(call, sharers);
-  const bool pays = holds_.pays(view_.clock.now);
+  const bool pays = holds_.pays(view_.clock.now) &&
+                    view_.status.profile().sharing != config::PrefillSharing::WhenIdle;
   if (!plan.holds() || call.route().prewarm.mode == config::GateMode::Always ||
       (pays && !isTrial(sharers))) {
     return plan;
@@ -132,7 +153,8 @@ std::optional<SlotCopy> PrefixStrategy::onCallSent(Call& call) {
 }
 
 void PrefixStrategy::onCallPrefilled(Call& call) {
-  if (call.attempt.cold_position && call.attempt.shows_prefill && call.attempt.unheld_share == 0) {
+  if (call.attempt.cold_position && call.attempt.shows_prefill && call.attempt.unheld_share == 0 &&
+      lastHoistedTurn(call) == 0) {
     view_.rates.learnPrefill(call.length() - call.attempt.expected_warm,
                              view_.clock.now - call.attempt.sent_at);
   }

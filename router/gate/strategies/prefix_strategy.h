@@ -33,6 +33,8 @@ public:
 
 private:
   PrefixIndex::Warmth warmthOf(const Call& call) const;
+  // Where the last system turn ends that the engine may move to the top, or 0.
+  size_t lastHoistedTurn(const Call& call) const;
   Leases::Match peerOf(const Call& call, PeerEvent::Role role) const {
     return view_.leases.ofPeer(call, view_.endpoint, role);
   }

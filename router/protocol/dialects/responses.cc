@@ -68,9 +68,20 @@ std::string ResponsesDialect::errorEvent(journal::Code code, std::string_view me
   return fmt::format("event: error\ndata: "
                      R"({{"type":"error","code":"{}","message":{},"param":null,)"
                      R"("sequence_number":{},"error":{}}})"
-                     "\n\n",
+                     "\n\n{}",
                      journal::name(code), quoteJson(message), events_before,
-                     errorObject(code, message));
+                     errorObject(code, message),
+                     failedEvent(journal::name(code), message, events_before + 1));
+}
+
+std::string ResponsesDialect::failedEvent(std::string_view code, std::string_view message,
+                                          size_t events_before) {
+  return fmt::format("event: response.failed\ndata: "
+                     R"({{"type":"response.failed","sequence_number":{},"response":{{"id":"",)"
+                     R"("object":"response","status":"failed","output":[],)"
+                     R"("error":{{"code":{},"message":{}}}}}}})"
+                     "\n\n",
+                     events_before, quoteJson(code), quoteJson(message));
 }
 
 } // namespace warmgate::router

@@ -9,6 +9,10 @@ class ResponsesDialect final : public OpenAiDialect {
 public:
   using OpenAiDialect::OpenAiDialect;
 
+  // Codex skips an `error` event, and stops only at this one.
+  static std::string failedEvent(std::string_view code, std::string_view message,
+                                 size_t events_before);
+
   size_t prewarmOutputTokens(const BodyLayout& layout, const Recipient& to) const override;
   std::string prewarmOutputLimit(const BodyLayout& layout, const Recipient& to) const override;
   std::string prewarmCacheSetting(std::string_view body, const BodyLayout& layout,

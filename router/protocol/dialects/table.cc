@@ -15,13 +15,13 @@ const OpenAiDialect kChat({.api = Api::Chat,
                            .metadata_needs_store = true,
                            .streams_usage_on_request = true,
                            .hides_reasoning = true,
-                           .can_be_split = true});
+                           .has_always_handed_off = true});
 const OpenAiDialect kCompletions({.api = Api::Completions,
                                   .name = "completions",
                                   .path = "/v1/completions",
                                   .prompt_key = "prompt",
                                   .streams_usage_on_request = true,
-                                  .can_be_split = true});
+                                  .has_always_handed_off = true});
 const ResponsesDialect
     kResponses({.api = Api::Responses,
                 .name = "responses",

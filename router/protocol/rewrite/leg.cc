@@ -6,6 +6,7 @@
 #include <fmt/format.h>
 
 #include "config/base/json_writer.h"
+#include "router/protocol/dialect.h"
 #include "router/protocol/known_keys.h"
 #include "router/protocol/scan/body_scanner.h"
 
@@ -60,14 +61,10 @@ Outline outlineOf(std::string_view object) {
 }
 
 // 0 for a request that is no batch.
-size_t batchSize(const Outline& outline, std::string_view body) {
+size_t batchSize(const Outline& outline) {
   size_t size = 0;
   if (const auto prompt = outline.known.find("prompt"); prompt != outline.known.end()) {
     size = prompt->second.prompts;
-  } else if (const auto choices = outline.known.find("n"); choices != outline.known.end()) {
-    const std::string_view text = choices->second.value.in(body);
-    std::from_chars(text.begin(), text.end(), size);
-    size = size > 1 ? size : 0;
   }
   return size <= kLargestBatch ? size : 0;
 }
@@ -86,12 +83,17 @@ std::string roomMembers(const Leg& leg, size_t batch) {
                      each([&](size_t at) { return std::to_string(leg.room + at); }));
 }
 
-std::string addedMembers(const Leg& leg, const Outline& outline, std::string_view body) {
+std::string addedMembers(const Leg& leg, const Outline& outline) {
   if (leg.kind == Leg::Kind::Bootstrap) {
-    return roomMembers(leg, batchSize(outline, body));
+    // Without this, the decoder would work out the prefill's rank from the room.
+    return roomMembers(leg, leg.api == Api::Completions ? batchSize(outline) : 0) +
+           (leg.rank ? fmt::format(R"(,"disagg_prefill_dp_rank":{})", *leg.rank) : "");
   }
   if (leg.kind == Leg::Kind::Decode) {
     return fmt::format(R"("{}":{})", kParams, leg.params.empty() ? "null" : leg.params);
+  }
+  if (dialectOf(leg.api).has_items) {
+    return fmt::format(R"("stream":false,"store":false,"max_output_tokens":1,{})", kAsksForParams);
   }
   const bool has_newer_limit = outline.known.contains("max_completion_tokens");
   return fmt::format(R"("stream":false,"max_tokens":1,{}{})",
@@ -100,20 +102,26 @@ std::string addedMembers(const Leg& leg, const Outline& outline, std::string_vie
 
 bool isDropped(const Leg& leg, std::string_view key) {
   const bool shapes_output = key.starts_with("stream") || key == "max_tokens" ||
-                             key == "max_completion_tokens" || key == "min_tokens";
+                             key == "max_completion_tokens" || key == "min_tokens" ||
+                             key == "max_output_tokens" ||
+                             (key == "store" && dialectOf(leg.api).has_items);
   return key == kParams || key.starts_with("bootstrap_") ||
+         (leg.rank && key == "disagg_prefill_dp_rank") ||
          (leg.kind == Leg::Kind::Prefill && shapes_output);
 }
 
 } // namespace
 
-Leg Leg::first(const config::Endpoint& prefill, config::EngineKind engine, uint64_t entropy) {
+Leg Leg::first(Api api, const config::Endpoint& prefill, config::EngineKind engine,
+               uint64_t entropy) {
   if (config::profileOf(engine).hand_off != config::HandOff::Bootstrap) {
-    return {};
+    return {.api = api};
   }
   return {.kind = Kind::Bootstrap,
+          .api = api,
           .bootstrap = {prefill.host(), prefill.bootstrap_port},
-          .room = entropy & kRoomMask};
+          .room = entropy & kRoomMask,
+          .rank = prefill.rank};
 }
 
 Leg Leg::after(std::string prefill_reply) {
@@ -129,7 +137,7 @@ LegEdits editsFor(const Leg& leg, std::string_view body) {
   if (outline.known.empty()) {
     return {}; // There was no memory to parse it.
   }
-  LegEdits edits{outline.front, addedMembers(leg, outline, body) + ","};
+  LegEdits edits{outline.front, addedMembers(leg, outline) + ","};
   for (const auto& [key, member] : outline.known) {
     if (isDropped(leg, key)) {
       edits.dropped.push_back(member.whole);

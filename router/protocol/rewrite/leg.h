@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "config/config.h"
+#include "router/protocol/api.h"
 #include "router/protocol/scan/scan.h"
 
 // The requests of a call whose prefill and decode run on different engines.
@@ -19,14 +20,17 @@ struct Leg {
   };
 
   // `entropy` picks the room.
-  static Leg first(const config::Endpoint& prefill, config::EngineKind engine, uint64_t entropy);
+  static Leg first(Api api, const config::Endpoint& prefill, config::EngineKind engine,
+                   uint64_t entropy);
   // Without `params` if the prefill engine gave none.
   static Leg after(std::string prefill_reply);
 
   Kind kind = Kind::Prefill;
+  Api api = Api::Chat;
   std::string params; // As the prefill engine wrote them.
   config::HostPort bootstrap;
   uint64_t room = 0;
+  std::optional<size_t> rank; // The prefill engine's.
 };
 
 // The edits that turn a padded body into that leg. They drop any hand-off that the client asked

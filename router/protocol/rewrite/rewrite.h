@@ -21,11 +21,12 @@ struct Edits {
   bool strips_attribution = false;
   bool asks_usage = false;
   bool drops_steering = false;
+  bool folds_system_turns = false; // Those after the leading ones become the user's.
   const Leg* leg = nullptr;
 
   bool empty() const {
     return model.empty() && !slot && !mark && !strips_attribution && !asks_usage &&
-           !drops_steering && leg == nullptr;
+           !drops_steering && !folds_system_turns && leg == nullptr;
   }
 };
 
@@ -34,8 +35,8 @@ struct Edits {
 std::vector<std::string_view> splice(std::string_view body, const BodyLayout& layout,
                                      const Edits& edits, TextStore& store);
 
-// For a body of our own making.
-std::string bodyOfLeg(std::string body, const Leg& leg);
+// For a body of our own making, and edits that need no layout.
+std::string edited(std::string body, const Edits& edits);
 
 // An unstreamed request for `prefix` of this body's prompt, and the least output that the
 // recipient allows. The prefix must end where `Prompt::cutAt` allows.

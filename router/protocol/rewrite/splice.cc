@@ -5,6 +5,7 @@
 #include "config/base/json_writer.h"
 #include "router/protocol/dialect.h"
 #include "router/protocol/rewrite/rewrite.h"
+#include "router/protocol/scan/body_scanner.h"
 
 namespace warmgate::router {
 namespace {
@@ -41,6 +42,42 @@ void dropMembers(Replacements& out, std::vector<Span> members, std::string_view 
     out.push_back({member, ""});
     taken = member.end;
   }
+}
+
+void foldSystemTurns(Replacements& out, std::string_view body) {
+  using Type = JsonWalker::Type;
+  bool is_late = false;
+  const auto read_turn = [&](JsonWalker& json, JsonWalker::Value& turn) {
+    bool is_system = false;
+    const bool good = json.members(turn, [&](JsonWalker::Member& member) {
+      if (member.key != "role" || !JsonWalker::is(member.value, Type::string)) {
+        return json.skip(member.value);
+      }
+      const size_t begin = json.beginOf(member.value);
+      std::string_view role;
+      const bool read = json.text(member.value, role);
+      is_system = role == "system" || role == "developer";
+      if (is_system && is_late) {
+        out.push_back({{begin, json.lastEnd()}, R"("user")"});
+      }
+      return read;
+    });
+    is_late = is_late || !is_system;
+    return good;
+  };
+  ScannedBody scratch;
+  ScanError failure;
+  walkWhole(body, "", scratch, failure, [&](JsonWalker& json) {
+    return json.rootMembers([&](JsonWalker::Member& member) {
+      if ((member.key != "messages" && member.key != "input") ||
+          !JsonWalker::is(member.value, Type::array)) {
+        return json.skip(member.value);
+      }
+      return json.elements(member.value, [&](JsonWalker::Value& turn) {
+        return JsonWalker::is(turn, Type::object) ? read_turn(json, turn) : json.skip(turn);
+      });
+    });
+  });
 }
 
 void addMarker(Replacements& out, const BodyLayout& layout, Prefix prefix, TextStore& store) {
@@ -105,6 +142,9 @@ std::vector<std::string_view> splice(std::string_view body, const BodyLayout& la
   if (edits.strips_attribution && !layout.attribution.empty()) {
     replacements.push_back({layout.attribution, ""});
   }
+  if (edits.folds_system_turns) {
+    foldSystemTurns(replacements, body);
+  }
   if (edits.asks_usage) {
     replacements.push_back({layout.usage_request.span, layout.usage_request.text});
   }
@@ -126,9 +166,9 @@ std::vector<std::string_view> splice(std::string_view body, const BodyLayout& la
   return slices;
 }
 
-std::string bodyOfLeg(std::string body, const Leg& leg) {
+std::string edited(std::string body, const Edits& edits) {
   TextStore store;
-  return fmt::to_string(fmt::join(splice(padForScan(body), {}, {.leg = &leg}, store), ""));
+  return fmt::to_string(fmt::join(splice(padForScan(body), {}, edits, store), ""));
 }
 
 } // namespace warmgate::router

@@ -56,6 +56,24 @@ class LlamaServer(Engine):
         return sum(int(n) for task, n in released if task in cancelled and int(n) < prompt_tokens)
 
 
+class LlamaRouter(Engine):
+    def __init__(self, models, log_path):
+        flags = [
+            "--models-dir",
+            models,
+            "--host",
+            "127.0.0.1",
+            "--port",
+            "0",
+            "-c",
+            "16384",
+            "-t",
+            "1",
+        ]
+        env = {"OMP_NUM_THREADS": "1", "LLAMA_CACHE": str(models.parent / "cache")}
+        super().__init__([find_llama_server(), *flags], log_path, env)
+
+
 def find_llama_server():
     if chosen := os.environ.get("LLAMA_SERVER"):
         return find_program(chosen, otherwise=f"LLAMA_SERVER names no program: {chosen}")

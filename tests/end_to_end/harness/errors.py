@@ -19,6 +19,9 @@ def assert_error(response, status, code):
 def assert_stream_error(response, code):
     """Returns the events before the error."""
     *events, last = response.events()
+    if last.startswith(b"event: response.failed"):
+        assert event_data(last)["response"]["error"]["code"] == code
+        *events, last = events
     assert event_data(last)["error"]["code"] == code
     assert DONE not in events
     return events

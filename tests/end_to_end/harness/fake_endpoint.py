@@ -216,6 +216,8 @@ class FakePagedEngine(FakeEndpoint):
         self.started_at = 1_700_000_000
         self.prompt_tokens = 0
         self.statuses = {}  # By path, in place of its usual answer.
+        self.pages = {}  # More of them, or others.
+        self.more_metrics = ""
         self.asked = Counter()
         super().__init__()
 
@@ -247,7 +249,8 @@ class FakePagedEngine(FakeEndpoint):
         pages = {
             "/v1/models": {"data": [{"id": name, "owned_by": self.kind} for name in self.models]},
             "/health": b"",
-            "/metrics": self._metrics().encode(),
+            "/metrics": (self._metrics() + self.more_metrics).encode(),
+            **self.pages,
         }
         status = self.statuses.get(request.path, 200 if request.path in pages else 404)
         request.reply(status, pages[request.path] if status == 200 else {}, {"Connection": "close"})

@@ -17,14 +17,15 @@ http {{
   upstream gateways {{ {servers} }}
   server {{
     listen 127.0.0.1:{port};
-    location / {{ proxy_pass http://gateways; }}
+    {location}
   }}
 }}
 """
+PLAIN = "location / { proxy_pass http://gateways; }"
 
 
 class Nginx(Server):
-    def __init__(self, folder, *upstreams, max_fails=1):
+    def __init__(self, folder, *upstreams, max_fails=1, location=PLAIN):
         program = find_program(
             "nginx", "/usr/sbin/nginx", otherwise="no nginx: on Debian, install nginx-light"
         )
@@ -35,7 +36,7 @@ class Nginx(Server):
         servers = " ".join(
             f"server {host}:{port} max_fails={max_fails};" for host, port in upstreams
         )
-        config = CONFIG.format(port=self.address[1], servers=servers)
+        config = CONFIG.format(port=self.address[1], servers=servers, location=location)
         (folder / "nginx.conf").write_text(config)
         super().__init__(
             [program, "-p", folder, "-c", "nginx.conf", "-e", "stderr"], folder / "log"

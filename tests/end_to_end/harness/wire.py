@@ -26,7 +26,7 @@ def event(data):
 
 
 def event_data(raw_event):
-    return json.loads(raw_event.removeprefix(b"data: "))
+    return json.loads(raw_event.split(b"data: ", 1)[1])
 
 
 def read_head(reader):

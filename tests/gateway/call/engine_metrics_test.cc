@@ -14,7 +14,8 @@ vllm:kv_cache_usage_perc{engine="1",model_name="a} b"} 0.75
 vllm:num_requests_waiting{engine="0"} 2.0
 vllm:num_requests_waiting{engine="1"} 1.0
 vllm:num_requests_waiting_by_reason{engine="1"} 50.0
-vllm:cache_config_info{mamba_block_size="7",block_size="128",num_gpu_blocks="10"} 1.0
+vllm:cache_config_info{engine="0",mamba_block_size="7",block_size="128",num_gpu_blocks="10"} 1.0
+vllm:cache_config_info{engine="1",mamba_block_size="7",block_size="128",num_gpu_blocks="10"} 1.0
 process_start_time_seconds 1.7e+09
 )");
   const KvReport kv = metrics.kv.value();

@@ -1,41 +1,23 @@
 """NVIDIA Dynamo: its routers, and its mock engine, which is a simulator that we did not write."""
 
-import fcntl
 import json
-import os
-import socket
-import struct
-import sys
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
 from pathlib import Path
 
 from lib.command import BenchError
+from lib.network import has_only_loopback
 from lib.servers import HOST, Process, Server, get, reserved_port, running
 from peers.routers import CACHE, OFFLINE
 
 PYTHON = CACHE / "dynamo/bin/python"
 TOKENIZER = CACHE / "dynamo/tokenizer"
-SIOCSIFFLAGS, IFF_UP = 0x8914, 1
-
-
-def _has_only_loopback() -> bool:
-    return [name for _, name in socket.if_nameindex()] == ["lo"]
-
-
-def isolate(module: str) -> None:
-    """Dynamo binds every interface whatever it is told, so start again with only loopback."""
-    if not _has_only_loopback():
-        command = ["unshare", "--map-root-user", "--net", sys.executable, "-m", module]
-        os.execvp(command[0], [*command, *sys.argv[1:]])
-    with socket.socket() as handle, suppress(PermissionError):  # Then it is not ours, and is up.
-        fcntl.ioctl(handle, SIOCSIFFLAGS, struct.pack("16sH22x", b"lo", IFF_UP))
 
 
 @contextmanager
 def _part(name: str, flags: Sequence[str], folder: Path, label: str) -> Iterator[Process]:
-    if not _has_only_loopback():
+    if not has_only_loopback():
         raise BenchError("Dynamo may run only in a network that has nothing but loopback")
     (folder / "discovery").mkdir(exist_ok=True)
     env = {

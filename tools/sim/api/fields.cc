@@ -63,8 +63,8 @@ Result<void> readOutputLength(const Json& limit, uint64_t least, const Options& 
   const size_t context = contextLimit(options);
   const size_t prompt_tokens = request.job.prompt.size();
   if (prompt_tokens > context || needed > context - prompt_tokens) {
-    return fail(fmt::format("the context holds {} tokens, but the prompt has {} and the output "
-                            "needs {} more",
+    return fail(fmt::format("the maximum context length is {} tokens, but the prompt contains at "
+                            "least {} and the output needs {} more",
                             context, prompt_tokens, needed));
   }
   const size_t most = limited ? needed : context - prompt_tokens;

@@ -23,8 +23,9 @@ Result<config::HostPort> addressIn(const Json& host, const Json& port) {
 }
 
 Result<Leg> readVllmPrefill(const Json& body, const Json& params) {
-  const Json& limit =
-      body[body["max_completion_tokens"].isNull() ? "max_tokens" : "max_completion_tokens"];
+  const Json& limit = body[!body["input"].isNull()                  ? "max_output_tokens"
+                           : body["max_completion_tokens"].isNull() ? "max_tokens"
+                                                                    : "max_completion_tokens"];
   if (body["stream"].isTrue()) {
     return fail("a prefill must not be streamed, or its kv_transfer_params cannot be returned");
   }
@@ -70,6 +71,9 @@ Result<Leg> readSglang(const Json& body, Role role) {
   const auto field = [&body](std::string_view name) -> const Json& {
     return body[name].items.size() == 1 ? body[name].items[0] : body[name];
   };
+  if (body["n"].count() > 1U) {
+    return fail("parallel sampling (n > 1) is not supported under PD disaggregation");
+  }
   const std::optional<uint64_t> room = field("bootstrap_room").count();
   if (!room || *room > INT64_MAX) {
     return fail("a disaggregated engine needs a bootstrap_room below 2^63");

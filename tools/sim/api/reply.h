@@ -49,6 +49,12 @@ public:
   virtual ~Reply() = default;
 
   virtual std::string wholeBody(std::span<const Token> tokens, const Usage& usage) = 0;
+  // Adds what the prefill leg of a hand-off answers with, in any API.
+  std::string withHandOff(std::string body) const {
+    return label_.transfer_params.empty()
+               ? body
+               : body.insert(body.rfind('}'), R"(,"kv_transfer_params":)" + label_.transfer_params);
+  }
   std::string failureBody(const ApiError& error) const {
     return errorBody(label_.error_shape, error, label_.request_id);
   }

@@ -85,9 +85,6 @@ private:
     if (usage) {
       writer.object("usage", [&] { writeUsage(writer, *usage); });
     }
-    if (!label_.transfer_params.empty()) {
-      writer.raw("kv_transfer_params", label_.transfer_params);
-    }
     return writer.finish();
   }
 

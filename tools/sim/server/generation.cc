@@ -94,7 +94,7 @@ void Generation::sendEnd() {
   if (fault_.kind == Fault::Kind::Drop && !tokens_.empty()) {
     tokens_.erase(tokens_.begin() + static_cast<ptrdiff_t>(fault_.after_tokens));
   }
-  stream_.respond(200, headers_, reply_->wholeBody(tokens_, usage_));
+  stream_.respond(200, headers_, reply_->withHandOff(reply_->wholeBody(tokens_, usage_)));
 }
 
 void Generation::sendError() {
@@ -111,7 +111,7 @@ void Generation::sendError() {
 void Generation::cut() {
   stop();
   if (!streamed_) {
-    const std::string body = reply_->wholeBody(tokens_, usage_);
+    const std::string body = reply_->withHandOff(reply_->wholeBody(tokens_, usage_));
     stream_.sendHead(200, headers_, body.size());
     stream_.sendData(std::string_view(body).substr(0, body.size() / 2));
   }

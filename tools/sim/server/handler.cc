@@ -1,10 +1,12 @@
 #include "tools/sim/server/handler.h"
 
+#include <algorithm>
 #include <ctime>
 #include <utility>
 
 #include <fmt/core.h>
 
+#include "config/base/json_build.h"
 #include "config/base/text.h"
 #include "tools/sim/anthropic/anthropic.h"
 #include "tools/sim/engine/metrics.h"
@@ -134,12 +136,18 @@ void Handler::serveStatus(std::string_view path) {
   const Options& options = service_.options;
   const std::string_view reset_path =
       options.engine == EngineKind::Sglang ? "/flush_cache" : "/reset_prefix_cache";
+  const std::string_view layout_path =
+      options.engine == EngineKind::Sglang ? "/server_info" : "/kv_event_sources";
   if (path == "/metrics") {
     if (requireMethod("GET")) {
       respond(200, "text/plain; version=0.0.4",
-              metricsText(service_.engine, options, service_.started));
+              metricsText(service_.ranks, options, service_.started));
     }
-  } else if (path == "/health") {
+  } else if (path == layout_path && options.engine != EngineKind::Generic) {
+    if (requireMethod("GET")) {
+      respond(200, kJson, layoutJson());
+    }
+  } else if (path == "/health" || (path == "/ready" && options.engine == EngineKind::Sglang)) {
     if (requireMethod("GET")) {
       respond(200, "text/plain", options.engine == EngineKind::Generic ? "ok\n" : "");
     }
@@ -147,8 +155,9 @@ void Handler::serveStatus(std::string_view path) {
     serveKv(path.substr(Transfer::kPath.size()));
   } else if (path == reset_path && options.engine != EngineKind::Generic) {
     if (requireMethod("POST")) {
-      service_.engine.clearCache() ? respond(200, "text/plain", "")
-                                   : refuse({400, "requests are running"});
+      std::ranges::all_of(service_.ranks, &Engine::clearCache)
+          ? respond(200, "text/plain", "")
+          : refuse({400, "requests are running"});
     }
   } else if (path == "/version" && options.engine == EngineKind::Vllm) {
     if (requireMethod("GET")) {
@@ -157,6 +166,23 @@ void Handler::serveStatus(std::string_view path) {
   } else {
     refuse(nothingAt(path));
   }
+}
+
+std::string Handler::layoutJson() const {
+  const std::optional<config::HostPort>& events = service_.events_address;
+  const std::optional<config::HostPort>& replay = service_.replay_address;
+  if (service_.options.engine == EngineKind::Sglang) {
+    const Json ports =
+        events ? jsonObject({{"endpoint_port_base", events->port},
+                             {"replay_endpoint_port_base", replay ? toJson(replay->port) : Json()}})
+               : Json();
+    return jsonObject({{"dp_size", service_.options.ranks}, {"kv_events", ports}}).compact();
+  }
+  const auto bound = [](const std::optional<config::HostPort>& at) {
+    return at ? toJson(fmt::format("tcp://*:{}", at->port)) : Json();
+  };
+  const Json source = jsonObject({{"endpoint", bound(events)}, {"replay_endpoint", bound(replay)}});
+  return events ? jsonObject({{"0", source}}).compact() : "{}";
 }
 
 void Handler::serveApi(std::string_view path) {
@@ -200,6 +226,13 @@ void Handler::complete(Api api) {
     refuse({400, "the content type must be application/json"});
     return;
   }
+  const auto asked =
+      config::parseNumber<size_t>(head_.headers.find("x-data-parallel-rank").value_or(""));
+  if (asked >= service_.ranks.size() && service_.options.engine != EngineKind::Generic) {
+    refuse({400, fmt::format("data_parallel_rank is out of range [0, {})", service_.ranks.size())});
+    return;
+  }
+  rank_ = asked.value_or(service_.next_rank++) % service_.ranks.size();
   auto request = readRequest(api, body_, caller_, service_.options, service_.responses);
   std::string().swap(body_);
   if (!request) {
@@ -219,7 +252,7 @@ void Handler::complete(Api api) {
 }
 
 void Handler::generate(Request request, Fault fault) {
-  generation_.emplace(service_.engine, stream_, makeReply(request), response_headers_, fault);
+  generation_.emplace(service_.ranks[rank_], stream_, makeReply(request), response_headers_, fault);
   if (!generation_->start(std::move(request.job), request.stream)) {
     const bool anthropic = service_.options.provider == Provider::Anthropic;
     refuse({anthropic ? 529 : 503, "the engine's queue is full"});
@@ -317,7 +350,7 @@ void Handler::refuseLargeBody() {
 
 void Handler::refuse(const ApiError& error) {
   if (error.status < 500) {
-    service_.engine.countRefusal();
+    service_.ranks[rank_].countRefusal();
   }
   sendError(error);
 }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <chrono>
+#include <deque>
 #include <optional>
 #include <random>
 #include <string>
@@ -19,14 +20,20 @@ struct Service {
   static constexpr size_t kStoreBytes = 256 * kMiB;
 
   Service(net::EventLoop& its_loop, Options settings)
-      : loop(its_loop), options(std::move(settings)), engine(loop, options),
-        faults(options.faults, options.seed) {}
+      : loop(its_loop), options(std::move(settings)), faults(options.faults, options.seed) {
+    while (ranks.size() < options.ranks) {
+      ranks.emplace_back(loop, options);
+    }
+  }
 
   net::EventLoop& loop;
   config::HostPort address;
   const Options options;
   const std::chrono::system_clock::time_point started = std::chrono::system_clock::now();
-  Engine engine;
+  std::deque<Engine> ranks;
+  size_t next_rank = 0; // For requests that name none.
+  std::optional<config::HostPort> events_address;
+  std::optional<config::HostPort> replay_address;
   FaultPicker faults;
   Dock dock;
   ResponseStore responses{kStoreBytes};
@@ -51,6 +58,7 @@ private:
   void serveStatus(std::string_view path);
   void serveApi(std::string_view path);
   void serveStored(std::string_view id);
+  std::string layoutJson() const;
   void complete(Api api);
   void generate(Request request, Fault fault);
   void handOff(Request request, Fault fault);
@@ -71,6 +79,7 @@ private:
   std::string body_;
   std::string request_id_;
   Caller caller_;
+  size_t rank_ = 0;
   http::Headers response_headers_;
   std::optional<Transfer> transfer_;
   std::optional<Generation> generation_;

@@ -89,9 +89,9 @@ Result<Request, ApiError> readRequest(Api api, std::string_view body, const Call
   if (const auto read = readFields(json, options, request); !read) {
     return fail(ApiError{400, read.error()});
   }
-  const auto leg = readLeg(json, options);
-  if (!leg || (leg->kind != Leg::Kind::Whole && api != Api::Chat && api != Api::Completions)) {
-    return fail(ApiError{400, leg ? "only chats and completions can be handed off" : leg.error()});
+  const auto leg = api == Api::CountTokens ? Leg() : readLeg(json, options);
+  if (!leg) {
+    return fail(ApiError{400, leg.error()});
   }
   request.leg = *leg;
   if (leg->kind == Leg::Kind::Prefill) {

@@ -21,8 +21,10 @@ constexpr std::string_view kSlotsForget =
     "llama-server's slots lose what they hold, so copies are off; start it with --no-kv-unified "
     "(and --swa-full for a sliding-window model), and let Warmgate be its only client";
 constexpr std::string_view kUnpinnable =
-    "llama-server cannot pin /v1/messages calls to a slot, so copies are off while those come, "
-    "and calls that share a prefix take turns";
+    "llama-server cannot pin /v1/messages calls to a slot before build 11756, so copies are off "
+    "while those come, and calls that share a prefix take turns";
+constexpr std::string_view kAdapters =
+    "llama-server's slot files do not hold the LoRA, so copies are off while calls name one";
 constexpr std::string_view kCopiesFail =
     "slot copies keep failing, so they are off for now; check that llama-server's "
     "--slot-save-path is writable and has room";
@@ -172,9 +174,17 @@ void SlotCopier::observeLookup(bool hit) {
 }
 
 void SlotCopier::observeUnpinnableCall() {
+  pause(kUnpinnable);
+}
+
+void SlotCopier::observeAdapter() {
+  pause(kAdapters);
+}
+
+void SlotCopier::pause(std::string_view advice) {
   if (in_use_ || retry_at_) {
     retry_at_ = view_.clock.now + kRetryAfter;
-    stop(kUnpinnable);
+    stop(advice);
   }
 }
 

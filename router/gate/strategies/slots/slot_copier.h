@@ -32,10 +32,12 @@ public:
   // A prompt came back after its slot had been given away.
   void observeEvictionRegret() { rescues_first_turns_ = true; }
   void observeUnpinnableCall();
+  void observeAdapter();
   // Turns copies back on once they have been off for long enough.
   void review();
 
 private:
+  void pause(std::string_view advice);
   SlotCopy::Target fill(size_t slot, size_t file, const SlotContent& content);
   std::optional<SlotTransfer> evict(size_t slot, size_t kept);
   void finishSave(const SlotTransfer& save);

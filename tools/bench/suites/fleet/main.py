@@ -49,7 +49,7 @@ from dataclasses import asdict, replace
 from pathlib import Path
 
 from lib import command
-from peers import dynamo
+from lib.network import isolate
 from peers import routers as peer_routers
 from suites.fleet import agent_report, tuning
 from suites.fleet import report as fleet_report
@@ -186,7 +186,7 @@ def compare(series: Series, scenarios: list[Scenario], options: argparse.Namespa
 def main() -> int:
     options = parse_options()
     if options.engine in ("mocker", "h200"):
-        dynamo.isolate("suites.fleet.main")
+        isolate("suites.fleet.main")  # Dynamo binds every interface whatever it is told.
     rig = Rig(options.warmgate.absolute(), options.trace, options.sessions)
     series = Series(rig, options.jobs, options.attempts)
     scenarios = [BY_ENGINE[options.engine][name] for name in options.workload]

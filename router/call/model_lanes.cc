@@ -1,4 +1,4 @@
-#include "router/endpoint/model_lanes.h"
+#include "router/call/model_lanes.h"
 
 #include <algorithm>
 

@@ -6,10 +6,10 @@
 #include <vector>
 
 #include "router/call/call.h"
+#include "router/call/fair_queue.h"
 #include "router/pool/aimd_limiter.h"
 #include "router/pool/answer_pace.h"
 #include "router/pool/outlier_detector.h"
-#include "router/queue/fair_queue.h"
 
 namespace warmgate::router {
 

@@ -1,8 +1,6 @@
-#include "router/queue/fair_queue.h"
+#include "router/call/fair_queue.h"
 
 #include <algorithm>
-
-#include "router/queue/wait_registry.h"
 
 namespace warmgate::router {
 
