@@ -8,6 +8,7 @@ import pytest
 
 from harness import client
 from harness.bodies import chat, system, user
+from harness.engines import Simulator
 from harness.real_engines import PATIENCE_S, Ollama, Sglang, Vllm, free_port
 from harness.waiting import wait_until
 
@@ -33,6 +34,13 @@ def launch_engine(tmp_path, cleanup, tiny_model):
         return engine
 
     return launch_engine
+
+
+@pytest.fixture
+def start_sim(launch, tmp_path):
+    """Its steps are slow, as on a CPU, so that a whole burst arrives during one."""
+    pace = ("--prefill-rate", "5000", "--step-time", "100ms")
+    return lambda *flags: launch(Simulator(tmp_path / "sim.log", "--model", "m", *pace, *flags))
 
 
 @pytest.fixture
@@ -66,23 +74,37 @@ def served(gateway, bodies):
     return endings
 
 
-def prompts_computed(gateway, model, tokens_computed):
+def occupy(gateway, model):
+    """Returns a call that has just begun a step of its answer."""
+    call = gateway.send(chat(user("Hi"), model=model, max_tokens=8, ignore_eos=True, stream=True))
+    call.response().next_event()
+    return call
+
+
+def prompts_computed(gateway, model, tokens_computed, is_busy):
     """For a burst, as a multiple of one of its prompts, since tokenizers differ."""
     each_burst = []
     for _ in range(BURSTS):
         before = tokens_computed()
+        other = is_busy and occupy(gateway, model)
         first, *_ = served(gateway, sharers(model))
         gateway.settle()
+        if other:
+            usage = gateway.journal.ended(other)["usage"]
+            before += usage["input_tokens"] - usage.get("cache_read_tokens", 0)
         each_burst.append((tokens_computed() - before) / first["usage"]["input_tokens"])
     return each_burst
 
 
 def compare_bursts(engine, sim, front, label, **off):
+    # An idle SGLang starts with whichever calls it has, so its figure would be that of a race.
+    is_busy = isinstance(engine, Sglang)
     for mode, settings in (("off", off), ("auto", {})):
         gateway = front(engine.url, mode, **settings)
-        real = prompts_computed(gateway, engine.model, engine.tokens_computed)
+        real = prompts_computed(gateway, engine.model, engine.tokens_computed, is_busy)
+        gateway = front(sim.url, mode, **settings)
         simulated = prompts_computed(
-            front(sim.url, mode, **settings), "m", lambda: sim.count("prompt_tokens_computed")
+            gateway, "m", lambda: sim.count("prompt_tokens_computed"), is_busy
         )
         shown = [", ".join(f"{each:.2f}" for each in side) for side in (real, simulated)]
         print(f"engines: {label}, gate {mode}: {shown[0]} prompts; simulated {shown[1]}")
@@ -104,7 +126,7 @@ def test_an_engine_is_known_through_its_start_a_burst_and_a_restart(
     assert gateway.endpoints()["e0"]["engine"] == kind.name
     assert served(gateway, [body])[0]["gate"] == "warm"
 
-    sim = start_sim("--model", "m", "--prefill-rate", "5000", *kind.sim_flags)
+    sim = start_sim(*kind.sim_flags)
     compare_bursts(engine, sim, front, kind.name)
     if kind is Ollama:
         call = gateway.send(body | {"options": {"num_predict": 2}}, "/api/chat")
@@ -132,7 +154,7 @@ def test_vllms_two_ranks_compute_a_burst_once(launch_engine, front, start_sim):
     engine = launch_engine(Vllm, "--data-parallel-size", "2", "--api-server-count", "1")
     gateway = front(engine.url)
     engine.wait_long_for(lambda: len(members_up(gateway)) == 2, "two ranks")
-    sim = start_sim("--model", "m", "--prefill-rate", "5000", "--ranks", "2", *Vllm.sim_flags)
+    sim = start_sim("--ranks", "2", *Vllm.sim_flags)
     compare_bursts(engine, sim, front, "vllm with two ranks", ranks=1)
     served(gateway, [sharers(engine.model, 1)[0] for _ in range(4)])
     gateway.wait_for(

@@ -68,7 +68,7 @@ class Vllm(RealEngine):
 
 class Sglang(RealEngine):
     name = "sglang"
-    sim_flags = ("--engine", "sglang", "--block-tokens", "1")
+    sim_flags = ("--engine", "sglang", "--block-tokens", "1", "--chunk-tokens", "4096")
 
     def __init__(self, folder, port):
         events = json.dumps(publishing(free_port()))
