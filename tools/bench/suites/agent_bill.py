@@ -8,18 +8,18 @@ then a word from each. The requests are Claude Code's own, but that answers are 
 import json
 import shutil
 import subprocess
-import threading
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from dataclasses import asdict, dataclass
 from http.client import HTTPConnection
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from http.server import BaseHTTPRequestHandler
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
 from lib import command, warmgate
 from lib.command import BenchError
+from lib.http_server import serving
 from lib.network import isolate
 from lib.servers import HOST, get, running
 
@@ -100,12 +100,8 @@ def _script(provider_port: int, sub_agent_usages: list[Json]) -> Iterator[int]:
         def log_message(self, *_: object) -> None:
             pass
 
-    with ThreadingHTTPServer((HOST, 0), Handler) as server:
-        threading.Thread(target=server.serve_forever, daemon=True).start()
-        try:
-            yield server.server_port
-        finally:
-            server.shutdown()
+    with serving(Handler) as port:
+        yield port
 
 
 def _run_claude(port: int, home: Path) -> None:

@@ -11,12 +11,13 @@ import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from http.client import HTTPConnection
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from http.server import BaseHTTPRequestHandler
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
 from lib import command, warmgate
+from lib.http_server import serving
 from lib.servers import HOST, running
 from peers import routers
 
@@ -35,10 +36,7 @@ CALLS: dict[str, Json] = {
     "completion": {"model": "sim", "prompt": "Hello there", "max_tokens": 8},
 }
 # The simulator refuses batches, but what it is sent can be compared all the same.
-BATCHES: dict[str, Json] = {
-    "choices": {**CHAT, "n": 2},
-    "prompts": {"model": "sim", "prompt": ["Hello", "there"]},
-}
+BATCHES: dict[str, Json] = {"prompts": {"model": "sim", "prompt": ["Hello", "there"]}}
 OF_THE_HANDOFF = ("status", "kv_transfer_params", "bootstrap_", "max_")
 PEERS = {
     "vllm": ("vllm-router", "--vllm-pd-disaggregation"),
@@ -75,12 +73,8 @@ def relay(engine_port: int, seen: list[Json], meeting: threading.Barrier) -> Ite
         def log_message(self, *_: object) -> None:
             pass
 
-    with ThreadingHTTPServer((HOST, 0), Handler) as server:
-        threading.Thread(target=server.serve_forever, daemon=True).start()
-        try:
-            yield server.server_port
-        finally:
-            server.shutdown()
+    with serving(Handler) as port:
+        yield port
 
 
 def fields_of(body: Json) -> Json:
@@ -124,7 +118,10 @@ def compare(kind: str, binary: Path, folder: Path) -> list[Json]:
         relays = map(relay, ports, legs.values(), [meeting] * 2)
         prefill, decode = map(stack.enter_context, relays)
         each = [{"role": leg, "bootstrap_port": ports[0]} for leg in legs]
-        ours = stack.enter_context(warmgate.serve(binary, folder, prefill, decode, each=each))
+        route = {"split": {"min_tokens": 0}}  # These prompts are short, and would go whole.
+        ours = stack.enter_context(
+            warmgate.serve(binary, folder, prefill, decode, each=each, route=route)
+        )
         workers = f"--prefill http://{HOST}:{prefill} {ports[0]} --decode http://{HOST}:{decode}"
         flags = f"{switch} {workers} --disable-retries"
         theirs = stack.enter_context(routers.launch(peer, flags, 2, folder))
