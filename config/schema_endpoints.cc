@@ -175,7 +175,7 @@ Endpoint readEndpoint(const Setting& item, const Surroundings& around) {
   if (api_keys > 1) {
     item.complain("api_key_env and api_key_file both name its key; keep one");
   }
-  // Much depends on knowing whose key a call goes with.
+  // Otherwise it would count as having no key, and would be sent clients' credentials.
   if (api_keys == 0 && std::ranges::any_of(endpoint.headers, [](const auto& header) {
         return header.first == "authorization" || header.first.ends_with("api-key");
       })) {

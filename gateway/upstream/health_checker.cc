@@ -20,13 +20,13 @@ constexpr Duration kMaxIntervalUnlessUp = std::chrono::seconds(1);
 constexpr Duration kMaxIntervalNearFull = std::chrono::milliseconds(250);
 constexpr double kNearFull = 0.8;
 
-// A probe's answer needs no work, so it gets no more time than a connection does.
 // A page that is missing or refused says something. One that failed leaves what is known as it was.
 bool isAnswer(const http::Response& response) {
   const int status = response.head.status;
   return status != 0 && status != 429 && status < 500;
 }
 
+// A probe's answer needs no work, so it gets no more time than a connection does.
 Host withShortTimeouts(Host host) {
   config::Timeouts& timeouts = host.origin.timeouts;
   timeouts.first_byte = timeouts.idle = timeouts.connect;

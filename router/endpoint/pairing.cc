@@ -7,7 +7,7 @@ using config::HandOff;
 using config::Role;
 
 // A sequential hand-off has one set of parameters, which fits only one sequence of a batch. SGLang
-// refuses several choices. What a call goes on from, or leaves running, is at one engine.
+// refuses several choices. A background response must stay at the engine that runs it.
 bool canSplit(const Endpoint& prefill, const Call& call) {
   const ScannedBody& scan = call.request->scan;
   const bool takes_batches = prefill.status.profile().hand_off == HandOff::Bootstrap;
