@@ -13,6 +13,7 @@ find_path(PROTOZERO_INCLUDE_DIR protozero/pbf_builder.hpp REQUIRED)
 find_path(RAPIDJSON_INCLUDE_DIR rapidjson/reader.h REQUIRED)
 find_file(DYGRAPHS_SCRIPT dygraph.min.js HINTS ENV DYGRAPHS_DIR PATHS /usr/share/javascript/dygraphs REQUIRED)
 pkg_check_modules(cares REQUIRED IMPORTED_TARGET libcares)
+pkg_check_modules(cjose REQUIRED IMPORTED_TARGET cjose)
 pkg_check_modules(hiredis REQUIRED IMPORTED_TARGET hiredis)
 # Its _FILE_OFFSET_BITS is for its own sources, and would not match the precompiled headers.
 set_target_properties(PkgConfig::hiredis PROPERTIES INTERFACE_COMPILE_OPTIONS "")

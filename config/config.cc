@@ -98,6 +98,10 @@ std::string_view name(GateMode mode) {
   return std::array{"auto", "always", "off"}[static_cast<size_t>(mode)];
 }
 
+std::string_view name(Per per) {
+  return std::array{"day", "week", "month"}[static_cast<size_t>(per)];
+}
+
 std::string_view name(JournalSync sync) {
   return std::array{"durable", "interval", "strict"}[static_cast<size_t>(sync)];
 }

@@ -9,6 +9,7 @@
 #include <utility>
 #include <vector>
 
+#include "config/access.h"
 #include "config/address.h"
 #include "config/base/units.h"
 #include "config/engine_profile.h"
@@ -168,28 +169,38 @@ struct Prewarm {
   size_t rewarm = 16;
   bool renew = false;
   bool mark = false;
+
+  bool operator==(const Prewarm&) const = default;
 };
 
 struct Queue {
   size_t max_waiting = 4096;
   Duration max_wait = std::chrono::seconds(60);
+
+  bool operator==(const Queue&) const = default;
 };
 
 struct Fallback {
   size_t endpoint = 0;
   std::string model;             // Empty means the route's `upstream_model`.
   std::optional<Duration> after; // The time in the queue at which a call moves here.
+
+  bool operator==(const Fallback&) const = default;
 };
 
 // A request body to keep warm, read along with the config.
 struct PinnedFile {
   std::filesystem::path path;
   std::string body; // Never print it.
+
+  bool operator==(const PinnedFile&) const = default;
 };
 
 struct Sessions {
   bool admission = true;
   std::optional<Duration> max_pause; // Absent is `auto`.
+
+  bool operator==(const Sessions&) const = default;
 };
 
 struct Route {
@@ -213,6 +224,7 @@ struct Route {
   std::vector<size_t> allEndpoints() const;
   // The name to send to this endpoint. Empty keeps the client's.
   const std::string& modelAt(size_t endpoint) const;
+  bool operator==(const Route&) const = default;
 };
 
 struct Limits {
@@ -223,26 +235,31 @@ struct Limits {
   size_t max_streams = 256;
   Duration sender_timeout = std::chrono::seconds(60);
   Duration reader_timeout = std::chrono::seconds(60);
-};
 
-// What an application must present, and what it may then do.
-struct ClientKey {
-  std::string name;
-  std::string secret;              // Never print it.
-  std::vector<std::string> models; // Patterns. Empty allows all.
-  std::optional<size_t> max_in_flight;
-  std::optional<double> requests_per_second;
-  int priority = 0;
-  std::optional<Duration> max_wait; // Overrides the route's.
-
-  bool allows(std::string_view model) const;
+  bool operator==(const Limits&) const = default;
 };
 
 // Who may use the admin port.
 struct AdminAccess {
-  std::string token; // Never print these two.
-  std::string read_token;
+  std::vector<AdminToken> tokens;
+  std::string token;              // Of `token_env`, for commands to present. Never print it.
   std::vector<std::string> hosts; // Names that it may be reached by.
+  Tls tls;
+
+  bool operator==(const AdminAccess&) const = default;
+};
+
+// The OIDC issuer whose tokens may stand for keys.
+struct Jwt {
+  std::string issuer; // Exactly as its tokens spell it.
+  std::string audience;
+  std::string key_claim = "sub";
+  std::vector<std::string> algorithms = {"RS256", "ES256"};
+  Url url; // Of its discovery document, or of its keys.
+  bool discovers = true;
+  Tls tls;
+
+  bool operator==(const Jwt&) const = default;
 };
 
 struct Journal {
@@ -252,6 +269,8 @@ struct Journal {
   bool compress = false;
   std::optional<Duration> retain;                 // Absent is for ever.
   Duration retain_owners = std::chrono::days(90); // Since a stored response was last used.
+
+  bool operator==(const Journal&) const = default;
 };
 
 // The Redis through which gateways share what is warm.
@@ -259,6 +278,8 @@ struct Cluster {
   RedisUrl redis;
   Tls tls;
   std::string secret; // Never print it.
+
+  bool operator==(const Cluster&) const = default;
 };
 
 // Where spans go, by OTLP over HTTP.
@@ -273,9 +294,9 @@ struct Tracing {
   bool operator==(const Tracing&) const = default;
 };
 
-// A validated configuration. It is shared as a pointer to const and never changes.
 constexpr Duration kUsualKeepalive = std::chrono::seconds(45);
 
+// A validated configuration. It is shared as a pointer to const and never changes.
 struct Config {
   HostPort listen{"127.0.0.1", 8080};
   Tls tls; // On if it has a certificate.
@@ -290,11 +311,15 @@ struct Config {
   std::optional<Cluster> cluster;
   std::optional<Tracing> tracing;
   std::vector<ClientKey> keys; // If there are none, calls need none.
+  std::optional<Jwt> jwt;
   bool allow_anonymous = false;
   std::vector<std::string> cors_origins; // As browsers write them, or "*".
   std::vector<Endpoint> endpoints;
   std::vector<Route> routes;
-  std::string digest; // Hex SHA-256 of the text that this was read from.
+  bool watch = true;
+  std::vector<std::filesystem::path> files; // All that were read for it, its own first.
+  int64_t read_at_us = 0;                   // When that began.
+  std::string digest;                       // Hex SHA-256 of the text that this was read from.
 
   // The first route that matches, or null.
   const Route* findRoute(std::string_view model_name) const;

@@ -24,6 +24,7 @@ constexpr auto kProfiles = std::to_array<EngineProfile>({
      .ready_page = "/health",
      .layout_page = "/kv_event_sources",
      .may_hoist_system_turns = true,
+     .takes_cache_salt = true,
      .advice =
          {"it has given no count of cached tokens; start it with "
           "--enable-prompt-tokens-details",
@@ -39,6 +40,7 @@ constexpr auto kProfiles = std::to_array<EngineProfile>({
      .naming = ModelNaming::Adapters,
      .ready_page = "/ready",
      .layout_page = "/server_info",
+     .takes_cache_salt = true,
      .ignores_thinking_budget = true,
      .advice = {"it has given no count of cached tokens; start it with --enable-cache-report",
                 "Start SGLang with --enable-cache-report, and without --disable-radix-cache",

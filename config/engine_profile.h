@@ -71,6 +71,7 @@ struct EngineProfile {
   std::string_view layout_page;        // It tells of ranks or KV events.
   bool may_hoist_system_turns = false; // In the Messages API, if the model's template needs that.
   bool counts_hits = true;             // If not, a count that it gives is a placeholder.
+  bool takes_cache_salt = false;
   bool streams_usage_unasked = false;
   bool keeps_connections = true;
   bool ignores_thinking_budget = false; // It accepts an output limit below the budget.

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <functional>
 #include <optional>
 #include <string>
@@ -11,10 +12,13 @@ using Environment = std::function<std::optional<std::string>(const std::string& 
 
 std::optional<std::string> processEnvironment(const std::string& name);
 
-// Why a secret cannot be taken from the environment.
+// What this process lacks, and another with the same config may have.
+enum class Lack : uint8_t { Nothing, Variable, File };
+
+// Why a secret cannot be had.
 struct BadSecret {
   std::string cause;
-  bool is_unset = false;
+  Lack lack = Lack::Nothing;
 };
 
 } // namespace warmgate::config

@@ -7,6 +7,7 @@
 
 #include "config/base/digest.h"
 #include "config/base/text.h"
+#include "config/base/wall_time.h"
 #include "config/report.h"
 #include "config/schema.h"
 #include "config/setting.h"
@@ -31,18 +32,24 @@ std::optional<std::string> processEnvironment(const std::string& name) {
   return value == nullptr ? std::nullopt : std::optional<std::string>(value);
 }
 
-Result<Config, Problems> loadFile(const std::filesystem::path& file) {
+Result<Config, Problems> loadFile(const std::filesystem::path& file, Secrets secrets) {
+  const int64_t began_us = wallMicros();
   const auto bytes = readSource(file);
   if (!bytes) {
     Report report(file.native());
     report.add({}, bytes.error());
     return fail(report.problems());
   }
-  return loadText(*bytes, file, processEnvironment);
+  auto config = loadText(*bytes, file, processEnvironment, secrets);
+  if (config) {
+    config->files.insert(config->files.begin(), file);
+    config->read_at_us = began_us;
+  }
+  return config;
 }
 
 Result<Config, Problems> loadText(std::string_view text, const std::filesystem::path& file,
-                                  const Environment& environment) {
+                                  const Environment& environment, Secrets secrets) {
   Report report(file.native());
   const auto source = cleanSource(text, report);
   const NodePtr root = source ? parseYaml(*source, report) : nullptr;
@@ -53,8 +60,14 @@ Result<Config, Problems> loadText(std::string_view text, const std::filesystem::
     return fail(report.problems());
   }
   Config config = readConfig(Setting(*root, report), file.parent_path(), environment);
-  if (!report.empty()) {
-    return fail(report.problems());
+  const Problems problems = report.problems();
+  // Other problems may only follow from a secret that is lacking.
+  const bool is_excused =
+      secrets == Secrets::Optional && std::ranges::any_of(problems, [](const Problem& problem) {
+        return problem.lack != Lack::Nothing;
+      });
+  if (!problems.empty() && !is_excused) {
+    return fail(problems);
   }
   config.digest = digestOf(text);
   return config;
@@ -97,7 +110,8 @@ Result<Config> fromEndpointUrls(const std::vector<std::string>& urls) {
 }
 
 Result<void> checkPortsAreGuarded(const Config& config) {
-  if (!config.admin_listen.isLoopback() && config.admin.token.empty()) {
+  if (!config.admin_listen.isLoopback() &&
+      std::ranges::all_of(config.admin.tokens, &AdminToken::is_read_only)) {
     return fail(fmt::format("the admin port ({}) is not on loopback, so it needs a token: set "
                             "admin.token_env",
                             config.admin_listen.text()));

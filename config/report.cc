@@ -8,18 +8,17 @@ namespace warmgate::config {
 
 Report::Report(std::string_view file_name) : file_name_(printable(file_name)) {}
 
-void Report::add(Position position, std::string cause, bool is_unset_variable) {
+void Report::add(Position position, std::string cause, Lack lack) {
   if (!full()) {
-    found_.emplace(position.line, position.column, std::move(cause), is_unset_variable);
+    found_.emplace(position.line, position.column, std::move(cause), lack);
   }
 }
 
 Problems Report::problems() const {
   Problems problems;
-  for (const auto& [line, column, cause, is_unset_variable] : found_) {
+  for (const auto& [line, column, cause, lack] : found_) {
     const std::string place = line == 0 ? "" : fmt::format(":{}:{}", line, column);
-    problems.push_back(
-        {fmt::format("{}{}: {}", file_name_, place, cause), line, column, is_unset_variable});
+    problems.push_back({fmt::format("{}{}: {}", file_name_, place, cause), line, column, lack});
   }
   if (full()) {
     problems.push_back({fmt::format("{}: stopped after {} problems", file_name_, kMaxProblems)});

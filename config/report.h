@@ -21,7 +21,7 @@ class Report {
 public:
   explicit Report(std::string_view file_name);
 
-  void add(Position position, std::string cause, bool is_unset_variable = false);
+  void add(Position position, std::string cause, Lack lack = Lack::Nothing);
   bool empty() const { return found_.empty(); }
   // A full report ignores further problems, so readers may stop.
   bool full() const { return found_.size() >= kMaxProblems; }
@@ -31,7 +31,7 @@ private:
   static constexpr size_t kMaxProblems = 100;
 
   std::string file_name_;
-  std::set<std::tuple<size_t, size_t, std::string, bool>> found_; // By line and column.
+  std::set<std::tuple<size_t, size_t, std::string, Lack>> found_; // By line and column.
 };
 
 } // namespace warmgate::config

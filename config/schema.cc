@@ -19,12 +19,9 @@ constexpr size_t kMinHead = 4 * kKiB;
 constexpr size_t kMaxHead = kMiB;
 constexpr size_t kMaxStreams = 65'536;
 constexpr size_t kMaxRetries = 10;
-constexpr size_t kMaxKeys = 4096;
-constexpr size_t kMaxModelPatterns = 256;
 constexpr size_t kMaxOrigins = 256;
 constexpr size_t kMaxRewarm = 256;
 constexpr size_t kMaxPinned = 64;
-constexpr int kMaxPriority = 1000;
 constexpr size_t kMaxJournalFile = 4 * kGiB;
 // Anyone who can read Redis could brute-force a short cluster secret offline.
 constexpr size_t kLeastSecretBytes = 16;
@@ -142,45 +139,11 @@ Route readRoute(const Setting& item, const std::vector<Endpoint>& endpoints,
   return route;
 }
 
-void readKey(const Setting& item, const Environment& environment, std::vector<ClientKey>& keys) {
-  ClientKey key;
-  item.readMap({
-      {"name", into(key.name, parseEndpointName), kRequired},
-      {"key_env", into(key.secret, secretFrom(environment)), kRequired},
-      {"models", listInto(key.models, parseText, kMaxModelPatterns)},
-      {"priority", into(key.priority, integerWithin(kMaxPriority))},
-      {"max_wait", into(key.max_wait, parsePositiveDuration)},
-      {"max_in_flight", into(key.max_in_flight, countFrom(1, kMaxCalls))},
-      {"requests_per_second", into(key.requests_per_second, numberFrom(0.001, kMaxCalls))},
-  });
-  key.secret = std::string(trim(key.secret)); // Header values are trimmed too.
-  for (const ClientKey& earlier : keys) {
-    if (!key.name.empty() && earlier.name == key.name) {
-      item.complain(fmt::format("repeated name {}", quote(key.name)));
-    } else if (!key.secret.empty() && earlier.secret == key.secret) {
-      item.complain(fmt::format("its key is the same as that of {}", quote(earlier.name)));
-    }
-  }
-  keys.push_back(std::move(key));
-}
-
 Reader tlsSection(Tls& tls, const std::filesystem::path& folder) {
   return section({
       {"cert", into(tls.cert, pemFileFrom(folder)), kRequired},
       {"key", into(tls.key, pemFileFrom(folder)), kRequired},
       {"client_ca", into(tls.ca, pemFileFrom(folder))},
-  });
-}
-
-Reader adminSection(Config& config, const Environment& environment) {
-  const auto parse_host = [](std::string_view text) {
-    return parseHostPortOr(text, 1).map([](const HostPort& address) { return address.host; });
-  };
-  return section({
-      {"listen", into(config.admin_listen, parseHostPort)},
-      {"token_env", into(config.admin.token, secretFrom(environment))},
-      {"read_token_env", into(config.admin.read_token, secretFrom(environment))},
-      {"hosts", listInto(config.admin.hosts, parse_host)},
   });
 }
 
@@ -271,6 +234,27 @@ Tracing readTracing(const Setting& section, const Surroundings& around) {
   return tracing;
 }
 
+void listOtherFiles(Config& config) {
+  const auto add = [&config](const Tls& tls) {
+    for (const PemFile* file : {&tls.cert, &tls.key, &tls.ca}) {
+      if (*file) {
+        config.files.push_back(file->path);
+      }
+    }
+  };
+  add(config.tls);
+  add(config.admin.tls);
+  add(config.cluster ? config.cluster->tls : Tls());
+  add(config.tracing ? config.tracing->tls : Tls());
+  add(config.jwt ? config.jwt->tls : Tls());
+  for (const Endpoint& endpoint : config.endpoints) {
+    add(endpoint.tls);
+  }
+  for (const Route& route : config.routes) {
+    std::ranges::transform(route.pinned, std::back_inserter(config.files), &PinnedFile::path);
+  }
+}
+
 } // namespace
 
 std::filesystem::path defaultJournalDir(const std::filesystem::path& folder,
@@ -281,8 +265,8 @@ std::filesystem::path defaultJournalDir(const std::filesystem::path& folder,
 
 Config readConfig(const Setting& top, const std::filesystem::path& folder,
                   const Environment& environment) {
-  const Surroundings around{folder, environment};
   Config config;
+  const Surroundings around{folder, environment, config.files};
   config.journal.dir = defaultJournalDir(folder, environment);
   const auto read_endpoints = [&](const Setting& list) {
     readEndpoints(list, around, config.endpoints);
@@ -292,13 +276,10 @@ Config readConfig(const Setting& top, const std::filesystem::path& folder,
       config.routes.push_back(readRoute(item, config.endpoints, folder));
     });
   };
-  const auto read_keys = [&](const Setting& list) {
-    list.readList(kMaxKeys, [&](const Setting& item) { readKey(item, environment, config.keys); });
-  };
   top.readMap({
       {"listen", into(config.listen, parseHostPort)},
       {"tls", tlsSection(config.tls, folder)},
-      {"admin", adminSection(config, environment)},
+      {"admin", [&](const Setting& map) { readAdmin(map, around, config); }},
       {"resolvers", listInto(config.resolvers, parseResolver)},
       {"workers", into(config.workers, autoOr(countFrom(1, kMaxWorkers)))},
       {"drain", into(config.drain, parseDuration)},
@@ -307,13 +288,19 @@ Config readConfig(const Setting& top, const std::filesystem::path& folder,
       {"limits", limitsSection(config.limits)},
       {"cluster", [&](const Setting& map) { config.cluster = readCluster(map, around); }},
       {"tracing", [&](const Setting& map) { config.tracing = readTracing(map, around); }},
-      {"keys", read_keys},
+      {"watch", into(config.watch, parseSwitch)},
       {"allow_anonymous", into(config.allow_anonymous, parseSwitch)},
       {"cors", section({{"origins", listInto(config.cors_origins, parseWebOrigin, kMaxOrigins),
                          kRequired}})},
       {"endpoints", read_endpoints, kRequired}, // Ahead of the routes, which name them.
       {"routes", read_routes, kRequired},
+      {"jwt", [&](const Setting& map) { config.jwt = readJwt(map, around); }},
+      {"keys", [&](const Setting& list) { readKeys(list, around, config); }},
   });
+  if (config.jwt && config.keys.empty()) {
+    top.complain("jwt needs `keys`, with an entry for each value of its key_claim");
+  }
+  listOtherFiles(config);
   return config;
 }
 

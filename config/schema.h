@@ -20,6 +20,7 @@ constexpr bool kRequired = true;
 struct Surroundings {
   const std::filesystem::path& folder;
   const Environment& environment;
+  std::vector<std::filesystem::path>& files; // Those of secrets, as they are read.
 };
 
 // Reads every key. The result is valid only if no problem was reported on the way.
@@ -32,6 +33,11 @@ std::filesystem::path defaultJournalDir(const std::filesystem::path& folder,
 
 void readEndpoints(const Setting& list, const Surroundings& around,
                    std::vector<Endpoint>& endpoints);
+
+Jwt readJwt(const Setting& section, const Surroundings& around);
+// They are checked against the routes and `jwt`, so those must have been read.
+void readKeys(const Setting& list, const Surroundings& around, Config& config);
+void readAdmin(const Setting& section, const Surroundings& around, Config& config);
 
 template <typename Enum>
 Reader oneOf(Enum& target, std::vector<Enum> values) {

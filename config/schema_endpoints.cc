@@ -111,6 +111,7 @@ Endpoint readEndpoint(const Setting& item, const Surroundings& around) {
   const auto read_key_file = [&](std::string_view path) {
     ++api_keys;
     endpoint.api_key_source = path;
+    around.files.push_back(around.folder / path);
     return secretFileFrom(around.folder)(path);
   };
   const auto read_api_key = [&](std::string_view variable) {

@@ -131,9 +131,8 @@ std::string Setting::pathOf(std::string_view key) const {
   return fmt::format("{}{}{}", path_, path_.empty() ? "" : ".", key);
 }
 
-void Setting::complainAt(Position position, std::string_view cause, bool is_unset_variable) const {
-  report_.add(position, fmt::format("{}{}{}", path_, path_.empty() ? "" : ": ", cause),
-              is_unset_variable);
+void Setting::complainAt(Position position, std::string_view cause, Lack lack) const {
+  report_.add(position, fmt::format("{}{}{}", path_, path_.empty() ? "" : ": ", cause), lack);
 }
 
 void Setting::complainOfKind(std::string_view expected) const {

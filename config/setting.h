@@ -42,16 +42,14 @@ public:
   std::optional<size_t> choice(std::span<const std::string_view> choices) const;
 
   void complain(std::string_view cause) const;
-  void complain(const BadSecret& secret) const {
-    complainAt(position_, secret.cause, secret.is_unset);
-  }
+  void complain(const BadSecret& secret) const { complainAt(position_, secret.cause, secret.lack); }
   size_t line() const { return position_.line; }
 
 private:
   Setting(const Node& node, Position position, std::string path, Report& report);
 
   std::string pathOf(std::string_view key) const;
-  void complainAt(Position position, std::string_view cause, bool is_unset_variable = false) const;
+  void complainAt(Position position, std::string_view cause, Lack lack = Lack::Nothing) const;
   void complainOfKind(std::string_view expected) const;
   // Returns the valid keys that the others seem to be misspellings of.
   std::vector<std::string_view> refuseOtherKeys(const std::vector<Key>& keys) const;

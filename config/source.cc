@@ -117,15 +117,19 @@ std::optional<std::string> cleanLines(std::string_view text, Report& report) {
 
 } // namespace
 
-Result<std::string> readSource(const std::filesystem::path& file) {
+Result<std::string> readSource(const std::filesystem::path& file, size_t most) {
   const std::unique_ptr<std::FILE, CloseFile> stream(std::fopen(file.c_str(), "rbe"));
   std::string bytes;
-  if (stream) {
-    bytes.resize(kMaxSourceBytes + 1);
-    bytes.resize(std::fread(bytes.data(), 1, bytes.size(), stream.get()));
+  std::array<char, 4 * kKiB> block{};
+  for (size_t read = 1; stream && read > 0 && bytes.size() <= most;) {
+    read = std::fread(block.data(), 1, block.size(), stream.get());
+    bytes.append(block.data(), read);
   }
   if (!stream || std::ferror(stream.get()) != 0) {
     return fail("cannot read the file: " + std::generic_category().message(errno));
+  }
+  if (bytes.size() > most) {
+    return fail("the file is larger than " + describeSize(most));
   }
   return bytes;
 }
@@ -153,10 +157,6 @@ std::optional<std::string_view> pastingFlawIn(std::string_view line) {
 }
 
 std::optional<std::string> cleanSource(std::string_view bytes, Report& report) {
-  if (bytes.size() > kMaxSourceBytes) {
-    report.add({}, fmt::format("the file is larger than {}", describeSize(kMaxSourceBytes)));
-    return std::nullopt;
-  }
   const auto text = textOfFile(bytes);
   if (!text) {
     report.add({1, 1}, text.error());

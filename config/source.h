@@ -12,10 +12,10 @@
 // From a file's bytes to text that the YAML parser can be trusted with.
 namespace warmgate::config {
 
-constexpr size_t kMaxSourceBytes = kMiB;
+constexpr size_t kMaxSourceBytes = 32 * kMiB;
 
-// Reads at most kMaxSourceBytes + 1, so an endless file does no harm.
-Result<std::string> readSource(const std::filesystem::path& file);
+// A larger file is an error, so an endless one does no harm.
+Result<std::string> readSource(const std::filesystem::path& file, size_t most = kMaxSourceBytes);
 
 // Without a BOM. UTF-16 is an error.
 Result<std::string_view> textOfFile(std::string_view bytes);

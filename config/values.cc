@@ -10,6 +10,7 @@ namespace warmgate::config {
 namespace {
 
 constexpr size_t kMaxNameBytes = 64;
+constexpr size_t kMaxSmallFileBytes = kMiB;
 
 // Some keys are valid variable names ("hf_..."), so a name in mixed case is not repeated.
 std::string describeVariable(std::string_view name) {
@@ -20,11 +21,7 @@ std::string describeVariable(std::string_view name) {
 }
 
 Result<std::string> readSmallFile(const std::filesystem::path& path) {
-  auto content = readSource(path);
-  if (content && content->size() > kMaxSourceBytes) {
-    content = fail("the file is larger than " + describeSize(kMaxSourceBytes));
-  }
-  return content.map_error([&path](const std::string& cause) {
+  return readSource(path, kMaxSmallFileBytes).map_error([&path](const std::string& cause) {
     return fmt::format("{}: {}", printable(path.native()), cause);
   });
 }
@@ -140,22 +137,22 @@ Parser<std::filesystem::path> pathFrom(const std::filesystem::path& folder) {
   };
 }
 
-Parser<PemFile> pemFileFrom(const std::filesystem::path& folder) {
-  return [folder](std::string_view text) -> Result<PemFile> {
+Parser<PemFile, BadSecret> pemFileFrom(const std::filesystem::path& folder) {
+  return [folder](std::string_view text) -> Result<PemFile, BadSecret> {
     if (text.find("-----") != std::string_view::npos) {
-      return fail("expected the path of a PEM file, not its content");
+      return fail(BadSecret{"expected the path of a PEM file, not its content"});
     }
     const auto path = pathFrom(folder)(text);
     if (!path) {
-      return fail(path.error());
+      return fail(BadSecret{path.error()});
     }
     auto content = readSmallFile(*path);
     if (!content) {
-      return fail(content.error());
+      return fail(BadSecret{content.error(), Lack::File});
     }
     if (content->find("-----BEGIN ") == std::string::npos) {
-      return fail(printable(path->native()) +
-                  ": the file is not PEM: it has no line that starts with -----BEGIN");
+      return fail(BadSecret{printable(path->native()) +
+                            ": the file is not PEM: it has no line that starts with -----BEGIN"});
     }
     return PemFile{*path, std::move(*content)};
   };
@@ -173,6 +170,20 @@ Parser<PinnedFile> pinnedFileFrom(const std::filesystem::path& folder) {
   };
 }
 
+Result<Url> parseIssuerUrl(std::string_view text) {
+  const std::string_view plain = text.substr(0, text.find('?'));
+  return parseUrl(plain).and_then([&](Url url) -> Result<Url> {
+    if (!isAlphanumericOr(text.substr(plain.size()), "?&=%-._~+/:,")) {
+      return fail("its query has a character that must be percent-encoded");
+    }
+    url.path.append(plain.ends_with('/') ? "/" : "").append(text.substr(plain.size()));
+    if (!url.https && !url.address.isLoopback()) {
+      return fail("it must be https, or whoever is on the way could forge tokens");
+    }
+    return url;
+  });
+}
+
 Result<HostPort> parseResolver(std::string_view text) {
   constexpr uint16_t kDnsPort = 53;
   auto address = parseHostPortOr(text, kDnsPort);
@@ -182,23 +193,23 @@ Result<HostPort> parseResolver(std::string_view text) {
   return address;
 }
 
-Parser<std::string> secretFileFrom(const std::filesystem::path& folder) {
-  return [folder](std::string_view text) -> Result<std::string> {
+Parser<std::string, BadSecret> secretFileFrom(const std::filesystem::path& folder) {
+  return [folder](std::string_view text) -> Result<std::string, BadSecret> {
     // The text is not quoted, since it may be the key itself.
-    const auto content =
-        pathFrom(folder)(text).and_then(readSource).and_then([](const std::string& bytes) {
-          return textOfFile(bytes).map([](std::string_view plain) { return std::string(plain); });
-        });
+    const auto bytes = pathFrom(folder)(text).and_then(
+        [](const std::filesystem::path& path) { return readSource(path, kMaxSmallFileBytes); });
+    const auto content = bytes.and_then(textOfFile);
     if (!content) {
-      return fail("expected the path of a file that holds the key: " + content.error());
+      return fail(BadSecret{"expected the path of a file that holds the key: " + content.error(),
+                            bytes ? Lack::Nothing : Lack::File});
     }
     const size_t first = content->find_first_not_of(" \t\r\n");
     if (first == std::string::npos) {
-      return fail("the file is empty");
+      return fail(BadSecret{"the file is empty"});
     }
-    std::string key = content->substr(first, content->find_last_not_of(" \t\r\n") + 1 - first);
+    std::string key(content->substr(first, content->find_last_not_of(" \t\r\n") + 1 - first));
     if (std::ranges::any_of(key, isControl)) {
-      return fail("the file must hold only the key, on one line");
+      return fail(BadSecret{"the file must hold only the key, on one line"});
     }
     return key;
   };
@@ -212,8 +223,8 @@ Parser<std::string, BadSecret> secretFrom(const Environment& environment) {
     }
     const auto secret = environment(std::string(name));
     if (!secret || trim(*secret).empty()) {
-      return fail(
-          BadSecret{describeVariable(name) + (secret ? " is empty" : " is not set"), !secret});
+      return fail(BadSecret{describeVariable(name) + (secret ? " is empty" : " is not set"),
+                            secret ? Lack::Nothing : Lack::Variable});
     }
     if (std::ranges::any_of(*secret, isControl)) {
       return fail(BadSecret{describeVariable(name) +

@@ -28,12 +28,14 @@ Result<std::optional<Duration>> parseDurationOrOff(std::string_view text);
 Result<std::string> parseText(std::string_view text);
 Result<std::string> parseEndpointName(std::string_view text);
 Parser<std::filesystem::path> pathFrom(const std::filesystem::path& folder);
-Parser<PemFile> pemFileFrom(const std::filesystem::path& folder);
-Parser<std::string> secretFileFrom(const std::filesystem::path& folder);
+Parser<PemFile, BadSecret> pemFileFrom(const std::filesystem::path& folder);
+Parser<std::string, BadSecret> secretFileFrom(const std::filesystem::path& folder);
 Parser<PinnedFile> pinnedFileFrom(const std::filesystem::path& folder);
 // "SCHEME://HOST[:PORT]" or "*". It gives the form that a browser would send.
 Result<std::string> parseWebOrigin(std::string_view text);
 
+// Of an issuer of JWTs, or of its keys. Its `path` keeps a final slash and a query.
+Result<Url> parseIssuerUrl(std::string_view text);
 // An IP address, with a port if that is not 53.
 Result<HostPort> parseResolver(std::string_view text);
 // Takes a variable's name and gives its value. No error repeats the value.

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <map>
 
 #include <fmt/core.h>
 
@@ -41,12 +42,16 @@ void checkPortsAndTokens(const Config& config, Warnings& found) {
     found.push_back(fmt::format("listen and admin.listen both use port {}, so one cannot open",
                                 config.listen.port));
   }
-  const AdminAccess& admin = config.admin;
-  if (!admin.token.empty() && admin.token == admin.read_token) {
-    found.emplace_back("admin.read_token_env has the admin token, so it does more than read");
+  std::map<Sha256, const AdminToken*> tokens;
+  for (const AdminToken& token : config.admin.tokens) {
+    if (const auto [earlier, is_new] = tokens.emplace(token.secret.digest, &token); !is_new) {
+      found.push_back(fmt::format("admin: {} has the same token as {}, and does what that may",
+                                  token.name, earlier->second->name));
+    }
   }
   for (const ClientKey& key : config.keys) {
-    if (key.secret == admin.token || key.secret == admin.read_token) {
+    if (std::ranges::any_of(key.secrets,
+                            [&tokens](const Secret& own) { return tokens.contains(own.digest); })) {
       found.push_back(fmt::format("key {}: it is also a token of the admin port", quote(key.name)));
     }
   }
@@ -135,6 +140,14 @@ void checkRoute(const Config& config, const Route& route, Warnings& found) {
         return config.endpoints[at].profile().isHosted();
       })) {
     warn("prewarm.mark does nothing, because none of its engines is openai or anthropic");
+  }
+  if (!route.pinned.empty() && !config.keys.empty() && !route.prewarm.shared_by_keys &&
+      std::ranges::any_of(route.endpoints, [&config](size_t at) {
+        const Endpoint& endpoint = config.endpoints[at];
+        return endpoint.engine == EngineKind::Auto || endpoint.profile().takes_cache_salt;
+      })) {
+    warn("at vLLM and SGLang each key has a cache of its own, so its pinned prefixes help none; "
+         "set prewarm.share: route");
   }
   if (route.prewarm.mode == GateMode::Off) {
     if (route.prewarm.mark || route.prewarm.renew) {

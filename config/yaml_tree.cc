@@ -18,7 +18,7 @@ namespace warmgate::config {
 namespace {
 
 // Both count an alias as a copy of what it names.
-constexpr size_t kMaxNodes = 100'000;
+constexpr size_t kMaxNodes = 2'000'000;
 constexpr size_t kMaxDepth = 32;
 constexpr size_t kMaxScalarBytes = 4096;
 

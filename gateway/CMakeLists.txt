@@ -10,8 +10,9 @@ warmgate_sources(warmgate_gateway accounting/*.cc admin/*.cc call/*.cc cluster/*
                  host/*.cc request/*.cc restart/*.cc runtime/*.cc server/*.cc tenant/*.cc tracing/*.cc
                  upstream/*.cc)
 target_link_libraries(warmgate_gateway PUBLIC warmgate_router warmgate_transport
-                      PRIVATE warmgate_version OpenSSL::Crypto PkgConfig::hiredis PkgConfig::sqlite
-                              PkgConfig::zlib PkgConfig::zstd msgpack protozero spdlog::spdlog)
+                      PRIVATE warmgate_version OpenSSL::Crypto PkgConfig::cjose PkgConfig::hiredis
+                              PkgConfig::sqlite PkgConfig::zlib PkgConfig::zstd msgpack protozero
+                              spdlog::spdlog)
 
 file(GLOB console_files CONFIGURE_DEPENDS admin/console/*.html admin/console/*.css
      admin/console/*.js admin/console/*.svg)

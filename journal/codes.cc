@@ -30,6 +30,8 @@ constexpr std::array<CodeInfo, kCodeCount> kCodes{{
     {Code::RequestTooLarge, "request_too_large", Terminal::Refused, 413,
      "the body or the headers were over the limit"},
     {Code::RateLimited, "rate_limited", Terminal::Refused, 429, "the key was over its limit"},
+    {Code::BudgetExhausted, "budget_exhausted", Terminal::Refused, 429,
+     "the key had spent its budget"},
     {Code::SloUnreachable, "slo_unreachable", Terminal::Refused, 429,
      "no endpoint could answer within the route's target"},
     {Code::ServerRestarting, "server_restarting", Terminal::Refused, 503, "Warmgate was draining"},

@@ -30,6 +30,7 @@ enum class Code : uint8_t {
   NotFound,
   RequestTooLarge,
   RateLimited,
+  BudgetExhausted,
   SloUnreachable,
   ServerRestarting,
   JournalUnavailable,
@@ -50,7 +51,7 @@ enum class Code : uint8_t {
   Regrouped,
 };
 constexpr size_t kWaitCodeCount = 9;
-constexpr size_t kCodeCount = 34;
+constexpr size_t kCodeCount = 35;
 
 struct CodeInfo {
   Code code;

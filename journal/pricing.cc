@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cmath>
 
 namespace warmgate::journal {
 namespace {
@@ -67,6 +68,11 @@ std::optional<Micros> priceOf(const Usage& usage, CacheTtl ttl,
   return total;
 }
 
+int64_t whole(Micros value) {
+  constexpr Micros kMostForOne = 1e15;
+  return std::llround(static_cast<double>(std::clamp<Micros>(value, 0, kMostForOne)));
+}
+
 } // namespace
 
 Tariffs tariffsAt(const config::Endpoint& endpoint) {
@@ -98,6 +104,36 @@ std::optional<Micros> savingOn(int64_t tokens, std::optional<CacheTtl> written_f
       written_for ? writePrice(*written_for, tariff) : inputPrice(tariff);
   const std::optional<Micros> hit = cachePrice(tariff.prices.cache_read, tariff);
   return miss && hit ? std::optional(static_cast<Micros>(tokens) * (*miss - *hit)) : std::nullopt;
+}
+
+Amount chargeFor(const Cost& cost, const std::optional<Usage>& estimated, std::string_view model,
+                 const config::Endpoint& endpoint) {
+  Usage usage = estimated.value_or(cost.usage);
+  Micros tokens =
+      static_cast<Micros>(usage.input_tokens.value_or(0)) + usage.output_tokens.value_or(0);
+  usage.output_tokens = usage.output_tokens.value_or(0);
+  std::optional<Micros> price = cost.billed_usd_micros;
+  if (const std::optional<config::Prices> own = endpoint.prices.find(model)) {
+    const Tariffs tariffs = [&](std::string_view part) {
+      Tariff tariff{part == model ? *own : endpoint.prices.find(part).value_or(*own),
+                    endpoint.metered};
+      tariff.prices.cache_read = tariff.prices.cache_read.value_or(tariff.prices.input);
+      return tariff;
+    };
+    price = price ? price : priceOf(cost, usage, model, tariffs);
+    if (own->cache_read && *own->cache_read < own->input) {
+      tokens -= static_cast<Micros>(usage.cache_read_tokens.value_or(0)) *
+                static_cast<Micros>(own->input - *own->cache_read) / own->input;
+    }
+  }
+  return {whole(tokens), whole(price.value_or(0) * 1000)};
+}
+
+Amount coldAmountOf(int64_t input, int64_t output, const Tariff& tariff, bool is_written) {
+  const Micros written = is_written ? writePrice(CacheTtl::Usual, tariff).value_or(0) : 0;
+  const Micros price = input * std::max(inputPrice(tariff), written) +
+                       output * perToken(tariff.prices.output).value_or(0);
+  return {input + output, whole(price * 1000)};
 }
 
 int64_t computedTokens(const Usage& usage) {

@@ -35,6 +35,13 @@ std::optional<Micros> priceOf(const Cost& cost, const std::optional<Usage>& esti
 std::optional<Micros> savingOn(int64_t tokens, std::optional<CacheTtl> written_for,
                                const Tariff& tariff);
 
+// What a request counts for against its key. It has a price wherever its model has one: a cache
+// read with no price of its own costs as much as input.
+Amount chargeFor(const Cost& cost, const std::optional<Usage>& estimated, std::string_view model,
+                 const config::Endpoint& endpoint);
+// The price of these tokens if none is cached, and the prompt is written to a cache or is not.
+Amount coldAmountOf(int64_t input, int64_t output, const Tariff& tariff, bool is_written);
+
 // The prompt tokens that an endpoint had to compute.
 int64_t computedTokens(const Usage& usage);
 

@@ -27,6 +27,7 @@ struct QosClass {
   Hash key; // Of the tenant's name. Anonymous calls all have the same.
   int priority = 0;
   std::optional<Duration> max_wait; // In place of the route's.
+  double weight = 1;
 };
 
 struct Arrival {

@@ -26,6 +26,17 @@ std::string Digest::finish() {
   return hexOf(std::as_bytes(std::span(digest)));
 }
 
+// OpenSSL's one-shot call looks the algorithm up each time, which costs more than hashing a key.
+Sha256 sha256(std::string_view bytes) {
+  thread_local const Digest reused;
+  Sha256 digest{};
+  EVP_MD_CTX* const context = reused.context_.get();
+  EVP_DigestInit_ex(context, nullptr, nullptr);
+  EVP_DigestUpdate(context, bytes.data(), bytes.size());
+  EVP_DigestFinal_ex(context, digest.data(), nullptr);
+  return digest;
+}
+
 std::string digestOf(std::string_view bytes) {
   Digest digest;
   digest.add(bytes);

@@ -6,7 +6,7 @@
 namespace warmgate {
 
 // A map in least recently used (LRU) order. Its owner decides when to evict.
-template <typename Key, typename Value>
+template <typename Key, typename Value, typename Hash = std::hash<Key>>
 class LruMap {
 public:
   // Null if it is absent. This does not make the entry newer.
@@ -43,7 +43,7 @@ private:
   using Entries = std::list<std::pair<Key, Value>>;
 
   Entries entries_; // The oldest first.
-  std::unordered_map<Key, typename Entries::iterator> index_;
+  std::unordered_map<Key, typename Entries::iterator, Hash> index_;
 };
 
 } // namespace warmgate

@@ -7,13 +7,16 @@ admin:
   listen: 127.0.0.1:8081
   # token_env: ADMIN_TOKEN
   # read_token_env: SCRAPE_TOKEN
+  # tokens: [{name: ann, key_file: ann.token, expires: 2028-01-01, read_only: false}]
   # hosts: [warmgate.internal]
+  # tls: {cert: admin.pem, key: admin.key}
 # cluster: {redis: "rediss://redis.internal:6379", secret_env: CLUSTER_SECRET, password_env: REDIS_PASSWORD,
 #           ca: private-ca.pem, cert: gateway.pem, key: gateway.key}
 # tracing: {url: "https://otel.internal:4318", sample: 0.1, service_name: warmgate,
 #           headers_env: OTEL_EXPORTER_OTLP_HEADERS, ca: private-ca.pem}
 # resolvers: [10.0.0.2]
 workers: auto
+watch: true
 drain: 60s
 keepalive: 45s
 journal:
@@ -35,7 +38,10 @@ allow_anonymous: false
 # cors: {origins: ["https://chat.example"]}
 # keys:
 #   - {name: batch, key_env: BATCH_KEY, models: ["llama-*"], max_in_flight: 64, requests_per_second: 50,
-#      priority: -1, max_wait: 10m}
+#      priority: -1, max_wait: 10m, weight: 1, tokens_per_minute: 200000, budget: {usd: 500, per: month},
+#      expires: 2028-01-01, previous: {sha256: HEX, expires: 2027-03-01}}
+# jwt: {issuer: "https://id.example", audience: warmgate, key_claim: team, algorithms: [RS256, ES256],
+#       jwks_url: "https://id.example/keys", ca: private-ca.pem}
 
 # A top-level key that starts with x- is a home for anchors.
 x-engine: &engine

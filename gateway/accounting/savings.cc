@@ -70,7 +70,9 @@ void Savings::settle(const HeldCall& call) {
   journal::Saving saving{.began = {.ids = {call.client_rid, call.rid},
                                    .arrival_ts_us = call.arrival_ts_us,
                                    .model = call.model,
-                                   .key = call.key},
+                                   .key = call.key,
+                                   .session = call.session,
+                                   .subject = call.subject},
                          .endpoint = call.endpoint,
                          .lower_bound = call.has_doubts};
   int64_t reached = 0;

@@ -26,6 +26,8 @@ struct HeldCall {
   int64_t arrival_ts_us = 0;
   std::string model;
   std::string key;
+  std::string session;
+  std::string subject;
   std::string endpoint;
   std::optional<journal::Tariff> tariff;
   std::optional<int64_t> cached_tokens;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "config/base/wall_time.h"
 #include "gateway/admin/console.h"
 #include "gateway/request/local_reply.h"
 #include "gateway/tenant/authenticator.h"
@@ -10,10 +11,6 @@ namespace warmgate::gateway {
 namespace {
 
 using journal::Code;
-
-bool isToken(std::string_view given, std::string_view token) {
-  return !token.empty() && SecretDigest(given) == SecretDigest(token);
-}
 
 // Guards against DNS rebinding: a page's host name can be made to resolve to this machine, but an
 // IP address cannot.
@@ -43,21 +40,31 @@ bool isFromAnotherSite(const http::RequestHead& head, std::string_view host) {
 }
 
 Result<void, Refusal> checkToken(const config::AdminAccess& access, const http::RequestHead& head) {
-  const std::string_view given = bearerToken(head.headers);
-  if ((access.token.empty() && access.read_token.empty()) || isToken(given, access.token)) {
-    return {};
+  const config::AdminToken* token = findToken(access, head);
+  if (token == nullptr) {
+    return access.tokens.empty()
+               ? Result<void, Refusal>()
+               : fail(Refusal{Code::Unauthorized,
+                              "the admin port needs its token, as Authorization: Bearer TOKEN"});
   }
-  if (!isToken(given, access.read_token)) {
-    return fail(Refusal{Code::Unauthorized,
-                        "the admin port needs its token, as Authorization: Bearer TOKEN"});
+  if (token->secret.hasExpiredBy(wallMicros())) {
+    return fail(Refusal{Code::Unauthorized, "this token has expired"});
   }
-  if (!isRead(head)) {
+  if (token->is_read_only && !isRead(head)) {
     return fail(Refusal{Code::Forbidden, "this token only reads; use that of admin.token_env"});
   }
   return {};
 }
 
 } // namespace
+
+const config::AdminToken* findToken(const config::AdminAccess& access,
+                                    const http::RequestHead& head) {
+  const std::string_view given = bearerToken(head.headers);
+  const auto found = std::ranges::find(access.tokens, config::sha256(given),
+                                       [](const auto& token) { return token.secret.digest; });
+  return !given.empty() && found != access.tokens.end() ? &*found : nullptr;
+}
 
 Result<void, Refusal> checkAdminAccess(const config::Config& config,
                                        const http::RequestHead& head) {

@@ -12,6 +12,7 @@
 #include "config/roles.h"
 #include "gateway/admin/access.h"
 #include "gateway/admin/console.h"
+#include "gateway/admin/key_views.h"
 #include "gateway/admin/stats.h"
 #include "gateway/request/local_reply.h"
 #include "gateway/request/stored_request.h"
@@ -43,7 +44,15 @@ void AdminHandler::onHead(http::RequestHead head) {
   if (answerProbe(services_, head, client_)) {
     return;
   }
-  if (const auto allowed = checkAdminAccess(services_.config.current()->config, head); !allowed) {
+  const std::shared_ptr<const ConfigSnapshot> snapshot = services_.config.current();
+  const config::AdminToken* token = findToken(snapshot->config.admin, head);
+  actor_ = {token != nullptr ? token->name : "", std::string(client_.peer())};
+  if (const auto allowed = checkAdminAccess(snapshot->config, head); !allowed) {
+    // The console reads without a token first, to learn whether it needs one.
+    if (!isRead(head) || head.headers.find("authorization")) {
+      actions_.recordRefusal(actor_, fmt::format("{} {}", head.method, head.path()),
+                             allowed.error().message);
+    }
     sendError(client_, allowed.error());
   } else if (head.method == "POST" && head.path() == "/reload") {
     reload();
@@ -53,11 +62,12 @@ void AdminHandler::onHead(http::RequestHead head) {
     beginPin(head);
   } else if (head.method == "DELETE" && head.path() == "/prewarm") {
     const size_t dropped = services_.router.with(&Router::dropAddedPins);
+    record({.action = "unpin"});
     sendJson(client_, fmt::format("{{\"dropped\":{}}}\n", dropped));
   } else if (!isRead(head) || !answerRead(head)) {
     sendError(client_,
               {Code::NotFound,
-               "the admin port serves GET /, /v1/load, /v1/history, /v1/prefixes, "
+               "the admin port serves GET /, /v1/load, /v1/history, /v1/prefixes, /v1/keys, "
                "/v1/report, /v1/calls, /metrics, /healthz and /readyz; POST /reload, "
                "/prewarm and /endpoints/NAME/drain, /resume or /role; and DELETE /prewarm"});
   }
@@ -75,6 +85,8 @@ bool AdminHandler::answerRead(const http::RequestHead& head) {
     sendJson(client_, history_.json());
   } else if (path == "/v1/prefixes") {
     sendJson(client_, prefixesJson(services_));
+  } else if (path == "/v1/keys") {
+    sendJson(client_, keysJson(*services_.config.current()));
   } else if (path == "/v1/report") {
     queries_.report(awaitAnswer());
   } else if (path != "/v1/calls") {
@@ -94,28 +106,46 @@ JournalQueries::OnAnswer AdminHandler::awaitAnswer() {
   return on_answer_;
 }
 
+void AdminHandler::stopAwaiting() {
+  on_answer_.reset();
+  on_reloaded_.reset();
+}
+
+void AdminHandler::refuse(journal::AdminAction action, const Refusal& refusal) {
+  action.cause = refusal.message;
+  record(action);
+  sendError(client_, refusal);
+}
+
 void AdminHandler::reload() {
-  const auto applied = reloader_.reload();
-  if (!applied) {
-    std::string message = "nothing has changed:";
-    for (const config::Problem& problem : applied.error()) {
-      message += "\n" + problem.text;
+  on_reloaded_ = std::make_shared<Reloader::OnOutcome::element_type>([this](const auto& applied) {
+    if (!applied) {
+      std::string message = "nothing has changed:";
+      for (const config::Problem& problem : applied.error()) {
+        message += "\n" + problem.text;
+      }
+      sendError(client_, {Code::InvalidRequest, message});
+      return;
     }
-    sendError(client_, {Code::InvalidRequest, message});
-    return;
-  }
-  JsonWriter json;
-  json.text("digest", applied->digest);
-  json.texts("warnings", applied->warnings);
-  sendJson(client_, json.finish() + "\n");
+    JsonWriter json;
+    json.text("digest", applied->digest);
+    json.texts("warnings", applied->warnings);
+    sendJson(client_, json.finish() + "\n");
+  });
+  reloader_.reload(actor_, on_reloaded_);
 }
 
 void AdminHandler::controlEndpoint(std::string_view action) {
   const std::string_view endpoint = action.substr(0, action.find('/'));
   action.remove_prefix(endpoint.size());
+  if (action != "/role" && action != "/drain" && action != "/resume") {
+    sendError(client_, {Code::NotFound, "an endpoint takes /drain, /resume and /role"});
+    return;
+  }
+  const journal::AdminAction change{.action = action.substr(1), .target = endpoint};
   const std::shared_ptr<const ConfigSnapshot> snapshot = services_.config.current();
   if (snapshot->hostNamed(endpoint) == nullptr) {
-    sendError(client_, {Code::NotFound, "no endpoint has that name; GET /v1/load lists them"});
+    refuse(change, {Code::NotFound, "no endpoint has that name; GET /v1/load lists them"});
     return;
   }
   if (action == "/role") {
@@ -123,10 +153,7 @@ void AdminHandler::controlEndpoint(std::string_view action) {
     return;
   }
   const bool drains = action == "/drain";
-  if (!drains && action != "/resume") {
-    sendError(client_, {Code::NotFound, "an endpoint takes /drain, /resume and /role"});
-    return;
-  }
+  record(change);
   spdlog::info("endpoint {} is {} by an operator", endpoint, drains ? "drained" : "resumed");
   // Calls from before a reload may wait for the endpoint that had this name then.
   for (const auto& [id, each] : services_.config.hosts()) {
@@ -161,19 +188,24 @@ void AdminHandler::changeRole() {
     }
     return set;
   });
+  const journal::AdminAction change{
+      .action = "role", .target = role_of_, .role = role ? name(*role) : ""};
   if (!changed) {
-    sendError(client_, {Code::InvalidRequest, "its role stays as it is: " + changed.error()});
+    refuse(change, {Code::InvalidRequest, "its role stays as it is: " + changed.error()});
     return;
   }
+  record(change);
   spdlog::info("endpoint {} is given the role {} by an operator", role_of_, name(*role));
   sendJson(client_, endpointJson(services_, host->settings.name));
 }
 
 void AdminHandler::beginPin(const http::RequestHead& head) {
+  pin_key_ = head.headers.find("x-warmgate-key").value_or("");
   if (const auto text = head.headers.find("x-warmgate-prefix")) {
     const auto hint = router::PrefixHint::parse(*text);
     if (!hint || hint->off) {
-      sendError(client_, {Code::InvalidRequest, "x-warmgate-prefix must be N or N+BYTES here"});
+      refuse({.action = "pin"},
+             {Code::InvalidRequest, "x-warmgate-prefix must be N or N+BYTES here"});
       return;
     }
     hint_ = *hint;
@@ -181,7 +213,7 @@ void AdminHandler::beginPin(const http::RequestHead& head) {
 }
 
 void AdminHandler::onBody(std::string_view bytes) {
-  if (on_answer_) {
+  if (on_answer_ || on_reloaded_) {
     return;
   }
   if (body_.size() + bytes.size() > kMaxPinBytes) {
@@ -193,21 +225,25 @@ void AdminHandler::onBody(std::string_view bytes) {
 }
 
 void AdminHandler::onEnd() {
-  if (on_answer_) {
+  if (on_answer_ || on_reloaded_) {
     return;
   }
-  if (!role_of_.empty()) {
-    changeRole();
-    return;
-  }
-  const auto pin = readPin(body_, hint_, *services_.config.current(), services_.hasher);
+  role_of_.empty() ? pin() : changeRole();
+}
+
+void AdminHandler::pin() {
+  const std::shared_ptr<const ConfigSnapshot> snapshot = services_.config.current();
+  const auto pin = pin_key_.empty() || snapshot->tenants.find(pin_key_) != nullptr
+                       ? readPin(body_, hint_, pin_key_, *snapshot, services_.hasher)
+                       : fail(Refusal{Code::NotFound, "x-warmgate-key must be the name of a key"});
   if (!pin) {
-    sendError(client_, pin.error());
+    refuse({.action = "pin"}, pin.error());
   } else if (!services_.router.with(&Router::addPin, *pin)) {
-    sendError(client_,
-              {Code::MemoryPressure,
-               "there is no room for another prefix; DELETE /prewarm drops those that were added"});
+    refuse({.action = "pin", .target = pin->route},
+           {Code::MemoryPressure,
+            "there is no room for another prefix; DELETE /prewarm drops those that were added"});
   } else {
+    record({.action = "pin", .target = pin->route});
     sendJson(client_,
              fmt::format("{{\"route\":{},\"api\":\"{}\",\"prefix_bytes\":{}}}\n",
                          quoteJson(pin->route), pin->request->dialect().name,
@@ -217,7 +253,7 @@ void AdminHandler::onEnd() {
 }
 
 void AdminHandler::onRejected(const http::ProtocolError& error) {
-  on_answer_.reset();
+  stopAwaiting();
   sendError(client_, refusalOf(error));
 }
 

@@ -15,21 +15,26 @@ namespace warmgate::gateway {
 // One request on the operators' port.
 class AdminHandler final : public http::RequestHandler {
 public:
-  AdminHandler(Services& services, Reloader& reloader, const Discovery& discovery,
-               const History& history, JournalQueries& queries, http::ServerStream& client)
-      : services_(services), reloader_(reloader), discovery_(discovery), history_(history),
-        queries_(queries), client_(client) {}
+  AdminHandler(Services& services, ActionLog& actions, Reloader& reloader,
+               const Discovery& discovery, const History& history, JournalQueries& queries,
+               http::ServerStream& client)
+      : services_(services), actions_(actions), reloader_(reloader), discovery_(discovery),
+        history_(history), queries_(queries), client_(client) {}
 
   void onHead(http::RequestHead head) override;
   void onBody(std::string_view bytes) override;
   void onEnd() override;
   void onRejected(const http::ProtocolError& error) override;
-  void onInterrupted(http::Interruption /*cause*/) override { on_answer_.reset(); }
+  void onInterrupted(http::Interruption /*cause*/) override { stopAwaiting(); }
 
 private:
   // False if there is no such page.
   bool answerRead(const http::RequestHead& head);
   JournalQueries::OnAnswer awaitAnswer();
+  void stopAwaiting();
+  void record(journal::AdminAction action) { actions_.record(actor_, action); }
+  void refuse(journal::AdminAction action, const Refusal& refusal);
+  void pin();
   void reload();
   // `action` is what follows /endpoints/.
   void controlEndpoint(std::string_view action);
@@ -37,14 +42,18 @@ private:
   void beginPin(const http::RequestHead& head);
 
   Services& services_;
+  ActionLog& actions_;
   Reloader& reloader_;
   const Discovery& discovery_;
   const History& history_;
   JournalQueries& queries_;
   http::ServerStream& client_;
   JournalQueries::OnAnswer on_answer_; // While the journal is being read.
+  std::shared_ptr<Reloader::OnOutcome::element_type> on_reloaded_;
+  Actor actor_;
   // Only a role and a pin have a body.
   std::string role_of_; // An endpoint's name.
+  std::string pin_key_; // A key's name.
   router::PrefixHint hint_;
   std::string body_;
 };

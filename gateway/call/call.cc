@@ -27,18 +27,6 @@ constexpr Duration kEndOfMessageGrace = std::chrono::milliseconds(250);
 constexpr Duration kRefusalLatency = std::chrono::milliseconds(100);
 constexpr Duration kWorthAwaitingStatus = std::chrono::seconds(15) + kRefusalLatency;
 
-std::vector<StoredId> idsGivenOutBy(const router::Reply& reply, bool is_stored) {
-  std::vector<StoredId> ids;
-  if (is_stored) {
-    std::ranges::transform(reply.item_ids, std::back_inserter(ids), storedIdOf);
-  }
-  if (is_stored && !reply.id.empty()) {
-    ids.push_back(storedIdOf(reply.id));
-  }
-  std::ranges::transform(reply.tool_made_ids, std::back_inserter(ids), storedIdOf);
-  return ids;
-}
-
 } // namespace
 
 Call::Call(Worker& worker, http::ServerStream& client, MonoTime first_byte)
@@ -74,10 +62,11 @@ void Call::onHead(http::RequestHead head) {
     return;
   }
   record_.allowOrigin(origin.value_or(""));
-  const auto tenant =
+  const auto caller =
       origin.and_then([&](auto) { return snapshot_->tenants.authenticate(head.headers); });
-  if (tenant && isRead(head) &&
-      (answerModels(*snapshot_, **tenant, head, record_.corsHeaders(), unwithheld) ||
+  if (caller && isRead(head) &&
+      (answerModels(*snapshot_, *caller->tenant, head, record_.corsHeaders(), unwithheld) ||
+       answerUsage(*caller, head, record_.corsHeaders(), unwithheld) ||
        answerWebSocket(head, record_.corsHeaders(), unwithheld))) {
     return;
   }
@@ -85,9 +74,8 @@ void Call::onHead(http::RequestHead head) {
   const auto identified = record_.identify(head.headers);
   const auto target = router::targetOf(head.method, head.path());
   api_ = target ? target->api : apiOfSender(head.headers);
-  record_.describe(target ? router::dialectOf(api_).name : "",
-                   *tenant.value_or(&Tenant::anonymous()));
-  if (const auto accepted = acceptHead(head, target, tenant, identified); !accepted) {
+  record_.describe(target ? router::dialectOf(api_).name : "", caller.value_or(Caller()));
+  if (const auto accepted = acceptHead(head, target, caller, identified); !accepted) {
     endInError(accepted.error());
     return;
   }
@@ -98,14 +86,14 @@ void Call::onHead(http::RequestHead head) {
 
 Result<void, Refusal> Call::acceptHead(http::RequestHead& head,
                                        const std::optional<router::Target>& target,
-                                       const Result<const Tenant*, Refusal>& tenant,
+                                       const Result<Caller, Refusal>& caller,
                                        const Result<void>& identified) {
   constexpr size_t kMaxQuotedPath = 200;
   if (!services_.journal.isAvailable()) {
     return fail(Refusal::of(Code::JournalUnavailable));
   }
-  if (!tenant) {
-    return fail(tenant.error());
+  if (!caller) {
+    return fail(caller.error());
   }
   if (!target) {
     return fail(Refusal{Code::NotFound, fmt::format("Warmgate does not serve {} {}", head.method,
@@ -116,21 +104,20 @@ Result<void, Refusal> Call::acceptHead(http::RequestHead& head,
   if (!identified || !hint) {
     return fail(Refusal{Code::InvalidRequest, identified ? hint.error() : identified.error()});
   }
-  if (const auto encoding = head.headers.find("content-encoding");
-      encoding && !http::equalsIgnoringCase(*encoding, "identity") &&
-      !ContentDecoder::knows(*encoding)) {
+  if (const auto encoding = encodingOf(head);
+      !encoding.empty() && !ContentDecoder::knows(encoding)) {
     return fail(Refusal{Code::InvalidRequest, "content-encoding must be gzip, deflate or zstd"});
   }
   if (worker_.isStopped()) {
     return fail(Refusal::of(Code::ServerRestarting));
   }
-  auto admitted = (*tenant)->admit(net::now());
+  auto admitted = caller->tenant->admit(net::now());
   if (!admitted) {
     return fail(admitted.error());
   }
   std::string stored_id(target->stored_id); // Copied first, since it points into the head.
   request_ =
-      std::make_shared<ClientRequest>(std::move(head), snapshot_, **tenant, services_.buffers);
+      std::make_shared<ClientRequest>(std::move(head), snapshot_, *caller, services_.buffers);
   request_->parsed.api = target->api;
   request_->parsed.hint = *hint;
   request_->parsed.listed_path = target->must_be_listed ? request_->head().path() : "";
@@ -175,11 +162,7 @@ void Call::onEnd() {
   }
   const router::ScannedBody& scan = request_->parsed.scan;
   record_.describe(scan, request_->head().path());
-  stores_ = scan.layout.stores;
-  // A server-side tool may leave a container or a file behind.
-  if (stores_ || scan.has_server_tools) {
-    client_.withhold();
-  }
+  stored_ids_.onScanned(scan);
   const std::shared_ptr<OwnerLookup> lookup = ownersToFind(*request_);
   !lookup || services_.owners.findRecent(*lookup) ? route(lookup.get()) : findOwners(lookup);
 }
@@ -211,11 +194,16 @@ void Call::route(const OwnerLookup* stored) {
   record_.describe(*to->route);
   request_->credentials = &snapshot_->traitsOf(*to->route).credentials;
   request_->parsed.readPrompt(scopeOf(*request_, *snapshot_, *to->route, hasher), hasher);
+  request_->cache_salt = cacheSaltOf(*request_, *to->route);
   const auto qos = request_->tenant().qos(hasher);
   router::Arrival arrival{record_.id(),           worker_.id(),
                           {snapshot_, to->route}, request_->forRouter(),
                           std::move(to->pinned),  qos,
                           record_.isTraced(),     record_.findSession(request_->parsed, qos.key)};
+  if (const auto reserved = record_.reserve(*request_); !reserved) {
+    endInError(reserved.error());
+    return;
+  }
   if (!services_.journal.isStrict()) {
     record_.begin();
     record_.enter(&Phases::wait);
@@ -316,24 +304,6 @@ void Call::closeAttempt() {
 
 router::Hash Call::hashOfBody() const {
   return services_.hasher.of(request_ ? request_->parsed.body : record_.rid());
-}
-
-Owner Call::ownerOfResponse() const {
-  return {std::string(record_.key()), std::string(record_.endpoint(true))};
-}
-
-// A client can use a background response's id before the stream ends, so its owner must be on the
-// disk first.
-void Call::onAttemptNamed(std::string_view id) {
-  if (request_ && request_->parsed.scan.is_background && request_->parsed.scan.stream) {
-    barrier_.pauseForOwner(storedIdOf(id), ownerOfResponse());
-  } else {
-    services_.owners.remember(std::vector{storedIdOf(id)}, ownerOfResponse());
-  }
-}
-
-void Call::onAttemptToolMade(std::string_view id) {
-  services_.owners.remember(std::vector{storedIdOf(id)}, ownerOfResponse());
 }
 
 void Call::onAttemptRefusesUsage() {
@@ -478,15 +448,8 @@ router::Outcome Call::leaveRouter(std::optional<Code> reason) {
 
 void Call::writeEnding(const router::Outcome& outcome) {
   if (relay() != nullptr && relay()->head().status < 300) {
-    if (const std::vector<StoredId> ids = idsGivenOutBy(relay()->reply(), stores_); !ids.empty()) {
-      barrier_.awaitOwners(ids, ownerOfResponse());
-    }
-    if (const auto& sealed = relay()->reply().sealed_ids;
-        !sealed.empty() && snapshot_->traitsOf(record_.route()).has_several_accounts) {
-      std::vector<StoredId> ids;
-      std::ranges::transform(sealed, std::back_inserter(ids), storedIdOf);
-      services_.owners.remember(ids, ownerOfResponse());
-    }
+    stored_ids_.onReply(relay()->reply(),
+                        snapshot_->traitsOf(record_.route()).has_several_accounts);
   }
   record_.end(outcome, outcome.reason != Code::JournalUnavailable ? barrier_.awaitEnding()
                                                                   : journal::OnSynced());

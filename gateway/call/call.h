@@ -4,15 +4,13 @@
 #include "gateway/call/body_receiver.h"
 #include "gateway/call/commit_barrier.h"
 #include "gateway/call/keep_alive.h"
+#include "gateway/call/stored_ids.h"
 
 namespace warmgate::gateway {
 
 // The phases of one request on the applications' port: receive, scan, follow the router's
 // decisions, and write one ending.
-class Call final : public http::RequestHandler,
-                   private WorkerCall,
-
-                   private Attempt::Owner {
+class Call final : public http::RequestHandler, private WorkerCall, private Attempt::Owner {
 public:
   static std::unique_ptr<http::RequestHandler> make(Worker& worker, http::ServerStream& client,
                                                     MonoTime first_byte) {
@@ -45,7 +43,7 @@ private:
   // whether the client's ids are usable.
   Result<void, Refusal> acceptHead(http::RequestHead& head,
                                    const std::optional<router::Target>& target,
-                                   const Result<const Tenant*, Refusal>& tenant,
+                                   const Result<Caller, Refusal>& caller,
                                    const Result<void>& identified);
 
   // Place, wait and forward.
@@ -58,9 +56,8 @@ private:
   bool canAddEvent() const;
   const ResponseRelay* relay() const { return attempt_ ? attempt_->relay() : nullptr; }
   router::Hash hashOfBody() const;
-  gateway::Owner ownerOfResponse() const;
-  void onAttemptNamed(std::string_view id) override;
-  void onAttemptToolMade(std::string_view id) override;
+  void onAttemptNamed(std::string_view id) override { stored_ids_.onNamed(id); }
+  void onAttemptToolMade(std::string_view id) override { stored_ids_.onToolMade(id); }
   void onAttemptRefusesUsage() override;
   void onAttemptBegan() override;
   void onAttemptOutput() override;
@@ -87,11 +84,11 @@ private:
   net::Event grace_;                  // For the endpoint to end its message, after its last event.
   const std::shared_ptr<const ConfigSnapshot> snapshot_;
   CallRecord record_;
+  StoredIds stored_ids_{services_.owners, barrier_, record_};
   Stage stage_ = Stage::New;
   router::Api api_ = router::Api::OtherOpenAi;
   bool has_last_event_ = false;
-  bool stores_ = false; // The endpoint keeps the response under its id.
-  RateLimiter::Permit permit_;
+  Account::Permit permit_;
   std::shared_ptr<ClientRequest> request_; // Null once no further attempt can need it.
   std::optional<BodyReceiver> receiver_;   // Until the body is whole.
   std::unique_ptr<Attempt> attempt_;

@@ -4,6 +4,8 @@
 
 #include "gateway/net/clock.h"
 #include "gateway/request/cors.h"
+#include "gateway/request/estimate.h"
+#include "gateway/request/standing.h"
 #include "journal/format/text.h"
 
 namespace warmgate::gateway {
@@ -127,15 +129,36 @@ journal::CallBegan CallRecord::began() const {
           .arrival_ts_us = arrival_ts_us_,
           .api = api_,
           .model = model_,
-          .key = key_,
+          .key = key(),
           .trace_id = trace_id_,
-          .session = session_};
+          .session = session_,
+          .subject = subject_};
+}
+
+// Reading what is stored, and counting tokens, cost nothing.
+Result<void, Refusal> CallRecord::reserve(const ClientRequest& request) {
+  const std::string_view path = request.head().path();
+  if (!tenant_->hasKey() || request.parsed.api == router::Api::Stored ||
+      path.ends_with("_tokens") || path.ends_with("tokenize")) {
+    return {};
+  }
+  arrival_ts_us_ = net::wallMicros(first_byte_);
+  return estimateOf(request, *route_, journal::dayOf(arrival_ts_us_))
+      .and_then([this](const Estimate& estimate) {
+        return tenant_->account->tryReserve(estimate, phase_began_).map([&] {
+          estimate_ = estimate;
+        });
+      });
 }
 
 void CallRecord::begin(journal::OnSynced on_synced) {
   if (!reservation_) {
-    arrival_ts_us_ = net::wallMicros(first_byte_);
-    reservation_ = services_.journal.append(began(), std::move(on_synced));
+    arrival_ts_us_ = arrival_ts_us_ != 0 ? arrival_ts_us_ : net::wallMicros(first_byte_);
+    journal::CallBegan record = began();
+    if (estimate_) {
+      record.charge = {estimate_->day, estimate_->expected};
+    }
+    reservation_ = services_.journal.append(record, std::move(on_synced));
   }
 }
 
@@ -265,6 +288,7 @@ void CallRecord::respond(int status, http::Headers& headers) {
       headers.add(name, value);
     }
   };
+  addLimitHeaders(*tenant_, headers);
   gateway::allowOrigin(origin_, headers);
   add("x-request-id", ids().client_rid);
   add("x-trace-id", echoes_trace_id_ ? std::string_view(trace_id_) : "");
@@ -332,10 +356,30 @@ void CallRecord::end(const router::Outcome& outcome, journal::OnSynced on_synced
       record.tpot_us = (total - *ttft_).count() / (tokens - 1);
     }
   }
+  settle(record, !outcome.reason || (outcome.reply != nullptr && outcome.reply->has_output));
   services_.journal.append(record, reservation(), std::move(on_synced));
   account(record);
   if (trace_) {
     services_.spans.add(trace_->end(record));
+  }
+}
+
+void CallRecord::settle(journal::CallEnded& record, bool has_answer) {
+  Amount cost = host_ != nullptr ? journal::chargeFor(record.cost, record.estimated_usage,
+                                                      record.upstream_model, host_->settings)
+                                 : Amount();
+  if (estimate_) {
+    // The estimate stands for an answer with no usage, such as that of a background response.
+    const bool is_unknown = cost == Amount() && record.cost.usage.input_tokens.value_or(0) == 0;
+    cost = is_unknown && has_answer ? estimate_->expected : cost;
+    tenant_->account->settle(*estimate_, cost, phase_began_);
+    record.charge = {estimate_->day, cost - estimate_->expected};
+  }
+  if (tenant_->hasKey()) {
+    tenant_->account->counters.addCall(record, cost.usd_nanos);
+  }
+  if (route_ != nullptr) {
+    snapshot_.traitsOf(*route_).counters->addCall(record, cost.usd_nanos);
   }
 }
 
@@ -344,8 +388,7 @@ void CallRecord::account(const journal::CallEnded& record) {
     return;
   }
   services_.expenses.addCall(record, host_->settings);
-  const journal::Usage& usage =
-      record.legs.prefill_usage.input_tokens ? record.legs.prefill_usage : record.cost.usage;
+  const journal::Usage& usage = record.promptUsage();
   if (led_as_ != 0) {
     services_.onWarmerEnded(led_as_, usage);
   }
@@ -359,7 +402,9 @@ void CallRecord::account(const journal::CallEnded& record) {
   held.rid = rid_;
   held.arrival_ts_us = arrival_ts_us_;
   held.model = model_;
-  held.key = key_;
+  held.key = key();
+  held.session = session_;
+  held.subject = subject_;
   held.tariff = journal::tariffsAt(host_->settings)(record.upstream_model);
   held.cached_tokens = implied_miss_ ? 0 : usage.cache_read_tokens;
   // What llama-server would have kept in its other slots, and in memory, cannot be known.

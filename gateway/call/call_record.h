@@ -5,6 +5,7 @@
 #include <string_view>
 
 #include "gateway/http/headers.h"
+#include "gateway/request/client_request.h"
 #include "gateway/runtime/worker.h"
 #include "gateway/tracing/call_trace.h"
 #include "router/protocol/scan/scan.h"
@@ -23,9 +24,10 @@ public:
   const std::string& rid() const { return rid_; }
   // Assigns the call's id. If the client's id is unusable, this fails and ours is used instead.
   Result<void> identify(const http::Headers& headers);
-  void describe(std::string_view api, const Tenant& tenant) {
+  void describe(std::string_view api, Caller caller) {
     api_ = api;
-    key_ = tenant.name();
+    tenant_ = caller.tenant;
+    subject_ = std::move(caller.subject);
   }
   void describe(const router::ScannedBody& scan, std::string_view path);
   void describe(const config::Route& route) { route_ = &route; }
@@ -40,6 +42,8 @@ public:
   // From now on, time counts towards this phase.
   void enter(Phase phase);
   void addMemoryWait(Duration waited);
+  // Charges its key an estimate, which its ending corrects. It fails if the key is over a limit.
+  Result<void, Refusal> reserve(const ClientRequest& request);
   // Writes `call_began`, unless that has been done.
   void begin(journal::OnSynced on_synced = {});
   // Counts the current phase so far as the wait for `call_began` to be synced.
@@ -69,7 +73,7 @@ public:
   // Writes `call_ended`.
   void end(const router::Outcome& outcome, journal::OnSynced on_synced = {});
   void withholdEnding();
-  std::string_view key() const { return key_; }
+  std::string_view key() const { return tenant_->name(); }
   // The host of the last decision that named an endpoint.
   const Host& host() const { return *host_; }
   const Host& decoder() const { return *legs_->decoder; }
@@ -91,6 +95,7 @@ private:
   journal::Reservation reservation() const { return reservation_.value_or(journal::Reservation()); }
   void joinTrace(const http::Headers& headers);
   void write(const router::Hold& hold);
+  void settle(journal::CallEnded& record, bool has_answer);
   void account(const journal::CallEnded& record);
 
   Worker& worker_;
@@ -105,7 +110,9 @@ private:
   bool echoes_trace_id_ = false;
   std::unique_ptr<CallTrace> trace_; // Null unless it is sampled.
   std::string_view api_;
-  std::string_view key_;
+  const Tenant* tenant_ = &Tenant::anonymous();
+  std::string subject_;
+  std::optional<Estimate> estimate_;
   std::string model_;
   std::optional<bool> stream_;
   const config::Route* route_ = nullptr;

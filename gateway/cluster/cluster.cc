@@ -5,6 +5,7 @@
 
 #include <spdlog/spdlog.h>
 
+#include "config/base/wall_time.h"
 #include "gateway/net/clock.h"
 
 namespace warmgate::gateway {
@@ -19,6 +20,7 @@ constexpr Duration kLeaseTime = 1500ms;
 constexpr Duration kOpeningLimit = 2s;
 constexpr Duration kSilenceLimit = 5s;
 constexpr Duration kHistoryLimit = 10s;
+constexpr Duration kSpendRecordInterval = 5s;
 constexpr size_t kBlocksInEntry = 2048;
 
 http::Origin originOf(const ConfigSnapshot& snapshot, const config::Cluster& settings) {
@@ -43,7 +45,7 @@ Cluster::Cluster(net::EventLoop& loop, Services& services, const config::Cluster
       directory_(
           loop, services, channel_, cipher_,
           [this](Message::Question question) { write({.questions = {std::move(question)}}); }),
-      ticker_(loop, [this](short) { tick(); }) {
+      spend_(services.accounts), ticker_(loop, [this](short) { tick(); }) {
   services_.cluster.state = State::Connecting;
 }
 
@@ -52,7 +54,39 @@ void Cluster::start() {
   ticker_.runSoon();
 }
 
+void Cluster::leave(std::function<void()> then) {
+  recordPeersSpend();
+  if (!channel_.isOpen()) {
+    then();
+    return;
+  }
+  on_left_ = std::move(then);
+  beat(true);
+  ticker_.runAfter(kSlowAfter);
+}
+
+void Cluster::beat(bool is_last) {
+  SpendNews news = spend_.compose(net::now(), wallMicros());
+  news.is_leaving = is_last;
+  channel_.writeBeat(encrypted({.spend = std::move(news)}));
+}
+
+bool Cluster::hasBudgets() const {
+  return services_.config.current()->tenants.hasBudgets();
+}
+
+void Cluster::recordPeersSpend() {
+  spend_recorded_at_ = net::now();
+  if (hasBudgets()) {
+    spend_.recordPeers([this](const auto& stated) { services_.journal.append(stated); });
+  }
+}
+
 void Cluster::tick() {
+  if (on_left_) {
+    on_left_();
+    return;
+  }
   ticker_.runAfter(kBeatInterval);
   const MonoTime now = net::now();
   if (!is_opening_) {
@@ -63,8 +97,11 @@ void Cluster::tick() {
              now - echoed_.value_or(opened_at_) > limit) {
     giveUp("it has not answered for " + describeDuration(limit));
   } else if (channel_.isOpen()) {
-    channel_.writeBeat(encrypted({}));
+    beat();
     judge();
+  }
+  if (now - spend_recorded_at_ > kSpendRecordInterval) {
+    recordPeersSpend();
   }
   forgetSilentSince(now - kLeaseTime);
   const bool has_heard_all = echoed_ && *echoed_ - opened_at_ > kSlowAfter;
@@ -77,7 +114,8 @@ void Cluster::onOpened() {
   std::random_device entropy;
   id_ = uint64_t{entropy()} << 32 | entropy();
   services_.router.with(&Router::setSharing, router::Sharing::Events);
-  channel_.writeBeat(encrypted({}));
+  spend_.onOpened(id_, net::now());
+  beat();
 }
 
 void Cluster::giveUp(const std::string& cause) {
@@ -87,6 +125,8 @@ void Cluster::giveUp(const std::string& cause) {
 
 void Cluster::onLost(const std::string& cause) {
   is_opening_ = false;
+  spend_.onLost();
+  recordPeersSpend();
   echoed_.reset();
   services_.cluster.round_trip.reset();
   setState(State::Down, cause);
@@ -100,6 +140,11 @@ void Cluster::judge() {
   if (now - echoed_.value_or(opened_at_) > kSlowAfter) {
     setState(State::Slow, "it takes over " + describeDuration(kSlowAfter) + " to answer");
   } else if (echoed_ && !hears_history_) {
+    // A gateway that is ready must know what has been spent.
+    if (on_started_ && hasBudgets() && !spend_.isCaughtUp(now) &&
+        now - started_at_ < kHistoryLimit) {
+      return;
+    }
     setState(State::Up, "");
   } else if (hears_history_ && (!on_started_ || now - started_at_ > kHistoryLimit)) {
     setState(State::Slow, "this gateway is behind in reading the notices");
@@ -146,6 +191,12 @@ void Cluster::onEntry(std::string_view bytes, bool is_beat, Duration age) {
   const MonoTime now = net::now();
   if (!is_self) {
     heard_at_[message->peer] = now;
+  }
+  if (message->spend) {
+    spend_.hear(message->peer, message->run, *message->spend, now);
+    if (is_self && message->spend->is_leaving) {
+      ticker_.runSoon();
+    }
   }
   if (!is_beat) {
     hears_history_ = age > kLeaseTime;

@@ -24,6 +24,9 @@ public:
   // Publishes the router's pending peer events.
   void flush();
   void share(const Message::WarmerCount& count) { write({.counts = {count}}); }
+  void onHandedOver() { spend_.giveUpLedger(); }
+  // Tells the others of the last spend, and runs `then` once Redis has it or has been given up.
+  void leave(std::function<void()> then);
   OwnerDirectory& directory() { return directory_; }
 
 private:
@@ -35,6 +38,9 @@ private:
 
   void hearCountsAndQuestions(const Message& message);
   void tick();
+  void beat(bool is_last = false);
+  bool hasBudgets() const;
+  void recordPeersSpend();
   void giveUp(const std::string& cause);
   void write(Message message);
   std::string encrypted(Message message);
@@ -48,6 +54,9 @@ private:
   MessageCipher cipher_;
   Channel channel_;
   OwnerDirectory directory_;
+  SpendExchange spend_;
+  MonoTime spend_recorded_at_;
+  std::function<void()> on_left_;
   net::Event ticker_;
   uint64_t id_ = 0;
   std::map<uint64_t, MonoTime> heard_at_;   // When each other peer was last heard.

@@ -1,85 +1,17 @@
 #include "gateway/cluster/message.h"
 
 #include <algorithm>
-#include <bit>
-#include <cstring>
 #include <span>
+
+#include "gateway/cluster/wire.h"
 
 namespace warmgate::gateway {
 namespace {
 
 using router::BlockHash;
-using router::Hash;
 using router::PeerEvent;
 
-static_assert(std::endian::native == std::endian::little);
-
-// Numbers are LEB128 varints.
-class Writer {
-public:
-  void number(uint64_t value) {
-    for (; value >= 0x80; value >>= 7) {
-      bytes_ += static_cast<char>(value | 0x80);
-    }
-    bytes_ += static_cast<char>(value);
-  }
-  void hash(const Hash& value) {
-    bytes_.append(reinterpret_cast<const char*>(&value), sizeof value);
-  }
-  void text(std::string_view value) {
-    number(value.size());
-    bytes_ += value;
-  }
-  std::string take() { return std::move(bytes_); }
-
-private:
-  std::string bytes_;
-};
-
-// After malformed input, every read returns zero and `good` is false.
-class Reader {
-public:
-  explicit Reader(std::string_view bytes) : rest_(bytes) {}
-
-  uint64_t number(uint64_t most = UINT64_MAX) {
-    uint64_t value = 0;
-    for (int shift = 0; shift < 64 && !rest_.empty(); shift += 7) {
-      const auto byte = static_cast<unsigned char>(take(1).front());
-      value |= uint64_t{byte & 0x7fU} << shift;
-      if (byte < 0x80) {
-        return expect(value <= most) ? value : 0;
-      }
-    }
-    expect(false);
-    return 0;
-  }
-  // Reads a count of items. Each takes at least a byte, which bounds the count.
-  size_t count() { return number(rest_.size()); }
-  Hash hash() {
-    Hash value;
-    if (const std::string_view bytes = take(sizeof value); !bytes.empty()) {
-      std::memcpy(&value, bytes.data(), sizeof value);
-    }
-    return value;
-  }
-  std::string_view take(size_t size) {
-    const std::string_view bytes = expect(size <= rest_.size()) ? rest_.substr(0, size) : "";
-    rest_.remove_prefix(bytes.size());
-    return bytes;
-  }
-  bool expect(bool holds) {
-    good_ = good_ && holds;
-    rest_ = good_ ? rest_ : "";
-    return good_;
-  }
-  bool good() const { return good_; }
-
-private:
-  std::string_view rest_;
-  bool good_ = true;
-};
-
-void write(const PeerEvent& event, Writer& out) {
+void write(const PeerEvent& event, WireWriter& out) {
   out.number(static_cast<uint64_t>(event.kind));
   out.number(event.id);
   if (event.kind == PeerEvent::Kind::Ended) {
@@ -105,12 +37,12 @@ void write(const PeerEvent& event, Writer& out) {
 }
 
 // One more than the count, or 0 for none.
-std::optional<int64_t> readTokens(Reader& in) {
+std::optional<int64_t> readTokens(WireReader& in) {
   const auto number = static_cast<int64_t>(in.number(INT64_MAX));
   return number > 0 ? std::optional(number - 1) : std::nullopt;
 }
 
-PeerEvent readEvent(Reader& in) {
+PeerEvent readEvent(WireReader& in) {
   PeerEvent event{.kind = static_cast<PeerEvent::Kind>(
                       in.number(static_cast<uint64_t>(PeerEvent::Kind::Ended))),
                   .id = in.number()};
@@ -138,10 +70,80 @@ PeerEvent readEvent(Reader& in) {
   return event;
 }
 
+void write(const Amount& amount, WireWriter& out) {
+  out.integer(amount.tokens);
+  out.integer(amount.usd_nanos);
+}
+
+Amount readAmount(WireReader& in) {
+  return Amount() + Amount{in.integer(), in.integer()};
+}
+
+void write(const journal::KeySpend& total, WireWriter& out) {
+  out.text(total.key);
+  out.integer(total.as_of_us);
+  total.spend.forEachOpen(0, [&out](const journal::Spend::Window& window) {
+    out.number(static_cast<uint64_t>(window.per) + 1);
+    out.number(window.first_day);
+    write(window.amount, out);
+  });
+  out.number(0);
+}
+
+journal::KeySpend readTotal(WireReader& in) {
+  journal::KeySpend total{.key = in.text(), .as_of_us = in.integer()};
+  while (const uint64_t per = in.number(journal::kPers.size())) {
+    total.spend.add({journal::kPers[per - 1], static_cast<int32_t>(in.number(journal::kLastDay)),
+                     readAmount(in)});
+  }
+  return total;
+}
+
+void write(const SpendNews& news, WireWriter& out) {
+  out.text(news.ledger);
+  out.number(news.serial);
+  out.number(news.is_leaving ? 1 : 0);
+  out.number(news.heard.size());
+  for (const auto& [peer, serial] : news.heard) {
+    out.number(peer);
+    out.number(serial);
+  }
+  out.number(news.own.size());
+  for (const KeyReport& report : news.own) {
+    write(report.total, out);
+    out.number(report.load.in_flight);
+    write(report.load.running.expected, out);
+    write(report.load.running.worst, out);
+    out.integer(report.taken.calls);
+    out.integer(report.taken.tokens);
+  }
+  out.number(news.relayed.size());
+  for (const auto& [ledger, total] : news.relayed) {
+    out.text(ledger);
+    write(total, out);
+  }
+}
+
+SpendNews readSpend(WireReader& in) {
+  SpendNews news{.ledger = in.text(), .serial = in.number(), .is_leaving = in.number(1) == 1};
+  for (size_t left = in.count(); left > 0 && in.good(); --left) {
+    news.heard.insert({in.number(), in.number()});
+  }
+  for (size_t left = in.count(); left > 0 && in.good(); --left) {
+    news.own.push_back({readTotal(in),
+                        {in.number(UINT32_MAX), {readAmount(in), readAmount(in)}},
+                        {in.integer(), in.integer()}});
+  }
+  for (size_t left = in.count(); left > 0 && in.good(); --left) {
+    news.relayed.push_back({in.text(), readTotal(in)});
+  }
+  return news;
+}
+
 } // namespace
 
 std::string Message::encode() const {
-  Writer out;
+  WireWriter out;
   out.number(peer);
   out.text(run);
   out.number(sent_at.time_since_epoch().count());
@@ -163,15 +165,17 @@ std::string Message::encode() const {
       out.hash(id);
     }
   }
+  if (spend) {
+    write(*spend, out);
+  }
   return out.take();
 }
 
 // What follows the known parts is left to later releases.
 std::optional<Message> Message::decode(std::string_view bytes) {
-  Reader in(bytes);
-  Message message{.peer = in.number(),
-                  .run = std::string(in.take(in.count())),
-                  .sent_at = MonoTime(Duration(in.number(INT64_MAX)))};
+  WireReader in(bytes);
+  Message message{
+      .peer = in.number(), .run = in.text(), .sent_at = MonoTime(Duration(in.number(INT64_MAX)))};
   for (size_t left = in.count(); left > 0 && in.good(); --left) {
     message.events.push_back(readEvent(in));
   }
@@ -183,6 +187,9 @@ std::optional<Message> Message::decode(std::string_view bytes) {
     for (size_t ids = in.count(); ids > 0 && in.good(); --ids) {
       question.ids.push_back(in.hash());
     }
+  }
+  if (!in.isAtEnd()) {
+    message.spend = readSpend(in);
   }
   return in.good() ? std::optional(std::move(message)) : std::nullopt;
 }

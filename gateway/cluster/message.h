@@ -6,12 +6,13 @@
 #include <string_view>
 #include <vector>
 
+#include "gateway/cluster/spend_exchange.h"
 #include "gateway/tenant/owner.h"
 #include "router/peer_event.h"
 
 namespace warmgate::gateway {
 
-// One entry of a cluster's streams. It has hashes and numbers, and no text but the run's id.
+// One entry of a cluster's streams. It has hashes, numbers and names, and no text of a prompt.
 struct Message {
   // What a warmer's endpoint reported, for the savings of the calls that waited for it.
   struct WarmerCount {
@@ -35,6 +36,7 @@ struct Message {
   std::vector<router::PeerEvent> events;
   std::vector<WarmerCount> counts;
   std::vector<Question> questions;
+  std::optional<SpendNews> spend; // Only in heartbeats.
 
   std::string encode() const;
   // Absent if it is malformed.

@@ -8,11 +8,11 @@
 namespace warmgate::gateway {
 
 router::Hash ClientRequest::sender(const router::Hasher& hasher) const {
-  return tenant_.hasKey() ? hasher.of(keyName()) : credentialOf(head_, hasher);
+  return !keyName().empty() ? hasher.of(keyName()) : credentialOf(head_, hasher);
 }
 
-std::string_view ClientRequest::encoding() const {
-  const std::string_view name = head_.headers.find("content-encoding").value_or("");
+std::string_view encodingOf(const http::RequestHead& head) {
+  const std::string_view name = head.headers.find("content-encoding").value_or("");
   return http::equalsIgnoringCase(name, "identity") ? "" : name;
 }
 

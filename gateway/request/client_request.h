@@ -7,14 +7,17 @@
 
 namespace warmgate::gateway {
 
+// Its `content-encoding`. Empty if it has none.
+std::string_view encodingOf(const http::RequestHead& head);
+
 // A client's request. Its attempts and a pre-warm share it, and its memory returns when the last of
 // them lets go.
 class ClientRequest final : public std::enable_shared_from_this<ClientRequest> {
 public:
   ClientRequest(http::RequestHead head, std::shared_ptr<const ConfigSnapshot> snapshot,
-                const Tenant& tenant, BufferBudget& budget)
-      : head_(std::move(head)), snapshot_(std::move(snapshot)), tenant_(tenant),
-        lease_(std::in_place, budget, tenant.name(), tenant.settings.priority) {}
+                Caller caller, BufferBudget& budget)
+      : head_(std::move(head)), snapshot_(std::move(snapshot)), caller_(std::move(caller)),
+        lease_(std::in_place, budget, tenant().name(), tenant().settings.priority) {}
   // A request that is stored for pre-warms. It outlasts every snapshot, and the router bounds its
   // memory.
   ClientRequest(http::RequestHead head, std::string_view key_name)
@@ -30,8 +33,11 @@ public:
   const http::RequestHead& head() const { return head_; }
   // Null if it is stored.
   const ConfigSnapshot* snapshot() const { return snapshot_.get(); }
-  const Tenant& tenant() const { return tenant_; }
-  std::string_view keyName() const { return snapshot_ ? tenant_.name() : stored_for_; }
+  const Caller& caller() const { return caller_; }
+  const Tenant& tenant() const { return *caller_.tenant; }
+  std::string_view keyName() const {
+    return snapshot_ ? std::string_view(tenant().name()) : stored_for_;
+  }
   // Identifies the sender, to keep its prompts apart from others': by key, or else by credential.
   router::Hash sender(const router::Hasher& hasher) const;
 
@@ -42,17 +48,17 @@ public:
   std::span<char> freeSpace() { return {buffer_.get() + bodySize(), capacity_ - bodySize()}; }
   // The bytes must fit. They may have been read straight into `freeSpace`.
   void append(std::string_view bytes);
-  // Its `content-encoding`. Empty if it has none.
-  std::string_view encoding() const;
+  std::string_view encoding() const { return encodingOf(head_); }
   // Leaves it empty.
   std::string takeBody() { return std::string(std::exchange(parsed.body, {buffer_.get(), 0})); }
   Result<void, Refusal> scanBody(const router::Hasher& hasher, router::ScanMemo* memo = nullptr);
 
   router::Request parsed{.owner = static_cast<const ClientRequest*>(this)};
-  std::weak_ptr<const void> permit;                     // The call's permit from its rate limiter.
+  std::weak_ptr<const void> permit;                     // The call's permit from its account.
   const config::CredentialScope* credentials = nullptr; // From its route. Null if it is stored.
   std::optional<router::EndpointId> usage_refused_at;
   std::string stored_id;
+  std::string cache_salt; // For engines that take one, as JSON. Empty leaves the body as it is.
 
 private:
   struct Free {
@@ -61,7 +67,7 @@ private:
 
   http::RequestHead head_;
   std::shared_ptr<const ConfigSnapshot> snapshot_;
-  const Tenant& tenant_ = Tenant::anonymous();
+  const Caller caller_;
   std::optional<BufferBudget::Lease> lease_;
   std::string stored_for_;
   std::unique_ptr<char, Free> buffer_;

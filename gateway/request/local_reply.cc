@@ -6,6 +6,7 @@
 
 #include "config/base/json_build.h"
 #include "config/base/text.h"
+#include "gateway/request/standing.h"
 #include "router/protocol/scan/scan.h"
 
 namespace warmgate::gateway {
@@ -147,6 +148,21 @@ bool answerModels(const ConfigSnapshot& snapshot, const Tenant& tenant,
   return true;
 }
 
+bool answerUsage(const Caller& caller, const http::RequestHead& head, http::Headers headers,
+                 http::ServerStream& client) {
+  if (!isRead(head) || head.path() != "/v1/usage" || !caller.tenant->hasKey()) {
+    return false;
+  }
+  JsonWriter json;
+  writeUsage(json, *caller.tenant);
+  if (!caller.subject.empty()) {
+    json.text("subject", caller.subject);
+  }
+  addLimitHeaders(*caller.tenant, headers);
+  sendPage(client, 200, kJson, json.finish() + "\n", std::move(headers));
+  return true;
+}
+
 // Codex tries a WebSocket first, and only this status makes it fall back at once.
 bool answerWebSocket(const http::RequestHead& head, const http::Headers& headers,
                      http::ServerStream& client) {
@@ -193,6 +209,10 @@ void sendError(http::ServerStream& client, const Refusal& refusal, router::Api a
   headers.add("content-type", kJson);
   if (status == 401) {
     headers.add("www-authenticate", "Bearer");
+  } else if (refusal.code == journal::Code::BudgetExhausted) {
+    headers.add("retry-after",
+                std::to_string(std::chrono::ceil<seconds>(refusal.retry_after).count()));
+    headers.add("x-should-retry", "false");
   } else if (status == 429 || status == 503) {
     const seconds wait =
         std::clamp(std::chrono::ceil<seconds>(refusal.retry_after), seconds(1), kMaxRetryAfter);

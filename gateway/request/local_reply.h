@@ -18,6 +18,9 @@ bool answerModels(const ConfigSnapshot& snapshot, const Tenant& tenant,
                   const http::RequestHead& head, const http::Headers& headers,
                   http::ServerStream& client);
 
+// /v1/usage, if there are keys.
+bool answerUsage(const Caller& caller, const http::RequestHead& head, http::Headers headers,
+                 http::ServerStream& client);
 bool answerWebSocket(const http::RequestHead& head, const http::Headers& headers,
                      http::ServerStream& client);
 

@@ -199,6 +199,26 @@ router::Scope scopeOf(const ClientRequest& request, const ConfigSnapshot& snapsh
   return scope;
 }
 
+// A client's own salt is hashed in too, even on a shared route, so that it cannot name another
+// key's cache. The result needs no secret, and so is the same at each gateway and after a restart.
+std::string cacheSaltOf(const ClientRequest& request, const config::Route& route) {
+  const router::Request& parsed = request.parsed;
+  const router::BodyLayout& layout = parsed.scan.layout;
+  const std::string_view members = parsed.body.substr(0, layout.closing_brace);
+  std::string_view own = layout.cache_salt.in(parsed.body);
+  own = own == "null" ? "" : own;
+  if (request.keyName().empty() || parsed.api == router::Api::Stored ||
+      !config::contains(members, "\"") || (route.prewarm.shared_by_keys && own.empty())) {
+    return "";
+  }
+  constexpr size_t kSaltBytes = 16;
+  const config::Sha256 digest = config::sha256(
+      std::string(route.prewarm.shared_by_keys ? "" : request.keyName()).append(" ").append(own));
+  std::string salt(2 * kSaltBytes + 2, '"');
+  config::writeHex(std::as_bytes(std::span(digest).first(kSaltBytes)), &salt[1]);
+  return salt;
+}
+
 Refusal explain(const router::Decision& decision, const ConfigSnapshot& snapshot,
                 const config::Route& route) {
   Refusal refusal{decision.refusal, std::string(info(decision.refusal).meaning),

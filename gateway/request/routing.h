@@ -23,6 +23,8 @@ inline bool namesStoredState(const ClientRequest& request) {
 Result<Destination, Refusal> destinationOf(const ClientRequest& request, const OwnerLookup* stored);
 router::Scope scopeOf(const ClientRequest& request, const ConfigSnapshot& snapshot,
                       const config::Route& route, const router::Hasher& hasher);
+// What keeps its key's prompts apart in an engine's cache. Empty if the body needs no edit.
+std::string cacheSaltOf(const ClientRequest& request, const config::Route& route);
 // The router's refusal, with what else is known of its cause.
 Refusal explain(const router::Decision& decision, const ConfigSnapshot& snapshot,
                 const config::Route& route);

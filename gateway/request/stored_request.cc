@@ -75,7 +75,7 @@ Result<std::vector<router::Pin>> readPinned(const ConfigSnapshot& snapshot,
   std::vector<router::Pin> pins;
   for (const config::Route& route : snapshot.config.routes) {
     for (const config::PinnedFile& file : route.pinned) {
-      auto pin = readPin(file.body, {}, snapshot, hasher);
+      auto pin = readPin(file.body, {}, "", snapshot, hasher);
       if (!pin || pin->route != route.model) {
         return fail(fmt::format("route {}: pinned: {}: {}", config::quote(route.model),
                                 config::printable(file.path.native()),
@@ -101,6 +101,7 @@ void keepPrefix(const ClientRequest& call, const config::Route& route, size_t le
   if (!copy) {
     return;
   }
+  (*copy)->cache_salt = call.cache_salt;
   router::Request& part = (*copy)->parsed;
   part.readPrompt(scopeOf(call, *call.snapshot(), route, services.hasher), services.hasher);
   if (const size_t kept = part.prompt ? original.commonLength(*part.read().fingerprint()) : 0;
@@ -111,7 +112,8 @@ void keepPrefix(const ClientRequest& call, const config::Route& route, size_t le
 }
 
 Result<router::Pin, Refusal> readPin(std::string_view body, router::PrefixHint hint,
-                                     const ConfigSnapshot& snapshot, const router::Hasher& hasher) {
+                                     std::string_view key_name, const ConfigSnapshot& snapshot,
+                                     const router::Hasher& hasher) {
   constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
   body.remove_prefix(body.starts_with(kByteOrderMark) ? kByteOrderMark.size() : 0);
   const Api api = router::guessApi(body, [&config = snapshot.config](std::string_view model) {
@@ -119,7 +121,7 @@ Result<router::Pin, Refusal> readPin(std::string_view body, router::PrefixHint h
     return route != nullptr ? config.endpoints[route->endpoints[0]].profile().provider
                             : std::nullopt;
   });
-  const auto read = scanned(headOfPin(router::dialectOf(api)), "", api, body, hasher);
+  const auto read = scanned(headOfPin(router::dialectOf(api)), key_name, api, body, hasher);
   if (!read) {
     return fail(Refusal{Code::InvalidRequest, read.error().message});
   }
@@ -130,6 +132,7 @@ Result<router::Pin, Refusal> readPin(std::string_view body, router::PrefixHint h
                         fmt::format("no route serves the model \"{}\"", request.scan.model)});
   }
   request.hint = hint;
+  (*read)->cache_salt = cacheSaltOf(**read, *route);
   request.readPrompt(scopeOf(**read, snapshot, *route, hasher), hasher);
   if (const auto cause = whyUseless(request, *route, snapshot)) {
     return fail(Refusal{Code::InvalidRequest, "this body cannot be kept warm: " + *cause});

@@ -13,9 +13,11 @@ namespace warmgate::gateway {
 void keepPrefix(const ClientRequest& call, const config::Route& route, size_t length,
                 Services& services);
 
-// Reads a request body that an operator wants kept warm. Its API is inferred from its members.
+// Reads a request body that an operator wants kept warm. Its API is inferred from its members. With
+// a key's name, it is warmed in that key's part of the cache, and at its cost.
 Result<router::Pin, Refusal> readPin(std::string_view body, router::PrefixHint hint,
-                                     const ConfigSnapshot& snapshot, const router::Hasher& hasher);
+                                     std::string_view key_name, const ConfigSnapshot& snapshot,
+                                     const router::Hasher& hasher);
 // The error names the route, the file and the cause.
 Result<void> checkPinned(const ConfigSnapshot& snapshot);
 // The router must be configured with this snapshot.

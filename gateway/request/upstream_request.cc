@@ -55,6 +55,9 @@ router::Edits editsFor(const ClientRequest& client, const Upstream& upstream,
   edits.folds_system_turns = upstream.settings.folds_system_turns &&
                              std::ranges::count(late_turns, router::MessageLayout::Speaker::System,
                                                 &router::MessageLayout::speaker) > 0;
+  if (rewrite.profile().takes_cache_salt) {
+    edits.cache_salt = client.cache_salt;
+  }
   if (rewrite.mark) {
     edits.mark = {&client.parsed.read(), *rewrite.mark};
   }

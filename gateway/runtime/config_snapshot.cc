@@ -36,6 +36,13 @@ RouteTraits traitsOfRoute(const config::Config& config, const config::Route& rou
     const config::Endpoint& endpoint = config.endpoints[position];
     traits.is_hosted |= endpoint.profile().isHosted();
     traits.has_several_accounts |= endpoint.isThirdParty() && route.allEndpoints().size() > 1;
+    if (std::ranges::none_of(traits.priced_alike, [&](size_t other) {
+          return config.endpoints[other].prices == endpoint.prices &&
+                 config.endpoints[other].metered == endpoint.metered &&
+                 route.modelAt(other) == route.modelAt(position);
+        })) {
+      traits.priced_alike.push_back(position);
+    }
     traits.forwards_credential |=
         traits.credentials.includes(endpoint, config::ApiFamily::OpenAi) ||
         traits.credentials.includes(endpoint, config::ApiFamily::Anthropic);
@@ -45,6 +52,16 @@ RouteTraits traitsOfRoute(const config::Config& config, const config::Route& rou
     return endpoint.isThirdParty() && !endpoint.profile().is_self_hosted;
   });
   return traits;
+}
+
+std::shared_ptr<UsageCounters> countersFor(const config::Route& route,
+                                           const ConfigSnapshot* earlier) {
+  for (size_t i = 0; earlier != nullptr && i < earlier->traits.size(); ++i) {
+    if (earlier->config.routes[i].model == route.model) {
+      return earlier->traits[i].counters;
+    }
+  }
+  return std::make_shared<UsageCounters>();
 }
 
 Result<Collector> collectorFor(const config::Tracing& tracing, const config::Config& config) {
@@ -64,25 +81,33 @@ Result<Collector> collectorFor(const config::Tracing& tracing, const config::Con
 
 } // namespace
 
-Result<std::shared_ptr<const ConfigSnapshot>> ConfigSnapshot::make(config::Config config,
+Result<std::shared_ptr<const ConfigSnapshot>> ConfigSnapshot::make(config::Config settings,
                                                                    const ConfigSnapshot* earlier) {
-  if (const auto guarded = config::checkPortsAreGuarded(config); !guarded) {
+  if (const auto guarded = config::checkPortsAreGuarded(settings); !guarded) {
     return fail(guarded.error());
   }
-  auto snapshot = std::make_shared<ConfigSnapshot>();
-  if (config.tls.cert) {
-    auto tls = TlsContext::make(TlsContext::Role::Server, config.tls);
-    if (!tls) {
-      return fail("tls: " + tls.error());
+  auto snapshot = std::make_shared<ConfigSnapshot>(std::move(settings), earlier);
+  const config::Config& config = snapshot->config;
+  std::shared_ptr<const TlsContext> issuer_tls; // Made only to check its CA.
+  const auto load = [](auto& context, std::string_view setting, TlsContext::Role role,
+                       const config::Tls* files) -> Result<void> {
+    auto made = files != nullptr ? TlsContext::make(role, *files) : nullptr;
+    context = made.value_or(nullptr);
+    return made ? Result<void>() : fail(fmt::format("{}: {}", setting, made.error()));
+  };
+  using enum TlsContext::Role;
+  const auto& cluster = config.cluster;
+  for (const Result<void>& loaded :
+       {load(snapshot->tls, "tls", Server, config.tls.cert ? &config.tls : nullptr),
+        load(snapshot->admin_tls, "admin.tls", Server,
+             config.admin.tls.cert ? &config.admin.tls : nullptr),
+        load(snapshot->cluster_tls, "cluster", Client,
+             cluster && cluster->redis.tls ? &cluster->tls : nullptr),
+        load(issuer_tls, "jwt", Client,
+             config.jwt && config.jwt->tls.ca ? &config.jwt->tls : nullptr)}) {
+    if (!loaded) {
+      return fail(loaded.error());
     }
-    snapshot->tls = std::move(*tls);
-  }
-  if (config.cluster && config.cluster->redis.tls) {
-    auto tls = TlsContext::make(TlsContext::Role::Client, config.cluster->tls);
-    if (!tls) {
-      return fail("cluster: " + tls.error());
-    }
-    snapshot->cluster_tls = std::move(*tls);
   }
   if (config.tracing) {
     auto collector = collectorFor(*config.tracing, config);
@@ -93,10 +118,8 @@ Result<std::shared_ptr<const ConfigSnapshot>> ConfigSnapshot::make(config::Confi
   }
   for (const config::Route& route : config.routes) {
     snapshot->traits.push_back(traitsOfRoute(config, route));
+    snapshot->traits.back().counters = countersFor(route, earlier);
   }
-  snapshot->tenants =
-      Authenticator(config.keys, earlier != nullptr ? earlier->tenants : Authenticator());
-  snapshot->config = std::move(config);
   for (const config::Endpoint& endpoint : snapshot->config.endpoints) {
     auto tls = tlsFor(endpoint, {earlier, snapshot.get()});
     if (!tls) {

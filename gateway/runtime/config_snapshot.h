@@ -15,15 +15,20 @@ struct RouteTraits {
   bool forwards_credential = false;
   bool prefers_provider = false;
   bool has_several_accounts = false; // It has a provider, and another endpoint.
+  std::vector<size_t> priced_alike;  // One endpoint for each way in which its calls may be priced.
+  std::shared_ptr<UsageCounters> counters;
 };
 
 // A config made ready to serve. A call keeps the one that it began with. Only its hosts ever
 // change, when discovery finds others.
 class ConfigSnapshot {
 public:
-  // It takes over TLS contexts and tenants' limiters from `earlier`. The error names the setting at
-  // fault.
-  static Result<std::shared_ptr<const ConfigSnapshot>> make(config::Config config,
+  ConfigSnapshot(config::Config settings, const ConfigSnapshot* earlier)
+      : config(std::move(settings)),
+        tenants(config, earlier != nullptr ? &earlier->tenants : nullptr) {}
+  // It takes over TLS contexts, accounts and counters from `earlier`. The error names the setting
+  // at fault.
+  static Result<std::shared_ptr<const ConfigSnapshot>> make(config::Config settings,
                                                             const ConfigSnapshot* earlier);
 
   const RouteTraits& traitsOf(const config::Route& route) const {
@@ -39,9 +44,10 @@ public:
   // Null if none has this name. A server's name gives its first rank.
   std::shared_ptr<const Host> hostNamed(std::string_view name) const;
 
-  config::Config config;
+  const config::Config config;
   std::shared_ptr<const net::TlsContext> cluster_tls;
   std::shared_ptr<const net::TlsContext> tls;
+  std::shared_ptr<const net::TlsContext> admin_tls;
   std::vector<std::shared_ptr<const net::TlsContext>> endpoint_tls; // Null for plain HTTP.
   std::optional<Collector> collector;
   std::vector<RouteTraits> traits;

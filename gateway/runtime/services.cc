@@ -29,7 +29,7 @@ std::string idIn(std::string_view run, std::string_view separator, uint64_t seri
 Services::Services(const std::shared_ptr<const ConfigSnapshot>& first, journal::Writer& writer,
                    Owners& store, net::EventLoop& timer_loop, SharedRouter::OnEffect on_effect,
                    std::string inherited_seed)
-    : config(first), journal(writer), owners(store),
+    : config(first), journal(writer), owners(store), accounts(*first->tenants.accounts()),
       seed(inherited_seed.empty() ? randomSeed() : std::move(inherited_seed)),
       hasher(first->config.cluster ? "warmgate hashes " + first->config.cluster->secret : seed),
       buffers(first->config.limits.max_buffered), router(timer_loop, std::move(on_effect)),

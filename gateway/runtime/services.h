@@ -50,6 +50,7 @@ struct Services {
   LiveConfig config;
   journal::Writer& journal;
   Owners& owners;
+  Accounts& accounts;     // Each snapshot keeps them alive.
   const std::string seed; // Of the hashes, outside a cluster. Never print it.
   const router::Hasher hasher;
   BufferBudget buffers; // Before the router, which holds bodies.
@@ -66,7 +67,7 @@ struct Services {
   std::atomic<uint64_t> reloads_applied{0};
   std::atomic<uint64_t> reloads_rejected{0};
   std::atomic<bool> last_reload_rejected{false};
-  std::atomic<bool> started{false}; // The endpoints are checked, and the cluster is heard.
+  std::atomic<bool> started{false}; // The endpoints, the cluster and any issuer have been tried.
   std::atomic<bool> draining{false};
 };
 

@@ -18,6 +18,7 @@
 #include "gateway/runtime/worker.h"
 #include "gateway/server/host_registry.h"
 #include "gateway/server/ports.h"
+#include "gateway/tenant/jwt/key_fetcher.h"
 #include "gateway/upstream/prewarm_job.h"
 #include "gateway/upstream/slot_copy_job.h"
 
@@ -45,6 +46,7 @@ class GatewayImpl final : public Gateway {
 public:
   // These two post to the loops, so they must stop before the loops are destroyed.
   ~GatewayImpl() override {
+    reloader_.reset();
     if (owners_) {
       owners_->close();
     }
@@ -61,11 +63,12 @@ public:
     if (auto bound = bind(config, options.takes_over); !bound) {
       return bound;
     }
-    auto writer =
-        journal::Writer::open({.settings = config.journal,
-                               .version = std::string(version()),
-                               .warn = [](std::string_view text) { spdlog::warn("{}", text); },
-                               .takes_over = takeover_.has_value()});
+    auto writer = journal::Writer::open(
+        {.settings = config.journal,
+         .version = std::string(version()),
+         .warn = [](std::string_view text) { spdlog::warn("{}", text); },
+         .takes_over = takeover_.has_value(),
+         .on_inherited = std::bind_front(&Accounts::inherit, snapshot->tenants.accounts())});
     if (!writer) {
       return fail(writer.error());
     }
@@ -90,10 +93,11 @@ public:
       beginAccepting({});
     }
     registry_.emplace(control_, *services_, discovery_, workers_,
-                      [this] { cluster_ ? cluster_->start() : markStarted(); });
-    registry_->apply(snapshot);
-    reloader_.emplace(*services_, std::move(options.load),
-                      [this](const auto& next) { registry_->apply(next); });
+                      [this] { cluster_ ? cluster_->start() : onRoutingReady(); });
+    apply(snapshot);
+    actions_.emplace(control_, *journal_);
+    reloader_.emplace(control_, *services_, *actions_, std::move(options.load),
+                      std::bind_front(&GatewayImpl::apply, this));
     history_.emplace(control_, *services_);
     queries_.emplace(control_, *services_);
     warnIfShortOfDescriptors(config.limits);
@@ -114,7 +118,7 @@ public:
   }
 
   void reload() override {
-    control_.post([this] { std::ignore = reloader_->reload(); });
+    control_.post([this] { reloader_->reload({"SIGHUP"}); });
   }
 
   config::HostPort address() const override { return address_; }
@@ -139,6 +143,19 @@ private:
     });
   }
 
+  void apply(const std::shared_ptr<const ConfigSnapshot>& snapshot) {
+    const config::Config& config = snapshot->config;
+    if (!config.jwt) {
+      key_fetcher_.reset();
+    } else if (!key_fetcher_ || !key_fetcher_->serves(config)) {
+      key_fetcher_.emplace(control_, *config.jwt, config.resolvers, snapshot->tenants.signingKeys(),
+                           [this] { checkStarted(); });
+    }
+    snapshot->tenants.applyLimits();
+    registry_->apply(snapshot);
+    checkStarted();
+  }
+
   void onSignal() {
     if (std::exchange(has_had_signal_, true) || !ports_) {
       finish();
@@ -151,6 +168,9 @@ private:
 
   void onHandedOver() {
     control_.post([this] { handover_.reset(); });
+    if (cluster_) {
+      cluster_->onHandedOver();
+    }
     beginDrain();
     ports_->leave();
     admin_.drain([] {});
@@ -192,7 +212,7 @@ private:
   }
 
   void joinCluster(const config::Cluster& settings) {
-    cluster_.emplace(control_, *services_, settings, [this] { markStarted(); });
+    cluster_.emplace(control_, *services_, settings, [this] { onRoutingReady(); });
     owners_->setDirectory(cluster_->directory());
     services_->share_warmer_usage = [this](router::WarmerId id, const journal::Usage& usage) {
       control_.post(
@@ -202,7 +222,15 @@ private:
     };
   }
 
-  void markStarted() {
+  void onRoutingReady() {
+    is_routing_ready_ = true;
+    checkStarted();
+  }
+
+  void checkStarted() {
+    if (services_->started || !is_routing_ready_ || (key_fetcher_ && !key_fetcher_->hasTried())) {
+      return;
+    }
     if (std::optional<Takeover> takeover = std::exchange(takeover_, {})) {
       outcome_ = takeover->complete(*services_);
       outcome_ ? beginAccepting(std::move(takeover->restarts)) : finish();
@@ -251,7 +279,7 @@ private:
 
   void countQuiet() {
     if (++quiet_ == workers_.size()) {
-      finish();
+      cluster_ ? cluster_->leave([this] { finish(); }) : finish();
     }
   }
 
@@ -263,6 +291,7 @@ private:
       worker.loop().post([&worker] { worker.stop(); });
     }
     handover_.reset();
+    actions_->flush();
     admin_.closeAll();
     control_.stop();
   }
@@ -279,13 +308,16 @@ private:
                          }
                        }};
   std::optional<HostRegistry> registry_;
+  std::optional<KeyFetcher> key_fetcher_;
+  std::optional<ActionLog> actions_;
   std::optional<Reloader> reloader_;
   std::optional<History> history_;
   std::optional<JournalQueries> queries_;
   std::optional<Ports> ports_; // Before the connections that it counts.
   http::Server admin_{control_, [this](http::ServerStream& stream, MonoTime) {
-                        return std::make_unique<AdminHandler>(*services_, *reloader_, discovery_,
-                                                              *history_, *queries_, stream);
+                        return std::make_unique<AdminHandler>(*services_, *actions_, *reloader_,
+                                                              discovery_, *history_, *queries_,
+                                                              stream);
                       }};
   std::optional<Handover> handover_;
   std::optional<Takeover> takeover_; // Until this process has the ports to itself.
@@ -295,6 +327,7 @@ private:
   config::HostPort admin_address_;
   Result<void> outcome_;
   net::Event drain_deadline_{control_, [this](short) { finish(); }};
+  bool is_routing_ready_ = false; // The endpoints are checked, and any cluster is heard.
   bool has_had_signal_ = false;
   bool is_finished_ = false;
   size_t quiet_ = 0;

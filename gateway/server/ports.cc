@@ -59,8 +59,11 @@ void Ports::dealToWorker(net::Fd socket) {
 }
 
 void Ports::adoptAdmin(net::Fd socket) {
-  const config::Limits limits = services_.config.current()->config.limits;
-  if (auto admission = admin_connections_.admit(ConnectionLimiter::forAdmin(), limits)) {
+  const std::shared_ptr<const ConfigSnapshot> snapshot = services_.config.current();
+  if (auto admission =
+          admin_connections_.admit(ConnectionLimiter::forAdmin(), snapshot->config.limits)) {
+    admission->tls = snapshot->admin_tls;
+    admission->peer = net::peerAddress(socket).host;
     admin_server_.adopt(std::move(socket), std::move(*admission));
   }
 }

@@ -7,8 +7,8 @@
 #include <openssl/sha.h>
 #include <spdlog/spdlog.h>
 
+#include "config/base/wall_time.h"
 #include "gateway/net/clock.h"
-#include "journal/format/wall_time.h"
 #include "journal/writer/writer.h"
 
 namespace warmgate::gateway {
@@ -24,7 +24,7 @@ constexpr Duration kRetryInterval = 500ms;
 constexpr Duration kPruneInterval = 1h;
 
 int64_t wallSeconds() {
-  return journal::wallMicros() / 1'000'000;
+  return wallMicros() / 1'000'000;
 }
 
 // Returns a callback to be called twice. The second call tells `done` whether both succeeded.

@@ -1,5 +1,6 @@
 #include "gateway/upstream/prewarm_job.h"
 
+#include "config/base/wall_time.h"
 #include "gateway/net/clock.h"
 #include "gateway/request/client_request.h"
 #include "gateway/request/upstream_request.h"
@@ -35,36 +36,74 @@ void startPrewarm(Worker& worker, const router::effect::StartPrewarm& effect) {
   if (!order) {
     return;
   }
-  worker.adopt(effect.warmer,
-               std::make_unique<PrewarmJob>(worker, effect.endpoint, effect.warmer, *order));
-  if (order->cause == journal::PrewarmCause::Renew &&
-      !worker.snapshot()->tenants.stillAdmits(ClientRequest::of(*order->request).tenant())) {
-    worker.cancelJob(effect.warmer); // Nothing has been sent yet.
-  }
+  auto job = std::make_unique<PrewarmJob>(worker, effect.endpoint, effect.warmer, *order);
+  PrewarmJob& adopted = *job;
+  worker.adopt(effect.warmer, std::move(job));
+  adopted.start(*order);
 }
 
 PrewarmJob::PrewarmJob(Worker& worker, router::EndpointId endpoint, router::WarmerId id,
                        const router::PrewarmOrder& order)
     : worker_(worker), endpoint_(endpoint), id_(id), warm_id_(worker.services().warmIdOf(id)),
       began_(net::now()), worst_usage_(order.worst_usage), cache_ttl_(order.cache_ttl),
-      sync_(worker.loop()) {
+      snapshot_(worker.snapshot()), sync_(worker.loop()) {
   const ClientRequest& sender = ClientRequest::of(*order.request);
   upstream_ = worker.upstream(*worker.host(endpoint, sender.snapshot()));
   decoder_ =
       order.decoder ? worker.upstream(*worker.host(*order.decoder, sender.snapshot())) : nullptr;
   model_ = order.rewrite.model.empty() ? order.request->scan.model : order.rewrite.model;
-  journal::Writer& writer = worker.services().journal;
-  const std::string sender_rid = order.sender != 0 ? worker.services().ridOf(order.sender) : "";
-  const journal::PrewarmBegan record{.warm_id = warm_id_,
-                                     .endpoint = upstream_->settings.name,
-                                     .route = order.route->model,
-                                     .upstream_model = model_,
-                                     .key = sender.keyName(),
-                                     .cause = order.cause,
-                                     .warmer_rid = sender_rid,
-                                     .model = order.request->scan.model};
-  if (const Tenant& tenant = sender.tenant(); tenant.hasKey()) {
-    permit_ = tenant.limiter->chargePrewarm(tenant.settings, sender.permit.lock(), began_);
+}
+
+// A burst's calls have been let in, and its pre-warm only makes them cheaper. Any other is
+// optional.
+std::optional<journal::Code> PrewarmJob::reserve(const router::PrewarmOrder& order) {
+  const ClientRequest& sender = ClientRequest::of(*order.request);
+  if (const config::Route* route = snapshot_->config.findRoute(order.request->scan.model)) {
+    route_counters_ = snapshot_->traitsOf(*route).counters.get();
+  }
+  if (order.cause == journal::PrewarmCause::Renew &&
+      !snapshot_->tenants.stillAdmits(sender.caller())) {
+    return journal::Code::Unauthorized;
+  }
+  if (sender.keyName().empty()) {
+    return std::nullopt;
+  }
+  const std::shared_ptr<Account> account =
+      worker_.services().accounts.findOrAdd(std::string(sender.keyName()));
+  const Amount worst =
+      journal::chargeFor({.cache_ttl = cache_ttl_}, worst_usage_, model_, upstream_->settings);
+  estimate_ = {journal::dayOf(wallMicros()), worst, worst};
+  if (order.cause != journal::PrewarmCause::Burst && order.cause != journal::PrewarmCause::Probe &&
+      !account->canAfford(estimate_)) {
+    return journal::Code::BudgetExhausted;
+  }
+  account_ = account;
+  account_->reserve(estimate_, began_);
+  if (sender.tenant().hasKey()) {
+    permit_ = account_->admitPrewarm(sender.permit.lock(), began_);
+  }
+  return std::nullopt;
+}
+
+void PrewarmJob::start(const router::PrewarmOrder& order) {
+  const std::optional<journal::Code> refusal = reserve(order);
+  journal::Writer& writer = worker_.services().journal;
+  const std::string sender_rid = order.sender != 0 ? worker_.services().ridOf(order.sender) : "";
+  journal::PrewarmBegan record{.warm_id = warm_id_,
+                               .endpoint = upstream_->settings.name,
+                               .route = order.route->model,
+                               .upstream_model = model_,
+                               .key = ClientRequest::of(*order.request).keyName(),
+                               .cause = order.cause,
+                               .warmer_rid = sender_rid,
+                               .model = order.request->scan.model};
+  if (account_) {
+    record.charge = {estimate_.day, estimate_.expected};
+  }
+  if (refusal) {
+    reservation_ = writer.append(record);
+    end({Ending::Refused, journal::SentRefused{*refusal}});
+    return;
   }
   if (!writer.isStrict()) {
     reservation_ = writer.append(record);
@@ -107,6 +146,20 @@ void PrewarmJob::cancel() {
   end({Ending::Abandoned, journal::SentUnknown::Cancelled});
 }
 
+void PrewarmJob::settle(const journal::Cost& cost, journal::PrewarmEnded& record) {
+  const Amount amount =
+      journal::chargeFor(cost, record.estimated_usage, model_, upstream_->settings);
+  if (route_counters_ != nullptr) {
+    route_counters_->addPrewarm(amount.usd_nanos);
+  }
+  if (account_) {
+    account_->settle(estimate_, amount, net::now());
+    account_->counters.addPrewarm(amount.usd_nanos);
+    record.key = account_->name();
+    record.charge = {estimate_.day, amount - estimate_.expected};
+  }
+}
+
 void PrewarmJob::end(router::PrewarmResult result) {
   auto* cost = std::get_if<journal::Cost>(&result.sent);
   const auto* refused = std::get_if<journal::SentRefused>(&result.sent);
@@ -126,6 +179,7 @@ void PrewarmJob::end(router::PrewarmResult result) {
   }
   services.expenses.addPrewarm(cost != nullptr ? *cost : journal::Cost(), record.estimated_usage,
                                model_, upstream_->settings);
+  settle(cost != nullptr ? *cost : journal::Cost(), record);
   services.onWarmerEnded(id_, usage);
   const bool sender_has_cost = services.router.with(&Router::endPrewarm, endpoint_, id_, result);
   if (!sender_has_cost) {

@@ -18,9 +18,13 @@ public:
   PrewarmJob(Worker& worker, router::EndpointId endpoint, router::WarmerId id,
              const router::PrewarmOrder& order);
 
+  void start(const router::PrewarmOrder& order);
   void cancel() override;
 
 private:
+  // Gives the reason if its key should not pay for it.
+  std::optional<journal::Code> reserve(const router::PrewarmOrder& order);
+  void settle(const journal::Cost& cost, journal::PrewarmEnded& record);
   void send(const router::PrewarmOrder& order);
   void end(router::PrewarmResult result);
 
@@ -33,7 +37,11 @@ private:
   const journal::CacheTtl cache_ttl_;
   std::string model_; // As the endpoint knows it.
   journal::Reservation reservation_;
-  RateLimiter::Permit permit_;
+  std::shared_ptr<const ConfigSnapshot> snapshot_;
+  std::shared_ptr<Account> account_; // Null if no key pays for it.
+  UsageCounters* route_counters_ = nullptr;
+  Estimate estimate_;
+  Account::Permit permit_;
   std::shared_ptr<Upstream> upstream_;
   std::shared_ptr<Upstream> decoder_;
   SyncWait sync_;

@@ -6,9 +6,9 @@
 #include <fmt/core.h>
 
 #include "config/base/units.h"
+#include "config/base/wall_time.h"
 #include "journal/codes.h"
 #include "journal/format/text.h"
-#include "journal/format/wall_time.h"
 
 namespace warmgate::journal {
 namespace {

@@ -5,8 +5,8 @@
 
 #include <fmt/core.h>
 
+#include "config/base/wall_time.h"
 #include "journal/format/text.h"
-#include "journal/format/wall_time.h"
 
 namespace warmgate::journal {
 namespace {
@@ -64,6 +64,30 @@ void add(RecordEncoder& json, const CallBegan& call) {
   json.text("key", call.key);
   json.text("trace_id", call.trace_id);
   json.text("session", call.session);
+  json.text("subject", call.subject);
+}
+
+void add(RecordEncoder& json, const Amount& amount) {
+  json.integer("tokens", amount.tokens);
+  if (amount.usd_nanos != 0) {
+    json.integer("usd_nanos", amount.usd_nanos);
+  }
+}
+
+void add(RecordEncoder& json, const std::optional<Charge>& charge) {
+  if (charge) {
+    json.object("charge", [&] {
+      json.integer("day", charge->day);
+      add(json, charge->amount);
+    });
+  }
+}
+
+void add(RecordEncoder& json, const LedgerHead& ledger) {
+  json.text("ledger", ledger.id);
+  if (ledger.spend_records > 0) {
+    json.integer("spend_records", ledger.spend_records);
+  }
 }
 
 void add(RecordEncoder& json, JsonWriter::Name name, const Usage& usage) {
@@ -181,6 +205,7 @@ void add(RecordEncoder& json, const Phases& phases_us) {
 std::string_view encode(const CallBegan& record) {
   RecordEncoder& json = RecordEncoder::begin("call_began");
   add(json, record);
+  add(json, record.charge);
   return json.finish();
 }
 
@@ -242,6 +267,7 @@ std::string_view encode(const CallEnded& record) {
   json.integer("prefill_us", record.legs.prefill_us);
   json.integer("decode_us", record.legs.decode_us);
   add(json, "prefill_usage", record.legs.prefill_usage);
+  add(json, record.charge);
   return json.finish();
 }
 
@@ -300,6 +326,7 @@ std::string_view encode(const PrewarmBegan& record) {
   json.text("cause", name(record.cause));
   json.text("warmer_rid", record.warmer_rid);
   json.text("model", record.model);
+  add(json, record.charge);
   return json.finish();
 }
 
@@ -310,6 +337,8 @@ std::string_view encode(const PrewarmEnded& record) {
   json.integer("took_us", record.took_us);
   addSent(json, record.sent);
   add(json, "estimated_usage", record.estimated_usage.value_or(Usage()));
+  json.text("key", record.key);
+  add(json, record.charge);
   return json.finish();
 }
 
@@ -348,6 +377,55 @@ std::string_view encode(const EndpointChanged& record) {
   return json.finish();
 }
 
+size_t countParts(const SpendStated& record) {
+  return std::max<size_t>((record.keys.size() + kMaxKeysInRecord - 1) / kMaxKeysInRecord, 1);
+}
+
+std::string_view encode(const SpendStated& record, size_t part) {
+  const std::span<const KeySpend> rest = record.keys.subspan(part * kMaxKeysInRecord);
+  RecordEncoder& json = RecordEncoder::begin("spend");
+  json.text("ledger", record.ledger);
+  addFlag(json, "own", record.is_own);
+  json.integer("gateways", record.gateways);
+  const int32_t today = dayOf(wallMicros());
+  json.list("keys", rest.first(std::min(rest.size(), kMaxKeysInRecord)), [&](const KeySpend& each) {
+    json.text("key", each.key);
+    json.integer("as_of_us", record.is_own ? std::nullopt : std::optional(each.as_of_us));
+    json.array("windows", [&] {
+      each.spend.forEachOpen(today, [&json](const Spend::Window& window) {
+        json.item([&] {
+          json.text("per", name(window.per));
+          json.integer("day", window.first_day);
+          add(json, window.amount);
+        });
+      });
+    });
+  });
+  return json.finish();
+}
+
+std::string_view encode(const AdminAction& record) {
+  constexpr size_t kMaxNames = 200;
+  RecordEncoder& json = RecordEncoder::begin("admin_action");
+  json.text("action", record.action);
+  json.text("by", record.by);
+  json.text("address", record.address);
+  json.boolean("accepted", record.accepted);
+  json.text("target", record.target);
+  json.text("role", record.role);
+  json.text("cause", record.cause);
+  if (!record.changed.empty()) {
+    json.texts("changed", record.changed.first(std::min(record.changed.size(), kMaxNames)));
+  }
+  if (record.changed.size() > kMaxNames) {
+    json.integer("more_changed", record.changed.size() - kMaxNames);
+  }
+  if (record.unrecorded > 0) {
+    json.integer("unrecorded", record.unrecorded);
+  }
+  return json.finish();
+}
+
 std::string_view encode(const RunOpened& record) {
   RecordEncoder& json = RecordEncoder::begin("run_opened");
   json.text("version", record.version);
@@ -359,6 +437,7 @@ std::string_view encode(const RunOpened& record) {
   if (record.took_over) {
     json.boolean("took_over", true);
   }
+  add(json, record.ledger);
   return json.finish();
 }
 
@@ -367,6 +446,7 @@ std::string_view encode(const FileOpened& record) {
   json.integer("rows_written", record.rows_written);
   json.integer("rows_dropped", record.rows_dropped);
   add(json, record.open);
+  add(json, record.ledger);
   return json.finish();
 }
 

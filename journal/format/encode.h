@@ -14,6 +14,13 @@ namespace warmgate::journal {
 constexpr size_t kMaxTextBytes = 1024;
 // Further prices go in extra parts of `config_loaded`, so that no line is too long to read.
 constexpr size_t kMaxPricesInRecord = 256;
+constexpr size_t kMaxKeysInRecord = 256;
+
+// What a file's first record says of the ledger.
+struct LedgerHead {
+  std::string_view id;
+  size_t spend_records = 0; // So many follow, and together they have all of it.
+};
 
 // The calls and pre-warms that have begun and not ended. A file's first record counts them, so
 // that a run after a crash knows how far back to read.
@@ -29,6 +36,7 @@ struct RunOpened {
   OpenWork open;
   uint64_t torn_bytes = 0; // Set aside from the end of the run before.
   bool took_over = false;  // The run before has not closed, and its open work goes on.
+  LedgerHead ledger;
 };
 
 // The run's counts so far let it be verified when its earlier files have been removed.
@@ -36,6 +44,7 @@ struct FileOpened {
   uint64_t rows_written = 0;
   uint64_t rows_dropped = 0;
   OpenWork open;
+  LedgerHead ledger;
 };
 
 struct FileRemoved {
@@ -75,6 +84,7 @@ struct HoldCrashed {
 };
 
 size_t countParts(const ConfigLoaded& record);
+size_t countParts(const SpendStated& record);
 
 // A record as a draft: one line of JSON, with its newline, stamped with the present time. It lacks
 // the fields that depend on its place in the journal. The text lasts until this thread's next call.
@@ -89,6 +99,8 @@ std::string_view encode(const PrewarmBegan& record);
 std::string_view encode(const PrewarmEnded& record);
 std::string_view encode(const ConfigLoaded& record, size_t part = 0);
 std::string_view encode(const EndpointChanged& record);
+std::string_view encode(const SpendStated& record, size_t part);
+std::string_view encode(const AdminAction& record);
 std::string_view encode(const RunOpened& record);
 std::string_view encode(const RecordsDropped& record);
 std::string_view encode(const RunClosed& record);

@@ -11,6 +11,7 @@
 
 #include "config/config.h"
 #include "journal/codes.h"
+#include "journal/format/spend.h"
 
 // The records as their writers fill them in. Text is borrowed until `Writer::append` returns.
 // An empty string or optional means unknown, and is left out of the line.
@@ -72,6 +73,8 @@ struct CallBegan {
   std::string_view key;
   std::string_view trace_id;
   std::string_view session;
+  std::string_view subject;     // Of its JWT.
+  std::optional<Charge> charge; // It is written only on `call_began`.
 };
 
 // Whether a held call would have hit the cache if it had been sent at once.
@@ -143,6 +146,12 @@ struct CallEnded {
   std::optional<int64_t> journal_wait_us; // For `call_began` to be synced; part of `wait`.
   std::optional<int64_t> lease_wait_us;   // For the cluster to say who warms; part of `wait`.
   Legs legs;
+  std::optional<Charge> charge;
+
+  // The usage that has its cache hits.
+  const Usage& promptUsage() const {
+    return legs.prefill_usage.input_tokens ? legs.prefill_usage : cost.usage;
+  }
 };
 
 // What holding one call saved. It comes once the call and its warmers have all ended.
@@ -168,6 +177,7 @@ struct PrewarmBegan {
   PrewarmCause cause = PrewarmCause::Burst;
   std::string_view warmer_rid; // The call that sends it, if one does.
   std::string_view model;      // As that call names it.
+  std::optional<Charge> charge;
 };
 
 struct PrewarmEnded {
@@ -176,11 +186,40 @@ struct PrewarmEnded {
   std::optional<int64_t> took_us;
   std::optional<Sent> sent;
   std::optional<Usage> estimated_usage; // If it may have been worked on, and reported none.
+  std::string_view key;
+  std::optional<Charge> charge;
 };
 
 struct ConfigLoaded {
   std::string_view digest;
   std::span<const config::Endpoint> endpoints; // For their prices.
+};
+
+// What one key has spent at one gateway.
+struct KeySpend {
+  std::string key;
+  Spend spend;
+  int64_t as_of_us = 0; // By that gateway's clock. The later of two counts.
+};
+
+// The totals of some keys in one ledger. They replace any that came before.
+struct SpendStated {
+  std::string_view ledger;
+  bool is_own = false;
+  size_t gateways = 1; // In the cluster, this one included.
+  std::span<const KeySpend> keys;
+};
+
+struct AdminAction {
+  std::string_view action;
+  std::string_view by; // A token's name, a signal, or `watch`.
+  std::string_view address;
+  bool accepted = true;
+  std::string_view target;
+  std::string_view role;
+  std::string_view cause; // Why it was not accepted.
+  std::span<const std::string> changed;
+  uint64_t unrecorded = 0; // Refusals since the last that has a record.
 };
 
 struct EndpointChanged {

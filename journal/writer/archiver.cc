@@ -5,8 +5,8 @@
 #include <fcntl.h>
 #include <fmt/core.h>
 
+#include "config/base/wall_time.h"
 #include "journal/format/text.h"
-#include "journal/format/wall_time.h"
 #include "journal/reader/id_filter.h"
 #include "journal/reader/reader.h"
 

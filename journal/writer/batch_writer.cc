@@ -23,17 +23,22 @@ BatchWriter::BatchWriter(const WriterOptions& options, Appender& appender, Unsyn
     : options_(options), appender_(appender), unsynced_(unsynced), note_(note) {}
 
 Result<void> BatchWriter::openRun(const Inheritance& inheritance) {
-  const RunOpened opened{options_.version, name(options_.settings.sync), inheritance.open,
-                         inheritance.torn_bytes, inheritance.running.has_value()};
+  ledger_ = inheritance.ledger;
+  const Ledger::Checkpoint spend = ledger_.checkpoint();
+  const RunOpened opened{
+      options_.version,       name(options_.settings.sync),    inheritance.open,
+      inheritance.torn_bytes, inheritance.running.has_value(), {ledger_.id, spend.records}};
   if (inheritance.running) {
     open_.insert(inheritance.running->begin(), inheritance.running->end());
   }
-  return appender_.beginFile(std::string(encode(opened)) + inheritance.drafts).map([&] {
-    head_bytes_ = appender_.fileBytes();
-    if (inheritance.open.count > 0) {
-      scheduleRotation();
-    }
-  });
+  return appender_.beginFile(std::string(encode(opened)) + inheritance.drafts + spend.drafts)
+      .map([&] {
+        head_bytes_ = appender_.fileBytes();
+        spend_bytes_ = spend.drafts.size();
+        if (inheritance.open.count > 0) {
+          scheduleRotation();
+        }
+      });
 }
 
 void BatchWriter::write(Queue::Batch& batch) {
@@ -76,12 +81,14 @@ void BatchWriter::write(Drafts& drafts) {
 std::pair<size_t, size_t> BatchWriter::fitting(const Drafts& drafts, size_t first) const {
   const bool unlimited = rotation_paused_until_ && monoNow() < *rotation_paused_until_;
   uint64_t file_bytes = appender_.fileBytes();
+  // A large ledger would otherwise fill each file by itself.
+  const uint64_t limit = std::max<uint64_t>(options_.settings.rotate, 4 * spend_bytes_);
   size_t count = 0;
   size_t bytes = 0;
   for (const Entry& entry : std::span(drafts.entries).subspan(first)) {
     const bool is_first_in_file = file_bytes == head_bytes_;
     file_bytes += entry.size + Appender::kMaxLinkBytes;
-    if (file_bytes > options_.settings.rotate && !is_first_in_file && !unlimited) {
+    if (file_bytes > limit && !is_first_in_file && !unlimited) {
       break;
     }
     ++count;
@@ -99,6 +106,11 @@ void BatchWriter::onWritten(Entry& entry, std::string_view draft, int64_t seq) {
     config_.assign(1, std::string(draft));
   } else if (entry.role == Role::MoreConfig) {
     config_.emplace_back(draft);
+  } else if (entry.role == Role::Spend) {
+    ledger_.read(draft);
+  }
+  if (entry.posting) {
+    ledger_.post(*entry.posting);
   }
   if (entry.role == Role::Begins || entry.role == Role::Ends) {
     scheduleRotation();
@@ -120,6 +132,10 @@ void BatchWriter::keepOrDrop(Entry& entry, std::string_view draft) {
 void BatchWriter::drop(Entry& entry) {
   ++lost_;
   ++unrecorded_drops_;
+  if (entry.posting) {
+    has_unstated_charges_ = true;
+    ledger_.post(*entry.posting);
+  }
   if (entry.role == Role::Ends) {
     open_.erase(entry.ticket);
   }
@@ -145,6 +161,9 @@ bool BatchWriter::recordDrops() {
   if (unrecorded_drops_ > 0 && tryWrite(encode(RecordsDropped{unrecorded_drops_}))) {
     recorded_drops_ += std::exchange(unrecorded_drops_, 0);
   }
+  if (has_unstated_charges_ && trouble_.empty() && tryWrite(ledger_.checkpoint().drafts)) {
+    has_unstated_charges_ = false;
+  }
   return trouble_.empty();
 }
 
@@ -157,11 +176,13 @@ void BatchWriter::noteUnrecordedDrops() {
 }
 
 void BatchWriter::rotate() {
-  std::string head(encode(FileOpened{appender_.rowsWritten(), recorded_drops_, openWork()}));
+  const Ledger::Checkpoint spend = ledger_.checkpoint();
+  std::string head(encode(FileOpened{
+      appender_.rowsWritten(), recorded_drops_, openWork(), {ledger_.id, spend.records}}));
   for (const std::string& part : config_) {
     head += repeatOf(part);
   }
-  if (const auto begun = appender_.beginFile(head); !begun) {
+  if (const auto begun = appender_.beginFile(head + spend.drafts); !begun) {
     if (!rotation_paused_until_) {
       options_.warn(begun.error() + "; the journal goes on in its current file");
     }
@@ -169,6 +190,7 @@ void BatchWriter::rotate() {
     return;
   }
   head_bytes_ = appender_.fileBytes();
+  spend_bytes_ = spend.drafts.size();
   rotation_due_ = rotation_paused_until_ = std::nullopt;
 }
 

@@ -31,6 +31,7 @@ public:
   const std::string& trouble() const { return trouble_; }
   // For each ticket, the `seq` of its beginning.
   const std::unordered_map<uint64_t, int64_t>& open() const { return open_; }
+  const Ledger& ledger() const { return ledger_; }
   // Records that the queue accepted, but that were dropped later.
   uint64_t rowsLost() const { return lost_; }
   // When the current file should be closed for its age.
@@ -58,14 +59,17 @@ private:
 
   std::unordered_map<uint64_t, int64_t> open_;
   std::vector<std::string> config_; // Its parts, which every file repeats.
+  Ledger ledger_;
   Drafts backlog_;
   std::string trouble_;
   uint64_t lost_ = 0;
   uint64_t recorded_drops_ = 0;
   uint64_t unrecorded_drops_ = 0;
   bool dropping_ = false;
+  bool has_unstated_charges_ = false; // Their records were dropped.
 
-  uint64_t head_bytes_ = 0; // Of the records that opened the current file.
+  uint64_t head_bytes_ = 0;  // Of the records that opened the current file.
+  uint64_t spend_bytes_ = 0; // The ledger's part of those.
   std::optional<MonoTime> rotation_due_;
   std::optional<MonoTime> rotation_paused_until_; // Since it failed.
 };

@@ -59,9 +59,11 @@ std::string_view takeDraft(std::string_view& drafts) {
   return draft;
 }
 
-bool queueFrame(std::string_view frame, Queue& queue, std::set<uint64_t>& open) {
+bool queueFrame(std::string_view frame, Queue& queue, std::set<uint64_t>& open,
+                const OnInherited& on_inherited) {
   queue.countDrops(config::parseNumber<uint64_t>(config::takeLine(frame)).value_or(0));
   const auto pending = std::make_shared<Pending>();
+  Ledger charged;
   while (!frame.empty()) {
     const std::string_view line = takeDraft(frame);
     const size_t start = line.find('{');
@@ -76,8 +78,14 @@ bool queueFrame(std::string_view frame, Queue& queue, std::set<uint64_t>& open) 
     } else if (static_cast<Role>(role) == Role::Ends) {
       open.erase(*ticket);
     }
-    queue.push(line.substr(start), {static_cast<Role>(role), *ticket, pending->add()}, {});
+    const std::string_view draft = line.substr(start);
+    const std::optional<Posting> posting = Posting::of(Json::parse(draft).value_or(Json()));
+    if (posting) {
+      charged.post(*posting);
+    }
+    queue.push(draft, {static_cast<Role>(role), *ticket, pending->add(), posting}, {});
   }
+  on_inherited(charged);
   return pending->wait();
 }
 
@@ -89,6 +97,8 @@ std::string Bequest::encode() const {
   json.text("prev", link.prev());
   json.integer("last_ticket", static_cast<int64_t>(last_ticket));
   json.texts("runs", runs);
+  json.text("ledger", ledger.id);
+  json.text("spend", Ledger(ledger).checkpoint().drafts);
   json.list("open", open, [&json](const auto& work) {
     json.integer("ticket", static_cast<int64_t>(work.first));
     json.integer("seq", work.second);
@@ -105,6 +115,8 @@ Result<Bequest> Bequest::decode(std::string_view text) {
   }
   bequest.link.seq = static_cast<int64_t>(json["seq"].count().value_or(0));
   std::ranges::copy(json["prev"].text, bequest.link.hash.begin());
+  bequest.ledger.id = json["ledger"].text;
+  bequest.ledger.read(json["spend"].text);
   for (const Json& run : json["runs"].items) {
     bequest.runs.push_back(run.text);
   }
@@ -162,7 +174,7 @@ void receiveRecords(Channel& channel, const Bequest& bequest, Queue& queue,
     if (*frame == kClosed) {
       return;
     }
-    channel.send(queueFrame(*frame, queue, open) ? kSynced : "dropped");
+    channel.send(queueFrame(*frame, queue, open, options.on_inherited) ? kSynced : "dropped");
   }
   const Result<std::string> endings = draftCrashEndings(options.settings.dir, bequest.runs);
   options.warn(fmt::format("the process before this one has died, and {}",

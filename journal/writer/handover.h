@@ -22,6 +22,7 @@ struct Bequest {
   std::map<uint64_t, int64_t> open; // For each ticket, the `seq` of its beginning.
   uint64_t last_ticket = 0;
   std::vector<std::string> runs; // Its own, and any that still send it their records.
+  Ledger ledger;
 
   std::string encode() const;
   static Result<Bequest> decode(std::string_view text);

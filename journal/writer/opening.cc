@@ -24,7 +24,10 @@ Result<void, OpenFailure> Opening::attempt() {
 }
 
 void Opening::inherit(const Bequest& bequest) {
-  inheritance_ = {.link = bequest.link, .open = {bequest.open.size()}, .running = bequest.open};
+  inheritance_ = {.link = bequest.link,
+                  .open = {bequest.open.size()},
+                  .running = bequest.open,
+                  .ledger = bequest.ledger};
   for (const auto& [ticket, seq] : bequest.open) {
     inheritance_.open.since_seq = std::min(seq, inheritance_.open.since_seq.value_or(seq));
   }
@@ -45,6 +48,12 @@ Result<void, OpenFailure> Opening::findEnd() {
   auto end = inheritance_.running ? inheritance_ : recover(folder_->path(), *chain, options_.warn);
   return std::move(end).map([&](Inheritance inheritance) {
     inheritance_ = std::move(inheritance);
+    Ledger& ledger = inheritance_.ledger;
+    ledger.id = ledger.id.empty() ? run_ : ledger.id;
+    options_.on_inherited(ledger);
+    for (const auto& [key, spend] : std::exchange(unwritten_.own, {})) {
+      ledger.own[key].add(spend);
+    }
     appender_.emplace(*folder_, unsynced_, std::move(*chain), inheritance_.link, run_);
   });
 }
@@ -60,6 +69,9 @@ void Opening::putOff(Queue::Batch& batch) {
       if (entry.isVital() && kept.text.size() < options_.queue_bytes) {
         kept.add(draft, std::move(entry));
         continue;
+      }
+      if (entry.posting) {
+        (appender_ ? inheritance_.ledger : unwritten_).post(*entry.posting);
       }
       ++lost_;
       ++backlog_.dropped;

@@ -55,6 +55,7 @@ private:
   std::optional<BatchWriter> batch_writer_;
   bool is_done_ = false;
   Queue::Batch backlog_{.chunks = {Drafts()}};
+  Ledger unwritten_; // The charges of dropped records, until the journal's own ledger is read.
   uint64_t lost_ = 0;
 };
 

@@ -21,9 +21,10 @@ struct Entry {
     Begins, // These three are of the call or pre-warm that has the ticket.
     Within,
     Ends,
-    Corrects, // These three are vital: without them, other records would be misread.
+    Corrects, // These four are vital: without them, other records would be misread.
     Config,
     MoreConfig,
+    Spend,
   };
 
   bool isVital() const { return role >= Role::Corrects; }
@@ -31,6 +32,7 @@ struct Entry {
   Role role = Role::Plain;
   uint64_t ticket = 0;
   OnSynced on_synced;
+  std::optional<Posting> posting;
   size_t size = 0;
 };
 

@@ -164,6 +164,11 @@ Result<void> continueFrom(std::string_view line, const Paths& files, HashChain& 
   if (firstSeqOf(files.back()) > last.seq()) {
     return fail("it is named for a later seq than it holds, so the next file would sort before it");
   }
+  auto ledger = Ledger::recover(files);
+  if (!ledger) {
+    return fail(ledger.error());
+  }
+  inheritance.ledger = std::move(*ledger);
   const fs::path dir = files.back().parent_path();
   inheritance.last_run = last.run();
   inheritance.noted_drops = DropNote::read(dir, last.run(), inheritance.link.seq);

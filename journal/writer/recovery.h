@@ -23,6 +23,7 @@ struct Inheritance {
   std::string drafts; // They follow `run_opened`: unrecorded drops, and the endings of `open`.
   // Set at a hot restart, where the open work goes on: by ticket, the `seq` of each beginning.
   std::optional<std::map<uint64_t, int64_t>> running;
+  Ledger ledger;
 };
 
 // Finds where the chain ends, after setting a torn tail aside. It reads the last file, and after a

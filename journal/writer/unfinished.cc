@@ -16,7 +16,8 @@ void Unfinished::observe(const ParsedRecord& record) {
                            .model = text("model"),
                            .key = text("key"),
                            .trace_id = text("trace_id"),
-                           .session = text("session")};
+                           .session = text("session"),
+                           .subject = text("subject")};
   } else if (kind == "call_ended") {
     calls_.erase(text("rid"));
   } else if (kind == "prewarm_began") {

@@ -22,7 +22,7 @@ public:
 private:
   struct Call {
     CallBegan began(std::string_view rid) const {
-      return {{client_rid, rid}, arrival_ts_us, api, model, key, trace_id, session};
+      return {{client_rid, rid}, arrival_ts_us, api, model, key, trace_id, session, subject};
     }
 
     int64_t seq = 0;
@@ -33,6 +33,7 @@ private:
     std::string key;
     std::string trace_id;
     std::string session;
+    std::string subject;
   };
 
   struct Prewarm {

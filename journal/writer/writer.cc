@@ -67,6 +67,10 @@ std::jthread warnUnlessStoppedSoon(const Warn& warn, std::string_view text) {
   });
 }
 
+std::optional<Posting> postingOf(std::string_view key, const std::optional<Charge>& charge) {
+  return charge ? std::optional(Posting{std::string(key), *charge}) : std::nullopt;
+}
+
 Warn oneAtATime(Warn warn) {
   return [warn = std::move(warn), mutex = std::make_shared<std::mutex>()](std::string_view text) {
     const std::lock_guard lock(*mutex);
@@ -160,6 +164,7 @@ public:
                     last_ticket_,
                     has_earlier_runs_ ? earlier_runs_ : std::vector<std::string>()};
     bequest.runs.push_back(run_);
+    bequest.ledger = opening_.batchWriter().ledger();
     opening_.unlock();
     const bool is_taken = to_new->send(bequest.encode()) && to_new->receive() == kTakenOver;
     if (!is_taken && lockAgain()) {
@@ -187,9 +192,9 @@ public:
     queue_.push(draft, std::move(entry), {.release = reserved});
   }
 
-  Reservation begin(std::string_view draft, OnSynced on_synced) {
+  Reservation begin(std::string_view draft, OnSynced on_synced, std::optional<Posting> posting) {
     const Reservation kept{draft.size() + kEndingMarginBytes, ++last_ticket_};
-    Entry entry{Role::Begins, kept.ticket, std::move(on_synced)};
+    Entry entry{Role::Begins, kept.ticket, std::move(on_synced), std::move(posting)};
     return queue_.push(draft, std::move(entry), {.reserve = kept.bytes}) ? kept : Reservation();
   }
 
@@ -404,11 +409,11 @@ Writer::Writer(std::unique_ptr<Impl> impl) : impl_(std::move(impl)) {}
 Writer::~Writer() = default;
 
 Reservation Writer::append(const CallBegan& record, OnSynced on_synced) {
-  return impl_->begin(encode(record), std::move(on_synced));
+  return impl_->begin(encode(record), std::move(on_synced), postingOf(record.key, record.charge));
 }
 
 Reservation Writer::append(const PrewarmBegan& record, OnSynced on_synced) {
-  return impl_->begin(encode(record), std::move(on_synced));
+  return impl_->begin(encode(record), std::move(on_synced), postingOf(record.key, record.charge));
 }
 
 void Writer::append(const PrefixHeld& record, Reservation of_call) {
@@ -420,12 +425,16 @@ void Writer::append(const AttemptFailed& record, Reservation of_call) {
 }
 
 void Writer::append(const CallEnded& record, Reservation reservation, OnSynced on_synced) {
-  impl_->push(encode(record), {Role::Ends, reservation.ticket, std::move(on_synced)},
+  impl_->push(encode(record),
+              {Role::Ends, reservation.ticket, std::move(on_synced),
+               postingOf(record.began.key, record.charge)},
               reservation.bytes);
 }
 
 void Writer::append(const PrewarmEnded& record, Reservation reservation) {
-  impl_->push(encode(record), {Role::Ends, reservation.ticket}, reservation.bytes);
+  impl_->push(encode(record),
+              {Role::Ends, reservation.ticket, {}, postingOf(record.key, record.charge)},
+              reservation.bytes);
 }
 
 void Writer::append(const Saving& record) {
@@ -444,6 +453,16 @@ void Writer::append(const ConfigLoaded& record) {
 }
 
 void Writer::append(const EndpointChanged& record) {
+  impl_->push(encode(record), {});
+}
+
+void Writer::append(const SpendStated& record) {
+  for (size_t part = 0; part < countParts(record); ++part) {
+    impl_->push(encode(record, part), {Role::Spend});
+  }
+}
+
+void Writer::append(const AdminAction& record) {
   impl_->push(encode(record), {});
 }
 

@@ -10,6 +10,7 @@
 #include "config/base/result.h"
 #include "config/base/units.h"
 #include "journal/format/records.h"
+#include "journal/writer/ledger.h"
 
 namespace warmgate::journal {
 
@@ -41,6 +42,7 @@ struct WriterOptions {
   // `open` or from the writer's own threads, one call at a time.
   Warn warn;
   bool takes_over = false; // If so, records wait in the queue until `Writer::takeOver`.
+  OnInherited on_inherited = [](const Ledger&) {}; // On any thread.
 };
 
 struct WriterStats {
@@ -77,6 +79,8 @@ public:
   void append(const EndingWithheld& record);
   void append(const ConfigLoaded& record);
   void append(const EndpointChanged& record);
+  void append(const SpendStated& record);
+  void append(const AdminAction& record);
 
   // Blocks until all that was appended has been offered to the disk. Not for an event loop.
   void flush();

@@ -5,6 +5,9 @@
 namespace warmgate::router {
 
 void FairQueue::push(Call& call) {
+  if (const auto last = std::exchange(last_unqueued_, std::nullopt)) {
+    finishes_.insert(*last);
+  }
   const auto [flow, is_new] = flows_.try_emplace(call.qos.key);
   flow->second.turn = is_new ? ++turns_ : flow->second.turn;
   flow->second.calls.emplace(call.id, &call);
@@ -20,9 +23,36 @@ void FairQueue::erase(const Call& call) {
   }
 }
 
-void FairQueue::endTurn(const Call& call) {
+double FairQueue::startOf(const Call& call) const {
+  const auto finish = finishes_.find(call.qos.key);
+  return finish != finishes_.end() ? std::max(finish->second, virtual_time_) : virtual_time_;
+}
+
+void FairQueue::endTurn(const Call& call, double work) {
+  if (flows_.empty()) {
+    finishes_.clear();
+    virtual_time_ = 0;
+    last_unqueued_ = {call.qos.key, work / call.qos.weight};
+    return;
+  }
   if (const auto flow = flows_.find(call.qos.key); flow != flows_.end()) {
     flow->second.turn = ++turns_;
+  }
+  // A call may go out of turn, as from the gate, and must not cancel the others' debts then.
+  double earliest = startOf(call);
+  for (const auto& [key, flow] : flows_) {
+    if (flow.head().qos.priority >= call.qos.priority) {
+      earliest = std::min(earliest, startOf(flow.head()));
+    }
+  }
+  addWork(call, work);
+  virtual_time_ = earliest;
+}
+
+void FairQueue::addWork(const Call& call, double work) {
+  if (!flows_.empty()) {
+    const double finish = startOf(call) + work / call.qos.weight;
+    finishes_[call.qos.key] = finish;
   }
 }
 
@@ -35,7 +65,7 @@ Call* FairQueue::next(MonoTime now) const {
   for (const auto& [key, flow] : flows_) {
     const Call& head = flow.head();
     const bool is_due = head.qos.priority == highest || 2 * timeQueued(head, now) >= head.maxWait();
-    if (is_due && (first == nullptr || flow.turn < first->turn)) {
+    if (is_due && (first == nullptr || rankOf(flow) < rankOf(*first))) {
       first = &flow;
     }
   }
@@ -43,13 +73,13 @@ Call* FairQueue::next(MonoTime now) const {
 }
 
 std::vector<Call*> FairQueue::front(MonoTime now, size_t most) const {
-  std::vector<std::pair<std::tuple<bool, int, size_t, uint64_t>, Call*>> ranked;
+  std::vector<std::pair<std::tuple<bool, int, size_t, std::pair<double, uint64_t>>, Call*>> ranked;
   const Call* first = next(now);
   for (const auto& [key, flow] : flows_) {
     size_t round = 0;
     for (auto at = flow.calls.begin(); at != flow.calls.end() && round < most; ++at, ++round) {
       Call* call = at->second;
-      ranked.push_back({{call != first, -call->qos.priority, round, flow.turn}, call});
+      ranked.push_back({{call != first, -call->qos.priority, round, rankOf(flow)}, call});
     }
   }
   std::ranges::sort(ranked, {}, [](const auto& entry) { return entry.first; });

@@ -108,9 +108,11 @@ void Admission::send(Endpoint& endpoint, Call& call) {
   call.become<stage::Sent>();
   attempt.sent_at = clock_.now;
   attempt.limiter_round = (attempt.lane ? attempt.lane->limiter : endpoint.limiter).round();
+  // What a pre-warm computed for it is its work too.
+  const auto work = static_cast<double>(endpoint.rates.tokensIn(attempt.share.bytes));
   if (attempt.lane) {
     ++attempt.lane->running;
-    attempt.lane->parked.endTurn(call);
+    attempt.lane->parked.endTurn(call, work);
   }
   decision.action = Decision::Action::Send;
   ++decision.generation;
@@ -124,7 +126,7 @@ void Admission::send(Endpoint& endpoint, Call& call) {
     ++decoder.running;
   }
   endpoint.tracker.onSent(call);
-  endpoint.queue.endTurn(call);
+  endpoint.queue.endTurn(call, work);
   endpoint.load.onSent(attempt.share, call.size - std::min(call.size, attempt.warmed_to),
                        attempt.shows_prefill);
   endpoint.gate.onCallSent(call);

@@ -77,6 +77,12 @@ void Completion::onAttemptEnded(Endpoint& endpoint, Call& call, const Outcome& o
     journal::Usage& usage = reply.emplace(*outcome.reply).cost.usage;
     call.decision.implied_miss = countHits(endpoint, call, usage);
     usage.cache_read_tokens = call.decision.implied_miss ? 0 : usage.cache_read_tokens;
+    const auto output =
+        static_cast<double>(usage.output_tokens.value_or(endpoint.rates.outputTokensOf(*reply)));
+    endpoint.queue.addWork(call, output);
+    if (call.attempt.lane) {
+      call.attempt.lane->parked.addWork(call, output);
+    }
     endpoint.rates.learn(*reply, call.is_plain_text ? call.size : 0);
   }
   // An unstreamed call shows its prefill only by its end.

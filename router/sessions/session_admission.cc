@@ -170,7 +170,7 @@ bool SessionAdmission::tryResume(Call& call, std::span<const EndpointId> among) 
   if (best == nullptr && is_worth_waiting) {
     return false;
   }
-  paused_.at(lineOf(call)).calls.endTurn(call);
+  paused_.at(lineOf(call)).calls.endTurn(call, static_cast<double>(call.size));
   unpause(call);
   if (best == nullptr) {
     scheduler_.place(call); // In an outage it needs a fallback, or the true reason for its wait.

@@ -282,6 +282,33 @@ TEST(Load, ReadsAFleetsSettings) {
   expectProblem(with("", "", "pinned: [absent.json]"), "absent.json");
 }
 
+TEST(Load, KeysAreCheckedAgainstEachOtherAndAgainstPrices) {
+  const std::string hash = "sha256: " + std::string(64, 'A');
+  const auto keys = [](const std::string& list) { return with("keys: [" + list + "]"); };
+  expectProblem(keys("{name: a}"), "needs one of sha256, key_file and key_env");
+  expectProblem(keys("{name: a, sha256: wg-123}"), "64 hex digits");
+  expectProblem(keys("{name: a, key_env: HOSTED_KEY, " + hash + "}"), "keep one");
+  expectProblem(
+      keys("{name: a, " + hash + "}, {name: b, key_env: HOSTED_KEY, previous: {" + hash + "}}"),
+      "the same as that of");
+  expectProblem(keys("{name: a, " + hash + ", expires: 30d}"), "not a date");
+  expectProblem(keys("{name: a, " + hash + ", budget: {usd: 1, tokens: 1, per: day}}"),
+                "either usd or tokens");
+  expectProblem(with("jwt: {issuer: 'http://id.example', audience: a}\nkeys: [{name: a}]"),
+                "must be https");
+
+  const auto priced = [&hash](const std::string& models) {
+    return "endpoints: [{name: e, url: 'http://e', prices: {'claude-*': {input: 1, output: 1}}}]\n"
+           "routes: [{model: fast, upstream_model: claude-haiku, endpoints: [e]}, {model: '*', "
+           "endpoints: [e]}]\n"
+           "keys: [{name: a, budget: {usd: 1, per: day}, " +
+           hash + models + "}]";
+  };
+  EXPECT_EQ(problemsOf(priced(", models: [fast, 'claude-opus-*']")), Lines());
+  expectProblem(priced(""), R"(has no price for "*")");
+  expectProblem(priced(", models: [gpt]"), R"(has no price for "gpt")");
+}
+
 TEST(Load, BoundsItsWork) {
   std::string bomb = "x-0: &n0 [a, a]\n";
   std::string chain = "x-0: &n0 a\n";
@@ -293,13 +320,13 @@ TEST(Load, BoundsItsWork) {
     chain += head + " [" + alias + "]\n";
     many += "y" + head + " 1\n";
   }
-  expectProblem(bomb, "more than 100000 values");
+  expectProblem(bomb, "more than 2000000 values");
   expectProblem(chain, "more than 32 levels");
   expectProblem(std::string(5000, '['), "more than 32 levels");
   expectProblem("x-a: &a [*a]", "inside the anchor");
   expectProblem("x-a: &a {<<: *a}", "inside the anchor");
   expectProblem("x-a: " + std::string(5000, 'a'), "longer than 4096");
-  expectProblem(with("#" + std::string(kMiB, ' ')), "larger than 1 MiB");
+  EXPECT_EQ(readSource("/dev/zero").error(), "the file is larger than 32 MiB");
   EXPECT_EQ(problemsOf(many).size(), 101);
   EXPECT_EQ(problemsOf(many).back(), "c.yaml: stopped after 100 problems");
 }

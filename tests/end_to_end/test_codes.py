@@ -208,6 +208,12 @@ def rate_limited(scene):
     return gateway.send(short(), headers=as_key("a"))
 
 
+@produces(ENDINGS)
+def budget_exhausted(scene):
+    gateway = scene.start(**keyed(a={"budget": {"tokens": 1, "per": "day"}}))
+    return gateway.send(short(), headers=as_key("a"))
+
+
 def queue_behind_another(scene, route):
     gateway = scene.start(endpoint=ONE_PERMIT, route=route)
     scene.occupy()

@@ -13,8 +13,8 @@
 #include <sys/inotify.h>
 #include <unistd.h>
 
+#include "config/base/wall_time.h"
 #include "journal/audit/verify/verify.h"
-#include "journal/format/wall_time.h"
 #include "journal/reader/parsed_record.h"
 #include "journal/reader/reader.h"
 #include "journal/writer/writer.h"

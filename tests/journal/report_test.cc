@@ -1,6 +1,7 @@
 // Sums and tables.
 #include <random>
 
+#include "journal/audit/csv.h"
 #include "journal/audit/export/export.h"
 #include "journal/audit/report/report.h"
 #include "journal/reader/id_filter.h"
@@ -41,7 +42,7 @@ std::string held(std::string_view rid, const std::string& more) {
 
 class ReportTest : public JournalFixture {
 protected:
-  Report report(const std::vector<std::string>& records, const ReportOptions& options = {}) {
+  Report report(const std::vector<std::string>& records, const Selection& options = {}) {
     forge(dir_, records);
     return must(makeReport({dir_}, options));
   }
@@ -125,10 +126,11 @@ TEST_F(ReportTest, APeriodTakesItsStartAndNotItsEnd) {
                                              "'waits_us':{{'engine_busy':{0}}}",
                                              arrival)));
   }
-  Report found = report(records, {{100, 200}, "key"});
+  Report found = report(records, {{100, 200}, {"key"}});
   EXPECT_EQ(found.total.calls, 2);
   EXPECT_EQ(found.total.waits["engine_busy"].total_us, 299);
-  EXPECT_THAT(found.groups, testing::ElementsAre(testing::Key("k100"), testing::Key("k199")));
+  EXPECT_THAT(found.groups, testing::ElementsAre(testing::Key(GroupName{"k100"}),
+                                                 testing::Key(GroupName{"k199"})));
 }
 
 TEST_F(ReportTest, ClientsCannotMakeGroupsWithoutBound) {
@@ -136,9 +138,9 @@ TEST_F(ReportTest, ClientsCannotMakeGroupsWithoutBound) {
   for (size_t i = 0; i < kMaxGroups + 5; ++i) {
     records.push_back(ended("r", fmt::format(R"('model':'\u001b{}')", i)));
   }
-  Report found = report(records, {.by = "model"});
+  Report found = report(records, {.by = {"model"}});
   EXPECT_EQ(found.groups.size(), kMaxGroups + 1);
-  EXPECT_EQ(found.groups["(other)"].calls, 5);
+  EXPECT_EQ(found.groups[{"(other)"}].calls, 5);
   EXPECT_THAT(describe(found) + toJson(found), testing::Not(HasSubstr("\x1b")));
 }
 
@@ -148,12 +150,12 @@ TEST_F(ReportTest, RefusedModelsCannotCrowdOutServedOnes) {
     records.push_back(ended("r", fmt::format("'model':'{}','terminal':'refused'", i)));
   }
   records.push_back(ended("r", "'model':'real'"));
-  EXPECT_TRUE(report(records, {.by = "model"}).groups.contains("real"));
+  EXPECT_TRUE(report(records, {.by = {"model"}}).groups.contains({"real"}));
 }
 
 TEST_F(ReportTest, ALongNameCannotPassForALineOfTheReport) {
   const std::string model = std::string(92, 'x') + " net saving     999 tokens";
-  const Report found = report({ended("r", "'model':'" + model + "'")}, {.by = "model"});
+  const Report found = report({ended("r", "'model':'" + model + "'")}, {.by = {"model"}});
   EXPECT_THAT(describe(found), testing::Not(HasSubstr("\n  net saving")));
 }
 

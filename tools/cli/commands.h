@@ -9,6 +9,7 @@ namespace warmgate::cli {
 void addCheck(Command app);
 void addDemo(Command app);
 void addJournal(Command app);
+void addKey(Command app);
 void addPreflight(Command app);
 void addReload(Command app);
 void addRestart(Command app);

@@ -7,6 +7,7 @@
 #include <fmt/core.h>
 
 #include "config/base/text.h"
+#include "config/values.h"
 #include "config/version.h"
 
 namespace warmgate::cli {
@@ -133,6 +134,10 @@ Flag Command::addMany(const std::string& flag, const std::string& value_name,
   return Flag(app_->add_option_function<Texts>(flag, take, help)
                   ->type_name(value_name)
                   ->allow_extra_args(takes_several_words));
+}
+
+Result<config::PemFile> parsePemFile(std::string_view path) {
+  return config::pemFileFrom(".")(path).map_error(&config::BadSecret::cause);
 }
 
 Result<std::string> verbatim(std::string_view text) {

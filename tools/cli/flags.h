@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "config/base/result.h"
+#include "config/config.h"
 
 namespace CLI { // NOLINT(readability-identifier-naming)
 class App;
@@ -114,6 +115,7 @@ private:
 
 // Takes any text as it is.
 Result<std::string> verbatim(std::string_view text);
+Result<config::PemFile> parsePemFile(std::string_view path);
 // Takes one of `choices`, in any case.
 std::function<Result<std::string>(std::string_view)>
 choiceOf(std::vector<std::string_view> choices);

@@ -11,6 +11,7 @@
 
 #include <fmt/format.h>
 
+#include "config/base/wall_time.h"
 #include "config/values.h"
 #include "journal/audit/export/export.h"
 #include "journal/audit/export/tables.h"
@@ -20,7 +21,6 @@
 #include "journal/audit/show/tail.h"
 #include "journal/audit/verify/verify.h"
 #include "journal/format/text.h"
-#include "journal/format/wall_time.h"
 #include "journal/reader/id_filter.h"
 #include "tools/cli/commands.h"
 
@@ -47,7 +47,8 @@ struct JournalOptions {
   bool follows = false; // The default, which may be asked for.
   bool stops = false;
   // report
-  journal::ReportOptions report;
+  journal::Selection report;
+  bool csv = false;
   // export
   std::string format;
   std::string table;
@@ -208,6 +209,9 @@ int reportOnJournals(const JournalOptions& options) {
   if (period.until_us && period.since_us >= period.until_us) {
     return failWith("--since must be earlier than --until", kExitUsage);
   }
+  if (options.csv && options.json) {
+    return failWith("give either --csv or --json", kExitUsage);
+  }
   const auto report = journal::checkDistinct(options.paths()).and_then([&] {
     return journal::makeReport(options.paths(), options.report);
   });
@@ -215,7 +219,7 @@ int reportOnJournals(const JournalOptions& options) {
     return failWith(report.error());
   }
   warnOf(report->flaws);
-  return print(options.json ? toJson(*report) : describe(*report));
+  return print(options.json ? toJson(*report) : options.csv ? toCsv(*report) : describe(*report));
 }
 
 int exportJournals(const JournalOptions& options) {
@@ -319,16 +323,28 @@ void addTailFlags(Command tail, JournalOptions& options) {
   }
 }
 
-void addReportFlags(Command report, journal::ReportOptions& options) {
-  const auto moment = [now_us = journal::wallMicros()](std::string_view text) {
-    return journal::parseMoment(text, now_us);
+void addSelectionFlags(Command report, journal::Selection& options) {
+  const auto moment = [now_us = wallMicros()](std::string_view text) {
+    return parseMoment(text, now_us);
   };
   report.value("--since", "TIME", options.period.since_us, moment,
                "From this moment, in UTC: 2026-03, 2026-03-01T12:00, or 30d ago as 30d");
   report.value("--until", "TIME", options.period.until_us, moment,
                "Up to this moment, which is not included");
-  report.value("--by", "WHAT", options.by, choiceOf({"key", "model", "endpoint"}),
-               "Also report on each key, model or endpoint");
+  const auto new_facet = [&options](std::string_view text) {
+    return choiceOf({journal::kFacets.begin(), journal::kFacets.end()})(text).and_then(
+        [&options](std::string facet) -> Result<std::string> {
+          return std::ranges::count(options.by, facet) == 0 ? Result<std::string>(facet)
+                                                            : fail("it is given twice");
+        });
+  };
+  report.values("--by", "WHAT", options.by, new_facet,
+                fmt::format("Also report on each of these; may be repeated: {}",
+                            fmt::join(journal::kFacets, ", ")));
+  for (const std::string facet : {"key", "model", "endpoint", "session", "subject"}) {
+    report.values("--" + facet, "GLOB", options.only[facet], verbatim,
+                  "Only calls whose " + facet + " matches; may be repeated");
+  }
 }
 
 void addExportFlags(Command command, JournalOptions& options) {
@@ -356,9 +372,10 @@ void addJournal(Command app) {
   addTailFlags(
       addReader(journal, "tail", "Follow the records", " --terminal failed", given, tailJournals),
       *given);
-  addReportFlags(addReader(journal, "report", "Sum up outcomes, waits, costs and savings",
-                           " --since 30d --by key", given, reportOnJournals),
-                 given->report);
+  const Command report = addReader(journal, "report", "Sum up outcomes, waits, costs and savings",
+                                   " --since 30d --by key", given, reportOnJournals);
+  addSelectionFlags(report, given->report);
+  report.toggle("--csv", given->csv, "Print a line of tokens and cost for each group, as CSV");
   addExportFlags(addReader(journal, "export", "Write tables as SQLite or CSV",
                            " --format sqlite --out calls.db", given, exportJournals),
                  *given);

@@ -8,7 +8,7 @@ namespace warmgate::cli {
 namespace {
 
 void addCommands(Command app) {
-  for (const auto add : {addServe, addDemo, addCheck, addReload, addRestart, addPreflight,
+  for (const auto add : {addServe, addDemo, addCheck, addReload, addRestart, addKey, addPreflight,
                          addJournal, addSim, addTrial, addShellHelp}) {
     add(app);
   }

@@ -75,12 +75,13 @@ int runServe(const ServeOptions& options) {
   for (const std::string& warning : config::warnings(*config)) {
     spdlog::warn("{}", warning);
   }
-  auto snapshot = gateway::prepareSnapshot(*config);
+  auto snapshot = gateway::prepareSnapshot(std::move(*config));
   if (!snapshot) {
     fmt::print(stderr, "{}\n", snapshot.error());
     return kExitUsage;
   }
   const std::string_view scheme = (*snapshot)->tls ? "https" : "http";
+  const std::string_view admin_scheme = (*snapshot)->admin_tls ? "https" : "http";
   tuneProcess();
   const auto opened =
       gateway::Gateway::open(std::move(*snapshot), {[&options] { return load(options); },
@@ -93,7 +94,7 @@ int runServe(const ServeOptions& options) {
   gateway::Gateway& gateway = **opened;
   const auto ran = runUntilSignalled(gateway, OnHangup::Reload, [&] {
     spdlog::info("listening on {}://{}", scheme, gateway.address().text());
-    spdlog::info("admin on http://{}", gateway.adminAddress().text());
+    spdlog::info("admin on {}://{}", admin_scheme, gateway.adminAddress().text());
   });
   if (!ran) {
     spdlog::error("{}", ran.error());

@@ -213,7 +213,7 @@ void addCallerFlags(Command command, trial::Caller& caller) {
                 "Call [completions] or chat");
   command.value("--api-key-env", "NAME", caller.api_key, secretIn,
                 "The variable that holds the key");
-  command.value("--ca", "FILE", caller.tls.ca, config::pemFileFrom("."),
+  command.value("--ca", "FILE", caller.tls.ca, parsePemFile,
                 "Whom to trust for https [the system's]");
   command.value("--timeout", "TIME", caller.timeout, config::parsePositiveDuration,
                 "The longest that a call may take [10m]");

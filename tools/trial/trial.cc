@@ -3,7 +3,7 @@
 #include <fmt/core.h>
 #include <sys/resource.h>
 
-#include "journal/format/wall_time.h"
+#include "config/base/wall_time.h"
 #include "tools/trial/evidence/folder.h"
 #include "tools/trial/evidence/manifest.h"
 #include "tools/trial/evidence/network.h"
@@ -36,7 +36,7 @@ public:
         ticker_(session.loop(), [this, &progress](short) { tick(progress); }) {}
 
   Result<Summary> run() {
-    const int64_t began_us = journal::wallMicros();
+    const int64_t began_us = wallMicros();
     keep(recorder_.recordState("before"));
     keep(recorder_.recordMetrics("before"));
     const Interfaces network = recordNetwork("network-before.json");
@@ -110,8 +110,8 @@ private:
 
   Json manifest(int64_t began_us) const {
     return jsonObject({{"trial_id", summary_.trial_id},
-                       {"began_at", journal::isoTime(began_us)},
-                       {"ended_at", journal::isoTime(journal::wallMicros())},
+                       {"began_at", isoTime(began_us)},
+                       {"ended_at", isoTime(wallMicros())},
                        {"tool", toolJson()},
                        {"gateways", recorder_.gateways()},
                        {"engines", recorder_.engines()},

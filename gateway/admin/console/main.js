@@ -8,6 +8,7 @@ import { count, counted } from "./format.js";
 import { showPrefixes } from "./prefixes.js";
 import { showReport, showReportTrouble } from "./report.js";
 import { showSearch, watchSearch } from "./search.js";
+import { showTeams } from "./teams.js";
 
 const INTERVAL_MS = 2000;
 const PATIENCE_MS = 5000;
@@ -54,8 +55,8 @@ function showWarnings({ endpoints, journal, last_reload_rejected }) {
 
 async function refreshLoad() {
   try {
-    const [load, history, prefixes] = await Promise.all(
-      ["v1/load", "v1/history", "v1/prefixes"].map((path) =>
+    const [load, history, prefixes, keys] = await Promise.all(
+      ["v1/load", "v1/history", "v1/prefixes", "v1/keys"].map((path) =>
         ask(path, { patienceMs: PATIENCE_MS }),
       ),
     );
@@ -63,6 +64,7 @@ async function refreshLoad() {
     showTotals(load);
     showWarnings(load);
     showEndpoints(load, prefixes);
+    showTeams(keys);
     showPrefixes(prefixes);
     showCharts(history, load);
     byId("main").classList.remove("stale");

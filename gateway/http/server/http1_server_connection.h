@@ -42,6 +42,7 @@ private:
   void sendEnd() override;
   void abort() override;
   bool congested() const override;
+  std::string_view peer() const override { return admission_.peer; }
   bool endsByClosing() const override { return parser_.isHttp10(); }
   void pauseReceiving() override;
   void resumeReceiving() override;

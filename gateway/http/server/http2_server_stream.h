@@ -38,6 +38,7 @@ private:
   void sendEnd() override;
   void abort() override;
   bool congested() const override;
+  std::string_view peer() const override { return connection_.admission_.peer; }
   void pauseReceiving() override;
   void resumeReceiving() override;
 

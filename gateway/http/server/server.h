@@ -30,6 +30,7 @@ struct Admission {
   std::shared_ptr<const net::TlsContext> tls; // Null for plain HTTP.
   std::optional<ProtocolError> refusal;       // If set, its request gets this and it is closed.
   std::shared_ptr<const void> permit;         // Kept for as long as it is open.
+  std::string peer;                           // Its address, where the handlers need that.
 };
 
 // A client's connection as its server sees it, whatever the HTTP version.

@@ -32,6 +32,9 @@ public:
   // Whether a response of no declared length ends just as one that is aborted does.
   virtual bool endsByClosing() const { return false; }
 
+  // As its `Admission` has it.
+  virtual std::string_view peer() const { return {}; }
+
   // While paused, the body is left unread; a client that leaves is still noticed.
   virtual void pauseReceiving() = 0;
   virtual void resumeReceiving() = 0;

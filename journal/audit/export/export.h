@@ -18,7 +18,4 @@ struct Exported {
 Result<Exported> exportSqlite(const Paths& dirs, const std::filesystem::path& out);
 Result<Exported> exportCsv(const Paths& dirs, Table table, const std::filesystem::path& out);
 
-// A quoted CSV cell that neither a spreadsheet nor a terminal will act on.
-std::string csvText(std::string_view text);
-
 } // namespace warmgate::journal

@@ -1,8 +1,7 @@
-#include <algorithm>
-
 #include <fmt/core.h>
 
 #include "config/base/units.h"
+#include "journal/audit/csv.h"
 #include "journal/audit/export/export.h"
 #include "journal/format/file.h"
 #include "journal/format/text.h"
@@ -12,14 +11,6 @@ namespace {
 
 constexpr size_t kBlockBytes = 256 * kKiB;
 constexpr int64_t kMillion = 1'000'000;
-
-// Spreadsheets look past spaces and quotes, and East Asian ones know the full-width signs too.
-bool startsFormula(std::string_view text) {
-  constexpr std::array<std::string_view, 8> kSigns{"=",      "+",      "-",      "@",
-                                                   "\uFF1D", "\uFF0B", "\uFF0D", "\uFF20"};
-  text.remove_prefix(std::min(text.find_first_not_of(" \""), text.size()));
-  return std::ranges::any_of(kSigns, [text](auto sign) { return text.starts_with(sign); });
-}
 
 std::string csvCell(const Cell& cell) {
   if (const auto* text = std::get_if<std::string_view>(&cell.value)) {
@@ -41,19 +32,6 @@ void appendLine(std::string& csv, const Row& row, Format format) {
 }
 
 } // namespace
-
-std::string csvText(std::string_view text) {
-  const std::string safe = printable(text, Backslashes::Kept);
-  std::string cell = "\"";
-  for (size_t at = 0; at < safe.size(); ++at) {
-    // Where the list separator is a semicolon, a spreadsheet starts a cell after each.
-    if ((at == 0 || safe[at - 1] == ';') && startsFormula(std::string_view(safe).substr(at))) {
-      cell += '\'';
-    }
-    cell.append(safe[at] == '"' ? 2 : 1, safe[at]);
-  }
-  return cell + '"';
-}
 
 Result<Exported> exportCsv(const Paths& dirs, Table table, const std::filesystem::path& out) {
   Exported exported;

@@ -1,9 +1,13 @@
 #include "journal/audit/export/tables.h"
 
 #include <algorithm>
+#include <cmath>
 #include <map>
+#include <memory>
 
+#include "config/base/wall_time.h"
 #include "journal/audit/counting.h"
+#include "journal/audit/report/price_list.h"
 #include "journal/format/chain.h"
 #include "journal/format/drop_note.h"
 
@@ -34,6 +38,20 @@ Cell seconds(std::string_view column, std::optional<int64_t> micros) {
   return integer(column, micros, Cell::Type::Seconds);
 }
 
+// What a row has beyond its records. The row borrows from it.
+struct Derived {
+  Derived() = default;
+  Derived(std::optional<int64_t> began_us, std::optional<Micros> price)
+      : time(isoTime(began_us.value_or(-1))) {
+    if (price) {
+      usd_micros = std::llround(std::min<Micros>(*price, 1e18));
+    }
+  }
+
+  std::string time;
+  std::optional<int64_t> usd_micros;
+};
+
 // For a column that has its field's name.
 Cell textOf(const ParsedRecord& record, std::string_view name) {
   return text(name, record[name].text());
@@ -61,7 +79,8 @@ std::optional<int64_t> waited(Field waits_us, bool at_gate) {
 }
 
 // From a `call_ended`, or the `call_began` of a call that has none.
-Row requestRow(std::string_view dir, const ParsedRecord& call, bool ending_withheld) {
+Row requestRow(std::string_view dir, const ParsedRecord& call, bool ending_withheld,
+               const Derived& derived) {
   Row row{integer("schema_version", call["v"].integer()),
           textOf(call, "client_rid"),
           textOf(call, "rid"),
@@ -105,7 +124,8 @@ Row requestRow(std::string_view dir, const ParsedRecord& call, bool ending_withh
              {integer("estimated_prompt_tokens", estimate["input_tokens"].integer()),
               integer("estimated_tokens_out", estimate["output_tokens"].integer()),
               integer("estimated_cache_hit_tokens", estimate["cache_read_tokens"].integer()),
-              textOf(call, "session")});
+              textOf(call, "session"), textOf(call, "subject"), text("arrival_time", derived.time),
+              integer("estimated_usd_micros", derived.usd_micros)});
   return row;
 }
 
@@ -130,7 +150,7 @@ Row waitRow(const ParsedRecord& record, std::string_view reason, Field waited_us
 
 // Any of the three records may be empty.
 Row prewarmRow(std::string_view warm_id, const ParsedRecord& began, const ParsedRecord& ended,
-               const ParsedRecord& cost) {
+               const ParsedRecord& cost, const Derived& derived) {
   const Field sent = cost["sent"];
   Row row{text("warm_id", warm_id),
           seconds("began_ts", began["ts_us"].integer()),
@@ -147,15 +167,17 @@ Row prewarmRow(std::string_view warm_id, const ParsedRecord& began, const Parsed
           integer("status", sent["refused"]["status"].integer()),
           text("cost_unknown", sent["unknown"].text())};
   addCost(row, sent["usage"], sent["billed_usd_micros"]);
+  row.insert(row.end(), {text("began_time", derived.time),
+                         integer("estimated_usd_micros", derived.usd_micros)});
   return row;
 }
 
-Row eventRow(std::string_view dir, const ParsedRecord& record) {
-  return {text("journal", dir),         integerOf(record, "seq"),
-          text("run_id", record.run()), seconds("ts", record["ts_us"].integer()),
-          textOf(record, "kind"),       textOf(record, "client_rid"),
-          textOf(record, "rid"),        textOf(record, "warm_id"),
-          text("record", record.line())};
+Row eventRow(std::string_view dir, const ParsedRecord& record, std::string_view time) {
+  return {text("journal", dir),          integerOf(record, "seq"),
+          text("run_id", record.run()),  seconds("ts", record["ts_us"].integer()),
+          textOf(record, "kind"),        textOf(record, "client_rid"),
+          textOf(record, "rid"),         textOf(record, "warm_id"),
+          text("record", record.line()), text("time", time)};
 }
 
 Row metaRow(std::string_view dir, const RunCounts& run) {
@@ -193,6 +215,12 @@ private:
     ParsedRecord began;
     ParsedRecord ended;
     ParsedRecord cost;
+    std::shared_ptr<const PriceList> prices;
+  };
+
+  struct Call {
+    std::string began; // Its line.
+    std::shared_ptr<const PriceList> prices;
   };
 
   // An `ending_withheld` follows the ending that it corrects, so these are found in a first pass.
@@ -214,11 +242,14 @@ private:
   }
 
   bool add(const ParsedRecord& record) {
-    emit(Table::Events, eventRow(dir_, record));
+    emit(Table::Events, eventRow(dir_, record, isoTime(record.timestamp())));
     countInRun(record);
     const std::string_view kind = record.kind();
     if (kind == "call_began") {
-      open_calls_.emplace(record["rid"].text(), record.line());
+      open_calls_.emplace(record["rid"].text(), Call{std::string(record.line()), prices_});
+    } else if (kind == "config_loaded") {
+      prices_ = record["part"] ? prices_ : std::make_shared<PriceList>();
+      prices_->add(record);
     } else if (kind == "call_ended") {
       endCall(record);
     } else if (kind == "prefix_held") {
@@ -261,8 +292,12 @@ private:
 
   void endCall(const ParsedRecord& record) {
     const std::string rid(record["rid"].text());
-    open_calls_.erase(rid);
-    emit(Table::Requests, requestRow(dir_, record, withheld_.contains(rid)));
+    const auto began = open_calls_.extract(rid);
+    const PriceList& prices = began ? *began.mapped().prices : *prices_;
+    emit(Table::Requests,
+         requestRow(dir_, record, withheld_.contains(rid),
+                    {record["arrival_ts_us"].integer(),
+                     prices.priceOf(record.root(), record["estimated_usage"], record)}));
     record["waits_us"].forEach([&](std::string_view reason, Field waited_us) {
       if (reason != "prefix_held") {
         emit(Table::Waits, waitRow(record, reason, waited_us));
@@ -273,6 +308,7 @@ private:
   void addToPrewarm(const ParsedRecord& record) {
     const auto found = prewarms_.try_emplace(std::string(record["warm_id"].text())).first;
     Prewarm& prewarm = found->second;
+    prewarm.prices = prewarm.prices ? prewarm.prices : prices_;
     if (record.kind() != "prefix_held") {
       (record.kind() == "prewarm_began" ? prewarm.began : prewarm.ended) = record;
     }
@@ -280,19 +316,28 @@ private:
       prewarm.cost = record;
     }
     if (prewarm.ended["kind"] && prewarm.cost["kind"]) {
-      emit(Table::Prewarms, prewarmRow(found->first, prewarm.began, prewarm.ended, prewarm.cost));
+      emitPrewarm(found->first, prewarm);
       prewarms_.erase(found);
     }
   }
 
+  void emitPrewarm(std::string_view id, const Prewarm& prewarm) {
+    const auto& [began, ended, cost, prices] = prewarm;
+    emit(Table::Prewarms,
+         prewarmRow(id, began, ended, cost,
+                    {began["ts_us"].integer(),
+                     prices->priceOf(cost["sent"], ended["estimated_usage"], began)}));
+  }
+
   void finish() {
     ParsedRecord began;
-    for (const auto& [rid, line] : open_calls_) {
-      std::ignore = began.parse(line);
-      emit(Table::Requests, requestRow(dir_, began, false));
+    for (const auto& [rid, call] : open_calls_) {
+      std::ignore = began.parse(call.began);
+      emit(Table::Requests,
+           requestRow(dir_, began, false, {began["arrival_ts_us"].integer(), std::nullopt}));
     }
     for (const auto& [id, prewarm] : prewarms_) {
-      emit(Table::Prewarms, prewarmRow(id, prewarm.began, prewarm.ended, prewarm.cost));
+      emitPrewarm(id, prewarm);
     }
     if (!runs_.empty()) {
       addTo(runs_.back().rows_dropped, DropNote::read(dir_, runs_.back().id, next_seq_));
@@ -306,7 +351,8 @@ private:
   const RowVisitor& visit_;
   Result<void> outcome_;
   ById<bool> withheld_;
-  std::map<std::string, std::string> open_calls_; // The line of each beginning, by `rid`.
+  std::shared_ptr<PriceList> prices_ = std::make_shared<PriceList>();
+  std::map<std::string, Call> open_calls_; // By `rid`.
   std::map<std::string, Prewarm> prewarms_;
   std::vector<RunCounts> runs_;
   int64_t next_seq_ = 0;
@@ -318,13 +364,13 @@ Row columnsOf(Table table) {
   static const ParsedRecord none;
   switch (table) {
   case Table::Requests:
-    return requestRow("", none, false);
+    return requestRow("", none, false, {});
   case Table::Waits:
     return waitRow(none, "", {});
   case Table::Prewarms:
-    return prewarmRow("", none, none, none);
+    return prewarmRow("", none, none, none, {});
   case Table::Events:
-    return eventRow("", none);
+    return eventRow("", none, "");
   case Table::Meta:
     break;
   }

@@ -20,6 +20,12 @@ public:
   void add(const ParsedRecord& config_loaded);
   // It borrows the list.
   Tariffs at(std::string_view endpoint) const;
+  // `where` is the record that names the endpoint and the model.
+  std::optional<Micros> priceOf(Field cost, Field estimated_usage,
+                                const ParsedRecord& where) const {
+    return journal::priceOf(costIn(cost), usageIn(estimated_usage), where["upstream_model"].text(),
+                            at(where["endpoint"].text()));
+  }
 
 private:
   ById<config::ByModel<Tariff>> by_endpoint_;

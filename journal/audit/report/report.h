@@ -1,27 +1,21 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <string>
 #include <string_view>
 
 #include "config/base/json_writer.h"
-#include "journal/audit/report/period.h"
+#include "journal/audit/report/grouping.h"
 #include "journal/audit/report/tally.h"
 #include "journal/reader/reader.h"
 
 namespace warmgate::journal {
 
-constexpr size_t kMaxGroups = 1000;
-
-struct ReportOptions {
-  Period period;  // Of a call's arrival, and of a pre-warm's start.
-  std::string by; // "key", "model", "endpoint", or empty for no groups.
-};
-
 struct Report {
-  ReportOptions options;
+  Selection selection;
   Tally total;
-  ByWord<Tally> groups; // Those that lack the field are under "".
+  std::map<GroupName, Tally> groups;
 
   // Reasons why the sums may be incomplete or wrong.
   int64_t calls_without_ending = 0;
@@ -32,11 +26,13 @@ struct Report {
 };
 
 // Adds up the journals as they stand; it does not verify them.
-Result<Report> makeReport(const Paths& dirs, const ReportOptions& options);
+Result<Report> makeReport(const Paths& dirs, const Selection& selection);
 
 // Lines for people, or one line of JSON.
 std::string describe(const Report& report);
 std::string toJson(const Report& report);
+// One line for each group, with its tokens and its cost.
+std::string toCsv(const Report& report);
 void write(JsonWriter& json, const Tally& tally);
 
 } // namespace warmgate::journal

@@ -15,8 +15,11 @@ void ReportBuilder::add(const ParsedRecord& record) {
     continuePrewarm(record, {});
   } else if (kind == "attempt_failed") {
     addFailedAttempt(record);
-  } else if (kind == "saving" && arrivedInPeriod(record)) {
-    forEach(groupOf(record), [&record](Tally& tally) { tally.addSaving(record); });
+  } else if (kind == "saving") {
+    if (auto group = selection_.groupOf(record)) {
+      forEach(tallyOf(std::move(*group), record),
+              [&record](Tally& tally) { tally.addSaving(record); });
+    }
   } else if (kind == "endpoint_changed" && record["restarted"].isTrue()) {
     hits_.onRestart(record["endpoint"].text());
   } else if (kind == "prewarm_began") {
@@ -26,9 +29,9 @@ void ReportBuilder::add(const ParsedRecord& record) {
   } else if (kind == "config_loaded") {
     prices_ = record["part"] ? prices_ : std::make_shared<PriceList>();
     prices_->add(record);
-  } else if (kind == "records_dropped" && period_.contains(record.timestamp())) {
+  } else if (kind == "records_dropped" && selection_.period.contains(record.timestamp())) {
     addTo(report_.records_dropped, amountOf(record["count"]));
-  } else if (kind == "ending_withheld" && period_.contains(record.timestamp())) {
+  } else if (kind == "ending_withheld" && selection_.period.contains(record.timestamp())) {
     ++report_.endings_withheld;
   }
 }
@@ -42,14 +45,12 @@ void ReportBuilder::finish() {
   }
 }
 
-Tally* ReportBuilder::groupOf(const ParsedRecord& record) {
-  const std::string& by = report_.options.by;
-  const Field field = by == "model" && !record[by] ? record["upstream_model"] : record[by];
+Tally* ReportBuilder::tallyOf(GroupName group, const ParsedRecord& record) {
   // Clients can make up model names, which must not crowd out the models that were served.
-  const bool may_be_made_up =
-      by == "model" && record["terminal"] && record["terminal"].text() != name(Terminal::Ok);
+  const bool may_be_made_up = std::ranges::count(selection_.by, "model") > 0 &&
+                              record["terminal"] && record["terminal"].text() != name(Terminal::Ok);
   const size_t most = may_be_made_up ? kMaxGroups / 2 : kMaxGroups;
-  return by.empty() ? nullptr : &slotOf(report_.groups, field.text(), most);
+  return group.empty() ? nullptr : &groupIn(report_.groups, selection_, std::move(group), most);
 }
 
 template <typename Update>
@@ -60,13 +61,16 @@ void ReportBuilder::forEach(Tally* group, Update update) {
   }
 }
 
-bool ReportBuilder::arrivedInPeriod(const ParsedRecord& record) const {
-  return period_.contains(record["arrival_ts_us"].integer().value_or(record.timestamp()));
-}
-
 void ReportBuilder::beginCall(const ParsedRecord& record) {
   if (calls_.size() < kMaxFollowed) {
-    calls_.emplace(record["rid"].text(), Call{arrivedInPeriod(record), prices_});
+    calls_.emplace(record["rid"].text(), Call{selection_.groupOf(record).has_value(), prices_});
+  }
+  if (selection_.needsSenders()) {
+    recent_senders_.put(std::string(record["rid"].text()), {std::string(record["session"].text()),
+                                                            std::string(record["subject"].text())});
+    if (recent_senders_.size() > kMaxFollowed) {
+      recent_senders_.dropOldest();
+    }
   }
 }
 
@@ -83,14 +87,15 @@ void ReportBuilder::endCall(const ParsedRecord& record) {
   const auto found = calls_.find(record["rid"].text());
   const Call call =
       found != calls_.end() ? std::move(calls_.extract(found).mapped()) : Call{.prices = prices_};
-  if (!arrivedInPeriod(record)) {
+  std::optional<GroupName> chosen = selection_.groupOf(record);
+  if (!chosen) {
     hits_.add(record, {});
     return;
   }
   const Expense expense(costIn(record.root()), usageIn(record["estimated_usage"]),
                         record["upstream_model"].text(),
                         call.prices->at(record["endpoint"].text()));
-  Tally* const group = groupOf(record);
+  Tally* const group = tallyOf(std::move(*chosen), record);
   forEach(group, [&](Tally& tally) {
     tally.addCall(record, expense);
     tally.call_spending.unknown += call.unknown_attempts;
@@ -103,9 +108,11 @@ void ReportBuilder::beginPrewarm(const ParsedRecord& record) {
   if (prewarms_.size() >= kMaxFollowed) {
     return;
   }
-  Prewarm prewarm{.counts = period_.contains(record.timestamp())};
-  if (prewarm.counts) {
-    prewarm.group = groupOf(record);
+  std::optional<GroupName> chosen =
+      selection_.groupOf(record, recent_senders_.find(std::string(record["warmer_rid"].text())));
+  Prewarm prewarm{.counts = chosen.has_value()};
+  if (chosen) {
+    prewarm.group = tallyOf(std::move(*chosen), record);
     prewarm.prices = prices_;
     prewarm.endpoint = record["endpoint"].text();
     prewarm.model = record["upstream_model"].text();
@@ -129,10 +136,11 @@ void ReportBuilder::continuePrewarm(const ParsedRecord& record, Field ending) {
   Prewarm& prewarm = found->second;
   if (const Field sent = record["sent"]) {
     prewarm.cost = costIn(sent);
-    // A pre-warm that broke off may have been billed. These two refusals come before any work.
+    // A pre-warm that broke off may have been billed. These refusals come before any work.
     const std::string_view refusal = sent["refused"]["code"].text();
     prewarm.was_turned_away =
-        refusal == name(Code::UpstreamRejected) || refusal == name(Code::JournalUnavailable);
+        refusal == name(Code::UpstreamRejected) || refusal == name(Code::JournalUnavailable) ||
+        refusal == name(Code::BudgetExhausted) || refusal == name(Code::Unauthorized);
   }
   if (ending) {
     prewarm.ended = true;
@@ -155,9 +163,9 @@ void ReportBuilder::addCostOf(const Prewarm& prewarm) {
   }
 }
 
-Result<Report> makeReport(const Paths& dirs, const ReportOptions& options) {
-  Report report{options};
-  const Period& period = options.period;
+Result<Report> makeReport(const Paths& dirs, const Selection& selection) {
+  Report report{selection};
+  const Period& period = selection.period;
   for (const std::filesystem::path& dir : dirs) {
     const auto files = journalFiles(dir);
     if (!files) {

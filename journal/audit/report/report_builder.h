@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "config/base/lru_map.h"
 #include "journal/audit/report/hit_counter.h"
 #include "journal/audit/report/report.h"
 
@@ -12,7 +13,7 @@ namespace warmgate::journal {
 // Adds one journal's records to a report.
 class ReportBuilder {
 public:
-  explicit ReportBuilder(Report& report) : report_(report), period_(report.options.period) {}
+  explicit ReportBuilder(Report& report) : report_(report), selection_(report.selection) {}
 
   void add(const ParsedRecord& record);
   // Counts what has not ended.
@@ -37,10 +38,9 @@ private:
     std::optional<Usage> estimated_usage;
   };
 
-  Tally* groupOf(const ParsedRecord& record);
+  Tally* tallyOf(GroupName group, const ParsedRecord& record);
   template <typename Update>
   void forEach(Tally* group, Update update);
-  bool arrivedInPeriod(const ParsedRecord& record) const;
   void beginCall(const ParsedRecord& record);
   void addFailedAttempt(const ParsedRecord& record);
   void endCall(const ParsedRecord& record);
@@ -49,10 +49,11 @@ private:
   void addCostOf(const Prewarm& prewarm);
 
   Report& report_;
-  const Period period_;
+  const Selection& selection_;
   std::shared_ptr<PriceList> prices_ = std::make_shared<PriceList>();
   ById<Call> calls_;
   ById<Prewarm> prewarms_;
+  LruMap<std::string, Sender> recent_senders_; // A renewal comes after its sender has ended.
   HitCounter hits_;
 };
 

@@ -4,10 +4,11 @@
 
 #include <fmt/format.h>
 
+#include "config/base/wall_time.h"
+#include "journal/audit/csv.h"
 #include "journal/audit/report/report.h"
 #include "journal/audit/wording.h"
 #include "journal/format/text.h"
-#include "journal/format/wall_time.h"
 
 namespace warmgate::journal {
 namespace {
@@ -28,6 +29,11 @@ std::optional<int64_t> billedOf(const Spending& spending) {
 std::optional<int64_t> netSaving(const Tally& tally) {
   return rounded(tally.saved_estimate - tally.prewarm_spending.estimate,
                  tally.priced_savings + tally.prewarm_spending.estimated);
+}
+
+std::optional<int64_t> totalCost(const Tally& tally) {
+  return rounded(tally.call_spending.estimate + tally.prewarm_spending.estimate,
+                 tally.call_spending.estimated + tally.prewarm_spending.estimated);
 }
 
 int64_t netSavedTokens(const Tally& tally) {
@@ -161,7 +167,9 @@ std::string describe(const Tally& tally) {
          line("pre-warms", std::to_string(tally.prewarms) +
                                phrase(": {}", listed(tally.prewarm_endings)) +
                                phrase("; causes: {}", listed(tally.prewarm_causes))) +
-         describeSpending("warming", tally.prewarm_spending) + describeSavings(tally);
+         describeSpending("warming", tally.prewarm_spending) +
+         line("total cost", phrase("{} estimated", dollars(totalCost(tally)))) +
+         describeSavings(tally);
 }
 
 void write(JsonWriter& json, std::string_view name, const ByWord<int64_t>& counts) {
@@ -240,6 +248,7 @@ void write(JsonWriter& json, const Tally& tally) {
     write(json, "ended", tally.prewarm_endings);
     write(json, tally.prewarm_spending);
   });
+  json.integer("estimated_usd_micros", totalCost(tally));
   json.object("savings", [&] {
     json.integer("tokens", tally.saved_tokens);
     json.integer("net_tokens", netSavedTokens(tally));
@@ -251,9 +260,13 @@ void write(JsonWriter& json, const Tally& tally) {
 }
 
 std::string describe(const Report& report) {
-  const Period& period = report.options.period;
+  const Period& period = report.selection.period;
+  std::string chosen;
+  for (const auto& [facet, globs] : report.selection.only) {
+    chosen += phrase(" with " + facet + " {}", printable(fmt::to_string(fmt::join(globs, " or "))));
+  }
   std::string text = fmt::format(
-      "All calls{}{}\n{}", phrase(" from {}", isoTime(period.since_us.value_or(-1))),
+      "All calls{}{}{}\n{}", chosen, phrase(" from {}", isoTime(period.since_us.value_or(-1))),
       phrase(" until {}", isoTime(period.until_us.value_or(-1))), describe(report.total));
   text += Clauses()
               .add("{} begun with no ending yet", report.calls_without_ending)
@@ -271,21 +284,58 @@ std::string describe(const Report& report) {
                    report.endings_withheld)
               .as("withheld");
   for (const auto& [name, tally] : report.groups) {
-    const std::string& by = report.options.by;
-    text +=
-        '\n' + wrap(name.empty() ? "No " + by : by + ' ' + printable(name), "") + describe(tally);
+    text += '\n' + wrap(describe(name, report.selection), "") + describe(tally);
   }
   return text + "\nAn estimate comes from the prices journaled at the time. It is not a bill.\n";
 }
 
+std::string toCsv(const Report& report) {
+  std::string csv;
+  for (const std::string& facet : report.selection.by) {
+    csv += facet + ',';
+  }
+  csv += "calls,prewarms,input_tokens,cache_read_tokens,cache_write_tokens,output_tokens,"
+         "estimated_usd,without_cost\r\n";
+  const auto add = [&csv](const GroupName& name, const Tally& tally) {
+    const Spending& calls = tally.call_spending;
+    const Spending& prewarms = tally.prewarm_spending;
+    const auto sum = [&](int64_t TokenSums::*kind) {
+      int64_t tokens = 0;
+      for (const TokenSums* sums : {&calls.reported, &calls.estimated_beyond, &prewarms.reported,
+                                    &prewarms.estimated_beyond}) {
+        addTo(tokens, sums->*kind);
+      }
+      return tokens;
+    };
+    for (const std::string& value : name) {
+      csv += csvText(value) + ',';
+    }
+    std::string cost = dollars(totalCost(tally));
+    std::erase(cost, '$');
+    csv += fmt::format("{},{},{},{},{},{},{},{}\r\n", tally.calls, tally.prewarms,
+                       sum(&TokenSums::input_tokens), sum(&TokenSums::cache_read_tokens),
+                       sum(&TokenSums::cache_write_tokens), sum(&TokenSums::output_tokens), cost,
+                       calls.unpriced + calls.unknown + prewarms.unpriced + prewarms.unknown);
+  };
+  for (const auto& [name, tally] : report.groups) {
+    add(name, tally);
+  }
+  if (report.selection.by.empty()) {
+    add({}, report.total);
+  }
+  return csv;
+}
+
 std::string toJson(const Report& report) {
   JsonWriter json;
-  json.integer("since_us", report.options.period.since_us);
-  json.integer("until_us", report.options.period.until_us);
+  json.integer("since_us", report.selection.period.since_us);
+  json.integer("until_us", report.selection.period.until_us);
   json.object("total", [&] { write(json, report.total); });
   json.list("groups", report.groups, [&](const auto& group) {
-    if (!group.first.empty()) {
-      json.text(report.options.by, group.first);
+    for (size_t i = 0; i < group.first.size(); ++i) {
+      if (!group.first[i].empty()) {
+        json.text(report.selection.by[i], group.first[i]);
+      }
     }
     write(json, group.second);
   });

@@ -7,6 +7,7 @@
 #include <optional>
 #include <string>
 
+#include "journal/audit/report/grouping.h"
 #include "journal/audit/report/histogram.h"
 #include "journal/audit/report/price_list.h"
 
@@ -15,7 +16,6 @@ namespace warmgate::journal {
 // A map keyed by a word from the journal. Once it is full, new words are counted under `kOther`.
 template <typename T>
 using ByWord = std::map<std::string, T, std::less<>>;
-constexpr std::string_view kOther = "(other)";
 
 template <typename T>
 T& slotOf(ByWord<T>& map, std::string_view word, size_t most = 64) {

@@ -6,11 +6,11 @@
 
 #include <fmt/core.h>
 
+#include "config/base/wall_time.h"
 #include "config/config.h"
 #include "journal/audit/show/id_search.h"
 #include "journal/audit/wording.h"
 #include "journal/format/text.h"
-#include "journal/format/wall_time.h"
 
 namespace warmgate::journal {
 namespace {
@@ -21,10 +21,10 @@ namespace fs = std::filesystem;
 constexpr size_t kLinesInPoll = 10'000;
 
 constexpr auto kSummarized = std::to_array<std::string_view>(
-    {"client_rid",   "warm_id",      "model",     "key",     "endpoint", "state",
-     "terminal",     "reason",       "status",    "gate",    "warmer",   "cause",
-     "ended",        "version",      "sync",      "digest",  "file",     "count",
-     "rows_written", "rows_dropped", "waited_us", "took_us", "ttft_us",  "total_us"});
+    {"action", "target",       "by",           "address",   "client_rid", "warm_id", "model",
+     "key",    "endpoint",     "state",        "terminal",  "reason",     "status",  "gate",
+     "warmer", "cause",        "ended",        "version",   "sync",       "digest",  "file",
+     "count",  "rows_written", "rows_dropped", "waited_us", "took_us",    "ttft_us", "total_us"});
 
 // Text that could pass for several fields is quoted.
 std::string asWord(std::string_view text) {

@@ -4,10 +4,10 @@
 
 #include <fmt/core.h>
 
+#include "config/base/wall_time.h"
 #include "journal/audit/counting.h"
 #include "journal/audit/wording.h"
 #include "journal/format/text.h"
-#include "journal/format/wall_time.h"
 
 namespace warmgate::journal {
 namespace {

@@ -197,7 +197,11 @@ std::string prewarmBody(std::string_view body, const BodyLayout& layout, Prefix 
     out.append(member).append(member.empty() ? "" : ",");
   };
   for (const Span& setting : layout.settings) {
-    add_member(setting.in(body));
+    const bool is_replaced = !edits.cache_salt.empty() && setting.end == layout.cache_salt.end;
+    add_member(is_replaced ? "" : setting.in(body));
+  }
+  if (!edits.cache_salt.empty()) {
+    out.append(R"("cache_salt":)").append(edits.cache_salt).append(",");
   }
   // Chat takes metadata only for a completion that is stored, and a pre-warm never is.
   add_member(dialect.metadata_needs_store && layout.stores ? "" : layout.metadata.in(body));

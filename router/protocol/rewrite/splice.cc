@@ -139,6 +139,13 @@ std::vector<std::string_view> splice(std::string_view body, const BodyLayout& la
   } else if (edits.slot) {
     replacements.push_back({layout.id_slot, store.emplace_front(std::to_string(*edits.slot))});
   }
+  if (!edits.cache_salt.empty() && !layout.cache_salt.empty()) {
+    replacements.push_back({layout.cache_salt, store.emplace_front(edits.cache_salt)});
+  } else if (!edits.cache_salt.empty()) {
+    replacements.push_back(
+        {at(layout.closing_brace),
+         store.emplace_front(std::string(R"(,"cache_salt":)").append(edits.cache_salt))});
+  }
   if (edits.strips_attribution && !layout.attribution.empty()) {
     replacements.push_back({layout.attribution, ""});
   }

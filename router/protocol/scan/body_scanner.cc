@@ -44,7 +44,7 @@ bool asksForMoreOutput(std::string_view key) {
 bool isChecked(KeyRole role) {
   using enum KeyRole;
   return role == Model || role == Conversation || role == HeldState || role == OtherModels ||
-         role == Steering;
+         role == Steering || role == CacheSalt;
 }
 
 // Some servers match keys without regard to case, and would act on one that we did not check.
@@ -170,6 +170,8 @@ private:
       return readOption(member, out_.options);
     case KeyRole::CacheOption:
       return readOption(member, out_.options);
+    case KeyRole::CacheSalt:
+      return readCacheSalt(member);
     case KeyRole::HostedCacheOption:
       return readOption(member, out_.hosted_options);
     case KeyRole::OutputConfig:
@@ -340,6 +342,13 @@ private:
     least = std::max(least, dialect_.leastOutputWith(member.key, digester_.flattened()));
     out_.layout.wants_json_object |= contains(digester_.flattened(), R"("type":"json_object")");
     return keepForPrewarm(member);
+  }
+
+  bool readCacheSalt(JsonWalker::Member& member) {
+    const size_t begin = json_.beginOf(member.value);
+    const bool good = readOption(member, out_.options);
+    out_.layout.cache_salt = {begin, json_.lastEnd()};
+    return good;
   }
 
   bool readCacheSetting(JsonWalker::Member& member) {

@@ -16,7 +16,7 @@ def configuration(*urls, endpoint=None, each=(), route=None, **settings):
     """Endpoints e0, e1... behind one route. `endpoint` and `route` add settings to those, and
     `each` has more for each endpoint in turn.
 
-    There is one worker, and no probe after the first, so that a test sees only what it causes.
+    There is one worker, no watch and no probe after the first, so a test sees only what it causes.
     """
     endpoints = [
         {"name": f"e{index}", "url": url, "health": {"interval": "10m"}, **(endpoint or {})}
@@ -29,6 +29,7 @@ def configuration(*urls, endpoint=None, each=(), route=None, **settings):
         "listen": "127.0.0.1:0",
         "admin": {"listen": "127.0.0.1:0"},
         "workers": 1,
+        "watch": False,
         "endpoints": endpoints,
         "routes": [{"model": MODEL, "endpoints": names, **(route or {})}],
         **settings,
@@ -126,6 +127,11 @@ class Gateway(Server):
 
     def send_held(self, body, path=CHAT, headers=None):
         return self.send_waiting("prefix_held", body, path, headers)
+
+    def usage(self, headers):
+        response = client.get(self.address, "/v1/usage", headers)
+        assert response.status == 200, response.read()
+        return response.json()
 
     def load(self):
         load = client.get(self.admin, "/v1/load").json()

@@ -1,4 +1,4 @@
-"""A real redis-server."""
+"""A real redis-server, or the program that REDIS_SERVER names."""
 
 import os
 import signal
@@ -12,7 +12,10 @@ SECRET = f"{PRIVATE}-cluster-secret"
 class Redis(Server):
     def __init__(self, log_path, *flags, port=None, identity=None):
         """With an `identity` it speaks only TLS."""
-        program = find_program("redis-server", otherwise="no redis-server: Debian has that package")
+        program = find_program(
+            os.environ.get("REDIS_SERVER", "redis-server"),
+            otherwise="no redis-server: Debian has that package",
+        )
         self._reservation = reserve_port()
         self.port = port or self._reservation.getsockname()[1]
         self.url = f"{'rediss' if identity else 'redis'}://127.0.0.1:{self.port}"

@@ -22,17 +22,19 @@ class Gateway(Server):
                 return float(line.split()[1])
         raise BenchError(f"/metrics lacks {name}")
 
+    def load(self) -> dict[str, Any]:
+        page = get(self.admin_port, "/v1/load")
+        if page is None:
+            raise BenchError("/v1/load failed")
+        return dict(json.loads(page))
+
     def held(self) -> int:
         """How many calls wait for a prefix."""
-        load = json.loads(get(self.admin_port, "/v1/load") or "{}")
-        return int(load["waiting_by_reason"]["prefix_held"])
+        return int(self.load()["waiting_by_reason"]["prefix_held"])
 
     def check_journal(self, calls: int, rows_before: float = 0) -> None:
         """Fails unless the journal has kept up with this many calls, after those rows."""
-        load = get(self.admin_port, "/v1/load")
-        if load is None:
-            raise BenchError("/v1/load failed")
-        journal = json.loads(load)["journal"]
+        journal = self.load()["journal"]
         if journal["rows_dropped"] > 0 or journal["rows_written"] < rows_before + 2 * calls:
             raise BenchError(f"the journal lacks rows after {calls} calls: {journal}")
 

@@ -7,7 +7,8 @@ images:
   - name: warmgate
     newName: warmgate # Where you have pushed the image.
     newTag: latest
-# A change to the file gives the ConfigMap a new name, and so replaces the pods one at a time.
+# The ConfigMap keeps its name, so the running gateways reload it.
+generatorOptions: {disableNameSuffixHash: true}
 configMapGenerator:
   - name: warmgate
     files: [warmgate.yaml]

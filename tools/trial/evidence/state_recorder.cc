@@ -5,7 +5,7 @@
 #include <fmt/core.h>
 
 #include "config/base/json_build.h"
-#include "journal/format/wall_time.h"
+#include "config/base/wall_time.h"
 #include "tools/trial/evidence/folder.h"
 #include "tools/trial/evidence/metrics_page.h"
 
@@ -141,7 +141,7 @@ Json StateRecorder::readState() {
   gateway_metrics_ = ask(admins_, "/metrics", token);
   engine_metrics_ = ask(engines_, "/metrics");
   const Json engines = statesOf(engines_, engine_metrics_, engineState);
-  return jsonObject({{"taken_at", journal::isoTime(journal::wallMicros())},
+  return jsonObject({{"taken_at", isoTime(wallMicros())},
                      {"drained", isDrained(gateways, engines)},
                      {"gateways", gateways},
                      {"engines", engines}});

@@ -6,9 +6,9 @@
 
 #include <fmt/core.h>
 
+#include "config/base/wall_time.h"
 #include "journal/audit/report/period.h"
 #include "journal/codes.h"
-#include "journal/format/wall_time.h"
 #include "journal/reader/reader.h"
 #include "tools/trial/evidence/folder.h"
 #include "tools/trial/evidence/metrics_page.h"
@@ -230,13 +230,13 @@ Result<Reconciliation> reconcile(const path& folder, const std::vector<path>& jo
   if (!manifest) {
     return fail(manifest.error());
   }
-  const auto began_us = journal::parseMoment((*manifest)["began_at"].text, 0);
-  const auto ended_us = journal::parseMoment((*manifest)["ended_at"].text, 0);
+  const auto began_us = parseMoment((*manifest)["began_at"].text, 0);
+  const auto ended_us = parseMoment((*manifest)["ended_at"].text, 0);
   if (!began_us || !ended_us || (*manifest)["trial_id"].text.empty()) {
     return fail((folder / kManifestFile).string() + " is not the manifest of a trial");
   }
   const journal::Period period{*began_us - kClockSkewMicros, *ended_us + kClockSkewMicros};
-  const bool is_fresh = Duration(journal::wallMicros() - *ended_us) < kWritingTime;
+  const bool is_fresh = Duration(wallMicros() - *ended_us) < kWritingTime;
   auto result = reconcileOnce(folder, *manifest, period, journals);
   if (is_fresh && result && result->of(Problem::NoRecord).count > 0) {
     std::this_thread::sleep_for(kWritingTime);

@@ -6,7 +6,7 @@
 #include <fmt/core.h>
 
 #include "config/base/text.h"
-#include "journal/format/wall_time.h"
+#include "config/base/wall_time.h"
 #include "tools/trial/evidence/folder.h"
 #include "tools/trial/evidence/manifest.h"
 #include "tools/trial/evidence/state_recorder.h"
@@ -199,7 +199,7 @@ private:
     }
     return connectTo(session_.loop(), {&*options_.prometheus, 1}, trial_.caller.tls)
         .and_then([this](std::list<Remote> servers) {
-          return fetchDashboard(session_, servers.front(), began_us_, journal::wallMicros());
+          return fetchDashboard(session_, servers.front(), began_us_, wallMicros());
         });
   }
 
@@ -272,8 +272,8 @@ private:
           jsonList(options_.journals, [](const path& dir) { return absolute(dir).native(); })},
          {"preflight", jsonObject({{"before", before_}, {"after", after_}})},
          {"tool", toolJson()},
-         {"began_at", journal::isoTime(began_us_)},
-         {"ended_at", journal::isoTime(journal::wallMicros())},
+         {"began_at", isoTime(began_us_)},
+         {"ended_at", isoTime(wallMicros())},
          {"points", jsonList(points_)},
          {"evidence", evidenceIn(trial_.out)}});
   }
@@ -282,7 +282,7 @@ private:
   const Options& trial_;
   const SweepOptions& options_;
   const Progress& progress_;
-  const int64_t began_us_ = journal::wallMicros();
+  const int64_t began_us_ = wallMicros();
   Json before_;
   Json after_;
   Json gateways_;

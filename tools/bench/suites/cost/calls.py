@@ -1,5 +1,6 @@
 """The measures of whole calls, with load from wrk."""
 
+import hashlib
 import itertools
 import socket
 import time
@@ -10,7 +11,7 @@ from functools import partial
 
 from lib import agent_traffic, warmgate, wrk
 from lib.command import BenchError
-from lib.servers import HOST, Server
+from lib.servers import API_KEY, HOST, Server
 from peers import nginx
 from suites.cost.figures import Figure, Runs, Target, take_turns
 from suites.cost.rig import ALL_CPUS, LOAD_CPUS, PLAIN, ROUTERS, Rig, new_folder
@@ -25,6 +26,7 @@ MANY_CONNECTIONS = 64
 WARM_UP_S = 2
 # The journal is synced within a second, and that work belongs to the calls that caused it.
 SETTLE_S = 1.1
+PRICED = {"prices": {"*": {"input": 3, "output": 15, "cache_read": 0.3}}}
 LOCK_METRIC = "warmgate_router_lock_seconds_total"
 
 # No two runs share a serial number.
@@ -45,7 +47,7 @@ def _workload(kind: str, size_kb: int) -> Iterator[tuple[wrk.Load, nginx.Engine]
 def _send(load: wrk.Load, proxy: Server, seconds: int) -> wrk.Outcome:
     if not isinstance(proxy, warmgate.Gateway):
         return load.send(proxy.port, seconds, next(_first_serials))
-    rows_before = proxy.metric("warmgate_journal_rows_written_total")
+    rows_before = proxy.load()["journal"]["rows_written"]
     outcome = load.send(proxy.port, seconds, next(_first_serials))
     time.sleep(SETTLE_S)
     proxy.check_journal(outcome.calls, rows_before)
@@ -131,9 +133,8 @@ def tracing(rig: Rig) -> Iterator[Figure]:
         ports = {"off": None, "on": engine.ports[0], "stalled": deaf.getsockname()[1]}
         gateways = {}
         for name, port in ports.items():
-            start = rig.gateway(
-                stack.enter_context(new_folder()), engine.ports, collector_port=port
-            )
+            settings = {"tracing": {"url": f"http://{HOST}:{port}"}} if port else {}
+            start = rig.gateway(stack.enter_context(new_folder()), engine.ports, settings=settings)
             gateways[name] = stack.enter_context(start)
             _send(load, gateways[name], WARM_UP_S)
         sides = {
@@ -147,6 +148,42 @@ def tracing(rig: Rig) -> Iterator[Figure]:
             raise BenchError("spans were dropped though the collector took them")
     yield Figure("CPU for one call by tracing, 32 KB, in µs", cpu_us)
     yield Figure("Latency at full load by tracing, p99, in µs", p99_us)
+
+
+def keys(rig: Rig) -> Iterator[Figure]:
+    """Keys, limits and budgets, with growing conversations at full load. The calling key has every
+    limit and a budget in dollars, none of which it reaches. It is the only key, or one of 100,000.
+    All three gateways have prices.
+    """
+    caller = {
+        "name": "caller",
+        "sha256": hashlib.sha256(API_KEY.encode()).hexdigest(),
+        "max_in_flight": 10**6,
+        "requests_per_second": 10**6,
+        "tokens_per_minute": 10**12,
+        "budget": {"usd": 10**9, "per": "month"},
+    }
+    others = [
+        {"name": f"k{n}", "sha256": hashlib.sha256(b"%d" % n).hexdigest()} for n in range(99_999)
+    ]
+    all_keys = {
+        "no keys": {},
+        "one key": {"keys": [caller]},
+        "100,000 keys": {"keys": [*others, caller]},
+    }
+    for size_kb in rig.sizes_kb:
+        with _workload("growing", size_kb) as (load, engine), ExitStack() as stack:
+            sides = {}
+            for name, settings in all_keys.items():
+                folder = stack.enter_context(new_folder())
+                start = rig.gateway(folder, engine.ports, settings=settings, endpoint=PRICED)
+                sides[name] = partial(
+                    _cpu_us_per_call, load, stack.enter_context(start), rig.seconds
+                )
+                sides[name]()
+            runs = take_turns(sides, rig.runs)
+        targets = [Target(1.1, ["no keys"], side) for side in ("one key", "100,000 keys")]
+        yield Figure(f"CPU for one call by keys, {size_kb} KB, in µs", runs, targets)
 
 
 def _p99_us(load: wrk.Load, proxy: Server, seconds: int) -> float:

@@ -35,6 +35,7 @@ MEASURES: dict[str, Callable[[Rig], Iterator[Figure]]] = {
     "memory": streams.memory,
     "scaling": scaling.scaling,
     "tracing": calls.tracing,
+    "keys": calls.keys,
     "workers": calls.workers,
 }
 SIZES_KB = (1, 32, 400)

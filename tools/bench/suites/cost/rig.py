@@ -1,14 +1,14 @@
 """Starts the proxies of the cost benchmark, each on a CPU that the load does not use."""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from lib import agent_traffic, warmgate
-from lib.servers import HOST, Server
+from lib.servers import Server
 from peers import haproxy, nginx, routers
 
 PLAIN = ("warmgate", "nginx", "haproxy")
@@ -58,15 +58,15 @@ class Rig:
         cpus: Sequence[int] = PROXY_CPUS,
         mode: str = "auto",
         max_in_flight: int = 256,
-        collector_port: int | None = None,
+        settings: Mapping[str, object] | None = None,
+        endpoint: Mapping[str, object] | None = None,
     ) -> AbstractContextManager[warmgate.Gateway]:
-        tracing = {"tracing": {"url": f"http://{HOST}:{collector_port}"}} if collector_port else {}
         return warmgate.serve(
             self.binary,
             folder,
             *engine_ports,
-            settings={"workers": workers, "drain": "1s", **tracing},
-            endpoint={"max_in_flight": max_in_flight},
+            settings={"workers": workers, "drain": "1s", **(settings or {})},
+            endpoint={"max_in_flight": max_in_flight, **(endpoint or {})},
             route={"policy": "prefix", "prewarm": {"mode": mode}},
             cpus=cpus,
         )

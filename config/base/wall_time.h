@@ -7,7 +7,7 @@
 #include "config/base/result.h"
 
 // Moments, as microseconds since the epoch.
-namespace warmgate::journal {
+namespace warmgate {
 
 int64_t wallMicros();
 
@@ -15,7 +15,9 @@ int64_t wallMicros();
 std::string isoTime(int64_t epoch_us);
 
 // Reads "2026-03", "2026-03-01" or "2026-03-01T12:00[:00[.25]]", in UTC unless it ends in an offset
-// such as "+02:00"; or a duration, such as "30d", for that long before `now_us`.
+// such as "+02:00".
+Result<int64_t> parseDate(std::string_view text);
+// The same, or a duration, such as "30d", for that long before `now_us`.
 Result<int64_t> parseMoment(std::string_view text, int64_t now_us);
 
-} // namespace warmgate::journal
+} // namespace warmgate

@@ -1,4 +1,4 @@
-#include "journal/format/wall_time.h"
+#include "config/base/wall_time.h"
 
 #include <chrono>
 #include <optional>
@@ -8,7 +8,7 @@
 #include "config/base/text.h"
 #include "config/base/units.h"
 
-namespace warmgate::journal {
+namespace warmgate {
 namespace {
 
 namespace chrono = std::chrono;
@@ -97,6 +97,14 @@ std::string isoTime(int64_t epoch_us) {
   return fmt::format("{:%FT%T}.{:03}Z", fmt::gmtime(seconds), epoch_us / 1000 % 1000);
 }
 
+Result<int64_t> parseDate(std::string_view text) {
+  if (const auto since_epoch = parseCalendar(text)) {
+    return since_epoch->count();
+  }
+  return fail(fmt::format("{} is not a date; write 2027-03-01 or 2027-03-01T12:00:00Z",
+                          config::quote(text)));
+}
+
 Result<int64_t> parseMoment(std::string_view text, int64_t now_us) {
   text = config::trim(text);
   if (const auto since_epoch = parseCalendar(text)) {
@@ -110,4 +118,4 @@ Result<int64_t> parseMoment(std::string_view text, int64_t now_us) {
                           config::quote(text)));
 }
 
-} // namespace warmgate::journal
+} // namespace warmgate
