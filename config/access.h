@@ -16,6 +16,7 @@ namespace warmgate::config {
 struct Secret {
   Sha256 digest{};
   std::optional<int64_t> expires_us; // From the epoch.
+  bool is_gone = false;              // Its file does not exist, so nothing matches it.
 
   bool hasExpiredBy(int64_t epoch_us) const { return expires_us && epoch_us >= *expires_us; }
   bool operator==(const Secret&) const = default;

@@ -50,15 +50,20 @@ std::optional<Secret> readSecret(const Setting& map, const Surroundings& around,
   };
   // Header values are trimmed too.
   const auto hashed = [](const std::string& text) { return sha256(trim(text)); };
-  other.insert(other.end(), {{"sha256", source(parseSha256)},
-                             {"key_file", source([&](std::string_view path) {
-                                around.files.push_back(around.folder / path);
-                                return secretFileFrom(around.folder)(path).map(hashed);
-                              })},
-                             {"key_env", source([&](std::string_view variable) {
-                                return secretFrom(around.environment)(variable).map(hashed);
-                              })},
-                             {"expires", into(secret.expires_us, parseDate)}});
+  other.insert(
+      other.end(),
+      {{"sha256", source(parseSha256)},
+       {"key_file", source([&](std::string_view path) {
+          around.files.push_back(around.folder / path);
+          // An error would keep the key working, and block every other change.
+          std::error_code unknown;
+          secret.is_gone = !std::filesystem::exists(around.files.back(), unknown) && !unknown;
+          return secret.is_gone ? Sha256() : secretFileFrom(around.folder)(path).map(hashed);
+        })},
+       {"key_env", source([&](std::string_view variable) {
+          return secretFrom(around.environment)(variable).map(hashed);
+        })},
+       {"expires", into(secret.expires_us, parseDate)}});
   map.readMap(other);
   if (sources > 1) {
     map.complain("sha256, key_file and key_env each give its key; keep one");
@@ -87,7 +92,7 @@ Budget readBudget(const Setting& map) {
   if (limits != 1 && map.isMap()) {
     map.complain("a budget has either usd or tokens");
   }
-  budget.is_in_dollars = usd.has_value();
+  budget.is_in_dollars = usd && !tokens;
   budget.limit = usd ? std::llround(*usd * 1e9) : static_cast<int64_t>(tokens.value_or(0));
   return budget;
 }

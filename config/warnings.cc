@@ -44,12 +44,20 @@ void checkPortsAndTokens(const Config& config, Warnings& found) {
   }
   std::map<Sha256, const AdminToken*> tokens;
   for (const AdminToken& token : config.admin.tokens) {
-    if (const auto [earlier, is_new] = tokens.emplace(token.secret.digest, &token); !is_new) {
+    if (token.secret.is_gone) {
+      found.push_back(
+          fmt::format("admin: the key_file of {} does not exist, so it admits nobody", token.name));
+    } else if (const auto [earlier, is_new] = tokens.emplace(token.secret.digest, &token);
+               !is_new) {
       found.push_back(fmt::format("admin: {} has the same token as {}, and does what that may",
                                   token.name, earlier->second->name));
     }
   }
   for (const ClientKey& key : config.keys) {
+    if (std::ranges::any_of(key.secrets, &Secret::is_gone)) {
+      found.push_back(fmt::format("key {}: its key_file does not exist, so that key is revoked",
+                                  quote(key.name)));
+    }
     if (std::ranges::any_of(key.secrets,
                             [&tokens](const Secret& own) { return tokens.contains(own.digest); })) {
       found.push_back(fmt::format("key {}: it is also a token of the admin port", quote(key.name)));

@@ -96,6 +96,14 @@ struct Outcome {
   std::optional<Duration> ttft;
   std::optional<UpstreamError> error; // If it failed while an attempt was under way.
   bool lacks_hand_off = false;        // Of a prefill leg, whose reply should have had one.
+
+  // If so, the endpoint may bill for it.
+  bool mayHaveWorked() const {
+    const int status = error ? error->status : 0;
+    const bool has_failed = reason && journal::terminalOf(reason) == journal::Terminal::Failed;
+    return reply != nullptr && (!has_failed || (status >= 200 && status < 300) ||
+                                (reason == journal::Code::UpstreamTimeout && status == 0));
+  }
 };
 
 struct PrewarmResult {

@@ -290,8 +290,9 @@ Decision Router::finish(CallId id, const Outcome& outcome) {
   if (state_->calls.contains(id)) {
     Call& call = state_->ask(id);
     if (call.isRunning()) {
+      const Endpoint& at = state_->endpoints[call.endpoint()];
       call.decision.estimated_usage =
-          estimateUsage(call, outcome, state_->endpoints[call.endpoint()].rates);
+          estimateUsage(call, outcome, at.rates, at.load.latency(), state_->clock.now);
     }
     const auto left = state_->leave(call, outcome, false);
     decision = state_->answer(call);

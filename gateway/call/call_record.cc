@@ -356,7 +356,7 @@ void CallRecord::end(const router::Outcome& outcome, journal::OnSynced on_synced
       record.tpot_us = (total - *ttft_).count() / (tokens - 1);
     }
   }
-  settle(record, !outcome.reason || (outcome.reply != nullptr && outcome.reply->has_output));
+  settle(record, outcome.mayHaveWorked());
   services_.journal.append(record, reservation(), std::move(on_synced));
   account(record);
   if (trace_) {
@@ -364,14 +364,14 @@ void CallRecord::end(const router::Outcome& outcome, journal::OnSynced on_synced
   }
 }
 
-void CallRecord::settle(journal::CallEnded& record, bool has_answer) {
+void CallRecord::settle(journal::CallEnded& record, bool may_have_worked) {
   Amount cost = host_ != nullptr ? journal::chargeFor(record.cost, record.estimated_usage,
                                                       record.upstream_model, host_->settings)
                                  : Amount();
   if (estimate_) {
-    // The estimate stands for an answer with no usage, such as that of a background response.
+    // The estimate stands for work whose usage is not known, such as a background response.
     const bool is_unknown = cost == Amount() && record.cost.usage.input_tokens.value_or(0) == 0;
-    cost = is_unknown && has_answer ? estimate_->expected : cost;
+    cost = is_unknown && may_have_worked ? estimate_->expected : cost;
     tenant_->account->settle(*estimate_, cost, phase_began_);
     record.charge = {estimate_->day, cost - estimate_->expected};
   }

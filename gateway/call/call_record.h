@@ -95,7 +95,7 @@ private:
   journal::Reservation reservation() const { return reservation_.value_or(journal::Reservation()); }
   void joinTrace(const http::Headers& headers);
   void write(const router::Hold& hold);
-  void settle(journal::CallEnded& record, bool has_answer);
+  void settle(journal::CallEnded& record, bool may_have_worked);
   void account(const journal::CallEnded& record);
 
   Worker& worker_;

@@ -71,13 +71,9 @@ void Cluster::beat(bool is_last) {
   channel_.writeBeat(encrypted({.spend = std::move(news)}));
 }
 
-bool Cluster::hasBudgets() const {
-  return services_.config.current()->tenants.hasBudgets();
-}
-
 void Cluster::recordPeersSpend() {
   spend_recorded_at_ = net::now();
-  if (hasBudgets()) {
+  if (!services_.config.current()->config.keys.empty()) {
     spend_.recordPeers([this](const auto& stated) { services_.journal.append(stated); });
   }
 }
@@ -141,8 +137,8 @@ void Cluster::judge() {
     setState(State::Slow, "it takes over " + describeDuration(kSlowAfter) + " to answer");
   } else if (echoed_ && !hears_history_) {
     // A gateway that is ready must know what has been spent.
-    if (on_started_ && hasBudgets() && !spend_.isCaughtUp(now) &&
-        now - started_at_ < kHistoryLimit) {
+    if (on_started_ && services_.config.current()->tenants.hasBudgets() &&
+        !spend_.isCaughtUp(now) && now - started_at_ < kHistoryLimit) {
       return;
     }
     setState(State::Up, "");
@@ -161,6 +157,7 @@ void Cluster::setState(State state, const std::string& cause) {
                         state == State::Up ? router::Sharing::Leases : router::Sharing::Events);
   if (state == State::Up) {
     spdlog::info("cluster: Redis at {} is up", server_);
+    recordPeersSpend();
   } else {
     spdlog::warn("cluster: Redis at {} is {}: {}; calls go on without it", server_, name(state),
                  cause);

@@ -39,7 +39,6 @@ private:
   void hearCountsAndQuestions(const Message& message);
   void tick();
   void beat(bool is_last = false);
-  bool hasBudgets() const;
   void recordPeersSpend();
   void giveUp(const std::string& cause);
   void write(Message message);

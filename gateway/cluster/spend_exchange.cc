@@ -157,14 +157,20 @@ void SpendExchange::confirmRound() {
 
 void SpendExchange::updateShare(MonoTime now) {
   has_settled_ = has_settled_ || (opened_at_ && now - *opened_at_ > kForgetAfter);
-  accounts_.setShare({std::max(peers_.size() + 1, has_settled_ ? 1 : accounts_.ledger().second),
-                      !opened_at_ || now - echoed_at_ > kCutOffAfter});
+  has_heard_ = has_heard_ || isCaughtUp(now);
+  const size_t journaled = accounts_.ledger().second;
+  using enum Share::Knowledge;
+  accounts_.setShare({std::max(peers_.size() + 1, has_settled_ ? 1 : journaled),
+                      !opened_at_ || now - echoed_at_ > kCutOffAfter,
+                      has_heard_      ? Heard
+                      : journaled > 0 ? Journal
+                                      : None});
 }
 
 void SpendExchange::recordPeers(const Record& record) {
   const size_t gateways = accounts_.share().gateways;
   const std::string own = accounts_.ledger().first;
-  if (own.empty() || !has_ledger_) {
+  if (own.empty() || !has_ledger_ || !has_heard_) {
     return;
   }
   if (std::exchange(recorded_gateways_, gateways) != gateways && unrecorded_.empty()) {

@@ -70,12 +70,13 @@ private:
   uint64_t round_ = 1; // Once all have heard this serial, the round is confirmed.
   int64_t as_of_us_ = 0;
   bool has_ledger_ = true;
+  bool has_heard_ = false;   // It has been caught up.
   bool has_settled_ = false; // It has been connected long enough to know who else is there.
   std::map<std::string, Peer> peers_; // By run.
   Accounts::List to_resend_;
   std::set<std::shared_ptr<Account>> unconfirmed_;
   std::map<std::string, std::map<std::string, journal::KeySpend>> unrecorded_; // By ledger and key.
-  size_t recorded_gateways_ = 1;
+  size_t recorded_gateways_ = 0;
 };
 
 } // namespace warmgate::gateway

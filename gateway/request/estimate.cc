@@ -30,7 +30,7 @@ Result<Estimate, Refusal> estimateOf(const ClientRequest& request, const config:
   const size_t limit =
       std::min(scan.max_output_tokens.value_or(kOutputTokensIfUnlimited), kMostCounted);
   const size_t usual = parsed.dialect().isGated() ? kUsualOutputTokens : 0;
-  const size_t choices = std::clamp<size_t>(scan.choices, 1, kMostCounted);
+  const size_t choices = scan.sequences();
   const size_t text = scan.layout.is_form ? 0 : parsed.body.size();
   const auto input =
       static_cast<int64_t>((parsed.prompt ? parsed.prompt->length() : text) / kUsualBytesInToken);

@@ -206,7 +206,7 @@ struct KeySpend {
 struct SpendStated {
   std::string_view ledger;
   bool is_own = false;
-  size_t gateways = 1; // In the cluster, this one included.
+  size_t gateways = 0; // In its cluster, this one included.
   std::span<const KeySpend> keys;
 };
 

@@ -86,7 +86,7 @@ void Ledger::read(std::string_view lines) {
       post(*posting);
       continue;
     }
-    gateways = std::max<size_t>(record["gateways"].count().value_or(gateways), 1);
+    gateways = record["gateways"].count().value_or(gateways);
     for (const Json& entry : record["keys"].items) {
       if (const KeySpend stated = spendIn(entry); record["own"].isTrue()) {
         own[stated.key] = stated.spend;
@@ -111,7 +111,7 @@ Ledger::Checkpoint Ledger::checkpoint() {
   for (const auto& [key, spend] : own) {
     keys.push_back({key, spend});
   }
-  if (!keys.empty() || gateways > 1) {
+  if (!keys.empty() || gateways > 0) {
     state({id, true, gateways}, keys);
   }
   for (auto& [ledger, by_key] : peers) {

@@ -38,8 +38,8 @@ struct Ledger {
   // It also forgets the windows that have ended.
   Checkpoint checkpoint();
 
-  std::string id; // It names this journal's spend in a cluster, through all of its runs.
-  size_t gateways = 1;
+  std::string id;      // It names this journal's spend in a cluster, through all of its runs.
+  size_t gateways = 0; // None until it has heard a cluster.
   std::unordered_map<std::string, Spend> own;
   std::map<std::string, std::map<std::string, KeySpend>> peers; // By their ledger, and by key.
 };

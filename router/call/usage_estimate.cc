@@ -7,13 +7,22 @@
 namespace warmgate::router {
 namespace {
 
-bool mayHaveWorked(const Outcome& outcome) {
-  const int status = outcome.error ? outcome.error->status : 0;
-  const bool has_failed =
-      outcome.reason && journal::terminalOf(outcome.reason) == journal::Terminal::Failed;
-  return outcome.reply != nullptr &&
-         (!has_failed || (status >= 200 && status < 300) ||
-          (outcome.reason == journal::Code::UpstreamTimeout && status == 0));
+// An unstreamed answer that is cut short shows nothing of what was generated, so its time must
+// tell.
+int64_t unseenOutputOf(const Call& call, const LatencyModel& latency, MonoTime now) {
+  constexpr double kAssumedTokenMicros = 2000;
+  constexpr double kLeastTokenMicros = 100;
+  const LinearFit& fit = latency.next_token;
+  const double each =
+      fit.weight(now) > 0
+          ? fit.intercept() + fit.slope() * static_cast<double>(call.attempt.share.concurrency)
+          : kAssumedTokenMicros;
+  const ScannedBody& scan = call.request->scan;
+  const auto tokens =
+      static_cast<size_t>(static_cast<double>((now - call.attempt.sent_at).count()) /
+                          std::max(each, kLeastTokenMicros));
+  return static_cast<int64_t>(std::min(tokens, scan.max_output_tokens.value_or(tokens)) *
+                              scan.sequences());
 }
 
 } // namespace
@@ -39,9 +48,10 @@ CacheUse expectedCacheUse(const Call& call, const EndpointStatus& status, const 
 }
 
 std::optional<journal::Usage> estimateUsage(const Call& call, const Outcome& outcome,
-                                            const Rates& rates) {
+                                            const Rates& rates, const LatencyModel& latency,
+                                            MonoTime now) {
   // A background response keeps running after its call ends, so its usage cannot be estimated.
-  if (!call.dialect.isGated() || call.attempt.cache_use.is_background || !mayHaveWorked(outcome) ||
+  if (!call.dialect.isGated() || call.attempt.cache_use.is_background || !outcome.mayHaveWorked() ||
       outcome.reply->hasWholeUsage()) {
     return std::nullopt;
   }
@@ -58,8 +68,11 @@ std::optional<journal::Usage> estimateUsage(const Call& call, const Outcome& out
       usage.cache_write_tokens = tokens(call.attempt.cache_use.written);
     }
   }
+  const bool is_unseen =
+      outcome.reason && call.request && !call.request->scan.stream && !outcome.reply->has_output;
   usage.output_tokens =
-      std::max(usage.output_tokens.value_or(0), rates.outputTokensOf(*outcome.reply));
+      std::max({usage.output_tokens.value_or(0), rates.outputTokensOf(*outcome.reply),
+                is_unseen ? unseenOutputOf(call, latency, now) : 0});
   return usage != outcome.reply->cost.usage ? std::optional(usage) : std::nullopt;
 }
 

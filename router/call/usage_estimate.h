@@ -16,6 +16,7 @@ CacheUse expectedCacheUse(const Call& call, const EndpointStatus& status, const 
 // For a call that was sent and has ended. Absent if its usage was reported whole, or if the
 // endpoint cannot have worked on it.
 std::optional<journal::Usage> estimateUsage(const Call& call, const Outcome& outcome,
-                                            const Rates& rates);
+                                            const Rates& rates, const LatencyModel& latency,
+                                            MonoTime now);
 
 } // namespace warmgate::router

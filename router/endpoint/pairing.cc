@@ -12,7 +12,7 @@ bool canSplit(const Endpoint& prefill, const Call& call) {
   const ScannedBody& scan = call.request->scan;
   const bool takes_batches = prefill.status.profile().hand_off == HandOff::Bootstrap;
   return call.dialect.isGated() && !scan.is_background && prefill.hand_offs.worksIn(call.dialect) &&
-         (takes_batches ? scan.choices <= 1 : !scan.several_sequences);
+         (takes_batches ? scan.choices <= 1 : scan.sequences() == 1);
 }
 
 // SGLang's decoders refuse a prompt that no prefill engine has computed.

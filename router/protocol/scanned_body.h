@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <optional>
 #include <string>
 #include <vector>
@@ -12,6 +13,7 @@ namespace warmgate::router {
 
 constexpr size_t kMaxModelBytes = 512;
 constexpr size_t kMaxOtherModels = 64;
+constexpr size_t kMaxSequences = 65'536;
 
 struct MessageLayout {
   enum class Speaker : uint8_t { System, User, Assistant, Tool };
@@ -67,13 +69,14 @@ struct ScannedBody {
   bool stream = false;
   std::optional<size_t> max_output_tokens;
   size_t choices = 1;
+  size_t most_choices = 1; // Also those that are generated and not returned.
+  size_t prompts = 1;
   bool skips_cache = false;   // It tells llama-server to compute its whole prompt.
   bool bypasses_gate = false; // A pre-warm would have effects, or its answer proves no warmth.
   bool has_server_tools = false;
   bool forces_tool = false;
-  bool has_effects = false;       // A pre-warm of it would have side effects.
-  bool has_unknown_key = false;   // An unknown member might have side effects.
-  bool several_sequences = false; // Several choices, or a batch of prompts.
+  bool has_effects = false;     // A pre-warm of it would have side effects.
+  bool has_unknown_key = false; // An unknown member might have side effects.
 
   std::vector<Reference> references;
   std::vector<std::string> file_ids; // Only those that a server-side tool could have made.
@@ -92,6 +95,10 @@ struct ScannedBody {
   BodyLayout layout;
   TextStore store;
 
+  // How many answers an endpoint generates for it.
+  size_t sequences() const {
+    return std::min(most_choices, kMaxSequences) * std::min(prompts, kMaxSequences);
+  }
   void addOtherModel(std::string_view name) {
     if (other_models.size() <= kMaxOtherModels) {
       const bool fits = other_models.size() < kMaxOtherModels && name.size() <= kMaxModelBytes;

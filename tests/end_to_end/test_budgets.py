@@ -106,6 +106,39 @@ def test_each_way_to_end_is_settled(start, fake):
     assert sum(charge["tokens"] for charge in charges) == tokens_spent(gateway)
 
 
+def test_a_client_that_leaves_pays_for_what_it_did_not_see(start, fake):
+    gateway = start(fake.url, **keyed(a={}))
+    for path, body in [
+        ("/v1/chat/completions", short(max_tokens=5)),
+        ("/v1/embeddings", {"model": MODEL, "input": "x" * 4000}),
+    ]:
+        call = gateway.send(body, path, A)
+        fake.take()
+        gateway.journal.wait_for("call_began", client_rid=call.id)
+        call.leave()
+        gateway.journal.ended(call)
+    unstreamed, _ = gateway.journal.records("call_ended")
+    assert unstreamed["estimated_usage"]["output_tokens"] > 0
+    assert tokens_spent(gateway) > 1000
+
+
+@pytest.mark.parametrize(
+    "fields",
+    [
+        '"prompt":["a","b","c","d"],"max_tokens":5000',
+        '"prompt":"a","best_of":4,"max_tokens":5000',
+        '"prompt":"a","max_tokens":2e4',
+    ],
+)
+def test_a_running_call_holds_all_the_output_that_it_allows(start, fake, fields):
+    gateway = start(fake.url, **keyed(a={"budget": {"tokens": 20_000, "per": "day"}}))
+    running = gateway.send(f'{{"model":"m",{fields}}}'.encode(), "/v1/completions", A)
+    request = fake.take()
+    assert outcome_of(gateway.send(short(), headers=A)) == "rate_limited"
+    request.answer(usage=usage(1))
+    assert outcome_of(running) == "ok"
+
+
 def test_no_reload_restart_or_kill_refills_a_budget(start_doomed, fake, tmp_path):
     settings = {"journal": {"rotate": "1KiB"}, **keyed(a={}, b={})}
     gateway = start_doomed(fake.url, **settings)

@@ -74,6 +74,15 @@ def test_without_redis_each_keeps_to_its_share_and_the_totals_heal(
     assert bill_of(sim) <= BUDGET_USD + GATEWAYS * CALL_USD
 
 
+def test_without_redis_no_restart_and_no_new_gateway_gets_a_new_share(gateways, sim, redis, join):
+    redis.kill()
+    spend_all(gateways[:1])
+    before = bill_of(sim)
+    assert gateways[0].stop() == 0
+    assert spend_all([join(0, sim.url), join(GATEWAYS, sim.url)]) == {"rate_limited"}
+    assert bill_of(sim) == before
+
+
 def test_a_gateway_that_is_killed_in_a_burst_refills_nothing(gateways, sim, join):
     share = (BUDGET_USD - bill_of(sim)) / GATEWAYS
     calls = budgets.burst(gateways)

@@ -192,7 +192,7 @@ def test_the_environment_moves_only_the_default_journal(check, monkeypatch):
 @pytest.mark.parametrize(
     ("added", "said"),
     [
-        ("admin: {token_env: A, read_token_env: A}", "does more than read"),
+        ("admin: {token_env: A, read_token_env: A}", "the same token as token_env"),
         ("admin: {token_env: A}\nkeys: [{name: k, key_env: A}]", "also a token of the admin port"),
         ('admin: {token_env: "${A}"}', "write the variable's name alone"),
         ('tracing: {url: "http://127.0.0.1:4317"}', "OTLP over HTTP has 4318"),

@@ -18,7 +18,7 @@ from harness.journal import Journal
 from harness.programs import ROOT, WARMGATE, find_program
 
 HEAD = "b768ac5332958baad66707f67d730e773cf679f7c5b28f610583bf1189af4f6f"
-LATER_KINDS = {"saving", "durability_changed"}
+LATER_KINDS = {"admin_action", "spend", "saving", "durability_changed"}
 RECORDS = 42
 AUDITING = (ROOT / "docs/auditing.md").read_text()
 

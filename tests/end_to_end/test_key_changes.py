@@ -133,13 +133,20 @@ def test_a_changed_secret_takes_effect_by_itself(start, url, tmp_path):
     wait_until(lambda: ask(gateway, f"{PRIVATE}-2").status == 200, "the new key")
     assert ask(gateway, f"{PRIVATE}-1").status == 401
 
-    # The config may come before the file that it names.
-    gateway.write_config(configuration(url, keys=keys, watch=True))
+    # The config may come before a file that it names.
+    settings = {"keys": keys, "watch": True, "endpoint": {"api_key_file": str(secrets / "engine")}}
+    gateway.write_config(configuration(url, **settings))
     gateway.wait_for_log("the reload was rejected")
-    mount(secrets, "3", a=f"{PRIVATE}-2", b=f"{PRIVATE}-b")
+    mount(secrets, "3", b=f"{PRIVATE}-b", engine="e")
     wait_until(lambda: ask(gateway, f"{PRIVATE}-b").status == 200, "the second key")
+    assert ask(gateway, f"{PRIVATE}-2").status == 401
+    assert 'key "a": its key_file does not exist' in gateway.log()
     outcomes = [(record["by"], record["accepted"]) for record in actions(gateway, 3)]
-    assert outcomes == [("watch", True), ("watch", False), ("watch", True)]
+    assert (outcomes[0], outcomes[1], outcomes[-1]) == (
+        ("watch", True),
+        ("watch", False),
+        ("watch", True),
+    )
 
 
 def test_a_watched_file_that_has_lost_its_keys_opens_nothing(start, url):

@@ -146,7 +146,9 @@ def test_a_revoked_keys_prefix_is_not_renewed(start_keyed, fake):
     request = fake.take(call)
     gateway.reload(fake.url, keys=keys()[1:], **settings)
     request.answer()
-    assert gateway.journal.wait_for("prewarm_ended")["ended"] == "abandoned"
+    assert gateway.journal.wait_for("prewarm_ended")["sent"] == {
+        "refused": {"code": "unauthorized"}
+    }
 
 
 def test_prices_are_journaled_with_the_config(start, fake):

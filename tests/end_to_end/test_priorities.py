@@ -56,7 +56,7 @@ def test_a_higher_priority_goes_first(queue):
 def test_keys_of_one_priority_take_turns(queue):
     queue = queue(a={}, b={}, c={})
     queue.add("a 1", "a 2", "a 3", "a 4", "b 1", "b 2", "c 1")
-    assert queue.order() == ["a 1", "b 1", "c 1", "a 2", "b 2", "a 3", "a 4"]
+    assert queue.order() == ["b 1", "c 1", "a 1", "b 2", "a 2", "a 3", "a 4"]
 
 
 def test_the_newest_call_of_the_lowest_priority_is_displaced(queue):

@@ -154,7 +154,7 @@ TEST(Scan, PassesTextThatItCannotRead) {
   }
   const RequestPtr batch = readRequest(R"({"model":"m","prompt":["a","b"]})", Api::Completions);
   EXPECT_FALSE(batch->prompt);
-  EXPECT_TRUE(batch->scan.several_sequences);
+  EXPECT_EQ(batch->scan.sequences(), 2U);
 }
 
 TEST(Prompt, MatchesHoweverItIsWritten) {

@@ -54,7 +54,7 @@ TEST_F(QueueTest, KeysTakeTurnsAndEachKeepsItsOrder) {
   startWith(1);
   const CallId running = call("a");
   const Calls c = {call("a"), call("a"), call("a"), call("b"), call("b")};
-  EXPECT_EQ(orderOfService(running, c), (Calls{c[0], c[3], c[1], c[4], c[2]}));
+  EXPECT_EQ(orderOfService(running, c), (Calls{c[3], c[0], c[4], c[1], c[2]}));
 }
 
 TEST_F(QueueTest, AHigherPriorityGoesFirst) {

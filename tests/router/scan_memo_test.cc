@@ -42,7 +42,7 @@ std::string described(Result<ScannedBody, ScanError> scan) {
   }
   std::ostringstream out;
   put(out, scan->model, scan->stream, scan->max_output_tokens.value_or(0), scan->choices,
-      scan->skips_cache, scan->bypasses_gate, scan->has_server_tools, scan->several_sequences,
+      scan->skips_cache, scan->bypasses_gate, scan->has_server_tools, scan->sequences(),
       scan->references.size(), testing::PrintToString(scan->other_models), scan->has_effects,
       scan->has_unknown_key, scan->forces_tool, scan->readable, scan->options.hex(),
       scan->hosted_options.hex(), scan->tool_choice.hex(), scan->system_messages);

@@ -29,10 +29,11 @@ public:
   // open.
   std::pair<std::string, size_t> ledger() const;
 
-  Share share() const { return {gateways_, is_cut_off_}; }
+  Share share() const { return {gateways_, is_cut_off_, knowledge_}; }
   void setShare(Share share) {
     gateways_ = share.gateways;
     is_cut_off_ = share.is_cut_off;
+    knowledge_ = share.knowledge;
   }
   // Each is listed once, until it has made a report.
   void onChanged(std::weak_ptr<Account> account);
@@ -42,9 +43,10 @@ private:
   mutable std::mutex mutex_;
   std::unordered_map<std::string, std::shared_ptr<Account>> by_name_;
   std::string ledger_id_;
-  size_t ledger_gateways_ = 1;
+  size_t ledger_gateways_ = 0;
   std::atomic<size_t> gateways_{1};
   std::atomic<bool> is_cut_off_{false};
+  std::atomic<Share::Knowledge> knowledge_{Share::Knowledge::Heard};
   std::mutex changed_mutex_; // Taken under an account's lock.
   std::vector<std::weak_ptr<Account>> changed_;
 };

@@ -42,9 +42,16 @@ Result<void, Refusal> Balance::check(const config::Budget& budget, const Estimat
     return fail(Refusal{journal::Code::RateLimited,
                         "has calls running that may use up the rest of its budget"});
   }
+  if (share.knowledge == Share::Knowledge::None) {
+    return fail(Refusal{journal::Code::RateLimited,
+                        "has a budget, and this gateway has not yet heard its cluster"});
+  }
   // What belongs to an earlier window no longer matters.
   const Amount in_window = own_.in(budget.per, estimate.day) + running_.worst - running_.expected;
-  const int64_t unheard = leastOf(exposure_ - heard_.confirmed, in_window).in(budget);
+  const int64_t unheard =
+      (share.knowledge == Share::Knowledge::Heard ? leastOf(exposure_ - heard_.confirmed, in_window)
+                                                  : in_window)
+          .in(budget);
   if (share.others() * static_cast<double>(unheard) > static_cast<double>(room)) {
     return fail(Refusal{journal::Code::RateLimited,
                         "has used this gateway's share of the rest of its budget, until the other "

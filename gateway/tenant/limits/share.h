@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 
 namespace warmgate::gateway {
 
@@ -9,6 +10,8 @@ namespace warmgate::gateway {
 struct Share {
   size_t gateways = 1;
   bool is_cut_off = false; // Nothing is being heard.
+  // What it goes by. Only a process that has been in touch knows what the others have heard.
+  enum class Knowledge : uint8_t { Heard, Journal, None } knowledge = Knowledge::Heard;
 
   double others() const { return static_cast<double>(gateways - 1); }
 };

@@ -217,7 +217,7 @@ private:
       break;
     case KeyRole::Choices:
       count = countIn(value);
-      out_.several_sequences |= count > 1U;
+      out_.most_choices = std::max(out_.most_choices, count.value_or(1));
       out_.choices = member.key == "n" ? count.value_or(1) : out_.choices;
       break;
     case KeyRole::CacheSwitch:
@@ -379,12 +379,14 @@ private:
   }
 
   static std::optional<size_t> countIn(JsonWalker::Value& value) {
-    const std::string_view token = value.raw_json_token();
-    size_t count = 0;
-    if (std::from_chars(token.begin(), token.end(), count).ec != std::errc()) {
-      return std::nullopt;
-    }
-    return count;
+    // Engines take 5e4 and "50000" for a count too.
+    constexpr double kLargest = 1e15;
+    std::string_view token = value.raw_json_token();
+    config::takePrefix(token, "\"");
+    double count = -1;
+    std::from_chars(token.begin(), token.end(), count);
+    return count >= 0 ? std::optional(static_cast<size_t>(std::min(count, kLargest)))
+                      : std::nullopt;
   }
 
   bool keepForPrewarm(const JsonWalker::Member& member) {

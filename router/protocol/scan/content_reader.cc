@@ -143,7 +143,7 @@ bool ContentReader::readTokenIds(Value& value) {
     }
     return is_text ? readContent(element) : json_.elements(element, read_id);
   });
-  out_.several_sequences = out_.several_sequences || prompts > 1;
+  out_.prompts = std::max<size_t>(prompts, 1);
   add({.kind = Piece::Kind::TokenIds, .text = ids, .length = ids.size()});
   return good;
 }

@@ -8,7 +8,7 @@ def assert_error(response, status, code):
     """Returns the error's message."""
     assert response.status == status, response.read()
     assert response.headers["content-type"].startswith("application/json")
-    if status in (429, 503):
+    if status in (429, 503) and code != "budget_exhausted":
         assert 0 <= int(response.headers["retry-after"]) <= 60
     error = response.json()["error"]
     assert error["code"] == code

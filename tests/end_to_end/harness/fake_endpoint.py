@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import re
 import select
 import socket
 import threading
@@ -38,7 +39,8 @@ class Request:
         return json.loads(self.body)
 
     def is_of(self, call):
-        return call.body in (self.body, self.body.replace(bodies.ASKS_USAGE, b"", 1))
+        body = re.sub(rb',"cache_salt":"[0-9a-f]{32}"', b"", self.body)
+        return call.body in (body, body.replace(bodies.ASKS_USAGE, b"", 1))
 
     def write(self, data):
         self.connection.sendall(data)
@@ -105,7 +107,7 @@ class FakeEndpoint:
     def take(self, call=None):
         """The request with this call's bytes, or else the oldest one.
 
-        The bytes are exact, but that a stream may have been asked for its usage.
+        The bytes are exact, but for a request for a stream's usage, and a key's salt.
         """
         return self._take(lambda request: call is None or request.is_of(call))
 

@@ -228,7 +228,7 @@ std::optional<SlotCopy> SlotStrategy::onCallSent(Call& call) {
   slot.max_output_tokens = call.request->scan.max_output_tokens;
   call.attempt.slot = place.index;
   call.attempt.expected_warm = call.request->scan.skips_cache ? 0 : warm;
-  if (call.request->scan.several_sequences) {
+  if (call.request->scan.sequences() > 1) {
     slots_.forgetIdle(); // The server gives the others whatever slots it likes.
   } else if (copier_.inUse()) {
     call.decision.rewrite.slot = place.index;
