@@ -106,6 +106,29 @@ std::optional<Micros> savingOn(int64_t tokens, std::optional<CacheTtl> written_f
   return miss && hit ? std::optional(static_cast<Micros>(tokens) * (*miss - *hit)) : std::nullopt;
 }
 
+std::optional<Micros> priceOfPrompt(Usage usage, CacheTtl ttl,
+                                    const std::optional<Tariff>& tariff) {
+  usage.output_tokens = 0;
+  return priceOf(usage, ttl, tariff);
+}
+
+std::optional<Micros> priceOfMiss(int64_t tokens, const Usage& usage, CacheTtl ttl,
+                                  const std::optional<Tariff>& tariff) {
+  Usage missed = usage;
+  missed.input_tokens = tokens;
+  missed.cache_read_tokens = 0;
+  missed.cache_write_tokens = std::min(usage.cache_write_tokens.value_or(0), tokens);
+  const auto paid = priceOfPrompt(missed, ttl, tariff);
+  const auto hit =
+      priceOfPrompt({.input_tokens = tokens, .cache_read_tokens = tokens}, ttl, tariff);
+  return paid && hit ? std::optional(std::max<Micros>(*paid - *hit, 0)) : std::nullopt;
+}
+
+int64_t wholeMicros(Micros micros) {
+  constexpr auto kMost = static_cast<Micros>(INT64_MAX / 2);
+  return std::llround(std::clamp(micros, -kMost, kMost));
+}
+
 Amount chargeFor(const Cost& cost, const std::optional<Usage>& estimated, std::string_view model,
                  const config::Endpoint& endpoint) {
   Usage usage = estimated.value_or(cost.usage);

@@ -35,6 +35,14 @@ std::optional<Micros> priceOf(const Cost& cost, const std::optional<Usage>& esti
 std::optional<Micros> savingOn(int64_t tokens, std::optional<CacheTtl> written_for,
                                const Tariff& tariff);
 
+// What so many computed tokens of a prompt with this usage cost, beyond what a hit would have.
+std::optional<Micros> priceOfMiss(int64_t tokens, const Usage& usage, CacheTtl ttl,
+                                  const std::optional<Tariff>& tariff);
+// The price of a prompt alone.
+std::optional<Micros> priceOfPrompt(Usage usage, CacheTtl ttl, const std::optional<Tariff>& tariff);
+// Rounded, and within what an integer can hold.
+int64_t wholeMicros(Micros micros);
+
 // What a request counts for against its key. It has a price wherever its model has one: a cache
 // read with no price of its own costs as much as input.
 Amount chargeFor(const Cost& cost, const std::optional<Usage>& estimated, std::string_view model,

@@ -3,6 +3,7 @@
 #include <variant>
 
 #include "router/events.h"
+#include "router/protocol/miss/provenance.h"
 
 namespace warmgate::router {
 
@@ -66,6 +67,7 @@ struct Decision {
   Duration lease_wait{}; // Time spent waiting for a lease. It is not in `waits`.
   journal::CacheTtl cache_ttl = journal::CacheTtl::Usual; // Of its last breakpoint.
   WarmerId led_as = 0; // Its warmer id, if calls here or at another gateway waited for it.
+  Provenance provenance;
   // These two are known at its end.
   bool implied_miss = false; // The reply omitted its cached tokens, which here means none.
   std::optional<journal::Usage> estimated_usage;

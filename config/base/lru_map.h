@@ -36,6 +36,7 @@ public:
     }
   }
 
+  const Value& oldest() const { return entries_.front().second; }
   void dropOldest() { erase(entries_.front().first); }
   size_t size() const { return index_.size(); }
 

@@ -3,6 +3,9 @@
 namespace warmgate::gateway {
 
 void Expenses::addCall(const journal::CallEnded& call, const config::Endpoint& endpoint) {
+  if (call.miss) {
+    addMiss(*call.miss, call, endpoint);
+  }
   if (endpoint.prices.entries.empty() && !call.estimated_usage) {
     return; // Most calls need not take the lock.
   }
@@ -14,6 +17,20 @@ void Expenses::addCall(const journal::CallEnded& call, const config::Endpoint& e
   totals_.calls += price.value_or(0);
   for (const auto count : journal::kUsageCounts) {
     totals_.unreported.*count = (totals_.unreported.*count).value_or(0) + (more.*count).value_or(0);
+  }
+}
+
+void Expenses::addMiss(const journal::Miss& miss, const journal::CallEnded& call,
+                       const config::Endpoint& endpoint) {
+  const journal::Micros each =
+      journal::priceOfMiss(miss.total(), call.estimated_usage.value_or(call.cost.usage),
+                           call.cost.cache_ttl, journal::tariffsAt(endpoint)(call.upstream_model))
+          .value_or(0) /
+      std::max<int64_t>(miss.total(), 1);
+  const std::lock_guard lock(mutex_);
+  for (size_t cause = 0; cause < miss.tokens.size(); ++cause) {
+    totals_.missed_tokens[cause] += miss.tokens[cause];
+    totals_.missed_usd[cause] += each * miss.tokens[cause];
   }
 }
 

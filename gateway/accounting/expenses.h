@@ -6,8 +6,8 @@
 
 namespace warmgate::gateway {
 
-// This run's estimated costs and unreported tokens, summed as a report of its journal would sum
-// them. It is thread-safe.
+// This run's estimated costs, misses and unreported tokens, summed as a report of its journal would
+// sum them. It is thread-safe.
 class Expenses {
 public:
   struct Totals {
@@ -15,6 +15,8 @@ public:
     journal::Micros calls = 0;
     journal::Micros prewarms = 0;
     int64_t prewarm_computed_tokens = 0;
+    std::array<uint64_t, journal::kMissCauses.size()> missed_tokens{};
+    std::array<journal::Micros, journal::kMissCauses.size()> missed_usd{};
   };
 
   void addCall(const journal::CallEnded& call, const config::Endpoint& endpoint);
@@ -23,6 +25,9 @@ public:
   Totals totals() const;
 
 private:
+  void addMiss(const journal::Miss& miss, const journal::CallEnded& call,
+               const config::Endpoint& endpoint);
+
   mutable std::mutex mutex_;
   Totals totals_;
 };

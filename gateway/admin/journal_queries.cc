@@ -6,7 +6,7 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
-#include "journal/audit/report/live_report.h"
+#include "journal/audit/live/live_report.h"
 #include "journal/audit/show/story.h"
 
 namespace warmgate::gateway {

@@ -81,6 +81,14 @@ void writeAccounts(Exposition& out, const Expenses::Totals& expenses,
   out.dollars(R"({of="prewarms"})", expenses.prewarms);
   out.counter("prewarm_computed_tokens_total", "Pre-warms' uncached prompt tokens.",
               expenses.prewarm_computed_tokens);
+  out.family("counter", "missed_tokens_total", "Prompt tokens that calls had to compute.");
+  out.samplesBy<journal::MissCause>("cause", expenses.missed_tokens);
+  out.family("counter", "missed_usd_total",
+             "What those cost beyond a hit, at the configured prices.");
+  for (size_t cause = 0; cause < journal::kMissCauses.size(); ++cause) {
+    out.dollars(fmt::format(R"({{cause="{}"}})", journal::kMissCauses[cause]),
+                expenses.missed_usd[cause]);
+  }
   out.counter("saved_tokens_total", "Prompt tokens that holding saved, before pre-warms.",
               savings.tokens);
   out.family("counter", "saved_usd_total", "Those tokens at the configured prices.");

@@ -265,11 +265,15 @@ void Call::follow(const router::Decision& decision) {
   const Attempt::Context call{*this, worker_, record_, client_};
   if (decision.action == Action::Refuse) {
     endInError(explain(decision, *snapshot_, record_.route()));
-  } else if (decision.action == Action::Send && !attempt_ && decision.decoder) {
-    attempt_ = std::make_unique<SplitAttempt>(call, request_, decision);
   } else if (decision.action == Action::Send && !attempt_) {
-    attempt_ = std::make_unique<DirectAttempt>(call, *request_, decision, record_.host(),
-                                               record_.beginAttempt(), DirectAttempt::DecodeLeg());
+    record_.noteProvenance(decision.provenance, *request_);
+    if (decision.decoder) {
+      attempt_ = std::make_unique<SplitAttempt>(call, request_, decision);
+    } else {
+      attempt_ =
+          std::make_unique<DirectAttempt>(call, *request_, decision, record_.host(),
+                                          record_.beginAttempt(), DirectAttempt::DecodeLeg());
+    }
   }
 }
 

@@ -191,6 +191,16 @@ void CallRecord::note(const router::Decision& decision) {
   }
 }
 
+void CallRecord::noteProvenance(const router::Provenance& provenance,
+                                const ClientRequest& request) {
+  provenance_ = provenance;
+  // A retry would find only its own prompt.
+  if (provenance.length > 0 && !resemblance_) {
+    resemblance_ = services_.sketches.examine(request.parsed, provenance,
+                                              request.sender(services_.hasher), services_.hasher);
+  }
+}
+
 std::string_view CallRecord::endpoint(bool at_decoder) const {
   if (at_decoder && legs_) {
     return legs_->decoder->settings.name;
@@ -355,6 +365,9 @@ void CallRecord::end(const router::Outcome& outcome, journal::OnSynced on_synced
     if (const int64_t tokens = record.cost.usage.output_tokens.value_or(0); tokens > 1) {
       record.tpot_us = (total - *ttft_).count() / (tokens - 1);
     }
+  }
+  if (resemblance_) {
+    explainMiss(provenance_, *resemblance_, route_->prewarm.min_prefix_tokens, record);
   }
   settle(record, outcome.mayHaveWorked());
   services_.journal.append(record, reservation(), std::move(on_synced));

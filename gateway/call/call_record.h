@@ -50,6 +50,8 @@ public:
   void endJournalWait();
   // Keeps the endpoint, the verdict and the waits, and writes the holds that have ended.
   void note(const router::Decision& decision);
+  // Keeps what would explain a miss of the attempt that is about to begin.
+  void noteProvenance(const router::Provenance& provenance, const ClientRequest& request);
 
   // Gives an id that is unique to the attempt.
   std::string beginAttempt();
@@ -126,6 +128,8 @@ private:
   bool implied_miss_ = false;
   std::optional<journal::Usage> estimated_usage_;
   journal::CacheTtl cache_ttl_ = journal::CacheTtl::Usual;
+  router::Provenance provenance_;
+  std::optional<router::Resemblance> resemblance_;
   router::RewriteOptions rewrite_;
   router::WarmerId led_as_ = 0;
   std::unique_ptr<HeldCall> held_; // Its waits at the last endpoint that held it.

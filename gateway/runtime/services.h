@@ -14,6 +14,7 @@
 #include "gateway/tracing/exporter.h"
 #include "journal/writer/writer.h"
 #include "router/hash.h"
+#include "router/protocol/miss/sketches.h"
 #include "router/protocol/scan/scan_memo.h"
 
 namespace warmgate::gateway {
@@ -55,6 +56,7 @@ struct Services {
   const router::Hasher hasher;
   BufferBudget buffers; // Before the router, which holds bodies.
   router::ScanMemo scans;
+  router::Sketches sketches;
   SharedRouter router;
   SpanExporter spans;
   Expenses expenses;

@@ -200,6 +200,45 @@ void add(RecordEncoder& json, const Phases& phases_us) {
   });
 }
 
+void add(RecordEncoder& json, const Edit& edit) {
+  json.text("part", kEditParts[static_cast<size_t>(edit.part)]);
+  json.text("edit", kEditKinds[static_cast<size_t>(edit.kind)]);
+  json.integer("message", edit.message);
+  if (edit.part != Edit::Part::Options) {
+    json.integer("offset", edit.offset);
+    json.integer("span", edit.span);
+  }
+  if (edit.first_line > 0) {
+    json.integers("lines", std::array{edit.first_line, edit.last_line});
+  }
+}
+
+void add(RecordEncoder& json, const Miss& miss) {
+  json.text("cause", name(miss.mainCause()));
+  json.integer("tokens", miss.total());
+  addFlag(json, "belief", miss.is_belief);
+  if (std::ranges::max(miss.tokens) < miss.total()) {
+    json.object("by_cause", [&] {
+      for (size_t i = 0; i < kMissCauses.size(); ++i) {
+        json.integer(kMissCauses[i],
+                     miss.tokens[i] > 0 ? std::optional(miss.tokens[i]) : std::nullopt);
+      }
+    });
+  }
+  if (miss.edit) {
+    add(json, *miss.edit);
+  }
+}
+
+void add(RecordEncoder& json, const Reuse& reuse) {
+  json.integer("cache_tokens", reuse.cache_tokens);
+  json.integer("lifetime_ms", reuse.lifetime_ms);
+  if (reuse.parts > 0) {
+    json.integers("tokens", std::span(reuse.tokens).first(reuse.parts));
+    json.integers("ages", std::span(reuse.ages).first(reuse.parts));
+  }
+}
+
 } // namespace
 
 std::string_view encode(const CallBegan& record) {
@@ -267,6 +306,12 @@ std::string_view encode(const CallEnded& record) {
   json.integer("prefill_us", record.legs.prefill_us);
   json.integer("decode_us", record.legs.decode_us);
   add(json, "prefill_usage", record.legs.prefill_usage);
+  if (record.miss) {
+    json.object("miss", [&] { add(json, *record.miss); });
+  }
+  if (record.reuse) {
+    json.object("reuse", [&] { add(json, *record.reuse); });
+  }
   add(json, record.charge);
   return json.finish();
 }

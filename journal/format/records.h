@@ -11,6 +11,7 @@
 
 #include "config/config.h"
 #include "journal/codes.h"
+#include "journal/format/miss.h"
 #include "journal/format/spend.h"
 
 // The records as their writers fill them in. Text is borrowed until `Writer::append` returns.
@@ -146,6 +147,8 @@ struct CallEnded {
   std::optional<int64_t> journal_wait_us; // For `call_began` to be synced; part of `wait`.
   std::optional<int64_t> lease_wait_us;   // For the cluster to say who warms; part of `wait`.
   Legs legs;
+  std::optional<Miss> miss;
+  std::optional<Reuse> reuse;
   std::optional<Charge> charge;
 
   // The usage that has its cache hits.

@@ -64,6 +64,7 @@ struct CacheUse {
 // The state of one attempt. A retry replaces it whole.
 struct Attempt {
   // Set when it is assigned to an endpoint.
+  MonoTime assigned_at;
   std::optional<MonoTime> placed_at; // Set once its prompt is in the cache estimate.
   bool shows_prefill = false; // The end of its prefill will be seen: it is streamed, or split.
   bool had_permit = false;    // With the gate off, it would have been sent at once.

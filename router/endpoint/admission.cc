@@ -1,6 +1,7 @@
 #include "router/endpoint/admission.h"
 
 #include "router/call/usage_estimate.h"
+#include "router/endpoint/provenance_tracer.h"
 #include "router/gate/unheld.h"
 
 namespace warmgate::router {
@@ -45,7 +46,19 @@ void Admission::assign(Endpoint& endpoint, Call& call) {
       attempt.lane && !endpoint.outliers.probation() ? attempt.lane->outliers : endpoint.outliers;
   attempt.probation = outliers.probation() ? outliers.ask() : nullptr;
   call.decision.withholds_output = outliers.probation() == OutlierDetector::Fault::ErrorAfterOutput;
-  attempt.share = {.bytes = call.size - endpoint.tracker.onAssigned(call)};
+  attempt.assigned_at = clock_.now;
+  attempt.expected = {};
+  attempt.share = {.bytes = call.size};
+  call.decision.provenance = {};
+  if (call.length() >= kBlockBytes && status.takesCalls()) {
+    const PrefixIndex::Path path = endpoint.view.index.pathOf(*call.fingerprint);
+    const size_t cached = endpoint.tracker.cachedOf(call, path);
+    attempt.share.bytes -= cached;
+    if (call.length() >= call.min_shared) {
+      traceProvenance(call, path, cached, endpoint, endpoints_);
+    }
+    endpoint.tracker.onAssigned(call, path);
+  }
   endpoint.load.onWaiting(attempt.share);
 }
 
@@ -132,6 +145,7 @@ void Admission::send(Endpoint& endpoint, Call& call) {
   endpoint.gate.onCallSent(call);
   const ModelRules rules = endpoint.view.rulesOf(*call.pool, *call.request);
   attempt.cache_use = expectedCacheUse(call, endpoint.status, rules);
+  completeProvenance(call, endpoint, rules);
   decision.cache_ttl = writtenFor(*call.request, call.request->lastBreakpoint(), rules)
                            .value_or(journal::CacheTtl::Usual);
   call.wake(outbox_);

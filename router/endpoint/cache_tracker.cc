@@ -31,19 +31,12 @@ bool CacheTracker::isWarm(const Fingerprint& prompt, size_t length, const Prefix
                                   view_.cache.horizon());
 }
 
-size_t CacheTracker::onAssigned(Call& call) {
-  call.attempt.expected = {};
-  if (call.length() < kBlockBytes || !view_.status.takesCalls()) {
-    return 0;
-  }
-  const PrefixIndex::Path path = view_.index.pathOf(*call.fingerprint);
+void CacheTracker::onAssigned(Call& call, const PrefixIndex::Path& path) {
   call.attempt.expected = view_.cache.expect(path, lapsedUntil());
   call.attempt.expected.is_turn = path.earlierTurn(call.length()).has_value();
-  const size_t cached = cachedOf(call, path);
   call.attempt.placed_at = view_.clock.now;
   view_.cache.use(*call.fingerprint, call.length(), view_.clock.now);
   refreshRunning(view_.cache.horizon());
-  return cached;
 }
 
 void CacheTracker::onSent(Call& call) {

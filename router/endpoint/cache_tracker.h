@@ -17,8 +17,7 @@ public:
               std::string_view upstream_model) const;
 
   // The prompt counts as cached from now on, and not from its answer, or a burst would scatter.
-  // Returns how much of it was cached before.
-  size_t onAssigned(Call& call);
+  void onAssigned(Call& call, const PrefixIndex::Path& path);
   void onSent(Call& call);
   void onReply(const Call& call, const Reply& reply);
   void onUnassigned(Call& call);

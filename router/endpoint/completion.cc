@@ -1,11 +1,31 @@
 #include "router/endpoint/completion.h"
 
+#include "journal/pricing.h"
+
 namespace warmgate::router {
 namespace {
 
+// What a hit saves, as a multiple of what it costs. With no prices, the providers' usual ratios.
+double gainOfHit(const Endpoint& endpoint, const Call& call) {
+  const std::string_view renamed = call.pool->modelAt(endpoint.id);
+  const bool is_written = endpoint.view.rulesOf(*call.pool, *call.request).at_breakpoints;
+  config::Prices prices = endpoint.status.settings()
+                              .prices.find(renamed.empty() ? call.request->scan.model : renamed)
+                              .value_or(config::Prices());
+  if (!prices.cache_read) {
+    prices = {.input = 10, .cache_read = is_written ? 1 : 5};
+  }
+  constexpr int64_t kPricedTokens = 1'000'000;
+  const auto saving = journal::savingOn(
+      kPricedTokens, is_written ? std::optional(call.decision.cache_ttl) : std::nullopt,
+      {prices, true});
+  return static_cast<double>(saving.value_or(0) /
+                             std::max<int64_t>(prices.cache_read.value_or(0), 1));
+}
+
 void openGateBehind(Endpoint& endpoint, Call& call) {
   if (const std::optional<Renewable> entry = endpoint.gate.onCallPrefilled(call)) {
-    endpoint.renewals.add(call, *entry);
+    endpoint.renewals.add(call, *entry, gainOfHit(endpoint, call));
   }
 }
 
@@ -128,6 +148,9 @@ bool Completion::onPrewarmEnded(Endpoint& endpoint, WarmerId id, const PrewarmRe
   }
   if (result.ended != journal::Ending::Answered) {
     endpoint.warmup.onPrewarmFailed(id);
+    if (prewarm.as<kind::Prewarm>()->cause == journal::PrewarmCause::Renew) {
+      endpoint.renewals.cancel(prewarm.sender);
+    }
   }
   return endpoint.gate.jobs.onPrewarmEnded(id, result);
 }

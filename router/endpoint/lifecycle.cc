@@ -137,10 +137,8 @@ void Lifecycle::onDeadline(Endpoint& endpoint) {
   }
   endpoint.warmup.onDeadline(endpoint.isFit());
   // A renewal that waited could come after the lapse, and pay for the whole prefix.
-  while (auto renewal = endpoint.renewals.takeDue()) {
-    if (endpoint.hasPermit()) {
-      endpoint.gate.jobs.runInBackground(std::move(*renewal));
-    }
+  while (auto renewal = endpoint.renewals.takeDue(endpoint.hasPermit())) {
+    endpoint.gate.jobs.runInBackground(std::move(*renewal));
   }
 }
 

@@ -6,6 +6,8 @@ namespace warmgate::router {
 namespace {
 
 constexpr size_t kLayersInCache = 32;
+// The sizing curve needs depths of up to eight times the cache.
+constexpr size_t kCachesKept = 9;
 constexpr size_t kMaxLayers = 4 * kLayersInCache;
 constexpr size_t kThinnestLayer = 2 * kKiB;
 // Whole blocks, the chat template and uneven tokens all blur a count of cached bytes.
@@ -91,11 +93,30 @@ void CacheEstimate::remove(size_t bytes, MonoTime last_used) {
   }
 }
 
+// Merges the two neighbours that are thinnest for their depth, so that every depth is known to
+// within a few percent. What lies deeper than is kept goes first.
+void CacheEstimate::mergeLayers() {
+  const size_t space = std::max(capacity().value_or(0), kThinnestLayer);
+  size_t chosen = 0;
+  if (capacity() && total_ - layers_[0].bytes - layers_[1].bytes < kCachesKept * space) {
+    double least = 1e300;
+    size_t depth = layers_.back().bytes;
+    for (size_t older = layers_.size() - 2; older-- > 0; depth += layers_[older + 1].bytes) {
+      const double thickness =
+          static_cast<double>(layers_[older].bytes + layers_[older + 1].bytes) /
+          static_cast<double>(std::max(depth, space));
+      chosen = thickness <= least ? older : chosen;
+      least = std::min(least, thickness);
+    }
+  }
+  layers_[chosen + 1].since = layers_[chosen].since;
+  layers_[chosen + 1].bytes += layers_[chosen].bytes;
+  layers_.erase(layers_.begin() + static_cast<ptrdiff_t>(chosen));
+}
+
 void CacheEstimate::evict() {
   if (layers_.size() > kMaxLayers) {
-    layers_[1].since = layers_[0].since;
-    layers_[1].bytes += layers_[0].bytes;
-    layers_.erase(layers_.begin());
+    mergeLayers();
   }
   horizon_ = std::max(cleared_at_, evicted_until_);
   const size_t space = capacity().value_or(SIZE_MAX);

@@ -33,6 +33,7 @@ public:
 
   // Prefixes last used at or before this time have been evicted.
   MonoTime horizon() const { return horizon_; }
+  MonoTime clearedAt() const { return cleared_at_; }
   std::optional<size_t> capacity() const { return learned_ ? learned_ : declared_; }
   // How much has been used since that moment.
   size_t depthOf(MonoTime last_used) const;
@@ -61,6 +62,7 @@ private:
   void record(const Fingerprint& prompt, size_t length, size_t output, MonoTime now,
               MonoTime evicted);
   void remove(size_t bytes, MonoTime last_used);
+  void mergeLayers();
   void evict();
 
   EndpointId endpoint_;

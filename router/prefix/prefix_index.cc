@@ -61,6 +61,25 @@ std::optional<PrefixIndex::EarlierTurn> PrefixIndex::Path::earlierTurn(size_t le
                      known() == node.turn_length};
 }
 
+uint64_t PrefixIndex::Path::session(const Fingerprint& prompt) const {
+  return !steps_.empty() && steps_.back().node->isInTurnOf(known(), prompt.length())
+             ? steps_.back().node->session
+             : prompt.blocks().back().hash.low;
+}
+
+PrefixIndex::Path::Part PrefixIndex::Path::part(size_t index, EndpointId here) const {
+  const Node& node = *steps_[index].node;
+  const Holder* last = node.find(node.last_user);
+  // The last use may have been taken back.
+  if (last != nullptr && last->lastUsed() == MonoTime::min()) {
+    last = &*std::ranges::max_element(node.holders, {}, &Holder::lastUsed);
+  }
+  const auto if_used = [](const Holder* holder) {
+    return holder != nullptr && holder->lastUsed() != MonoTime::min() ? holder : nullptr;
+  };
+  return {steps_[index].length, if_used(node.find(here)), if_used(last)};
+}
+
 uint64_t PrefixIndex::sessionOf(const Fingerprint& prompt) const {
   Path::Step last{};
   walk(prompt, [&last](const Path::Step& step, size_t) { last = step; });

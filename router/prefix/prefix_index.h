@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <functional>
 #include <optional>
@@ -28,6 +29,16 @@ public:
     MonoTime last_used; // Of its deepest part.
   };
 
+  // When one endpoint last used a prefix, and when that last answered there.
+  struct Holder {
+    EndpointId endpoint = 0;
+    MonoTime used_at = MonoTime::min();
+    MonoTime warm_at = MonoTime::min();
+
+    MonoTime lastUsed() const { return std::max(used_at, warm_at); }
+    bool operator==(const Holder&) const = default;
+  };
+
   // The earlier prompt that another one adds to, as a session's next turn does.
   struct EarlierTurn {
     EndpointId endpoint = 0;
@@ -53,6 +64,16 @@ public:
     // The part that has answered since `horizon`, and was used since `evicted`.
     Warmth warmAfter(EndpointId endpoint, MonoTime horizon,
                      MonoTime evicted = MonoTime::min()) const;
+    // As `sessionOf`, for this path's prompt.
+    uint64_t session(const Fingerprint& prompt) const;
+    // One of the known parts, in order. Either holder may be null.
+    struct Part {
+      size_t end = 0;
+      const Holder* here = nullptr;
+      const Holder* last = nullptr;
+    };
+    size_t parts() const { return steps_.size(); }
+    Part part(size_t index, EndpointId here) const;
     // Adds endpoints that have had a block of it, until the list has `most`. Those with the longest
     // part come first. Of a part that many have had, it takes the last user, and others by `turn`.
     void sampleHolders(size_t most, size_t turn, const std::function<bool(EndpointId)>& is_wanted,
@@ -102,14 +123,6 @@ public:
   size_t bytes() const { return bytes_; }
 
 private:
-  struct Holder {
-    EndpointId endpoint = 0;
-    MonoTime used_at = MonoTime::min();
-    MonoTime warm_at = MonoTime::min();
-
-    bool operator==(const Holder&) const = default;
-  };
-
   using Hook = boost::intrusive::list_member_hook<
       boost::intrusive::link_mode<boost::intrusive::normal_link>>;
 

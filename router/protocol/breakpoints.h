@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "journal/format/records.h"
+#include "router/protocol/provider.h"
 #include "router/protocol/scanned_body.h"
 
 // For models that cache only at breakpoints: where a request writes, what it can read, and where a
@@ -18,6 +19,13 @@ struct Breakpoint {
 inline journal::CacheTtl ttlOf(CacheControl marker) {
   using enum journal::CacheTtl;
   return marker == CacheControl::Hour ? Hour : marker == CacheControl::HalfDay ? HalfDay : Usual;
+}
+
+inline Duration lifetimeOf(CacheControl marker, const ModelRules& rules) {
+  using std::chrono::hours;
+  return marker == CacheControl::HalfDay ? hours(12)
+         : marker == CacheControl::Hour  ? hours(1)
+                                         : rules.lifetime;
 }
 
 // Where the provider puts a breakpoint by itself, if it does.

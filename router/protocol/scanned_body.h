@@ -36,6 +36,7 @@ struct BodyLayout {
   Span model;           // Its value.
   Span id_slot;         // Its value; empty if there is none.
   Span cache_salt;      // The same.
+  Span tools;           // The same.
   size_t closing_brace = 0;
   std::vector<Span> settings; // The members that a pre-warm keeps as they are.
   Span metadata;              // Members that it keeps only sometimes.

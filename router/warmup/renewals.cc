@@ -1,16 +1,27 @@
 #include "router/warmup/renewals.h"
 
-namespace warmgate::router {
+#include <algorithm>
 
-void Renewals::add(const Call& answered, const Renewable& entry) {
+namespace warmgate::router {
+namespace {
+
+Duration periodOf(Duration lifetime) {
+  return std::max(lifetime - lifetime / 10, Duration(1));
+}
+
+} // namespace
+
+void Renewals::add(const Call& answered, const Renewable& entry, double gain) {
   const Prefix prefix{&answered.prompt(), answered.prompt().cutAt(entry.length)};
   if (prefix.length < answered.min_shared) {
     return;
   }
+  returns_.onUsed(*answered.fingerprint, answered.decision.provenance.seen(), answered.min_shared,
+                  answered.attempt.sent_at);
   for (auto old = by_prompt_.nearest(prefix);
        old.owner != nullptr && old.common + answered.min_shared > old.owner->order.length;
        old = by_prompt_.nearest(prefix)) {
-    if (old.owner->lapses_at > answered.attempt.sent_at + entry.lifetime) {
+    if (old.owner->used_at + old.owner->lifetime > answered.attempt.sent_at + entry.lifetime) {
       return; // A call that was sent later has answered sooner.
     }
     take({old.owner->due, old.owner->order.sender});
@@ -22,28 +33,51 @@ void Renewals::add(const Call& answered, const Renewable& entry) {
   if (budget_.used + bytes > budget_.limit) {
     return;
   }
-  budget_.used += bytes;
-  const MonoTime lapses_at = answered.attempt.sent_at + entry.lifetime;
-  const MonoTime due = lapses_at - entry.lifetime / 10;
-  Renewal& added = pending_[{due, answered.id}] = {{journal::PrewarmCause::Renew, answered.pool,
-                                                    answered.request, prefix.length, entry.mark,
-                                                    answered.id, answered.worker},
-                                                   due,
-                                                   lapses_at};
-  added.position = by_prompt_.insert(prefix, added);
+  schedule({{journal::PrewarmCause::Renew, answered.pool, answered.request, prefix.length,
+             entry.mark, answered.id, answered.worker},
+            answered.attempt.sent_at,
+            entry.lifetime,
+            answered.min_shared,
+            gain},
+           answered.attempt.sent_at);
+}
+
+void Renewals::schedule(Renewal renewal, MonoTime refreshed_at) {
+  budget_.used += renewal.order.request->body.size();
+  renewal.due = refreshed_at + periodOf(renewal.lifetime);
+  const Key key{renewal.due, renewal.order.sender};
+  Renewal& added = pending_[key] = std::move(renewal);
+  added.position = by_prompt_.insert(added.order.prefix(), added);
 }
 
 std::optional<MonoTime> Renewals::nextDue() const {
   return pending_.empty() ? std::nullopt : std::optional(pending_.begin()->first.first);
 }
 
-std::optional<BackgroundPrewarm> Renewals::takeDue() {
+std::optional<BackgroundPrewarm> Renewals::takeDue(bool can_send) {
   while (clock_.hasReached(nextDue())) {
-    if (Renewal due = take(pending_.begin()->first); clock_.now < due.lapses_at) {
-      return std::move(due.order);
+    Renewal due = take(pending_.begin()->first);
+    const Duration period = periodOf(due.lifetime);
+    if (due.sent++ == 0) {
+      returns_.onIdle(*due.order.request->read().fingerprint(), due.order.length, due.slack, period,
+                      clock_.now);
+    }
+    if (can_send && clock_.now < due.due - period + due.lifetime &&
+        (due.sent == 1 || returns_.isWorthRenewing(due.sent, due.gain))) {
+      BackgroundPrewarm order = due.order;
+      schedule(std::move(due), clock_.now);
+      return order;
     }
   }
   return std::nullopt;
+}
+
+void Renewals::cancel(CallId sender) {
+  const auto found =
+      std::ranges::find(pending_, sender, [](const auto& entry) { return entry.first.second; });
+  if (found != pending_.end()) {
+    take(found->first);
+  }
 }
 
 void Renewals::clear() {

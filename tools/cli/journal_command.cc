@@ -15,6 +15,7 @@
 #include "config/values.h"
 #include "journal/audit/export/export.h"
 #include "journal/audit/export/tables.h"
+#include "journal/audit/misses/miss_report.h"
 #include "journal/audit/report/report.h"
 #include "journal/audit/show/lookup.h"
 #include "journal/audit/show/story.h"
@@ -46,9 +47,10 @@ struct JournalOptions {
   size_t lines = 10;
   bool follows = false; // The default, which may be asked for.
   bool stops = false;
-  // report
+  // report, misses
   journal::Selection report;
   bool csv = false;
+  size_t top = 5;
   // export
   std::string format;
   std::string table;
@@ -204,10 +206,27 @@ int tailJournals(const JournalOptions& options) {
   return status;
 }
 
+constexpr std::string_view kEmptyPeriod = "--since must be earlier than --until";
+
+int explainMisses(const JournalOptions& options) {
+  if (options.report.period.isEmpty()) {
+    return failWith(kEmptyPeriod, kExitUsage);
+  }
+  const auto report = journal::checkDistinct(options.paths()).and_then([&] {
+    return journal::makeMissReport(options.paths(), options.report);
+  });
+  if (!report) {
+    return failWith(report.error());
+  }
+  warnOf(report->flaws);
+  JsonWriter json;
+  write(json, *report, options.top);
+  return print(options.json ? journal::printableLine(json) : describe(*report, options.top));
+}
+
 int reportOnJournals(const JournalOptions& options) {
-  const journal::Period& period = options.report.period;
-  if (period.until_us && period.since_us >= period.until_us) {
-    return failWith("--since must be earlier than --until", kExitUsage);
+  if (options.report.period.isEmpty()) {
+    return failWith(kEmptyPeriod, kExitUsage);
   }
   if (options.csv && options.json) {
     return failWith("give either --csv or --json", kExitUsage);
@@ -376,6 +395,12 @@ void addJournal(Command app) {
                                    " --since 30d --by key", given, reportOnJournals);
   addSelectionFlags(report, given->report);
   report.toggle("--csv", given->csv, "Print a line of tokens and cost for each group, as CSV");
+  const Command misses =
+      addReader(journal, "misses", "Say why prompts missed the cache, and what that cost",
+                " --since 1d", given, explainMisses);
+  addSelectionFlags(misses, given->report);
+  misses.value("--top", "N", given->top, config::countFrom(1, 10'000),
+               "List so many groups and edits, the dearest first [5]");
   addExportFlags(addReader(journal, "export", "Write tables as SQLite or CSV",
                            " --format sqlite --out calls.db", given, exportJournals),
                  *given);

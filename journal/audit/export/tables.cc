@@ -44,7 +44,7 @@ struct Derived {
   Derived(std::optional<int64_t> began_us, std::optional<Micros> price)
       : time(isoTime(began_us.value_or(-1))) {
     if (price) {
-      usd_micros = std::llround(std::min<Micros>(*price, 1e18));
+      usd_micros = wholeMicros(*price);
     }
   }
 
@@ -125,7 +125,9 @@ Row requestRow(std::string_view dir, const ParsedRecord& call, bool ending_withh
               integer("estimated_tokens_out", estimate["output_tokens"].integer()),
               integer("estimated_cache_hit_tokens", estimate["cache_read_tokens"].integer()),
               textOf(call, "session"), textOf(call, "subject"), text("arrival_time", derived.time),
-              integer("estimated_usd_micros", derived.usd_micros)});
+              integer("estimated_usd_micros", derived.usd_micros),
+              text("miss_cause", call["miss"]["cause"].text()),
+              integer("miss_tokens", call["miss"]["tokens"].integer())});
   return row;
 }
 

@@ -9,6 +9,7 @@ namespace warmgate::journal {
 
 // From `since_us` up to, but not including, `until_us`.
 struct Period {
+  bool isEmpty() const { return until_us && since_us >= until_us; }
   bool contains(int64_t epoch_us) const {
     return epoch_us >= since_us.value_or(epoch_us) && (!until_us || epoch_us < *until_us);
   }

@@ -1,6 +1,5 @@
 // A report in words and in JSON.
 #include <array>
-#include <cmath>
 
 #include <fmt/format.h>
 
@@ -17,9 +16,7 @@ constexpr std::array<std::pair<std::string_view, int>, 4> kPercentiles{
     {{"p50", 50}, {"p90", 90}, {"p99", 99}, {"max", 100}}};
 
 std::optional<int64_t> rounded(Micros micros, int64_t requests) {
-  constexpr auto kMost = static_cast<Micros>(INT64_MAX / 2);
-  return requests > 0 ? std::optional(std::llround(std::clamp(micros, -kMost, kMost)))
-                      : std::nullopt;
+  return requests > 0 ? std::optional(wholeMicros(micros)) : std::nullopt;
 }
 
 std::optional<int64_t> billedOf(const Spending& spending) {

@@ -4,6 +4,7 @@
 
 #include <fmt/format.h>
 
+#include "journal/audit/misses/miss_wording.h"
 #include "journal/audit/wording.h"
 #include "journal/codes.h"
 #include "journal/format/text.h"
@@ -256,6 +257,9 @@ private:
     }
     if (const Field estimate = ended["estimated_usage"]) {
       say("By estimate, it used {}.", spending(estimate, {}));
+    }
+    if (const Field miss = ended["miss"]) {
+      say("{}", describeMiss(miss));
     }
     if (const ParsedRecord* saving = find("saving")) {
       say("Holding it saved {}{}{}.", (*saving)["lower_bound"].isTrue() ? "at least " : "",

@@ -6,7 +6,6 @@
 namespace warmgate::router {
 namespace {
 
-using namespace std::chrono_literals;
 using journal::Verdict;
 
 constexpr size_t kMaxPiecesBack = 16;
@@ -62,13 +61,6 @@ size_t implicitMeetingPoint(const Request& request, ColdCalls::Match sharer, siz
     }
   }
   return 0;
-}
-
-Duration lifetimeOfMarker(CacheControl marker, const ModelRules& rules) {
-  if (marker == CacheControl::HalfDay) {
-    return 12h;
-  }
-  return marker == CacheControl::Hour ? 1h : rules.lifetime;
 }
 
 } // namespace
@@ -240,9 +232,9 @@ void BreakpointStrategy::record(const Writes& writes, const ModelRules& rules,
   const size_t shortest = view_.rates.bytesOf(rules.min_tokens, &prompt);
   for (const auto& [position, marker] : breakpoints) {
     if (position >= shortest && position <= writes.length) {
-      entries_.record(prompt, {position, split <= position ? split : std::nullopt,
-                               lifetimeOfMarker(marker, rules), writes.sent_at,
-                               view_.clock.now + release_delay});
+      entries_.record(prompt,
+                      {position, split <= position ? split : std::nullopt,
+                       lifetimeOf(marker, rules), writes.sent_at, view_.clock.now + release_delay});
     }
   }
 }
@@ -256,7 +248,7 @@ std::optional<Renewable> BreakpointStrategy::renewableOf(const Call& answered,
       deepest = own;
     }
   }
-  return Renewable{deepest.position, mark, lifetimeOfMarker(deepest.marker, rules)};
+  return Renewable{deepest.position, mark, lifetimeOf(deepest.marker, rules)};
 }
 
 } // namespace warmgate::router

@@ -288,7 +288,11 @@ private:
   }
 
   bool readTools(JsonWalker::Member& member) {
+    const size_t begin = json_.beginOf(member.value);
     const bool good = prompt_.readTools(member);
+    if (!digester_.flattened().empty()) {
+      out_.layout.tools = {begin, json_.lastEnd()};
+    }
     const std::string_view tools = digester_.flattened();
     out_.has_server_tools |= namesServerTool(tools);
     if (good && contains(tools, R"("model":")")) {

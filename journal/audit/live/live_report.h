@@ -3,6 +3,7 @@
 #include <deque>
 #include <string>
 
+#include "journal/audit/misses/miss_report.h"
 #include "journal/audit/report/report_builder.h"
 #include "journal/audit/show/tail.h"
 
@@ -44,6 +45,7 @@ private:
   bool started_ = false;
   Report report_;
   ReportBuilder builder_{report_};
+  MissReport misses_{{.by = {"key"}}};
   Period read_;
   Examples held_;   // By warmer.
   Examples not_ok_; // By reason.

@@ -1,4 +1,4 @@
-#include "journal/audit/report/live_report.h"
+#include "journal/audit/live/live_report.h"
 
 #include <algorithm>
 
@@ -55,6 +55,7 @@ Result<std::string> LiveReport::update() {
 
 void LiveReport::add(const ParsedRecord& record) {
   builder_.add(record);
+  misses_.add(record);
   read_ = {read_.since_us.value_or(record.timestamp()), record.timestamp()};
   if (record.kind() == "prefix_held") {
     held_.add(record, record["warm_id"].text());
@@ -69,6 +70,7 @@ std::string LiveReport::describe(bool is_behind) const {
   json.integer("until_us", read_.until_us);
   json.boolean("behind", is_behind);
   json.object("total", [&] { write(json, report_.total); });
+  json.object("misses", [&] { write(json, misses_, kMostExamples); });
   held_.write(json, "last_held", "warm_id");
   not_ok_.write(json, "last_not_ok", "reason");
   return printableLine(json);
