@@ -133,7 +133,9 @@ void completeProvenance(Call& call, const Endpoint& endpoint, const ModelRules& 
       part = {part.end, MissCause::Unexplained, true};
     }
     // The model of the cache is too coarse to be sure of what lies near its end.
-    if (part.is_believed && capacity && 2 * (part.depth + part.end) > *capacity) {
+    const bool may_be_full = capacity ? 2 * (part.depth + part.end) > *capacity : part.depth > 0;
+    if (part.is_believed && may_be_full && !provenance.lifetime &&
+        !endpoint.status.managesSlots()) {
       part.if_missed = MissCause::Evicted;
     }
   }

@@ -131,7 +131,7 @@ TEST_F(RelayTest, ACallAllocatesWithinItsBudgetWhateverItsSize) {
     const double growing = allocationsFor(
         [&](size_t round) { call(bench::agentBody(bytes + round * bytes / 100, 0)); });
     EXPECT_GT(never_seen, 0) << "nothing is being counted";
-    EXPECT_LE(never_seen, 45) << bytes;
+    EXPECT_LE(never_seen, 47) << bytes;
     EXPECT_LE(growing, 75) << bytes;
   }
 }

@@ -208,7 +208,7 @@ TEST_F(HostedTest, NoFifthMarkerIsAdded) {
   EXPECT_EQ(decision(full).gate, Verdict::NoBreakpoint);
 }
 
-TEST_F(HostedTest, AnEntryIsRenewedOnceAfterItsLastUse) {
+TEST_F(HostedTest, AnEntryIsRenewedAfterItsLastUse) {
   route().prewarm.renew = true;
   start();
   finish(sharer());
@@ -219,9 +219,56 @@ TEST_F(HostedTest, AnEntryIsRenewedOnceAfterItsLastUse) {
   pass(1s);
   EXPECT_EQ(beginPrewarm().cause, journal::PrewarmCause::Renew);
   endPrewarm();
-  EXPECT_FALSE(router_->nextDeadline());
   pass(4min);
   EXPECT_EQ(served(sharer()), Verdict::Warm);
+}
+
+class RenewalTest : public HostedTest {
+protected:
+  // Uses a new prefix and leaves it for so many periods. Returns how often it was renewed.
+  int idleFor(int periods, bool comes_back) {
+    const std::string call =
+        body(block(std::to_string(++prefixes_) + shared_, kMarker), block("q"));
+    finish(arrive(call));
+    const int renewals = renewalsIn(periods);
+    if (comes_back) {
+      pass(1min);
+      finish(arrive(call));
+      renewalsIn(30);
+    }
+    return renewals;
+  }
+
+  int renewalsIn(int periods) {
+    int renewals = 0;
+    for (int period = 0; period < periods; ++period) {
+      pass(270s);
+      if (has<effect::StartPrewarm>()) {
+        beginPrewarm();
+        endPrewarm();
+        ++renewals;
+      }
+    }
+    return renewals;
+  }
+
+  int prefixes_ = 0;
+};
+
+TEST_F(RenewalTest, GoesOnForAsLongAsPrefixesHaveComeBackAfter) {
+  route().prewarm.renew = true;
+  start();
+  EXPECT_EQ(idleFor(4, true), 1);
+  idleFor(4, true);
+  EXPECT_EQ(idleFor(30, false), 4);
+}
+
+TEST_F(RenewalTest, StopsWhereWaitingCostsMoreThanANewWrite) {
+  route().prewarm.renew = true;
+  start();
+  for (int prefix = 0; prefix < 4; ++prefix) {
+    EXPECT_EQ(idleFor(20, true), 1);
+  }
 }
 
 TEST_F(HostedTest, AGrowingConversationRenewsOnlyItsLatestTurn) {

@@ -112,6 +112,12 @@ protected:
     return taken;
   }
 
+  template <typename Wanted>
+  bool has() const {
+    return std::ranges::any_of(
+        effects_, [](const Effect& next) { return std::holds_alternative<Wanted>(next); });
+  }
+
   // Begins the one pre-warm that has been ordered.
   PrewarmOrder beginPrewarm() {
     const auto ordered = take<effect::StartPrewarm>();

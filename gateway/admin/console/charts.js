@@ -10,7 +10,7 @@ const WAIT_TONES = ["warm", "blue", "violet", "teal", "red", "pink", "gold", "gr
 Dygraph.PLUGINS = Dygraph.PLUGINS.filter((plugin) => plugin !== Dygraph.Plugins.Legend);
 
 // A canvas knows nothing of the style sheet's variables.
-function colourOf(tone) {
+export function colourOf(tone) {
   const probe = element("span", { style: { color: `var(--${tone})` } });
   document.body.append(probe);
   const colour = getComputedStyle(probe).color;

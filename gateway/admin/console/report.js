@@ -2,6 +2,7 @@
 
 import { byId, element, patch, setText } from "./dom.js";
 import { count, counted, dollars, moment } from "./format.js";
+import { showMisses } from "./misses.js";
 import { linkTo } from "./search.js";
 
 function figure(label, value) {
@@ -43,7 +44,7 @@ function showCalls(id, noneId, calls, contentOf) {
   }
 }
 
-export function showReport({ since_us, behind, total, last_held, last_not_ok }) {
+export function showReport({ since_us, behind, total, misses, last_held, last_not_ok }) {
   const { calls, prewarms, savings } = total;
   const since = since_us === undefined ? "" : `since ${moment(since_us)}`;
   setText("savings-since", behind ? `${since}, still reading` : since);
@@ -68,6 +69,7 @@ export function showReport({ since_us, behind, total, last_held, last_not_ok }) 
   ];
   setText("savings-note", notes.filter(Boolean).join(" "));
   showSpending(calls);
+  showMisses(misses);
   showCalls("last-held", "none-held", last_held, (call) => [linkTo(call.rid, call.client_rid)]);
   showCalls("not-ok", "all-ok", last_not_ok, ({ reason, rid, client_rid }) => [
     element("b", {}, reason),

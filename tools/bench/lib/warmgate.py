@@ -1,6 +1,7 @@
 """`warmgate serve` in front of some endpoints, and what it wrote in its journal."""
 
 import json
+import subprocess
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -82,3 +83,9 @@ def journal_records(folder: Path) -> Iterator[dict[str, Any]]:
     for path in sorted(folder.glob("journal/*.jsonl")):
         with path.open("rb") as lines:
             yield from map(json.loads, lines)
+
+
+def journal_summary(binary: Path, folder: Path, name: str) -> dict[str, Any]:
+    """What `warmgate journal NAME` says of a gateway that served from this folder."""
+    asking = [str(binary), "journal", name, str(folder / "journal"), "--json"]
+    return dict(json.loads(subprocess.run(asking, capture_output=True, check=True).stdout))

@@ -186,6 +186,25 @@ def keys(rig: Rig) -> Iterator[Figure]:
         yield Figure(f"CPU for one call by keys, {size_kb} KB, in µs", runs, targets)
 
 
+def baseline(rig: Rig) -> Iterator[Figure]:
+    """This build against the one that --baseline names, if any, with the loads of `calls`."""
+    if rig.baseline is None:
+        return
+    builds = {"baseline": replace(rig, binary=rig.baseline), "warmgate": rig}
+    for kind, size_kb in itertools.product(KINDS, rig.sizes_kb):
+        with _workload(kind, size_kb) as (load, engine), ExitStack() as stack:
+            sides = {}
+            for name, build in builds.items():
+                start = build.gateway(stack.enter_context(new_folder()), engine.ports)
+                sides[name] = partial(
+                    _cpu_us_per_call, load, stack.enter_context(start), rig.seconds
+                )
+                sides[name]()
+            runs = take_turns(sides, rig.runs)
+        target = Target(1.05 if kind == "growing" else 1.15, ["baseline"])
+        yield Figure(f"CPU for one call {KINDS[kind][0]}, {size_kb} KB, in µs", runs, [target])
+
+
 def _p99_us(load: wrk.Load, proxy: Server, seconds: int) -> float:
     return _send(load, proxy, seconds).p99_us
 

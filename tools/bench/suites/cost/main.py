@@ -37,6 +37,7 @@ MEASURES: dict[str, Callable[[Rig], Iterator[Figure]]] = {
     "tracing": calls.tracing,
     "keys": calls.keys,
     "workers": calls.workers,
+    "baseline": calls.baseline,
 }
 SIZES_KB = (1, 32, 400)
 
@@ -54,6 +55,7 @@ def parse_options() -> argparse.Namespace:
     parser.add_argument(
         "--seconds", type=command.positive, default=1, help="of load in each run (default: 1)"
     )
+    parser.add_argument("--baseline", type=Path, metavar="PATH", help="another build of Warmgate")
     return parser.parse_args()
 
 
@@ -76,7 +78,14 @@ def setting(rig: Rig) -> dict[str, str]:
 def main() -> int:
     options = parse_options()
     proxies = options.proxy or [*PLAIN, *ROUTERS]
-    rig = Rig(options.warmgate, proxies, options.size or SIZES_KB, options.runs, options.seconds)
+    rig = Rig(
+        options.warmgate,
+        proxies,
+        options.size or SIZES_KB,
+        options.runs,
+        options.seconds,
+        options.baseline,
+    )
     _, descriptors = resource.getrlimit(resource.RLIMIT_NOFILE)
     resource.setrlimit(resource.RLIMIT_NOFILE, (descriptors, descriptors))
 

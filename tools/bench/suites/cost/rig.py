@@ -45,6 +45,7 @@ class Rig:
     sizes_kb: Sequence[int]
     runs: int
     seconds: int
+    baseline: Path | None = None
 
     def chosen(self, names: Sequence[str]) -> list[str]:
         return [name for name in names if name in self.proxies]
