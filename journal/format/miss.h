@@ -33,7 +33,7 @@ inline std::string_view name(MissCause cause) {
 // Where a prompt first differs from the earlier one that it most resembles.
 struct Edit {
   enum class Part : uint8_t { Tools, System, Messages, Options };
-  enum class Kind : uint8_t { Other, Reordered, Compacted };
+  enum class Kind : uint8_t { Other, Reordered, Compacted, Unmarked };
 
   Part part = Part::Options;
   Kind kind = Kind::Other;
@@ -46,7 +46,8 @@ struct Edit {
 
 inline constexpr auto kEditParts =
     std::to_array<std::string_view>({"tools", "system", "messages", "options"});
-inline constexpr auto kEditKinds = std::to_array<std::string_view>({"", "reordered", "compacted"});
+inline constexpr auto kEditKinds =
+    std::to_array<std::string_view>({"", "reordered", "compacted", "unmarked"});
 
 struct Miss {
   int64_t& of(MissCause cause) { return tokens[static_cast<size_t>(cause)]; }

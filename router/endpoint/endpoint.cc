@@ -9,7 +9,7 @@ Endpoint::Endpoint(EndpointId its_id, const Shared& shared)
     : id(its_id), cache(id, shared.index), load(shared.clock, rates),
       view{id, status, rates, cache, shared.clock, shared.index, shared.leases, shared.outbox},
       gate(view, shared.timers, shared.waits, shared.counters), tracker(view, gate),
-      warmup(view, gate, load, shared.stored), renewals(shared.clock, shared.renewal_budget) {}
+      warmup(view, gate, load, shared.stored), renewals(view, shared.renewal_budget) {}
 
 EndpointState Endpoint::state() const {
   if (status.isDraining()) {

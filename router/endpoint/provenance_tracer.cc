@@ -67,6 +67,25 @@ void changeFrom(Provenance& provenance, size_t position, const auto& change) {
   }
 }
 
+// How far the entries of earlier calls can have reached. A conversation has marked each turn's end.
+size_t lastEntryOf(const Call& call, size_t marked) {
+  const Provenance& provenance = call.decision.provenance;
+  const size_t seen = provenance.seen();
+  if (provenance.is_turn || seen >= marked) {
+    return std::min(seen, marked);
+  }
+  size_t last = 0;
+  for (const Breakpoint& breakpoint : call.request->breakpoints) {
+    last = breakpoint.position <= seen ? breakpoint.position : last;
+  }
+  for (const Piece& piece : call.prompt().pieces()) {
+    const bool begins_a_reply = piece.kind == Piece::Kind::MessageStart &&
+                                piece.message > call.request->scan.system_messages;
+    last = begins_a_reply && piece.start <= seen ? std::max(last, piece.start) : last;
+  }
+  return last;
+}
+
 } // namespace
 
 void traceProvenance(Call& call, const PrefixIndex::Path& path, size_t held,
@@ -152,7 +171,13 @@ void completeProvenance(Call& call, const Endpoint& endpoint, const ModelRules& 
                [](Part& part) {
                  part = part.is_believed ? Part{part.end, MissCause::Unmarked} : part;
                });
-    changeFrom(provenance, marked, [](Part& part) { part = {part.end, MissCause::Unmarked}; });
+    provenance.is_marked_too_late = marked > provenance.seen();
+    changeFrom(provenance,
+               std::max(lastEntryOf(call, marked),
+                        attempt.at_breakpoints ? std::min(attempt.cache_use.read, marked) : 0),
+               [](Part& part) {
+                 part = {part.end, MissCause::Unmarked};
+               });
   }
 }
 

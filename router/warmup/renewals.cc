@@ -50,22 +50,40 @@ void Renewals::schedule(Renewal renewal, MonoTime refreshed_at) {
   added.position = by_prompt_.insert(added.order.prefix(), added);
 }
 
+// A renewal reads the whole prefix, but saves only the part that other prompts do not keep warm.
+bool Renewals::pays(const Renewal& renewal) const {
+  constexpr double kLeastFirstGain = 2; // As if half of all prefixes came back.
+  const Request& request = *renewal.order.request;
+  const PrefixIndex::Path path = view_.index.pathOf(*request.read().fingerprint());
+  const MonoTime lately = view_.clock.now - renewal.lifetime / 2;
+  const size_t used = std::max(path.usedAfter(view_.endpoint, lately).length,
+                               path.warmAfter(view_.endpoint, lately).length);
+  size_t shared = view_.rulesOf(*renewal.order.pool, request).at_breakpoints ? 0 : used;
+  for (const Breakpoint& breakpoint : request.breakpoints) {
+    shared = breakpoint.position <= used ? std::max(shared, breakpoint.position) : shared;
+  }
+  const size_t length = renewal.order.length;
+  const double gain = renewal.gain * static_cast<double>(length - std::min(shared, length)) /
+                      static_cast<double>(length);
+  return renewal.sent == 1 ? 2 * shared < length || gain > kLeastFirstGain
+                           : returns_.isWorthRenewing(renewal.sent, gain);
+}
+
 std::optional<MonoTime> Renewals::nextDue() const {
   return pending_.empty() ? std::nullopt : std::optional(pending_.begin()->first.first);
 }
 
 std::optional<BackgroundPrewarm> Renewals::takeDue(bool can_send) {
-  while (clock_.hasReached(nextDue())) {
+  while (view_.clock.hasReached(nextDue())) {
     Renewal due = take(pending_.begin()->first);
     const Duration period = periodOf(due.lifetime);
     if (due.sent++ == 0) {
       returns_.onIdle(*due.order.request->read().fingerprint(), due.order.length, due.slack, period,
-                      clock_.now);
+                      view_.clock.now);
     }
-    if (can_send && clock_.now < due.due - period + due.lifetime &&
-        (due.sent == 1 || returns_.isWorthRenewing(due.sent, due.gain))) {
+    if (can_send && view_.clock.now < due.due - period + due.lifetime && pays(due)) {
       BackgroundPrewarm order = due.order;
-      schedule(std::move(due), clock_.now);
+      schedule(std::move(due), view_.clock.now);
       return order;
     }
   }

@@ -18,7 +18,7 @@ public:
     size_t used = 0;
   };
 
-  Renewals(const Clock& clock, Budget& budget) : clock_(clock), budget_(budget) {}
+  Renewals(const EndpointView& view, Budget& budget) : view_(view), budget_(budget) {}
   Renewals(const Renewals&) = delete;
   Renewals& operator=(const Renewals&) = delete;
   ~Renewals() { clear(); }
@@ -47,10 +47,11 @@ private:
     PromptSet<Renewal>::Position position;
   };
 
+  bool pays(const Renewal& renewal) const;
   void schedule(Renewal renewal, MonoTime refreshed_at);
   Renewal take(Key key);
 
-  const Clock& clock_;
+  const EndpointView& view_;
   Budget& budget_;
   std::map<Key, Renewal> pending_;
   PromptSet<Renewal> by_prompt_;

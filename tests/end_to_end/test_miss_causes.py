@@ -1,5 +1,6 @@
 """Traffic whose misses have known causes, against what the journal says of them."""
 
+import json
 import random
 
 import pytest
@@ -97,9 +98,7 @@ def test_edits_are_told_from_new_text_and_located(traffic, kind):
         opening = document(f"opening {number}", 600)
         sent.send("new", opening, early)
         sent.send("new", opening, early, "Yes.", late)
-        at = draw.randrange(size // 4)
-        # A provider has an entry only at each marker, so it misses the edited message's start too.
-        at = at // 16 if kind == "anthropic" else at
+        at = draw.randrange(size // 2)
         miss = sent.send("changed", opening, edited(early, at, "#"), "Yes.", late)
         assert_located(miss, "messages", at, first)
         sent.send("new", opening, edited(early, at, "#"), "Yes.", late, "Yes.", more)
@@ -212,3 +211,34 @@ def test_a_miss_that_the_engine_does_not_count_is_a_belief(traffic):
         (None, None),
         ("changed", True),
     ]
+
+
+@pytest.mark.parametrize("lifetime", ["1ms", "5m"])
+def test_what_varies_inside_a_marked_block_is_located_and_no_lifetime_cures_it(traffic, lifetime):
+    settings = {"cache": {"lifetime": lifetime}}
+    sent = traffic("anthropic", "--cache-lifetime", lifetime, endpoint=settings)
+    rules = document("rules", 20_000)
+    sent.send("new", rules + "Now 0")
+    miss = sent.send("unmarked", rules + "Now 1")
+    assert_located(miss, "system", len(rules))
+    assert_located(sent.send("changed", edited(rules, 14_000, "Now 2")), "system", 14_000)
+    report = json.loads(sent.gateway.journal.command("misses", "--json"))
+    assert "give it a cache marker" in " ".join(edit["advice"] for edit in report["edits"])
+    assert min(report["bills"], key=lambda bill: bill["estimated_usd_micros"])["name"] == "actual"
+    sent.check()
+
+
+def test_an_edit_is_not_located_in_what_hit(traffic):
+    sent, manual = traffic("vllm"), document("manual", 20_000)
+    for minute, persona in enumerate("abab"):
+        opening = f"{document(persona, 3000)}{minute}{manual}"
+        miss = sent.send("changed" if minute else "new", opening)
+    assert_located(miss, "system", 3000)
+
+
+def test_a_retry_after_a_failure_has_the_same_cause(traffic):
+    sent, manual = traffic("vllm"), document("manual", 20_000)
+    sent.send("new", "Now 0" + manual)
+    failed = sent.target.send(sent.gateway, sent.body("Now 1" + manual), {"x-sim-fault": "500"})
+    assert sent.gateway.journal.ended(failed)["terminal"] == "failed"
+    assert_located(sent.send("changed", "Now 1" + manual), "system", 4)

@@ -263,6 +263,22 @@ TEST_F(RenewalTest, GoesOnForAsLongAsPrefixesHaveComeBackAfter) {
   EXPECT_EQ(idleFor(30, false), 4);
 }
 
+TEST_F(RenewalTest, IsLeftOutIfOtherCallsKeepNearlyAllOfThePrefixWarm) {
+  route().prewarm.renew = true;
+  start();
+  std::string opening;
+  for (int copy = 0; copy < 20; ++copy) {
+    opening += shared_;
+  }
+  finish(arrive(body(block(opening, kMarker), block("a" + shared_, kMarker))));
+  pass(200s);
+  finish(arrive(body(block(opening, kMarker), block("b" + shared_, kMarker))));
+  pass(70s);
+  EXPECT_FALSE(has<effect::StartPrewarm>());
+  pass(200s);
+  EXPECT_TRUE(has<effect::StartPrewarm>());
+}
+
 TEST_F(RenewalTest, StopsWhereWaitingCostsMoreThanANewWrite) {
   route().prewarm.renew = true;
   start();

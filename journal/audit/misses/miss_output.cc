@@ -41,11 +41,13 @@ double percent(Micros part, Micros whole) {
   return static_cast<double>(100 * part / std::max<Micros>(whole, 1));
 }
 
-std::string sentenceOn(const MissReport::EditPlace& place, const RecurringEdit& edit) {
-  return fmt::format("Calls{} to {} differ {}, and {} behind that repeat. {}",
-                     phrase(" of {}", printable(std::get<0>(place))), printable(std::get<1>(place)),
-                     placeOf(edit.edit), counted(edit.missed.tokens / edit.missed.calls, "token"),
-                     adviceOn(edit.edit));
+std::string sentenceOn(const EditPlace& place, const RecurringEdit& edit) {
+  const bool is_scattered = place.stretch == EditPlace::kAnywhere && edit.missed.calls > 1;
+  return fmt::format("Calls{} to {} differ {}{}, and {} {} that repeat. {}",
+                     phrase(" of {}", printable(place.key)), printable(place.model),
+                     is_scattered ? "in various messages, this one " : "", placeOf(edit.edit),
+                     counted(edit.missed.tokens / edit.missed.calls, "token"),
+                     place.kind == Edit::Kind::Unmarked ? "before" : "behind", adviceOn(edit.edit));
 }
 
 std::string row(const Missed& missed, const MissReport& report, std::string_view label) {
@@ -76,7 +78,8 @@ std::string describeTables(const MissReport& report, size_t top) {
 
 std::string describeEdits(const MissReport& report, size_t top) {
   std::string text;
-  for (const auto* each : dearest(report.edits, top)) {
+  const auto edits = report.recurringEdits();
+  for (const auto* each : dearest(edits, top)) {
     const RecurringEdit& edit = each->second;
     text += wrap(fmt::format("{}{} in {}, such as {}. {}", counted(edit.missed.tokens, "token"),
                              phrase(" and {}", dollars(rounded(edit.missed.cost))),
@@ -178,10 +181,11 @@ void write(JsonWriter& json, const MissReport& report, size_t top) {
   for (const MissReport::Breakdown& breakdown : report.breakdowns) {
     writeGroups(json, breakdown, top);
   }
-  json.list("edits", dearest(report.edits, top), [&json](const auto* each) {
+  const auto edits = report.recurringEdits();
+  json.list("edits", dearest(edits, top), [&json](const auto* each) {
     const auto& [place, edit] = *each;
-    json.text("key", std::get<0>(place));
-    json.text("model", std::get<1>(place));
+    json.text("key", place.key);
+    json.text("model", place.model);
     json.text("part", kEditParts[static_cast<size_t>(edit.edit.part)]);
     write(json, edit.missed);
     json.text("client_rid", edit.client_rid);

@@ -68,7 +68,8 @@ void MissReport::addCall(const ParsedRecord& call) {
     addMiss(groupIn(groups, by, by.groupOf(call).value_or(GroupName())), miss, each);
   }
   forEachCause(miss, [&](std::string_view cause, int64_t changed) {
-    if (cause == name(MissCause::Changed)) {
+    const bool is_unmarked = miss["edit"].text() == name(MissCause::Unmarked);
+    if (cause == name(is_unmarked ? MissCause::Unmarked : MissCause::Changed)) {
       addEdit(call, changed, each);
     }
   });
@@ -80,10 +81,9 @@ void MissReport::addEdit(const ParsedRecord& call, int64_t tokens,
   if (!edit) {
     return;
   }
-  // An application that rewrites its history does so at a later message each time.
-  const bool has_one_place = edit->part != Edit::Part::Messages && edit->kind == Edit::Kind::Other;
-  EditPlace place{call["key"].text(), call["model"].text(), edit->part, edit->kind,
-                  has_one_place ? edit->offset / kStretchBytes : 0};
+  EditPlace place{
+      std::string(call["key"].text()), std::string(call["model"].text()), edit->part, edit->kind,
+      edit->message.value_or(0),       edit->offset / kStretchBytes};
   if (edits.size() >= kMaxGroups && !edits.contains(place)) {
     return;
   }
@@ -95,6 +95,27 @@ void MissReport::addEdit(const ParsedRecord& call, int64_t tokens,
     known.client_rid = call["client_rid"].text();
     known.rid = call["rid"].text();
   }
+}
+
+std::map<EditPlace, RecurringEdit> MissReport::recurringEdits() const {
+  std::multimap<int64_t, const std::pair<const EditPlace, RecurringEdit>*, std::greater<>>
+      by_tokens;
+  for (const auto& entry : edits) {
+    by_tokens.emplace(entry.second.missed.tokens, &entry);
+  }
+  std::map<EditPlace, RecurringEdit> merged;
+  for (const auto& [tokens, entry] : by_tokens) {
+    auto [place, edit] = std::pair<EditPlace, RecurringEdit>(*entry);
+    if (place.part == Edit::Part::Messages && edit.missed.calls == 1) {
+      place.message = place.stretch = EditPlace::kAnywhere;
+    }
+    if (const auto [known, is_new] = merged.emplace(place, edit); !is_new) {
+      known->second.missed.add(
+          tokens, edit.missed.cost ? std::optional(*edit.missed.cost / std::max<int64_t>(tokens, 1))
+                                   : std::nullopt);
+    }
+  }
+  return merged;
 }
 
 Result<MissReport> makeMissReport(const Paths& dirs, const Selection& selection) {

@@ -2,7 +2,6 @@
 
 #include <map>
 #include <string>
-#include <tuple>
 
 #include "config/base/json_writer.h"
 #include "journal/audit/misses/sizing.h"
@@ -38,10 +37,20 @@ struct RecurringEdit {
   std::string rid;
 };
 
-struct MissReport {
-  // The key, the model, the part, the kind of edit, and a stretch of the system text or the tools.
-  using EditPlace = std::tuple<std::string, std::string, Edit::Part, Edit::Kind, int64_t>;
+struct EditPlace {
+  static constexpr int64_t kAnywhere = -1;
 
+  auto operator<=>(const EditPlace&) const = default;
+
+  std::string key;
+  std::string model;
+  Edit::Part part{};
+  Edit::Kind kind{};
+  int64_t message = 0;
+  int64_t stretch = 0; // In KiB.
+};
+
+struct MissReport {
   struct Breakdown {
     Selection by;
     std::map<GroupName, MissTally> groups;
@@ -50,6 +59,9 @@ struct MissReport {
   // With nothing to group by, it has a breakdown by key, one by model and one by session.
   explicit MissReport(Selection chosen);
   void add(const ParsedRecord& record);
+  // An application that rewrites its history does so at another place each time, so the edits of
+  // messages that did not recur are taken together, with the dearest as their example.
+  std::map<EditPlace, RecurringEdit> recurringEdits() const;
 
   Selection selection;
   int64_t input_tokens = 0;

@@ -17,7 +17,7 @@ constexpr std::array<std::string_view, kMissCauses.size()> kMeanings{
     "were lost when an engine restarted or left",
     "were cached at another endpoint",
     "were being computed for another call",
-    "had no cache breakpoint after them",
+    "repeated, but ended at no cache breakpoint",
     "were believed to be cached",
 };
 
@@ -83,11 +83,15 @@ std::string placeOf(const Edit& edit) {
   case Edit::Part::Messages:
     break;
   }
-  return fmt::format("{} of messages[{}]{}", bytesOf(edit), edit.message.value_or(0),
+  return fmt::format("{} of {}{}", bytesOf(edit),
+                     edit.message ? fmt::format("messages[{}]", *edit.message) : "the prompt",
                      linesOf(edit));
 }
 
 std::string_view adviceOn(const Edit& edit) {
+  if (edit.kind == Edit::Kind::Unmarked) {
+    return "End a block just before that, and give it a cache marker.";
+  }
   switch (edit.part) {
   case Edit::Part::Options:
     return "Keep options such as tool_choice, thinking and the response format the same in a "

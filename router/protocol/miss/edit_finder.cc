@@ -54,9 +54,9 @@ void locate(const Prompt& prompt, size_t first_message, size_t from, size_t to, 
       const size_t end =
           has_it && to < piece.end() ? wholeCharacters(piece.text, to - piece.start) : piece.length;
       count(piece.text.substr(cut, end - cut), edit.span, edit.last_line);
-    } else if (piece.kind != Piece::Kind::MessageStart) {
-      edit.offset += static_cast<int64_t>(std::min(from, piece.end()) - piece.start);
-      edit.span = has_it ? static_cast<int64_t>(std::min(to, piece.end()) - from) : 0;
+    } else if (has_it && piece.kind != Piece::Kind::MessageStart) {
+      edit.offset += static_cast<int64_t>(from - piece.start);
+      edit.span = static_cast<int64_t>(std::min(to, piece.end()) - from);
     }
     if (has_it) {
       edit.first_line = piece.kind == Piece::Kind::Text ? edit.first_line : 0;
@@ -99,6 +99,19 @@ void PromptOutline::addDetail(const Prompt& prompt, size_t position, const Hashe
   }
 }
 
+Edit editAt(const Request& request, size_t position, size_t span) {
+  const Piece& piece = request.read().pieceAt(position);
+  const ScannedBody& scan = request.scan;
+  Edit edit{.part =
+                piece.message < scan.system_messages ? Edit::Part::System : Edit::Part::Messages};
+  if (edit.part == Edit::Part::Messages && request.dialect().has_messages) {
+    edit.message = piece.message - (scan.layout.has_preamble ? 1 : 0);
+  }
+  locate(request.read(), edit.message ? piece.message : 0, position,
+         piece.divisible() ? position + span : piece.end(), edit);
+  return edit;
+}
+
 Edit findEdit(const Request& request, const PromptOutline& now, const PromptOutline& earlier,
               size_t common) {
   const Prompt& prompt = request.read();
@@ -110,25 +123,18 @@ Edit findEdit(const Request& request, const PromptOutline& now, const PromptOutl
   if (common == 0 && (now.tools || earlier.tools)) {
     return editOfTools(now.tools.get(), earlier.tools.get());
   }
-  size_t from = common;
-  size_t to = piece.divisible() ? common + kBlockBytes : piece.end();
-  if (piece.divisible() && now.detail.position == common && earlier.detail.position == common) {
-    const size_t same = std::ranges::mismatch(now.detail.cells, earlier.detail.cells).in1 -
-                        now.detail.cells.begin();
-    if (same < now.detail.cells.size()) {
-      from = std::min(common + same * kDetailCellBytes, piece.end() - 1);
-      to = from + kDetailCellBytes;
-    }
+  const size_t same =
+      std::ranges::mismatch(now.detail.cells, earlier.detail.cells).in1 - now.detail.cells.begin();
+  Edit edit = piece.divisible() && now.detail.position == common &&
+                      earlier.detail.position == common && same < now.detail.cells.size()
+                  ? editAt(request, std::min(common + same * kDetailCellBytes, piece.end() - 1),
+                           kDetailCellBytes)
+                  : editAt(request, common);
+  // A new conversation about an old document is shorter too, but has kept no turns.
+  if (edit.message && prompt.pieces().back().message > piece.message + 1 &&
+      3 * prompt.length() < 2 * earlier.fingerprint->length()) {
+    edit.kind = Edit::Kind::Compacted;
   }
-  const ScannedBody& scan = request.scan;
-  Edit edit{.part =
-                piece.message < scan.system_messages ? Edit::Part::System : Edit::Part::Messages};
-  if (edit.part == Edit::Part::Messages) {
-    edit.message = piece.message - (scan.layout.has_preamble ? 1 : 0);
-    edit.kind = 3 * prompt.length() < 2 * earlier.fingerprint->length() ? Edit::Kind::Compacted
-                                                                        : Edit::Kind::Other;
-  }
-  locate(prompt, edit.message ? piece.message : 0, from, to, edit);
   return edit;
 }
 

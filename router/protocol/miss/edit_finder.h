@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "journal/format/miss.h"
+#include "router/protocol/miss/provenance.h"
 #include "router/protocol/request.h"
 
 namespace warmgate::router {
@@ -34,8 +35,11 @@ struct PromptOutline {
   std::shared_ptr<const ToolsOutline> tools; // Null if it has none.
   Hash tool_choice;
   Detail detail;
+  Resemblance found; // In case it is sent again.
 };
 
+// For a prompt that first differs from all others in the block at `position`.
+journal::Edit editAt(const Request& request, size_t position, size_t span = kBlockBytes);
 // `now` is the request's own outline, and the two prompts differ from `common` on.
 journal::Edit findEdit(const Request& request, const PromptOutline& now,
                        const PromptOutline& earlier, size_t common);

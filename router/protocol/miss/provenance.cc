@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <utility>
 
 namespace warmgate::router {
 namespace {
@@ -36,7 +37,13 @@ journal::Miss missOf(const Provenance& provenance, const Resemblance& resemblanc
   bytes[static_cast<size_t>(MissCause::Changed)] = changed;
   bytes[static_cast<size_t>(MissCause::New)] = provenance.length - from - changed;
 
-  journal::Miss miss{.edit = changed > 0 ? resemblance.edit : std::nullopt};
+  // An edit loses all of the entry that it lies in.
+  size_t& unmarked = bytes[static_cast<size_t>(MissCause::Unmarked)];
+  if (changed > 0 && provenance.is_marked_too_late) {
+    bytes[static_cast<size_t>(MissCause::Changed)] += std::exchange(unmarked, 0);
+  }
+
+  journal::Miss miss{.edit = changed + unmarked > 0 ? resemblance.edit : std::nullopt};
   const double per_byte =
       static_cast<double>(missed_tokens) / static_cast<double>(provenance.length - hit);
   for (size_t i = 0; i < bytes.size(); ++i) {

@@ -24,13 +24,22 @@ struct Provenance {
   // How much of it any earlier prompt began with.
   size_t seen() const { return count > 0 ? parts[count - 1].end : 0; }
 
+  // The bytes that repeat, but lie in one cache entry with what does not.
+  size_t markedTooLate() const {
+    return is_marked_too_late && count > 0 &&
+                   parts[count - 1].if_missed == journal::MissCause::Unmarked
+               ? seen() - (count > 1 ? parts[count - 2].end : 0)
+               : 0;
+  }
+
   std::array<Part, journal::Reuse::kMaxParts> parts;
   size_t count = 0;
   size_t length = 0;       // 0 if it is too short for a miss to matter.
   size_t least_missed = 0; // The bytes that are worth gating.
   size_t expected_hit = 0;
-  uint64_t lineage = 0; // It is shared by the prompts that each add to the one before.
-  bool is_turn = false; // It adds to such a prompt.
+  uint64_t lineage = 0;            // It is shared by the prompts that each add to the one before.
+  bool is_turn = false;            // It adds to such a prompt.
+  bool is_marked_too_late = false; // Its last breakpoint lies past what was seen.
   std::optional<size_t> cache_tokens;
   std::optional<Duration> lifetime; // At a provider.
 };

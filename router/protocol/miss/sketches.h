@@ -34,7 +34,11 @@ private:
   Bucket& bucketOf(uint64_t hash);
   // Returns the lineage that had it before.
   Lineage put(uint64_t hash, Lineage lineage);
-  std::shared_ptr<const ToolsOutline> toolsOf(const Request& request, const Hasher& hasher);
+  std::shared_ptr<const ToolsOutline> toolsOf(const Request& request, uint64_t scope,
+                                              const Hasher& hasher);
+  // Null unless the prompt has much that an earlier one had, at another place.
+  const PromptOutline* match(std::span<const Chunk> chunks, uint64_t scope, Lineage lineage,
+                             const Provenance& provenance, Resemblance& found);
   void keep(Lineage lineage, PromptOutline outline);
 
   std::mutex mutex_;

@@ -41,7 +41,7 @@ def _body(texts: list[str]) -> bytes:
 
 
 def _turns(file: Path) -> list[tuple[float, list[str]]]:
-    """When each turn is sent, and its text. A turn adds a block to what it has of an earlier one."""
+    """When each turn is sent, and its text. It adds a block to what it has of an earlier one."""
     session = json.loads(file.read_bytes())
     opening = (session["tool_tokens"] + session["system_tokens"]) // 64
     turns, at, last_t = [], 0.0, 0.0
