@@ -1,6 +1,7 @@
 #include "config/changes.h"
 
 #include <algorithm>
+#include <functional>
 #include <map>
 
 #include <fmt/core.h>
@@ -10,16 +11,17 @@ namespace {
 
 template <typename Item>
 void compareLists(std::string_view list, const std::vector<Item>& before,
-                  const std::vector<Item>& after, std::string Item::*name, const auto& are_same,
+                  const std::vector<Item>& after, const auto& name_of, const auto& are_same,
                   std::vector<std::string>& changes) {
   std::map<std::string_view, const Item*> left;
   for (const Item& item : before) {
-    left.emplace(item.*name, &item);
+    left.emplace(std::invoke(name_of, item), &item);
   }
   for (const Item& item : after) {
-    const auto earlier = left.extract(item.*name);
+    const auto earlier = left.extract(std::invoke(name_of, item));
     if (!earlier || !are_same(*earlier.mapped(), item)) {
-      changes.push_back(fmt::format("{}.{}{}", list, item.*name, earlier ? "" : " added"));
+      changes.push_back(
+          fmt::format("{}.{}{}", list, std::invoke(name_of, item), earlier ? "" : " added"));
     }
   }
   for (const auto& [gone, item] : left) {
@@ -65,13 +67,13 @@ std::vector<std::string> changesBetween(const Config& before, const Config& afte
                changes);
   const size_t before_routes = changes.size();
   compareLists(
-      "routes", before.routes, after.routes, &Route::model,
+      "routes", before.routes, after.routes, &Route::id,
       [&](const Route& old, const Route& now) {
         return withNames(old, before) == withNames(now, after);
       },
       changes);
   if (changes.size() == before_routes &&
-      !std::ranges::equal(before.routes, after.routes, {}, &Route::model, &Route::model)) {
+      !std::ranges::equal(before.routes, after.routes, {}, &Route::id, &Route::id)) {
     changes.emplace_back("routes reordered");
   }
   compareLists("keys", before.keys, after.keys, &ClientKey::name, std::equal_to(), changes);

@@ -138,6 +138,7 @@ Endpoint Endpoint::atRank(size_t number, size_t of) const {
   Endpoint member = *this;
   member.name += "@rank" + std::to_string(number);
   member.rank = number;
+  member.of_ranks = of;
   if (has_own_limit) {
     member.max_in_flight = std::max<size_t>((max_in_flight + of - 1 - number) / of, 1);
   }
@@ -153,6 +154,17 @@ Endpoint Endpoint::atRank(size_t number, size_t of) const {
 KvEvents KvEvents::atRank(size_t rank) const {
   const auto moved = [rank](uint16_t base) { return static_cast<uint16_t>(base + rank); };
   return {moved(port), replay_port ? std::optional(moved(*replay_port)) : std::nullopt};
+}
+
+std::string Endpoint::sourceName() const {
+  if (!kubernetes) {
+    return discover == Discover::File ? members_file.native() : url.address.host;
+  }
+  const std::string what = !kubernetes->service.empty() ? "the Service " + kubernetes->service
+                           : !kubernetes->selector.empty()
+                               ? "the pods with " + kubernetes->selector
+                               : "the InferencePool " + kubernetes->inference_pool;
+  return kubernetes->in_namespace.empty() ? what : what + " in " + kubernetes->in_namespace;
 }
 
 std::string Endpoint::location() const {
@@ -186,6 +198,11 @@ const std::string& Route::modelAt(size_t endpoint) const {
 
 bool Route::isGlob() const {
   return model.find_first_of("*?") != std::string::npos;
+}
+
+const Route* Config::routeWithId(std::string_view id) const {
+  const auto route = std::ranges::find(routes, id, &Route::id);
+  return route == routes.end() ? nullptr : &*route;
 }
 
 const Route* Config::findRoute(std::string_view model_name) const {

@@ -20,7 +20,10 @@ namespace warmgate::config {
 
 enum class GateMode : uint8_t { Auto, Always, Off };
 enum class Policy : uint8_t { Prefix, LeastLoad, RoundRobin };
-enum class Role : uint8_t { Both, Prefill, Decode };
+enum class Role : uint8_t { Both, Prefill, Decode, Auto };
+enum class Discover : uint8_t { None, Dns, Kubernetes, File };
+// What discovery says of a member. A vacant one stands for an empty set, and calls wait at it.
+enum class Presence : uint8_t { Ready, Unready, Terminating, Vacant };
 enum class JournalSync : uint8_t { Durable, Interval, Strict };
 
 // As written in the file: "always", "least_load".
@@ -108,6 +111,20 @@ struct KvEvents {
   bool operator==(const KvEvents&) const = default;
 };
 
+// Where an endpoint's members are listed. It has one of `service`, `selector` and `inference_pool`.
+struct Kubernetes {
+  Url api;
+  std::filesystem::path account = "/var/run/secrets/kubernetes.io/serviceaccount";
+  std::string in_namespace; // Empty is the account's.
+  std::string service;
+  std::string selector;
+  std::string inference_pool;
+  std::string port; // The name of one of a Service's ports.
+  std::string role_label = "warmgate/role";
+
+  bool operator==(const Kubernetes&) const = default;
+};
+
 using HeaderList = std::vector<std::pair<std::string, std::string>>;
 
 struct Endpoint {
@@ -118,14 +135,18 @@ struct Endpoint {
   std::string api_key;        // Never print it.
   std::string api_key_header; // Empty for those that its API takes.
   HeaderList headers;         // For every request. Never print them.
-  bool discovers = false;     // It stands for one endpoint at each address of its URL's host.
-  std::string address;        // Of one that was discovered. The URL still names the server.
+  Discover discover = Discover::None;
+  std::optional<Kubernetes> kubernetes;
+  std::filesystem::path members_file;
+  Presence presence = Presence::Ready;
+  std::string address; // Of one that was discovered. The URL still names the server.
   Role role = Role::Both;
   uint16_t bootstrap_port = 8998;
   std::optional<KvEvents> kv_events;
   bool finds_kv_events = true; // It takes their ports from the engine, if none are given.
   std::optional<size_t> ranks; // Absent is `auto`.
   std::optional<size_t> rank;  // Of a member that stands for one data-parallel rank.
+  size_t of_ranks = 1;
   size_t max_in_flight = 256;
   bool has_own_limit = false; // If so, ranks share `max_in_flight`.
   bool folds_system_turns = false;
@@ -144,6 +165,9 @@ struct Endpoint {
 
   // Recognizes known providers by their URLs, and marks them as metered unless `is_metered` is set.
   void applyProviderDefaults(std::optional<bool> is_metered = std::nullopt);
+  bool discovers() const { return discover != Discover::None; }
+  // Where its members are listed, for people.
+  std::string sourceName() const;
   // With the address in place of the name, if it was discovered.
   std::string location() const;
   const std::string& host() const { return address.empty() ? url.address.host : address; }
@@ -169,7 +193,10 @@ struct Prewarm {
   size_t rewarm = 16;
   bool renew = false;
   bool mark = false;
+  std::optional<Duration> drain = std::chrono::seconds(30); // Absent is `off`.
 
+  // `rewarm: 0` promises that no text is kept.
+  bool warmsDrains() const { return drain && rewarm > 0; }
   bool operator==(const Prewarm&) const = default;
 };
 
@@ -203,6 +230,17 @@ struct Sessions {
   bool operator==(const Sessions&) const = default;
 };
 
+// One side of a canary. Each side is a route of its own, and they stand next to each other.
+struct Variant {
+  std::string name;
+  std::string route_id;
+  double weight = 1;
+  size_t index = 0;
+  size_t count = 0;
+
+  bool operator==(const Variant&) const = default;
+};
+
 struct Route {
   std::string model;             // An exact name, or a glob with * and ?.
   std::string upstream_model;    // Empty keeps the client's.
@@ -217,7 +255,16 @@ struct Route {
   size_t split_min_tokens = 512;
   bool replies_with_clients_model = false;
   std::optional<Duration> slo_ttft;
+  std::optional<Duration> slo_tpot;
+  std::optional<Variant> variant;
 
+  // It tells a route's variants apart, and outlasts a reload.
+  const std::string& id() const { return variant ? variant->route_id : model; }
+  std::string_view variantName() const { return variant ? std::string_view(variant->name) : ""; }
+  // All sides of a route of a config, which may be only itself.
+  std::span<const Route> sides() const {
+    return variant ? std::span(this - variant->index, variant->count) : std::span(this, 1);
+  }
   bool matches(std::string_view model_name) const;
   bool isGlob() const;
   // Its own endpoints, then those of `fallback`.
@@ -273,11 +320,21 @@ struct Journal {
   bool operator==(const Journal&) const = default;
 };
 
+// The Sentinels that know which Redis is the primary.
+struct Sentinel {
+  std::string primary;
+  std::vector<HostPort> others; // Beside the one in the cluster's URL.
+  std::string password;         // Never print it.
+
+  bool operator==(const Sentinel&) const = default;
+};
+
 // The Redis through which gateways share what is warm.
 struct Cluster {
   RedisUrl redis;
   Tls tls;
   std::string secret; // Never print it.
+  std::optional<Sentinel> sentinel;
 
   bool operator==(const Cluster&) const = default;
 };
@@ -323,6 +380,7 @@ struct Config {
 
   // The first route that matches, or null.
   const Route* findRoute(std::string_view model_name) const;
+  const Route* routeWithId(std::string_view id) const;
 };
 
 } // namespace warmgate::config

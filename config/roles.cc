@@ -10,16 +10,16 @@
 namespace warmgate::config {
 
 std::string_view name(Role role) {
-  return std::array{"both", "prefill", "decode"}[static_cast<size_t>(role)];
+  return std::array{"both", "prefill", "decode", "auto"}[static_cast<size_t>(role)];
 }
 
 Result<Role> parseRole(std::string_view text) {
-  for (const Role role : {Role::Both, Role::Prefill, Role::Decode}) {
+  for (const Role role : {Role::Both, Role::Prefill, Role::Decode, Role::Auto}) {
     if (lowerCase(text) == name(role)) {
       return role;
     }
   }
-  return fail(quote(text) + " is not a role; use both, prefill or decode");
+  return fail(quote(text) + " is not a role; use both, prefill, decode or auto");
 }
 
 Result<void> checkRoles(const Route& route, const std::function<Role(size_t endpoint)>& role_of) {

@@ -6,138 +6,22 @@
 #include <fmt/core.h>
 
 #include "config/headers.h"
-#include "config/roles.h"
 
 namespace warmgate::config {
 namespace {
 
 constexpr size_t kMaxWorkers = 256;
-constexpr size_t kMaxRoutes = 1024;
 constexpr size_t kMaxBody = 2 * kGiB;
 constexpr size_t kMaxBuffered = 1024 * kGiB;
 constexpr size_t kMinHead = 4 * kKiB;
 constexpr size_t kMaxHead = kMiB;
 constexpr size_t kMaxStreams = 65'536;
-constexpr size_t kMaxRetries = 10;
 constexpr size_t kMaxOrigins = 256;
-constexpr size_t kMaxRewarm = 256;
-constexpr size_t kMaxPinned = 64;
 constexpr size_t kMaxJournalFile = 4 * kGiB;
 // Anyone who can read Redis could brute-force a short cluster secret offline.
 constexpr size_t kLeastSecretBytes = 16;
 constexpr std::string_view kTracesPath = "/v1/traces";
 constexpr size_t kMaxServiceNameBytes = 256;
-
-// The position of the endpoint that `item` names, which the route must not have yet.
-std::optional<size_t> readEndpointName(const Setting& item, const std::vector<Endpoint>& endpoints,
-                                       const Route& route) {
-  std::vector<std::string_view> names(endpoints.size());
-  std::ranges::transform(endpoints, names.begin(), &Endpoint::name);
-  // A missing endpoint name has been reported already, so routes do not report it again.
-  const bool all_named = !names.empty() && std::ranges::count(names, "") == 0;
-  const auto wanted = item.text();
-  if (!wanted || !all_named) {
-    return std::nullopt;
-  }
-  const size_t position = std::ranges::find(names, *wanted) - names.begin();
-  if (wanted->find("://") != std::string_view::npos) {
-    item.complain("expected an endpoint's name, not a URL; " + suggest("", names));
-  } else if (position == names.size()) {
-    item.complain(
-        fmt::format("no endpoint is named {}; {}", quote(*wanted), suggest(*wanted, names)));
-  } else if (std::ranges::count(route.allEndpoints(), position) > 0) {
-    item.complain(fmt::format("{} is listed twice in this route", quote(*wanted)));
-  } else {
-    return position;
-  }
-  return std::nullopt;
-}
-
-void readFallback(const Setting& item, const std::vector<Endpoint>& endpoints, Route& route) {
-  Fallback fallback;
-  std::optional<size_t> position;
-  item.readMap({
-      {"endpoint",
-       [&](const Setting& name) { position = readEndpointName(name, endpoints, route); },
-       kRequired},
-      {"model", into(fallback.model, parseText)},
-      {"after", into(fallback.after, parsePositiveDuration)},
-  });
-  if (position) {
-    fallback.endpoint = *position;
-    route.fallback.push_back(std::move(fallback));
-  }
-}
-
-Reader prewarmSection(Prewarm& prewarm) {
-  using enum GateMode;
-  return section({
-      {"mode", oneOf(prewarm.mode, {Auto, Always, Off})},
-      {"min_prefix_tokens", into(prewarm.min_prefix_tokens, countFrom(1, kMaxPrefixTokens))},
-      {"hold_max", into(prewarm.hold_max, autoOr<Duration>(parsePositiveDuration))},
-      {"share",
-       [&prewarm](const Setting& setting) {
-         prewarm.shared_by_keys =
-             setting.choice(std::array<std::string_view, 2>{"key", "route"}) == 1U;
-       }},
-      {"rewarm", into(prewarm.rewarm, countFrom(0, kMaxRewarm))},
-      {"renew", into(prewarm.renew, parseSwitch)},
-      {"mark", into(prewarm.mark, parseSwitch)},
-  });
-}
-
-Route readRoute(const Setting& item, const std::vector<Endpoint>& endpoints,
-                const std::filesystem::path& folder) {
-  using enum Policy;
-  Route route;
-  const auto read_endpoints = [&](const Setting& list) {
-    list.readList(kMaxEndpoints, [&](const Setting& name) {
-      if (const auto position = readEndpointName(name, endpoints, route)) {
-        route.endpoints.push_back(*position);
-      }
-    });
-  };
-  const auto read_fallback = [&](const Setting& list) {
-    list.readList(kMaxShortList,
-                  [&](const Setting& entry) { readFallback(entry, endpoints, route); });
-  };
-  item.readMap({
-      {"model", into(route.model, parseText), kRequired},
-      {"upstream_model", into(route.upstream_model, parseText)},
-      {"endpoints", read_endpoints, kRequired},
-      {"fallback", read_fallback},
-      {"retries", into(route.retries, countFrom(0, kMaxRetries))},
-      {"policy", oneOf(route.policy, {Prefix, LeastLoad, RoundRobin})},
-      {"prewarm", prewarmSection(route.prewarm)},
-      {"pinned", listInto(route.pinned, pinnedFileFrom(folder), kMaxPinned)},
-      {"sessions",
-       section({
-           {"admission",
-            [&route](const Setting& setting) {
-              route.sessions.admission =
-                  setting.choice(std::array<std::string_view, 2>{"auto", "off"}) != 1U;
-            }},
-           {"max_pause", into(route.sessions.max_pause, autoOr<Duration>(parsePositiveDuration))},
-       })},
-      {"split",
-       section({{"min_tokens", into(route.split_min_tokens, countFrom(0, kMaxPrefixTokens))}})},
-      {"reply_model",
-       [&route](const Setting& setting) {
-         route.replies_with_clients_model =
-             setting.choice(std::array<std::string_view, 2>{"upstream", "client"}) == 1U;
-       }},
-      {"slo", section({{"ttft", into(route.slo_ttft, parsePositiveDuration), kRequired}})},
-      {"queue", section({
-                    {"max_waiting", into(route.queue.max_waiting, countFrom(0, kMaxCalls))},
-                    {"max_wait", into(route.queue.max_wait, parsePositiveDuration)},
-                })},
-  });
-  if (const auto staffed = checkRoles(route, [&](size_t at) { return endpoints[at].role; });
-      !staffed) {
-    item.complain(staffed.error());
-  }
-  return route;
-}
 
 Reader tlsSection(Tls& tls, const std::filesystem::path& folder) {
   return section({
@@ -171,6 +55,16 @@ Reader journalSection(Journal& journal, const std::filesystem::path& folder) {
   });
 }
 
+Sentinel readSentinel(const Setting& section, const Surroundings& around) {
+  Sentinel sentinel;
+  section.readMap({
+      {"primary", into(sentinel.primary, parseText), kRequired},
+      {"others", listInto(sentinel.others, parseHostPort)},
+      {"password_env", into(sentinel.password, secretFrom(around.environment))},
+  });
+  return sentinel;
+}
+
 Cluster readCluster(const Setting& section, const Surroundings& around) {
   Cluster cluster;
   std::string password;
@@ -188,6 +82,7 @@ Cluster readCluster(const Setting& section, const Surroundings& around) {
       {"redis", into(cluster.redis, parseRedisUrl), kRequired},
       {"secret_env", into(cluster.secret, long_secret), kRequired},
       {"password_env", into(password, secretFrom(around.environment))},
+      {"sentinel", [&](const Setting& map) { cluster.sentinel = readSentinel(map, around); }},
       {"ca", into(cluster.tls.ca, pemFileFrom(around.folder))},
       {"cert", into(cluster.tls.cert, pemFileFrom(around.folder))},
       {"key", into(cluster.tls.key, pemFileFrom(around.folder))},
@@ -271,11 +166,7 @@ Config readConfig(const Setting& top, const std::filesystem::path& folder,
   const auto read_endpoints = [&](const Setting& list) {
     readEndpoints(list, around, config.endpoints);
   };
-  const auto read_routes = [&](const Setting& list) {
-    list.readList(kMaxRoutes, [&](const Setting& item) {
-      config.routes.push_back(readRoute(item, config.endpoints, folder));
-    });
-  };
+  const auto read_routes = [&](const Setting& list) { readRoutes(list, folder, config); };
   top.readMap({
       {"listen", into(config.listen, parseHostPort)},
       {"tls", tlsSection(config.tls, folder)},

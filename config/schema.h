@@ -34,6 +34,12 @@ std::filesystem::path defaultJournalDir(const std::filesystem::path& folder,
 void readEndpoints(const Setting& list, const Surroundings& around,
                    std::vector<Endpoint>& endpoints);
 
+// The endpoints must have been read.
+void readRoutes(const Setting& list, const std::filesystem::path& folder, Config& config);
+Kubernetes readKubernetes(const Setting& section, const Surroundings& around);
+// Checks the settings that go with `discover`, and fills in their defaults.
+void completeDiscovery(const Setting& item, const Environment& environment, Endpoint& endpoint);
+
 Jwt readJwt(const Setting& section, const Surroundings& around);
 // They are checked against the routes and `jwt`, so those must have been read.
 void readKeys(const Setting& list, const Surroundings& around, Config& config);

@@ -93,11 +93,8 @@ void checkTransport(const Setting& item, const Environment& environment, Endpoin
     return; // The bad URL has been reported already.
   }
   checkTls(item, endpoint.url, endpoint.tls);
-  if (endpoint.discovers) {
-    if (endpoint.url.address.isIpAddress() || endpoint.profile().isHosted()) {
-      item.complain(
-          "discover: dns needs a url with a name whose addresses are engines of your own");
-    }
+  completeDiscovery(item, environment, endpoint);
+  if (endpoint.discovers()) {
     return; // Discovered engines are reached directly, without a proxy.
   }
   endpoint.proxy = readProxy(item, endpoint.url, environment);
@@ -140,9 +137,14 @@ Endpoint readEndpoint(const Setting& item, const Surroundings& around) {
       {"key", into(endpoint.tls.key, read_identity)},
       {"discover",
        [&endpoint](const Setting& how) {
-         endpoint.discovers = how.choice(std::array<std::string_view, 1>{"dns"}).has_value();
+         const auto chosen =
+             how.choice(std::array<std::string_view, 3>{"dns", "kubernetes", "file"});
+         endpoint.discover = chosen ? static_cast<Discover>(*chosen + 1) : Discover::None;
        }},
-      {"role", oneOf(endpoint.role, {Role::Both, Role::Prefill, Role::Decode})},
+      {"kubernetes",
+       [&](const Setting& map) { endpoint.kubernetes = readKubernetes(map, around); }},
+      {"file", into(endpoint.members_file, pathFrom(around.folder))},
+      {"role", oneOf(endpoint.role, {Role::Both, Role::Prefill, Role::Decode, Role::Auto})},
       {"bootstrap_port", into(endpoint.bootstrap_port, parsePortNumber)},
       {"kv_events", kvEventsInto(endpoint)},
       {"ranks", into(endpoint.ranks, autoOr(countFrom(1, kMaxRanks)))},

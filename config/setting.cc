@@ -50,6 +50,11 @@ void Setting::readMap(const std::vector<Key>& keys) const {
   }
 }
 
+bool Setting::has(std::string_view key) const {
+  return std::ranges::any_of(node_.entries,
+                             [key](const Node::Entry& entry) { return entry.key->text == key; });
+}
+
 void Setting::readList(size_t max_items, const Reader& read_item) const {
   if (node_.kind != Kind::List) {
     complainOfKind("a list, in [brackets] or with \"- \" before each item");

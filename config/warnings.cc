@@ -91,13 +91,14 @@ void checkEndpoint(const Config& config, size_t position, Warnings& found) {
       })) {
     warn("it is in no route, so it gets no calls");
   }
-  if (reaches(endpoint.url.address, config.listen) ||
-      reaches(endpoint.url.address, config.admin_listen)) {
+  if (!endpoint.discovers() && (reaches(endpoint.url.address, config.listen) ||
+                                reaches(endpoint.url.address, config.admin_listen))) {
     warn(fmt::format("Warmgate itself listens on {}; move one of the two to another port",
                      endpoint.url.address.text()));
   }
   const auto first = std::ranges::find_if(config.endpoints, [&endpoint](const Endpoint& other) {
-    return other.url.sameBase(endpoint.url) && other.api_key_source == endpoint.api_key_source;
+    return other.url.sameBase(endpoint.url) && other.api_key_source == endpoint.api_key_source &&
+           other.kubernetes == endpoint.kubernetes && other.members_file == endpoint.members_file;
   });
   if (&*first != &endpoint) {
     warn(fmt::format("it has the same URL as {}, and neither will know what the other has cached",
@@ -124,11 +125,11 @@ void checkEndpoint(const Config& config, size_t position, Warnings& found) {
 
 void checkRoute(const Config& config, const Route& route, Warnings& found) {
   const auto warn = [&](const std::string& text) {
-    found.push_back(fmt::format("route {}: {}", quote(route.model), text));
+    found.push_back(fmt::format("route {}: {}", quote(route.id()), text));
   };
   const auto first = std::ranges::find_if(
       config.routes, [&route](const Route& other) { return shadows(other, route); });
-  if (&*first != &route) {
+  if (&*first != route.sides().data()) {
     warn(fmt::format("it is never used, because the earlier route {} takes all its models",
                      quote(first->model)));
   }

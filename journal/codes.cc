@@ -88,8 +88,8 @@ constexpr auto kVerdicts =
 constexpr auto kEndings =
     namesUpTo<Ending::Abandoned>("answered", "refused", "timed_out", "abandoned");
 constexpr auto kWarmers = namesUpTo<WarmerKind::Peer>("prewarm", "lead", "copy", "peer");
-constexpr auto kCauses =
-    namesUpTo<PrewarmCause::Probe>("burst", "spread", "rewarm", "renew", "operator", "probe");
+constexpr auto kCauses = namesUpTo<PrewarmCause::Drain>("burst", "spread", "rewarm", "renew",
+                                                        "operator", "probe", "drain");
 constexpr auto kStates =
     namesUpTo<EndpointState::Down>("up", "loading", "warming", "draining", "down");
 

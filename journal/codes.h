@@ -95,7 +95,7 @@ enum class Ending : uint8_t { Answered, Refused, TimedOut, Abandoned };
 constexpr size_t kEndingCount = 4;
 
 enum class WarmerKind : uint8_t { Prewarm, Lead, Copy, Peer };
-enum class PrewarmCause : uint8_t { Burst, Spread, Rewarm, Renew, Operator, Probe };
+enum class PrewarmCause : uint8_t { Burst, Spread, Rewarm, Renew, Operator, Probe, Drain };
 enum class EndpointState : uint8_t { Up, Loading, Warming, Draining, Down };
 
 // The string that users see, the same everywhere.

@@ -68,6 +68,7 @@ struct Decision {
   journal::CacheTtl cache_ttl = journal::CacheTtl::Usual; // Of its last breakpoint.
   WarmerId led_as = 0; // Its warmer id, if calls here or at another gateway waited for it.
   Provenance provenance;
+  bool keeps_turn = false; // Its body is to be kept, in case its endpoint is drained.
   // These two are known at its end.
   bool implied_miss = false; // The reply omitted its cached tokens, which here means none.
   std::optional<journal::Usage> estimated_usage;
@@ -80,6 +81,14 @@ struct Decision {
   Duration waited(journal::Code reason) const {
     return Duration(waits[static_cast<size_t>(reason)]);
   }
+};
+
+// How the move of a conversation to another endpoint stands.
+enum class TurnMove : uint8_t {
+  Done, // Or it is not needed, or not possible.
+  UnderWay,
+  NoCapacity, // No endpoint can spare the time just now.
+  CalledOff,  // So are the others from that endpoint.
 };
 
 struct PrewarmOrder {
@@ -152,14 +161,27 @@ struct ReportState {
   std::optional<config::EngineKind> engine; // Absent while it is not known.
   std::optional<config::Role> role;         // Absent if it has only ever been `both`.
   bool restarted = false;
+  std::string cause; // Of a role that the router chose.
 };
 struct TakePeerEvents {};
+// Its conversations are to be offered to `Router::moveTurn`, and then `Router::endMoves` called.
+struct MoveTurns {
+  EndpointId endpoint = 0;
+};
+// Asks an engine that has only one role at a time to change it, or with none, only what it is.
+// `Router::onRoleKnown` must follow.
+struct SwitchRole {
+  EndpointId endpoint = 0;
+  std::optional<config::Role> role;
+  std::optional<EndpointId> decoder; // One that knows how much memory decoding takes.
+};
 
 } // namespace effect
 
 // Work for the gateway, to be done outside the router's lock.
-using Effect = std::variant<effect::WakeCall, effect::StartPrewarm, effect::CancelPrewarm,
-                            effect::StartCopy, effect::Advise, effect::ReportEjection,
-                            effect::ReportState, effect::TakePeerEvents>;
+using Effect =
+    std::variant<effect::WakeCall, effect::StartPrewarm, effect::CancelPrewarm, effect::StartCopy,
+                 effect::Advise, effect::ReportEjection, effect::ReportState,
+                 effect::TakePeerEvents, effect::MoveTurns, effect::SwitchRole>;
 
 } // namespace warmgate::router

@@ -22,6 +22,9 @@ struct Member {
 // that were discovered.
 using Members = std::vector<std::vector<Member>>;
 
+// For so long the last turn of a conversation is kept, in case its endpoint is drained.
+constexpr Duration kTurnsKeptFor = std::chrono::minutes(10);
+
 // How queues treat a tenant's calls.
 struct QosClass {
   Hash key; // Of the tenant's name. Anonymous calls all have the same.

@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "config/config.h"
 #include "journal/codes.h"
 #include "router/ids.h"
 #include "router/prefix/prompt.h"
@@ -19,9 +20,21 @@ enum class Sharing : uint8_t {
   Leases,
 };
 
-// A call or a pre-warm has been sent to an endpoint, or its prefill has ended.
+// What one gateway has at one endpoint. Each statement replaces the last.
+struct GatewayLoad {
+  size_t running = 0; // Pre-warms too.
+  size_t queued = 0;
+  size_t decoding = 0;
+  bool is_drained = false;
+  bool is_switching = false;        // It is changing the engine's role.
+  std::optional<config::Role> role; // If this gateway chooses that.
+
+  bool operator==(const GatewayLoad&) const = default;
+};
+
+// A call or a pre-warm has been sent to an endpoint, its prefill has ended, or a load has changed.
 struct PeerEvent {
-  enum class Kind : uint8_t { Began, Ended };
+  enum class Kind : uint8_t { Began, Ended, Load };
   enum class Role : uint8_t {
     Warm,   // It computes nothing that is worth a wait.
     Unseen, // An unstreamed cold call, whose end of prefill cannot be observed.
@@ -32,7 +45,7 @@ struct PeerEvent {
   WarmerId id = 0;
   journal::Ending ending = journal::Ending::Answered;
 
-  // The rest is for Began.
+  // The rest is for Began. A Load has `endpoint` and `load`.
   CallId call = 0;
   uint64_t endpoint = 0; // The hash of its name: see `saltOf`.
   Role role = Role::Warm;
@@ -42,6 +55,8 @@ struct PeerEvent {
   // it, at its own endpoint or at another.
   size_t yields_here = 0;
   size_t yields_elsewhere = 0;
+  GatewayLoad load;
+  bool is_repeated = false; // For a gateway that has joined since.
 
   bool isLeaseRequest() const { return yields_here > 0; }
 };

@@ -5,6 +5,9 @@
 #include "router/call/usage_estimate.h"
 #include "router/endpoint/completion.h"
 #include "router/endpoint/hot_prefixes.h"
+#include "router/fleet/replica_needs.h"
+#include "router/fleet/role_balancer.h"
+#include "router/fleet/turn_mover.h"
 #include "router/placement/outlier_policy.h"
 #include "router/placement/peer_listener.h"
 #include "router/placement/retry_policy.h"
@@ -103,7 +106,9 @@ struct Router::State {
   RetryPolicy retry_policy{clock, counters, admission, placement};
   OutlierPolicy outliers{clock, counters, endpoints, lifecycle};
   Watchdog watchdog{clock, timers, outbox, calls, endpoints, outliers, scheduler};
-  PeerListener peers{clock, leases, endpoints, membership, admission, scheduler};
+  PeerListener peers{clock, leases, endpoints, membership, lifecycle, admission, scheduler};
+  TurnMover mover{clock, index, endpoints};
+  RoleBalancer roles{clock, timers, outbox, endpoints, membership, lifecycle, scheduler};
 };
 
 Router::Router() : state_(std::make_unique<State>()) {}
@@ -122,6 +127,7 @@ void Router::configure(std::shared_ptr<const config::Config> config, const Membe
 void Router::setMembers(const Members& members) {
   State& state = *state_;
   state.membership.setMembers(members);
+  state.roles.reviewSoon();
   std::set<EndpointId> left_behind; // Calls wait there, and it has left their pools.
   for (const auto& [id, call] : state.calls) {
     if ((call.is<stage::Held>() || call.is<stage::Queued>()) && !call.pinned &&
@@ -163,6 +169,10 @@ void Router::advanceTo(MonoTime now) {
       due->of == Deadline::Of::Queues ? state.scheduler.reviewQueues() : state.watchdog.review();
       continue;
     }
+    if (due->of == Deadline::Of::Roles) {
+      state.roles.review();
+      continue;
+    }
     if (due->of == Deadline::Of::Sessions || due->of == Deadline::Of::Pause) {
       due->of == Deadline::Of::Pause ? state.sessions.onDeadline(state.calls.at(due->id))
                                      : state.sessions.review();
@@ -202,6 +212,7 @@ Decision Router::arrive(Arrival arrival) {
       state_->calls.try_emplace(id, std::move(arrival), std::move(pool), pinned, state_->clock.now)
           .second);
   Call& call = state_->ask(id);
+  call.pool->called_at = state_->clock.now;
   state_->retry_policy.onArrival(call);
   if (call.pool->hasAlternatives()) {
     state_->watchdog.start();
@@ -351,12 +362,43 @@ void Router::onKvEviction(EndpointId endpoint, const KvEviction& eviction) {
 
 Result<void> Router::setRole(EndpointId endpoint, config::Role role) {
   Endpoint& at = state_->endpoints[endpoint];
-  return state_->membership.setRole(at, role).map([&] { state_->settle({&at}); });
+  return state_->membership.setRole(at, role).map([&] {
+    state_->roles.reviewSoon();
+    state_->settle({&at});
+  });
 }
 
 void Router::setDraining(EndpointId endpoint, bool draining) {
   if (Endpoint* known = state_->endpoints.find(endpoint)) {
-    state_->lifecycle.setDraining(*known, draining);
+    state_->lifecycle.setClosed(*known, EndpointStatus::Closure::Operator, draining);
+    state_->settle({known});
+  }
+}
+
+TurnMove Router::moveTurn(EndpointId from, std::shared_ptr<const config::Route> route,
+                          const std::shared_ptr<const Request>& turn) {
+  const Endpoint* leaving = state_->endpoints.find(from);
+  if (leaving == nullptr || !leaving->moving_since) {
+    return TurnMove::CalledOff;
+  }
+  const auto [step, to] =
+      state_->mover.advance(*leaving, state_->membership.poolOf(std::move(route)), turn);
+  state_->settle({to});
+  return step;
+}
+
+void Router::endMoves(EndpointId from) {
+  if (Endpoint* leaving = state_->endpoints.find(from)) {
+    state_->mover.forget(*leaving);
+    leaving->moving_since.reset();
+    state_->lifecycle.stopServing(*leaving);
+    state_->settle({leaving});
+  }
+}
+
+void Router::onRoleKnown(EndpointId endpoint, std::optional<config::Role> role) {
+  if (Endpoint* known = state_->endpoints.find(endpoint)) {
+    state_->roles.onRoleKnown(*known, role);
     state_->settle({known});
   }
 }
@@ -391,16 +433,64 @@ void Router::setSharing(Sharing sharing) {
 }
 
 std::vector<PeerEvent> Router::takePeerEvents() {
-  return state_->outbox.takePeerEvents();
+  std::vector<PeerEvent> events = state_->outbox.takePeerEvents();
+  for (const EndpointId id : state_->outbox.takeChangedLoads()) {
+    if (Endpoint* endpoint = state_->endpoints.find(id);
+        endpoint != nullptr && state_->membership.withSalt(endpoint->status.salt()) == endpoint) {
+      PeerEvent& event = events.emplace_back(
+          PeerEvent{.kind = PeerEvent::Kind::Load, .endpoint = endpoint->status.salt()});
+      event.load = endpoint->told = endpoint->ownLoad();
+      if (state_->roles.decides() && endpoint->status.hasAutomaticRole()) {
+        event.load.role = endpoint->status.role();
+      }
+    }
+  }
+  return events;
+}
+
+void Router::setDecides(bool decides) {
+  state_->roles.setDecides(decides);
+}
+
+void Router::repeatLoads() {
+  for (const Endpoint* endpoint : state_->endpoints.all()) {
+    if (endpoint->ownLoad() != GatewayLoad() ||
+        (state_->roles.decides() && endpoint->status.hasAutomaticRole())) {
+      state_->outbox.noteLoadOf(endpoint->id);
+    }
+  }
+}
+
+// The table still has those whose ends are on their way, so this goes by the calls and warmers.
+void Router::repeatLeases(PeerId self) {
+  const auto repeat = [&](WarmerId id) {
+    if (const Lease* lease = state_->leases.findListed(self, id)) {
+      PeerEvent event = lease->began;
+      event.yields_here = event.yields_elsewhere = 0;
+      event.is_repeated = true;
+      state_->outbox.publish(std::move(event));
+    }
+  };
+  for (const auto& [id, call] : state_->calls) {
+    repeat(call.attempt.lease.id);
+  }
+  for (Endpoint* endpoint : state_->endpoints.all()) {
+    for (const WarmerId id : endpoint->gate.warmers.ids()) {
+      repeat(endpoint->gate.warmers.at(id).is_published ? id : 0);
+    }
+  }
 }
 
 void Router::hear(const Peer& peer, std::span<const PeerEvent> events) {
   for (const PeerEvent& event : events) {
-    if (event.kind == PeerEvent::Kind::Began && !peer.is_self && !peer.is_history) {
+    if (event.kind == PeerEvent::Kind::Began && !peer.is_self && !peer.is_history &&
+        !event.is_repeated) {
       state_->sessions.onPeerTurn(*event.prompt);
     }
     if (event.kind == PeerEvent::Kind::Began) {
       state_->peers.onBegan(peer, event);
+    } else if (event.kind == PeerEvent::Kind::Load) {
+      state_->peers.onLoad(peer, event);
     } else {
       state_->peers.onEnded(peer, event.id, event.ending);
     }
@@ -422,9 +512,7 @@ std::vector<PeerEvent> Router::history() const {
 }
 
 void Router::forgetPeer(PeerId peer) {
-  for (const WarmerId id : state_->leases.heldBy(peer)) {
-    state_->peers.onEnded({peer}, id, journal::Ending::Abandoned);
-  }
+  state_->peers.forget(peer);
 }
 
 void Router::drain() {
@@ -446,6 +534,10 @@ Load Router::load() const {
             .counters = state_->counters,
             .endpoints = state_->membership.stats()};
   load.waiting = state_->sessions.paused();
+  for (const std::shared_ptr<Pool>& pool : state_->membership.pools()) {
+    addReplicaNeeds(*pool, state_->endpoints, state_->sessions.pausedBytesOf(pool->route()),
+                    state_->clock.now, load.needs);
+  }
   for (const EndpointLoad& endpoint : load.endpoints) {
     load.running += endpoint.running;
     load.waiting += endpoint.waiting;

@@ -63,6 +63,13 @@ public:
   // A draining endpoint finishes its running calls and gets no others. When it resumes, it warms.
   void setDraining(EndpointId endpoint, bool draining);
 
+  // A step of the warm drain that `effect::MoveTurns` asked for. `turn` is a conversation's last.
+  TurnMove moveTurn(EndpointId from, std::shared_ptr<const config::Route> route,
+                    const std::shared_ptr<const Request>& turn);
+  void endMoves(EndpointId from);
+  // The answer to `effect::SwitchRole`. Absent if the engine did not say.
+  void onRoleKnown(EndpointId endpoint, std::optional<config::Role> role);
+
   // The copy that `Decision::keep` asked for. `id` is of the original's last block in it.
   void keep(const std::string& route, Hash id, std::shared_ptr<const Request> copy, size_t length);
   // After each `configure`.
@@ -77,6 +84,12 @@ public:
   void hear(const Peer& peer, std::span<const PeerEvent> events);
   // Where recent prompts went, as history for a router that takes over to hear.
   std::vector<PeerEvent> history() const;
+  // Whether this gateway is the one that chooses automatic roles.
+  void setDecides(bool decides);
+  // Tells the cluster again of its loads, for any gateway that has missed them.
+  void repeatLoads();
+  // The same for its live leases, which the cluster knows under `self`.
+  void repeatLeases(PeerId self);
   // The peer has fallen silent, so its leases expire.
   void forgetPeer(PeerId peer);
 

@@ -80,6 +80,19 @@ struct EndpointLoad {
   std::optional<double> kv_usage;
   Hits hits;
   EndpointId id = 0;
+  bool has_automatic_role = false;
+  size_t peers_running = 0;
+  size_t peers_drained = 0; // The other gateways that send it no more.
+  bool is_drained = false;  // The same for this one.
+};
+
+// How many engines of one role a route should have.
+struct ReplicaNeed {
+  std::string route; // Its id.
+  config::Role role = config::Role::Both;
+  size_t ready = 0;
+  size_t needed = 0;
+  std::string_view reason; // A literal. Empty if none is needed.
 };
 
 struct PrefixLoad {
@@ -107,6 +120,7 @@ struct Load {
   size_t kept_bytes = 0;
   Counters counters;
   std::vector<EndpointLoad> endpoints;
+  std::vector<ReplicaNeed> needs;
 
   // The registry of waits counts by reason and the endpoints by place, so each checks the other.
   bool isConsistent() const {

@@ -36,6 +36,8 @@ public:
     }
   }
 
+  // Pairs of a key and its value, the oldest first.
+  const auto& entries() const { return entries_; }
   const Value& oldest() const { return entries_.front().second; }
   void dropOldest() { erase(entries_.front().first); }
   size_t size() const { return index_.size(); }

@@ -72,7 +72,8 @@ void Savings::settle(const HeldCall& call) {
                                    .model = call.model,
                                    .key = call.key,
                                    .session = call.session,
-                                   .subject = call.subject},
+                                   .subject = call.subject,
+                                   .variant = call.variant},
                          .endpoint = call.endpoint,
                          .lower_bound = call.has_doubts};
   int64_t reached = 0;

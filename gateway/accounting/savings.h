@@ -28,6 +28,7 @@ struct HeldCall {
   std::string key;
   std::string session;
   std::string subject;
+  std::string variant;
   std::string endpoint;
   std::optional<journal::Tariff> tariff;
   std::optional<int64_t> cached_tokens;

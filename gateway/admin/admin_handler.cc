@@ -1,10 +1,8 @@
 #include "gateway/admin/admin_handler.h"
 
 #include <algorithm>
-#include <ranges>
 
 #include <fmt/core.h>
-#include <spdlog/spdlog.h>
 
 #include "config/base/json_reader.h"
 #include "config/base/json_writer.h"
@@ -15,7 +13,6 @@
 #include "gateway/admin/key_views.h"
 #include "gateway/admin/stats.h"
 #include "gateway/request/local_reply.h"
-#include "gateway/request/stored_request.h"
 
 namespace warmgate::gateway {
 namespace {
@@ -61,7 +58,7 @@ void AdminHandler::onHead(http::RequestHead head) {
   } else if (head.method == "POST" && head.path() == "/prewarm") {
     beginPin(head);
   } else if (head.method == "DELETE" && head.path() == "/prewarm") {
-    const size_t dropped = services_.router.with(&Router::dropAddedPins);
+    const size_t dropped = orders_.give({Order::Kind::Unpin}).value_or(Orders::Done()).dropped;
     record({.action = "unpin"});
     sendJson(client_, fmt::format("{{\"dropped\":{}}}\n", dropped));
   } else if (!isRead(head) || !answerRead(head)) {
@@ -142,26 +139,24 @@ void AdminHandler::controlEndpoint(std::string_view action) {
     sendError(client_, {Code::NotFound, "an endpoint takes /drain, /resume and /role"});
     return;
   }
-  const journal::AdminAction change{.action = action.substr(1), .target = endpoint};
-  const std::shared_ptr<const ConfigSnapshot> snapshot = services_.config.current();
-  if (snapshot->hostNamed(endpoint) == nullptr) {
-    refuse(change, {Code::NotFound, "no endpoint has that name; GET /v1/load lists them"});
-    return;
-  }
   if (action == "/role") {
     role_of_ = endpoint;
+    has_role_body_ = true;
+  } else {
+    control({action == "/drain" ? Order::Kind::Drain : Order::Kind::Resume, std::string(endpoint)},
+            {.action = action.substr(1), .target = endpoint});
+  }
+}
+
+void AdminHandler::control(const Order& order, const journal::AdminAction& action) {
+  if (const auto done = orders_.give(order); !done) {
+    refuse(action, done.error());
     return;
   }
-  const bool drains = action == "/drain";
-  record(change);
-  spdlog::info("endpoint {} is {} by an operator", endpoint, drains ? "drained" : "resumed");
-  // Calls from before a reload may wait for the endpoint that had this name then.
-  for (const auto& [id, each] : services_.config.hosts()) {
-    if (each->settings.isNamed(endpoint)) {
-      services_.setDrained(*each, drains);
-    }
-  }
-  sendJson(client_, endpointJson(services_, snapshot->hostNamed(endpoint)->settings.name));
+  record(action);
+  sendJson(
+      client_,
+      endpointJson(services_, services_.config.current()->hostNamed(order.target)->settings.name));
 }
 
 void AdminHandler::changeRole() {
@@ -171,32 +166,17 @@ void AdminHandler::changeRole() {
       wanted = field.text;
     }
   });
-  const std::shared_ptr<const ConfigSnapshot> snapshot = services_.config.current();
-  const auto host = snapshot->hostNamed(role_of_);
   const auto role = is_json && wanted
                         ? config::parseRole(*wanted)
                         : fail(R"(the body must be JSON, such as {"role": "decode"})");
-  const auto changed = role.and_then([&](config::Role to) -> Result<void> {
-    if (host == nullptr) {
-      return fail("it has just been removed");
-    }
-    Result<void> set;
-    for (const auto& each : *snapshot->hosts() | std::views::join) {
-      if (set && each->settings.isNamed(role_of_)) {
-        set = services_.router.with(&Router::setRole, each->id, to);
-      }
-    }
-    return set;
-  });
   const journal::AdminAction change{
       .action = "role", .target = role_of_, .role = role ? name(*role) : ""};
-  if (!changed) {
-    refuse(change, {Code::InvalidRequest, "its role stays as it is: " + changed.error()});
-    return;
+  // An unknown name is the first thing to mend.
+  if (role || services_.config.current()->hostNamed(role_of_) == nullptr) {
+    control({Order::Kind::Role, role_of_, role.value_or(config::Role::Both)}, change);
+  } else {
+    refuse(change, {Code::InvalidRequest, "its role stays as it is: " + role.error()});
   }
-  record(change);
-  spdlog::info("endpoint {} is given the role {} by an operator", role_of_, name(*role));
-  sendJson(client_, endpointJson(services_, host->settings.name));
 }
 
 void AdminHandler::beginPin(const http::RequestHead& head) {
@@ -228,28 +208,25 @@ void AdminHandler::onEnd() {
   if (on_answer_ || on_reloaded_) {
     return;
   }
-  role_of_.empty() ? pin() : changeRole();
+  has_role_body_ ? changeRole() : pin();
 }
 
 void AdminHandler::pin() {
-  const std::shared_ptr<const ConfigSnapshot> snapshot = services_.config.current();
-  const auto pin = pin_key_.empty() || snapshot->tenants.find(pin_key_) != nullptr
-                       ? readPin(body_, hint_, pin_key_, *snapshot, services_.hasher)
-                       : fail(Refusal{Code::NotFound, "x-warmgate-key must be the name of a key"});
-  if (!pin) {
-    refuse({.action = "pin"}, pin.error());
-  } else if (!services_.router.with(&Router::addPin, *pin)) {
-    refuse({.action = "pin", .target = pin->route},
-           {Code::MemoryPressure,
-            "there is no room for another prefix; DELETE /prewarm drops those that were added"});
-  } else {
-    record({.action = "pin", .target = pin->route});
-    sendJson(client_,
-             fmt::format("{{\"route\":{},\"api\":\"{}\",\"prefix_bytes\":{}}}\n",
-                         quoteJson(pin->route), pin->request->dialect().name,
-                         pin->request->shareable),
-             202);
+  const auto done = orders_.give({.kind = Order::Kind::Pin,
+                                  .target = pin_key_,
+                                  .hint = hint_,
+                                  .body = std::make_shared<const std::string>(std::move(body_))});
+  if (!done) {
+    refuse({.action = "pin"}, done.error());
+    return;
   }
+  const router::Pin& pin = done->pins.front();
+  const std::string& route = services_.config.current()->config.routeWithId(pin.route)->model;
+  record({.action = "pin", .target = route});
+  sendJson(client_,
+           fmt::format("{{\"route\":{},\"api\":\"{}\",\"prefix_bytes\":{}}}\n", quoteJson(route),
+                       pin.request->dialect().name, pin.request->shareable),
+           202);
 }
 
 void AdminHandler::onRejected(const http::ProtocolError& error) {

@@ -5,6 +5,7 @@
 #include "gateway/admin/history.h"
 #include "gateway/admin/journal_queries.h"
 #include "gateway/admin/reloader.h"
+#include "gateway/cluster/orders.h"
 #include "gateway/discovery/discovery.h"
 #include "gateway/http/server/stream.h"
 #include "gateway/runtime/services.h"
@@ -15,11 +16,11 @@ namespace warmgate::gateway {
 // One request on the operators' port.
 class AdminHandler final : public http::RequestHandler {
 public:
-  AdminHandler(Services& services, ActionLog& actions, Reloader& reloader,
+  AdminHandler(Services& services, ActionLog& actions, Orders& orders, Reloader& reloader,
                const Discovery& discovery, const History& history, JournalQueries& queries,
                http::ServerStream& client)
-      : services_(services), actions_(actions), reloader_(reloader), discovery_(discovery),
-        history_(history), queries_(queries), client_(client) {}
+      : services_(services), actions_(actions), orders_(orders), reloader_(reloader),
+        discovery_(discovery), history_(history), queries_(queries), client_(client) {}
 
   void onHead(http::RequestHead head) override;
   void onBody(std::string_view bytes) override;
@@ -39,10 +40,12 @@ private:
   // `action` is what follows /endpoints/.
   void controlEndpoint(std::string_view action);
   void changeRole();
+  void control(const Order& order, const journal::AdminAction& action);
   void beginPin(const http::RequestHead& head);
 
   Services& services_;
   ActionLog& actions_;
+  Orders& orders_;
   Reloader& reloader_;
   const Discovery& discovery_;
   const History& history_;
@@ -52,6 +55,7 @@ private:
   std::shared_ptr<Reloader::OnOutcome::element_type> on_reloaded_;
   Actor actor_;
   // Only a role and a pin have a body.
+  bool has_role_body_ = false;
   std::string role_of_; // An endpoint's name.
   std::string pin_key_; // A key's name.
   router::PrefixHint hint_;

@@ -84,6 +84,11 @@ void writeBudgets(Exposition& out, const std::vector<const Tenant*>& tenants) {
 
 } // namespace
 
+std::string labelsOf(const config::Route& route) {
+  return labelOf("route", route.model) +
+         (route.variant ? "," + labelOf("variant", route.variant->name) : "");
+}
+
 void writeKeysAndRoutes(Exposition& out, const ConfigSnapshot& snapshot) {
   const std::vector<const Tenant*> tenants = busiest(snapshot.tenants, kKeysInMetrics);
   std::vector<Series> series;
@@ -96,8 +101,8 @@ void writeKeysAndRoutes(Exposition& out, const ConfigSnapshot& snapshot) {
   series.clear();
   std::set<std::string_view> models; // A repeated route is never used.
   for (const config::Route& route : snapshot.config.routes) {
-    if (models.insert(route.model).second) {
-      series.push_back({labelOf("route", route.model), snapshot.traitsOf(route).counters.get()});
+    if (models.insert(route.id()).second) {
+      series.push_back({labelsOf(route), snapshot.traitsOf(route).counters.get()});
     }
   }
   writeCounters(out, "route", series);

@@ -9,6 +9,7 @@
 // most this month.
 namespace warmgate::gateway {
 
+std::string labelsOf(const config::Route& route);
 void writeKeysAndRoutes(Exposition& out, const ConfigSnapshot& snapshot);
 // For /v1/keys.
 std::string keysJson(const ConfigSnapshot& snapshot);

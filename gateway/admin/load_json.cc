@@ -24,16 +24,26 @@ void writeReasons(JsonWriter& json, std::string_view key, const CodeCounts& coun
   });
 }
 
-void writeEndpoint(JsonWriter& json, const LiveConfig& live, const router::EndpointLoad& endpoint) {
-  const std::shared_ptr<const Host> host = live.host(endpoint.id);
+void writeEndpoint(JsonWriter& json, const Services& services,
+                   const router::EndpointLoad& endpoint) {
+  const std::shared_ptr<const Host> host = services.config.host(endpoint.id);
   json.text("name", endpoint.name);
   json.text("state", name(endpoint.state));
   writeCause(json, host->status->trouble());
   json.boolean("drained", host->status->isDrained());
+  // A gateway that has lost its cluster cannot know what the others send.
+  const bool knows_all = services.cluster.state == ClusterStatus::State::Off ||
+                         (services.cluster.state == ClusterStatus::State::Up &&
+                          endpoint.peers_drained >= services.cluster.peers);
+  json.boolean("safe_to_stop",
+               endpoint.is_drained && knows_all &&
+                   endpoint.running + endpoint.prewarms + endpoint.peers_running == 0);
   json.text("url", host->settings.location());
   json.text("role", name(endpoint.role));
+  json.boolean("automatic_role", endpoint.has_automatic_role);
   json.text("engine", name(endpoint.engine));
   json.integer("running", endpoint.running);
+  json.integer("peers_running", endpoint.peers_running);
   json.integer("waiting", endpoint.waiting);
   json.integer("prewarms", endpoint.prewarms);
   json.integer("permits", endpoint.permits);
@@ -89,7 +99,7 @@ void writeCluster(JsonWriter& json, const ClusterStatus& cluster) {
 std::string endpointJson(Services& services, std::string_view endpoint) {
   const router::Load load = currentLoad(services);
   JsonWriter json;
-  writeEndpoint(json, services.config,
+  writeEndpoint(json, services,
                 *std::ranges::find(load.endpoints, endpoint, &router::EndpointLoad::name));
   return journal::printableLine(json);
 }
@@ -100,6 +110,7 @@ std::string loadJson(Services& services, const Discovery& discovery) {
   JsonWriter json;
   writeCalls(json, load);
   json.integer("kept_bytes", load.kept_bytes);
+  json.integer("kept_turn_bytes", services.turns.bytes());
   json.integer("buffered_bytes", services.buffers.use().bytes);
   json.integer("connections", services.connections.served());
   json.text("config_digest", services.config.current()->config.digest);
@@ -119,8 +130,15 @@ std::string loadJson(Services& services, const Discovery& discovery) {
     json.integer("addresses", facts.addresses);
     writeCause(json, facts.trouble);
   });
+  json.list("replicas", load.needs, [&json](const router::ReplicaNeed& need) {
+    json.text("route", need.route);
+    json.text("role", name(need.role));
+    json.integer("ready", need.ready);
+    json.integer("needed", need.needed);
+    writeCause(json, need.reason);
+  });
   json.list("endpoints", load.endpoints,
-            [&](const auto& endpoint) { writeEndpoint(json, services.config, endpoint); });
+            [&](const auto& endpoint) { writeEndpoint(json, services, endpoint); });
   return journal::printableLine(json);
 }
 

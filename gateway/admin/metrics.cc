@@ -1,4 +1,5 @@
 #include <functional>
+#include <set>
 #include <span>
 
 #include <fmt/format.h>
@@ -123,6 +124,27 @@ void writeEndpoints(Exposition& out, std::span<const router::EndpointLoad> endpo
         [](const auto& endpoint) { return endpoint.hits.uncounted_calls; });
 }
 
+void writeReplicas(Exposition& out, std::span<const router::ReplicaNeed> needs,
+                   const config::Config& config) {
+  const auto family = [&](std::string_view metric, std::string_view help,
+                          size_t router::ReplicaNeed::*count) {
+    out.family("gauge", metric, help);
+    std::set<std::string> written; // A repeated route is never used.
+    for (const router::ReplicaNeed& need : needs) {
+      if (const config::Route* route = config.routeWithId(need.route)) {
+        const auto [labels, is_new] =
+            written.insert(fmt::format(R"({{{},role="{}"}})", labelsOf(*route), name(need.role)));
+        if (is_new) {
+          out.labelled(*labels, need.*count);
+        }
+      }
+    }
+  };
+  family("route_replicas_needed", "The engines that a route's load asks for.",
+         &router::ReplicaNeed::needed);
+  family("route_replicas_ready", "The engines that take its calls.", &router::ReplicaNeed::ready);
+}
+
 void writeCluster(Exposition& out, const ClusterStatus& cluster, const router::Counters& counters) {
   out.gauge("cluster_up", "Whether this gateway shares leases through Redis.",
             cluster.state == ClusterStatus::State::Up ? 1 : 0);
@@ -145,6 +167,7 @@ std::string metricsText(Services& services) {
   writeAccounts(out, services.expenses.totals(), services.savings.totals());
   writeEndpoints(out, load.endpoints);
   writeKeysAndRoutes(out, *services.config.current());
+  writeReplicas(out, load.needs, services.config.current()->config);
   writeCluster(out, services.cluster, load.counters);
   out.counter("endpoint_ejections_total", "Endpoints taken out for failing calls.",
               load.counters.ejections);

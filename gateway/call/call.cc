@@ -185,7 +185,7 @@ void Call::findOwners(const std::shared_ptr<OwnerLookup>& lookup) {
 }
 
 void Call::route(const OwnerLookup* stored) {
-  Result<Destination, Refusal> to = destinationOf(*request_, stored);
+  Result<Destination, Refusal> to = destinationOf(*request_, stored, record_.session());
   if (!to) {
     endInError(to.error());
     return;
@@ -267,6 +267,9 @@ void Call::follow(const router::Decision& decision) {
     endInError(explain(decision, *snapshot_, record_.route()));
   } else if (decision.action == Action::Send && !attempt_) {
     record_.noteProvenance(decision.provenance, *request_);
+    if (decision.keeps_turn) {
+      keepTurn(*request_, record_.route(), decision, services_);
+    }
     if (decision.decoder) {
       attempt_ = std::make_unique<SplitAttempt>(call, request_, decision);
     } else {

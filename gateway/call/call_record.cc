@@ -132,7 +132,8 @@ journal::CallBegan CallRecord::began() const {
           .key = key(),
           .trace_id = trace_id_,
           .session = session_,
-          .subject = subject_};
+          .subject = subject_,
+          .variant = route_ != nullptr ? route_->variantName() : ""};
 }
 
 // Reading what is stored, and counting tokens, cost nothing.
@@ -305,6 +306,7 @@ void CallRecord::respond(int status, http::Headers& headers) {
   add("x-warmgate-rid", rid_);
   add("x-warmgate-upstream-rid", upstream_rid_);
   add("x-warmgate-endpoint", endpoint());
+  add("x-warmgate-variant", route_ != nullptr ? route_->variantName() : "");
   add("x-warmgate-decode-endpoint", legs_ ? endpoint(true) : "");
   if (gate_) {
     add("x-warmgate-gate", name(*gate_));
@@ -416,6 +418,7 @@ void CallRecord::account(const journal::CallEnded& record) {
   held.arrival_ts_us = arrival_ts_us_;
   held.model = model_;
   held.key = key();
+  held.variant = route_->variantName();
   held.session = session_;
   held.subject = subject_;
   held.tariff = journal::tariffsAt(host_->settings)(record.upstream_model);

@@ -32,6 +32,7 @@ public:
   void describe(const router::ScannedBody& scan, std::string_view path);
   void describe(const config::Route& route) { route_ = &route; }
   const config::Route& route() const { return *route_; }
+  std::string_view session() const { return session_; }
   // Names the session of a call whose client has not. Returns the router's key for one that has.
   std::optional<router::Hash> findSession(const router::Request& request, router::Hash sender);
 

@@ -41,36 +41,29 @@ Channel::Channel(net::EventLoop& loop, const config::Cluster& settings, http::Or
     : loop_(loop), url_(settings.redis), origin_(std::move(origin)), listener_(listener),
       key_start_(keyStartOf(settings.secret)), events_key_(key_start_ + "notices"),
       beats_key_(key_start_ + "beats"),
-      addresses_(loop, url_.address, origin_.resolvers, nullptr, [this] {
-        if (std::exchange(resolving_, false)) {
-          connect();
-        }
-      }) {}
+      finder_(loop, settings, [this](const auto& redis) { connect(redis); }) {}
 
 void Channel::open(std::shared_ptr<const net::TlsContext> tls) {
   origin_.tls = std::move(tls);
-  resolving_ = !addresses_.ensureFresh();
-  if (!resolving_) {
-    connect();
-  }
+  finder_.find(origin_);
 }
 
-void Channel::connect() {
-  if (addresses_.addresses().empty()) {
-    lose(addresses_.failure());
+void Channel::connect(const Result<PrimaryFinder::Found>& redis) {
+  if (!redis) {
+    lose(redis.error());
     return;
   }
+  origin_.address = redis->name;
   for (auto* connection : {&writer_, &reader_}) {
-    *connection =
-        std::make_unique<RedisConnection>(loop_, origin_, addresses_.addresses(), url_,
-                                          [this](const std::string& cause) { lose(cause); });
+    *connection = std::make_unique<RedisConnection>(
+        loop_, origin_, redis->addresses, url_, [this](const std::string& cause) { lose(cause); });
   }
   reader_->send({"TIME"}, [this](RedisValue time) { onTime(time); });
 }
 
 void Channel::close() {
-  resolving_ = opened_ = false;
-  addresses_.doubt();
+  opened_ = false;
+  finder_.cancel();
   for (auto* connection : {&writer_, &reader_}) {
     if (*connection) {
       (*connection)->close();

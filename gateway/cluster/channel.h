@@ -4,8 +4,7 @@
 #include <memory>
 #include <string>
 
-#include "gateway/cluster/redis_connection.h"
-#include "gateway/net/dns/address_book.h"
+#include "gateway/cluster/primary_finder.h"
 
 namespace warmgate::gateway {
 
@@ -43,7 +42,7 @@ public:
   void get(std::string_view name, std::function<void(std::string_view value)> on_value);
 
 private:
-  void connect();
+  void connect(const Result<PrimaryFinder::Found>& redis);
   void onTime(RedisValue time);
   void read();
   void onRead(RedisValue streams);
@@ -57,7 +56,7 @@ private:
   const std::string key_start_;
   const std::string events_key_;
   const std::string beats_key_;
-  net::AddressBook addresses_;
+  PrimaryFinder finder_;
   std::unique_ptr<RedisConnection> writer_;
   std::unique_ptr<RedisConnection> reader_; // A blocking read needs a connection of its own.
   std::string last_event_;
@@ -65,7 +64,6 @@ private:
   MonoTime redis_epoch_; // When Redis's clock read 0.
   double usual_entry_bytes_ = 1024;
   uint64_t beats_ = 0;
-  bool resolving_ = false;
   bool opened_ = false;
   bool behind_ = false;
 };

@@ -21,6 +21,8 @@ constexpr Duration kOpeningLimit = 2s;
 constexpr Duration kSilenceLimit = 5s;
 constexpr Duration kHistoryLimit = 10s;
 constexpr Duration kSpendRecordInterval = 5s;
+// A gateway that took this one for dead has forgotten its load.
+constexpr uint64_t kBeatsBetweenLoads = 8;
 constexpr size_t kBlocksInEntry = 2048;
 
 http::Origin originOf(const ConfigSnapshot& snapshot, const config::Cluster& settings) {
@@ -37,16 +39,32 @@ std::string_view name(ClusterStatus::State state) {
   return kNames[static_cast<size_t>(state)];
 }
 
-Cluster::Cluster(net::EventLoop& loop, Services& services, const config::Cluster& settings,
-                 std::function<void()> on_started)
+Cluster::Cluster(net::EventLoop& loop, Services& services, Orders& orders,
+                 const config::Cluster& settings, std::function<void()> on_started)
     : services_(services), server_(settings.redis.address.text()),
       on_started_(std::move(on_started)), cipher_(settings.secret),
       channel_(loop, settings, originOf(*services.config.current(), settings), *this),
       directory_(
           loop, services, channel_, cipher_,
           [this](Message::Question question) { write({.questions = {std::move(question)}}); }),
-      spend_(services.accounts), ticker_(loop, [this](short) { tick(); }) {
+      spend_(services.accounts),
+      orders_(orders, channel_, cipher_,
+              [this](Order order) { write({.orders = {std::move(order)}}); }),
+      ticker_(loop, [this](short) { tick(); }) {
   services_.cluster.state = State::Connecting;
+  setDecides(false);
+}
+
+void Cluster::setDecides(bool decides) {
+  if (std::exchange(decides_, decides) != decides) {
+    services_.router.with(&Router::setDecides, decides);
+  }
+}
+
+void Cluster::introduce() {
+  orders_.repeatAll();
+  services_.router.with(&Router::repeatLoads);
+  services_.router.with(&Router::repeatLeases, id_);
 }
 
 void Cluster::start() {
@@ -95,6 +113,10 @@ void Cluster::tick() {
   } else if (channel_.isOpen()) {
     beat();
     judge();
+    orders_.tick();
+    if (++ticks_ % kBeatsBetweenLoads == 0) {
+      services_.router.with(&Router::repeatLoads);
+    }
   }
   if (now - spend_recorded_at_ > kSpendRecordInterval) {
     recordPeersSpend();
@@ -102,6 +124,8 @@ void Cluster::tick() {
   forgetSilentSince(now - kLeaseTime);
   const bool has_heard_all = echoed_ && *echoed_ - opened_at_ > kSlowAfter;
   directory_.review(has_heard_all ? std::optional(beat_at_.size()) : std::nullopt);
+  setDecides(has_heard_all && services_.cluster.state == State::Up &&
+             (beat_at_.empty() || services_.journal.run() < beat_at_.begin()->first));
 }
 
 // Each connection gets a new peer id. Releases sent under the old id may have been lost, so the
@@ -112,6 +136,7 @@ void Cluster::onOpened() {
   services_.router.with(&Router::setSharing, router::Sharing::Events);
   spend_.onOpened(id_, net::now());
   beat();
+  introduce();
 }
 
 void Cluster::giveUp(const std::string& cause) {
@@ -136,9 +161,11 @@ void Cluster::judge() {
   if (now - echoed_.value_or(opened_at_) > kSlowAfter) {
     setState(State::Slow, "it takes over " + describeDuration(kSlowAfter) + " to answer");
   } else if (echoed_ && !hears_history_) {
-    // A gateway that is ready must know what has been spent.
-    if (on_started_ && services_.config.current()->tenants.hasBudgets() &&
-        !spend_.isCaughtUp(now) && now - started_at_ < kHistoryLimit) {
+    // A gateway that is ready must know what the others tell a newcomer, and what has been spent.
+    const bool lacks_spend =
+        services_.config.current()->tenants.hasBudgets() && !spend_.isCaughtUp(now);
+    if (on_started_ && (*echoed_ - opened_at_ < kBeatInterval / 2 || lacks_spend) &&
+        now - started_at_ < kHistoryLimit) {
       return;
     }
     setState(State::Up, "");
@@ -171,6 +198,7 @@ void Cluster::forgetSilentSince(MonoTime moment) {
   std::erase_if(heard_at_, [this, moment](const auto& peer) {
     if (peer.second < moment) {
       services_.router.with(&Router::forgetPeer, peer.first);
+      greeted_.erase(peer.first);
     }
     return peer.second < moment;
   });
@@ -189,6 +217,9 @@ void Cluster::onEntry(std::string_view bytes, bool is_beat, Duration age) {
   if (!is_self) {
     heard_at_[message->peer] = now;
   }
+  if (is_beat && !is_self && greeted_.insert(message->peer).second) {
+    introduce();
+  }
   if (message->spend) {
     spend_.hear(message->peer, message->run, *message->spend, now);
     if (is_self && message->spend->is_leaving) {
@@ -198,7 +229,7 @@ void Cluster::onEntry(std::string_view bytes, bool is_beat, Duration age) {
   if (!is_beat) {
     hears_history_ = age > kLeaseTime;
     if (!is_self && !hears_history_) {
-      hearCountsAndQuestions(*message);
+      hearNews(*message);
     }
     services_.router.with(
         &Router::hear,
@@ -215,11 +246,14 @@ void Cluster::onEntry(std::string_view bytes, bool is_beat, Duration age) {
   }
 }
 
-void Cluster::hearCountsAndQuestions(const Message& message) {
+void Cluster::hearNews(const Message& message) {
   for (const Message::WarmerCount& count : message.counts) {
     services_.savings.onWarmerEnded(
         services_.warmIdOf(count.id, message.run),
         {.input_tokens = count.input_tokens, .cache_read_tokens = count.cached_tokens});
+  }
+  for (const Order& order : message.orders) {
+    orders_.hear(order);
   }
   for (const Message::Question& question : message.questions) {
     directory_.hear(question);

@@ -11,6 +11,44 @@ namespace {
 using router::BlockHash;
 using router::PeerEvent;
 
+void write(const router::GatewayLoad& load, WireWriter& out) {
+  for (const size_t count : {load.running, load.queued, load.decoding}) {
+    out.number(count);
+  }
+  out.flag(load.is_drained);
+  out.flag(load.is_switching);
+  out.number(static_cast<uint64_t>(load.role.value_or(config::Role::Auto)));
+}
+
+router::GatewayLoad readLoad(WireReader& in) {
+  router::GatewayLoad load{in.number(UINT32_MAX), in.number(UINT32_MAX), in.number(UINT32_MAX),
+                           in.flag(), in.flag()};
+  const config::Role role = in.upTo(config::Role::Auto);
+  load.role = role != config::Role::Auto ? std::optional(role) : std::nullopt;
+  return load;
+}
+
+void write(const Order& order, WireWriter& out) {
+  out.number(static_cast<uint64_t>(order.kind));
+  out.text(order.target);
+  out.number(static_cast<uint64_t>(order.role));
+  out.number(order.at_us);
+  out.number(order.hint.messages ? *order.hint.messages + 1 : 0);
+  out.number(order.hint.bytes);
+}
+
+Order readOrder(WireReader& in) {
+  Order order{.kind = in.upTo(Order::Kind::Unpin),
+              .target = in.text(),
+              .role = in.upTo(config::Role::Auto),
+              .at_us = static_cast<int64_t>(in.number(INT64_MAX / 2))};
+  if (const size_t messages = in.number(uint64_t{UINT32_MAX} + 1); messages > 0) {
+    order.hint.messages = messages - 1;
+  }
+  order.hint.bytes = in.number(UINT32_MAX);
+  return order;
+}
+
 void write(const PeerEvent& event, WireWriter& out) {
   out.number(static_cast<uint64_t>(event.kind));
   out.number(event.id);
@@ -18,6 +56,12 @@ void write(const PeerEvent& event, WireWriter& out) {
     out.number(static_cast<uint64_t>(event.ending));
     return;
   }
+  if (event.kind == PeerEvent::Kind::Load) {
+    out.number(event.endpoint);
+    write(event.load, out);
+    return;
+  }
+  out.flag(event.is_repeated);
   for (const uint64_t value :
        {event.call, event.endpoint, static_cast<uint64_t>(event.role), event.yields_here,
         event.yields_elsewhere, event.breakpoints.size()}) {
@@ -43,17 +87,20 @@ std::optional<int64_t> readTokens(WireReader& in) {
 }
 
 PeerEvent readEvent(WireReader& in) {
-  PeerEvent event{.kind = static_cast<PeerEvent::Kind>(
-                      in.number(static_cast<uint64_t>(PeerEvent::Kind::Ended))),
-                  .id = in.number()};
+  PeerEvent event{.kind = in.upTo(PeerEvent::Kind::Load), .id = in.number()};
   if (event.kind == PeerEvent::Kind::Ended) {
     event.ending = static_cast<journal::Ending>(in.number(journal::kEndingCount - 1));
     return event;
   }
+  if (event.kind == PeerEvent::Kind::Load) {
+    event.endpoint = in.number();
+    event.load = readLoad(in);
+    return event;
+  }
+  event.is_repeated = in.flag();
   event.call = in.number();
   event.endpoint = in.number();
-  event.role =
-      static_cast<PeerEvent::Role>(in.number(static_cast<uint64_t>(PeerEvent::Role::Warmer)));
+  event.role = in.upTo(PeerEvent::Role::Warmer);
   event.yields_here = in.number();
   event.yields_elsewhere = in.number();
   event.breakpoints.resize(in.count());
@@ -102,7 +149,7 @@ journal::KeySpend readTotal(WireReader& in) {
 void write(const SpendNews& news, WireWriter& out) {
   out.text(news.ledger);
   out.number(news.serial);
-  out.number(news.is_leaving ? 1 : 0);
+  out.flag(news.is_leaving);
   out.number(news.heard.size());
   for (const auto& [peer, serial] : news.heard) {
     out.number(peer);
@@ -125,7 +172,7 @@ void write(const SpendNews& news, WireWriter& out) {
 }
 
 SpendNews readSpend(WireReader& in) {
-  SpendNews news{.ledger = in.text(), .serial = in.number(), .is_leaving = in.number(1) == 1};
+  SpendNews news{.ledger = in.text(), .serial = in.number(), .is_leaving = in.flag()};
   for (size_t left = in.count(); left > 0 && in.good(); --left) {
     news.heard.insert({in.number(), in.number()});
   }
@@ -165,6 +212,10 @@ std::string Message::encode() const {
       out.hash(id);
     }
   }
+  out.number(orders.size());
+  for (const Order& order : orders) {
+    write(order, out);
+  }
   if (spend) {
     write(*spend, out);
   }
@@ -187,6 +238,9 @@ std::optional<Message> Message::decode(std::string_view bytes) {
     for (size_t ids = in.count(); ids > 0 && in.good(); --ids) {
       question.ids.push_back(in.hash());
     }
+  }
+  for (size_t left = in.count(); left > 0 && in.good(); --left) {
+    message.orders.push_back(readOrder(in));
   }
   if (!in.isAtEnd()) {
     message.spend = readSpend(in);

@@ -6,6 +6,7 @@
 #include <string_view>
 #include <vector>
 
+#include "gateway/cluster/order.h"
 #include "gateway/cluster/spend_exchange.h"
 #include "gateway/tenant/owner.h"
 #include "router/peer_event.h"
@@ -36,6 +37,7 @@ struct Message {
   std::vector<router::PeerEvent> events;
   std::vector<WarmerCount> counts;
   std::vector<Question> questions;
+  std::vector<Order> orders;
   std::optional<SpendNews> spend; // Only in heartbeats.
 
   std::string encode() const;

@@ -21,6 +21,7 @@ public:
     }
     bytes_ += static_cast<char>(value);
   }
+  void flag(bool value) { number(value ? 1 : 0); }
   // ZigZag, so that a small negative number is short too.
   void integer(int64_t value) {
     number(static_cast<uint64_t>(value) << 1 ^ static_cast<uint64_t>(value >> 63));
@@ -54,6 +55,11 @@ public:
     }
     expect(false);
     return 0;
+  }
+  bool flag() { return number(1) == 1; }
+  template <typename Enum>
+  Enum upTo(Enum last) {
+    return static_cast<Enum>(number(static_cast<uint64_t>(last)));
   }
   int64_t integer() {
     const uint64_t value = number();

@@ -2,19 +2,37 @@
 
 #include <algorithm>
 
+#include <fmt/core.h>
+
 #include "gateway/discovery/dns_source.h"
+#include "gateway/discovery/file_source.h"
+#include "gateway/discovery/kubernetes_source.h"
 
 namespace warmgate::gateway {
 namespace {
 
 // Endpoints with the same key share a source.
 std::string sourceKeyOf(const config::Endpoint& endpoint) {
-  return endpoint.discovers ? "dns " + endpoint.url.address.host : "static";
+  std::string key = fmt::format("{} {}", static_cast<int>(endpoint.discover),
+                                endpoint.discovers() ? endpoint.sourceName() : "");
+  if (const std::optional<config::Kubernetes>& at = endpoint.kubernetes) {
+    key += fmt::format(" {} {} {} {} {}", at->api.text(), at->account.native(), at->port,
+                       at->role_label, endpoint.url.address.port);
+  }
+  return key;
 }
 
-std::unique_ptr<DiscoverySource> makeSource(const config::Endpoint& endpoint, net::EventLoop& loop,
+std::unique_ptr<DiscoverySource> makeSource(const config::Endpoint& endpoint,
+                                            const config::Config& config, net::EventLoop& loop,
                                             const std::function<void()>& on_change) {
-  if (endpoint.discovers) {
+  if (endpoint.kubernetes) {
+    return std::make_unique<KubernetesSource>(loop, endpoint, *endpoint.kubernetes,
+                                              config.resolvers, on_change);
+  }
+  if (endpoint.discover == config::Discover::File) {
+    return std::make_unique<FileSource>(loop, endpoint, on_change);
+  }
+  if (endpoint.discover == config::Discover::Dns) {
     return std::make_unique<DnsSource>(loop, endpoint.url.address.host, on_change);
   }
   return std::make_unique<StaticSource>();
@@ -28,7 +46,7 @@ void Discovery::configure(const config::Config& config) {
     const std::string key = sourceKeyOf(endpoint);
     sources_.insert(earlier.extract(key));
     std::unique_ptr<DiscoverySource>& source = sources_[key];
-    source = source ? std::move(source) : makeSource(endpoint, loop_, on_change_);
+    source = source ? std::move(source) : makeSource(endpoint, config, loop_, on_change_);
     source->configure(config);
   }
 }
@@ -38,6 +56,15 @@ void Discovery::awaitFirstResults() {
     return std::ranges::all_of(sources_,
                                [](const auto& entry) { return entry.second->hasResult(); });
   });
+}
+
+Result<void> Discovery::checkSight() const {
+  for (const auto& [key, source] : sources_) {
+    if (source->isBlind()) {
+      return fail(source->status().value_or(DiscoverySource::Status()).trouble);
+    }
+  }
+  return {};
 }
 
 std::vector<config::Endpoint> Discovery::membersOf(const config::Endpoint& declared) const {

@@ -3,6 +3,7 @@
 #include <map>
 #include <memory>
 
+#include "config/base/result.h"
 #include "gateway/discovery/source.h"
 #include "gateway/net/event_loop.h"
 
@@ -17,6 +18,8 @@ public:
   void configure(const config::Config& config);
   // Blocks until each source has had one result, so it belongs to start-up.
   void awaitFirstResults();
+  // Fails if some source has never been able to list its members.
+  Result<void> checkSight() const;
   std::vector<config::Endpoint> membersOf(const config::Endpoint& declared) const;
   std::vector<DiscoverySource::Status> statuses() const;
 

@@ -21,6 +21,8 @@ public:
   virtual std::vector<config::Endpoint> membersOf(const config::Endpoint& declared) const = 0;
   // False until its first lookup has ended.
   virtual bool hasResult() const { return true; }
+  // It has never been able to tell which members there are.
+  virtual bool isBlind() const { return false; }
   virtual std::optional<Status> status() const { return std::nullopt; }
 };
 

@@ -32,6 +32,13 @@ bool ClientRequest::allocate(size_t capacity) {
   return true;
 }
 
+std::shared_ptr<const char> ClientRequest::shareBody() {
+  if (buffer_) {
+    shared_buffer_ = std::move(buffer_);
+  }
+  return shared_buffer_;
+}
+
 void ClientRequest::append(std::string_view bytes) {
   if (bytes.data() != freeSpace().data()) {
     std::memcpy(freeSpace().data(), bytes.data(), bytes.size());

@@ -48,6 +48,9 @@ public:
   std::span<char> freeSpace() { return {buffer_.get() + bodySize(), capacity_ - bodySize()}; }
   // The bytes must fit. They may have been read straight into `freeSpace`.
   void append(std::string_view bytes);
+  // The whole body, for as long as the result is kept. Nothing may be added after this.
+  std::shared_ptr<const char> shareBody();
+  size_t capacity() const { return capacity_; }
   std::string_view encoding() const { return encodingOf(head_); }
   // Leaves it empty.
   std::string takeBody() { return std::string(std::exchange(parsed.body, {buffer_.get(), 0})); }
@@ -71,6 +74,7 @@ private:
   std::optional<BufferBudget::Lease> lease_;
   std::string stored_for_;
   std::unique_ptr<char, Free> buffer_;
+  std::shared_ptr<const char> shared_buffer_; // In its place, once it is shared.
   size_t capacity_ = 0;
 };
 

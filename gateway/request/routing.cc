@@ -7,6 +7,7 @@
 
 #include "config/base/text.h"
 #include "gateway/request/forwarding.h"
+#include "gateway/request/variants.h"
 #include "router/protocol/reply.h"
 
 namespace warmgate::gateway {
@@ -64,7 +65,7 @@ Result<const config::Route*, Refusal> routeOf(const ClientRequest& request, std:
   const std::string& model = request.parsed.scan.model;
   const bool is_optional = !path.starts_with("/v1/") || path.ends_with("tokenize") ||
                            config::contains(path, "rerank") || path == "/v1/score";
-  if (model.empty() && (!is_optional || config.routes.size() != 1)) {
+  if (model.empty() && (!is_optional || config.routes.size() != config.routes[0].sides().size())) {
     return fail(Refusal{Code::NotFound,
                         fmt::format("Warmgate serves POST {} only if it names a `model`", path)});
   }
@@ -145,8 +146,8 @@ std::shared_ptr<OwnerLookup> ownersToFind(const ClientRequest& request) {
   return ids.empty() ? nullptr : std::make_shared<OwnerLookup>(std::move(ids));
 }
 
-Result<Destination, Refusal> destinationOf(const ClientRequest& request,
-                                           const OwnerLookup* stored) {
+Result<Destination, Refusal> destinationOf(const ClientRequest& request, const OwnerLookup* stored,
+                                           std::string_view session) {
   const auto holder = holderOf(stored, request);
   if (request.parsed.api == router::Api::Stored) {
     return holder.and_then([&](auto name) { return destinationOfStored(request, name); });
@@ -157,7 +158,17 @@ Result<Destination, Refusal> destinationOf(const ClientRequest& request,
   if (!found) {
     return fail(found.error());
   }
-  const config::Route* route = *found;
+  const config::Route* route = &sideOf(**found, request, session);
+  // Stored state keeps a conversation on the side that holds it.
+  const auto holds = [&](const config::Route& side) {
+    return std::ranges::any_of(snapshot.hostsAt(side.endpoints), [&holder](const auto& host) {
+      return host->settings.isNamed(*holder);
+    });
+  };
+  if (route->variant && holder && !holder->empty() && !holds(*route)) {
+    const auto side = std::ranges::find_if(route->sides(), holds);
+    route = side != route->sides().end() ? &*side : route;
+  }
   const std::string& model =
       request.parsed.scan.model.empty() ? route->model : request.parsed.scan.model;
   const auto serves = [&request](const config::Endpoint& at) {

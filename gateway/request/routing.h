@@ -19,8 +19,9 @@ inline bool namesStoredState(const ClientRequest& request) {
   const router::ScannedBody& scan = request.parsed.scan;
   return !request.stored_id.empty() || !scan.references.empty() || !scan.file_ids.empty();
 }
-// `stored` has been looked up, or is null.
-Result<Destination, Refusal> destinationOf(const ClientRequest& request, const OwnerLookup* stored);
+// `stored` has been looked up, or is null. `session` is the client's id for it, if any.
+Result<Destination, Refusal> destinationOf(const ClientRequest& request, const OwnerLookup* stored,
+                                           std::string_view session);
 router::Scope scopeOf(const ClientRequest& request, const ConfigSnapshot& snapshot,
                       const config::Route& route, const router::Hasher& hasher);
 // What keeps its key's prompts apart in an engine's cache. Empty if the body needs no edit.

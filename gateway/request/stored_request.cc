@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "config/base/text.h"
+#include "gateway/net/clock.h"
 #include "gateway/request/forwarding.h"
 #include "gateway/request/routing.h"
 #include "router/protocol/rewrite/prewarm_policy.h"
@@ -75,14 +76,18 @@ Result<std::vector<router::Pin>> readPinned(const ConfigSnapshot& snapshot,
   std::vector<router::Pin> pins;
   for (const config::Route& route : snapshot.config.routes) {
     for (const config::PinnedFile& file : route.pinned) {
-      auto pin = readPin(file.body, {}, "", snapshot, hasher);
-      if (!pin || pin->route != route.model) {
+      const auto sides = readPin(file.body, {}, "", snapshot, hasher);
+      const config::Route* reached =
+          sides ? snapshot.config.routeWithId(sides->front().route) : nullptr;
+      if (reached == nullptr || reached->model != route.model) {
         return fail(fmt::format("route {}: pinned: {}: {}", config::quote(route.model),
                                 config::printable(file.path.native()),
-                                pin ? "its model goes to the route " + config::quote(pin->route)
-                                    : config::printable(pin.error().message)));
+                                reached != nullptr
+                                    ? "its model goes to the route " + config::quote(reached->model)
+                                    : config::printable(sides.error().message)));
       }
-      pins.push_back(std::move(*pin));
+      std::ranges::copy_if(*sides, std::back_inserter(pins),
+                           [&route](const router::Pin& pin) { return pin.route == route.id(); });
     }
   }
   return pins;
@@ -106,14 +111,51 @@ void keepPrefix(const ClientRequest& call, const config::Route& route, size_t le
   part.readPrompt(scopeOf(call, *call.snapshot(), route, services.hasher), services.hasher);
   if (const size_t kept = part.prompt ? original.commonLength(*part.read().fingerprint()) : 0;
       kept > 0) {
-    services.router.with(&Router::keep, route.model, original.lastBlockWithin(length).hash,
+    services.router.with(&Router::keep, route.id(), original.lastBlockWithin(length).hash,
                          (*copy)->forRouter(), part.read().cutAt(kept));
   }
 }
 
-Result<router::Pin, Refusal> readPin(std::string_view body, router::PrefixHint hint,
-                                     std::string_view key_name, const ConfigSnapshot& snapshot,
-                                     const router::Hasher& hasher) {
+void keepTurn(ClientRequest& call, const config::Route& route, const router::Decision& decision,
+              Services& services) {
+  constexpr size_t kOverheadBytes = 1024;
+  LastTurn turn{.bytes = call.shareBody(),
+                .size = call.bodySize(),
+                .memory = call.capacity() + kOverheadBytes,
+                .head = headToStore(call.head()),
+                .api = call.parsed.api,
+                .hint = call.parsed.hint,
+                .scope = scopeOf(call, *call.snapshot(), route, services.hasher),
+                .route = route.id(),
+                .key_name = std::string(call.keyName()),
+                .cache_salt = call.cache_salt,
+                .endpoint = decision.endpoint.value_or(0),
+                .sent_at = net::now(),
+                .has_come_back = decision.provenance.is_turn};
+  turn.scope.model = {};
+  services.turns.put(decision.provenance.lineage,
+                     std::make_shared<const LastTurn>(std::move(turn)));
+}
+
+std::shared_ptr<const router::Request> readTurn(const LastTurn& turn, const config::Route& route,
+                                                const router::Hasher& hasher) {
+  const auto read = scanned(turn.head, "", turn.api, {turn.bytes.get(), turn.size}, hasher);
+  if (!read) {
+    return nullptr;
+  }
+  router::Request& request = (*read)->parsed;
+  router::Scope scope = turn.scope;
+  scope.model = router::upstreamModel(route, request);
+  request.hint = turn.hint;
+  (*read)->cache_salt = turn.cache_salt;
+  request.readPrompt(scope, hasher);
+  return request.prompt ? (*read)->forRouter() : nullptr;
+}
+
+Result<std::vector<router::Pin>, Refusal> readPin(std::string_view body, router::PrefixHint hint,
+                                                  std::string_view key_name,
+                                                  const ConfigSnapshot& snapshot,
+                                                  const router::Hasher& hasher) {
   constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
   body.remove_prefix(body.starts_with(kByteOrderMark) ? kByteOrderMark.size() : 0);
   const Api api = router::guessApi(body, [&config = snapshot.config](std::string_view model) {
@@ -121,23 +163,35 @@ Result<router::Pin, Refusal> readPin(std::string_view body, router::PrefixHint h
     return route != nullptr ? config.endpoints[route->endpoints[0]].profile().provider
                             : std::nullopt;
   });
-  const auto read = scanned(headOfPin(router::dialectOf(api)), key_name, api, body, hasher);
-  if (!read) {
-    return fail(Refusal{Code::InvalidRequest, read.error().message});
+  const auto scan = [&] {
+    return scanned(headOfPin(router::dialectOf(api)), key_name, api, body, hasher);
+  };
+  const auto first = scan();
+  if (!first) {
+    return fail(Refusal{Code::InvalidRequest, first.error().message});
   }
-  router::Request& request = (*read)->parsed;
-  const config::Route* route = snapshot.config.findRoute(request.scan.model);
+  const std::string& model = (*first)->parsed.scan.model;
+  const config::Route* route = snapshot.config.findRoute(model);
   if (route == nullptr) {
-    return fail(Refusal{Code::ModelNotFound,
-                        fmt::format("no route serves the model \"{}\"", request.scan.model)});
+    return fail(
+        Refusal{Code::ModelNotFound, fmt::format("no route serves the model \"{}\"", model)});
   }
-  request.hint = hint;
-  (*read)->cache_salt = cacheSaltOf(**read, *route);
-  request.readPrompt(scopeOf(**read, snapshot, *route, hasher), hasher);
-  if (const auto cause = whyUseless(request, *route, snapshot)) {
-    return fail(Refusal{Code::InvalidRequest, "this body cannot be kept warm: " + *cause});
+  std::vector<router::Pin> pins;
+  for (const config::Route& side : route->sides()) {
+    const auto read = pins.empty() ? first : scan();
+    if (!read) {
+      return fail(read.error());
+    }
+    router::Request& request = (*read)->parsed;
+    request.hint = hint;
+    (*read)->cache_salt = cacheSaltOf(**read, side);
+    request.readPrompt(scopeOf(**read, snapshot, side, hasher), hasher);
+    if (const auto cause = whyUseless(request, side, snapshot)) {
+      return fail(Refusal{Code::InvalidRequest, "this body cannot be kept warm: " + *cause});
+    }
+    pins.push_back({side.id(), (*read)->forRouter()});
   }
-  return router::Pin{route->model, (*read)->forRouter()};
+  return pins;
 }
 
 Result<void> checkPinned(const ConfigSnapshot& snapshot) {

@@ -57,7 +57,7 @@ RouteTraits traitsOfRoute(const config::Config& config, const config::Route& rou
 std::shared_ptr<UsageCounters> countersFor(const config::Route& route,
                                            const ConfigSnapshot* earlier) {
   for (size_t i = 0; earlier != nullptr && i < earlier->traits.size(); ++i) {
-    if (earlier->config.routes[i].model == route.model) {
+    if (earlier->config.routes[i].id() == route.id()) {
       return earlier->traits[i].counters;
     }
   }

@@ -8,6 +8,7 @@
 #include "gateway/accounting/savings.h"
 #include "gateway/runtime/buffer_budget.h"
 #include "gateway/runtime/connection_limiter.h"
+#include "gateway/runtime/last_turns.h"
 #include "gateway/runtime/live_config.h"
 #include "gateway/runtime/shared_router.h"
 #include "gateway/tenant/owners.h"
@@ -57,6 +58,7 @@ struct Services {
   BufferBudget buffers; // Before the router, which holds bodies.
   router::ScanMemo scans;
   router::Sketches sketches;
+  LastTurns turns;
   SharedRouter router;
   SpanExporter spans;
   Expenses expenses;

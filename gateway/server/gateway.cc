@@ -21,6 +21,7 @@
 #include "gateway/tenant/jwt/key_fetcher.h"
 #include "gateway/upstream/prewarm_job.h"
 #include "gateway/upstream/slot_copy_job.h"
+#include "gateway/upstream/warm_drains.h"
 
 namespace warmgate::gateway {
 namespace {
@@ -59,6 +60,10 @@ public:
     const config::Config& config = snapshot->config;
     discovery_.configure(config);
     discovery_.awaitFirstResults();
+    // The running process knows the fleet, and must not give way to one that does not.
+    if (auto sight = discovery_.checkSight(); !sight && options.takes_over) {
+      return sight;
+    }
     restart_command_ = std::move(options.restart_command);
     if (auto bound = bind(config, options.takes_over); !bound) {
       return bound;
@@ -86,6 +91,8 @@ public:
     for (size_t i = 0; i < config.workers.value_or(usableCores()); ++i) {
       workers_.emplace_back(i, *services_, Call::make);
     }
+    orders_.emplace(*services_);
+    drains_.emplace(control_, *services_);
     if (config.cluster) {
       joinCluster(*config.cluster);
     }
@@ -153,6 +160,7 @@ private:
     }
     snapshot->tenants.applyLimits();
     registry_->apply(snapshot);
+    drains_->configure(config);
     checkStarted();
   }
 
@@ -212,7 +220,7 @@ private:
   }
 
   void joinCluster(const config::Cluster& settings) {
-    cluster_.emplace(control_, *services_, settings, [this] { onRoutingReady(); });
+    cluster_.emplace(control_, *services_, *orders_, settings, [this] { onRoutingReady(); });
     owners_->setDirectory(cluster_->directory());
     services_->share_warmer_usage = [this](router::WarmerId id, const journal::Usage& usage) {
       control_.post(
@@ -260,6 +268,12 @@ private:
           control_.post([this, report] { registry_->reportEjection(report); });
         },
         [this](const ReportState& report) { recordState(report); },
+        [this](const MoveTurns& move) {
+          control_.post([this, move] { drains_->begin(move.endpoint); });
+        },
+        [this](const SwitchRole& order) {
+          control_.post([this, order] { registry_->switchRole(order); });
+        },
         [this](const TakePeerEvents&) { control_.post([this] { cluster_->flush(); }); });
   }
 
@@ -272,7 +286,11 @@ private:
     if (const auto host = services_->config.host(report.endpoint)) {
       journal_->append(journal::EndpointChanged{
           host->settings.name, report.state, report.engine ? name(*report.engine) : "",
-          report.role ? name(*report.role) : "", report.restarted});
+          report.role ? name(*report.role) : "", report.restarted, report.cause});
+      if (report.role && !report.cause.empty()) {
+        spdlog::info("endpoint {} has the role {}: {}", host->settings.name, name(*report.role),
+                     report.cause);
+      }
       spdlog::debug("endpoint {}: {}", host->settings.name, name(report.state));
     }
   }
@@ -301,6 +319,8 @@ private:
   net::EventLoop control_{net::EventLoop::Timers::Precise};
   std::optional<Services> services_;
   std::deque<Worker> workers_;
+  std::optional<Orders> orders_;
+  std::optional<WarmDrains> drains_;
   std::optional<Cluster> cluster_;
   Discovery discovery_{control_, [this] {
                          if (registry_) {
@@ -315,9 +335,9 @@ private:
   std::optional<JournalQueries> queries_;
   std::optional<Ports> ports_; // Before the connections that it counts.
   http::Server admin_{control_, [this](http::ServerStream& stream, MonoTime) {
-                        return std::make_unique<AdminHandler>(*services_, *actions_, *reloader_,
-                                                              discovery_, *history_, *queries_,
-                                                              stream);
+                        return std::make_unique<AdminHandler>(*services_, *actions_, *orders_,
+                                                              *reloader_, discovery_, *history_,
+                                                              *queries_, stream);
                       }};
   std::optional<Handover> handover_;
   std::optional<Takeover> takeover_; // Until this process has the ports to itself.

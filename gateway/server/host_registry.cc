@@ -87,7 +87,10 @@ void HostRegistry::onDiscovered() {
 
 router::Members HostRegistry::assignHosts(const ConfigSnapshot& snapshot) {
   const std::vector<config::Endpoint>& declared = snapshot.config.endpoints;
-  Hosts known = services_.config.hosts();
+  Known known{services_.config.hosts()};
+  for (const auto& [id, host] : known.by_id) {
+    known.by_name.emplace(host->settings.name, host);
+  }
   HostGroups groups(declared.size());
   router::Members members(declared.size());
   auto earlier_layouts = std::exchange(layouts_, {});
@@ -100,7 +103,7 @@ router::Members HostRegistry::assignHosts(const ConfigSnapshot& snapshot) {
     }
     for (config::Endpoint& settings : ranks) {
       const auto host = identify(snapshot.hostFor(position, settings), known);
-      services_.config.publish(known[host->id] = host);
+      services_.config.publish(known.by_id[host->id] = host);
       groups[position].push_back(host);
       members[position].push_back({host->id, std::move(settings)});
     }
@@ -111,8 +114,10 @@ router::Members HostRegistry::assignHosts(const ConfigSnapshot& snapshot) {
 
 // A host keeps its id and its status while it is the same server, and its connections while nothing
 // about it changes.
-std::shared_ptr<const Host> HostRegistry::identify(Host host, const Hosts& known) const {
-  for (const auto& [id, earlier] : known) {
+std::shared_ptr<const Host> HostRegistry::identify(Host host, Known& known) const {
+  for (auto [next, end] = known.by_name.equal_range(host.settings.name); next != end; ++next) {
+    const std::shared_ptr<const Host>& earlier = next->second;
+    const router::EndpointId id = earlier->id;
     if (!isSameServer(earlier->settings, host.settings) || !checkers_.contains(id)) {
       continue;
     }
@@ -124,9 +129,10 @@ std::shared_ptr<const Host> HostRegistry::identify(Host host, const Hosts& known
     host.origin.last_addresses = earlier->origin.last_addresses;
     return std::make_shared<const Host>(std::move(host));
   }
-  while (known.contains(host.id)) {
-    ++host.id;
+  while (known.by_id.contains(known.free_id)) {
+    ++known.free_id;
   }
+  host.id = known.free_id;
   return std::make_shared<const Host>(std::move(host));
 }
 
@@ -160,6 +166,7 @@ void HostRegistry::dropUnused() {
   for (const router::EndpointId id : dropped) {
     checkers_.erase(id);
     listeners_.erase(id);
+    switches_.erase(id);
   }
   // A worker may have just been told one of these ids. It looks that up within the same turn, so
   // the ids are free after a grace period, as in RCU.
@@ -196,6 +203,18 @@ void HostRegistry::refreshWorkers(std::function<void()> then) {
 void HostRegistry::reportEjection(const router::effect::ReportEjection& ejection) {
   if (const auto checker = checkers_.find(ejection.endpoint); checker != checkers_.end()) {
     checker->second.reportEjection(ejection);
+  }
+}
+
+void HostRegistry::switchRole(const router::effect::SwitchRole& order) {
+  const auto host = services_.config.host(order.endpoint);
+  const auto decoder = order.decoder ? services_.config.host(*order.decoder) : nullptr;
+  switches_.erase(order.endpoint);
+  if (host && checkers_.contains(order.endpoint)) {
+    switches_.try_emplace(order.endpoint, loop_, *host, order.role, decoder.get(),
+                          [this, id = order.endpoint](std::optional<config::Role> role) {
+                            services_.router.with(&Router::onRoleKnown, id, role);
+                          });
   }
 }
 

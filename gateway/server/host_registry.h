@@ -6,6 +6,7 @@
 #include "gateway/runtime/worker.h"
 #include "gateway/upstream/health_checker.h"
 #include "gateway/upstream/kv_listener.h"
+#include "gateway/upstream/role_switch.h"
 
 namespace warmgate::gateway {
 
@@ -21,11 +22,18 @@ public:
   void apply(const std::shared_ptr<const ConfigSnapshot>& snapshot);
   void onDiscovered();
   void reportEjection(const router::effect::ReportEjection& ejection);
+  void switchRole(const router::effect::SwitchRole& order);
 
 private:
+  struct Known {
+    Hosts by_id;
+    std::multimap<std::string, std::shared_ptr<const Host>> by_name;
+    router::EndpointId free_id = 0; // None below it is free.
+  };
+
   // Sets the snapshot's hosts, and returns the members to pass to the router.
   router::Members assignHosts(const ConfigSnapshot& snapshot);
-  std::shared_ptr<const Host> identify(Host host, const Hosts& known) const;
+  std::shared_ptr<const Host> identify(Host host, Known& known) const;
   void journalPrices(const ConfigSnapshot& snapshot, const router::Members& members);
   void carryDrainsOver(const HostGroups& earlier, const ConfigSnapshot& snapshot);
   void watch(const ConfigSnapshot& snapshot);
@@ -42,7 +50,8 @@ private:
   std::function<void()> on_checked_;
   std::map<router::EndpointId, HealthChecker> checkers_;
   std::map<router::EndpointId, KvListener> listeners_;
-  std::map<std::string, EngineLayout> layouts_; // By server.
+  std::map<router::EndpointId, RoleSwitch> switches_; // The last of each.
+  std::map<std::string, EngineLayout> layouts_;       // By server.
   size_t members_ = 0;
   bool has_new_layouts_ = false;
   net::Event next_sweep_;

@@ -55,6 +55,14 @@ void HealthChecker::update(std::shared_ptr<const Host> host) {
 
 void HealthChecker::probe() {
   host_->status->takeHeard();
+  if (host_->settings.presence == config::Presence::Vacant) {
+    report(EndpointState::Down, "discovery has found no engine");
+    return;
+  }
+  if (host_->settings.presence == config::Presence::Unready) {
+    report(EndpointState::Loading, "Kubernetes says that it is not ready");
+    return;
+  }
   const bool has_no_slots = (!detectsEngine() && !upstream_->settings.profile().has_slots) ||
                             (!engine().has_slots && reported_ == EndpointState::Up);
   if (has_no_slots) {

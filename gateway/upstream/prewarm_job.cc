@@ -58,7 +58,7 @@ PrewarmJob::PrewarmJob(Worker& worker, router::EndpointId endpoint, router::Warm
 // optional.
 std::optional<journal::Code> PrewarmJob::reserve(const router::PrewarmOrder& order) {
   const ClientRequest& sender = ClientRequest::of(*order.request);
-  if (const config::Route* route = snapshot_->config.findRoute(order.request->scan.model)) {
+  if (const config::Route* route = snapshot_->config.routeWithId(order.route->id())) {
     route_counters_ = snapshot_->traitsOf(*route).counters.get();
   }
   if (order.cause == journal::PrewarmCause::Renew &&
@@ -96,7 +96,8 @@ void PrewarmJob::start(const router::PrewarmOrder& order) {
                                .key = ClientRequest::of(*order.request).keyName(),
                                .cause = order.cause,
                                .warmer_rid = sender_rid,
-                               .model = order.request->scan.model};
+                               .model = order.request->scan.model,
+                               .variant = order.route->variantName()};
   if (account_) {
     record.charge = {estimate_.day, estimate_.expected};
   }

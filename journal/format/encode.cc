@@ -65,6 +65,7 @@ void add(RecordEncoder& json, const CallBegan& call) {
   json.text("trace_id", call.trace_id);
   json.text("session", call.session);
   json.text("subject", call.subject);
+  json.text("variant", call.variant);
 }
 
 void add(RecordEncoder& json, const Amount& amount) {
@@ -371,6 +372,7 @@ std::string_view encode(const PrewarmBegan& record) {
   json.text("cause", name(record.cause));
   json.text("warmer_rid", record.warmer_rid);
   json.text("model", record.model);
+  json.text("variant", record.variant);
   add(json, record.charge);
   return json.finish();
 }
@@ -419,6 +421,7 @@ std::string_view encode(const EndpointChanged& record) {
   json.text("engine", record.engine);
   json.text("role", record.role);
   addFlag(json, "restarted", record.restarted);
+  json.text("cause", record.cause);
   return json.finish();
 }
 

@@ -74,7 +74,8 @@ struct CallBegan {
   std::string_view key;
   std::string_view trace_id;
   std::string_view session;
-  std::string_view subject;     // Of its JWT.
+  std::string_view subject; // Of its JWT.
+  std::string_view variant;
   std::optional<Charge> charge; // It is written only on `call_began`.
 };
 
@@ -180,6 +181,7 @@ struct PrewarmBegan {
   PrewarmCause cause = PrewarmCause::Burst;
   std::string_view warmer_rid; // The call that sends it, if one does.
   std::string_view model;      // As that call names it.
+  std::string_view variant;
   std::optional<Charge> charge;
 };
 
@@ -231,6 +233,7 @@ struct EndpointChanged {
   std::string_view engine;
   std::string_view role;
   bool restarted = false;
+  std::string_view cause; // Why it was given its role, if Warmgate chose that.
 };
 
 } // namespace warmgate::journal

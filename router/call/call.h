@@ -70,6 +70,7 @@ struct Attempt {
   bool had_permit = false;    // With the gate off, it would have been sent at once.
   Expectation expected;
   LoadShare share;
+  LoadShare decoder_share;
   std::shared_ptr<ModelLane> lane;     // Only at a provider.
   bool is_parked = false;              // It is queued in its lane.
   OutlierDetector::Question probation; // Set if its endpoint or its lane is on probation.

@@ -49,6 +49,19 @@ std::optional<Lease> Leases::take(PeerId peer, WarmerId id) {
   return std::move(lease);
 }
 
+const Lease* Leases::findListed(PeerId peer, WarmerId id) const {
+  const auto found = leases_.find({peer, id});
+  return found != leases_.end() && found->second.position ? &found->second : nullptr;
+}
+
+bool Leases::dropUnlisted(PeerId peer, WarmerId id) {
+  if (findListed(peer, id) != nullptr) {
+    return false;
+  }
+  take(peer, id);
+  return true;
+}
+
 std::vector<WarmerId> Leases::heldBy(PeerId peer) const {
   std::vector<WarmerId> ids;
   for (auto next = leases_.lower_bound({peer, 0});

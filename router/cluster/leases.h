@@ -45,6 +45,10 @@ public:
   // Lets calls find it by their prompts.
   void list(Lease& lease) { lease.position = by_prompt_.emplace(lease.began.prompt.get(), &lease); }
   std::optional<Lease> take(PeerId peer, WarmerId id);
+  // Drops one that is known only from history. False if it is known to be live.
+  bool dropUnlisted(PeerId peer, WarmerId id);
+  // Null unless calls can find it.
+  const Lease* findListed(PeerId peer, WarmerId id) const;
   std::vector<WarmerId> heldBy(PeerId peer) const;
 
   // Another gateway's lease in this role that shares most with a call.

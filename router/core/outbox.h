@@ -1,5 +1,6 @@
 #pragma once
 
+#include <set>
 #include <utility>
 
 #include "router/effects.h"
@@ -31,9 +32,7 @@ public:
         (events_.size() >= kMaxUntaken && event.kind == PeerEvent::Kind::Began)) {
       return false;
     }
-    if (events_.empty()) {
-      add(effect::TakePeerEvents{});
-    }
+    askForTaking();
     events_.push_back(std::move(event));
     return true;
   }
@@ -41,8 +40,22 @@ public:
     publish({PeerEvent::Kind::Ended, id, ending});
   }
   std::vector<PeerEvent> takePeerEvents() { return std::exchange(events_, {}); }
+  // Its load is stated as the events are taken, so that many changes cost one event.
+  void noteLoadOf(EndpointId endpoint) {
+    if (sharing_ != Sharing::Off) {
+      askForTaking();
+      changed_.insert(endpoint);
+    }
+  }
+  std::set<EndpointId> takeChangedLoads() { return std::exchange(changed_, {}); }
 
 private:
+  void askForTaking() {
+    if (events_.empty() && changed_.empty()) {
+      add(effect::TakePeerEvents{});
+    }
+  }
+
   static constexpr size_t kMaxUntaken = 65'536;
 
   std::vector<Effect> effects_;
@@ -50,6 +63,7 @@ private:
   WarmerId last_warmer_ = 0;
   Sharing sharing_ = Sharing::Off;
   std::vector<PeerEvent> events_;
+  std::set<EndpointId> changed_;
 };
 
 } // namespace warmgate::router

@@ -22,7 +22,7 @@ inline std::optional<MonoTime> earlier(std::optional<MonoTime> one, std::optiona
 
 struct Deadline {
   // At a tie, a warmer's answer beats the time-out of a call that waits for it.
-  enum class Of : uint8_t { Warmer, Endpoint, Call, Queues, Pause, Sessions, Watchdog };
+  enum class Of : uint8_t { Warmer, Endpoint, Call, Queues, Pause, Sessions, Watchdog, Roles };
 
   MonoTime at;
   Of of = Of::Call;

@@ -8,6 +8,23 @@ namespace warmgate::router {
 
 using journal::Code;
 
+namespace {
+
+bool keepsTurn(Endpoint& endpoint, const Call& call) {
+  const Provenance& provenance = call.decision.provenance;
+  const Request& request = *call.request;
+  if (provenance.length == 0 || !call.route().prewarm.warmsDrains() ||
+      !call.pool->hasAlternatives() || endpoint.status.settings().isThirdParty() || call.pinned) {
+    return false;
+  }
+  // A client's credential is not ours to keep, so the body must be of use without it.
+  return (endpoint.turns.noteCall(provenance.is_turn) || provenance.is_turn) &&
+         request.isWorthKeeping() && !request.hint.off && !request.scan.skips_cache &&
+         (request.caller == Hash() || endpoint.status.report().takes_own_requests);
+}
+
+} // namespace
+
 bool Admission::canSendNow(const Endpoint& endpoint, const Call& call) const {
   if (endpoint.status.managesSlots() && !call.dialect.isGated()) {
     // Counting tokens takes no slot, so it need not queue for one.
@@ -137,6 +154,8 @@ void Admission::send(Endpoint& endpoint, Call& call) {
     decision.decoder = decoder.id;
     attempt.decoder_limiter_round = decoder.limiter.round();
     ++decoder.running;
+    decoder.handed_bytes += call.size;
+    outbox_.noteLoadOf(decoder.id);
   }
   endpoint.tracker.onSent(call);
   endpoint.queue.endTurn(call, work);
@@ -146,6 +165,8 @@ void Admission::send(Endpoint& endpoint, Call& call) {
   const ModelRules rules = endpoint.view.rulesOf(*call.pool, *call.request);
   attempt.cache_use = expectedCacheUse(call, endpoint.status, rules);
   completeProvenance(call, endpoint, rules);
+  decision.keeps_turn = keepsTurn(endpoint, call);
+  endpoint.turns.kept_at = decision.keeps_turn ? clock_.now : endpoint.turns.kept_at;
   decision.cache_ttl = writtenFor(*call.request, call.request->lastBreakpoint(), rules)
                            .value_or(journal::CacheTtl::Usual);
   call.wake(outbox_);
@@ -268,6 +289,9 @@ void Admission::advance(Endpoint& endpoint) {
   }
   endpoint.gate.releaseWarm();
   handOutPermits(endpoint);
+  if (outbox_.sharing() != Sharing::Off && endpoint.ownLoad() != endpoint.told) {
+    outbox_.noteLoadOf(endpoint.id);
+  }
   lifecycle_.reportAndRearm(endpoint);
 }
 

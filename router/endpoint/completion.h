@@ -16,7 +16,9 @@ public:
   void onPrefilled(Endpoint& endpoint, Call& call);
   // The call has ended, or its attempt has, or its prefill leg.
   void remove(Endpoint& endpoint, Call& call, const Outcome& outcome);
-  void onDecodeEnded(Endpoint& decoder, const Call& call, const Outcome& outcome) {
+  void onDecodeEnded(Endpoint& decoder, Call& call, const Outcome& outcome) {
+    decoder.handed_bytes -= call.size;
+    decoder.load.onGone(call.attempt.decoder_share, outcome.reason ? nullptr : outcome.reply);
     returnPermit(decoder, nullptr, call, call.attempt.decoder_limiter_round, outcome);
   }
   // Whether the pre-warm's cost was recorded on its sender's wait.

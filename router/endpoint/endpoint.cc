@@ -12,7 +12,7 @@ Endpoint::Endpoint(EndpointId its_id, const Shared& shared)
       warmup(view, gate, load, shared.stored), renewals(view, shared.renewal_budget) {}
 
 EndpointState Endpoint::state() const {
-  if (status.isDraining()) {
+  if (status.isClosed()) {
     return EndpointState::Draining;
   }
   if (outliers.isEjected() || status.isDoubtful()) {
@@ -107,13 +107,28 @@ EndpointLoad Endpoint::stats() const {
           .role = status.role(),
           .running = running,
           .waiting = waiting(),
-          .prewarms = gate.jobs.prewarmsInFlight(),
+          // Scripts stop a drained engine once it has no calls and no pre-warms.
+          .prewarms = gate.jobs.prewarmsInFlight() + (status.isLeaving() ? 1 : 0),
           .permits = lanes.fewestPermits(permits()),
           .cache_tokens =
               capacity ? std::optional<size_t>(rates.tokensIn(*capacity)) : std::nullopt,
           .kv_usage = memory ? std::optional(memory->usage) : std::nullopt,
           .hits = hits.hits(),
-          .id = id};
+          .id = id,
+          .has_automatic_role = status.hasAutomaticRole(),
+          .peers_running = peers.sum().running,
+          .peers_drained = peers.drained(),
+          .is_drained = ownLoad().is_drained};
+}
+
+GatewayLoad Endpoint::ownLoad() const {
+  using enum EndpointStatus::Closure;
+  return {.running = running + gate.jobs.prewarmsInFlight(),
+          .queued = queue.size(),
+          .decoding = load.decoding(),
+          .is_drained = !status.isLeaving() &&
+                        (status.isClosedBy(Operator) || status.isClosedBy(Terminating)),
+          .is_switching = is_switching};
 }
 
 } // namespace warmgate::router

@@ -9,6 +9,7 @@
 #include "router/pool/hit_counter.h"
 #include "router/pool/kv_ceiling.h"
 #include "router/pool/outlier_detector.h"
+#include "router/pool/peer_loads.h"
 #include "router/pool/turn_history.h"
 #include "router/warmup/renewals.h"
 #include "router/warmup/warmup_queue.h"
@@ -36,7 +37,9 @@ struct Endpoint {
   journal::EndpointState state() const;
   // Calls should come here only if they have nowhere else to go.
   bool isSuspect() const { return outliers.isSuspect() || pace.is_overdue || status.isDoubtful(); }
-  bool isFit() const { return status.takesCalls() && !isSuspect() && !limiter.isPaused(); }
+  bool isFit() const {
+    return status.takesCalls() && !status.isLeaving() && !isSuspect() && !limiter.isPaused();
+  }
 
   // The same questions for one call, which at a provider go by its lane too.
   const ModelLane* laneOf(const Call& call) const;
@@ -54,12 +57,14 @@ struct Endpoint {
 
   size_t waiting() const { return queue.size() + gate.holds.size() + backing_off + lanes.parked(); }
   size_t calls() const { return running + waiting(); }
+  size_t callsOfAllGateways() const { return calls() + peers.calls(); }
   // A request for a lease keeps a permit for its sender.
   size_t inFlight() const {
     return running + gate.jobs.prewarmsInFlight() + gate.warmers.countLeaseRequests();
   }
   size_t permits() const {
-    return std::min(limiter.permits(status.settings().max_in_flight), kv.permits());
+    const size_t usual = status.settings().max_in_flight;
+    return std::min({limiter.permits(usual), kv.permits(), peers.leaveOf(usual)});
   }
   bool isBelowItsLimit() const {
     return status.isUp() && !status.isDraining() && inFlight() < permits();
@@ -72,6 +77,8 @@ struct Endpoint {
   journal::Code refusalWhenFull() const;
   size_t minShared(const Call& call) const;
   EndpointLoad stats() const;
+  // What the cluster is to be told, but for its role.
+  GatewayLoad ownLoad() const;
 
   const EndpointId id;
   EndpointStatus status;
@@ -86,6 +93,8 @@ struct Endpoint {
   LoadModel load;
   HitCounter hits;
   TurnHistory turns;
+  PeerLoads peers;
+  GatewayLoad told; // To the cluster.
   const EndpointView view;
   Gate gate;
   CacheTracker tracker;
@@ -96,6 +105,9 @@ struct Endpoint {
   std::map<const Pool*, size_t> queued_by_pool;
   size_t running = 0;
   size_t backing_off = 0;
+  size_t handed_bytes = 0;              // The prompts of its decode legs.
+  std::optional<MonoTime> moving_since; // While its conversations are warmed elsewhere.
+  bool is_switching = false;            // This gateway is changing its role.
   Timer timer;
 };
 

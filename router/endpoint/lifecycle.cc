@@ -26,6 +26,7 @@ void Lifecycle::configure(Endpoint& endpoint, const config::Endpoint& settings,
   if (has_new_role) {
     setRole(endpoint, settings.role);
   }
+  setClosed(endpoint, Closure::Terminating, settings.presence == config::Presence::Terminating);
 }
 
 void Lifecycle::releaseHeld(Endpoint& endpoint) {
@@ -59,7 +60,11 @@ void Lifecycle::observe(Endpoint& endpoint, const HealthReport& report) {
     endpoint.hand_offs = {};
   }
   if (change.of_state) {
+    stopServing(endpoint); // Its cache may be gone.
     endpoint.outliers = {};
+    if (endpoint.status.isUp()) {
+      doubtRole(endpoint);
+    }
     releaseHeld(endpoint);
     // Rewarming would wake it each time that it fell asleep.
     report.is_asleep ? endpoint.warmup.clear() : endpoint.warmup.begin();
@@ -77,17 +82,71 @@ void Lifecycle::observe(Endpoint& endpoint, const HealthReport& report) {
 
 void Lifecycle::setRole(Endpoint& endpoint, config::Role role) {
   endpoints_.have_had_roles |= role != config::Role::Both;
-  if (endpoint.status.setRole(role) && (endpoint.status.isChecked() || endpoint.calls() > 0)) {
+  const bool was_automatic = endpoint.status.hasAutomaticRole();
+  endpoint.status.setAutomatic(role == config::Role::Auto);
+  if (role != config::Role::Auto) {
+    endpoint.is_switching = false;
+    setClosed(endpoint, Closure::RoleSwitch, false);
+    moveToRole(endpoint, role, {});
+  } else if (!was_automatic) {
+    doubtRole(endpoint);
+  }
+}
+
+void Lifecycle::moveToRole(Endpoint& endpoint, config::Role role, std::string cause) {
+  if (endpoint.status.setRole(role, std::move(cause)) &&
+      (endpoint.status.isChecked() || endpoint.calls() > 0)) {
     displace(endpoint);
     endpoint.warmup.begin();
   }
 }
 
-void Lifecycle::setDraining(Endpoint& endpoint, bool draining) {
-  if (endpoint.status.setDraining(draining)) {
-    displace(endpoint);
-    endpoint.warmup.begin();
+// It would refuse the legs of the other role.
+void Lifecycle::doubtRole(Endpoint& endpoint) {
+  if (endpoint.status.hasAutomaticRole() &&
+      endpoint.status.profile().hand_off == config::HandOff::Bootstrap) {
+    setClosed(endpoint, Closure::RoleSwitch, true);
   }
+}
+
+void Lifecycle::setClosed(Endpoint& endpoint, Closure closure, bool is_closed) {
+  EndpointStatus& status = endpoint.status;
+  const bool was_closed = status.isClosed();
+  status.setClosed(closure, is_closed);
+  if (status.isClosed() == was_closed) {
+    return;
+  }
+  endpoint.moving_since.reset();
+  const bool is_warm = is_closed &&
+                       (closure == Closure::Operator || closure == Closure::Terminating) &&
+                       beginMoves(endpoint);
+  status.setLeaving(is_warm);
+  displace(endpoint);
+  is_warm ? endpoint.warmup.clear() : endpoint.warmup.begin();
+}
+
+bool Lifecycle::beginMoves(Endpoint& endpoint) {
+  if (endpoint.moving_since || endpoint.status.isStopping() ||
+      endpoint.status.uses().warm_drain == Duration::zero() ||
+      endpoint.turns.kept_at < clock_.now - kTurnsKeptFor) {
+    return false;
+  }
+  endpoint.moving_since = clock_.now;
+  outbox_.add(effect::MoveTurns{endpoint.id});
+  return true;
+}
+
+void Lifecycle::stopServing(Endpoint& endpoint) {
+  if (endpoint.status.isLeaving()) {
+    endpoint.status.setLeaving(false);
+    displace(endpoint);
+  }
+}
+
+std::optional<MonoTime> Lifecycle::leavesAt(const Endpoint& endpoint) {
+  return endpoint.status.isLeaving() && endpoint.moving_since
+             ? std::optional(*endpoint.moving_since + endpoint.status.uses().warm_drain)
+             : std::nullopt;
 }
 
 void Lifecycle::eject(Endpoint& endpoint, ModelLane* lane, const OutlierDetector::Strike& last) {
@@ -126,6 +185,9 @@ void Lifecycle::onBackpressure(Endpoint& endpoint, const ModelLanes::Lane& lane,
 
 void Lifecycle::onDeadline(Endpoint& endpoint) {
   endpoint.limiter.advanceTo(clock_.now);
+  if (clock_.hasReached(leavesAt(endpoint))) {
+    stopServing(endpoint);
+  }
   if (clock_.hasReached(endpoint.outliers.returnsAt())) {
     readmit(endpoint, nullptr);
   }
@@ -161,7 +223,8 @@ void Lifecycle::reportAndRearm(Endpoint& endpoint) {
   std::optional<MonoTime> next;
   for (const std::optional<MonoTime> due :
        {endpoint.limiter.nextChange(), endpoint.outliers.returnsAt(), endpoint.lanes.nextChange(),
-        endpoint.renewals.nextDue(), endpoint.warmup.nextDeadline(endpoint.isFit())}) {
+        endpoint.renewals.nextDue(), leavesAt(endpoint),
+        endpoint.warmup.nextDeadline(endpoint.isFit())}) {
     next = earlier(next, due);
   }
   if (!next) {

@@ -7,6 +7,8 @@ namespace warmgate::router {
 // An endpoint's own changes: reloads, health checks, roles, draining, ejection and rate limits.
 class Lifecycle {
 public:
+  using Closure = EndpointStatus::Closure;
+
   Lifecycle(const Clock& clock, TimerQueue& timers, Outbox& outbox, Endpoints& endpoints)
       : clock_(clock), timers_(timers), outbox_(outbox), endpoints_(endpoints) {}
 
@@ -14,7 +16,15 @@ public:
   void observe(Endpoint& endpoint, const HealthReport& report);
   // The role lasts until the config changes it. Running calls are not affected.
   void setRole(Endpoint& endpoint, config::Role role);
-  void setDraining(Endpoint& endpoint, bool draining);
+  // Keeps the role automatic.
+  void moveToRole(Endpoint& endpoint, config::Role role, std::string cause);
+  // Closes an engine whose role is automatic and its own to say, until it has said.
+  void doubtRole(Endpoint& endpoint);
+  void setClosed(Endpoint& endpoint, Closure closure, bool is_closed);
+  // Has its conversations warmed elsewhere. False if it has none.
+  bool beginMoves(Endpoint& endpoint);
+  // A closed endpoint takes no more turns of its conversations.
+  void stopServing(Endpoint& endpoint);
   // These three concern only the lane, if there is one.
   void eject(Endpoint& endpoint, ModelLane* lane, const OutlierDetector::Strike& last);
   void readmit(Endpoint& endpoint, ModelLane* lane);
@@ -30,6 +40,7 @@ public:
   void reportAndRearm(Endpoint& endpoint);
 
 private:
+  static std::optional<MonoTime> leavesAt(const Endpoint& endpoint);
   static void replaceStrategy(Endpoint& endpoint);
 
   const Clock& clock_;

@@ -16,6 +16,10 @@ std::vector<EndpointStatus::Uses> usesOf(const config::Config& config) {
       uses[position].gate |= route.prewarm.mode != config::GateMode::Off;
       uses[position].renew |= route.prewarm.renew;
       ++uses[position].routes;
+      if (route.prewarm.warmsDrains()) {
+        uses[position].warm_drain =
+            std::max(uses[position].warm_drain, route.prewarm.drain.value_or(Duration()));
+      }
     }
   }
   return uses;
@@ -31,6 +35,7 @@ std::span<const std::shared_ptr<Pool>>
 Membership::configure(std::shared_ptr<const config::Config> config) {
   dropExpiredPools(); // A new route may have the address of one that is gone.
   config_ = std::move(config);
+  is_reloaded_ = true;
   present_.clear();
   for (const config::Route& route : config_->routes) {
     pools_.try_emplace(&route, Pool(route)).first->second.config = config_;
@@ -49,36 +54,74 @@ void Membership::setMembers(const Members& members) {
     }
   }
   const std::vector<EndpointStatus::Uses> uses = usesOf(*config_);
-  removed_.insert(removed_.end(), configured_.begin(), configured_.end());
   const std::vector<EndpointId> earlier = std::exchange(configured_, {});
-  by_salt_.clear();
+  // Of a large fleet, discovery changes only a few members at a time.
+  std::vector<EndpointId> changed;
   for (size_t position = 0; position < members.size(); ++position) {
     for (const Member& member : members[position]) {
-      Endpoint& endpoint = endpoints_.findOrAdd(member.id);
-      if (is_stopping_) {
-        endpoint.status.stop();
-      }
-      const bool is_new = endpoint.status.settings().name.empty();
-      lifecycle_.configure(endpoint, member.settings, uses[position]);
-      if (is_new && endpoints_.have_had_roles) {
-        inheritRole(endpoint, earlier);
-      }
-      std::erase(removed_, member.id);
       configured_.push_back(member.id);
-      by_salt_[endpoint.status.salt()] = member.id;
+      if (configure(member, uses[position], earlier)) {
+        changed.push_back(member.id);
+      }
     }
   }
+  std::vector<EndpointId> sorted = configured_;
+  std::ranges::sort(sorted);
+  removed_.insert(removed_.end(), earlier.begin(), earlier.end());
+  std::erase_if(removed_,
+                [&sorted](EndpointId id) { return std::ranges::binary_search(sorted, id); });
   restoreRolesThatRoutesNeed();
-  for (const EndpointId id : configured_) {
+  for (const EndpointId id : is_reloaded_ ? configured_ : changed) {
     // An endpoint with a new role admits nothing until its calls have been placed again.
     if (std::ranges::count(endpoints_.displacing, id) == 0) {
       admission_.advance(endpoints_[id]);
     }
   }
+  is_reloaded_ = false;
   for (const EndpointId id : removed_) {
-    endpoints_[id].status.retire();
-    endpoints_[id].warmup.clear();
-    admission_.advance(endpoints_[id]);
+    retire(endpoints_[id]);
+  }
+}
+
+bool Membership::configure(const Member& member, EndpointStatus::Uses uses,
+                           std::span<const EndpointId> earlier) {
+  Endpoint& endpoint = endpoints_.findOrAdd(member.id);
+  EndpointStatus& status = endpoint.status;
+  if (!status.isRetired() && status.uses() == uses && status.settings() == member.settings) {
+    return false;
+  }
+  if (is_stopping_) {
+    status.stop();
+  }
+  const bool is_new = status.settings().name.empty();
+  if (status.isRetired() && !status.isClosed()) {
+    endpoint.moving_since.reset();
+  }
+  lifecycle_.configure(endpoint, member.settings, uses);
+  if (is_new && endpoints_.have_had_roles) {
+    inheritRole(endpoint, earlier);
+  }
+  by_salt_[status.salt()] = member.id;
+  return true;
+}
+
+void Membership::retire(Endpoint& endpoint) {
+  if (!endpoint.status.isRetired()) {
+    // A namesake may have taken its place.
+    if (const auto named = by_salt_.find(endpoint.status.salt());
+        named != by_salt_.end() && named->second == endpoint.id) {
+      by_salt_.erase(named);
+    }
+    lifecycle_.stopServing(endpoint);
+    if (!endpoint.status.isClosed()) {
+      lifecycle_.beginMoves(endpoint);
+    }
+    endpoint.peers = {};
+    endpoint.status.retire();
+  }
+  endpoint.warmup.clear();
+  if (std::ranges::count(endpoints_.displacing, endpoint.id) == 0) {
+    admission_.advance(endpoint);
   }
 }
 
@@ -88,8 +131,8 @@ void Membership::inheritRole(Endpoint& endpoint, std::span<const EndpointId> ear
   std::set<config::Role> roles;
   for (const EndpointId id : earlier) {
     const config::Endpoint& other = endpoints_[id].status.settings();
-    if ((settings.rank || other.rank) && other.serverName() == settings.serverName() &&
-        other.role == settings.role) {
+    if ((settings.rank || other.rank) && !endpoints_[id].status.hasAutomaticRole() &&
+        other.serverName() == settings.serverName() && other.role == settings.role) {
       roles.insert(endpoints_[id].status.role());
     }
   }
@@ -119,7 +162,7 @@ void Membership::restoreRolesThatRoutesNeed() {
   }
   for (const EndpointId id : configured_) {
     if (const EndpointStatus& status = endpoints_[id].status;
-        status.role() != status.settings().role) {
+        status.role() != status.settings().role && !status.hasAutomaticRole()) {
       lifecycle_.setRole(endpoints_[id], status.settings().role);
       outbox_.add(effect::Advise{
           id, "it has the config's role again, since a route would otherwise lack one"});
@@ -141,18 +184,23 @@ void Membership::stop() {
   is_stopping_ = true;
   for (Endpoint* endpoint : endpoints_.all()) {
     endpoint->status.stop();
+    endpoint->moving_since.reset();
+    lifecycle_.stopServing(*endpoint);
   }
 }
 
 std::vector<EndpointId> Membership::dropUnused(std::set<EndpointId> in_use) {
   dropExpiredPools();
+  if (removed_.empty()) {
+    return {};
+  }
   for (const auto& [route, entry] : pools_) {
     in_use.insert(entry.pool.all().begin(), entry.pool.all().end());
   }
   std::vector<EndpointId> dropped;
   std::ranges::copy_if(removed_, std::back_inserter(dropped), [&](EndpointId id) {
     return !in_use.contains(id) && endpoints_[id].calls() == 0 &&
-           endpoints_[id].gate.warmers.empty();
+           endpoints_[id].gate.warmers.empty() && !endpoints_[id].moving_since;
   });
   for (const EndpointId id : dropped) {
     endpoints_.erase(id);

@@ -28,6 +28,8 @@ public:
     Pool* pool = &pools_.at(route.get()).pool;
     return {std::move(route), pool};
   }
+  // Those of the present config.
+  std::span<const std::shared_ptr<Pool>> pools() const { return present_; }
   std::optional<EndpointId> findIn(const Pool& pool, std::string_view name) const;
   // Null if the present config has none.
   Endpoint* withSalt(uint64_t salt) const;
@@ -41,6 +43,10 @@ private:
   };
 
   void dropExpiredPools();
+  // Returns whether anything about it has changed.
+  bool configure(const Member& member, EndpointStatus::Uses uses,
+                 std::span<const EndpointId> earlier);
+  void retire(Endpoint& endpoint);
   Result<void> checkRoles(const std::function<config::Role(EndpointId)>& role_of) const;
   void inheritRole(Endpoint& endpoint, std::span<const EndpointId> earlier);
   void restoreRolesThatRoutesNeed();
@@ -55,6 +61,7 @@ private:
   std::vector<EndpointId> configured_;
   std::vector<EndpointId> removed_;
   std::unordered_map<uint64_t, EndpointId> by_salt_;
+  bool is_reloaded_ = false; // Since the members were last set.
   bool is_stopping_ = false;
 };
 

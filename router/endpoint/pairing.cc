@@ -1,10 +1,14 @@
 #include "router/endpoint/pairing.h"
 
+#include <cmath>
+
 namespace warmgate::router {
 namespace {
 
 using config::HandOff;
 using config::Role;
+
+constexpr size_t kComparedDecoders = 16;
 
 // A sequential hand-off has one set of parameters, which fits only one sequence of a batch. SGLang
 // refuses several choices. A background response must stay at the engine that runs it.
@@ -48,9 +52,12 @@ Role Pairing::roleFor(const Endpoint& endpoint, const Call& call) const {
 }
 
 // The decoder keeps what it is handed, so the next turn may need no hand-off.
-void Pairing::onPrefilled(Endpoint& prefill, const Call& call, bool has_handed_off,
-                          MonoTime now) const {
+void Pairing::onPrefilled(Endpoint& prefill, Call& call, bool has_handed_off, MonoTime now) const {
   prefill.hand_offs.onPrefilled(call.dialect, has_handed_off);
+  if (call.decision.decoder) {
+    endpoints_[*call.decision.decoder].load.onHandedOver(call.attempt.decoder_share);
+    prefill.view.outbox.noteLoadOf(*call.decision.decoder);
+  }
   if (call.decision.decoder && call.length() >= kBlockBytes &&
       prefill.status.profile().hand_off == HandOff::Sequential) {
     endpoints_[*call.decision.decoder].cache.use(*call.fingerprint, call.length(), now);
@@ -151,15 +158,45 @@ Call* Pairing::nextToSend(const Endpoint& endpoint, MonoTime now) const {
   return nullptr;
 }
 
+// A decoder's time for a token grows with its batch, and at some engines more steeply.
+double Pairing::slownessOf(const Endpoint& decoder, const Pool& pool, MonoTime now) const {
+  constexpr double kLeastSamples = 16;
+  constexpr double kNoise = 0.2;
+  const auto calls = static_cast<double>(decoder.callsOfAllGateways() + 1);
+  const auto predicted = [&](const Endpoint& at) {
+    const LinearFit& fit = at.load.latency().next_token;
+    return fit.weight(now) >= kLeastSamples ? fit.intercept() + fit.slope() * calls : 0;
+  };
+  const double own = predicted(decoder);
+  double sum = 0;
+  double count = 0;
+  for (const EndpointId id :
+       std::span(pool.members())
+           .first(own > 0 ? std::min(pool.members().size(), kComparedDecoders) : 0)) {
+    const double each = predicted(endpoints_[id]);
+    sum += each;
+    count += each > 0 ? 1 : 0;
+  }
+  const double ratio = sum > 0 ? own * count / sum : 1;
+  return calls * (std::abs(ratio - 1) > kNoise ? ratio : 1);
+}
+
 Endpoint* Pairing::chooseDecoder(const Need& need, uint64_t turn) const {
   const auto is_ready = readiness(need);
+  const size_t bytes = need.request.prompt ? need.request.read().length() : 0;
   Endpoint* best = nullptr;
-  std::tuple<bool, size_t, uint64_t> best_rank;
+  std::tuple<bool, bool, double, uint64_t> best_rank;
   for (const EndpointId id : need.pool.members()) {
     Endpoint& decoder = endpoints_[id];
-    const std::tuple rank(!is_ready(id), decoder.calls(),
+    if (!suits(decoder, need)) {
+      continue;
+    }
+    const bool lacks_memory =
+        decoder.handed_bytes + bytes > decoder.cache.capacity().value_or(SIZE_MAX);
+    const std::tuple rank(!is_ready(id), lacks_memory,
+                          slownessOf(decoder, need.pool, decoder.view.clock.now),
                           openHash({}, turn ^ decoder.status.salt()));
-    if ((best == nullptr || rank < best_rank) && suits(decoder, need)) {
+    if (best == nullptr || rank < best_rank) {
       best = &decoder;
       best_rank = rank;
     }

@@ -22,7 +22,7 @@ public:
 
   explicit Pairing(const Endpoints& endpoints) : endpoints_(endpoints) {}
 
-  void onPrefilled(Endpoint& prefill, const Call& call, bool has_handed_off, MonoTime now) const;
+  void onPrefilled(Endpoint& prefill, Call& call, bool has_handed_off, MonoTime now) const;
   // The engines that can take it whole, and at which so little of its prompt is cold that a
   // hand-off would cost more than it spares.
   std::vector<EndpointId> whereItGoesWhole(const Call& call) const;
@@ -39,11 +39,13 @@ public:
   }
   // The first queued call that is not waiting for a decoder, or null.
   Call* nextToSend(const Endpoint& endpoint, MonoTime now) const;
-  // The least loaded decoder, preferring those with a permit. Null if none suits.
+  // The decoder that should be quickest, preferring those with a permit and with memory for the
+  // prompt. Null if none suits.
   Endpoint* chooseDecoder(const Need& need, uint64_t turn) const;
 
 private:
   config::Role roleFor(const Endpoint& endpoint, const Call& call) const;
+  double slownessOf(const Endpoint& decoder, const Pool& pool, MonoTime now) const;
   // Returns a predicate: whether a decoder may be sent the request now.
   auto readiness(const Need& need) const;
 

@@ -43,14 +43,14 @@ std::span<const EndpointId> CandidateSampler::of(const Call& call, bool filters_
     if (const Endpoint& endpoint = endpoints_[drawn];
         endpoint.isFit() && !endpoint.warmup.isWarming() &&
         (!filters_by_model || !endpoint.status.lacks(call.model()))) {
-      fewest_calls = std::min(fewest_calls, endpoint.calls());
+      fewest_calls = std::min(fewest_calls, endpoint.callsOfAllGateways());
     }
     add(drawn);
   }
   // Once the ring's candidates are busy, round robin spreads calls with one key over the pool.
   for (size_t i = 0; i < kRoundRobin && fewest_calls > 0; ++i) {
     if (const EndpointId next = own[(turn * kRoundRobin + i) % own.size()];
-        endpoints_[next].calls() < fewest_calls) {
+        endpoints_[next].callsOfAllGateways() < fewest_calls) {
       add(next);
     }
   }

@@ -77,14 +77,14 @@ Estimate CostModel::at(Endpoint& endpoint, size_t cached) const {
   const auto passed = static_cast<double>(endpoint.queue.size() - endpoint.queue.aheadOf(call_));
   const double bytes =
       static_cast<double>(endpoint.load.waitingBytes()) * (1 - passed / std::max(waiting, 1.0));
-  return predict(endpoint, cached, {bytes, ends, endpoint.calls()});
+  return predict(endpoint, cached, {bytes, ends, endpoint.callsOfAllGateways()});
 }
 
 Estimate CostModel::staying(Endpoint& endpoint, size_t ahead) const {
   const double share = static_cast<double>(ahead) / static_cast<double>(endpoint.queue.size());
   const double bytes = share * static_cast<double>(endpoint.load.waitingBytes());
   return predict(endpoint, call_.size - call_.attempt.share.bytes,
-                 {bytes, ahead + 1, endpoint.calls() - 1});
+                 {bytes, ahead + 1, endpoint.callsOfAllGateways() - 1});
 }
 
 Estimate CostModel::predict(Endpoint& endpoint, size_t cached, const Wait& wait) const {

@@ -8,6 +8,10 @@ void PeerListener::onBegan(const Peer& peer, const PeerEvent& event) {
   if (endpoint == nullptr || (peer.is_self && event.role == PeerEvent::Role::Warm)) {
     return;
   }
+  if (event.is_repeated &&
+      (peer.is_self || peer.is_history || !leases_.dropUnlisted(peer.id, event.id))) {
+    return;
+  }
   const LeaseConflict conflict =
       event.isLeaseRequest() ? leases_.conflictOf(event, endpoint->id) : LeaseConflict::None;
   Lease* lease = leases_.add(peer.id, {event, peer.run, peer.is_self, endpoint->id, clock_.now});
@@ -17,12 +21,46 @@ void PeerListener::onBegan(const Peer& peer, const PeerEvent& event) {
     }
     if (!peer.is_self) {
       lease->cached_before = endpoint->tracker.onPeerSent(event.prompt);
-      endpoint->load.addUnseen(event.prompt->length() - *lease->cached_before);
+      endpoint->load.onPeerSent(event.prompt->length() - *lease->cached_before);
     }
   }
   if (peer.is_self && event.isLeaseRequest()) {
     admission_.onLeaseAnswered(*endpoint, event.id, conflict);
     scheduler_.settle(*endpoint);
+  }
+}
+
+void PeerListener::onLoad(const Peer& peer, const PeerEvent& event) {
+  Endpoint* endpoint = membership_.withSalt(event.endpoint);
+  if (endpoint != nullptr && !peer.is_self) {
+    setLoad(*endpoint, peer.id, event.load);
+  }
+}
+
+void PeerListener::setLoad(Endpoint& endpoint, PeerId peer, const GatewayLoad& load) {
+  const bool was_switching = endpoint.peers.sum().is_switching;
+  endpoint.peers.set(peer, load);
+  endpoint.load.setPeersDecoding(endpoint.peers.sum().decoding);
+  if (was_switching && !endpoint.peers.sum().is_switching) {
+    lifecycle_.doubtRole(endpoint);
+  }
+  lifecycle_.setClosed(endpoint, EndpointStatus::Closure::PeersSwitch,
+                       endpoint.peers.sum().is_switching);
+  if (load.role && endpoint.status.hasAutomaticRole() &&
+      endpoint.status.profile().hand_off != config::HandOff::Bootstrap) {
+    lifecycle_.moveToRole(endpoint, *load.role, "another gateway of the cluster chose it");
+  }
+  if (!endpoints_.crowded.empty() || !endpoints_.displacing.empty() || endpoint.waiting() > 0) {
+    scheduler_.settle(endpoint);
+  }
+}
+
+void PeerListener::forget(PeerId peer) {
+  for (const WarmerId id : leases_.heldBy(peer)) {
+    onEnded({peer}, id, journal::Ending::Abandoned);
+  }
+  for (Endpoint* endpoint : endpoints_.all()) {
+    setLoad(*endpoint, peer, {});
   }
 }
 

@@ -9,18 +9,25 @@ namespace warmgate::router {
 class PeerListener {
 public:
   PeerListener(const Clock& clock, Leases& leases, const Endpoints& endpoints,
-               const Membership& membership, Admission& admission, Scheduler& scheduler)
+               const Membership& membership, Lifecycle& lifecycle, Admission& admission,
+               Scheduler& scheduler)
       : clock_(clock), leases_(leases), endpoints_(endpoints), membership_(membership),
-        admission_(admission), scheduler_(scheduler) {}
+        lifecycle_(lifecycle), admission_(admission), scheduler_(scheduler) {}
 
   void onBegan(const Peer& peer, const PeerEvent& event);
   void onEnded(const Peer& peer, WarmerId id, journal::Ending ending);
+  void onLoad(const Peer& peer, const PeerEvent& event);
+  // It has fallen silent, so its leases expire and its permits are free.
+  void forget(PeerId peer);
 
 private:
+  void setLoad(Endpoint& endpoint, PeerId peer, const GatewayLoad& load);
+
   const Clock& clock_;
   Leases& leases_;
   const Endpoints& endpoints_;
   const Membership& membership_;
+  Lifecycle& lifecycle_;
   Admission& admission_;
   Scheduler& scheduler_;
 };

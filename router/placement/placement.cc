@@ -132,6 +132,22 @@ Endpoint* Placement::pickFromSample(Call& call) {
                                                                   : nullptr;
 }
 
+bool Placement::staysAt(const Endpoint& leaving, const Call& call) const {
+  if (call.length() < kBlockBytes) {
+    return false;
+  }
+  const PrefixIndex::Path path = index_.pathOf(*call.fingerprint);
+  const auto warm_at = [&path](const Endpoint& endpoint) {
+    return path.warmAfter(endpoint.id, endpoint.cache.clearedAt(), endpoint.cache.horizon()).length;
+  };
+  const size_t here = warm_at(leaving);
+  const size_t worth = std::max(leaving.minShared(call), call.length() / 16);
+  return here >= worth && 2 * here >= call.length() &&
+         std::ranges::none_of(call.pool->members(), [&](EndpointId id) {
+           return endpoints_[id].isFit() && warm_at(endpoints_[id]) + worth > here;
+         });
+}
+
 Placement::Best Placement::bestOf(std::span<const EndpointId> candidates, const Call& call) const {
   const bool filters_by_model = call.pool->members().size() > 1 && isListed(call);
   const bool can_queue = waits_.canQueue(call);
@@ -142,7 +158,8 @@ Placement::Best Placement::bestOf(std::span<const EndpointId> candidates, const 
     if (!isEligible(endpoint, call) || (filters_by_model && endpoint.status.lacks(call.model()))) {
       continue;
     }
-    const bool serves = pairing_.canServe(endpoint, call);
+    const bool serves = pairing_.canServe(endpoint, call) &&
+                        (!endpoint.status.isLeaving() || staysAt(endpoint, call));
     const Readiness readiness{.serves = serves,
                               .serves_or_is_loading =
                                   serves || endpoint.state() == EndpointState::Loading,
@@ -190,7 +207,8 @@ Endpoint* Placement::pick(Call& call, const std::vector<Endpoint*>& endpoints, s
   }
   Pool::Memory& memory = call.pool->memory();
   const auto load_then_turn = [&](const Estimate& estimate) {
-    const size_t load = call.route().policy == Policy::LeastLoad ? estimate.endpoint->calls() : 0;
+    const size_t load =
+        call.route().policy == Policy::LeastLoad ? estimate.endpoint->callsOfAllGateways() : 0;
     return std::pair(load, memory.last_turns[estimate.endpoint->id]);
   };
   Endpoint* chosen = std::ranges::min(estimates, {}, load_then_turn).endpoint;

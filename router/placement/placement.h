@@ -56,6 +56,8 @@ private:
 
   bool isEligible(const Endpoint& endpoint, const Call& call) const;
   bool hasLongerContext(const Call& call, size_t context) const;
+  // Whether only this endpoint has most of the prompt.
+  bool staysAt(const Endpoint& leaving, const Call& call) const;
   bool isListed(const Call& call) const;
   // The members that could serve it, and are most ready to.
   Best bestOf(std::span<const EndpointId> candidates, const Call& call) const;

@@ -15,11 +15,12 @@ void EndpointStatus::configure(const config::Endpoint& settings, Uses uses) {
   engine_ = has_engine_ ? engine_ : settings.engine;
 }
 
-bool EndpointStatus::setRole(config::Role role) {
+bool EndpointStatus::setRole(config::Role role, std::string cause) {
   if (std::exchange(role_, role) == role) {
     return false;
   }
   has_had_role_ = true;
+  role_cause_ = std::move(cause);
   journaled_.reset();
   return true;
 }
@@ -80,12 +81,15 @@ void EndpointStatus::adoptEngine() {
 
 std::optional<effect::ReportState> EndpointStatus::takeReport(EndpointId id,
                                                               journal::EndpointState state) {
-  if ((!is_checked_ && !is_draining_) || std::exchange(journaled_, state) == state) {
+  if ((!is_checked_ && !isClosed()) || std::exchange(journaled_, state) == state) {
     return std::nullopt;
   }
-  return effect::ReportState{id, state, knowsEngine() ? std::optional(engine_) : std::nullopt,
+  return effect::ReportState{id,
+                             state,
+                             knowsEngine() ? std::optional(engine_) : std::nullopt,
                              has_had_role_ ? std::optional(role_) : std::nullopt,
-                             std::exchange(has_restarted_, false)};
+                             std::exchange(has_restarted_, false),
+                             std::exchange(role_cause_, {})};
 }
 
 } // namespace warmgate::router

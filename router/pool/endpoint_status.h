@@ -1,5 +1,7 @@
 #pragma once
 
+#include <bitset>
+
 #include "router/effects.h"
 
 namespace warmgate::router {
@@ -13,7 +15,13 @@ public:
     bool renew = false;
     bool is_shared = false; // With other gateways.
     size_t routes = 0;
+    Duration warm_drain{}; // The longest that it may serve its conversations after a drain.
+
+    bool operator==(const Uses&) const = default;
   };
+
+  // Why it gets no new calls.
+  enum class Closure : uint8_t { Operator, Terminating, RoleSwitch, PeersSwitch };
 
   // What a health check has changed.
   struct Change {
@@ -30,9 +38,13 @@ public:
   }
   // The gateway is shutting down.
   void stop() { is_stopping_ = true; }
-  // These two return whether the value changed.
-  bool setRole(config::Role role);
-  bool setDraining(bool draining) { return std::exchange(is_draining_, draining) != draining; }
+  // Returns whether it changed. `cause` is for the journal.
+  bool setRole(config::Role role, std::string cause = {});
+  void setAutomatic(bool is_automatic) { is_automatic_ = is_automatic; }
+  void setClosed(Closure closure, bool is_closed) {
+    closures_[static_cast<size_t>(closure)] = is_closed;
+  }
+  void setLeaving(bool is_leaving) { is_leaving_ = is_leaving; }
   Change observe(const HealthReport& report);
   // From now on it counts as the engine that the last health check found.
   void adoptEngine();
@@ -53,7 +65,12 @@ public:
   void onServed() { has_served_ = true; }
   bool isChecked() const { return is_checked_; }
   bool isRetired() const { return is_retired_; }
-  bool isDraining() const { return is_draining_; }
+  bool hasAutomaticRole() const { return is_automatic_; }
+  bool isClosedBy(Closure closure) const { return closures_[static_cast<size_t>(closure)]; }
+  bool isClosed() const { return closures_.any(); }
+  // It is closed, but serves its conversations until they have been warmed elsewhere.
+  bool isLeaving() const { return is_leaving_; }
+  bool isDraining() const { return isClosed() && !is_leaving_; }
   bool isStopping() const { return is_stopping_; }
   // Tells apart the accounts that requests are billed to here.
   Hash accountOf(const Request& request) const {
@@ -61,7 +78,7 @@ public:
   }
   bool isMetered() const { return settings_.metered; }
   // Before its first health check an endpoint takes calls, and they wait.
-  bool takesCalls() const { return !is_draining_ && (!is_checked_ || isUp()); }
+  bool takesCalls() const { return !isDraining() && (!is_checked_ || isUp()); }
   bool managesSlots() const { return manages_slots_; }
   // No gateway can know what a slot holds if others fill it too.
   bool shouldManageSlots() const {
@@ -85,6 +102,7 @@ private:
   config::EngineKind engine_ = config::EngineKind::Auto;
   config::Role role_ = config::Role::Both;
   std::optional<journal::EndpointState> journaled_;
+  std::string role_cause_; // Until it is journaled.
   bool has_had_role_ = false;
   bool has_engine_ = false;
   bool has_restarted_ = false; // A restart that is not yet journaled.
@@ -92,7 +110,9 @@ private:
   bool has_served_ = false; // Since its state last changed.
   bool has_refused_unlisted_ = false;
   bool is_retired_ = false;
-  bool is_draining_ = false;
+  std::bitset<4> closures_;
+  bool is_leaving_ = false;
+  bool is_automatic_ = false;
   bool is_stopping_ = false;
   bool manages_slots_ = false;
 };

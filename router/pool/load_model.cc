@@ -8,7 +8,6 @@ namespace {
 
 using Stage = LoadShare::Stage;
 
-constexpr double kRecentMicros = 2e6;
 constexpr double kStallMicros = 2e6;
 constexpr double kStallFactor = 4;
 constexpr double kCallWeight = 0.05;
@@ -58,8 +57,32 @@ double LoadModel::microsBetweenEnds() const {
   return std::max(latency_.call.value_or(assumed), age) / running;
 }
 
-double LoadModel::recentByteRate() const {
-  return recent_rate_ * std::exp(-microsSince(recent_at_) / kRecentMicros);
+double LoadModel::meanPrefillMicros() const {
+  const double prompts = prompts_lately_.at(clock_.now);
+  return prompts > 0 ? prefillShare() / prompts : 0;
+}
+
+void LoadModel::countPrompt(size_t bytes) {
+  for (DecayingRate* rate : {&recent_, &lately_, &steady_}) {
+    rate->add(static_cast<double>(bytes), clock_.now);
+  }
+  prompts_lately_.add(1, clock_.now);
+}
+
+void LoadModel::beginRunning(LoadShare& share) {
+  share.sent_at = clock_.now;
+  share.concurrency = ++running_ + peers_decoding_;
+  sent_at_sum_ += microsOf(share.sent_at);
+}
+
+void LoadModel::onPeerSent(size_t bytes) {
+  countPrompt(bytes);
+  addUnseen(bytes);
+}
+
+void LoadModel::onHandedOver(LoadShare& share) {
+  share = {.stage = Stage::Decode, .answered_at = clock_.now, .computed_before = computed_bytes_};
+  beginRunning(share);
 }
 
 void LoadModel::addUnseen(size_t bytes) {
@@ -78,13 +101,10 @@ void LoadModel::onWaiting(LoadShare& share) {
 
 void LoadModel::onSent(LoadShare& share, size_t cold_bytes, bool shows_prefill) {
   onGone(share);
-  share.sent_at = clock_.now;
   share.bytes = std::min(share.bytes, cold_bytes);
   share.bytes_ahead = sentBytes();
-  recent_rate_ = recentByteRate() + static_cast<double>(share.bytes) / kRecentMicros;
-  recent_at_ = clock_.now;
-  share.concurrency = ++running_;
-  sent_at_sum_ += microsOf(share.sent_at);
+  countPrompt(share.bytes);
+  beginRunning(share);
   if (!shows_prefill) {
     share.stage = Stage::Unseen;
     share.computed_before = computed_bytes_;
@@ -92,6 +112,7 @@ void LoadModel::onSent(LoadShare& share, size_t cold_bytes, bool shows_prefill) 
     return;
   }
   share.stage = Stage::Prefill;
+  ++prefilling_;
   streamed_since_ = streamed_bytes_ == 0 ? clock_.now : streamed_since_;
   streamed_bytes_ += share.bytes;
 }
@@ -109,6 +130,7 @@ void LoadModel::onAnswered(LoadShare& share, bool is_readable) {
   computed_bytes_ += share.bytes;
   share.computed_before = computed_bytes_;
   share.stage = Stage::Decode;
+  --prefilling_;
 }
 
 void LoadModel::onGone(LoadShare& share, const Reply* reply) {
@@ -129,10 +151,11 @@ void LoadModel::onGone(LoadShare& share, const Reply* reply) {
     const double prefill =
         static_cast<double>(computed_bytes_ - share.computed_before) * microsPerByte();
     const double decode = std::max(span - prefill, span / 8);
-    latency_.next_token.add(static_cast<double>(share.concurrency + running_) / 2,
+    latency_.next_token.add(static_cast<double>(share.concurrency + running_ + peers_decoding_) / 2,
                             decode / static_cast<double>(tokens - 1), clock_.now);
   }
   if (stage == Stage::Prefill) {
+    --prefilling_;
     streamed_bytes_ -= share.bytes;
   } else if (stage == Stage::Unseen) {
     // A call that ends sooner than its predicted prefill has no prefill left.

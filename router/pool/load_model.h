@@ -1,6 +1,7 @@
 #pragma once
 
 #include "router/core/time.h"
+#include "router/pool/decaying_rate.h"
 #include "router/pool/latency_model.h"
 #include "router/pool/rates.h"
 
@@ -46,9 +47,21 @@ public:
   void onGone(LoadShare& share, const Reply* reply = nullptr);
   // Adds a prefill whose end cannot be observed, or that belongs to no local call.
   void addUnseen(size_t bytes);
+  // Another gateway has sent it so much to compute.
+  void onPeerSent(size_t bytes);
+  // A decode leg has got its prompt from elsewhere.
+  void onHandedOver(LoadShare& share);
+  void setPeersDecoding(size_t calls) { peers_decoding_ = calls; }
 
   // The recent rate of uncached prompt bytes sent to it, per microsecond.
-  double recentByteRate() const;
+  double recentByteRate() const { return recent_.at(clock_.now); }
+  // The share of its time that prompts have asked for, over the last seconds and the last minute.
+  double prefillShare() const { return lately_.at(clock_.now) * microsPerByte(); }
+  double steadyPrefillShare() const { return steady_.at(clock_.now) * microsPerByte(); }
+  // Of a prompt that was sent lately.
+  double meanPrefillMicros() const;
+  // The calls of this gateway that are past their prompts, or may be.
+  size_t decoding() const { return running_ - prefilling_; }
   size_t waitingBytes() const { return waiting_bytes_; }
   bool awaitsFirstToken() const { return streamed_bytes_ > 0; }
   // What is left of the prompts that it has been sent.
@@ -63,6 +76,8 @@ public:
 private:
   double microsSince(MonoTime then) const;
   double unseenBytes() const;
+  void countPrompt(size_t bytes);
+  void beginRunning(LoadShare& share);
 
   const Clock& clock_;
   const Rates& rates_;
@@ -72,10 +87,14 @@ private:
   MonoTime streamed_since_;   // When the first of those can have begun.
   double unseen_bytes_ = 0;   // As of `unseen_at_`.
   MonoTime unseen_at_;
-  double recent_rate_ = 0;
-  MonoTime recent_at_;
+  DecayingRate recent_{std::chrono::seconds(2)};
+  DecayingRate lately_{std::chrono::seconds(4)};
+  DecayingRate prompts_lately_{std::chrono::seconds(4)};
+  DecayingRate steady_{std::chrono::seconds(30)};
   size_t computed_bytes_ = 0; // In all.
   size_t running_ = 0;
+  size_t prefilling_ = 0;
+  size_t peers_decoding_ = 0;
   double sent_at_sum_ = 0;
 };
 

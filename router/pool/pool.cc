@@ -11,7 +11,7 @@ void Pool::setMembers(const Members& members) {
     for (const Member& member : members[position]) {
       members_.push_back(member.id);
       ring_.emplace_back(saltOf(member.settings.name), member.id);
-      discovers_ |= member.settings.discovers;
+      discovers_ |= member.settings.discovers();
     }
   }
   all_ = sorted_ = members_;

@@ -49,6 +49,8 @@ public:
   std::string_view modelAt(EndpointId id) const;
   Memory& memory() { return memory_; }
 
+  MonoTime called_at = MonoTime::min();
+
 private:
   const config::Route& route_;
   std::vector<EndpointId> members_;

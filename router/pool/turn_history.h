@@ -22,6 +22,14 @@ public:
   void addWarmTurn(int priority, MonoTime now) { last_warm_turns_[priority] = now; }
   bool hasServedBelow(int priority, MonoTime since) const;
 
+  // Returns whether most long calls have been turns lately, so that a first prompt will have one.
+  bool noteCall(bool is_turn) {
+    constexpr double kWeight = 0.1;
+    turn_share_ += kWeight * ((is_turn ? 1 : 0) - turn_share_);
+    return turn_share_ > 0.5;
+  }
+
+  MonoTime kept_at = MonoTime::min(); // When the body of a turn was last kept for a warm drain.
   // A session that has been let in has the engine's prefill until about then.
   MonoTime reloading_until;
   // A session that has been turned out still counts in the working set until then.
@@ -30,6 +38,7 @@ public:
 private:
   std::array<Duration, 32> gaps_{}; // A ring.
   size_t turns_ = 0;
+  double turn_share_ = 0;
   double lost_bytes_ = 0;
   MonoTime lost_at_;
   std::map<int, MonoTime> last_warm_turns_; // By priority.

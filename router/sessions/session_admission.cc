@@ -17,7 +17,7 @@ constexpr int kReviewsInFillTime = 128;
 
 // A route's models may be on different engines, and then must not wait for each other.
 std::pair<std::string, std::string> lineOf(const Call& call) {
-  return {call.route().model, call.model()};
+  return {call.route().id(), call.model()};
 }
 
 } // namespace
@@ -241,6 +241,14 @@ size_t SessionAdmission::paused() const {
     calls += paused.calls.size();
   }
   return calls;
+}
+
+size_t SessionAdmission::pausedBytesOf(const config::Route& route) const {
+  size_t bytes = 0;
+  for (const auto& [line, paused] : paused_) {
+    bytes += line.first == route.id() ? paused.bytes : 0;
+  }
+  return bytes;
 }
 
 void SessionAdmission::scheduleReview() {

@@ -32,6 +32,7 @@ public:
   // Resumes every call, and pauses no more.
   void stop();
   size_t paused() const;
+  size_t pausedBytesOf(const config::Route& route) const;
 
 private:
   struct Paused {

@@ -27,10 +27,10 @@ void StoredPrefixes::configure(const config::Config& config,
   std::map<std::string, RoutePrefixes> before = std::exchange(routes_, {});
   for (const std::shared_ptr<Pool>& pool : pools) {
     const config::Route& route = pool->route();
-    if (routes_.contains(route.model)) {
+    if (routes_.contains(route.id())) {
       continue; // An earlier route with this name shadows it.
     }
-    RoutePrefixes& stored = routes_[route.model] = std::move(before[route.model]);
+    RoutePrefixes& stored = routes_[route.id()] = std::move(before[route.id()]);
     if (stored.pool && stored.pool->route().upstream_model != route.upstream_model) {
       stored = {};
     }
@@ -81,7 +81,7 @@ void StoredPrefixes::fit(RoutePrefixes* first) {
 }
 
 bool StoredPrefixes::keepsHot(const config::Route& route) const {
-  const auto found = routes_.find(route.model);
+  const auto found = routes_.find(route.id());
   return found != routes_.end() && found->second.keeps_hot;
 }
 
@@ -90,7 +90,7 @@ size_t StoredPrefixes::count(const config::Route& route, Sighting seen) {
   if (!keepsHot(route)) {
     return 0;
   }
-  RoutePrefixes& stored = routes_.at(route.model);
+  RoutePrefixes& stored = routes_.at(route.id());
   seen.shared = 2 * seen.shared <= max_bytes_ / kLargestShare ? seen.shared : 0;
   if (stored.hot.count(seen, sketch_, stored.pool->route().prewarm.rewarm) == nullptr) {
     return 0;

@@ -146,9 +146,9 @@ private:
 
   // Discovery may find a second address of the first endpoint. It has the last id.
   std::vector<config::Endpoint> chooseHosts() {
-    config_.endpoints[0].discovers = chance(40);
+    config_.endpoints[0].discover = chance(40) ? config::Discover::Dns : config::Discover::None;
     std::vector<config::Endpoint> hosts = config_.endpoints;
-    if (hosts[0].discovers) {
+    if (hosts[0].discovers()) {
       hosts.push_back(config_.endpoints[0]);
       hosts.back().name += "@2";
     }
@@ -260,7 +260,7 @@ private:
     if (chance(50)) {
       std::ignore = router_.setRole(random_() % hosts_.size(),
                                     oneOf({Role::Prefill, Role::Decode, Role::Both}));
-    } else if (hosts_[0].discovers && chance(60)) {
+    } else if (hosts_[0].discovers() && chance(60)) {
       absent_ = oneOf<std::optional<EndpointId>>({{}, 0, hosts_.size() - 1});
       router_.setMembers(members());
     } else if (config_.cluster && chance(50)) {

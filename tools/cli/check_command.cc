@@ -60,8 +60,9 @@ void printEndpoint(const Endpoint& endpoint, std::string_view remarks) {
   for (const auto& [api, url] : urlsOf(endpoint)) {
     fmt::print("    {:<13}{}\n", api, url);
   }
-  if (endpoint.discovers) {
-    fmt::print("    discover     one endpoint for each address of {}\n", endpoint.url.address.host);
+  if (endpoint.discovers()) {
+    fmt::print("    discover     one endpoint for each address of {}\n",
+               config::printable(endpoint.sourceName()));
   }
   if (endpoint.proxy) {
     fmt::print("    proxy        {}\n", endpoint.proxy->address.text());
@@ -69,8 +70,11 @@ void printEndpoint(const Endpoint& endpoint, std::string_view remarks) {
 }
 
 void printRoute(const Config& config, const Route& route) {
-  fmt::print("route {} (gate {}{})\n", route.model, name(route.prewarm.mode),
-             sentAs(route.upstream_model));
+  fmt::print("route {} ({}gate {}{})\n", route.model,
+             route.variant ? fmt::format("variant {}, weight {}, ", route.variant->name,
+                                         route.variant->weight)
+                           : "",
+             name(route.prewarm.mode), sentAs(route.upstream_model));
   for (const size_t position : route.endpoints) {
     printEndpoint(config.endpoints[position], "");
   }
@@ -114,6 +118,10 @@ void writeEndpoint(JsonWriter& json, const Endpoint& endpoint) {
 
 void writeRoute(JsonWriter& json, const Config& config, const Route& route) {
   json.text("model", route.model);
+  if (route.variant) {
+    json.text("variant", route.variant->name);
+    json.number("weight", route.variant->weight);
+  }
   if (!route.upstream_model.empty()) {
     json.text("upstream_model", route.upstream_model);
   }

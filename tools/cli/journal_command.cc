@@ -360,7 +360,7 @@ void addSelectionFlags(Command report, journal::Selection& options) {
   report.values("--by", "WHAT", options.by, new_facet,
                 fmt::format("Also report on each of these; may be repeated: {}",
                             fmt::join(journal::kFacets, ", ")));
-  for (const std::string facet : {"key", "model", "endpoint", "session", "subject"}) {
+  for (const std::string facet : {"key", "model", "endpoint", "session", "subject", "variant"}) {
     report.values("--" + facet, "GLOB", options.only[facet], verbatim,
                   "Only calls whose " + facet + " matches; may be repeated");
   }

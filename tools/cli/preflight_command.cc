@@ -22,7 +22,8 @@ Result<void> checkHasRing(const config::Config& config, const preflight::Options
   const auto has = [&](bool prefills) {
     return std::ranges::any_of(config.endpoints, [&](const config::Endpoint& endpoint) {
       return config::globMatches(options.only, endpoint.name) &&
-             (endpoint.role == config::Role::Prefill) == prefills;
+             ((endpoint.role == config::Role::Prefill) == prefills ||
+              endpoint.role == config::Role::Auto);
     });
   };
   if (options.ring && !(has(true) && has(false))) {

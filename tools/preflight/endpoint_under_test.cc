@@ -27,7 +27,9 @@ std::set<std::string> EndpointUnderTest::modelsFor(const config::Route& route,
   if (const std::string& renamed = route.modelAt(position); !renamed.empty() || !route.isGlob()) {
     return {renamed.empty() ? route.model : renamed};
   }
-  const auto is_routed = [&](const std::string& name) { return config.findRoute(name) == &route; };
+  const auto is_routed = [&](const std::string& name) {
+    return config.findRoute(name) == route.sides().data();
+  };
   std::set<std::string> names;
   std::ranges::copy_if(options.models, std::inserter(names, names.end()), is_routed);
   if (names.empty() && models && !settings().metered) {

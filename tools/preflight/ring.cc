@@ -149,6 +149,13 @@ private:
   std::string_view advice_ = kCheckTheLink;
 };
 
+// An SGLang whose role is automatic has only one of them at a time, which the file does not say.
+bool takes(const EndpointUnderTest& tested, bool prefill) {
+  const Role role = tested.settings().role;
+  return role == Role::Auto ? tested.profile().hand_off == config::HandOff::Sequential
+                            : (role == Role::Prefill) == prefill;
+}
+
 } // namespace
 
 void checkRing(std::list<EndpointUnderTest>& all_tested, const config::Config& config,
@@ -159,7 +166,7 @@ void checkRing(std::list<EndpointUnderTest>& all_tested, const config::Config& c
       return all_tested | std::views::filter([&route, prefill](const EndpointUnderTest& tested) {
                return std::ranges::count(route.endpoints, tested.position) > 0 &&
                       tested.is_reachable && tested.profile().hand_off != config::HandOff::None &&
-                      (tested.settings().role == Role::Prefill) == prefill;
+                      takes(tested, prefill);
              });
     };
     for (EndpointUnderTest& prefill : those_that(true)) {
@@ -171,7 +178,8 @@ void checkRing(std::list<EndpointUnderTest>& all_tested, const config::Config& c
         continue;
       }
       for (EndpointUnderTest& decode : those_that(false)) {
-        if (tried.emplace(&prefill, &decode).second && !prefill.session.interrupted()) {
+        if (&prefill != &decode && tried.emplace(&prefill, &decode).second &&
+            !prefill.session.interrupted()) {
           progress(fmt::format("handing off from {} to {}", prefill.settings().name,
                                decode.settings().name));
           prefill.note(Path(prefill, decode, route).check());

@@ -150,6 +150,9 @@ Result<void> validate(const Options& options) {
       (options.cache_lifetime || options.cache_delay > Duration::zero())) {
     return fail("--cache-lifetime and --cache-delay need a --provider");
   }
+  if (options.role == config::Role::Auto) {
+    return fail("--role is both, prefill or decode; auto is for a gateway's config");
+  }
   if ((options.role || options.kv_events) && options.engine == EngineKind::Generic) {
     return fail("--role and --kv-events need --engine vllm or sglang");
   }

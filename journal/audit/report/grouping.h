@@ -13,8 +13,8 @@
 namespace warmgate::journal {
 
 // What calls and pre-warms can be chosen and grouped by.
-inline constexpr auto kFacets =
-    std::to_array<std::string_view>({"key", "model", "endpoint", "day", "session", "subject"});
+inline constexpr auto kFacets = std::to_array<std::string_view>(
+    {"key", "model", "endpoint", "day", "session", "subject", "variant"});
 
 constexpr std::string_view kOther = "(other)";
 constexpr size_t kMaxGroups = 10'000;

@@ -169,6 +169,35 @@ std::string describe(const Tally& tally) {
          describeSavings(tally);
 }
 
+// The sides of a canary, one in each line.
+std::string compareVariants(const Report& report) {
+  constexpr std::string_view kLine = "  {:>7} {:>7} {:>9} {:>9} {:>9} {:>6} {:>11}  {}\n";
+  const auto percent = [](int64_t part, int64_t whole) {
+    return whole > 0 ? fmt::format("{:.1f}%",
+                                   100 * static_cast<double>(part) / static_cast<double>(whole))
+                     : "";
+  };
+  const auto time = [](const Histogram& times, int rank) {
+    const auto micros = times.percentile(rank);
+    return micros ? describeDuration(Duration(*micros)) : "";
+  };
+  std::string text = fmt::format(kLine, "calls", "not ok", "ttft p50", "ttft p90", "tpot p50",
+                                 "hits", "a call", "");
+  for (const auto& [group, tally] : report.groups) {
+    const auto ok = tally.terminals.find(name(Terminal::Ok));
+    const Spending& spending = tally.call_spending;
+    text += fmt::format(
+        kLine, tally.calls,
+        percent(tally.calls - (ok != tally.terminals.end() ? ok->second : 0), tally.calls),
+        time(tally.ttft_us, 50), time(tally.ttft_us, 90), time(tally.tpot_us, 50),
+        percent(tally.cache.hit_tokens, tally.cache.input_tokens),
+        dollars(rounded(spending.estimate / std::max<int64_t>(spending.estimated, 1),
+                        spending.estimated)),
+        describe(group, report.selection));
+  }
+  return "\nSide by side\n" + text;
+}
+
 void write(JsonWriter& json, std::string_view name, const ByWord<int64_t>& counts) {
   json.object(name, [&] {
     for (const auto& [word, count] : counts) {
@@ -283,6 +312,7 @@ std::string describe(const Report& report) {
   for (const auto& [name, tally] : report.groups) {
     text += '\n' + wrap(describe(name, report.selection), "") + describe(tally);
   }
+  text += std::ranges::count(report.selection.by, "variant") > 0 ? compareVariants(report) : "";
   return text + "\nAn estimate comes from the prices journaled at the time. It is not a bill.\n";
 }
 

@@ -9,10 +9,10 @@ namespace warmgate::router {
 namespace {
 
 constexpr size_t kNamedBytes = 128;
-constexpr size_t kLeastChunkBytes = 256;
+constexpr size_t kLeastChunkBytes = 512;
 
 // A rolling hash would cost more than the rest of a call. This hashes four bytes at each of sixteen
-// places at once, and one place in 1,024 is a boundary.
+// places at once, and one place in 512 is a boundary.
 using Lanes = uint16_t __attribute__((vector_size(16)));
 constexpr size_t kWindowBytes = 4;
 
@@ -25,8 +25,8 @@ Lanes lanesAt(const char* text) {
 auto boundariesAt(const char* text) {
   constexpr uint16_t kFirstOdd = 0x9E37;
   constexpr uint16_t kSecondOdd = 0x6C8F;
-  constexpr uint16_t kChosen = 0x2A5;
-  return (lanesAt(text) * kFirstOdd + lanesAt(text + 2) * kSecondOdd) >> 6 == kChosen;
+  constexpr uint16_t kChosen = 0x0A5;
+  return (lanesAt(text) * kFirstOdd + lanesAt(text + 2) * kSecondOdd) >> 7 == kChosen;
 }
 
 // The end of the text if it has none from there on.

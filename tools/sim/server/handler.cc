@@ -159,6 +159,14 @@ void Handler::serveStatus(std::string_view path) {
           ? respond(200, "text/plain", "")
           : refuse({400, "requests are running"});
     }
+  } else if (path == "/model_info" && options.engine == EngineKind::Sglang) {
+    respond(200, kJson,
+            jsonObject({{"disaggregation_mode", options.role ? name(*options.role) : "null"}})
+                .compact());
+  } else if (path == "/pd_role_switch" && options.engine == EngineKind::Sglang && options.role) {
+    if (requireMethod("POST")) {
+      switchRole();
+    }
   } else if (path == "/version" && options.engine == EngineKind::Vllm) {
     if (requireMethod("GET")) {
       respond(200, kJson, kVllmVersion);
@@ -166,6 +174,23 @@ void Handler::serveStatus(std::string_view path) {
   } else {
     refuse(nothingAt(path));
   }
+}
+
+// As SGLang does, it must be idle, and loses its cache.
+void Handler::switchRole() {
+  const Json asked = Json::parse(body_).value_or(Json());
+  const std::string& role = asked["new_role"].text;
+  const std::string_view refusal =
+      role != "prefill" && role != "decode" ? "new_role must be prefill or decode"
+      : role == "decode" && !asked["decode_cuda_graph_memory_gb"].number()
+          ? "decode_cuda_graph_memory_gb is required"
+      : !std::ranges::all_of(service_.ranks, &Engine::clearCache) ? "it is not idle"
+                                                                  : "";
+  if (refusal.empty()) {
+    service_.options.role = role == "prefill" ? config::Role::Prefill : config::Role::Decode;
+  }
+  respond(refusal.empty() ? 200 : 400, kJson,
+          jsonObject({{"success", refusal.empty()}, {"message", refusal}}).compact());
 }
 
 std::string Handler::layoutJson() const {
@@ -176,7 +201,11 @@ std::string Handler::layoutJson() const {
         events ? jsonObject({{"endpoint_port_base", events->port},
                              {"replay_endpoint_port_base", replay ? toJson(replay->port) : Json()}})
                : Json();
-    return jsonObject({{"dp_size", service_.options.ranks}, {"kv_events", ports}}).compact();
+    return jsonObject(
+               {{"dp_size", service_.options.ranks},
+                {"kv_events", ports},
+                {"internal_states", *Json::parse(R"([{"decode_cuda_graph_memory_gb": 1.5}])")}})
+        .compact();
   }
   const auto bound = [](const std::optional<config::HostPort>& at) {
     return at ? toJson(fmt::format("tcp://*:{}", at->port)) : Json();

@@ -28,7 +28,7 @@ struct Service {
 
   net::EventLoop& loop;
   config::HostPort address;
-  const Options options;
+  Options options; // Only its role changes.
   const std::chrono::system_clock::time_point started = std::chrono::system_clock::now();
   std::deque<Engine> ranks;
   size_t next_rank = 0; // For requests that name none.
@@ -59,6 +59,7 @@ private:
   void serveApi(std::string_view path);
   void serveStored(std::string_view id);
   std::string layoutJson() const;
+  void switchRole();
   void complete(Api api);
   void generate(Request request, Fault fault);
   void handOff(Request request, Fault fault);

@@ -1,0 +1,34 @@
+#pragma once
+
+#include <deque>
+
+#include "gateway/cluster/channel.h"
+#include "gateway/cluster/message_cipher.h"
+#include "gateway/cluster/orders.h"
+
+namespace warmgate::gateway {
+
+// Carries orders between gateways. A pin's body is too large for the stream, so it is set under a
+// key of its own for a minute.
+class OrderExchange {
+public:
+  OrderExchange(Orders& orders, Channel& channel, MessageCipher& cipher,
+                std::function<void(Order)> write);
+
+  // For a gateway that has joined, or after this one has.
+  void repeatAll();
+  // Sends the next pin. They go one at a time, so that they do not clog the connection.
+  void tick();
+  void hear(Order order);
+
+private:
+  void share(const Order& order);
+
+  Orders& orders_;
+  Channel& channel_;
+  MessageCipher& cipher_;
+  const std::function<void(Order)> write_;
+  std::deque<Order> unsent_pins_;
+};
+
+} // namespace warmgate::gateway

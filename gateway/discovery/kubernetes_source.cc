@@ -1,0 +1,156 @@
+#include "gateway/discovery/kubernetes_source.h"
+
+#include <algorithm>
+
+#include <fmt/format.h>
+
+#include "config/roles.h"
+
+namespace warmgate::gateway {
+namespace {
+
+using config::Presence;
+using kubernetes::Collection;
+using kubernetes::Objects;
+
+Collection podsWith(std::string selector) {
+  return {"/api/v1", "pods", "labelSelector", std::move(selector)};
+}
+
+uint16_t portIn(const Json& number) {
+  return number.count() <= UINT16_MAX ? number.count().value_or(0) : 0;
+}
+
+// One that is shutting down may finish what it has, but only while it passes its probe.
+Presence presenceOf(bool is_serving, bool is_terminating) {
+  return !is_serving ? Presence::Unready : is_terminating ? Presence::Terminating : Presence::Ready;
+}
+
+} // namespace
+
+KubernetesSource::KubernetesSource(net::EventLoop& loop, const config::Endpoint& declared,
+                                   config::Kubernetes settings,
+                                   std::vector<config::HostPort> resolvers,
+                                   std::function<void()> on_change)
+    : ListSource(declared.sourceName(), std::move(on_change)), loop_(loop),
+      settings_(std::move(settings)), resolvers_(std::move(resolvers)),
+      usual_port_(declared.url.address.port) {
+  if (!settings_.service.empty()) {
+    watchMembers({"/apis/discovery.k8s.io/v1", "endpointslices", "labelSelector",
+                  "kubernetes.io/service-name=" + settings_.service},
+                 &KubernetesSource::readSlices);
+  } else if (!settings_.selector.empty()) {
+    watchMembers(podsWith(settings_.selector), &KubernetesSource::readPods);
+  } else {
+    pool_.emplace(loop_, settings_, resolvers_,
+                  Collection{"/apis/inference.networking.k8s.io/v1", "inferencepools",
+                             "fieldSelector", "metadata.name=" + settings_.inference_pool},
+                  std::bind_front(&KubernetesSource::onPool, this));
+  }
+}
+
+void KubernetesSource::watchMembers(Collection collection, Reader read) {
+  members_.emplace(loop_, settings_, resolvers_, std::move(collection),
+                   [this, read](const Objects* objects, const std::string& trouble) {
+                     take(objects != nullptr ? (this->*read)(*objects) : fail(trouble));
+                   });
+}
+
+void KubernetesSource::onPool(const Objects* pools, const std::string& trouble) {
+  if (pools == nullptr || pools->empty()) {
+    take(fail(pools == nullptr ? trouble : "there is none of that name"));
+    return;
+  }
+  const Json& spec = pools->begin()->second["spec"];
+  std::vector<std::string> labels;
+  for (const Json& label : spec["selector"]["matchLabels"].items) {
+    labels.push_back(label.key + "=" + label.text);
+  }
+  if (labels.empty() || spec["targetPorts"].items.empty()) {
+    take(fail("it has no selector.matchLabels, or no targetPorts"));
+    return;
+  }
+  pod_ports_.clear();
+  for (const Json& port : spec["targetPorts"].items) {
+    pod_ports_.push_back(portIn(port["number"]));
+  }
+  watchMembers(podsWith(fmt::to_string(fmt::join(labels, ","))), &KubernetesSource::readPods);
+}
+
+std::optional<config::Role> KubernetesSource::roleOf(const Json& object) const {
+  const auto role = config::parseRole(object["metadata"]["labels"][settings_.role_label].text);
+  return role ? std::optional(*role) : std::nullopt;
+}
+
+Result<uint16_t> KubernetesSource::portOf(const Json& slice) const {
+  const std::vector<Json>& ports = slice["ports"].items;
+  const auto named = [&ports](std::string_view name) {
+    return std::ranges::find(ports, name,
+                             [](const Json& port) { return std::string_view(port["name"].text); });
+  };
+  if (!settings_.port.empty()) {
+    const auto found = named(settings_.port);
+    return found != ports.end() ? Result<uint16_t>(portIn((*found)["port"]))
+                                : fail("it has no port named " + settings_.port);
+  }
+  if (ports.size() <= 1) {
+    return portIn(slice["ports"].item(0)["port"]);
+  }
+  auto found =
+      std::ranges::find(ports, usual_port_, [](const Json& port) { return portIn(port["port"]); });
+  found = found != ports.end() ? found : named("http");
+  return found != ports.end() ? Result<uint16_t>(portIn((*found)["port"]))
+                              : fail("it has several ports; name one in kubernetes.port");
+}
+
+Result<std::vector<Listed>> KubernetesSource::readSlices(const Objects& slices) const {
+  // A dual-stack Service lists each pod twice.
+  const bool has_ipv4 = std::ranges::any_of(slices, [](const auto& each) {
+    return each.second["addressType"].text == "IPv4" && !each.second["endpoints"].items.empty();
+  });
+  std::vector<Listed> engines;
+  for (const auto& [name, slice] : slices) {
+    if (slice["addressType"].text != (has_ipv4 ? "IPv4" : "IPv6") ||
+        slice["endpoints"].items.empty()) {
+      continue;
+    }
+    const Result<uint16_t> port = portOf(slice);
+    if (!port) {
+      return fail(port.error());
+    }
+    for (const Json& endpoint : slice["endpoints"].items) {
+      const Json& conditions = endpoint["conditions"];
+      const Json& serving = conditions[conditions["serving"].isNull() ? "ready" : "serving"];
+      const config::HostPort address{endpoint["addresses"].item(0).text, *port};
+      if (address.isIpAddress()) {
+        engines.push_back(
+            {address, roleOf(slice),
+             presenceOf(serving.isNull() || serving.isTrue(), conditions["terminating"].isTrue())});
+      }
+    }
+  }
+  return engines;
+}
+
+Result<std::vector<Listed>> KubernetesSource::readPods(const Objects& pods) const {
+  std::vector<Listed> engines;
+  for (const auto& [name, pod] : pods) {
+    const Json& status = pod["status"];
+    const bool is_ready =
+        std::ranges::any_of(status["conditions"].items, [](const Json& condition) {
+          return condition["type"].text == "Ready" && condition["status"].text == "True";
+        });
+    // One that has ended still shows its address, which may be another's by now.
+    const bool has_ended = status["phase"].text == "Succeeded" || status["phase"].text == "Failed";
+    for (const uint16_t port : pod_ports_) {
+      if (const config::HostPort address{status["podIP"].text, port};
+          address.isIpAddress() && !has_ended) {
+        engines.push_back({address, roleOf(pod),
+                           presenceOf(is_ready, !pod["metadata"]["deletionTimestamp"].isNull())});
+      }
+    }
+  }
+  return engines;
+}
+
+} // namespace warmgate::gateway

@@ -1,0 +1,36 @@
+#include "router/pool/peer_loads.h"
+
+#include <algorithm>
+
+namespace warmgate::router {
+
+void PeerLoads::set(PeerId peer, const GatewayLoad& load) {
+  loads_[peer] = load;
+  if (load == GatewayLoad()) {
+    loads_.erase(peer);
+  }
+  sum_ = {};
+  drained_ = 0;
+  for (const auto& [id, each] : loads_) {
+    sum_.running += each.running;
+    sum_.queued += each.queued;
+    sum_.decoding += each.decoding;
+    sum_.is_switching |= each.is_switching;
+    drained_ += each.is_drained ? 1 : 0;
+  }
+}
+
+size_t PeerLoads::leaveOf(size_t permits) const {
+  if (sum_.queued == 0) {
+    return permits - std::min(permits, sum_.running);
+  }
+  const size_t fair = permits / (loads_.size() + 1);
+  size_t taken = 0;
+  for (const auto& [id, each] : loads_) {
+    taken += std::max(each.running, std::min(each.running + each.queued, fair));
+  }
+  // With more gateways than permits, some would never have one.
+  return std::max<size_t>(permits - std::min(permits, taken), fair == 0 ? 1 : 0);
+}
+
+} // namespace warmgate::router
