@@ -32,9 +32,10 @@ struct GatewayLoad {
   bool operator==(const GatewayLoad&) const = default;
 };
 
-// A call or a pre-warm has been sent to an endpoint, its prefill has ended, or a load has changed.
+// A call or a pre-warm has been sent to an endpoint, its prefill has ended, it has finished, or a
+// load has changed.
 struct PeerEvent {
-  enum class Kind : uint8_t { Began, Ended, Load };
+  enum class Kind : uint8_t { Began, Ended, Finished, Load };
   enum class Role : uint8_t {
     Warm,   // It computes nothing that is worth a wait.
     Unseen, // An unstreamed cold call, whose end of prefill cannot be observed.
@@ -44,6 +45,9 @@ struct PeerEvent {
   Kind kind = Kind::Began;
   WarmerId id = 0;
   journal::Ending ending = journal::Ending::Answered;
+
+  bool goes_on = false;    // After Ended: it decodes, and Finished will follow.
+  size_t output_bytes = 0; // With Finished.
 
   // The rest is for Began. A Load has `endpoint` and `load`.
   CallId call = 0;
@@ -56,7 +60,8 @@ struct PeerEvent {
   size_t yields_here = 0;
   size_t yields_elsewhere = 0;
   GatewayLoad load;
-  bool is_repeated = false; // For a gateway that has joined since.
+  bool shows_prefill = false; // Its end is that of its prefill, and not of its answer.
+  bool is_repeated = false;   // For a gateway that has joined since.
 
   bool isLeaseRequest() const { return yields_here > 0; }
 };

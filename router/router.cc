@@ -491,8 +491,10 @@ void Router::hear(const Peer& peer, std::span<const PeerEvent> events) {
       state_->peers.onBegan(peer, event);
     } else if (event.kind == PeerEvent::Kind::Load) {
       state_->peers.onLoad(peer, event);
+    } else if (event.kind == PeerEvent::Kind::Finished) {
+      state_->peers.onFinished(peer, event);
     } else {
-      state_->peers.onEnded(peer, event.id, event.ending);
+      state_->peers.onEnded(peer, event);
     }
   }
 }

@@ -84,6 +84,7 @@ struct EndpointLoad {
   size_t peers_running = 0;
   size_t peers_drained = 0; // The other gateways that send it no more.
   bool is_drained = false;  // The same for this one.
+  bool is_leaving = false;
 };
 
 // How many engines of one role a route should have.

@@ -45,7 +45,8 @@ void writeEndpoint(JsonWriter& json, const Services& services,
   json.integer("running", endpoint.running);
   json.integer("peers_running", endpoint.peers_running);
   json.integer("waiting", endpoint.waiting);
-  json.integer("prewarms", endpoint.prewarms);
+  // A script may stop a drained engine once it has no calls and no pre-warms.
+  json.integer("prewarms", endpoint.prewarms + (endpoint.is_leaving ? 1 : 0));
   json.integer("permits", endpoint.permits);
   json.integer("prompt_tokens", endpoint.hits.prompt_tokens);
   json.integer("hit_tokens", endpoint.hits.cached_tokens);

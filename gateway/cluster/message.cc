@@ -54,6 +54,11 @@ void write(const PeerEvent& event, WireWriter& out) {
   out.number(event.id);
   if (event.kind == PeerEvent::Kind::Ended) {
     out.number(static_cast<uint64_t>(event.ending));
+    out.flag(event.goes_on);
+    return;
+  }
+  if (event.kind == PeerEvent::Kind::Finished) {
+    out.number(std::min<size_t>(event.output_bytes, UINT32_MAX));
     return;
   }
   if (event.kind == PeerEvent::Kind::Load) {
@@ -61,6 +66,7 @@ void write(const PeerEvent& event, WireWriter& out) {
     write(event.load, out);
     return;
   }
+  out.flag(event.shows_prefill);
   out.flag(event.is_repeated);
   for (const uint64_t value :
        {event.call, event.endpoint, static_cast<uint64_t>(event.role), event.yields_here,
@@ -90,6 +96,11 @@ PeerEvent readEvent(WireReader& in) {
   PeerEvent event{.kind = in.upTo(PeerEvent::Kind::Load), .id = in.number()};
   if (event.kind == PeerEvent::Kind::Ended) {
     event.ending = static_cast<journal::Ending>(in.number(journal::kEndingCount - 1));
+    event.goes_on = in.flag();
+    return event;
+  }
+  if (event.kind == PeerEvent::Kind::Finished) {
+    event.output_bytes = in.number(UINT32_MAX);
     return event;
   }
   if (event.kind == PeerEvent::Kind::Load) {
@@ -97,6 +108,7 @@ PeerEvent readEvent(WireReader& in) {
     event.load = readLoad(in);
     return event;
   }
+  event.shows_prefill = in.flag();
   event.is_repeated = in.flag();
   event.call = in.number();
   event.endpoint = in.number();

@@ -18,7 +18,7 @@ Collection podsWith(std::string selector) {
 }
 
 uint16_t portIn(const Json& number) {
-  return number.count() <= UINT16_MAX ? number.count().value_or(0) : 0;
+  return static_cast<uint16_t>(number.count() <= UINT16_MAX ? number.count().value_or(0) : 0);
 }
 
 // One that is shutting down may finish what it has, but only while it passes its probe.

@@ -91,6 +91,8 @@ struct Attempt {
   uint64_t decoder_limiter_round = 0;
   CacheUse cache_use;
   bool is_prefilled = false;
+  WarmerId decodes_as = 0; // The id by which the cluster knows it, from the end of its prefill on.
+  size_t output_bytes = 0;
 
   // Set by the endpoint's warming strategy.
   uint64_t strategy_epoch = 0;

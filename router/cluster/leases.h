@@ -23,9 +23,10 @@ struct Lease {
   bool is_own = false;
   EndpointId endpoint = 0;
   MonoTime heard_at;
-  std::optional<size_t> cached_before;   // Set once it is in the estimate of its endpoint's cache.
-  WarmerId warmer = 0;                   // The local warmer that stands for it.
-  MonoTime timeout_at = MonoTime::max(); // When its waiters give up, if its role is unseen.
+  std::optional<size_t> cached_before; // Set once it is in the estimate of its endpoint's cache.
+  LoadShare share;
+  WarmerId warmer = 0;                        // The local warmer that stands for it.
+  MonoTime timeout_at = MonoTime::max();      // When its waiters give up, if its role is unseen.
   std::optional<ByPrompt::iterator> position; // Set if it is listed.
 };
 

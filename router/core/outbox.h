@@ -36,8 +36,8 @@ public:
     events_.push_back(std::move(event));
     return true;
   }
-  void publishEnd(WarmerId id, journal::Ending ending) {
-    publish({PeerEvent::Kind::Ended, id, ending});
+  void publishEnd(WarmerId id, journal::Ending ending, bool goes_on = false) {
+    publish({PeerEvent::Kind::Ended, id, ending, goes_on});
   }
   std::vector<PeerEvent> takePeerEvents() { return std::exchange(events_, {}); }
   // Its load is stated as the events are taken, so that many changes cost one event.

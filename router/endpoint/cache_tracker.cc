@@ -68,8 +68,9 @@ bool CacheTracker::refreshRunning(MonoTime then) {
   return refreshed > 0;
 }
 
-void CacheTracker::onReply(const Call& call, const Reply& reply) {
-  const Attempt& attempt = call.attempt;
+void CacheTracker::onReply(Call& call, const Reply& reply) {
+  Attempt& attempt = call.attempt;
+  attempt.output_bytes = view_.rates.bytesOf(reply.outputTokens());
   // A provider's cache is bounded by time and not by size, and llama.cpp's is tracked by slot.
   if (!attempt.placed_at || !attempt.is_prefilled ||
       gate_.strategy().of(attempt.strategy_epoch) == nullptr || view_.status.profile().isHosted() ||
@@ -79,15 +80,22 @@ void CacheTracker::onReply(const Call& call, const Reply& reply) {
   if (const std::optional<size_t> cached = cachedBytes(call, reply.cost.usage)) {
     view_.cache.correct(attempt.expected, call.length(), *cached);
   }
-  // An engine counts a prompt's age from when its request lets go of it.
+  onLetGo(*call.fingerprint, attempt.output_bytes);
+}
+
+// An engine counts a prompt's age from when its request lets go of it.
+void CacheTracker::onLetGo(const Fingerprint& prompt, size_t output_bytes) {
   if (view_.cache.capacity() || view_.status.settings().kv_events) {
-    view_.cache.refresh(*call.fingerprint, view_.clock.now,
-                        view_.rates.bytesOf(reply.outputTokens()));
+    view_.cache.refresh(prompt, view_.clock.now, output_bytes);
   }
 }
 
 void CacheTracker::onUnassigned(Call& call) {
   Attempt& attempt = call.attempt;
+  if (const WarmerId id = std::exchange(attempt.decodes_as, 0)) {
+    view_.outbox.publish(
+        {.kind = PeerEvent::Kind::Finished, .id = id, .output_bytes = attempt.output_bytes});
+  }
   if (const std::optional<MonoTime> placed_at = std::exchange(attempt.placed_at, {})) {
     running_.erase({*placed_at, call.id});
     if (!attempt.is_prefilled) {
@@ -121,6 +129,17 @@ void CacheTracker::onPeerEnded(const Lease& lease, journal::Ending ending, bool 
   }
   if (!is_history) {
     view_.index.recordWarm(prompt, prompt.length(), view_.endpoint, view_.clock.now);
+  }
+}
+
+void CacheTracker::onPeerDecodes(const std::shared_ptr<const Fingerprint>& prompt) {
+  peers_running_[prompt] = view_.clock.now;
+}
+
+void CacheTracker::onPeerFinished(const std::shared_ptr<const Fingerprint>& prompt,
+                                  size_t output_bytes) {
+  if (peers_running_.erase(prompt) > 0) {
+    onLetGo(*prompt, output_bytes);
   }
 }
 

@@ -19,11 +19,14 @@ public:
   // The prompt counts as cached from now on, and not from its answer, or a burst would scatter.
   void onAssigned(Call& call, const PrefixIndex::Path& path);
   void onSent(Call& call);
-  void onReply(const Call& call, const Reply& reply);
+  void onReply(Call& call, const Reply& reply);
   void onUnassigned(Call& call);
   // Another gateway has sent this prompt there. Returns how much of it was cached before.
   size_t onPeerSent(const std::shared_ptr<const Fingerprint>& prompt);
   void onPeerEnded(const Lease& lease, journal::Ending ending, bool is_history);
+  // Its prompt stays in the cache for as long as it runs.
+  void onPeerDecodes(const std::shared_ptr<const Fingerprint>& prompt);
+  void onPeerFinished(const std::shared_ptr<const Fingerprint>& prompt, size_t output_bytes);
   void onEviction(const KvEviction& eviction);
   void onRestart();
   // An engine frees a running call's prompt later than any that has ended. So those that began by
@@ -31,6 +34,7 @@ public:
   bool refreshRunning(MonoTime then);
 
 private:
+  void onLetGo(const Fingerprint& prompt, size_t output_bytes);
   MonoTime lapsedUntil() const;
   size_t usedOf(const PrefixIndex::Path& path) const;
 

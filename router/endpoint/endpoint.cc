@@ -107,8 +107,7 @@ EndpointLoad Endpoint::stats() const {
           .role = status.role(),
           .running = running,
           .waiting = waiting(),
-          // Scripts stop a drained engine once it has no calls and no pre-warms.
-          .prewarms = gate.jobs.prewarmsInFlight() + (status.isLeaving() ? 1 : 0),
+          .prewarms = gate.jobs.prewarmsInFlight(),
           .permits = lanes.fewestPermits(permits()),
           .cache_tokens =
               capacity ? std::optional<size_t>(rates.tokensIn(*capacity)) : std::nullopt,
@@ -118,7 +117,8 @@ EndpointLoad Endpoint::stats() const {
           .has_automatic_role = status.hasAutomaticRole(),
           .peers_running = peers.sum().running,
           .peers_drained = peers.drained(),
-          .is_drained = ownLoad().is_drained};
+          .is_drained = ownLoad().is_drained,
+          .is_leaving = status.isLeaving()};
 }
 
 GatewayLoad Endpoint::ownLoad() const {

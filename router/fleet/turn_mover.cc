@@ -60,7 +60,7 @@ bool TurnMover::sendSlice(Endpoint& to, Move& move, const std::shared_ptr<Pool>&
   const size_t whole = turn->shareable;
   const size_t slice = std::max({static_cast<size_t>(kSliceMicros / to.load.microsPerByte()),
                                  kLeastSliceBytes, whole / kMostSlices});
-  const size_t cut = turn->read().cutAt(std::min(warm + slice, whole));
+  const size_t cut = turn->read().cutAt(2 * (whole - warm) > 3 * slice ? warm + slice : whole);
   // llama-server's slots keep one prompt each, and a block that cannot be cut goes with the rest.
   const size_t length = to.status.managesSlots() || cut < warm + slice / 2 ? whole : cut;
   if (!to.view.policyFor(*pool, *turn).isHarmless(length)) {
@@ -77,7 +77,7 @@ std::pair<TurnMove, Endpoint*> TurnMover::advance(const Endpoint& from,
                                                   const std::shared_ptr<const Request>& turn) {
   const PrefixIndex::Path path = index_.pathOf(*turn->read().fingerprint());
   const auto is_whole = [&](const Endpoint& at) {
-    return warmAt(at, path) + 2 * kBlockBytes > turn->shareable;
+    return warmAt(at, path) + kBlockBytes > turn->shareable;
   };
   auto move =
       std::ranges::find(moves_, turn.get(), [](const auto& each) { return each.second.turn; });

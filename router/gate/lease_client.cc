@@ -22,7 +22,8 @@ PeerEvent LeaseClient::beganOf(WarmerId id, CallId sender, const Request& reques
                   .call = sender,
                   .endpoint = view_.status.salt(),
                   .role = role,
-                  .prompt = request.read().fingerprint()};
+                  .prompt = request.read().fingerprint(),
+                  .shows_prefill = role == PeerEvent::Role::Warmer};
   if (const std::vector<BlockHash>& blocks = event.prompt->blocks();
       length < event.prompt->length()) {
     const auto end = blocks.begin() + static_cast<ptrdiff_t>(event.prompt->blocksWithin(length));
@@ -120,8 +121,9 @@ void LeaseClient::publishSent(Call& call) {
   if (view_.outbox.sharing() != Sharing::Off && call.length() >= kBlockBytes) {
     const WarmerId id = view_.outbox.newWarmerId();
     const auto role = call.attempt.cold_position ? coldRoleOf(call, false) : PeerEvent::Role::Warm;
-    call.attempt.lease.id =
-        view_.outbox.publish(beganOf(id, call.id, *call.request, call.length(), role)) ? id : 0;
+    PeerEvent event = beganOf(id, call.id, *call.request, call.length(), role);
+    event.shows_prefill = call.attempt.shows_prefill;
+    call.attempt.lease.id = view_.outbox.publish(std::move(event)) ? id : 0;
   }
 }
 
@@ -134,7 +136,9 @@ void LeaseClient::publishStart(Warmer& prewarm) {
 
 void LeaseClient::endLease(Call& call, Ending ending) {
   if (const WarmerId id = std::exchange(call.attempt.lease, {}).id) {
-    view_.outbox.publishEnd(id, ending);
+    const bool goes_on = ending == Ending::Answered && call.is<stage::Sent>();
+    call.attempt.decodes_as = goes_on ? id : 0;
+    view_.outbox.publishEnd(id, ending, goes_on);
   }
 }
 

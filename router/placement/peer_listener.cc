@@ -21,7 +21,13 @@ void PeerListener::onBegan(const Peer& peer, const PeerEvent& event) {
     }
     if (!peer.is_self) {
       lease->cached_before = endpoint->tracker.onPeerSent(event.prompt);
-      endpoint->load.onPeerSent(event.prompt->length() - *lease->cached_before);
+      lease->share.bytes = event.prompt->length() - *lease->cached_before;
+      // A repeated one began at some earlier time.
+      if (event.shows_prefill && !event.is_repeated) {
+        endpoint->load.onSent(lease->share, lease->share.bytes, true);
+      } else {
+        endpoint->load.onPeerSent(lease->share.bytes);
+      }
     }
   }
   if (peer.is_self && event.isLeaseRequest()) {
@@ -57,20 +63,38 @@ void PeerListener::setLoad(Endpoint& endpoint, PeerId peer, const GatewayLoad& l
 
 void PeerListener::forget(PeerId peer) {
   for (const WarmerId id : leases_.heldBy(peer)) {
-    onEnded({peer}, id, journal::Ending::Abandoned);
+    onEnded({peer}, {PeerEvent::Kind::Ended, id, journal::Ending::Abandoned});
   }
+  decoding_.erase(decoding_.lower_bound({peer, 0}), decoding_.upper_bound({peer, UINT64_MAX}));
   for (Endpoint* endpoint : endpoints_.all()) {
     setLoad(*endpoint, peer, {});
   }
 }
 
-void PeerListener::onEnded(const Peer& peer, WarmerId id, journal::Ending ending) {
-  const std::optional<Lease> lease = leases_.take(peer.id, id);
+void PeerListener::onFinished(const Peer& peer, const PeerEvent& event) {
+  const auto call = decoding_.extract({peer.id, event.id});
+  if (Endpoint* endpoint = call ? membership_.withSalt(call.mapped().first) : nullptr) {
+    endpoint->tracker.onPeerFinished(call.mapped().second, event.output_bytes);
+  }
+}
+
+void PeerListener::onEnded(const Peer& peer, const PeerEvent& event) {
+  constexpr size_t kMaxDecoding = 65'536;
+  const journal::Ending ending = event.ending;
+  std::optional<Lease> lease = leases_.take(peer.id, event.id);
   Endpoint* endpoint = lease && !lease->is_own ? endpoints_.find(lease->endpoint) : nullptr;
   if (endpoint == nullptr || endpoint->status.salt() != lease->began.endpoint) {
     return;
   }
+  if (ending == journal::Ending::Answered) {
+    endpoint->load.onAnswered(lease->share, !peer.is_history);
+  }
+  endpoint->load.onGone(lease->share);
   endpoint->tracker.onPeerEnded(*lease, ending, peer.is_history);
+  if (event.goes_on && decoding_.size() < kMaxDecoding) {
+    decoding_[{peer.id, event.id}] = {lease->began.endpoint, lease->began.prompt};
+    endpoint->tracker.onPeerDecodes(lease->began.prompt);
+  }
   if (Gate& gate = endpoint->gate; gate.warmers.has(lease->warmer)) {
     gate.holds.end(gate.warmers.at(lease->warmer), ending);
     scheduler_.settle(*endpoint);

@@ -15,7 +15,8 @@ public:
         lifecycle_(lifecycle), admission_(admission), scheduler_(scheduler) {}
 
   void onBegan(const Peer& peer, const PeerEvent& event);
-  void onEnded(const Peer& peer, WarmerId id, journal::Ending ending);
+  void onEnded(const Peer& peer, const PeerEvent& event);
+  void onFinished(const Peer& peer, const PeerEvent& event);
   void onLoad(const Peer& peer, const PeerEvent& event);
   // It has fallen silent, so its leases expire and its permits are free.
   void forget(PeerId peer);
@@ -30,6 +31,9 @@ private:
   Lifecycle& lifecycle_;
   Admission& admission_;
   Scheduler& scheduler_;
+  // The peers' calls that are past their prefills, with their endpoints' salts.
+  std::map<std::pair<PeerId, WarmerId>, std::pair<uint64_t, std::shared_ptr<const Fingerprint>>>
+      decoding_;
 };
 
 } // namespace warmgate::router

@@ -85,9 +85,13 @@ void SessionAdmission::onPeerTurn(const Fingerprint& prompt) {
 
 void SessionAdmission::onArrival(Call& call, std::optional<Hash> session) {
   const config::Route& route = call.route();
-  const bool may_pause = route.sessions.admission && route.policy == config::Policy::Prefix &&
-                         call.length() >= 4 * kBlockBytes && !call.pinned && !is_stopping_;
-  const std::optional<CacheRoom> home = may_pause ? coldTurnAt(call, session) : std::nullopt;
+  const bool is_watched = route.policy == config::Policy::Prefix &&
+                          call.length() >= 4 * kBlockBytes && !call.pinned && !is_stopping_;
+  // With admission off, the gaps between turns still tell how much cache the sessions need.
+  std::optional<CacheRoom> home = is_watched ? coldTurnAt(call, session) : std::nullopt;
+  if (!route.sessions.admission) {
+    home.reset();
+  }
   const auto others = home ? paused_.find(lineOf(call)) : paused_.end();
   const size_t paused_bytes = others != paused_.end() ? others->second.bytes : 0;
   const Duration limit =

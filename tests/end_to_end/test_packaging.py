@@ -161,7 +161,7 @@ def test_the_manifests_fit_kubernetes_and_the_config_that_they_mount():
     objects = [each for file in files for each in yaml.safe_load_all((folder / file).read_text())]
     for each in objects:
         kubernetes_validate.validate(each, "1.33", strict=True)
-    named = {(each["kind"], each["metadata"]["name"]): each["spec"] for each in objects}
+    named = {(each["kind"], each["metadata"]["name"]): each.get("spec") for each in objects}
     config = yaml.safe_load((folder / "warmgate.yaml").read_text())
     pod = named["StatefulSet", "warmgate"]["template"]["spec"]
     [container] = pod["containers"]
@@ -174,4 +174,4 @@ def test_the_manifests_fit_kubernetes_and_the_config_that_they_mount():
     pause = int(container["lifecycle"]["preStop"]["exec"]["command"][1])
     assert pod["terminationGracePeriodSeconds"] > pause + int(config["drain"].removesuffix("s"))
     assert config["endpoints"][0]["url"] == "http://engines:8000"
-    assert named["Service", "engines"]["clusterIP"] == "None"
+    assert {("Service", "engines"), ("ServiceAccount", pod["serviceAccountName"])} <= named.keys()

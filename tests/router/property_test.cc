@@ -259,7 +259,7 @@ private:
   void changeFleet() {
     if (chance(50)) {
       std::ignore = router_.setRole(random_() % hosts_.size(),
-                                    oneOf({Role::Prefill, Role::Decode, Role::Both}));
+                                    oneOf({Role::Prefill, Role::Decode, Role::Both, Role::Auto}));
     } else if (hosts_[0].discovers() && chance(60)) {
       absent_ = oneOf<std::optional<EndpointId>>({{}, 0, hosts_.size() - 1});
       router_.setMembers(members());
@@ -323,6 +323,7 @@ private:
     const QosClass claim{testHasher().of(std::to_string(priority) + oneOf({"a", "b"})), priority};
     const Decision decision = router_.arrive({id, 0, unowned(route), request, {}, claim});
     obey(id, decision);
+    last_turn_ = decision.keeps_turn ? std::pair(&route, request) : last_turn_;
     coverage_.pauses += decision.action == Decision::Action::Wait && !decision.endpoint ? 1 : 0;
     if (decision.keep > 0) {
       router_.keep(route.model, lastBlockOf(*request, decision.keep), request, decision.keep);
@@ -368,6 +369,21 @@ private:
       const SlotCopy copy = router_.beginCopy(order->endpoint, order->warmer);
       audit_.onCopyBegan(order->warmer, copy);
       work_[order->warmer] = {.endpoint = order->endpoint, .copy = copy};
+    } else if (const auto* moves = std::get_if<effect::MoveTurns>(&next)) {
+      moveTurn(*moves);
+    } else if (const auto* asked = std::get_if<effect::SwitchRole>(&next)) {
+      router_.onRoleKnown(asked->endpoint,
+                          chance(70) ? asked->role.value_or(Role::Decode) : Role::Prefill);
+    }
+  }
+
+  void moveTurn(const effect::MoveTurns& moves) {
+    const auto& [route, turn] = last_turn_;
+    if (turn && router_.moveTurn(moves.endpoint, unowned(*route), turn) == TurnMove::UnderWay &&
+        chance(80)) {
+      mailbox_.emplace_back(moves);
+    } else {
+      router_.endMoves(moves.endpoint);
     }
   }
 
@@ -554,6 +570,7 @@ private:
   std::map<CallId, Client> clients_;
   std::map<WarmerId, Work> work_;
   std::vector<Effect> mailbox_;
+  std::pair<const config::Route*, RequestPtr> last_turn_;
 };
 
 uint32_t setting(const char* variable, uint32_t otherwise) {

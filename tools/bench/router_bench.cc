@@ -115,6 +115,24 @@ void placement(benchmark::State& state) {
   state.SetItemsProcessed(state.iterations());
 }
 
+// All that is done under the router's lock as one member is replaced by a new one.
+void membership(benchmark::State& state) {
+  const auto endpoints = static_cast<size_t>(state.range(0));
+  RouterRig rig(endpoints, 256);
+  for (const auto& request : conversations(4 * endpoints, kPromptBytes)) {
+    rig.arrive(request);
+  }
+  router::Members members = rig.members();
+  router::Member& replaced = members[0][0];
+  for ([[maybe_unused]] auto round : state) {
+    replaced.id = replaced.id == endpoints ? endpoints + 1 : endpoints;
+    replaced.settings.name = "new-" + std::to_string(replaced.id);
+    rig.setMembers(members);
+    rig.dropUnused();
+  }
+}
+
+BENCHMARK(membership)->Arg(1000);
 BENCHMARK(body)->Arg(40'000)->Arg(400'000)->Arg(4'000'000);
 BENCHMARK(queue)->Arg(1000)->Arg(10'000);
 BENCHMARK(indexed)->Name("index")->Arg(10'000)->Arg(100'000);

@@ -87,6 +87,13 @@ public:
     router_->takeEffects();
   }
 
+  router::Members members() const { return router::membersByPosition(config_); }
+  void setMembers(const router::Members& members) {
+    router_->setMembers(members);
+    router_->takeEffects();
+  }
+  void dropUnused() { router_->dropUnused(); }
+
   size_t calls() const { return last_ - last_finished_; }
 
 private:

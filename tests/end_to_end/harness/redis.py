@@ -12,7 +12,7 @@ SECRET = f"{PRIVATE}-cluster-secret"
 class Redis(Server):
     def __init__(self, log_path, *flags, port=None, identity=None):
         """With an `identity` it speaks only TLS."""
-        program = find_program(
+        self.program = find_program(
             os.environ.get("REDIS_SERVER", "redis-server"),
             otherwise="no redis-server: Debian has that package",
         )
@@ -24,7 +24,7 @@ class Redis(Server):
             ports = ["--port", 0, "--tls-port", self.port, "--tls-auth-clients", "no"]
             ports += ["--tls-cert-file", identity.cert, "--tls-key-file", identity.key]
         usual = ["--bind", "127.0.0.1", "--save", "", "--dir", log_path.parent]
-        super().__init__([program, *map(str, [*usual, *ports, *flags])], log_path)
+        super().__init__([self.program, *map(str, [*usual, *ports, *flags])], log_path)
 
     def wait_ready(self):
         self.wait_for_log("Ready to accept connections")

@@ -1,4 +1,4 @@
-# Headless, so that its name has one address for each engine.
+# Warmgate watches its EndpointSlices, and calls each engine directly.
 apiVersion: v1
 kind: Service
 metadata:

@@ -13,7 +13,7 @@ spec:
     spec:
       # The pause before the stop, the config's `drain`, and time to close the journal.
       terminationGracePeriodSeconds: 80
-      automountServiceAccountToken: false
+      serviceAccountName: warmgate
       enableServiceLinks: false
       securityContext:
         runAsNonRoot: true

@@ -3,6 +3,7 @@ kind: Kustomization
 resources:
   - engines.yaml
   - gateway.yaml
+  - rbac.yaml
 images:
   - name: warmgate
     newName: warmgate # Where you have pushed the image.

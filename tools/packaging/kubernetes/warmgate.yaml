@@ -17,6 +17,6 @@ limits:
 keys:
   - {name: app, key_env: APP_KEY}
 endpoints:
-  - {name: engine, url: "http://engines:8000", discover: dns}
+  - {name: engine, url: "http://engines:8000", discover: kubernetes}
 routes:
   - {model: "*", endpoints: [engine]}

@@ -1,8 +1,8 @@
 """Measures a cluster of gateways on a real Redis. The engines are simulated.
 
 hits    The workloads of tools/bench/fleet, through one gateway and through three that take the
-        calls in turn. Three must get 95% of the cache hits of one, or the exit status is 1. The
-        workload trace runs only with --trace.
+        calls in turn. Three must get 95% of the cache hits of one, and at most 1.1 times its
+        p90, or the exit status is 1. The workload trace runs only with --trace.
 sizing  Two gateways in front of 1,000 endpoints, which four simulators stand for. One gets calls
         of 32 KB, and the other only hears of them.
 """
@@ -20,6 +20,7 @@ from suites.fleet.scenarios import SCENARIOS
 from suites.fleet.series import Series
 
 LEAST_SHARE = 0.95
+MOST_P90_RATIO = 1.1
 SIDES = ("warmgate", CLUSTER)
 
 Figures = dict[str, float]
@@ -68,6 +69,8 @@ def main() -> int:
             rows = [[key, *(f"{column[key]:.4g}" for column in columns.values())] for key in keys]
             print_table([[name, *columns], *rows])
     hits = results.get("hits", {}).values()
+    if any(h["p90_ttft_three_s"] > MOST_P90_RATIO * h["p90_ttft_one_s"] for h in hits):
+        return 1
     return 0 if all(h["least_share"] >= LEAST_SHARE and not h["failed"] for h in hits) else 1
 
 
