@@ -14,7 +14,7 @@ using Closure = EndpointStatus::Closure;
 
 constexpr Duration kReviewInterval = 250ms;
 // Hysteresis: a move must gain clearly, for some time, and is not taken back at once.
-constexpr double kLeastStrain = 0.6;
+constexpr double kLeastStrain = 0.85;
 constexpr double kLeastGain = 0.85;
 constexpr int kReviewsToMove = 4;
 constexpr Duration kLeastTimeToReverse = 10s;

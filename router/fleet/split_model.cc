@@ -1,6 +1,7 @@
 #include "router/fleet/split_model.h"
 
 #include <algorithm>
+#include <cmath>
 #include <limits>
 
 namespace warmgate::router {

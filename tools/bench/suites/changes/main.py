@@ -14,7 +14,7 @@ def main() -> int:
     parser = command.new_parser("changes", "\n\n".join([str(__doc__), *methods]))
     parser.add_argument("--only", choices=("restart", "roles"), help="one measure")
     parser.add_argument("--sessions", type=Path, metavar="DIR", help="as for tools/bench/fleet")
-    parser.add_argument("--seed", type=command.positive, default=201, help="(default: 201)")
+    parser.add_argument("--seed", type=command.positive, default=202, help="(default: 202)")
     options = parser.parse_args()
     if options.only != "roles" and not options.sessions:
         parser.error("restart needs --sessions")

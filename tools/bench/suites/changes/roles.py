@@ -80,9 +80,8 @@ def _run(
             served = pool.map(
                 partial(_offer, binary, urls[1], folder, seed), range(len(phases)), phases
             )
-            same = pool.map(
-                partial(_compare, binary, urls, seed), range(0 if prefillers else len(phases))
-            )
+            # Each split gets these calls, or they would count against one alone.
+            same = pool.map(partial(_compare, binary, urls, seed), range(len(phases)))
             qualified, is_same = sum(served), all(same)
         moves = sum(
             "projected" in record.get("cause", "") for record in warmgate.journal_records(folder)
@@ -94,7 +93,7 @@ def roles(binary: Path, seed: int) -> tuple[list[list[str]], bool]:
     """Six vLLM engines get cold calls in phases of 40 s, whose targets are 2 s to the first token
     and 25 ms for each other. Long prompts have 8,000 tokens in and 16 out, at 8 a second. Long
     answers have 1,000 and 200, and the steady load 4,000 and 100, at 10 a second. All splits run
-    at once. Beside `auto`, `trial compare` checks outputs against a lone engine's.
+    at once. In each phase, `trial compare` checks outputs against a lone engine's.
     """
     rows = [
         [
