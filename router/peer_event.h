@@ -20,6 +20,8 @@ enum class Sharing : uint8_t {
   Leases,
 };
 
+constexpr Duration kLoadsRepeatEvery = std::chrono::seconds(2);
+
 // What one gateway has at one endpoint. Each statement replaces the last.
 struct GatewayLoad {
   size_t running = 0; // Pre-warms too.

@@ -5,6 +5,7 @@
 #include "router/call/usage_estimate.h"
 #include "router/endpoint/completion.h"
 #include "router/endpoint/hot_prefixes.h"
+#include "router/fleet/announcer.h"
 #include "router/fleet/replica_needs.h"
 #include "router/fleet/role_balancer.h"
 #include "router/fleet/turn_mover.h"
@@ -45,6 +46,7 @@ struct Router::State {
     const std::optional<EndpointId> decoder_id = std::exchange(call.decision.decoder, {});
     Endpoint* decoder = decoder_id ? &endpoints[*decoder_id] : nullptr;
     const bool at_decoder = decoder != nullptr && outcome.error && outcome.error->at_decoder;
+    pairing.endHandOff(call);
     // A leg that is cancelled for the other's failure says nothing of its endpoint.
     const Outcome cancelled{.reason = journal::Code::Regrouped};
     if (decoder != nullptr) {
@@ -109,6 +111,7 @@ struct Router::State {
   PeerListener peers{clock, leases, endpoints, membership, lifecycle, admission, scheduler};
   TurnMover mover{clock, index, endpoints};
   RoleBalancer roles{clock, timers, outbox, endpoints, membership, lifecycle, scheduler};
+  Announcer announcer{outbox, leases, calls, endpoints, membership, roles};
 };
 
 Router::Router() : state_(std::make_unique<State>()) {}
@@ -239,6 +242,7 @@ Decision Router::answered(CallId id, uint32_t generation) {
   Call& call = state_->ask(id);
   if (call.decision.generation == generation && call.request && ensure(call.isRunning())) {
     Endpoint* prefill = state_->endPrefill(call);
+    state_->pairing.endHandOff(call);
     state_->outliers.onAnswered(call);
     call.request.reset();
     state_->settle(
@@ -368,6 +372,12 @@ Result<void> Router::setRole(EndpointId endpoint, config::Role role) {
   });
 }
 
+void Router::followRole(EndpointId endpoint, config::Role role) {
+  state_->lifecycle.setRole(state_->endpoints[endpoint], role);
+  state_->roles.reviewSoon();
+  state_->settle({&state_->endpoints[endpoint]});
+}
+
 void Router::setDraining(EndpointId endpoint, bool draining) {
   if (Endpoint* known = state_->endpoints.find(endpoint)) {
     state_->lifecycle.setClosed(*known, EndpointStatus::Closure::Operator, draining);
@@ -433,19 +443,7 @@ void Router::setSharing(Sharing sharing) {
 }
 
 std::vector<PeerEvent> Router::takePeerEvents() {
-  std::vector<PeerEvent> events = state_->outbox.takePeerEvents();
-  for (const EndpointId id : state_->outbox.takeChangedLoads()) {
-    if (Endpoint* endpoint = state_->endpoints.find(id);
-        endpoint != nullptr && state_->membership.withSalt(endpoint->status.salt()) == endpoint) {
-      PeerEvent& event = events.emplace_back(
-          PeerEvent{.kind = PeerEvent::Kind::Load, .endpoint = endpoint->status.salt()});
-      event.load = endpoint->told = endpoint->ownLoad();
-      if (state_->roles.decides() && endpoint->status.hasAutomaticRole()) {
-        event.load.role = endpoint->status.role();
-      }
-    }
-  }
-  return events;
+  return state_->announcer.takeEvents();
 }
 
 void Router::setDecides(bool decides) {
@@ -453,32 +451,12 @@ void Router::setDecides(bool decides) {
 }
 
 void Router::repeatLoads() {
-  for (const Endpoint* endpoint : state_->endpoints.all()) {
-    if (endpoint->ownLoad() != GatewayLoad() ||
-        (state_->roles.decides() && endpoint->status.hasAutomaticRole())) {
-      state_->outbox.noteLoadOf(endpoint->id);
-    }
-  }
+  state_->peers.expireLoads();
+  state_->announcer.repeatLoads();
 }
 
-// The table still has those whose ends are on their way, so this goes by the calls and warmers.
 void Router::repeatLeases(PeerId self) {
-  const auto repeat = [&](WarmerId id) {
-    if (const Lease* lease = state_->leases.findListed(self, id)) {
-      PeerEvent event = lease->began;
-      event.yields_here = event.yields_elsewhere = 0;
-      event.is_repeated = true;
-      state_->outbox.publish(std::move(event));
-    }
-  };
-  for (const auto& [id, call] : state_->calls) {
-    repeat(call.attempt.lease.id);
-  }
-  for (Endpoint* endpoint : state_->endpoints.all()) {
-    for (const WarmerId id : endpoint->gate.warmers.ids()) {
-      repeat(endpoint->gate.warmers.at(id).is_published ? id : 0);
-    }
-  }
+  state_->announcer.repeatLeases(self);
 }
 
 void Router::hear(const Peer& peer, std::span<const PeerEvent> events) {

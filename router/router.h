@@ -60,6 +60,8 @@ public:
   void onKvEviction(EndpointId endpoint, const KvEviction& eviction);
   // Fails if the engine has no roles, or if a route would be left without one.
   Result<void> setRole(EndpointId endpoint, config::Role role);
+  // Another gateway has checked it, in an order of changes that is not known here.
+  void followRole(EndpointId endpoint, config::Role role);
   // A draining endpoint finishes its running calls and gets no others. When it resumes, it warms.
   void setDraining(EndpointId endpoint, bool draining);
 

@@ -22,7 +22,7 @@ constexpr Duration kSilenceLimit = 5s;
 constexpr Duration kHistoryLimit = 10s;
 constexpr Duration kSpendRecordInterval = 5s;
 // A gateway that took this one for dead has forgotten its load.
-constexpr uint64_t kBeatsBetweenLoads = 8;
+constexpr uint64_t kBeatsBetweenLoads = router::kLoadsRepeatEvery / kBeatInterval;
 constexpr size_t kBlocksInEntry = 2048;
 
 http::Origin originOf(const ConfigSnapshot& snapshot, const config::Cluster& settings) {

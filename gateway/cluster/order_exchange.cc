@@ -1,9 +1,13 @@
 #include "gateway/cluster/order_exchange.h"
 
+#include "gateway/net/clock.h"
+
 namespace warmgate::gateway {
 namespace {
 
 constexpr int64_t kBodySeconds = 60;
+constexpr size_t kMaxEarly = 128;
+constexpr Duration kLongestWait = std::chrono::minutes(1);
 constexpr size_t kMaxUnsentPins = 1024;
 
 std::string keyOf(const Order& pin) {
@@ -37,7 +41,16 @@ void OrderExchange::repeatAll() {
   }
 }
 
+void OrderExchange::carryOut(Order order, MonoTime heard_at) {
+  if (!orders_.hear(order) && early_.size() < kMaxEarly && net::now() - heard_at < kLongestWait) {
+    early_.emplace_back(std::move(order), heard_at);
+  }
+}
+
 void OrderExchange::tick() {
+  for (auto& [order, heard_at] : std::exchange(early_, {})) {
+    carryOut(std::move(order), heard_at);
+  }
   if (!unsent_pins_.empty() && channel_.isOpen()) {
     const Order pin = std::move(unsent_pins_.front());
     unsent_pins_.pop_front();
@@ -48,12 +61,12 @@ void OrderExchange::tick() {
 
 void OrderExchange::hear(Order order) {
   if (order.kind != Order::Kind::Pin) {
-    orders_.hear(order);
+    carryOut(std::move(order), net::now());
   } else if (orders_.isNews(order) && channel_.isOpen()) {
     channel_.get(keyOf(order), [this, order](std::string_view sealed) mutable {
       if (std::optional<std::string> body = cipher_.decrypt(sealed)) {
         order.body = std::make_shared<const std::string>(std::move(*body));
-        orders_.hear(order);
+        carryOut(order, net::now());
       }
     });
   }

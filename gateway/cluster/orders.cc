@@ -15,7 +15,7 @@ using Kind = Order::Kind;
 // Its time is after all that this gateway has heard, even if its clock is behind.
 Result<Orders::Done, Refusal> Orders::give(Order order) {
   order.at_us = std::max(wallMicros(), latest_us_ + 1);
-  auto done = carryOut(order);
+  auto done = carryOut(order, true);
   if (done && share_) {
     remember(order);
     share_(order);
@@ -31,12 +31,15 @@ bool Orders::isNews(const Order& order) const {
   return known == by_subject_.end() || known->second.order.at_us < order.at_us;
 }
 
-void Orders::hear(const Order& order) {
+bool Orders::hear(const Order& order) {
   constexpr std::array<std::string_view, 5> kActions{"drain", "resume", "role", "pin", "unpin"};
   if (!isNews(order)) {
-    return;
+    return true;
   }
-  const auto done = carryOut(order);
+  const auto done = carryOut(order, false);
+  if (!done && done.error().code == Code::NotFound) {
+    return false;
+  }
   const std::string cause = done ? "" : done.error().message;
   const bool has_pin = done && !done->pins.empty();
   services_.journal.append(
@@ -49,14 +52,15 @@ void Orders::hear(const Order& order) {
   if (done) {
     remember(order);
   }
+  return true;
 }
 
-Result<Orders::Done, Refusal> Orders::carryOut(const Order& order) {
+Result<Orders::Done, Refusal> Orders::carryOut(const Order& order, bool is_own) {
   if (order.kind == Kind::Pin) {
     return pin(order);
   }
   if (order.kind != Kind::Unpin) {
-    return control(order);
+    return control(order, is_own);
   }
   const size_t dropped = services_.router.with(&Router::dropAddedPins);
   for (auto later = pins_.upper_bound(order.at_us); later != pins_.end(); ++later) {
@@ -65,17 +69,20 @@ Result<Orders::Done, Refusal> Orders::carryOut(const Order& order) {
   return Done{dropped};
 }
 
-Result<Orders::Done, Refusal> Orders::control(const Order& order) {
+Result<Orders::Done, Refusal> Orders::control(const Order& order, bool is_own) {
   const std::shared_ptr<const ConfigSnapshot> snapshot = services_.config.current();
   if (snapshot->hostNamed(order.target) == nullptr) {
     return fail(Refusal{Code::NotFound, "no endpoint has that name; GET /v1/load lists them"});
   }
   if (order.kind == Kind::Role) {
     for (const auto& host : *snapshot->hosts() | std::views::join) {
-      if (const auto set = host->settings.isNamed(order.target)
-                               ? services_.router.with(&Router::setRole, host->id, order.role)
-                               : Result<void>();
-          !set) {
+      if (!host->settings.isNamed(order.target)) {
+        continue;
+      }
+      if (!is_own) {
+        services_.router.with(&Router::followRole, host->id, order.role);
+      } else if (const auto set = services_.router.with(&Router::setRole, host->id, order.role);
+                 !set) {
         return fail(Refusal{Code::InvalidRequest, "its role stays as it is: " + set.error()});
       }
     }

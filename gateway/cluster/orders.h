@@ -25,7 +25,8 @@ public:
   void setSharing(std::function<void(const Order&)> share) { share_ = std::move(share); }
   // Whether one from another gateway would change anything.
   bool isNews(const Order& order) const;
-  void hear(const Order& order);
+  // False if it names an endpoint that this gateway has not found yet.
+  bool hear(const Order& order);
   // For a gateway that has joined.
   std::vector<Order> standing();
 
@@ -36,8 +37,8 @@ private:
   };
   using Subject = std::pair<std::string, bool>; // An endpoint, and whether this is about its role.
 
-  Result<Done, Refusal> carryOut(const Order& order);
-  Result<Done, Refusal> control(const Order& order);
+  Result<Done, Refusal> carryOut(const Order& order, bool is_own);
+  Result<Done, Refusal> control(const Order& order, bool is_own);
   Result<Done, Refusal> pin(const Order& order);
   void remember(const Order& order);
 

@@ -42,12 +42,14 @@ std::unique_ptr<DiscoverySource> makeSource(const config::Endpoint& endpoint,
 
 void Discovery::configure(const config::Config& config) {
   auto earlier = std::exchange(sources_, {});
+  auto used_before = std::exchange(in_use_, {});
   for (const config::Endpoint& endpoint : config.endpoints) {
     const std::string key = sourceKeyOf(endpoint);
     sources_.insert(earlier.extract(key));
-    std::unique_ptr<DiscoverySource>& source = sources_[key];
+    std::shared_ptr<DiscoverySource>& source = sources_[key];
     source = source ? std::move(source) : makeSource(endpoint, config, loop_, on_change_);
     source->configure(config);
+    in_use_.insert(used_before.extract(endpoint.name));
   }
 }
 
@@ -67,8 +69,13 @@ Result<void> Discovery::checkSight() const {
   return {};
 }
 
-std::vector<config::Endpoint> Discovery::membersOf(const config::Endpoint& declared) const {
-  return sources_.at(sourceKeyOf(declared))->membersOf(declared);
+std::vector<config::Endpoint> Discovery::membersOf(const config::Endpoint& declared) {
+  const std::shared_ptr<DiscoverySource>& own = sources_.at(sourceKeyOf(declared));
+  std::shared_ptr<DiscoverySource>& used = in_use_[declared.name];
+  if (!used || !own->isBlind() || !used->status()) {
+    used = own;
+  }
+  return used->membersOf(declared);
 }
 
 std::vector<DiscoverySource::Status> Discovery::statuses() const {

@@ -20,13 +20,15 @@ public:
   void awaitFirstResults();
   // Fails if some source has never been able to list its members.
   Result<void> checkSight() const;
-  std::vector<config::Endpoint> membersOf(const config::Endpoint& declared) const;
+  std::vector<config::Endpoint> membersOf(const config::Endpoint& declared);
   std::vector<DiscoverySource::Status> statuses() const;
 
 private:
   net::EventLoop& loop_;
   const std::function<void()> on_change_;
-  std::map<std::string, std::unique_ptr<DiscoverySource>> sources_;
+  std::map<std::string, std::shared_ptr<DiscoverySource>> sources_;
+  // By endpoint. After a reload that is its earlier source, until the new one has had a list.
+  std::map<std::string, std::shared_ptr<DiscoverySource>> in_use_;
 };
 
 } // namespace warmgate::gateway

@@ -80,7 +80,10 @@ void FileSource::onRead(Result<std::string> bytes) {
   next_read_.runAfter(kReadInterval);
   const bool is_settled = !last_read_ || *last_read_ == bytes;
   if (is_settled && !is_taken_) {
-    take(bytes.and_then(parseEngineList));
+    // A failed command leaves an empty file too.
+    const bool is_ambiguous = bytes && config::trim(*bytes).empty() && !isBlind();
+    take(is_ambiguous ? fail("it is empty; to say that there is no engine, write a line of #")
+                      : bytes.and_then(parseEngineList));
   }
   is_taken_ = is_settled;
   last_read_ = std::move(bytes);

@@ -1,6 +1,7 @@
 #include "gateway/discovery/kubernetes_source.h"
 
 #include <algorithm>
+#include <set>
 
 #include <fmt/format.h>
 
@@ -82,25 +83,24 @@ std::optional<config::Role> KubernetesSource::roleOf(const Json& object) const {
   return role ? std::optional(*role) : std::nullopt;
 }
 
-Result<uint16_t> KubernetesSource::portOf(const Json& slice) const {
-  const std::vector<Json>& ports = slice["ports"].items;
-  const auto named = [&ports](std::string_view name) {
-    return std::ranges::find(ports, name,
-                             [](const Json& port) { return std::string_view(port["name"].text); });
-  };
-  if (!settings_.port.empty()) {
-    const auto found = named(settings_.port);
-    return found != ports.end() ? Result<uint16_t>(portIn((*found)["port"]))
-                                : fail("it has no port named " + settings_.port);
+// A slice lacks the ports that its pods do not have, so all slices are asked.
+Result<std::string> KubernetesSource::portNameIn(const Objects& slices) const {
+  std::set<std::string> names;
+  std::optional<std::string> usual;
+  for (const auto& [name, slice] : slices) {
+    for (const Json& port : slice["ports"].items) {
+      names.insert(port["name"].text);
+      usual = portIn(port["port"]) == usual_port_ ? port["name"].text : usual;
+    }
   }
-  if (ports.size() <= 1) {
-    return portIn(slice["ports"].item(0)["port"]);
+  const std::string wanted = !settings_.port.empty() ? settings_.port
+                             : names.size() == 1     ? *names.begin()
+                                                     : usual.value_or("http");
+  if (names.empty() || names.contains(wanted)) {
+    return wanted;
   }
-  auto found =
-      std::ranges::find(ports, usual_port_, [](const Json& port) { return portIn(port["port"]); });
-  found = found != ports.end() ? found : named("http");
-  return found != ports.end() ? Result<uint16_t>(portIn((*found)["port"]))
-                              : fail("it has several ports; name one in kubernetes.port");
+  return fail(settings_.port.empty() ? "it has several ports; name one in kubernetes.port"
+                                     : "it has no port named " + wanted);
 }
 
 Result<std::vector<Listed>> KubernetesSource::readSlices(const Objects& slices) const {
@@ -108,20 +108,24 @@ Result<std::vector<Listed>> KubernetesSource::readSlices(const Objects& slices) 
   const bool has_ipv4 = std::ranges::any_of(slices, [](const auto& each) {
     return each.second["addressType"].text == "IPv4" && !each.second["endpoints"].items.empty();
   });
+  const Result<std::string> port_name = portNameIn(slices);
+  if (!port_name) {
+    return fail(port_name.error());
+  }
   std::vector<Listed> engines;
   for (const auto& [name, slice] : slices) {
+    const std::vector<Json>& ports = slice["ports"].items;
+    const auto port =
+        std::ranges::find(ports, *port_name, [](const Json& each) { return each["name"].text; });
     if (slice["addressType"].text != (has_ipv4 ? "IPv4" : "IPv6") ||
-        slice["endpoints"].items.empty()) {
+        (port == ports.end() && !ports.empty())) {
       continue;
-    }
-    const Result<uint16_t> port = portOf(slice);
-    if (!port) {
-      return fail(port.error());
     }
     for (const Json& endpoint : slice["endpoints"].items) {
       const Json& conditions = endpoint["conditions"];
       const Json& serving = conditions[conditions["serving"].isNull() ? "ready" : "serving"];
-      const config::HostPort address{endpoint["addresses"].item(0).text, *port};
+      const config::HostPort address{endpoint["addresses"].item(0).text,
+                                     port != ports.end() ? portIn((*port)["port"]) : usual_port_};
       if (address.isIpAddress()) {
         engines.push_back(
             {address, roleOf(slice),

@@ -20,7 +20,7 @@ private:
   void onPool(const kubernetes::Objects* pools, const std::string& trouble);
   Result<std::vector<Listed>> readSlices(const kubernetes::Objects& slices) const;
   Result<std::vector<Listed>> readPods(const kubernetes::Objects& pods) const;
-  Result<uint16_t> portOf(const Json& slice) const;
+  Result<std::string> portNameIn(const kubernetes::Objects& slices) const;
   std::optional<config::Role> roleOf(const Json& object) const;
 
   net::EventLoop& loop_;

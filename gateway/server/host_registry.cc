@@ -55,9 +55,12 @@ void HostRegistry::carryDrainsOver(const HostGroups& earlier, const ConfigSnapsh
     }
   }
   for (const auto& host : *snapshot.hosts() | std::views::join) {
+    const bool stays_drained =
+        is_drained[host->settings.name] || is_drained[host->settings.serverName()];
+    // An address that comes back may still be known, but is another engine's.
     if (!ids.contains(host->id) &&
-        (is_drained[host->settings.name] || is_drained[host->settings.serverName()])) {
-      services_.setDrained(*host, true);
+        (stays_drained || (host->settings.discovers() && host->status->isDrained()))) {
+      services_.setDrained(*host, stays_drained);
     }
   }
 }

@@ -66,7 +66,8 @@ void RoleSwitch::ask() {
                    // whole calls.
                    const auto role =
                        config::parseRole(jsonIn(response)["disaggregation_mode"].text);
-                   const bool has_answered = response && response->head.status < 500;
+                   const bool has_answered =
+                       response && (response->head.succeeded() || response->head.status == 404);
                    done_(role && *role != config::Role::Auto ? std::optional(*role)
                          : has_answered                      ? std::optional(config::Role::Both)
                                                              : std::nullopt);

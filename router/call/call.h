@@ -91,6 +91,7 @@ struct Attempt {
   uint64_t decoder_limiter_round = 0;
   CacheUse cache_use;
   bool is_prefilled = false;
+  bool is_handing_off = false;
   WarmerId decodes_as = 0; // The id by which the cluster knows it, from the end of its prefill on.
   size_t output_bytes = 0;
 

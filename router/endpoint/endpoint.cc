@@ -126,7 +126,7 @@ GatewayLoad Endpoint::ownLoad() const {
   return {.running = running + gate.jobs.prewarmsInFlight(),
           .queued = queue.size(),
           .decoding = load.decoding(),
-          .is_drained = !status.isLeaving() &&
+          .is_drained = !status.isLeaving() && handing_off == 0 &&
                         (status.isClosedBy(Operator) || status.isClosedBy(Terminating)),
           .is_switching = is_switching};
 }

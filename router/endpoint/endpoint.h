@@ -105,6 +105,7 @@ struct Endpoint {
   std::map<const Pool*, size_t> queued_by_pool;
   size_t running = 0;
   size_t backing_off = 0;
+  size_t handing_off = 0;               // Prefills whose KV a decoder may still have to fetch.
   size_t handed_bytes = 0;              // The prompts of its decode legs.
   std::optional<MonoTime> moving_since; // While its conversations are warmed elsewhere.
   bool is_switching = false;            // This gateway is changing its role.

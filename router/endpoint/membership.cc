@@ -116,7 +116,6 @@ void Membership::retire(Endpoint& endpoint) {
     if (!endpoint.status.isClosed()) {
       lifecycle_.beginMoves(endpoint);
     }
-    endpoint.peers = {};
     endpoint.status.retire();
   }
   endpoint.warmup.clear();
@@ -220,6 +219,18 @@ std::optional<EndpointId> Membership::findIn(const Pool& pool, std::string_view 
 Endpoint* Membership::withSalt(uint64_t salt) const {
   const auto found = by_salt_.find(salt);
   return found != by_salt_.end() ? &endpoints_[found->second] : nullptr;
+}
+
+GatewayLoad Membership::loadWithSalt(uint64_t salt) const {
+  const Endpoint* present = withSalt(salt);
+  GatewayLoad load = present != nullptr ? present->ownLoad() : GatewayLoad();
+  for (const EndpointId id : removed_) {
+    if (endpoints_[id].status.salt() == salt) {
+      load.running += endpoints_[id].ownLoad().running;
+      load.decoding += endpoints_[id].load.decoding();
+    }
+  }
+  return load;
 }
 
 std::vector<EndpointLoad> Membership::stats() const {

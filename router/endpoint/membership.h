@@ -33,6 +33,8 @@ public:
   std::optional<EndpointId> findIn(const Pool& pool, std::string_view name) const;
   // Null if the present config has none.
   Endpoint* withSalt(uint64_t salt) const;
+  // With the calls that still run at its removed namesakes.
+  GatewayLoad loadWithSalt(uint64_t salt) const;
   // In the config's order, and then the removed ones. Endpoints with the same name are merged.
   std::vector<EndpointLoad> stats() const;
 

@@ -57,10 +57,20 @@ void Pairing::onPrefilled(Endpoint& prefill, Call& call, bool has_handed_off, Mo
   if (call.decision.decoder) {
     endpoints_[*call.decision.decoder].load.onHandedOver(call.attempt.decoder_share);
     prefill.view.outbox.noteLoadOf(*call.decision.decoder);
+    call.attempt.is_handing_off = true;
+    ++prefill.handing_off;
   }
   if (call.decision.decoder && call.length() >= kBlockBytes &&
       prefill.status.profile().hand_off == HandOff::Sequential) {
     endpoints_[*call.decision.decoder].cache.use(*call.fingerprint, call.length(), now);
+  }
+}
+
+void Pairing::endHandOff(Call& call) const {
+  if (std::exchange(call.attempt.is_handing_off, false)) {
+    Endpoint& prefill = endpoints_[call.endpoint()];
+    --prefill.handing_off;
+    prefill.view.outbox.noteLoadOf(prefill.id);
   }
 }
 

@@ -23,6 +23,8 @@ public:
   explicit Pairing(const Endpoints& endpoints) : endpoints_(endpoints) {}
 
   void onPrefilled(Endpoint& prefill, Call& call, bool has_handed_off, MonoTime now) const;
+  // Its decoder has answered, or has no more need of its KV.
+  void endHandOff(Call& call) const;
   // The engines that can take it whole, and at which so little of its prompt is cold that a
   // hand-off would cost more than it spares.
   std::vector<EndpointId> whereItGoesWhole(const Call& call) const;

@@ -59,6 +59,9 @@ void Demand::add(const Endpoint& endpoint, MonoTime now) {
 void addReplicaNeeds(const Pool& pool, const Endpoints& endpoints, size_t paused_bytes,
                      MonoTime now, std::vector<ReplicaNeed>& needs) {
   std::map<Role, Demand> by_role;
+  for (const Role role : pool.discovered_roles) {
+    by_role.try_emplace(role);
+  }
   for (const EndpointId id : pool.members()) {
     if (const config::Endpoint& settings = endpoints[id].status.settings();
         !settings.isThirdParty()) {

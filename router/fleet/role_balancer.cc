@@ -18,6 +18,7 @@ constexpr double kLeastStrain = 0.85;
 constexpr double kLeastGain = 0.85;
 constexpr int kReviewsToMove = 4;
 constexpr Duration kLeastTimeToReverse = 10s;
+constexpr Duration kPauseAfterSilence = 1s;
 constexpr Duration kPauseAfterRefusal = 1min;
 
 bool mustBeTold(const Endpoint& endpoint) {
@@ -90,8 +91,8 @@ void RoleBalancer::advanceSwitch(Endpoint& endpoint, std::span<Endpoint* const> 
     scheduler_.settle(endpoint);
   }
   const bool is_idle = endpoint.inFlight() + endpoint.peers.sum().running == 0;
-  if (!pending.is_asked && endpoint.status.isUp() && !endpoint.peers.sum().is_switching &&
-      (is_idle || !pending.role)) {
+  if (!pending.is_asked && pending.next_ask <= clock_.now && endpoint.status.isUp() &&
+      !endpoint.peers.sum().is_switching && (is_idle || !pending.role)) {
     const auto decoder = std::ranges::find_if(members, [&endpoint](const Endpoint* each) {
       return each != &endpoint && each->isFit() && each->status.role() == Role::Decode;
     });
@@ -112,7 +113,14 @@ void RoleBalancer::onRoleKnown(Endpoint& endpoint, std::optional<Role> role) {
   if (asked.role && role != asked.role) {
     found->second.next_try = clock_.now + kPauseAfterRefusal;
   }
-  if (role) {
+  if (!role) {
+    found->second.next_ask = clock_.now + kPauseAfterSilence;
+    if (asked.next_ask == MonoTime::min()) {
+      outbox_.add(effect::Advise{
+          endpoint.id,
+          "it gets no calls until its /model_info tells its role; does it need api_key_env?"});
+    }
+  } else {
     lifecycle_.moveToRole(endpoint, *role,
                           role == asked.role ? asked.cause
                                              : "the engine says that it has this role");

@@ -37,7 +37,8 @@ private:
     std::optional<config::Role> role;
     std::string cause;
     bool is_asked = false;
-    MonoTime next_try = MonoTime::min(); // After a failure.
+    MonoTime next_try = MonoTime::min(); // After it has refused a role.
+    MonoTime next_ask = MonoTime::min(); // After it has not told its role.
   };
 
   void advanceSwitch(Endpoint& endpoint, std::span<Endpoint* const> members);

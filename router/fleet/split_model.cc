@@ -1,7 +1,6 @@
 #include "router/fleet/split_model.h"
 
 #include <algorithm>
-#include <cmath>
 #include <limits>
 
 namespace warmgate::router {

@@ -45,7 +45,7 @@ void PeerListener::onLoad(const Peer& peer, const PeerEvent& event) {
 
 void PeerListener::setLoad(Endpoint& endpoint, PeerId peer, const GatewayLoad& load) {
   const bool was_switching = endpoint.peers.sum().is_switching;
-  endpoint.peers.set(peer, load);
+  endpoint.peers.set(peer, load, clock_.now);
   endpoint.load.setPeersDecoding(endpoint.peers.sum().decoding);
   if (was_switching && !endpoint.peers.sum().is_switching) {
     lifecycle_.doubtRole(endpoint);
@@ -58,6 +58,14 @@ void PeerListener::setLoad(Endpoint& endpoint, PeerId peer, const GatewayLoad& l
   }
   if (!endpoints_.crowded.empty() || !endpoints_.displacing.empty() || endpoint.waiting() > 0) {
     scheduler_.settle(endpoint);
+  }
+}
+
+void PeerListener::expireLoads() {
+  for (Endpoint* endpoint : endpoints_.all()) {
+    for (const PeerId peer : endpoint->peers.silentSince(clock_.now - 3 * kLoadsRepeatEvery)) {
+      setLoad(*endpoint, peer, {});
+    }
   }
 }
 

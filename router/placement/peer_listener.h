@@ -18,6 +18,8 @@ public:
   void onEnded(const Peer& peer, const PeerEvent& event);
   void onFinished(const Peer& peer, const PeerEvent& event);
   void onLoad(const Peer& peer, const PeerEvent& event);
+  // Drops the loads that have not been repeated, as when a peer no longer has that endpoint.
+  void expireLoads();
   // It has fallen silent, so its leases expire and its permits are free.
   void forget(PeerId peer);
 

@@ -4,10 +4,12 @@
 
 namespace warmgate::router {
 
-void PeerLoads::set(PeerId peer, const GatewayLoad& load) {
+void PeerLoads::set(PeerId peer, const GatewayLoad& load, MonoTime now) {
   loads_[peer] = load;
+  heard_at_[peer] = now;
   if (load == GatewayLoad()) {
     loads_.erase(peer);
+    heard_at_.erase(peer);
   }
   sum_ = {};
   drained_ = 0;
@@ -18,6 +20,16 @@ void PeerLoads::set(PeerId peer, const GatewayLoad& load) {
     sum_.is_switching |= each.is_switching;
     drained_ += each.is_drained ? 1 : 0;
   }
+}
+
+std::vector<PeerId> PeerLoads::silentSince(MonoTime moment) const {
+  std::vector<PeerId> silent;
+  for (const auto& [peer, heard_at] : heard_at_) {
+    if (heard_at < moment) {
+      silent.push_back(peer);
+    }
+  }
+  return silent;
 }
 
 size_t PeerLoads::leaveOf(size_t permits) const {

@@ -10,7 +10,8 @@ namespace warmgate::router {
 class PeerLoads {
 public:
   // An empty load forgets the peer.
-  void set(PeerId peer, const GatewayLoad& load);
+  void set(PeerId peer, const GatewayLoad& load, MonoTime now);
+  std::vector<PeerId> silentSince(MonoTime moment) const;
 
   const GatewayLoad& sum() const { return sum_; }
   size_t calls() const { return sum_.running + sum_.queued; }
@@ -21,6 +22,7 @@ public:
 
 private:
   std::map<PeerId, GatewayLoad> loads_;
+  std::map<PeerId, MonoTime> heard_at_;
   GatewayLoad sum_;
   size_t drained_ = 0;
 };

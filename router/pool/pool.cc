@@ -11,6 +11,9 @@ void Pool::setMembers(const Members& members) {
     for (const Member& member : members[position]) {
       members_.push_back(member.id);
       ring_.emplace_back(saltOf(member.settings.name), member.id);
+      if (member.settings.role != config::Role::Both && member.settings.discovers()) {
+        discovered_roles.insert(member.settings.role);
+      }
       discovers_ |= member.settings.discovers();
     }
   }

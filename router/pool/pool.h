@@ -50,6 +50,7 @@ public:
   Memory& memory() { return memory_; }
 
   MonoTime called_at = MonoTime::min();
+  std::set<config::Role> discovered_roles; // So far, so that one can be scaled up from none.
 
 private:
   const config::Route& route_;

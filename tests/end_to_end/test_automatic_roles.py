@@ -97,3 +97,13 @@ def test_one_gateway_of_a_cluster_decides_and_the_other_follows(start, fleet, re
         "ok",
         "ok",
     ]
+
+
+def test_an_sglang_that_will_not_tell_its_role_gets_no_calls_until_it_does(start, new_paged):
+    fake = new_paged("sglang")
+    fake.statuses["/model_info"] = 429
+    gateway = start(fake.url, **AUTO)
+    gateway.wait_for_log("until its /model_info tells its role")
+    assert gateway.state() == "draining"
+    fake.statuses["/model_info"] = 404
+    wait_for_roles(gateway, both=1)

@@ -138,3 +138,32 @@ def test_gateways_follow_sentinel_to_a_new_primary(
     wait_for(second, drained=True)
     wait_for_peers(first, second)
     assert b"cmd=xread" in replica.ask("CLIENT", "LIST")
+
+
+def test_the_calls_at_an_endpoint_that_one_gateway_has_dropped_end_for_all(join, new_fake):
+    kept, dropped = new_fake(), new_fake()
+    first, second = (join(kept.url, dropped.url) for _ in range(2))
+    first.control("e0", "drain")
+    running = dropped.take(first.send(short()))
+    wait_for(second, "e1", peers_running=1)
+    first.reload(kept.url, cluster=first.config["cluster"])
+    running.answer()
+    wait_for(second, "e1", peers_running=0)
+
+
+def test_an_order_waits_for_a_gateway_to_learn_of_its_endpoint(join, new_fake):
+    urls = [new_fake().url for _ in range(2)]
+    first, second = join(*urls), join(urls[0])
+    for name in ("e1", "e0"):
+        first.control(name, "drain")
+    wait_for(second, drained=True)
+    second.reload(*urls, cluster=second.config["cluster"])
+    wait_for(second, "e1", drained=True)
+
+
+def test_a_gateway_that_joins_gets_roles_that_were_swapped(join, new_paged):
+    urls, each = [new_paged().url for _ in range(2)], [{"role": "prefill"}, {"role": "decode"}]
+    first = join(*urls, each=each)
+    for name, role in (("e0", "both"), ("e1", "prefill"), ("e0", "decode")):
+        assert first.post_admin(f"/endpoints/{name}/role", {"role": role}).status == 200
+    assert [e["role"] for e in join(*urls, each=each).endpoints().values()] == ["decode", "prefill"]

@@ -96,7 +96,44 @@ def test_a_list_is_followed_however_it_is_typed_and_a_bad_one_changes_nothing(st
     ended = conversation.turn(gateway)
     assert (ended["endpoint"], hit_share(ended) > 0.9) == (f"pool@127.0.0.1:{second}", True)
     file.write_text("")
+    gateway.wait_for(lambda: "it is empty" in trouble_of(gateway), "the doubt")
+    assert len(gateway.endpoints()) == 2
+    file.write_text("# None today")
     wait_for_members(gateway, {})
+
+
+def test_a_reload_to_another_list_keeps_the_engines_and_their_drains(start, fake, file):
+    port = fake.address[1]
+    file.write_text(f"127.0.0.1:{port}")
+    gateway = start(**listing(discover="file", file=str(file)))
+    gateway.control(f"pool@127.0.0.1:{port}", "drain")
+    other = file.with_name("other.txt")
+    gateway.reload(**listing(discover="file", file=str(other)))
+    gateway.wait_for(lambda: "other.txt" in trouble_of(gateway), "the cause")
+    wait_for_members(gateway, {port: "draining"})
+    other.write_text(f"127.0.0.1:{port} decode")
+    gateway.wait_for(lambda: not trouble_of(gateway), "the list")
+    wait_for_members(gateway, {port: "draining"})
+
+    other.write_text("#")
+    wait_for_members(gateway, {})
+    call = gateway.send_waiting("engine_unavailable", short())
+    assert gateway.metrics()['route_replicas_needed{route="m",role="decode"}'] == 1
+    other.write_text(f"127.0.0.1:{port}")
+    fake.serve(call)
+
+
+def test_an_address_that_comes_back_while_it_is_still_known_is_not_drained(start, fake, file):
+    port = fake.address[1]
+    file.write_text(f"127.0.0.1:{port}")
+    gateway = start(**listing(discover="file", file=str(file)))
+    running = fake.take(gateway.send(short()))
+    gateway.control(f"pool@127.0.0.1:{port}", "drain")
+    file.write_text("#")
+    gateway.wait_for(lambda: "pool" in gateway.endpoints(), "the empty list")
+    file.write_text(f"127.0.0.1:{port}")
+    wait_for_members(gateway, {port: "up"})
+    running.answer()
 
 
 class ApiServer(ThreadingHTTPServer):
@@ -140,7 +177,7 @@ def test_slices_are_watched_and_listed_again_when_the_watch_expires(start, new_f
     api = cleanup.enter_context(ApiServer())
     cleanup.callback(api.shutdown)
     first, second = (new_fake().address[1] for _ in range(2))
-    api.items = [slice_of(first)]
+    api.items = [slice_of(first), slice_of(1) | {"ports": [{"name": "metrics", "port": 9}]}]
     gateway = start(
         **listing(discover="kubernetes", kubernetes={"api": f"http://127.0.0.1:{api.server_port}"})
     )

@@ -2,9 +2,11 @@
 
 import pytest
 
-from harness.bodies import PRIVATE, usage
+from harness.bodies import PRIVATE, delta, short, usage
 from harness.conversations import Conversation, hit_share
 from harness.gateway import as_key, keyed
+
+pytestmark = pytest.mark.concurrency
 
 FAST = ("--prefill-rate", "400000", "--step-time", "1ms")
 
@@ -108,3 +110,16 @@ def test_a_drain_stops_serving_at_its_limit(start, new_fake):
     prewarm = new.take_prewarm()
     wait_until_safe(gateway, "e0")
     prewarm.answer(usage=usage(1500))
+
+
+def test_a_prefill_engine_is_not_safe_to_stop_until_its_kv_has_been_used(start, new_paged):
+    prefill, decode = new_paged(), new_paged()
+    each = [{"role": "prefill"}, {"role": "decode"}]
+    gateway = start(prefill.url, decode.url, each=each, route={"split": {"min_tokens": 0}})
+    gateway.send(short(stream=True))
+    prefill.take().answer(kv_transfer_params={"remote_block_ids": [1]})
+    leg = decode.take()
+    assert not gateway.control("e0", "drain")["safe_to_stop"]
+    leg.stream(delta())
+    wait_until_safe(gateway, "e0")
+    leg.answer()

@@ -22,8 +22,17 @@ function rowOf(cause, all) {
 }
 
 function itemOf(edit) {
-  const sums = [`${counted(edit.tokens, "token")} in ${counted(edit.calls, "call")}`, priceOf(edit)];
-  return element("li", {}, element("b", {}, `${sums.filter(Boolean).join(", ")}. `), `${edit.advice} For example, `, linkTo(edit.rid, edit.client_rid));
+  const sums = [
+    `${counted(edit.tokens, "token")} in ${counted(edit.calls, "call")}`,
+    priceOf(edit),
+  ];
+  return element(
+    "li",
+    {},
+    element("b", {}, `${sums.filter(Boolean).join(", ")}. `),
+    `${edit.advice} For example, `,
+    linkTo(edit.rid, edit.client_rid),
+  );
 }
 
 function showCurve(curve) {
@@ -45,7 +54,10 @@ function showCurve(curve) {
     valueRange: [0, 1.05],
     interactionModel: {},
     axes: {
-      x: { logscale: true, ticker: () => doublings.map(({ scale }) => ({ v: scale, label: `${scale}×` })) },
+      x: {
+        logscale: true,
+        ticker: () => doublings.map(({ scale }) => ({ v: scale, label: `${scale}×` })),
+      },
       y: { axisLabelFormatter: (share) => percent(share), axisLabelWidth: 40, pixelsPerLabel: 28 },
     },
   };
@@ -56,16 +68,30 @@ function showCurve(curve) {
   }
   patch(
     byId("curve-values"),
-    doublings.map(({ scale, hit_rate }) => element("li", {}, `${scale === 1 ? "today" : `${scale}×`} `, element("b", {}, percent(hit_rate)))),
+    doublings.map(({ scale, hit_rate }) =>
+      element(
+        "li",
+        {},
+        `${scale === 1 ? "today" : `${scale}×`} `,
+        element("b", {}, percent(hit_rate)),
+      ),
+    ),
   );
 }
 
 export function showMisses({ input_tokens, believed_tokens, tokens, causes, edits, curve, bills }) {
   byId("no-misses").hidden = tokens > 0;
   byId("miss-table").hidden = tokens === 0;
-  const belief = believed_tokens > 0 ? `; ${percent(believed_tokens / tokens)} of that is a belief` : "";
-  setText("miss-share", tokens > 0 ? `${percent(tokens / input_tokens)} of prompt tokens${belief}` : "");
-  patch(byId("miss-causes"), causes.map((cause) => rowOf(cause, tokens)));
+  const belief =
+    believed_tokens > 0 ? `; ${percent(believed_tokens / tokens)} of that is a belief` : "";
+  setText(
+    "miss-share",
+    tokens > 0 ? `${percent(tokens / input_tokens)} of prompt tokens${belief}` : "",
+  );
+  patch(
+    byId("miss-causes"),
+    causes.map((cause) => rowOf(cause, tokens)),
+  );
   byId("edits-box").hidden = edits.length === 0;
   // A link must not move away from under the keyboard.
   if (!byId("edits").contains(document.activeElement)) {
@@ -74,5 +100,10 @@ export function showMisses({ input_tokens, believed_tokens, tokens, causes, edit
   showCurve(curve);
   byId("no-sizing").hidden = curve.length + bills.length > 0;
   byId("bills-box").hidden = bills.length === 0;
-  patch(byId("bills"), bills.map((bill) => element("div", {}, element("dt", {}, bill.meaning), element("dd", {}, priceOf(bill)))));
+  patch(
+    byId("bills"),
+    bills.map((bill) =>
+      element("div", {}, element("dt", {}, bill.meaning), element("dd", {}, priceOf(bill))),
+    ),
+  );
 }

@@ -37,17 +37,34 @@ function rowOf(team) {
     "tr",
     {},
     element("td", {}, element("b", {}, team.key)),
-    cell("This month", "number", month.usd > 0 ? usd(month.usd) : null, quiet(counted(month.tokens, "token"))),
+    cell(
+      "This month",
+      "number",
+      month.usd > 0 ? usd(month.usd) : null,
+      quiet(counted(month.tokens, "token")),
+    ),
     cell("Budget", "", budgetOf(team)),
     cell("Limits", "", ...limitsOf(team)),
-    cell("Calls", "number", count(team.calls), team.refused > 0 ? quiet(`${count(team.refused)} refused`) : null),
-    cell("Hit rate", "number", team.prompt_tokens > 0 ? percent(team.hit_tokens / team.prompt_tokens) : quiet("unknown")),
+    cell(
+      "Calls",
+      "number",
+      count(team.calls),
+      team.refused > 0 ? quiet(`${count(team.refused)} refused`) : null,
+    ),
+    cell(
+      "Hit rate",
+      "number",
+      team.prompt_tokens > 0 ? percent(team.hit_tokens / team.prompt_tokens) : quiet("unknown"),
+    ),
   );
 }
 
 export function showTeams({ count: all, keys }) {
   byId("teams-card").hidden = all === 0;
   const isCut = all > keys.length;
-  setText("team-count", (isCut ? `the ${keys.length} that spend most, of ` : "") + counted(all, "key"));
+  setText(
+    "team-count",
+    (isCut ? `the ${keys.length} that spend most, of ` : "") + counted(all, "key"),
+  );
   patch(byId("teams"), keys.map(rowOf));
 }

@@ -63,6 +63,7 @@ class Gateway(Server):
         )
 
     def write_config(self, config):
+        self.config = config
         self.config_path.write_text(yaml.safe_dump(config))
 
     def reload(self, *urls, **settings):

@@ -13,5 +13,5 @@ spec:
       metadata:
         serverAddress: http://prometheus:9090
         # Each gateway of a cluster states the whole need. Without `cluster`, use sum.
-        query: max(warmgate_route_replicas_needed{route="*"})
+        query: max(warmgate_route_replicas_needed{route="*", role="both"})
         threshold: "1"

@@ -81,8 +81,10 @@ def _roll(binary: Path, sessions: Path, seed: int, drain: str) -> tuple[list[Cal
                 outages.append(Outage(name, since * 1e6, time.time() * 1e6))
                 time.sleep(BETWEEN_S)
         calls = [each for each in warmgate.journal_records(folder) if each["kind"] == "call_ended"]
-    # The end of the trial cuts off its last calls.
-    return [call for call in calls if call.get("reason") != "client_left"], outages
+    # The trial asks for some pages of state, and its end cuts off its last calls.
+    return [
+        call for call in calls if "model" in call and call.get("reason") != "client_left"
+    ], outages
 
 
 def _moved(calls: list[Call], outages: list[Outage]) -> Iterator[tuple[Call, bool]]:
@@ -134,13 +136,6 @@ def restart(binary: Path, source: Path, seed: int) -> tuple[list[list[str]], boo
         during = [call for call in calls if call["arrival_ts_us"] > outages[0].since_us]
         moved = list(_moved(calls, outages))
         failed = sum(call["terminal"] != "ok" for call in calls)
-        print(
-            [
-                (c.get("reason"), c.get("status"), c["attempts"])
-                for c in calls
-                if c["terminal"] != "ok"
-            ]
-        )  # TEMP
         hits = sum(has_hit for _, has_hit in moved) / len(moved)
         tails = _p99([call for call, _ in moved]), _p99(during)
         drain_s = sum(out.until_us - out.since_us for out in outages) / len(outages) / 1e6 - 1

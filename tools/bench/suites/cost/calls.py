@@ -166,7 +166,7 @@ def keys(rig: Rig) -> Iterator[Figure]:
     others = [
         {"name": f"k{n}", "sha256": hashlib.sha256(b"%d" % n).hexdigest()} for n in range(99_999)
     ]
-    all_keys = {
+    all_keys: dict[str, dict[str, object]] = {
         "no keys": {},
         "one key": {"keys": [caller]},
         "100,000 keys": {"keys": [*others, caller]},
