@@ -112,7 +112,9 @@ def test_the_schema_has_the_loaders_keys_choices_and_bounds(check):
             said = complaints(path, wrap, {"zzzzzzzz": 1}) if path else None
             said = said or "\n".join(p["text"] for p in check("zzzzzzzz: 1")["problems"])
             assert listed(said) == set(schema["properties"]), path
-            assert set(re.findall(r'key "(\w+)" is missing', said)) == {*schema.get("required", [])}
+            # Of several ways to give a thing, the loader asks for the usual one.
+            required = schema.get("required", []) + schema.get("oneOf", [{}])[0].get("required", [])
+            assert set(re.findall(r'key "(\w+)" is missing', said)) == set(required)
         elif True not in schema.get("enum", [True]):
             assert listed(complaints(path, wrap, "zzzzzzzz")) == {*schema["enum"]} - {False}, path
         elif "maximum" in schema:
