@@ -32,7 +32,13 @@ function rowOf(endpoint, prefixes) {
     "tr",
     {},
     element("th", { scope: "row" }, name, quiet(kind.filter(Boolean).join(" · "))),
-    element("td", {}, dot(STATE_TONES[state] ?? "quiet", state), cause ? quiet(cause) : null),
+    element(
+      "td",
+      {},
+      dot(STATE_TONES[state] ?? "quiet", state),
+      cause ? quiet(cause) : null,
+      endpoint.safe_to_stop ? quiet("safe to stop") : null,
+    ),
     element(
       "td",
       { "data-label": "Running" },
