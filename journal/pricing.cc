@@ -135,7 +135,7 @@ Amount chargeFor(const Cost& cost, const std::optional<Usage>& estimated, std::s
   Micros tokens =
       static_cast<Micros>(usage.input_tokens.value_or(0)) + usage.output_tokens.value_or(0);
   usage.output_tokens = usage.output_tokens.value_or(0);
-  std::optional<Micros> price = cost.billed_usd_micros;
+  auto price = static_cast<Micros>(cost.billed_usd_micros.value_or(0));
   if (const std::optional<config::Prices> own = endpoint.prices.find(model)) {
     const Tariffs tariffs = [&](std::string_view part) {
       Tariff tariff{part == model ? *own : endpoint.prices.find(part).value_or(*own),
@@ -143,13 +143,13 @@ Amount chargeFor(const Cost& cost, const std::optional<Usage>& estimated, std::s
       tariff.prices.cache_read = tariff.prices.cache_read.value_or(tariff.prices.input);
       return tariff;
     };
-    price = price ? price : priceOf(cost, usage, model, tariffs);
+    price = cost.billed_usd_micros ? price : priceOf(cost, usage, model, tariffs).value_or(0);
     if (own->cache_read && *own->cache_read < own->input) {
       tokens -= static_cast<Micros>(usage.cache_read_tokens.value_or(0)) *
                 static_cast<Micros>(own->input - *own->cache_read) / own->input;
     }
   }
-  return {whole(tokens), whole(price.value_or(0) * 1000)};
+  return {whole(tokens), whole(price * 1000)};
 }
 
 Amount coldAmountOf(int64_t input, int64_t output, const Tariff& tariff, bool is_written) {

@@ -161,15 +161,13 @@ void writeGroups(JsonWriter& json, const MissReport::Breakdown& breakdown, size_
 
 std::string describe(const MissReport& report, size_t top) {
   const Missed& all = report.total.all;
-  std::string text =
-      wrap(fmt::format("{} missed the cache for {}, which is {:.1f}% of all prompt tokens.{}{}",
-                       counted(all.calls, "call"), counted(all.tokens, "token"),
-                       percent(all.tokens, report.input_tokens),
-                       phrase(" They cost an estimated {} more than hits would have.",
-                              dollars(rounded(all.cost))),
-                       ifAny(" {} of them are a belief, since the endpoint gave no count.",
-                             report.believed_tokens)),
-           "");
+  const std::string text = fmt::format(
+      "{} missed the cache for {}, which is {:.1f}% of all prompt tokens.\n{}{}",
+      counted(all.calls, "call"), counted(all.tokens, "token"),
+      percent(all.tokens, report.input_tokens),
+      phrase("They cost an estimated {} more than hits would have.\n", dollars(rounded(all.cost))),
+      ifAny("{} of them are a belief, since the endpoint gave no count.\n",
+            report.believed_tokens));
   return text + (all.calls > 0 ? describeTables(report, top) : "") + describeEdits(report, top) +
          describeCurve(report.curve) + describeBills(report);
 }

@@ -36,8 +36,10 @@ size_t nextBoundary(std::string_view text, size_t from) {
     const auto odd = boundariesAt(&text[from + 1]);
     if (const auto any = std::bit_cast<std::array<uint64_t, 2>>(even | odd);
         (any[0] | any[1]) != 0) {
+      const auto flags = std::bit_cast<std::array<std::array<int16_t, sizeof(Lanes) / 2>, 2>>(
+          std::array{even, odd});
       size_t at = 0;
-      while ((at % 2 == 0 ? even : odd)[at / 2] == 0) {
+      while (flags[at % 2][at / 2] == 0) {
         ++at;
       }
       return from + at + kWindowBytes;
