@@ -160,6 +160,7 @@ struct Endpoint {
   std::optional<bool> forward_credential;
   std::optional<bool> strip_attribution;
   bool metered = false;           // Someone else bills for each token.
+  std::vector<std::string> apis;  // By name. Empty is `auto`.
   std::vector<std::string> paths; // Patterns, for what it serves beyond inference.
   ByModel<Prices> prices;
 
@@ -254,6 +255,7 @@ struct Route {
   Sessions sessions;
   size_t split_min_tokens = 512;
   bool replies_with_clients_model = false;
+  bool translates = true;
   std::optional<Duration> slo_ttft;
   std::optional<Duration> slo_tpot;
   std::optional<Variant> variant;

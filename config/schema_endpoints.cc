@@ -74,7 +74,31 @@ Reader kvEventsInto(Endpoint& endpoint) {
   };
 }
 
+Reader apisInto(std::vector<std::string>& apis) {
+  return [&apis](const Setting& setting) {
+    static constexpr auto kNames =
+        std::to_array<std::string_view>({"chat", "completions", "responses", "messages", "auto"});
+    const auto read = [&apis](const Setting& item, size_t choices) {
+      const std::optional<size_t> at = item.choice(std::span(kNames).first(choices));
+      if (at && kNames[*at] != "auto") {
+        apis.emplace_back(kNames[*at]);
+      }
+    };
+    if (setting.isList()) {
+      setting.readList(kMaxShortList, [&](const Setting& item) { read(item, kNames.size() - 1); });
+    } else {
+      read(setting, kNames.size());
+    }
+  };
+}
+
 void checkEngine(const Setting& item, const Endpoint& endpoint) {
+  for (const std::string& api : endpoint.apis) {
+    if (!endpoint.profile().serves(api == "messages" ? ApiFamily::Anthropic : ApiFamily::OpenAi)) {
+      item.complain(
+          fmt::format("apis lists {}, which engine {} does not serve", api, name(endpoint.engine)));
+    }
+  }
   if (!endpoint.profile().isHosted() && !endpoint.cache.min_tokens.entries.empty()) {
     item.complain("cache.min_tokens needs engine: openai or anthropic");
   }
@@ -166,6 +190,7 @@ Endpoint readEndpoint(const Setting& item, const Surroundings& around) {
       {"ask_usage", into(endpoint.ask_usage, autoOr<bool>(parseSwitch))},
       {"metered", into(metered, autoOr<bool>(parseSwitch))},
       {"forward_credential", into(endpoint.forward_credential, autoOr<bool>(parseSwitch))},
+      {"apis", apisInto(endpoint.apis)},
       {"paths", listInto(endpoint.paths, parsePathPattern, kMaxPaths)},
       {"strip_attribution", into(endpoint.strip_attribution, autoOr<bool>(parseSwitch))},
       {"prices", pricesInto(endpoint.prices)},

@@ -182,6 +182,10 @@ std::vector<Route> readRoute(const Setting& item, const std::vector<Endpoint>& e
          route.replies_with_clients_model =
              setting.choice(std::array<std::string_view, 2>{"upstream", "client"}) == 1U;
        }},
+      {"translate",
+       [&route](const Setting& setting) {
+         route.translates = setting.choice(std::array<std::string_view, 2>{"auto", "off"}) != 1U;
+       }},
       {"slo",
        [&route](const Setting& map) {
          map.readMap({{"ttft", into(route.slo_ttft, parsePositiveDuration), !map.has("tpot")},

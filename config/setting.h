@@ -36,6 +36,7 @@ public:
   void readEntries(size_t max_entries,
                    const std::function<void(std::string_view key, const Setting&)>& read) const;
   bool isMap() const { return node_.kind == Node::Kind::Map; }
+  bool isList() const { return node_.kind == Node::Kind::List; }
   bool has(std::string_view key) const;
   // Never empty, and safe to print.
   std::optional<std::string_view> text() const;

@@ -4,6 +4,7 @@
 
 #include "router/events.h"
 #include "router/protocol/miss/provenance.h"
+#include "router/protocol/translate/form.h"
 
 namespace warmgate::router {
 
@@ -47,13 +48,17 @@ struct QueueWait {
 // What a call should be doing now. A call fetches its decision when it is woken, so wake-ups that
 // come late, twice or out of order do no harm.
 struct Decision {
-  enum class Action : uint8_t { Wait, Send, Refuse };
+  // `Router::translated` must follow `Translate`.
+  enum class Action : uint8_t { Wait, Send, Refuse, Translate };
 
   Action action = Action::Wait;
   // Numbers the decisions to send. An attempt of an older generation must be withdrawn.
   uint32_t generation = 0;
   std::optional<EndpointId> endpoint;
   std::optional<EndpointId> decoder; // If so, `endpoint` only computes the prompt.
+  // What the call is sent as, is to be translated into, or is refused for. Absent is as it came.
+  std::optional<Form> form;
+  bool may_lack_api = false; // If the endpoint does not know the path, `Router::lacksApi` is due.
   RewriteOptions rewrite;
   bool withdrawable = false; // If so, the client must see nothing before the first output.
   bool retriable = false; // If so, another endpoint might take over until the client sees a byte.

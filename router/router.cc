@@ -9,6 +9,7 @@
 #include "router/fleet/replica_needs.h"
 #include "router/fleet/role_balancer.h"
 #include "router/fleet/turn_mover.h"
+#include "router/placement/form_policy.h"
 #include "router/placement/outlier_policy.h"
 #include "router/placement/peer_listener.h"
 #include "router/placement/retry_policy.h"
@@ -26,7 +27,23 @@ struct Router::State {
 
   Decision answer(Call& call) {
     outbox.setAsking(std::nullopt);
+    call.decision.may_lack_api =
+        call.is<stage::Sent>() && call.request && mayLackApi(endpoints[call.endpoint()], call);
     return call.takeDecision();
+  }
+
+  // Places a new call, once it has the form in which endpoints will cache it. `given` is the form
+  // that the gateway has just handed in.
+  Decision begin(Call& call, const std::optional<Form>& given) {
+    if (!scheduler.prepare(call)) {
+      return answer(call);
+    }
+    call.has_been_counted = true;
+    const size_t keep = call.forms.in_use == given ? hot.count(call) : 0;
+    sessions.onArrival(call, call.session);
+    Decision decision = answer(call);
+    decision.keep = keep;
+    return decision;
   }
 
   // The epilogue of an event. Either endpoint may be null.
@@ -54,6 +71,8 @@ struct Router::State {
     }
     if (call.is<stage::Paused>()) {
       sessions.onGone(call);
+    } else if (call.is<stage::Translating>()) {
+      waits.freePlace(call);
     } else if (endpoint != nullptr) {
       completion.remove(*endpoint, call, at_decoder ? cancelled : outcome);
     }
@@ -103,7 +122,8 @@ struct Router::State {
   Membership membership{outbox, endpoints, admission, lifecycle};
   HotPrefixes hot{clock, outbox, index, endpoints, stored};
   Placement placement{clock, index, waits, endpoints, pairing, admission};
-  Scheduler scheduler{clock, timers, counters, waits, endpoints, pairing, admission, placement};
+  Scheduler scheduler{clock,     timers,  outbox,    counters, waits,
+                      endpoints, pairing, admission, placement};
   SessionAdmission sessions{clock, timers, index, waits, endpoints, placement, scheduler};
   RetryPolicy retry_policy{clock, counters, admission, placement};
   OutlierPolicy outliers{clock, counters, endpoints, lifecycle};
@@ -207,7 +227,6 @@ std::vector<Effect> Router::takeEffects() {
 
 Decision Router::arrive(Arrival arrival) {
   const CallId id = arrival.id;
-  const std::optional<Hash> session = arrival.session;
   const bool is_pinned = !arrival.pinned.empty();
   std::shared_ptr<Pool> pool = state_->membership.poolOf(std::move(arrival.route));
   const std::optional<EndpointId> pinned = state_->membership.findIn(*pool, arrival.pinned);
@@ -220,16 +239,63 @@ Decision Router::arrive(Arrival arrival) {
   if (call.pool->hasAlternatives()) {
     state_->watchdog.start();
   }
-  const size_t keep = state_->hot.count(call);
-  if (is_pinned && !pinned && call.dialect.api == Api::Stored) {
+  if (is_pinned && !pinned && call.client_api == Api::Stored) {
     // Discovery has just dropped the holder of its stored state, and no other endpoint has that.
     state_->admission.refuse(call, journal::Code::EngineUnavailable);
-  } else {
-    state_->sessions.onArrival(call, session);
+    return state_->answer(call);
   }
-  Decision decision = state_->answer(call);
-  decision.keep = keep;
-  return decision;
+  return state_->begin(call, std::nullopt);
+}
+
+Decision Router::translated(CallId id, const Form& form, std::shared_ptr<const Request> request) {
+  Call& call = state_->ask(id);
+  call.forms.made.emplace_back(form, std::move(request));
+  if (!call.is<stage::Translating>()) {
+    return state_->answer(call);
+  }
+  call.become<stage::Unassigned>();
+  if (!call.has_been_counted) {
+    return state_->begin(call, form);
+  }
+  state_->scheduler.onTranslated(call);
+  return state_->answer(call);
+}
+
+std::optional<Form> Router::formForRetry(CallId id) const {
+  const Call& call = state_->calls.at(id);
+  for (const Pool::Fallback& fallback : call.pool->fallbacks()) {
+    const std::optional<Form> form = formAt(state_->endpoints[fallback.endpoint], call);
+    if (form && call.forms.find(form) == nullptr) {
+      return form;
+    }
+  }
+  return std::nullopt;
+}
+
+Decision Router::lacksApi(CallId id, uint32_t generation) {
+  Call& call = state_->ask(id);
+  if (call.decision.generation != generation) {
+    return state_->answer(call);
+  }
+  Endpoint& endpoint = state_->endpoints[call.endpoint()];
+  if (call.forms.in_use) {
+    endpoint.apis.forget(); // It knows neither path, so its first 404 proved nothing.
+    return state_->answer(call);
+  }
+  const auto left = state_->leave(call, {.reason = journal::Code::Regrouped}, true);
+  if (endpoint.apis.serves(call.client_api)) {
+    state_->outbox.add(effect::Advise{endpoint.id, call.client_api == Api::Messages
+                                                       ? "it does not serve /v1/messages"
+                                                       : "it does not serve /v1/responses"});
+  }
+  endpoint.apis.onLacked(call.client_api, state_->clock.now);
+  ++state_->counters.failed_attempts[static_cast<size_t>(journal::Code::UpstreamRejected)];
+  call.forms.lacked_at.push_back(endpoint.id);
+  call.forgetAttempt();
+  state_->lifecycle.displace(endpoint);
+  state_->scheduler.place(call);
+  state_->settle(left);
+  return state_->answer(call);
 }
 
 Decision Router::decision(CallId id) {
@@ -245,6 +311,7 @@ Decision Router::answered(CallId id, uint32_t generation) {
     state_->pairing.endHandOff(call);
     state_->outliers.onAnswered(call);
     call.request.reset();
+    call.forms.made.clear();
     state_->settle(
         {prefill, call.decision.decoder ? &state_->endpoints[*call.decision.decoder] : nullptr});
   }
@@ -348,6 +415,9 @@ void Router::endCopy(EndpointId endpoint, WarmerId id, const SlotCopy& copy) {
 }
 
 void Router::observe(EndpointId endpoint, const HealthReport& report) {
+  if (report.restarted || report.state != journal::EndpointState::Up) {
+    state_->endpoints[endpoint].apis.forget(); // It may come back as another release.
+  }
   state_->lifecycle.observe(state_->endpoints[endpoint], report);
   if (report.is_frozen) {
     state_->watchdog.giveUpOn(state_->endpoints[endpoint]);
@@ -535,7 +605,8 @@ Load Router::load() const {
 
 std::optional<CallStatus> Router::statusOf(CallId id) const {
   const auto found = state_->calls.find(id);
-  if (found == state_->calls.end() || found->second.is<stage::Refused>()) {
+  if (found == state_->calls.end() || found->second.is<stage::Refused>() ||
+      found->second.is<stage::Translating>()) {
     return std::nullopt;
   }
   const Call& call = found->second;

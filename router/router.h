@@ -33,6 +33,14 @@ public:
 
   Decision arrive(Arrival arrival);
   Decision decision(CallId id);
+  // `request` is null if the call cannot be translated into this form.
+  Decision translated(CallId id, const Form& form, std::shared_ptr<const Request> request);
+  // A form that a fallback needs and the call lacks. With these at hand, `retry` skips a fallback
+  // that cannot take the call while the client can still be shown the attempt's own error.
+  std::optional<Form> formForRetry(CallId id) const;
+  // The endpoint does not know the attempt's path. If the decision has another generation, the call
+  // goes on without the attempt.
+  Decision lacksApi(CallId id, uint32_t generation);
   // The attempt has produced output. If the decision has another generation, it was withdrawn.
   Decision answered(CallId id, uint32_t generation);
   // The attempt has no output yet, but its endpoint says that the prompt is cached.

@@ -53,6 +53,7 @@ x-engine: &engine
   ask_usage: auto
   metered: auto
   forward_credential: auto
+  apis: auto
   # paths: ["/v1/my_engine/*"]
   health: {interval: 2s}
   timeouts: {connect: 5s, first_byte: 10m, idle: 5m}
@@ -106,6 +107,7 @@ routes:
       renew: false
     # pinned: [support-prompt.json]
     reply_model: upstream
+    translate: auto
     split: {min_tokens: 512}
     # slo: {ttft: 5s}
     sessions: {admission: auto, max_pause: auto}

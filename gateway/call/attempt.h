@@ -19,6 +19,8 @@ public:
     // The endpoint may have refused the `stream_options` that Warmgate added to get usage. The
     // owner must close the attempt.
     virtual void onAttemptRefusesUsage() = 0;
+    // The endpoint does not know the request's path, and the client has seen nothing.
+    virtual void onAttemptLacksPath() = 0;
     // The endpoint says that the prefill is done, though there is no output yet.
     virtual void onAttemptBegan() = 0;
     // The first output is about to be shown, so the prefill is done.

@@ -11,6 +11,7 @@
 #include "gateway/request/local_reply.h"
 #include "gateway/request/routing.h"
 #include "gateway/request/stored_request.h"
+#include "router/protocol/translate/translate.h"
 
 namespace warmgate::gateway {
 namespace {
@@ -192,6 +193,10 @@ void Call::route(const OwnerLookup* stored) {
   }
   const router::Hasher& hasher = services_.hasher;
   record_.describe(*to->route);
+  if (to->estimates_count) {
+    endWithEstimate();
+    return;
+  }
   request_->credentials = &snapshot_->traitsOf(*to->route).credentials;
   request_->parsed.readPrompt(scopeOf(*request_, *snapshot_, *to->route, hasher), hasher);
   request_->cache_salt = cacheSaltOf(*request_, *to->route);
@@ -233,12 +238,16 @@ void Call::arrive(router::Arrival arrival) {
       longest && request_->parsed.scan.stream && request_->parsed.dialect().isGated()) {
     keep_alive_.emplace(worker_.loop(), client_, *longest, [this] { return breakSilence(); });
   }
+  keepIfHot(decision, std::nullopt);
+  follow(decision);
+}
+
+void Call::keepIfHot(const router::Decision& decision, const std::optional<router::Form>& form) {
   if (decision.keep > 0) {
     // After this turn of the loop, so that the call does not wait for the copy.
-    worker_.loop().post([call = request_, &route = record_.route(), length = decision.keep,
+    worker_.loop().post([call = requestIn(form), &route = record_.route(), length = decision.keep,
                          &services = services_] { keepPrefix(*call, route, length, services); });
   }
-  follow(decision);
 }
 
 void Call::wake() {
@@ -256,31 +265,51 @@ void Call::wake() {
   }
 }
 
+// NOLINTNEXTLINE(misc-no-recursion): each form is translated once
 void Call::follow(const router::Decision& decision) {
   if (attempt_ && attempt_->generation() != decision.generation) {
     closeAttempt();
     record_.onAttemptFailed({Code::Regrouped});
   }
   record_.note(decision);
-  const Attempt::Context call{*this, worker_, record_, client_};
   if (decision.action == Action::Refuse) {
-    endInError(explain(decision, *snapshot_, record_.route()));
+    endInError(translations_.explain(decision, explain(decision, *snapshot_, record_.route())));
+  } else if (decision.action == Action::Translate) {
+    const router::Decision next = translations_.make(*request_, ensured(decision.form));
+    keepIfHot(next, decision.form);
+    follow(next);
   } else if (decision.action == Action::Send && !attempt_) {
-    record_.noteProvenance(decision.provenance, *request_);
-    if (decision.keeps_turn) {
-      keepTurn(*request_, record_.route(), decision, services_);
-    }
-    if (decision.decoder) {
-      attempt_ = std::make_unique<SplitAttempt>(call, request_, decision);
-    } else {
-      attempt_ =
-          std::make_unique<DirectAttempt>(call, *request_, decision, record_.host(),
-                                          record_.beginAttempt(), DirectAttempt::DecodeLeg());
-    }
+    send(decision);
+  }
+}
+
+void Call::send(const router::Decision& decision) {
+  form_ = decision.form;
+  const std::shared_ptr<ClientRequest>& request = requestIn(form_);
+  record_.noteProvenance(decision.provenance, *request);
+  if (decision.keeps_turn) {
+    keepTurn(*request, record_.route(), decision, services_);
+  }
+  if (form_) {
+    translating_ = std::make_unique<TranslatingStream>(
+        worker_.loop(), client_, *request, record_.rid(),
+        TranslatingStream::Hooks{[this] { return relay(); },
+                                 [this](const Refusal& fault) { endInError(fault); }});
+  }
+  const Attempt::Context call{*this, worker_, record_,
+                              form_ ? static_cast<http::ServerStream&>(*translating_) : client_};
+  if (decision.decoder) {
+    attempt_ = std::make_unique<SplitAttempt>(call, request, decision);
+  } else {
+    attempt_ = std::make_unique<DirectAttempt>(call, *request, decision, record_.host(),
+                                               record_.beginAttempt(), DirectAttempt::DecodeLeg());
   }
 }
 
 bool Call::canAddEvent() const {
+  if (translating_) {
+    return !translating_->holdsHead();
+  }
   return relay() == nullptr || !relay()->hasSentBytes() || relay()->isBetweenEvents();
 }
 
@@ -307,6 +336,10 @@ std::optional<Duration> Call::breakSilence() {
 void Call::closeAttempt() {
   attempt_->close();
   worker_.loop().dispose(std::move(attempt_));
+  if (translating_) {
+    translating_->close();
+    worker_.loop().dispose(std::move(translating_));
+  }
 }
 
 router::Hash Call::hashOfBody() const {
@@ -315,10 +348,27 @@ router::Hash Call::hashOfBody() const {
 
 void Call::onAttemptRefusesUsage() {
   const router::UpstreamError error = attempt_->errorFor(Code::UpstreamRejected);
-  request_->usage_refused_at = record_.host().id;
+  requestIn(form_)->usage_refused_at = record_.host().id;
   closeAttempt();
   record_.onAttemptFailed(error);
   follow(services_.router.with(&Router::resend, record_.id()));
+}
+
+void Call::onAttemptLacksPath() {
+  const router::UpstreamError error = attempt_->errorFor(Code::UpstreamRejected);
+  if (router::countsTokens(request_->head().path())) {
+    closeAttempt();
+    endWithEstimate();
+    return;
+  }
+  const uint32_t generation = attempt_->generation();
+  const router::Decision decision =
+      services_.router.with(&Router::lacksApi, record_.id(), generation);
+  if (decision.generation != generation) {
+    closeAttempt();
+    record_.onAttemptFailed(error);
+  }
+  follow(decision);
 }
 
 void Call::onAttemptBegan() {
@@ -332,6 +382,7 @@ void Call::onAttemptOutput() {
   follow(decision);
   if (decision.generation == generation) {
     request_.reset();
+    translations_.clear();
   }
 }
 
@@ -342,6 +393,11 @@ void Call::onAttemptCommits() {
 bool Call::onAttemptFails(router::UpstreamError error) {
   const uint32_t generation = attempt_->generation();
   error.body = hashOfBody();
+  while (const auto form = request_ && !error.isRejection() && !record_.route().fallback.empty()
+                               ? services_.router.with(&Router::formForRetry, record_.id())
+                               : std::nullopt) {
+    record_.note(translations_.make(*request_, *form));
+  }
   const router::Decision decision =
       services_.router.with(&Router::retry, record_.id(), generation, error);
   const bool goes_on = decision.generation != generation;
@@ -371,6 +427,14 @@ void Call::onAttemptLastEvent() {
 }
 
 void Call::onAttemptRelayed(std::optional<Code> reason) {
+  if (translating_ && !translating_->holdsHead()) {
+    client_.markEnd();
+  }
+  if (const auto finished = translating_ ? translating_->finish() : Result<void, Refusal>();
+      !finished) {
+    endInError(finished.error());
+    return;
+  }
   writeEnding(leaveRouter(reason));
   client_.sendEnd();
 }
@@ -400,13 +464,25 @@ void Call::onInterrupted(http::Interruption cause) {
   stopConfirming();
 }
 
+void Call::endWithEstimate() {
+  const std::string body = router::estimatedCount(api_, request_->parsed.body);
+  const router::Outcome outcome = leaveRouter(std::nullopt);
+  http::Headers headers;
+  headers.add("content-type", "application/json");
+  headers.add("x-warmgate-estimate", "true");
+  record_.respond(200, headers);
+  client_.respond(200, headers, body);
+  writeEnding(outcome);
+}
+
 void Call::endInError(const Refusal& error) {
   const router::Outcome outcome = leaveRouter(error.code);
   if (info(error.code).terminal == journal::Terminal::Failed && worker_.mayLog(error.code)) {
     spdlog::warn("call {} failed: {}: {}", record_.rid(), name(error.code), error.message);
   }
   client_.markEnd();
-  tell(error, record_.responded() ? Seen::AllBeforeTheEnd : Seen::Nothing);
+  const bool has_head = record_.responded() && !(translating_ && translating_->holdsHead());
+  tell(error, has_head ? Seen::AllBeforeTheEnd : Seen::Nothing);
   writeEnding(outcome);
 }
 
@@ -416,7 +492,9 @@ void Call::tell(const Refusal& error, Seen seen) {
     record_.respond(statusOf(error), headers);
     sendError(client_, error, api_, std::move(headers));
   } else if (seen == Seen::AllBeforeTheEnd && canAddEvent()) {
-    const size_t events = relay() != nullptr ? relay()->eventsRelayed() : 0;
+    const size_t events = translating_         ? translating_->eventCount()
+                          : relay() != nullptr ? relay()->eventsRelayed()
+                                               : 0;
     client_.sendData(router::dialectOf(api_).errorEvent(error.code, error.message, events));
     client_.sendEnd();
   } else {
@@ -444,6 +522,9 @@ router::Outcome Call::leaveRouter(std::optional<Code> reason) {
   if (attempt_) {
     attempt_->close();
   }
+  if (translating_) {
+    translating_->close();
+  }
   if (attempt_ && reason && journal::terminalOf(reason) == journal::Terminal::Failed) {
     outcome.error = attempt_->errorFor(*reason);
     outcome.error->body = hashOfBody();
@@ -454,7 +535,7 @@ router::Outcome Call::leaveRouter(std::optional<Code> reason) {
 }
 
 void Call::writeEnding(const router::Outcome& outcome) {
-  if (relay() != nullptr && relay()->head().status < 300) {
+  if (relay() != nullptr && relay()->head().status < 300 && !translating_) {
     stored_ids_.onReply(relay()->reply(),
                         snapshot_->traitsOf(record_.route()).has_several_accounts);
   }

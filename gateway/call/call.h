@@ -5,6 +5,8 @@
 #include "gateway/call/commit_barrier.h"
 #include "gateway/call/keep_alive.h"
 #include "gateway/call/stored_ids.h"
+#include "gateway/call/translating_stream.h"
+#include "gateway/call/translations.h"
 
 namespace warmgate::gateway {
 
@@ -51,14 +53,20 @@ private:
   void route(const OwnerLookup* stored);
   void arrive(router::Arrival arrival);
   void follow(const router::Decision& decision);
+  void send(const router::Decision& decision);
+  void keepIfHot(const router::Decision& decision, const std::optional<router::Form>& form);
   void closeAttempt();
   std::optional<Duration> breakSilence();
   bool canAddEvent() const;
   const ResponseRelay* relay() const { return attempt_ ? attempt_->relay() : nullptr; }
+  const std::shared_ptr<ClientRequest>& requestIn(const std::optional<router::Form>& form) const {
+    return form ? translations_.at(*form) : request_;
+  }
   router::Hash hashOfBody() const;
   void onAttemptNamed(std::string_view id) override { stored_ids_.onNamed(id); }
   void onAttemptToolMade(std::string_view id) override { stored_ids_.onToolMade(id); }
   void onAttemptRefusesUsage() override;
+  void onAttemptLacksPath() override;
   void onAttemptBegan() override;
   void onAttemptOutput() override;
   void onAttemptCommits() override;
@@ -69,6 +77,7 @@ private:
   void onAttemptRelayed(std::optional<journal::Code> reason) override;
   void onAttemptBroke(const Refusal& error) override { endInError(error); }
   bool endIfLastEventSeen();
+  void endWithEstimate();
   void endInError(const Refusal& error);
   void tell(const Refusal& error, Seen seen);
   router::Outcome leaveRouter(std::optional<journal::Code> reason);
@@ -91,6 +100,9 @@ private:
   Account::Permit permit_;
   std::shared_ptr<ClientRequest> request_; // Null once no further attempt can need it.
   std::optional<BodyReceiver> receiver_;   // Until the body is whole.
+  Translations translations_{worker_, record_};
+  std::optional<router::Form> form_;               // Of the attempt.
+  std::unique_ptr<TranslatingStream> translating_; // While it has one.
   std::unique_ptr<Attempt> attempt_;
   std::optional<KeepAlive> keep_alive_; // While a streamed call is routed.
 };

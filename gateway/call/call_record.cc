@@ -172,6 +172,9 @@ void CallRecord::endJournalWait() {
 void CallRecord::note(const router::Decision& decision) {
   gate_ = decision.gate;
   rewrite_ = decision.rewrite;
+  if (decision.action == router::Decision::Action::Send) {
+    upstream_api_ = decision.form ? router::dialectOf(decision.form->api).name : "";
+  }
   waits_ = decision.waits;
   lease_wait_ = decision.lease_wait;
   implied_miss_ = decision.implied_miss;
@@ -306,6 +309,8 @@ void CallRecord::respond(int status, http::Headers& headers) {
   add("x-warmgate-rid", rid_);
   add("x-warmgate-upstream-rid", upstream_rid_);
   add("x-warmgate-endpoint", endpoint());
+  add("x-warmgate-upstream-api", upstream_api_);
+  add("x-warmgate-untranslatable", untranslatable_);
   add("x-warmgate-variant", route_ != nullptr ? route_->variantName() : "");
   add("x-warmgate-decode-endpoint", legs_ ? endpoint(true) : "");
   if (gate_) {
@@ -329,6 +334,7 @@ void CallRecord::end(const router::Outcome& outcome, journal::OnSynced on_synced
                             .status = status_,
                             .endpoint = endpoint(),
                             .upstream_rid = upstream_rid_,
+                            .upstream_api = upstream_api_,
                             .stream = stream_,
                             .gate = gate_,
                             .attempts = attempts_,

@@ -40,6 +40,7 @@ public:
   void allowOrigin(std::string_view origin) { origin_ = origin; }
   http::Headers corsHeaders() const;
 
+  Phase phase() const { return phase_; }
   // From now on, time counts towards this phase.
   void enter(Phase phase);
   void addMemoryWait(Duration waited);
@@ -51,6 +52,8 @@ public:
   void endJournalWait();
   // Keeps the endpoint, the verdict and the waits, and writes the holds that have ended.
   void note(const router::Decision& decision);
+  // The field that has kept the call from an endpoint of another API.
+  void noteUntranslatable(std::string_view field) { untranslatable_ = field; }
   // Keeps what would explain a miss of the attempt that is about to begin.
   void noteProvenance(const router::Provenance& provenance, const ClientRequest& request);
 
@@ -113,6 +116,8 @@ private:
   bool echoes_trace_id_ = false;
   std::unique_ptr<CallTrace> trace_; // Null unless it is sampled.
   std::string_view api_;
+  std::string_view upstream_api_;
+  std::string untranslatable_;
   const Tenant* tenant_ = &Tenant::anonymous();
   std::string subject_;
   std::optional<Estimate> estimate_;

@@ -4,7 +4,9 @@
 
 #include <spdlog/spdlog.h>
 
+#include "config/base/text.h"
 #include "gateway/request/upstream_request.h"
+#include "router/protocol/translate/translate.h"
 
 namespace warmgate::gateway {
 namespace {
@@ -39,14 +41,18 @@ DirectAttempt::DirectAttempt(const Context& call, const ClientRequest& request,
       choices_(std::max<size_t>(request.parsed.scan.choices, 1)),
       request_bytes_(request.bodySize()), engine_(decision.rewrite.profile()),
       follows_refusal_(request.usage_refused_at == host.id),
+      may_lack_path_(decision.may_lack_api || (call.record.route().translates &&
+                                               router::countsTokens(request.head().path()))),
       expects_stream_(request.parsed.scan.stream && request.parsed.dialect().isGated()),
       is_background_(request.parsed.scan.is_background),
       withholds_output_(decision.withholds_output), awaits_name_(request.parsed.scan.layout.stores),
       withdrawable_(decision.withdrawable), retriable_(decision.retriable || decision.decoder),
       stream_errors_(request.parsed.api), relay_(call.record, call.client, request.parsed.api) {
   if (asksUsageAt(request, *upstream_, decision.rewrite)) {
-    relay_.addFilter(
-        [](const ResponseRelay::Event& event) { return !router::isUsageOnly(event.data); });
+    if (!request.translation) {
+      relay_.addFilter(
+          [](const ResponseRelay::Event& event) { return !router::isUsageOnly(event.data); });
+    }
     may_refuse_usage_ =
         !host.settings.ask_usage && !decision.decoder && !decision.rewrite.profile().is_paged;
   }
@@ -82,6 +88,7 @@ void DirectAttempt::onResponseHead(http::ResponseHead head) {
   if (may_refuse_usage_ && (status == 400 || status == 422)) {
     call_.owner.onAttemptRefusesUsage();
   } else if ((may_refuse_usage_ && status == 500) || status == 503 ||
+             (may_lack_path_ && (status == 404 || status == 405)) ||
              (status == 400 && relay_.isReadable() &&
               router::dialectOf(relay_.reply().api).has_typed_events)) {
     error_text_.emplace();
@@ -94,8 +101,8 @@ void DirectAttempt::onResponseHead(http::ResponseHead head) {
   }
 }
 
-// Only the body can tell whether a 500 refuses `stream_options`, a 503 comes from a full engine, or
-// a 400 is an overflow.
+// Only the body can tell whether a 500 refuses `stream_options`, a 503 comes from a full engine, a
+// 404 is for the path and not the model, or a 400 is an overflow.
 bool DirectAttempt::judgeErrorText(bool is_whole) {
   std::string text = *std::exchange(error_text_, {});
   if (relay_.head().status == 500 && blamesUsage(text)) {
@@ -103,6 +110,13 @@ bool DirectAttempt::judgeErrorText(bool is_whole) {
     return false;
   }
   error_ = errorOf(relay_.head(), text, upstream_->settings);
+  if ((error_.status == 404 || error_.status == 405) &&
+      !config::contains(config::lowerCase(text), "model")) {
+    call_.owner.onAttemptLacksPath();
+    if (closed()) {
+      return false;
+    }
+  }
   if (is_whole && relay_.head().status == 400) {
     text = router::EndpointError::parse(400, text).asOverflow(relay_.reply().api).value_or(text);
     relay_.setLength(text.size());

@@ -56,6 +56,7 @@ private:
   const size_t request_bytes_;
   const config::EngineProfile& engine_;
   const bool follows_refusal_; // This endpoint has just refused `stream_options`.
+  const bool may_lack_path_;
   const bool expects_stream_;
   const bool is_background_;
   const bool withholds_output_;

@@ -4,6 +4,7 @@
 #include "gateway/runtime/buffer_budget.h"
 #include "gateway/runtime/config_snapshot.h"
 #include "router/protocol/scan/scan.h"
+#include "router/protocol/translate/conversation.h"
 
 namespace warmgate::gateway {
 
@@ -18,6 +19,9 @@ public:
                 Caller caller, BufferBudget& budget)
       : head_(std::move(head)), snapshot_(std::move(snapshot)), caller_(std::move(caller)),
         lease_(std::in_place, budget, tenant().name(), tenant().settings.priority) {}
+  // Another request of the same call.
+  ClientRequest(http::RequestHead head, const ClientRequest& first, BufferBudget& budget)
+      : ClientRequest(std::move(head), first.snapshot_, first.caller_, budget) {}
   // A request that is stored for pre-warms. It outlasts every snapshot, and the router bounds its
   // memory.
   ClientRequest(http::RequestHead head, std::string_view key_name)
@@ -41,6 +45,11 @@ public:
   // Identifies the sender, to keep its prompts apart from others': by key, or else by credential.
   router::Hash sender(const router::Hasher& hasher) const;
 
+  // The API whose provider may have issued the client's credential.
+  config::ApiFamily credentialFamily() const {
+    return router::dialectOf(translation ? translation->from : parsed.api).family;
+  }
+
   BufferBudget::Lease& lease() { return *lease_; }
   // False if the system has no memory for it.
   bool allocate(size_t capacity);
@@ -62,6 +71,13 @@ public:
   std::optional<router::EndpointId> usage_refused_at;
   std::string stored_id;
   std::string cache_salt; // For engines that take one, as JSON. Empty leaves the body as it is.
+
+  // Set if it was made from the request that the client sent.
+  struct Translation {
+    router::Api from = router::Api::Chat;
+    std::shared_ptr<const router::translation::ReplyPlan> reply;
+  };
+  std::optional<Translation> translation;
 
 private:
   struct Free {

@@ -9,6 +9,7 @@
 #include "gateway/request/forwarding.h"
 #include "gateway/request/variants.h"
 #include "router/protocol/reply.h"
+#include "router/protocol/translate/translate.h"
 
 namespace warmgate::gateway {
 namespace {
@@ -122,6 +123,17 @@ Result<Destination, Refusal> destinationOfStored(const ClientRequest& request,
   return *found;
 }
 
+std::string_view whyUnserved(const ClientRequest& request, const config::Route& route) {
+  const std::string_view listed = request.parsed.listed_path;
+  if (listed.empty()) {
+    return !route.translates && router::isTranslatable(request.parsed.api)
+               ? ", and its route has `translate: off`"
+               : ", which cannot be translated";
+  }
+  return listed.starts_with("/v1/") ? ": it is no inference path, and is not in their `paths`"
+                                    : ": it is for engines of your own";
+}
+
 } // namespace
 
 std::shared_ptr<OwnerLookup> ownersToFind(const ClientRequest& request) {
@@ -171,23 +183,24 @@ Result<Destination, Refusal> destinationOf(const ClientRequest& request, const O
   }
   const std::string& model =
       request.parsed.scan.model.empty() ? route->model : request.parsed.scan.model;
-  const auto serves = [&request](const config::Endpoint& at) {
-    return at.profile().serves(request.parsed.dialect().family) &&
+  const router::Api api = request.parsed.api;
+  const auto serves = [&](const config::Endpoint& at) {
+    return router::serves(at, api, path) &&
            (request.parsed.listed_path.empty() || at.listsPath(request.parsed.listed_path));
   };
   const auto serves_at = [&](size_t position) {
     return serves(snapshot.config.endpoints[position]);
   };
-  if (std::ranges::none_of(route->endpoints, serves_at) &&
-      std::ranges::none_of(route->fallback, serves_at, &config::Fallback::endpoint)) {
-    return fail(
-        Refusal{Code::NotFound,
-                fmt::format("no endpoint of the model \"{}\" serves {}{}", model, path,
-                            request.parsed.listed_path.empty()
-                                ? ", and Warmgate does not translate between APIs"
-                            : !path.starts_with("/v1/")
-                                ? ": it is for engines of your own"
-                                : ": it is no inference path, and is not in their `paths`")});
+  const bool is_own = std::ranges::any_of(route->endpoints, serves_at);
+  if (!is_own && route->translates && router::countsTokens(path)) {
+    return Destination{.route = route, .estimates_count = true};
+  }
+  if (!is_own && std::ranges::none_of(route->fallback, serves_at, &config::Fallback::endpoint) &&
+      std::ranges::none_of(route->allEndpoints(), [&](size_t position) {
+        return router::translationAt(snapshot.config, *route, position, api).has_value();
+      })) {
+    return fail(Refusal{Code::NotFound, fmt::format("no endpoint of the model \"{}\" serves {}{}",
+                                                    model, path, whyUnserved(request, *route))});
   }
   return holder.map([&](std::string_view name) {
     const auto host = name.empty() ? nullptr : snapshot.hostNamed(name);

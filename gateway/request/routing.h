@@ -10,7 +10,8 @@ namespace warmgate::gateway {
 
 struct Destination {
   const config::Route* route = nullptr;
-  std::string pinned; // The endpoint that holds its stored state, if any.
+  std::string pinned;           // The endpoint that holds its stored state, if any.
+  bool estimates_count = false; // It counts tokens, and no endpoint can.
 };
 
 // A lookup for the stored ids that the request names. Null if it names none.

@@ -50,7 +50,7 @@ std::optional<std::string> whyUseless(const router::Request& request, const conf
   }
   for (const size_t position : route.endpoints) {
     const config::Endpoint& endpoint = snapshot.config.endpoints[position];
-    if (!endpoint.profile().serves(request.dialect().family)) {
+    if (!router::serves(endpoint, request.api)) {
       return fmt::format("endpoint {} does not serve {}", endpoint.name, request.dialect().path);
     }
     if (endpoint.profile().isHosted() && endpoint.api_key.empty()) {

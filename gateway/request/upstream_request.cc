@@ -4,6 +4,7 @@
 #include <ranges>
 
 #include "gateway/request/forwarding.h"
+#include "router/protocol/rewrite/own_seals.h"
 #include "router/protocol/rewrite/rewrite.h"
 
 namespace warmgate::gateway {
@@ -22,7 +23,8 @@ http::Request headFor(const ClientRequest& client, const Upstream& upstream,
   const config::ApiFamily family = client.parsed.dialect().family;
   const config::CredentialScope* credentials = client.credentials;
   const Forwarding forwarding{
-      .passes_credential = credentials != nullptr && credentials->includes(endpoint, family),
+      .passes_credential =
+          credentials != nullptr && credentials->includes(endpoint, client.credentialFamily()),
       .passes_extras = credentials != nullptr && credentials->includesForExtras(endpoint),
       .to_third_party = endpoint.isThirdParty(),
       .has_key = client.tenant().hasKey(),
@@ -55,6 +57,11 @@ router::Edits editsFor(const ClientRequest& client, const Upstream& upstream,
   edits.folds_system_turns = upstream.settings.folds_system_turns &&
                              std::ranges::count(late_turns, router::MessageLayout::Speaker::System,
                                                 &router::MessageLayout::speaker) > 0;
+  // Engines ignore a signature in the Messages API.
+  edits.drops_own_seals =
+      (client.parsed.api == router::Api::Responses ||
+       (client.parsed.dialect().isAnthropic() && !rewrite.profile().is_self_hosted)) &&
+      router::mayHaveOwnSeals(client.parsed.body);
   if (rewrite.profile().takes_cache_salt) {
     edits.cache_salt = client.cache_salt;
   }
@@ -106,7 +113,9 @@ http::Request prewarmRequest(const Upstream& upstream, const router::PrewarmOrde
       router::rulesFor(upstream.settings, edits.model.empty() ? parsed.scan.model : edits.model)};
   std::string text = router::prewarmBody(parsed.body, parsed.scan.layout,
                                          {&parsed.read(), order.length}, edits, recipient);
-  const router::Edits last{.folds_system_turns = edits.folds_system_turns, .leg = leg};
+  const router::Edits last{.folds_system_turns = edits.folds_system_turns,
+                           .drops_own_seals = edits.drops_own_seals,
+                           .leg = leg};
   request.body =
       http::Body::of(last.empty() ? std::move(text) : router::edited(std::move(text), last));
   return request;

@@ -290,6 +290,7 @@ std::string_view encode(const CallEnded& record) {
   json.text("endpoint", record.endpoint);
   json.text("upstream_model", record.upstream_model);
   json.text("upstream_rid", record.upstream_rid);
+  json.text("upstream_api", record.upstream_api);
   json.boolean("stream", record.stream);
   json.text("gate", record.gate ? name(*record.gate) : "");
   json.integer("attempts", record.attempts);

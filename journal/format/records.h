@@ -134,6 +134,7 @@ struct CallEnded {
   std::string_view endpoint;
   std::string_view upstream_model;
   std::string_view upstream_rid;
+  std::string_view upstream_api; // Empty unless it was translated.
   std::optional<bool> stream;
   std::optional<Verdict> gate;
   int attempts = 0;

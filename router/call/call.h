@@ -35,6 +35,8 @@ struct Queued : Wait {};
 struct Backoff : Wait {};
 // Its session waits for room in a cache, and no endpoint has it yet.
 struct Paused : Wait {};
+// The gateway is translating it, and no endpoint has it.
+struct Translating {};
 struct Sent {};
 // Its prefill leg has ended, and only its decoder has it.
 struct Decoding {};
@@ -131,6 +133,23 @@ struct RetryHistory {
   size_t next_overflow = 0; // The first fallback whose `after` has not yet come up.
 };
 
+// The forms that a call has. An absent form is the request as its client sent it.
+struct Forms {
+  std::optional<Form> for_members;
+  std::optional<Form> in_use;
+  // A request is null if the call cannot be translated into that form.
+  std::vector<std::pair<std::optional<Form>, std::shared_ptr<const Request>>> made;
+  std::optional<EndpointId> bound_for; // The fallback that it is being translated for.
+  std::vector<EndpointId> lacked_at;   // They have answered that they do not serve its API.
+
+  // Null if it has not been asked for.
+  const std::shared_ptr<const Request>* find(const std::optional<Form>& form) const;
+  bool isImpossible(const std::optional<Form>& form) const {
+    const std::shared_ptr<const Request>* request = find(form);
+    return request != nullptr && !*request;
+  }
+};
+
 // The router's record of a call. docs/architecture.md draws its state machine.
 class Call {
 public:
@@ -158,6 +177,8 @@ public:
   bool isRunning() const { return is<stage::Sent>() || is<stage::Decoding>(); }
   // Resets the attempt for a retry, and leaves the call unassigned.
   void forgetAttempt();
+  // From now on it is this request, which `forms` has. It must be unassigned.
+  void takeForm(const std::optional<Form>& form);
   // Returns the decision, and hands over the waits that have ended since the last one.
   Decision takeDecision();
   void wake(Outbox& outbox) const { outbox.wake(worker, id); }
@@ -174,7 +195,7 @@ public:
     return renamed.empty() ? request->scan.model : renamed;
   }
   bool isGated() const {
-    return route().prewarm.mode != config::GateMode::Off && dialect.isGated() &&
+    return route().prewarm.mode != config::GateMode::Off && dialect->isGated() &&
            !request->hint.off && !request->scan.skips_cache && !request->scan.bypasses_gate;
   }
   const Prompt& prompt() const { return request->read(); }
@@ -184,11 +205,9 @@ public:
   const CallId id;
   const WorkerId worker;
   const std::shared_ptr<Pool> pool;
-  const Dialect& dialect;
-  const std::shared_ptr<const Fingerprint> fingerprint; // Null if it is unreadable.
-  const size_t size;                                    // Its prompt's length, or else its body's.
+  const Api client_api;
   const size_t body_bytes;
-  const bool is_plain_text;
+  const std::optional<Hash> session;
   const std::optional<EndpointId> pinned;
   const std::string_view
       pinned_model; // As it was on arrival, since its endpoint may leave the pool.
@@ -197,6 +216,13 @@ public:
   const MonoTime arrived_at;
 
   std::shared_ptr<const Request> request; // Null from its first output on, to free the body.
+  // These four follow from the request.
+  const Dialect* dialect = nullptr;
+  std::shared_ptr<const Fingerprint> fingerprint; // Null if it is unreadable.
+  size_t size = 0;                                // Its prompt's length, or else its body's.
+  bool is_plain_text = false;
+
+  Forms forms;
   Decision decision;
   Attempt attempt;
   GateHistory gate;
@@ -205,10 +231,13 @@ public:
   size_t min_shared = 0;            // `min_prefix_tokens`, in bytes.
   size_t reachable = 0;             // The most of its prompt that any endpoint had cached.
   bool has_place = false;           // It counts towards `max_waiting`, even between two waits.
+  bool has_been_counted = false;    // Towards hot prefixes and sessions.
 
 private:
+  void setRequest(std::shared_ptr<const Request> next);
+
   std::variant<stage::Unassigned, stage::Held, stage::Queued, stage::Backoff, stage::Paused,
-               stage::Sent, stage::Decoding, stage::Refused>
+               stage::Translating, stage::Sent, stage::Decoding, stage::Refused>
       stage_;
 };
 

@@ -51,8 +51,8 @@ std::optional<journal::Usage> estimateUsage(const Call& call, const Outcome& out
                                             const Rates& rates, const LatencyModel& latency,
                                             MonoTime now) {
   // A background response keeps running after its call ends, so its usage cannot be estimated.
-  if (!call.dialect.isGated() || call.attempt.cache_use.is_background || !outcome.mayHaveWorked() ||
-      outcome.reply->hasWholeUsage()) {
+  if (!call.dialect->isGated() || call.attempt.cache_use.is_background ||
+      !outcome.mayHaveWorked() || outcome.reply->hasWholeUsage()) {
     return std::nullopt;
   }
   const auto tokens = [&](size_t bytes) {

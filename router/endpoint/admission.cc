@@ -26,7 +26,7 @@ bool keepsTurn(Endpoint& endpoint, const Call& call) {
 } // namespace
 
 bool Admission::canSendNow(const Endpoint& endpoint, const Call& call) const {
-  if (endpoint.status.managesSlots() && !call.dialect.isGated()) {
+  if (endpoint.status.managesSlots() && !call.dialect->isGated()) {
     // Counting tokens takes no slot, so it need not queue for one.
     return endpoint.isBelowItsLimit();
   }
@@ -36,7 +36,7 @@ bool Admission::canSendNow(const Endpoint& endpoint, const Call& call) const {
 }
 
 size_t Admission::endsBeforeTurnOf(const Endpoint& endpoint, const Call& newcomer) const {
-  const bool needs_slot = endpoint.status.managesSlots() && newcomer.dialect.isGated();
+  const bool needs_slot = endpoint.status.managesSlots() && newcomer.dialect->isGated();
   const size_t limit =
       std::min(endpoint.permits(), needs_slot ? endpoint.status.report().slots : SIZE_MAX);
   const size_t wanted =

@@ -57,6 +57,7 @@ void Completion::remove(Endpoint& endpoint, Call& call, const Outcome& outcome) 
 
 void Completion::onSuccess(Endpoint& endpoint, ModelLane* lane, const Call& call) {
   endpoint.status.onServed();
+  endpoint.apis.onServed(call.dialect->api);
   if (endpoint.outliers.wasEjectedBefore(call.attempt.sent_at)) {
     lifecycle_.readmit(endpoint, nullptr);
   }
@@ -120,7 +121,7 @@ void Completion::onAttemptEnded(Endpoint& endpoint, Call& call, const Outcome& o
 bool Completion::countHits(Endpoint& endpoint, const Call& call, const journal::Usage& usage) {
   const double reachable_share =
       static_cast<double>(call.reachable) / static_cast<double>(std::max<size_t>(call.length(), 1));
-  const bool is_implied_miss = endpoint.hits.add(call.dialect, usage, reachable_share, counters_);
+  const bool is_implied_miss = endpoint.hits.add(*call.dialect, usage, reachable_share, counters_);
   const std::string_view advice = endpoint.status.profile().advice.uncounted_hits;
   const bool expected_hit = call.attempt.cache_use.read >= call.min_shared;
   if (expected_hit && usage.input_tokens && !usage.cache_read_tokens && !advice.empty() &&

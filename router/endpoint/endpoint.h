@@ -5,6 +5,7 @@
 #include "router/endpoint/cache_tracker.h"
 #include "router/pool/aimd_limiter.h"
 #include "router/pool/answer_pace.h"
+#include "router/pool/api_support.h"
 #include "router/pool/hand_off_record.h"
 #include "router/pool/hit_counter.h"
 #include "router/pool/kv_ceiling.h"
@@ -82,6 +83,7 @@ struct Endpoint {
 
   const EndpointId id;
   EndpointStatus status;
+  ApiSupport apis{status.settings()};
   OutlierDetector outliers;
   AimdLimiter limiter;
   ModelLanes lanes;

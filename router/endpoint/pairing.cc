@@ -15,7 +15,8 @@ constexpr size_t kComparedDecoders = 16;
 bool canSplit(const Endpoint& prefill, const Call& call) {
   const ScannedBody& scan = call.request->scan;
   const bool takes_batches = prefill.status.profile().hand_off == HandOff::Bootstrap;
-  return call.dialect.isGated() && !scan.is_background && prefill.hand_offs.worksIn(call.dialect) &&
+  return call.dialect->isGated() && !scan.is_background &&
+         prefill.hand_offs.worksIn(*call.dialect) &&
          (takes_batches ? scan.choices <= 1 : scan.sequences() == 1);
 }
 
@@ -53,7 +54,7 @@ Role Pairing::roleFor(const Endpoint& endpoint, const Call& call) const {
 
 // The decoder keeps what it is handed, so the next turn may need no hand-off.
 void Pairing::onPrefilled(Endpoint& prefill, Call& call, bool has_handed_off, MonoTime now) const {
-  prefill.hand_offs.onPrefilled(call.dialect, has_handed_off);
+  prefill.hand_offs.onPrefilled(*call.dialect, has_handed_off);
   if (call.decision.decoder) {
     endpoints_[*call.decision.decoder].load.onHandedOver(call.attempt.decoder_share);
     prefill.view.outbox.noteLoadOf(*call.decision.decoder);

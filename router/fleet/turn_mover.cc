@@ -38,7 +38,7 @@ std::vector<Endpoint*> TurnMover::targetsFor(const Endpoint& from, const Pool& p
     Endpoint& endpoint = endpoints_[id];
     const EndpointStatus& status = endpoint.status;
     if (endpoint.isFit() && !status.settings().isThirdParty() &&
-        status.role() != config::Role::Decode &&
+        status.role() != config::Role::Decode && endpoint.apis.serves(turn.api) &&
         !status.refuses(upstreamModel(pool.route(), turn)) &&
         (!status.isChecked() || turn.caller == Hash() || status.report().takes_own_requests) &&
         workingSetOf(endpoint, from) + turn.shareable - std::min(turn.shareable, held(&endpoint)) <=

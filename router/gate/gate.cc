@@ -194,7 +194,7 @@ void Gate::releaseWarm() {
 
 void Gate::onCallSent(Call& call) {
   holds.unlist(call);
-  if (!call.dialect.isGated()) {
+  if (!call.dialect->isGated()) {
     return; // It takes a permit, but no slot and nothing of the cache.
   }
   call.attempt.strategy_epoch = strategy_.epoch;

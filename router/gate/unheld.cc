@@ -13,7 +13,7 @@ constexpr Duration kLeastTimeForToken = std::chrono::microseconds(10);
 
 // Whether the warmer's answer is the moment from which its prefix can be read.
 bool showsEndOfPrefill(const HoldStart& wait, const PrewarmPolicy& policy) {
-  const bool leads_show = !(policy.recipient().rules.reasons && wait.call.dialect.hides_reasoning);
+  const bool leads_show = !(policy.recipient().rules.reasons && wait.call.dialect->hides_reasoning);
   switch (wait.warmer.journalKind()) {
   case WarmerKind::Lead:
     return leads_show;

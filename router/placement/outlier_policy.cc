@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "router/placement/form_policy.h"
+
 namespace warmgate::router {
 namespace {
 
@@ -16,7 +18,7 @@ bool canStandIn(const Endpoint& other, const Endpoint& endpoint, const Call& cal
   const config::Role role = endpoint.status.role();
   const config::Role other_role = other.status.role();
   return &other != &endpoint && (call.request ? other.isFitFor(call) : other.isFit()) &&
-         other.status.profile().serves(call.dialect.family) &&
+         servesInSomeForm(other, call) &&
          (other_role == config::Role::Both || other_role == role || role == config::Role::Both);
 }
 

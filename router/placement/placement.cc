@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <tuple>
 
+#include "router/placement/form_policy.h"
+
 namespace warmgate::router {
 namespace {
 
@@ -83,7 +85,7 @@ bool Placement::shouldLeave(const Endpoint& own, const Pool::Fallback& fallback,
 }
 
 bool Placement::isEligible(const Endpoint& endpoint, const Call& call) const {
-  return endpoint.status.profile().serves(call.dialect.family) &&
+  return servesInSomeForm(endpoint, call) &&
          (call.pinned ? *call.pinned == endpoint.id : pairing_.mayBegin(endpoint, call)) &&
          std::ranges::count(call.retries.failed_at, endpoint.id) == 0;
 }

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <array>
 
+#include "router/placement/form_policy.h"
+
 namespace warmgate::router {
 namespace {
 
@@ -14,15 +16,55 @@ constexpr size_t kQueuesLookedAt = 16;
 
 } // namespace
 
+bool Scheduler::useForm(Call& call, const std::optional<Form>& form) {
+  call.decision.form = form;
+  if (form == call.forms.in_use) {
+    return true;
+  }
+  if (call.forms.find(form) != nullptr) {
+    call.takeForm(form);
+    return true;
+  }
+  call.become<stage::Translating>();
+  call.decision.action = Decision::Action::Translate;
+  call.wake(outbox_);
+  return false;
+}
+
+bool Scheduler::prepare(Call& call) {
+  chooseFormForMembers(call, endpoints_);
+  return call.forms.isImpossible(call.forms.for_members) || useForm(call, call.forms.for_members);
+}
+
+void Scheduler::onTranslated(Call& call) {
+  const std::optional<EndpointId> id = std::exchange(call.forms.bound_for, {});
+  if (id && call.pool->fallback(*id) != nullptr && servesInSomeForm(endpoints_[*id], call) &&
+      endpoints_[*id].status.takesCalls()) {
+    admit(call, endpoints_[*id]);
+  } else {
+    place(call);
+  }
+}
+
 void Scheduler::place(Call& call) {
+  if (!prepare(call)) {
+    return;
+  }
   if (const auto endpoint = placement_.choose(call)) {
     admit(call, **endpoint);
+  } else if (call.forms.isImpossible(call.forms.for_members)) {
+    call.decision.form = call.forms.for_members;
+    admission_.refuse(call, Code::InvalidRequest);
   } else {
     admission_.refuse(call, endpoint.error());
   }
 }
 
 void Scheduler::admit(Call& call, Endpoint& endpoint) {
+  if (!useForm(call, formAt(endpoint, call))) {
+    call.forms.bound_for = endpoint.id;
+    return;
+  }
   const bool had_place = call.has_place;
   Placement::passFallbacks(call, endpoint.id);
   admission_.assign(endpoint, call);

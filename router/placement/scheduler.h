@@ -7,11 +7,16 @@ namespace warmgate::router {
 // Assigns calls to endpoints, and moves waiting calls when theirs is lost or another is sooner.
 class Scheduler {
 public:
-  Scheduler(const Clock& clock, TimerQueue& timers, Counters& counters, WaitRegistry& waits,
-            Endpoints& endpoints, const Pairing& pairing, Admission& admission,
+  Scheduler(const Clock& clock, TimerQueue& timers, Outbox& outbox, Counters& counters,
+            WaitRegistry& waits, Endpoints& endpoints, const Pairing& pairing, Admission& admission,
             Placement& placement)
-      : clock_(clock), timers_(timers), counters_(counters), waits_(waits), endpoints_(endpoints),
-        pairing_(pairing), admission_(admission), placement_(placement) {}
+      : clock_(clock), timers_(timers), outbox_(outbox), counters_(counters), waits_(waits),
+        endpoints_(endpoints), pairing_(pairing), admission_(admission), placement_(placement) {}
+
+  // Gives an unassigned call the form for its pool's members. False if it must be translated first.
+  bool prepare(Call& call);
+  // The call has the form that it was waiting for, or cannot have it.
+  void onTranslated(Call& call);
 
   // These three take a call that no endpoint has.
   void place(Call& call);
@@ -27,6 +32,8 @@ public:
   void settle(Endpoint& concerned);
 
 private:
+  // False if the gateway must make that form first.
+  bool useForm(Call& call, const std::optional<Form>& form);
   void displaceFor(const Call& call);
   // Lets the prefill endpoints use the permits that decoders have, the longest waiting first.
   void offerDecoders();
@@ -40,6 +47,7 @@ private:
 
   const Clock& clock_;
   TimerQueue& timers_;
+  Outbox& outbox_;
   Counters& counters_;
   WaitRegistry& waits_;
   Endpoints& endpoints_;

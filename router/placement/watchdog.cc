@@ -172,7 +172,7 @@ void Watchdog::judge(Endpoint& endpoint, const Unanswered& calls) {
 
 bool Watchdog::sendProbe(Endpoint& endpoint, const Unanswered& calls) {
   const Call& call = *calls.front();
-  if (endpoint.status.settings().isThirdParty() || call.length() == 0 || !call.dialect.isGated() ||
+  if (endpoint.status.settings().isThirdParty() || call.length() == 0 || !call.dialect->isGated() ||
       call.decision.decoder || !call.request->isWorthKeeping() ||
       !outliers_.hasFitSibling(call, endpoint)) {
     return false;

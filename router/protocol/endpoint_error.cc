@@ -17,8 +17,7 @@ namespace {
 using config::contains;
 using journal::Code;
 
-// Codex and OpenAI's SDKs go by the first, and Claude Code by the second.
-constexpr std::string_view kOverflowCode = "context_length_exceeded";
+// Claude Code tells an overflow by these.
 constexpr std::string_view kOverflowWords = "prompt is too long";
 
 // As vLLM, SGLang, llama-server and Ollama put it.
@@ -53,6 +52,7 @@ EndpointError EndpointError::parse(int status, std::string_view json) {
   for (const Json* text :
        {&body["detail"], &body["message"], &body["error"], &body["error"]["message"]}) {
     error.message = text->is(Json::Kind::String) ? text->text : error.message;
+    error.has_message |= text->is(Json::Kind::String);
   }
   for (const Json* text : {&body["code"], &body["error"]["code"]}) {
     error.code = text->is(Json::Kind::String) ? text->text : error.code;
@@ -60,13 +60,18 @@ EndpointError EndpointError::parse(int status, std::string_view json) {
   return error;
 }
 
-std::optional<std::string> EndpointError::asOverflow(Api api) const {
+bool EndpointError::isOverflow() const {
   const std::string words = config::lowerCase(message);
-  if (code != kOverflowCode && std::ranges::none_of(kSignsOfOverflow, [&words](auto sign) {
-        return contains(words, sign);
-      })) {
+  return code == kOverflowCode || std::ranges::any_of(kSignsOfOverflow, [&words](auto sign) {
+           return contains(words, sign);
+         });
+}
+
+std::optional<std::string> EndpointError::asOverflow(Api api) const {
+  if (!isOverflow()) {
     return std::nullopt;
   }
+  const std::string words = config::lowerCase(message);
   if (api == Api::Responses && code != kOverflowCode) {
     return fmt::format(
         R"({{"error":{{"message":{},"type":"invalid_request_error","param":"input","code":"{}"}}}})",

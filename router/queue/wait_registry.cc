@@ -51,7 +51,7 @@ std::optional<Duration> sloTimeLeft(const Call& call, MonoTime now) {
   const std::optional<Duration>& ttft = call.route().slo_ttft;
   // A pause must not be what makes a call fail.
   const bool was_paused = call.decision.waited(Code::SessionPaused) > Duration::zero();
-  return ttft && call.dialect.isGated() && !was_paused
+  return ttft && call.dialect->isGated() && !was_paused
              ? std::optional(call.arrived_at + *ttft - now)
              : std::nullopt;
 }

@@ -46,7 +46,7 @@ std::optional<CacheRoom> SessionAdmission::coldTurnAt(const Call& call,
   PrefixIndex::Path path = index_.pathOf(*call.fingerprint);
   const std::optional<PrefixIndex::EarlierTurn> earlier = path.earlierTurn(call.length());
   // A chat whose last message differs is another question, and no further turn.
-  const bool extends = earlier && (earlier->is_whole || !call.dialect.has_messages);
+  const bool extends = earlier && (earlier->is_whole || !call.dialect->has_messages);
   const bool is_rewrite = session && rewrites(*session, call.length(), extends);
   const std::optional<EndpointId> last_user = path.lastUser();
   Endpoint* home = (extends || is_rewrite) && last_user ? endpoints_.find(*last_user) : nullptr;

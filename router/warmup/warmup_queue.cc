@@ -56,8 +56,8 @@ void WarmupQueue::refill(bool hot_too) {
     const bool is_too_short = order.length <= view_.rates.bytesOf(rules.min_tokens);
     const bool may_go = (request.caller == Hash() || report.takes_own_requests) &&
                         view_.policyFor(*order.pool, request).isHarmless(order.length);
-    if (lacks_model || is_too_short || !may_go ||
-        !status.profile().serves(request.dialect().family) || order.length > space || slots == 0) {
+    if (lacks_model || is_too_short || !may_go || !serves(status.settings(), request.api) ||
+        order.length > space || slots == 0) {
       continue;
     }
     space -= order.length;

@@ -24,7 +24,7 @@ from harness.programs import ROOT  # noqa: E402
 from harness.redis import Redis  # noqa: E402
 from harness.targets import Target  # noqa: E402
 
-pytest_plugins = ["harness.browser"]
+pytest_plugins = ["harness.browser", "harness.translation.fixtures"]
 
 PASSED = pytest.StashKey[bool]()
 

@@ -113,7 +113,8 @@ def test_the_schema_has_the_loaders_keys_choices_and_bounds(check):
             said = said or "\n".join(p["text"] for p in check("zzzzzzzz: 1")["problems"])
             assert listed(said) == set(schema["properties"]), path
             # Of several ways to give a thing, the loader asks for the usual one.
-            required = schema.get("required", []) + schema.get("oneOf", [{}])[0].get("required", [])
+            [usual, *_] = schema.get("oneOf") or schema.get("anyOf") or [{}]
+            required = schema.get("required", []) + usual.get("required", [])
             assert set(re.findall(r'key "(\w+)" is missing', said)) == set(required)
         elif True not in schema.get("enum", [True]):
             assert listed(complaints(path, wrap, "zzzzzzzz")) == {*schema["enum"]} - {False}, path

@@ -1,5 +1,6 @@
 """The page of recipes, with the real agents in front of scripted engines."""
 
+import functools
 import json
 import re
 import subprocess
@@ -13,7 +14,7 @@ from harness.agents import PATIENCE_S, find_agents, run_isolated
 from harness.bodies import DONE, FINISH, PRIVATE, delta, short
 from harness.nginx import Nginx
 from harness.programs import ROOT, WARMGATE
-from harness.scripted import OUTPUT_TOKENS, TOOL_CALLS, ScriptedEngine, is_summary
+from harness.scripted import OUTPUT_TOKENS, THOUGHT, TOOL_CALLS, ScriptedEngine, is_summary
 
 PAGE = (ROOT / "docs/recipes.md").read_text()
 FINISHED = f"It said printed-{TOOL_CALLS}."
@@ -30,26 +31,35 @@ def engines(watch):
     return [watch(ScriptedEngine()) for _ in range(3)]
 
 
-@pytest.fixture
-def gateway(start, engines):
+def recipe_route():
     [route] = yaml.safe_load(block("yaml"))["routes"]
     del route["endpoints"]
-    return start(*(each.url for each in engines), route=route)
+    return route
 
 
 @pytest.fixture
-def run(gateway, tmp_path):
+def gateway(start, engines):
+    return start(*(each.url for each in engines), route=recipe_route())
+
+
+@pytest.fixture
+def run_at(tmp_path):
     home = tmp_path / "home"
     (home / ".codex").mkdir(parents=True)
 
-    def run(script, more_settings=""):
+    def run_at(gateway, script, more_settings=""):
         quiet = "[analytics]\nenabled = false\n"
         (home / ".codex/config.toml").write_text(
             f"check_for_update_on_startup = false\n{block('toml')}{more_settings}\n{quiet}"
         )
         return run_isolated(script, home, gateway.address)
 
-    return run
+    return run_at
+
+
+@pytest.fixture
+def run(run_at, gateway):
+    return functools.partial(run_at, gateway)
 
 
 @pytest.mark.parametrize(
@@ -72,6 +82,42 @@ def test_an_agent_finishes_its_tool_loop(run, gateway, engines, agent, settings)
     headers = engine.served[0].headers
     session = headers.get("x-claude-code-session-id") or headers["session-id"]
     assert {each["session"] for each in calls} == {session}
+
+
+def hit_rates(gateway):
+    gateway.settle()
+    calls = [each for each in gateway.journal.records("call_ended") if "model" in each]
+    assert {(each["terminal"], each["upstream_api"]) for each in calls} == {("ok", "chat")}
+    return [each["usage"]["cache_read_tokens"] / each["usage"]["input_tokens"] for each in calls]
+
+
+@pytest.mark.parametrize("agent", ["claude", "codex"])
+def test_an_agent_finishes_its_tool_loop_on_engines_with_only_chat(run, gateway, engines, agent):
+    for each in engines:
+        each.serves_only_chat = True
+    result = run(block("sh", agent))
+    assert (result.returncode, result.stdout.strip()) == (0, FINISHED), result.stderr
+    assert not re.search("error|reconnecting", result.stderr, re.I), result.stderr
+
+    [engine] = [each for each in engines if each.served]
+    turns = engine.served[-1].json()["messages"]
+    assert [turn["reasoning"] for turn in turns if "tool_calls" in turn] == [THOUGHT] * TOOL_CALLS
+    assert min(hit_rates(gateway)[1:]) >= 0.95
+
+
+@pytest.mark.parametrize(
+    ("agent", "resumed"), [("claude", '--continue "Go on"'), ("codex", 'resume --last "Go on"')]
+)
+def test_an_agent_talks_to_llama_server_in_chat(start, start_llama, run_at, agent, resumed):
+    # The model is random, so a grammar makes it say something, and stop.
+    llama = start_llama("-c", "131072", "-np", "1", "--grammar", 'root ::= "ok"')
+    gateway = start(llama.url, endpoint={"apis": ["chat"]}, route=recipe_route())
+    script = block("sh", agent)
+    for turn in (script, script.replace('"Run the tests"', resumed)):
+        result = run_at(gateway, turn)
+        assert (result.returncode, result.stdout.strip()) == (0, "ok"), result.stderr
+    first, second = hit_rates(gateway)
+    assert (first, second >= 0.95) == (0, True), second
 
 
 def overflow(engines, message):

@@ -50,6 +50,10 @@ install_routers() {
   install_peer vllm-router 0.1.16
 }
 
+install_litellm() {
+  install_peer litellm 1.108.22 proxy
+}
+
 install_dynamo() {
   local folder=$cache/dynamo
   if [[ -f $folder/tokenizer/tokenizer.json ]]; then

@@ -12,6 +12,7 @@
 #include "journal/format/text.h"
 #include "router/protocol/api.h"
 #include "router/protocol/dialect.h"
+#include "router/protocol/translate/form.h"
 #include "tools/cli/commands.h"
 
 namespace warmgate::cli {
@@ -31,12 +32,24 @@ struct CheckArguments {
 std::vector<std::pair<std::string_view, std::string>> urlsOf(const Endpoint& endpoint) {
   std::vector<std::pair<std::string_view, std::string>> urls;
   for (const router::Dialect* dialect : router::dialects()) {
-    if (dialect->isGated() && config::profileOf(endpoint.engine).serves(dialect->family)) {
+    if (dialect->isGated() && router::serves(endpoint, dialect->api)) {
       urls.emplace_back(dialect->name,
                         endpoint.url.origin() + endpoint.url.apiTarget(dialect->path));
     }
   }
   return urls;
+}
+
+// The names of each API that is translated for this endpoint of the route, and of the one it gets.
+std::vector<std::pair<std::string_view, std::string_view>>
+translationsAt(const Config& config, const Route& route, size_t position) {
+  std::vector<std::pair<std::string_view, std::string_view>> names;
+  for (const router::Dialect* dialect : router::dialects()) {
+    if (const auto to = router::translationAt(config, route, position, dialect->api)) {
+      names.emplace_back(dialect->name, router::dialectOf(*to).name);
+    }
+  }
+  return names;
 }
 
 // The certificates and the admin port's guard are checked as `serve` would check them.
@@ -53,12 +66,21 @@ std::string sentAs(const std::string& model) {
   return model.empty() ? "" : ", sent as " + model;
 }
 
-void printEndpoint(const Endpoint& endpoint, std::string_view remarks) {
+void printEndpoint(const Config& config, const Route& route, size_t position,
+                   std::string_view remarks) {
+  const Endpoint& endpoint = config.endpoints[position];
   const std::string role =
       endpoint.role != config::Role::Both ? fmt::format(", role {}", name(endpoint.role)) : "";
   fmt::print("  {} (engine {}{}{})\n", endpoint.name, name(endpoint.engine), role, remarks);
   for (const auto& [api, url] : urlsOf(endpoint)) {
     fmt::print("    {:<13}{}\n", api, url);
+  }
+  for (const auto& [from, to] : translationsAt(config, route, position)) {
+    fmt::print("    {:<13}translated to {}\n", from, to);
+  }
+  if (route.translates && endpoint.apis.empty() && !endpoint.profile().isHosted()) {
+    fmt::print(
+        "    apis         auto: responses and messages may be translated if it lacks them\n");
   }
   if (endpoint.discovers()) {
     fmt::print("    discover     one endpoint for each address of {}\n",
@@ -76,12 +98,11 @@ void printRoute(const Config& config, const Route& route) {
                            : "",
              name(route.prewarm.mode), sentAs(route.upstream_model));
   for (const size_t position : route.endpoints) {
-    printEndpoint(config.endpoints[position], "");
+    printEndpoint(config, route, position, "");
   }
   for (const config::Fallback& fallback : route.fallback) {
     const std::string after = fallback.after ? " after " + describeDuration(*fallback.after) : "";
-    printEndpoint(config.endpoints[fallback.endpoint],
-                  ", fallback" + after + sentAs(fallback.model));
+    printEndpoint(config, route, fallback.endpoint, ", fallback" + after + sentAs(fallback.model));
   }
 }
 
@@ -105,11 +126,19 @@ void printText(const std::filesystem::path& file, const Loaded& loaded) {
   }
 }
 
-void writeEndpoint(JsonWriter& json, const Endpoint& endpoint) {
+void writeEndpoint(JsonWriter& json, const Config& config, const Route& route, size_t position) {
+  const Endpoint& endpoint = config.endpoints[position];
   json.text("name", endpoint.name);
   json.text("engine", name(endpoint.engine));
   for (const auto& [api, url] : urlsOf(endpoint)) {
     json.text(fmt::format("{}_url", api), url);
+  }
+  if (const auto translations = translationsAt(config, route, position); !translations.empty()) {
+    json.object("translates", [&] {
+      for (const auto& [from, to] : translations) {
+        json.text(from, to);
+      }
+    });
   }
   if (endpoint.proxy) {
     json.text("proxy", endpoint.proxy->address.text());
@@ -127,9 +156,9 @@ void writeRoute(JsonWriter& json, const Config& config, const Route& route) {
   }
   json.text("gate", name(route.prewarm.mode));
   json.list("endpoints", route.endpoints,
-            [&](size_t position) { writeEndpoint(json, config.endpoints[position]); });
+            [&](size_t position) { writeEndpoint(json, config, route, position); });
   json.list("fallback", route.fallback, [&](const config::Fallback& fallback) {
-    writeEndpoint(json, config.endpoints[fallback.endpoint]);
+    writeEndpoint(json, config, route, fallback.endpoint);
   });
 }
 

@@ -127,7 +127,8 @@ Row requestRow(std::string_view dir, const ParsedRecord& call, bool ending_withh
               textOf(call, "session"), textOf(call, "subject"), text("arrival_time", derived.time),
               integer("estimated_usd_micros", derived.usd_micros),
               text("miss_cause", call["miss"]["cause"].text()),
-              integer("miss_tokens", call["miss"]["tokens"].integer()), textOf(call, "variant")});
+              integer("miss_tokens", call["miss"]["tokens"].integer()), textOf(call, "variant"),
+              textOf(call, "upstream_api")});
   return row;
 }
 

@@ -280,6 +280,9 @@ private:
     if (!phases.empty()) {
       say("Its time went to {}.", fmt::join(phases, ", "));
     }
+    if (const Field api = ended["upstream_api"]) {
+      say("It was translated from the {} API to the {} API.", shown(ended["api"]), shown(api));
+    }
     if (const Field id = ended["upstream_rid"]) {
       say("The endpoint knows it as {}.", shown(id));
     }

@@ -24,7 +24,7 @@ bool Patience::endsSoon(size_t length, MonoTime began) const {
 }
 
 Duration Patience::timeLeft(MonoTime began, size_t bytes) const {
-  const bool is_hidden = view_.status.profile().isHosted() && call_.dialect.hides_reasoning &&
+  const bool is_hidden = view_.status.profile().isHosted() && call_.dialect->hides_reasoning &&
                          view_.rulesOf(*call_.pool, *call_.request).reasons;
   const Duration prefill = view_.rates.prefillTime(bytes);
   return began + (is_hidden ? kSlackIfHidden + prefill : kSlack + 2 * prefill) - view_.clock.now;

@@ -39,7 +39,7 @@ PrefixIndex::Warmth PrefixStrategy::warmthOf(const Call& call) const {
 }
 
 size_t PrefixStrategy::lastHoistedTurn(const Call& call) const {
-  if (!view_.status.profile().may_hoist_system_turns || !call.dialect.isAnthropic() ||
+  if (!view_.status.profile().may_hoist_system_turns || !call.dialect->isAnthropic() ||
       view_.status.settings().folds_system_turns) {
     return 0;
   }

@@ -15,7 +15,9 @@ namespace {
 // Anthropic looks at this many blocks for each breakpoint, counting the breakpoint's own.
 constexpr ptrdiff_t kLookbackBlocks = 20;
 
-std::string_view errorTypeOf(int status) {
+} // namespace
+
+std::string_view MessagesDialect::errorTypeOf(int status) {
   switch (status) {
   case 400:
     return "invalid_request_error";
@@ -30,6 +32,7 @@ std::string_view errorTypeOf(int status) {
   case 429:
     return "rate_limit_error";
   case 503:
+  case 529:
     return "overloaded_error";
   case 504:
     return "timeout_error";
@@ -37,8 +40,6 @@ std::string_view errorTypeOf(int status) {
     return "api_error";
   }
 }
-
-} // namespace
 
 // Anthropic takes `max_tokens: 0` only from a request that demands no output.
 size_t MessagesDialect::leastOutputWith(std::string_view key, std::string_view flattened) const {

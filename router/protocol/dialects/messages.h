@@ -7,6 +7,8 @@ namespace warmgate::router {
 // Anthropic's Messages API.
 class MessagesDialect final : public Dialect {
 public:
+  static std::string_view errorTypeOf(int status);
+
   using Dialect::Dialect;
 
   size_t leastOutputWith(std::string_view key, std::string_view flattened) const override;

@@ -90,12 +90,14 @@ std::string OpenAiDialect::cacheOptions(const BodyLayout& layout, bool is_automa
                      layout.least_lifetime == CacheControl::HalfDay ? R"(,"ttl":"12h")" : "", more);
 }
 
-std::string OpenAiDialect::errorObject(journal::Code code, std::string_view message) {
-  const int status = journal::info(code).status;
+std::string_view OpenAiDialect::errorTypeOf(int status) {
   const char* clients_fault = status == 429 ? "rate_limit_error" : "invalid_request_error";
-  const char* type = status >= 400 && status < 500 ? clients_fault : "server_error";
+  return status >= 400 && status < 500 ? clients_fault : "server_error";
+}
+
+std::string OpenAiDialect::errorObject(journal::Code code, std::string_view message) {
   return fmt::format(R"({{"message":{},"type":"{}","param":null,"code":"{}"}})", quoteJson(message),
-                     type, journal::name(code));
+                     errorTypeOf(journal::info(code).status), journal::name(code));
 }
 
 } // namespace warmgate::router

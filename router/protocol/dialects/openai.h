@@ -7,6 +7,8 @@ namespace warmgate::router {
 // Chat completions and completions, and what OpenAI's other APIs have in common with them.
 class OpenAiDialect : public Dialect {
 public:
+  static std::string_view errorTypeOf(int status);
+
   using Dialect::Dialect;
 
   bool takesAutomaticMarker(const Piece& piece, const BodyLayout& layout) const override;

@@ -22,12 +22,14 @@ struct Edits {
   bool asks_usage = false;
   bool drops_steering = false;
   bool folds_system_turns = false; // Those after the leading ones become the user's.
+  bool drops_own_seals = false;
   const Leg* leg = nullptr;
   std::string_view cache_salt; // As JSON, in place of any of the client's.
 
   bool empty() const {
     return model.empty() && !slot && !mark && !strips_attribution && !asks_usage &&
-           !drops_steering && !folds_system_turns && leg == nullptr && cache_salt.empty();
+           !drops_steering && !folds_system_turns && !drops_own_seals && leg == nullptr &&
+           cache_salt.empty();
   }
 };
 

@@ -4,8 +4,9 @@
 
 #include "config/base/json_writer.h"
 #include "router/protocol/dialect.h"
+#include "router/protocol/rewrite/own_seals.h"
 #include "router/protocol/rewrite/rewrite.h"
-#include "router/protocol/scan/body_scanner.h"
+#include "router/protocol/rewrite/turns.h"
 
 namespace warmgate::router {
 namespace {
@@ -65,19 +66,7 @@ void foldSystemTurns(Replacements& out, std::string_view body) {
     is_late = is_late || !is_system;
     return good;
   };
-  ScannedBody scratch;
-  ScanError failure;
-  walkWhole(body, "", scratch, failure, [&](JsonWalker& json) {
-    return json.rootMembers([&](JsonWalker::Member& member) {
-      if ((member.key != "messages" && member.key != "input") ||
-          !JsonWalker::is(member.value, Type::array)) {
-        return json.skip(member.value);
-      }
-      return json.elements(member.value, [&](JsonWalker::Value& turn) {
-        return JsonWalker::is(turn, Type::object) ? read_turn(json, turn) : json.skip(turn);
-      });
-    });
-  });
+  forEachTurn(body, read_turn);
 }
 
 void addMarker(Replacements& out, const BodyLayout& layout, Prefix prefix, TextStore& store) {
@@ -127,6 +116,9 @@ std::vector<std::string_view> splice(std::string_view body, const BodyLayout& la
     if (!edits.slot && !layout.id_slot.empty()) {
       replacements.push_back({layout.id_slot, "-1"}); // Any slot.
     }
+  }
+  if (edits.drops_own_seals) {
+    std::ranges::copy(findOwnSeals(body), std::back_inserter(leg.dropped));
   }
   dropMembers(replacements, std::move(leg.dropped), body, layout.is_form);
   if (!edits.model.empty() && !layout.model.empty()) {

@@ -4,11 +4,15 @@ import itertools
 import json
 import re
 
+from harness.bodies import CHAT, DONE
 from harness.fake_endpoint import FakePagedEngine
 from harness.provider_bodies import MESSAGE_STOP, typed_event
+from harness.translation.answers import call_chunk, chunk
+from harness.wire import event
 
 TOOL_CALLS = 2
 OUTPUT_TOKENS = 7
+THOUGHT = "The shell will know."
 _numbers = itertools.count()
 
 
@@ -17,6 +21,7 @@ class ScriptedEngine(FakePagedEngine):
         self.served = []  # The requests that it answered.
         self.overflows_at = None  # After so many tool calls, once.
         self.too_long = ""
+        self.serves_only_chat = False
         super().__init__()
 
     def prompt_tokens_served(self):
@@ -25,6 +30,9 @@ class ScriptedEngine(FakePagedEngine):
     def _dispatch(self, request):
         if request.method == "GET":
             super()._dispatch(request)
+            return
+        if self.serves_only_chat and request.path != CHAT:
+            request.reply(404, {"detail": "Not Found"})
             return
         if "count_tokens" in request.path:
             request.reply(200, {"input_tokens": tokens_of(request)})
@@ -40,7 +48,29 @@ class ScriptedEngine(FakePagedEngine):
         command = f"echo printed-$(({done} + 1))"
         calls_tool = done < TOOL_CALLS and request.json().get("tools") and not is_summary(request)
         write = _message if "messages" in request.path else _response
+        write = self._completion if request.path == CHAT else write
         write(request, command if calls_tool else None, f"It said printed-{done}.")
+
+    def _completion(self, request, command, text):
+        """It reasons first, and has cached the prompts that it has served."""
+        prompt, *earlier = map(_rendered, reversed(self.served))
+        cached = max((len(each) for each in earlier if prompt.startswith(each)), default=0)
+        usage = {
+            "prompt_tokens": len(prompt) // 4,
+            "completion_tokens": OUTPUT_TOKENS,
+            "prompt_tokens_details": {"cached_tokens": cached // 4},
+        }
+        said = chunk(content=text)
+        if command:
+            name, key = ("Bash", "command") if '"Bash"' in prompt else ("exec_command", "cmd")
+            said = call_chunk(0, json.dumps({key: command}), f"call_{next(_numbers)}", name)
+        last = event({"choices": [], "usage": usage})
+        request.end_stream(chunk(reasoning=THOUGHT), said, chunk("stop"), last, DONE)
+
+
+def _rendered(request):
+    body = request.json()
+    return "".join(map(json.dumps, [body.get("tools"), *body["messages"]]))
 
 
 def tokens_of(request):

@@ -37,7 +37,7 @@ SlotStrategy::WarmStart SlotStrategy::warmStartOf(const Call& call) const {
 // Older llama-servers drop `id_slot` from a Messages call, and while those come, no slot is surely
 // ours. A slot's file does not say which adapter computed it.
 void SlotStrategy::onCallArrived(const Call& call) {
-  if (!call.dialect.can_pin_slot && !view_.status.report().pins_every_api) {
+  if (!call.dialect->can_pin_slot && !view_.status.report().pins_every_api) {
     copier_.observeUnpinnableCall();
   } else if (!call.request->scan.other_models.empty()) {
     copier_.observeAdapter();

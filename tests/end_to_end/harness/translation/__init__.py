@@ -1,0 +1,1 @@
+"""One script, in each of the three APIs that are translated."""
