@@ -28,6 +28,11 @@ if(WARMGATE_SANITIZE)
                       -fno-omit-frame-pointer)
   # This check opens a pipe, so it fails falsely in the test that runs out of descriptors.
   add_compile_options(-fno-sanitize=vptr)
+  if(CMAKE_CXX_COMPILER_ID STREQUAL GNU)
+    # These save a third of the compile time. ASan reports a null pointer's use by itself, and the
+    # fuzzers' build checks alignment.
+    add_compile_options(-fno-sanitize=null,alignment --param=asan-instrumentation-with-call-threshold=0)
+  endif()
   add_link_options(-fsanitize=${WARMGATE_SANITIZE})
   add_compile_definitions(_GLIBCXX_ASSERTIONS)
 endif()

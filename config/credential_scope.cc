@@ -1,10 +1,22 @@
 #include "config/credential_scope.h"
 
+#include <algorithm>
+
 namespace warmgate::config {
 namespace {
 
 auto originOf(const Url& url) {
   return std::tie(url.https, url.address.host, url.address.port);
+}
+
+// A provider that lacks the client's API is not the one whose key that client has. The operator's
+// own engines check the same key in every API.
+bool mayBeIssuer(const Endpoint& endpoint, ApiFamily family) {
+  const auto is_of_family = [family](const std::string& api) {
+    return (api == "messages") == (family == ApiFamily::Anthropic);
+  };
+  return endpoint.profile().serves(family) && (!endpoint.isThirdParty() || endpoint.apis.empty() ||
+                                               std::ranges::any_of(endpoint.apis, is_of_family));
 }
 
 } // namespace
@@ -34,7 +46,7 @@ CredentialScope::Origins CredentialScope::originsOf(const Config& config, const 
   Origins origins;
   for (const size_t position : route.endpoints) {
     const Endpoint& endpoint = config.endpoints[position];
-    if (!endpoint.profile().serves(family) || !endpoint.api_key.empty() ||
+    if (!mayBeIssuer(endpoint, family) || !endpoint.api_key.empty() ||
         endpoint.forward_credential == false) {
       continue;
     }

@@ -64,7 +64,6 @@ namespace {
 constexpr size_t kMaxDepth = 64;
 constexpr size_t kMaxPathBytes = 128;
 constexpr double kMaxAmount = 1e12;
-constexpr size_t kMaxValues = 2'000'000;
 
 // NOLINTBEGIN(readability-identifier-naming): RapidJSON names these methods
 class PathTracker : public rapidjson::BaseReaderHandler<rapidjson::UTF8<>, PathTracker> {
@@ -125,7 +124,8 @@ class TreeBuilder : public rapidjson::BaseReaderHandler<rapidjson::UTF8<>, TreeB
 public:
   using Size = rapidjson::SizeType;
 
-  TreeBuilder(Json& root, size_t max_depth) : root_(root), max_depth_(max_depth) {}
+  TreeBuilder(Json& root, size_t max_depth, size_t max_values)
+      : root_(root), max_depth_(max_depth), max_values_(max_values) {}
 
   bool Null() { return addLeaf(Json::Kind::Null, {}); }
   bool Bool(bool value) { return addLeaf(Json::Kind::Bool, value ? "true" : "false"); }
@@ -170,15 +170,16 @@ private:
   }
   bool addLeaf(Json::Kind kind, std::string_view text) {
     add(kind, text).items.clear();
-    return values_ <= kMaxValues;
+    return values_ <= max_values_;
   }
   bool open(Json::Kind kind) {
     open_.push_back({&add(kind, {})});
-    return open_.size() <= max_depth_ && values_ <= kMaxValues;
+    return open_.size() <= max_depth_ && values_ <= max_values_;
   }
 
   Json& root_;
   const size_t max_depth_;
+  const size_t max_values_;
   std::vector<Level> open_; // Only the innermost grows, so the pointers stay valid.
   std::string_view key_;
   size_t values_ = 0;
@@ -237,16 +238,17 @@ bool readJson(std::string_view json, const std::function<void(const JsonField&)>
   return !parse<rapidjson::kParseNanAndInfFlag>(json, tracker).IsError();
 }
 
-Result<void, JsonError> readJson(std::string_view json, Json& tree, size_t max_depth) {
+Result<void, JsonError> readJson(std::string_view json, Json& tree, size_t max_depth,
+                                 size_t max_values) {
   if (!config::isValidUtf8(json)) {
     return fail(JsonError{JsonError::Kind::Encoding, "invalid JSON: it is not UTF-8"});
   }
-  TreeBuilder builder(tree, max_depth);
+  TreeBuilder builder(tree, max_depth, max_values);
   const rapidjson::ParseResult parsed = parse<0>(json, builder);
   if (parsed.Code() == rapidjson::kParseErrorTermination) {
     return fail(JsonError{
         JsonError::Kind::TooLarge,
-        fmt::format("the JSON nests deeper than {} or has over {} values", max_depth, kMaxValues)});
+        fmt::format("the JSON nests deeper than {} or has over {} values", max_depth, max_values)});
   }
   if (parsed.IsError()) {
     return fail(

@@ -34,6 +34,7 @@ struct JsonError {
 };
 
 // Reads strict JSON into `tree`, and reuses the memory that it has.
-Result<void, JsonError> readJson(std::string_view json, Json& tree, size_t max_depth = 256);
+Result<void, JsonError> readJson(std::string_view json, Json& tree, size_t max_depth = 256,
+                                 size_t max_values = 2'000'000);
 
 } // namespace warmgate

@@ -44,6 +44,7 @@ DirectAttempt::DirectAttempt(const Context& call, const ClientRequest& request,
       may_lack_path_(decision.may_lack_api || (call.record.route().translates &&
                                                router::countsTokens(request.head().path()))),
       expects_stream_(request.parsed.scan.stream && request.parsed.dialect().isGated()),
+      passes_comments_(expects_stream_ || !request.translation),
       is_background_(request.parsed.scan.is_background),
       withholds_output_(decision.withholds_output), awaits_name_(request.parsed.scan.layout.stores),
       withdrawable_(decision.withdrawable), retriable_(decision.retriable || decision.decoder),
@@ -289,7 +290,7 @@ void DirectAttempt::onEvent(ResponseRelay::Event& event) {
     }
   }
   // A comment's blank line comes as an event of its own.
-  if (retriable_ && !withdrawable_ && event.data.empty() &&
+  if (passes_comments_ && retriable_ && !withdrawable_ && event.data.empty() &&
       (event.raw.starts_with(':') || (is_after_comment_ && event.raw.size() <= 2)) &&
       !relay_.events().midEvent()) {
     is_after_comment_ = true;

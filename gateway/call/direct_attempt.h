@@ -58,6 +58,7 @@ private:
   const bool follows_refusal_; // This endpoint has just refused `stream_options`.
   const bool may_lack_path_;
   const bool expects_stream_;
+  const bool passes_comments_;
   const bool is_background_;
   const bool withholds_output_;
   bool has_begun_ = false; // These two say what its owner has been told.

@@ -57,11 +57,11 @@ router::Edits editsFor(const ClientRequest& client, const Upstream& upstream,
   edits.folds_system_turns = upstream.settings.folds_system_turns &&
                              std::ranges::count(late_turns, router::MessageLayout::Speaker::System,
                                                 &router::MessageLayout::speaker) > 0;
-  // Engines ignore a signature in the Messages API.
-  edits.drops_own_seals =
-      (client.parsed.api == router::Api::Responses ||
-       (client.parsed.dialect().isAnthropic() && !rewrite.profile().is_self_hosted)) &&
-      router::mayHaveOwnSeals(client.parsed.body);
+  // Engines ignore a seal, except in the Responses API.
+  const bool checks_seals =
+      client.parsed.api == router::Api::Responses ||
+      (router::isTranslatable(client.parsed.api) && upstream.settings.isThirdParty());
+  edits.drops_own_seals = checks_seals && router::mayHaveOwnSeals(client.parsed.body);
   if (rewrite.profile().takes_cache_salt) {
     edits.cache_salt = client.cache_salt;
   }

@@ -29,18 +29,29 @@ void chooseFormForMembers(Call& call, const Endpoints& endpoints) {
     return;
   }
   call.forms.for_members.reset();
-  const Endpoint* lacking = nullptr;
+  std::optional<Form> best;
+  bool best_takes_calls = false;
+  bool all_take_effort = true;
   for (const EndpointId id : call.pool->members()) {
     const Endpoint& member = endpoints[id];
     const bool takes_calls = member.status.takesCalls();
-    if (!member.apis.serves(call.client_api)) {
-      const bool is_better = lacking == nullptr || (takes_calls && !lacking->status.takesCalls());
-      lacking = is_better && bestFormFor(member, call) ? &member : lacking;
-    } else if (takes_calls || !member.apis.isUnproven(call.client_api)) {
-      return; // Calls do not wait for a new replica that may well be like the others.
+    if (member.apis.serves(call.client_api)) {
+      // Calls do not wait for a new replica that may well be like the others.
+      if (takes_calls || !member.apis.isUnproven(call.client_api)) {
+        return;
+      }
+    } else if (const std::optional<Form> form = bestFormFor(member, call)) {
+      all_take_effort = all_take_effort && (form->takes_effort || !member.status.knowsEngine());
+      if (!best || (takes_calls && !best_takes_calls)) {
+        best = form;
+        best_takes_calls = takes_calls;
+      }
     }
   }
-  call.forms.for_members = lacking != nullptr ? bestFormFor(*lacking, call) : std::nullopt;
+  if (best) {
+    best->takes_effort = best->takes_effort && all_take_effort;
+  }
+  call.forms.for_members = best;
 }
 
 std::optional<Form> formAt(const Endpoint& endpoint, const Call& call) {

@@ -50,9 +50,15 @@ void Scheduler::place(Call& call) {
   if (!prepare(call)) {
     return;
   }
-  if (const auto endpoint = placement_.choose(call)) {
+  // A fallback is for outages, and must not be paid for calls that the route's own cannot take.
+  const bool is_impossible = call.forms.isImpossible(call.forms.for_members);
+  const bool is_refused =
+      is_impossible && std::ranges::any_of(call.pool->members(), [this](EndpointId id) {
+        return endpoints_[id].status.takesCalls();
+      });
+  if (const auto endpoint = is_refused ? fail(Code::InvalidRequest) : placement_.choose(call)) {
     admit(call, **endpoint);
-  } else if (call.forms.isImpossible(call.forms.for_members)) {
+  } else if (is_impossible) {
     call.decision.form = call.forms.for_members;
     admission_.refuse(call, Code::InvalidRequest);
   } else {

@@ -151,6 +151,26 @@ def test_empty_deltas_open_nothing(pair):
     assert (reply.blocks, reply.stop) == ([("text", "Hello.")], "end")
 
 
+@directions(sources=["messages"], targets=["chat"])
+def test_arguments_that_are_no_json_object_reach_the_client_as_one(pair):
+    for given, read in [("not json", {"invalid_json": "not json"}), ('{"a":"1\n"}', {"a": "1\n"})]:
+        pair.endpoint.blocks = [("call", "c", "look", given)]
+        for stream in (True, False):
+            assert pair.ask(stream=stream).blocks == [("call", "c", "look", read)]
+
+
+@directions(sources=["responses"], targets=["chat"])
+def test_a_call_that_was_cut_off_is_not_passed_on_as_complete(pair):
+    tools = [{"type": "custom", "name": "patch"}, {"type": "function", "name": "look"}]
+    pair.endpoint.stop = "length"
+    for name, statuses in [("patch", []), ("look", ["incomplete"])]:
+        pair.endpoint.blocks = [("call", "c", name, '{"input": "half')]
+        body = {"model": "m", "input": "Go.", "tools": tools, "stream": True}
+        events = map(event_data, pair.gateway.send(body, pair.client.path).response().events())
+        done = [each for each in events if each["type"] == "response.output_item.done"]
+        assert [each["item"]["status"] for each in done] == statuses
+
+
 def random_answer(draw):
     def words():
         return "w" + "".join(draw.choices('ab é😀\n"\\{}', k=draw.randrange(12)))

@@ -85,7 +85,12 @@ def test_a_late_system_turn_stays_where_it_is(pair):
     # Only OpenAI is known to take one in its place.
     role = "system" if pair.target == "responses" else "user"
     early = [("system", "Early."), ("user", "One."), ("assistant", "Two.")]
-    assert sent(pair) == [*early, (role, "Late."), ("user", "Three.")]
+    late = (
+        [("user", "Late.\n\nThree.")]
+        if pair.target == "chat"
+        else [(role, "Late."), ("user", "Three.")]
+    )
+    assert sent(pair) == early + late
 
 
 @directions(sources=["responses"])
@@ -249,9 +254,47 @@ FORMATS = {
 @directions()
 def test_a_forced_tool_a_limit_and_a_schema_are_kept(pair):
     assert pair.send(tools=["look"], **SETTINGS[pair.source], **FORMATS[pair.source]).read()
-    body = json.loads(re.sub(rb',"strict":\w+', b"", pair.endpoint.asked[-1].body))
+    given = pair.endpoint.asked[-1].body
+    assert (b'"additionalProperties":false' in given) == (pair.target == "messages")
+    body = json.loads(re.sub(rb',"(strict|additionalProperties)":\w+', b"", given))
     wanted = SETTINGS[pair.target] | FORMATS[pair.target]
     assert {key: body.get(key) for key in wanted} == wanted
+
+
+@directions()
+def test_half_a_surrogate_pair_does_not_end_a_conversation(pair):
+    assert pair.send(pair.client.turn("user", "a\ud83d \ude00 😀 \\ud83d")).status == 200
+    assert sent(pair) == [("user", "a\ufffd \ufffd 😀 \\ud83d")]
+
+
+@directions(targets=["messages"])
+def test_anthropic_is_sent_nothing_that_it_would_refuse(pair):
+    assert pair.send(temperature=0.7, top_p=1, cache_control={"ttl": "1h"}).read()
+    body = pair.endpoint.last()
+    assert (body["temperature"], "top_p" in body) == (0.7, False)
+    assert [each["cache_control"]["ttl"] for each in markers_in(body)] == ["1h"]
+    turn = pair.client.turn
+    for refused in [
+        pair.send(temperature=0.7, top_p=0.9),
+        pair.send(turn("user", "Hi.") + turn("assistant", "Hello.") + turn("user", " ")),
+        pair.send(turn("system", "Rules.")),
+    ]:
+        assert refused.headers["x-warmgate-untranslatable"] in ("top_p", pair.client.prompt_key)
+
+
+@directions(sources=["chat"], targets=["responses"])
+def test_openai_gets_its_least_limit_and_a_files_data(pair):
+    file = {"type": "file", "file": {"file_data": "JVBERi0x"}}
+    pair.ask(pair.client.turn("user", [file]), max_tokens=1)
+    body = pair.endpoint.last()
+    assert body["max_output_tokens"] == 16
+    assert body["input"][0]["content"][0]["file_data"] == "data:application/pdf;base64,JVBERi0x"
+
+
+@directions(sources=["messages"], targets=["chat"])
+def test_a_body_of_countless_values_is_refused(pair):
+    response = pair.send(metadata={"x": [0] * 300_000})
+    assert "250000 values" in response.json()["error"]["message"]
 
 
 PREFILL = [{"role": "user", "content": "Say"}, {"role": "assistant", "content": "{"}]

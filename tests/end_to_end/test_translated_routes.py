@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from harness.bodies import CHAT, DOCUMENT, MODEL, PRIVATE, question, short, user
+from harness.bodies import CHAT, COMMENT, DOCUMENT, MODEL, PRIVATE, delta, question, short, user
 from harness.client import url_of
 from harness.engines import PROVIDER_KEY
 from harness.fake_endpoint import take_from
@@ -20,6 +20,7 @@ from harness.translation.prompts import prompt_of
 CHAT_ONLY = SERVES_ONLY["chat"]
 HELLO = messages(user(PRIVATE), model=MODEL)
 NO_SUCH_PATH = (404, {"detail": "Not Found"})
+ROLES = ("prefill", "decode")
 KEY = {"KEY": PROVIDER_KEY}
 
 
@@ -215,14 +216,17 @@ def test_a_fallback_that_serves_the_clients_api_gets_its_bytes(start, new_fake):
     assert "upstream_api" not in gateway.journal.ended(call)
 
 
-@pytest.mark.parametrize("api", ["messages", "responses"])
+@pytest.mark.parametrize("api", CLIENTS)
 def test_a_provider_is_not_sent_reasoning_that_was_sealed_in_translation(
     start, watch, cleanup, api
 ):
     engine, provider = watch(Answerer()), watch(Answerer())
-    engine.blocks = [("reasoning", "Hm.", None), ("text", "So.")]
+    engine.blocks = [("reasoning", "Hm.", "seal"), ("text", "So.")]
     routes = [{"model": MODEL, "endpoints": ["e0"]}, {"model": "hosted", "endpoints": ["e1"]}]
-    each = [CHAT_ONLY, SERVES_ONLY[api]]
+    each = [
+        SERVES_ONLY["messages" if api == "chat" else "chat"],
+        SERVES_ONLY[api] | {"metered": True},
+    ]
     client = CLIENTS[api](
         start(engine.url, provider.url, each=each, routes=routes, env=KEY).address
     )
@@ -235,7 +239,7 @@ def test_a_provider_is_not_sent_reasoning_that_was_sealed_in_translation(
         client.ask(client.body(turns, model="hosted"), False)
     said = json.dumps(provider.last())
     assert "Hm." not in said
-    assert len(provider.last()[client.prompt_key]) == 4
+    assert len(provider.last()[client.prompt_key]) == (5 if api == "chat" else 4)
     assert "So." in said
 
 
@@ -248,6 +252,74 @@ def test_a_clients_credential_does_not_reach_another_provider(start, watch):
     gateway.reload(claude.url, endpoint={"engine": "anthropic", "forward_credential": True})
     assert gateway.send(short(), headers=as_key("for-claude")).response().read()
     assert claude.asked[1].headers["x-api-key"] == f"{PRIVATE}-for-claude"
+
+
+def test_a_clients_credential_does_not_reach_a_provider_that_lacks_its_api(start, watch):
+    other, claude = watch(Answerer()), watch(Answerer())
+    gateway = start(other.url, endpoint=CHAT_ONLY | {"metered": True})
+    assert gateway.send(HELLO, MESSAGES, {"x-api-key": PRIVATE}).response().read()
+    assert not {"authorization", "x-api-key"} & other.asked[0].headers.keys()
+
+    gateway.reload(
+        other.url, claude.url, each=[CHAT_ONLY | {"metered": True}, {"engine": "anthropic"}]
+    )
+    assert gateway.send(HELLO, MESSAGES, {"x-api-key": PRIVATE}).response().read()
+    assert claude.asked[0].headers["x-api-key"] == PRIVATE
+
+
+def test_a_fallback_is_not_paid_for_what_a_healthy_engine_cannot_be_sent(start, new_fake):
+    own, claude = new_fake(), new_fake()
+    settings = with_claude(own, claude, model=MODEL)
+    settings["endpoints"][0] |= CHAT_ONLY
+    gateway = start(**settings)
+    searching = HELLO | {"tools": [{"type": "web_search_20250305", "name": "web_search"}]}
+    assert gateway.send(searching, MESSAGES).response().status == 400
+    gateway.control("own", "drain")
+    call = gateway.send(searching, MESSAGES)
+    claude.take(call).reply(200, {"type": "message", "content": []})
+    assert call.response().status == 200
+
+
+def test_an_effort_is_sent_only_if_every_endpoint_takes_one(start, watch):
+    engines = [watch(Answerer()), watch(Answerer())]
+    for kinds, sent in [(["vllm", "sglang"], "high"), (["vllm", "ollama"], None)]:
+        each = [CHAT_ONLY | {"engine": kind} for kind in kinds]
+        gateway = start(*(engine.url for engine in engines), each=each)
+        assert (
+            gateway.send(HELLO | {"output_config": {"effort": "max"}}, MESSAGES).response().read()
+        )
+        [request] = [engine.asked.pop() for engine in engines if engine.asked]
+        assert request.json().get("reasoning_effort") == sent
+
+
+def test_an_unstreamed_call_is_retried_after_an_endpoints_comment(start, new_fake):
+    fakes = [new_fake(), new_fake()]
+    call = start(*(each.url for each in fakes), endpoint=CHAT_ONLY).send(HELLO, MESSAGES)
+    take_from(fakes)[1].end_stream(COMMENT)
+    answer(take_from(fakes)[1])
+    assert is_message(call)
+
+
+def test_a_stream_is_kept_alive_and_ends_with_its_client(start, fake):
+    gateway = start(fake.url, endpoint=CHAT_ONLY, keepalive="20ms")
+    call = gateway.send(HELLO | {"stream": True}, MESSAGES)
+    request = fake.take()
+    assert call.response().next_event().startswith(b"event: ping")
+    request.stream(delta())
+    events = iter(call.response().next_event, None)
+    assert b"message_start" in next(each for each in events if b"ping" not in each)
+    call.leave()
+    request.wait_closed()
+    assert gateway.journal.ending(call) == ("cancelled", "client_left")
+
+
+def test_a_translated_call_is_split_between_two_engines(start, engine):
+    urls = [engine("vllm", "--step-time", "1ms", "--role", role).url for role in ROLES]
+    each = [CHAT_ONLY | {"role": role} for role in ROLES]
+    gateway = start(*urls, each=each, route={"split": {"min_tokens": 0}})
+    call = gateway.send(HELLO | {"stream": True}, MESSAGES)
+    assert b"message_stop" in call.response().events()[-1]
+    assert gateway.journal.ended(call)["decode_endpoint"] == "e1"
 
 
 def test_a_keys_salt_and_the_clients_name_for_the_model_go_through(start, watch):

@@ -18,8 +18,17 @@ bool readSealed(JsonWalker& json, JsonWalker::Value& value, std::vector<Span>& o
   }
   const size_t begin = json.beginOf(value);
   const size_t found_before = out.size();
+  std::vector<Span> chat_members;
+  bool has_own_details = false;
   // NOLINTNEXTLINE(misc-no-recursion)
   const bool good = json.members(value, [&](JsonWalker::Member& member) {
+    if (member.key == "reasoning_content" || member.key == "reasoning_details") {
+      const bool read = json.skip(member.value);
+      const Span span = chat_members.emplace_back(Span{member.begin, json.lastEnd()});
+      has_own_details = has_own_details || (read && member.key == "reasoning_details" &&
+                                            mayHaveOwnSeals(span.in(json.body())));
+      return read;
+    }
     if (member.key == "content" && JsonWalker::is(member.value, Type::array)) {
       size_t others = 0;
       // NOLINTNEXTLINE(misc-no-recursion)
@@ -44,6 +53,8 @@ bool readSealed(JsonWalker& json, JsonWalker::Value& value, std::vector<Span>& o
   if (is_sealed) {
     out.resize(found_before);
     out.push_back({begin, json.lastEnd()});
+  } else if (has_own_details) {
+    out.insert(out.end(), chat_members.begin(), chat_members.end());
   }
   return good;
 }

@@ -11,7 +11,8 @@ namespace warmgate::router {
 
 // Quick, and may be wrong only by saying true.
 bool mayHaveOwnSeals(std::string_view body);
-// The blocks and items that have one, or their message if it has nothing else.
+// The blocks and items that have one, or their message if it has nothing else. In chat, the
+// members that hold the reasoning.
 std::vector<Span> findOwnSeals(std::string_view body);
 
 } // namespace warmgate::router

@@ -93,8 +93,13 @@ void Answer::addToCall(std::string_view key, std::string_view id, std::string_vi
       return;
     }
     call->is_blank = false;
+    // Models forget to escape line ends and tabs in a string.
+    if (call->arguments.isInString() && (c == '\n' || c == '\t')) {
+      call->text += c == '\n' ? "\\n" : "\\t";
+    } else {
+      call->text += c;
+    }
     call->arguments.feed(c);
-    call->text += c;
   }
 }
 

@@ -13,6 +13,7 @@ namespace warmgate::router::translation {
 class JsonProgress {
 public:
   void feed(char c);
+  bool isInString() const { return is_in_string_ && !is_escaped_; }
   bool isComplete() const { return has_closed_; }
 
 private:
@@ -35,6 +36,10 @@ struct Block {
   JsonProgress arguments;
   bool is_blank = true;
   bool is_closed = false; // The endpoint has said so, or the client has been told.
+
+  bool isUnfinishedCall() const {
+    return kind == Kind::Call && !is_blank && !arguments.isComplete();
+  }
 };
 
 enum class Stop : uint8_t { End, Length, Sequence, ToolUse, Refusal };

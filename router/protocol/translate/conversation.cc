@@ -9,6 +9,7 @@
 #include "config/base/json_writer.h"
 #include "config/base/text.h"
 #include "router/hash.h"
+#include "router/protocol/translate/tree.h"
 
 namespace warmgate::router::translation {
 namespace {
@@ -152,14 +153,16 @@ std::string argumentsOfInput(std::string_view input) {
 }
 
 std::string inputOfArguments(std::string_view arguments) {
-  const Json parsed = Json::parse(arguments).value_or(Json());
-  return parsed["input"].is(Json::Kind::String) ? parsed["input"].text : std::string(arguments);
+  Json parsed;
+  return readTree(arguments, parsed) && parsed["input"].is(Json::Kind::String)
+             ? parsed["input"].text
+             : std::string(arguments);
 }
 
 std::string asObject(std::string_view arguments) {
-  const Result<Json> parsed = Json::parse(isBlank(arguments) ? "{}" : arguments);
-  return parsed && parsed->is(Json::Kind::Object)
-             ? parsed->compact()
+  Json parsed;
+  return readTree(isBlank(arguments) ? "{}" : arguments, parsed) && parsed.is(Json::Kind::Object)
+             ? parsed.compact()
              : fmt::format(R"({{"invalid_json":{}}})", quoteJson(arguments));
 }
 

@@ -99,6 +99,7 @@ struct Conversation {
   std::optional<OutputFormat> format;
   std::optional<uint64_t> max_output_tokens;
   std::string effort;
+  Marker added_marker = Marker::Usual; // For where the client has placed none.
   // These are JSON, and empty if they were not given.
   std::string temperature;
   std::string top_p;

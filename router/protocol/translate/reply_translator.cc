@@ -4,9 +4,9 @@
 
 #include <fmt/format.h>
 
-#include "config/base/json_reader.h"
 #include "config/base/text.h"
 #include "router/protocol/endpoint_error.h"
+#include "router/protocol/translate/tree.h"
 
 namespace warmgate::router {
 namespace {
@@ -34,7 +34,7 @@ void ReplyTranslator::onEvent(std::string_view data, const Reply& reply) {
     return;
   }
   const bool is_last = config::trim(data) == "[DONE]";
-  if (!is_last && !readJson(data, event_)) {
+  if (!is_last && !translation::readTree(data, event_)) {
     answer_.fail("an event of its stream is not JSON");
   } else if (!is_last && isError(event_)) {
     onError(data);
@@ -46,7 +46,7 @@ void ReplyTranslator::onEvent(std::string_view data, const Reply& reply) {
 }
 
 void ReplyTranslator::onBody(std::string_view body) {
-  const bool is_json = readJson(body, event_).has_value();
+  const bool is_json = translation::readTree(body, event_).has_value();
   if (is_json && isError(event_)) {
     onError(body);
   } else if (!is_json || !reader_->readBody(event_, answer_)) {
@@ -74,6 +74,7 @@ void ReplyTranslator::onEnd(const Reply& reply) {
   answer_.tokens = {usage.input_tokens.value_or(options_.estimated_input_tokens),
                     usage.cache_read_tokens, usage.cache_write_tokens, reply.outputTokens(),
                     answer_.tokens.reasoning};
+  dropCutOffInput();
   answer_.finish();
   if (answer_.stop == Stop::End &&
       std::ranges::count(options_.plan->stops, answer_.stop_sequence) > 0) {
@@ -84,6 +85,19 @@ void ReplyTranslator::onEnd(const Reply& reply) {
     writer_->end();
   } else if (fault().empty()) {
     last_ = writer_->body();
+  }
+}
+
+// An agent would run a custom tool on whatever input it is given.
+void ReplyTranslator::dropCutOffInput() {
+  std::vector<Block>& blocks = answer_.blocks();
+  if (answer_.stop != Stop::Length || blocks.size() <= next_block_ + (sent_bytes_ ? 1 : 0) ||
+      blocks.back().kind != Block::Kind::Call || blocks.back().arguments.isComplete()) {
+    return;
+  }
+  const auto known = options_.plan->tools.find(blocks.back().name);
+  if (known != options_.plan->tools.end() && known->second.kind != ClientTool::Kind::Function) {
+    blocks.pop_back();
   }
 }
 
@@ -109,13 +123,15 @@ bool ReplyTranslator::tryOpen(Block& block, bool is_whole) {
   }
   const auto known = options_.plan->tools.find(block.name);
   block.tool = known != options_.plan->tools.end() ? known->second : ClientTool{.name = block.name};
-  if (block.tool.kind != ClientTool::Kind::Function && !is_whole) {
-    return false; // Its input can be taken out of its arguments only once they are whole.
+  // These can be rewritten only once they are whole.
+  const bool lacks_object = options_.to == Api::Messages && !block.text.starts_with('{');
+  if ((block.tool.kind != ClientTool::Kind::Function || lacks_object) && !is_whole) {
+    return false;
   }
   if (block.tool.kind == ClientTool::Kind::Custom) {
     block.text = translation::inputOfArguments(block.text);
-  } else if (block.is_blank) {
-    block.text = "{}";
+  } else if (block.is_blank || lacks_object) {
+    block.text = translation::asObject(block.text);
   }
   if (block.id.empty()) {
     block.id = fmt::format("call_{}_{}", options_.label.id, next_block_);

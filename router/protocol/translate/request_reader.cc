@@ -25,6 +25,17 @@ std::string grammarOf(const Json& format) {
                            grammar["syntax"].text, grammar["definition"].text);
 }
 
+// Anthropic takes a schema for the output only if its objects allow no other members. What fits the
+// closed schema fits the client's too.
+// NOLINTNEXTLINE(misc-no-recursion): the tree's depth is bounded
+void closeObjects(Json& schema) {
+  std::ranges::for_each(schema.items, closeObjects);
+  if (schema["type"].text == "object" && !schema["properties"].isNull() &&
+      schema["additionalProperties"].isNull()) {
+    addMembers(schema, {{"additionalProperties", false}});
+  }
+}
+
 } // namespace
 
 Result<Conversation, Untranslatable> RequestReader::read(const Json& body) {
@@ -47,13 +58,17 @@ bool RequestReader::readCommonSetting(const Json& member) {
     out_.reply.model = member.text;
   } else if (key == "stream") {
     out_.reply.streams = member.isTrue();
-  } else if (key == "temperature") {
-    out_.temperature = member.compact();
-    if (form_.is_hosted && form_.api == Api::Messages && member.number() > 1) {
+  } else if (key == "temperature" || key == "top_p") {
+    // At a provider 1 is the default, and some models refuse to be told it.
+    const bool is_default = form_.is_hosted && member.number() == 1;
+    (key == "top_p" ? out_.top_p : out_.temperature) = is_default ? "" : member.compact();
+    if (isForAnthropic() && member.number() > 1) {
       refuse(key, "above 1");
+    } else if (isForAnthropic() && !out_.top_p.empty() && !out_.temperature.empty()) {
+      refuse("top_p", "beside a temperature");
     }
-  } else if (key == "top_p") {
-    out_.top_p = member.compact();
+  } else if (key == "cache_control") {
+    out_.added_marker = member["ttl"].text == "1h" ? Marker::Hour : Marker::Usual;
   } else if (key == "top_k" && !is_for_openai) {
     out_.top_k = member.compact();
   } else if (key == "cache_salt") {
@@ -63,7 +78,7 @@ bool RequestReader::readCommonSetting(const Json& member) {
   } else {
     // The first is read with the prompt. The rest are hints that leave the answer as it is.
     return isAmong(key, {"tools", "metadata", "service_tier", "store", "user", "safety_identifier",
-                         "prompt_cache_key", "prompt_cache_retention", "cache_control"}) ||
+                         "prompt_cache_key", "prompt_cache_retention"}) ||
            (key == "prompt_cache_options" && !member["prewarm"].isTrue());
   }
   return true;
@@ -176,7 +191,15 @@ void RequestReader::readFormat(std::string_view key, std::string_view type,
     OutputFormat& format = out_.format.emplace();
     format.name = definition["name"].text.empty() ? format.name : definition["name"].text;
     format.description = definition["description"].text;
-    format.schema = definition["schema"].compact();
+    Json schema = definition["schema"];
+    if (isForAnthropic()) {
+      closeObjects(schema);
+    }
+    if (form_.api == Api::Messages && !format.description.empty() &&
+        schema.is(Json::Kind::Object) && schema["description"].isNull()) {
+      addMembers(schema, {{"description", format.description}});
+    }
+    format.schema = schema.compact();
     format.is_strict = definition["strict"].isTrue();
   } else if (type == "json_object" && form_.api != Api::Messages) {
     out_.format.emplace();
@@ -198,6 +221,9 @@ void RequestReader::readChoice(const Json& member, const Json& named) {
 }
 
 Content RequestReader::attachment(Content::Kind kind, std::string url, std::string note) {
+  if (kind == Content::Kind::File && !url.empty() && !config::contains(url, ":")) {
+    url.insert(0, "data:application/pdf;base64,");
+  }
   if (url.empty()) {
     refuse("", "a stored file");
   } else if (kind == Content::Kind::File && form_.api == Api::Chat && !url.starts_with("data:")) {
@@ -209,7 +235,16 @@ Content RequestReader::attachment(Content::Kind kind, std::string url, std::stri
 }
 
 void RequestReader::checkLastTurn(std::string_view key) {
-  if (!out_.turns.empty() && out_.turns.back().role == Turn::Role::Assistant) {
+  const auto says_something = [](const Part& part) {
+    return part.kind != Part::Kind::Content || !isBlank(part.content.front().text);
+  };
+  const auto turns = std::span(out_.turns).subspan(out_.leadingSystemTurns());
+  const auto last = std::find_if(turns.rbegin(), turns.rend(), [&](const Turn& turn) {
+    return form_.api != Api::Messages || std::ranges::any_of(turn.parts, says_something);
+  });
+  if (last == turns.rend()) {
+    refuse(key, "in which the user says nothing");
+  } else if (last->role == Turn::Role::Assistant) {
     refuse(key, "which ends with the assistant's turn");
   }
 }

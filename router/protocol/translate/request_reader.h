@@ -53,6 +53,7 @@ protected:
   Conversation& out() { return out_; }
 
 private:
+  bool isForAnthropic() const { return form_.is_hosted && form_.api == Api::Messages; }
   bool readCommonSetting(const Json& member);
 
   const Form form_;

@@ -9,6 +9,7 @@
 #include "router/protocol/dialects/openai.h"
 #include "router/protocol/endpoint_error.h"
 #include "router/protocol/translate/codec.h"
+#include "router/protocol/translate/tree.h"
 
 namespace warmgate::router {
 
@@ -20,11 +21,11 @@ std::string Untranslatable::message() const {
 
 Result<TranslatedRequest, Untranslatable> translateRequest(Api from, std::string_view body,
                                                            const Form& to) {
-  const Result<Json> tree = Json::parse(body);
-  if (!tree || !tree->is(Json::Kind::Object)) {
-    return fail(Untranslatable{"", tree ? "not an object" : "in which " + tree.error(), to.api});
+  Json tree;
+  if (const auto read = translation::readTree(body, tree); !read) {
+    return fail(Untranslatable{"", "of which the parser says: " + read.error().message, to.api});
   }
-  auto conversation = translation::codecOf(from).requestReader(to)->read(*tree);
+  auto conversation = translation::codecOf(from).requestReader(to)->read(tree);
   if (!conversation) {
     return fail(std::move(conversation.error()));
   }

@@ -1,5 +1,6 @@
 """An OTLP collector that reads spans with OpenTelemetry's own protobuf definitions."""
 
+import contextlib
 from dataclasses import dataclass
 
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
@@ -53,8 +54,10 @@ class Collector(FakeEndpoint):
     def accept(self):
         """Takes the next batch, and returns its request."""
         request = self.take()
-        self.spans += spans_in(request)
-        request.reply(200, b"")
+        # The gateway may have given up on it, and then sends its spans again.
+        with contextlib.suppress(OSError):
+            request.reply(200, b"")
+            self.spans += spans_in(request)
         return request
 
     def trace_of(self, call):

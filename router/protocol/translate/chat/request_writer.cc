@@ -84,8 +84,7 @@ void writeAssistant(JsonWriter& json, Turn& turn, const Form& form) {
 }
 
 // A tool's message holds only text, so the user shows what the tools attached.
-void writeResults(JsonWriter& json, const Turn& turn) {
-  std::vector<Content> attached;
+void writeResults(JsonWriter& json, const Turn& turn, std::vector<Content>& attached) {
   for (const Part& result : turn.parts) {
     json.item([&] {
       json.text("role", "tool");
@@ -97,29 +96,38 @@ void writeResults(JsonWriter& json, const Turn& turn) {
       std::ranges::copy_if(result.content, std::back_inserter(attached), isAttachment);
     }
   }
-  if (!attached.empty()) {
-    writeMessage(json, "user", attached);
-  }
 }
 
 // Chat templates refuse a system message that is not the first, or move it to the top, which would
-// change the start of the prompt. So an engine gets a late one from the user.
+// change the start of the prompt. So an engine gets a late one from the user. Some also
+// refuse two turns of the user in a row, so those are joined.
 void writeMessages(JsonWriter& json, Conversation& conversation, const Form& form) {
   const std::span turns(conversation.turns);
   const size_t leading = conversation.leadingSystemTurns();
   if (leading > 0) {
     writeMessage(json, "system", contentIn(turns.first(leading)));
   }
+  std::vector<Content> said;
+  const auto end_users_turn = [&] {
+    if (!said.empty()) {
+      writeMessage(json, "user", std::exchange(said, {}));
+    }
+  };
   for (Turn& turn : turns.subspan(leading)) {
+    if (turn.role == Turn::Role::User || (turn.role == Turn::Role::System && !form.is_hosted)) {
+      std::ranges::move(contentIn({&turn, 1}), std::back_inserter(said));
+      continue;
+    }
+    end_users_turn();
     if (turn.role == Turn::Role::Assistant) {
       json.item([&] { writeAssistant(json, turn, form); });
     } else if (turn.role == Turn::Role::Results) {
-      writeResults(json, turn);
+      writeResults(json, turn, said);
     } else {
-      writeMessage(json, turn.role == Turn::Role::System && form.is_hosted ? "system" : "user",
-                   contentIn({&turn, 1}));
+      writeMessage(json, "system", contentIn({&turn, 1}));
     }
   }
+  end_users_turn();
 }
 
 void writeTools(JsonWriter& json, const Conversation& conversation) {

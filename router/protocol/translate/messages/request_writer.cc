@@ -49,15 +49,15 @@ void placeMarkers(Conversation& conversation) {
     return;
   }
   if (const size_t leading = conversation.leadingSystemTurns(); leading > 0) {
-    turns[leading - 1].parts.back().marker = Marker::Usual;
+    turns[leading - 1].parts.back().marker = conversation.added_marker;
   } else if (!conversation.tools.empty()) {
-    conversation.tools.back().marker = Marker::Usual;
+    conversation.tools.back().marker = conversation.added_marker;
   }
-  turns.back().parts.back().marker = Marker::Usual;
+  turns.back().parts.back().marker = conversation.added_marker;
   const auto reversed = std::views::reverse(turns);
   const auto answer = std::ranges::find(reversed, Turn::Role::Assistant, &Turn::role);
   if (answer != reversed.end() && answer + 1 != reversed.end()) {
-    answer[1].parts.back().marker = Marker::Usual;
+    answer[1].parts.back().marker = conversation.added_marker;
   }
 }
 

@@ -108,7 +108,8 @@ private:
         json.text("encrypted_content", block.seal.wrapped());
       }
     } else {
-      json.text("status", is_done ? "completed" : "in_progress");
+      const bool is_cut_off = block.isUnfinishedCall() && reply_.answer.stop == Stop::Length;
+      json.text("status", !is_done ? "in_progress" : is_cut_off ? "incomplete" : "completed");
     }
     if (block.kind == Block::Kind::Call) {
       writeCallItem(json, block, is_done ? std::string_view(block.text) : "");

@@ -8,6 +8,7 @@ namespace warmgate::router::translation::responses {
 namespace {
 
 constexpr size_t kLongestId = 64;
+constexpr uint64_t kLeastOutputTokens = 16; // That OpenAI takes.
 
 void writeInput(JsonWriter& json, const Content& content) {
   if (content.kind == Content::Kind::Text) {
@@ -142,7 +143,8 @@ std::string writeRequest(Conversation& conversation, const Form& form) {
     });
   }
   if (const std::optional<uint64_t> limit = conversation.max_output_tokens) {
-    json.raw("max_output_tokens", std::to_string(*limit));
+    json.raw("max_output_tokens",
+             std::to_string(std::max<uint64_t>(*limit, form.is_hosted ? kLeastOutputTokens : 0)));
   }
   if (form.takes_effort && !conversation.effort.empty()) {
     json.object("reasoning", [&] { json.text("effort", conversation.commonEffort()); });
