@@ -5,9 +5,9 @@
 #include "config/base/assertion.h"
 #include "gateway/call/split_attempt.h"
 #include "gateway/net/clock.h"
-#include "gateway/request/content_decoder.h"
 #include "gateway/request/cors.h"
 #include "gateway/request/forwarding.h"
+#include "gateway/request/head_checks.h"
 #include "gateway/request/local_reply.h"
 #include "gateway/request/routing.h"
 #include "gateway/request/stored_request.h"
@@ -63,7 +63,7 @@ void Call::onHead(http::RequestHead head) {
     return;
   }
   record_.allowOrigin(origin.value_or(""));
-  const auto caller =
+  auto caller =
       origin.and_then([&](auto) { return snapshot_->tenants.authenticate(head.headers); });
   if (caller && isRead(head) &&
       (answerModels(*snapshot_, *caller->tenant, head, record_.corsHeaders(), unwithheld) ||
@@ -72,59 +72,20 @@ void Call::onHead(http::RequestHead head) {
     return;
   }
   enter(Stage::Receiving);
-  const auto identified = record_.identify(head.headers);
-  const auto target = router::targetOf(head.method, head.path());
-  api_ = target ? target->api : apiOfSender(head.headers);
-  record_.describe(target ? router::dialectOf(api_).name : "", caller.value_or(Caller()));
-  if (const auto accepted = acceptHead(head, target, caller, identified); !accepted) {
+  const ReadHead read{router::targetOf(head.method, head.path()), std::move(caller),
+                      record_.identify(head.headers)};
+  api_ = read.target ? read.target->api : apiOfSender(head.headers);
+  record_.describe(read.target ? router::dialectOf(api_).name : "", read.caller.value_or(Caller()));
+  auto accepted = acceptHead(head, read, snapshot_, worker_);
+  if (!accepted) {
     endInError(accepted.error());
     return;
   }
+  request_ = std::move(accepted->request);
+  permit_ = std::move(accepted->permit);
   worker_.enroll(record_.id(), *this);
   const auto on_refused = [this](const Refusal& refusal) { endInError(refusal); };
   receiver_.emplace(on_refused, worker_, client_, record_, *request_).begin();
-}
-
-Result<void, Refusal> Call::acceptHead(http::RequestHead& head,
-                                       const std::optional<router::Target>& target,
-                                       const Result<Caller, Refusal>& caller,
-                                       const Result<void>& identified) {
-  constexpr size_t kMaxQuotedPath = 200;
-  if (!services_.journal.isAvailable()) {
-    return fail(Refusal::of(Code::JournalUnavailable));
-  }
-  if (!caller) {
-    return fail(caller.error());
-  }
-  if (!target) {
-    return fail(Refusal{Code::NotFound, fmt::format("Warmgate does not serve {} {}", head.method,
-                                                    head.path().substr(0, kMaxQuotedPath))});
-  }
-  const auto hint_text = head.headers.find("x-warmgate-prefix");
-  const auto hint = hint_text ? router::PrefixHint::parse(*hint_text) : router::PrefixHint();
-  if (!identified || !hint) {
-    return fail(Refusal{Code::InvalidRequest, identified ? hint.error() : identified.error()});
-  }
-  if (const auto encoding = encodingOf(head);
-      !encoding.empty() && !ContentDecoder::knows(encoding)) {
-    return fail(Refusal{Code::InvalidRequest, "content-encoding must be gzip, deflate or zstd"});
-  }
-  if (worker_.isStopped()) {
-    return fail(Refusal::of(Code::ServerRestarting));
-  }
-  auto admitted = caller->tenant->admit(net::now());
-  if (!admitted) {
-    return fail(admitted.error());
-  }
-  std::string stored_id(target->stored_id); // Copied first, since it points into the head.
-  request_ =
-      std::make_shared<ClientRequest>(std::move(head), snapshot_, *caller, services_.buffers);
-  request_->parsed.api = target->api;
-  request_->parsed.hint = *hint;
-  request_->parsed.listed_path = target->must_be_listed ? request_->head().path() : "";
-  request_->permit = permit_ = std::move(*admitted);
-  request_->stored_id = std::move(stored_id);
-  return {};
 }
 
 std::span<char> Call::bodyWindow() {
@@ -393,10 +354,8 @@ void Call::onAttemptCommits() {
 bool Call::onAttemptFails(router::UpstreamError error) {
   const uint32_t generation = attempt_->generation();
   error.body = hashOfBody();
-  while (const auto form = request_ && !error.isRejection() && !record_.route().fallback.empty()
-                               ? services_.router.with(&Router::formForRetry, record_.id())
-                               : std::nullopt) {
-    record_.note(translations_.make(*request_, *form));
+  if (request_ && !error.isRejection()) {
+    translations_.prepareRetry(*request_);
   }
   const router::Decision decision =
       services_.router.with(&Router::retry, record_.id(), generation, error);

@@ -41,12 +41,6 @@ private:
   void enter(Stage next);
   void wake() override;
   void stop() override;
-  // Makes every check that needs no body, and then sets `request_` and `permit_`. `identified` says
-  // whether the client's ids are usable.
-  Result<void, Refusal> acceptHead(http::RequestHead& head,
-                                   const std::optional<router::Target>& target,
-                                   const Result<Caller, Refusal>& caller,
-                                   const Result<void>& identified);
 
   // Place, wait and forward.
   void findOwners(const std::shared_ptr<OwnerLookup>& lookup);

@@ -23,6 +23,15 @@ router::Decision Translations::make(const ClientRequest& original, const router:
                               request ? (*request)->forRouter() : nullptr);
 }
 
+void Translations::prepareRetry(const ClientRequest& original) {
+  if (record_.route().fallback.empty()) {
+    return;
+  }
+  while (const auto form = worker_.services().router.with(&Router::formForRetry, record_.id())) {
+    record_.note(make(original, *form));
+  }
+}
+
 const std::shared_ptr<ClientRequest>& Translations::at(const router::Form& form) const {
   return std::ranges::find(made_, form, &Made::form)->request.value();
 }

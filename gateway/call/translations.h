@@ -12,6 +12,8 @@ public:
 
   // Makes one, and hands it to the router.
   router::Decision make(const ClientRequest& original, const router::Form& form);
+  // Makes those that the route's fallbacks need.
+  void prepareRetry(const ClientRequest& original);
   // The form must have been made.
   const std::shared_ptr<ClientRequest>& at(const router::Form& form) const;
   // The router's refusal, with what a failed translation has to do with it.
