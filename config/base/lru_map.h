@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstddef>
 #include <list>
 #include <unordered_map>
 
@@ -40,7 +41,7 @@ public:
   const auto& entries() const { return entries_; }
   const Value& oldest() const { return entries_.front().second; }
   void dropOldest() { erase(entries_.front().first); }
-  size_t size() const { return index_.size(); }
+  std::size_t size() const { return index_.size(); }
 
 private:
   using Entries = std::list<std::pair<Key, Value>>;

@@ -9,8 +9,14 @@
 namespace warmgate::fuzz {
 namespace {
 
-using namespace router::translation;
 using router::Api;
+using router::translation::Answer;
+using router::translation::Block;
+using router::translation::ClientTool;
+using router::translation::codecOf;
+using router::translation::isBlank;
+using router::translation::ReplyPlan;
+using router::translation::ReplyReader;
 
 // Absent if it has failed.
 std::optional<std::string> translatedReply(std::string_view input, Api from, Api to, bool streams,
@@ -40,7 +46,7 @@ std::optional<std::string> translatedReply(std::string_view input, Api from, Api
 // What a client makes of it: its text, its reasoning and its calls.
 std::map<Block::Kind, std::string> gistOf(std::string_view output, Api api, bool is_stream) {
   Answer answer;
-  const std::unique_ptr<ReplyReader> reader = codecOf(api).replyReader();
+  const std::unique_ptr<ReplyReader> reader = codecOf(api).reply_reader();
   if (!is_stream) {
     require(reader->readBody(Json::parse(output).value(), answer), "a body is of its API");
   }

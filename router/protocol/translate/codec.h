@@ -66,10 +66,10 @@ private:
 
 // One API's readers and writers.
 struct Codec {
-  std::unique_ptr<RequestReader> (*requestReader)(const Form& to);
-  std::string (*writeRequest)(Conversation& conversation, const Form& form);
-  std::unique_ptr<ReplyReader> (*replyReader)();
-  std::unique_ptr<ReplyWriter> (*replyWriter)(const ReplyWriter::Context& context);
+  std::unique_ptr<RequestReader> (*request_reader)(const Form& to);
+  std::string (*write_request)(Conversation& conversation, const Form& form);
+  std::unique_ptr<ReplyReader> (*reply_reader)();
+  std::unique_ptr<ReplyWriter> (*reply_writer)(const ReplyWriter::Context& context);
 };
 
 // The API must be translatable.

@@ -25,9 +25,9 @@ bool isError(const Json& reply) {
 } // namespace
 
 ReplyTranslator::ReplyTranslator(Options options)
-    : options_(std::move(options)), reader_(translation::codecOf(options_.from).replyReader()),
+    : options_(std::move(options)), reader_(translation::codecOf(options_.from).reply_reader()),
       writer_(translation::codecOf(options_.to)
-                  .replyWriter({*options_.plan, options_.label, answer_})) {}
+                  .reply_writer({*options_.plan, options_.label, answer_})) {}
 
 void ReplyTranslator::onEvent(std::string_view data, const Reply& reply) {
   if (has_ended_ || !fault().empty()) {

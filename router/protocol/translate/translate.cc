@@ -25,12 +25,12 @@ Result<TranslatedRequest, Untranslatable> translateRequest(Api from, std::string
   if (const auto read = translation::readTree(body, tree); !read) {
     return fail(Untranslatable{"", "of which the parser says: " + read.error().message, to.api});
   }
-  auto conversation = translation::codecOf(from).requestReader(to)->read(tree);
+  auto conversation = translation::codecOf(from).request_reader(to)->read(tree);
   if (!conversation) {
     return fail(std::move(conversation.error()));
   }
   conversation->pairResults();
-  std::string written = translation::codecOf(to.api).writeRequest(*conversation, to);
+  std::string written = translation::codecOf(to.api).write_request(*conversation, to);
   return TranslatedRequest{std::move(written), std::move(conversation->reply)};
 }
 
