@@ -45,6 +45,21 @@ void writeSchema(JsonWriter& json, const OutputFormat& format) {
   json.boolean("strict", format.is_strict);
 }
 
+void writeToolChoice(JsonWriter& json, const Conversation& conversation,
+                     const std::function<void(std::string_view)>& write_name) {
+  if (const ToolChoice& choice = conversation.tool_choice; choice.kind == ToolChoice::Kind::Named) {
+    json.object("tool_choice", [&] {
+      json.text("type", "function");
+      write_name(choice.name);
+    });
+  } else if (choice.kind != ToolChoice::Kind::Unset) {
+    json.text("tool_choice", wordFor(choice));
+  }
+  if (conversation.calls_one_at_a_time) {
+    json.boolean("parallel_tool_calls", false);
+  }
+}
+
 std::string_view wordFor(const ToolChoice& choice) {
   return choice.kind == ToolChoice::Kind::None ? "none" : choice.forces() ? "required" : "auto";
 }

@@ -81,6 +81,9 @@ void writeCommonSettings(JsonWriter& json, const Conversation& conversation);
 void writeFunction(JsonWriter& json, const Tool& tool);
 // The same, of a schema for the output.
 void writeSchema(JsonWriter& json, const OutputFormat& format);
+// The same, of the settings for calling tools. `write_name` names the one that is forced.
+void writeToolChoice(JsonWriter& json, const Conversation& conversation,
+                     const std::function<void(std::string_view)>& write_name);
 // OpenAI's word for a choice that names no tool.
 std::string_view wordFor(const ToolChoice& choice);
 

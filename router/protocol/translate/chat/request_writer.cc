@@ -138,17 +138,9 @@ void writeTools(JsonWriter& json, const Conversation& conversation) {
       json.boolean("strict", tool.is_strict ? std::optional(true) : std::nullopt);
     });
   });
-  if (const ToolChoice& choice = conversation.tool_choice; choice.kind == ToolChoice::Kind::Named) {
-    json.object("tool_choice", [&] {
-      json.text("type", "function");
-      json.object("function", [&] { json.text("name", choice.name); });
-    });
-  } else if (choice.kind != ToolChoice::Kind::Unset) {
-    json.text("tool_choice", wordFor(choice));
-  }
-  if (conversation.calls_one_at_a_time) {
-    json.boolean("parallel_tool_calls", false);
-  }
+  writeToolChoice(json, conversation, [&json](std::string_view name) {
+    json.object("function", [&] { json.text("name", name); });
+  });
 }
 
 } // namespace

@@ -107,17 +107,7 @@ void writeTools(JsonWriter& json, const Conversation& conversation) {
     writeFunction(json, tool);
     json.boolean("strict", tool.is_strict); // In this API alone, it is on unless it is given.
   });
-  if (const ToolChoice& choice = conversation.tool_choice; choice.kind == ToolChoice::Kind::Named) {
-    json.object("tool_choice", [&] {
-      json.text("type", "function");
-      json.text("name", choice.name);
-    });
-  } else if (choice.kind != ToolChoice::Kind::Unset) {
-    json.text("tool_choice", wordFor(choice));
-  }
-  if (conversation.calls_one_at_a_time) {
-    json.boolean("parallel_tool_calls", false);
-  }
+  writeToolChoice(json, conversation, [&json](std::string_view name) { json.text("name", name); });
 }
 
 } // namespace
