@@ -26,11 +26,18 @@ constexpr auto kNeedsCare = [] {
   constexpr std::string_view kShortEscaped = "\"\\\b\f\n\r\t";
   out.append("\"");
   while (!text.empty()) {
+    const size_t plain =
+        std::ranges::find_if(text, [](uint8_t byte) { return kNeedsCare[byte]; }) - text.begin();
+    out.append(text.substr(0, plain));
+    text.remove_prefix(plain);
+    if (text.empty()) {
+      break;
+    }
     const size_t length = config::utf8Length(text);
     const auto byte = static_cast<uint8_t>(text.front());
     if (length == 0) {
       out.append("\xEF\xBF\xBD");
-    } else if (length > 1 || !kNeedsCare[byte]) {
+    } else if (length > 1) {
       out.append(text.substr(0, length));
     } else if (const size_t at = kShortEscaped.find(text.front()); at != text.npos) {
       out.append("\\", kShortEscapes.substr(at, 1));

@@ -72,11 +72,9 @@ def launch(
 def litellm(
     model: str, engine_ports: Sequence[int], folder: Path, cpus: Sequence[int]
 ) -> Iterator[Server]:
-    """One worker, with its master key, and no database or callbacks."""
-    deployments = [
-        {"model": f"hosted_vllm/{model}", "api_base": f"http://{HOST}:{port}/v1", "api_key": "none"}
-        for port in engine_ports
-    ]
+    """One worker, with its master key, and no database or callbacks. Its engines serve chat."""
+    engine = {"model": f"hosted_vllm/{model}", "api_key": "none", "use_chat_completions_api": True}
+    deployments = [{**engine, "api_base": f"http://{HOST}:{port}/v1"} for port in engine_ports]
     config = {
         "model_list": [{"model_name": model, "litellm_params": each} for each in deployments],
         "general_settings": {"master_key": API_KEY},

@@ -63,7 +63,8 @@ class ChatEngine(BaseHTTPRequestHandler):
         self.send_header("Transfer-Encoding", "chunked")
         self.end_headers()
         head = {"id": "c", "object": "chat.completion.chunk", "created": 1, "model": MODEL}
-        for text in ["word "] * (EVENTS - 1) + [LAST_WORD.decode()]:
+        # LiteLLM breaks off an answer that repeats itself.
+        for text in [*(f"word {n}" for n in range(EVENTS - 1)), LAST_WORD.decode()]:
             self.send_event(head | {"choices": [{"index": 0, "delta": {"content": text}}]})
             time.sleep(0.001)
         self.send_event(head | {"choices": [{"index": 0, "delta": {}, "finish_reason": "stop"}]})
