@@ -3,7 +3,7 @@
 import pytest
 
 from harness import wire
-from harness.bodies import DOCUMENT, document, question, user
+from harness.bodies import COMPLETIONS, DOCUMENT, document, question, user
 from harness.errors import assert_error
 from harness.provider_bodies import (
     CACHED,
@@ -102,11 +102,9 @@ def test_our_own_errors_have_anthropics_shape(gateway):
     )
 
 
-def test_an_api_that_no_endpoint_serves_is_refused_by_name(gateway):
-    message = assert_error(
-        gateway.send(response(user("a")), RESPONSES).response(), 404, "not_found"
-    )
-    assert RESPONSES in message
+def test_an_api_that_cannot_be_translated_is_refused_by_name(gateway):
+    call = gateway.send({"model": "m", "prompt": "a"}, COMPLETIONS)
+    assert COMPLETIONS in assert_error(call.response(), 404, "not_found")
 
 
 @pytest.mark.parametrize("strips", [True, False])
