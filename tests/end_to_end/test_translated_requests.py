@@ -225,6 +225,9 @@ def test_what_changes_with_each_turn_stays_out_of_the_prompt(pair):
     pair.ask(client.turn("user", marked), system=[attribution(2), client.text("Rules.") | CACHED])
     assert pair.endpoint.asked[-1].body == plain
     assert b"billing" not in plain
+    ended = client.text(attribution(3)["text"] + "\n")
+    pair.ask(client.turn("user", "Go."), system=[ended, client.text("Rules.")])
+    assert pair.endpoint.asked[-1].body == plain
 
 
 SETTINGS = {

@@ -5,6 +5,8 @@
 
 #include <fmt/core.h>
 
+#include "router/protocol/attribution.h"
+
 namespace warmgate::router {
 namespace {
 
@@ -89,9 +91,7 @@ bool ContentReader::takeAsAttribution(const Piece& piece) {
   if (++progress_.preamble_parts == 2 && !attribution.empty()) {
     attribution.end = piece.part.begin;
   }
-  const std::string_view line = piece.text.substr(0, piece.text.find("\\n"));
-  if (progress_.preamble_parts > 1 || !line.starts_with("x-anthropic-billing-header:") ||
-      line.size() + 2 < piece.text.size()) {
+  if (progress_.preamble_parts > 1 || !router::isAttribution(piece.text, "\\n")) {
     return false;
   }
   attribution = piece.part;

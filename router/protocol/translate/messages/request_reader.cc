@@ -1,13 +1,11 @@
 #include <fmt/format.h>
 
 #include "config/base/text.h"
+#include "router/protocol/attribution.h"
 #include "router/protocol/translate/messages/messages.h"
 
 namespace warmgate::router::translation::messages {
 namespace {
-
-// Claude Code starts its system text with a line for Anthropic's billing, which differs by call.
-constexpr std::string_view kAttribution = "x-anthropic-billing-header:";
 
 std::string upstreamIdOf(std::string_view id) {
   std::string_view hex = id;
@@ -86,8 +84,7 @@ private:
   void readPrompt(const Json& body) override {
     each(body, "tools", [this](const Json& tool) { readDefinition(tool); });
     eachPart(body, "system", [this](const Json& block) {
-      if (!block["text"].text.starts_with(kAttribution) || !out().turns.empty() ||
-          config::contains(block["text"].text, "\n")) {
+      if (!out().turns.empty() || !isAttribution(block["text"].text, "\n")) {
         readBlock(block, Turn::Role::System, out().turnFor(Turn::Role::System).parts);
       }
     });
