@@ -40,7 +40,7 @@ struct Router::State {
     }
     call.has_been_counted = true;
     const size_t keep = call.forms.in_use == given ? hot.count(call) : 0;
-    sessions.onArrival(call, call.session);
+    sessions.onArrival(call);
     Decision decision = answer(call);
     decision.keep = keep;
     return decision;
@@ -262,14 +262,7 @@ Decision Router::translated(CallId id, const Form& form, std::shared_ptr<const R
 }
 
 std::optional<Form> Router::formForRetry(CallId id) const {
-  const Call& call = state_->calls.at(id);
-  for (const Pool::Fallback& fallback : call.pool->fallbacks()) {
-    const std::optional<Form> form = formAt(state_->endpoints[fallback.endpoint], call);
-    if (form && call.forms.find(form) == nullptr) {
-      return form;
-    }
-  }
-  return std::nullopt;
+  return missingFallbackForm(state_->calls.at(id), state_->endpoints);
 }
 
 Decision Router::lacksApi(CallId id, uint32_t generation) {
@@ -415,9 +408,6 @@ void Router::endCopy(EndpointId endpoint, WarmerId id, const SlotCopy& copy) {
 }
 
 void Router::observe(EndpointId endpoint, const HealthReport& report) {
-  if (report.restarted || report.state != journal::EndpointState::Up) {
-    state_->endpoints[endpoint].apis.forget(); // It may come back as another release.
-  }
   state_->lifecycle.observe(state_->endpoints[endpoint], report);
   if (report.is_frozen) {
     state_->watchdog.giveUpOn(state_->endpoints[endpoint]);

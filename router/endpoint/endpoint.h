@@ -77,6 +77,10 @@ struct Endpoint {
   // The code that refuses a call when the queue is full.
   journal::Code refusalWhenFull() const;
   size_t minShared(const Call& call) const;
+  // How much of a prompt it has computed and still holds.
+  size_t warmLength(const PrefixIndex::Path& path) const {
+    return path.warmAfter(id, cache.clearedAt(), cache.horizon()).length;
+  }
   EndpointLoad stats() const;
   // What the cluster is to be told, but for its role.
   GatewayLoad ownLoad() const;

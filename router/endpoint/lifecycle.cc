@@ -48,6 +48,9 @@ void Lifecycle::replaceStrategy(Endpoint& endpoint) {
 }
 
 void Lifecycle::observe(Endpoint& endpoint, const HealthReport& report) {
+  if (report.restarted || report.state != journal::EndpointState::Up) {
+    endpoint.apis.forget(); // It may come back as another release.
+  }
   const EndpointStatus::Change change = endpoint.status.observe(report);
   endpoint.kv.observe(report.kv, endpoint.inFlight());
   if (report.is_working) {

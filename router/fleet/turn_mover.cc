@@ -17,10 +17,6 @@ bool canSpareTime(const Endpoint& endpoint) {
 
 } // namespace
 
-size_t TurnMover::warmAt(const Endpoint& endpoint, const PrefixIndex::Path& path) const {
-  return path.warmAfter(endpoint.id, endpoint.cache.clearedAt(), endpoint.cache.horizon()).length;
-}
-
 // What has been used since those conversations that may yet come back.
 size_t TurnMover::workingSetOf(const Endpoint& endpoint, const Endpoint& from) const {
   return endpoint.cache.depthOf(from.moving_since.value_or(clock_.now) -
@@ -77,7 +73,7 @@ std::pair<TurnMove, Endpoint*> TurnMover::advance(const Endpoint& from,
                                                   const std::shared_ptr<const Request>& turn) {
   const PrefixIndex::Path path = index_.pathOf(*turn->read().fingerprint());
   const auto is_whole = [&](const Endpoint& at) {
-    return warmAt(at, path) + kBlockBytes > turn->shareable;
+    return at.warmLength(path) + kBlockBytes > turn->shareable;
   };
   auto move =
       std::ranges::find(moves_, turn.get(), [](const auto& each) { return each.second.turn; });
@@ -107,7 +103,7 @@ std::pair<TurnMove, Endpoint*> TurnMover::advance(const Endpoint& from,
     if (to->gate.warmers.has(state.slice)) {
       return {TurnMove::UnderWay, nullptr};
     }
-    const size_t warm = warmAt(*to, path);
+    const size_t warm = to->warmLength(path);
     const bool goes_on = !is_whole(*to) && (state.slice == 0 || warm > state.warm_before);
     if (goes_on && (!canSpareTime(*to) || sendSlice(*to, state, pool, turn, warm))) {
       return {TurnMove::UnderWay, to};

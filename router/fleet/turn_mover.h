@@ -28,7 +28,6 @@ private:
     size_t warm_before = 0;
   };
 
-  size_t warmAt(const Endpoint& endpoint, const PrefixIndex::Path& path) const;
   // Those that could take it now or later. If one has begun on it, that is the only one.
   std::vector<Endpoint*> targetsFor(const Endpoint& from, const Pool& pool, const Request& turn,
                                     const PrefixIndex::Path& path) const;

@@ -75,6 +75,16 @@ bool servesInSomeForm(const Endpoint& endpoint, const Call& call) {
                                                    : MonoTime::max());
 }
 
+std::optional<Form> missingFallbackForm(const Call& call, const Endpoints& endpoints) {
+  for (const Pool::Fallback& fallback : call.pool->fallbacks()) {
+    const std::optional<Form> form = formAt(endpoints[fallback.endpoint], call);
+    if (form && call.forms.find(form) == nullptr) {
+      return form;
+    }
+  }
+  return std::nullopt;
+}
+
 bool mayLackApi(const Endpoint& endpoint, const Call& call) {
   if (!mayTranslate(call) || call.decision.decoder || !endpoint.apis.isUnproven(call.client_api)) {
     return false;

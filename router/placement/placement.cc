@@ -139,14 +139,11 @@ bool Placement::staysAt(const Endpoint& leaving, const Call& call) const {
     return false;
   }
   const PrefixIndex::Path path = index_.pathOf(*call.fingerprint);
-  const auto warm_at = [&path](const Endpoint& endpoint) {
-    return path.warmAfter(endpoint.id, endpoint.cache.clearedAt(), endpoint.cache.horizon()).length;
-  };
-  const size_t here = warm_at(leaving);
+  const size_t here = leaving.warmLength(path);
   const size_t worth = std::max(leaving.minShared(call), call.length() / 16);
   return here >= worth && 2 * here >= call.length() &&
          std::ranges::none_of(call.pool->members(), [&](EndpointId id) {
-           return endpoints_[id].isFit() && warm_at(endpoints_[id]) + worth > here;
+           return endpoints_[id].isFit() && endpoints_[id].warmLength(path) + worth > here;
          });
 }
 

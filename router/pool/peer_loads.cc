@@ -5,15 +5,15 @@
 namespace warmgate::router {
 
 void PeerLoads::set(PeerId peer, const GatewayLoad& load, MonoTime now) {
-  loads_[peer] = load;
-  heard_at_[peer] = now;
   if (load == GatewayLoad()) {
     loads_.erase(peer);
-    heard_at_.erase(peer);
+  } else {
+    loads_[peer] = {load, now};
   }
   sum_ = {};
   drained_ = 0;
-  for (const auto& [id, each] : loads_) {
+  for (const auto& [id, heard] : loads_) {
+    const GatewayLoad& each = heard.load;
     sum_.running += each.running;
     sum_.queued += each.queued;
     sum_.decoding += each.decoding;
@@ -24,8 +24,8 @@ void PeerLoads::set(PeerId peer, const GatewayLoad& load, MonoTime now) {
 
 std::vector<PeerId> PeerLoads::silentSince(MonoTime moment) const {
   std::vector<PeerId> silent;
-  for (const auto& [peer, heard_at] : heard_at_) {
-    if (heard_at < moment) {
+  for (const auto& [peer, heard] : loads_) {
+    if (heard.at < moment) {
       silent.push_back(peer);
     }
   }
@@ -38,7 +38,8 @@ size_t PeerLoads::leaveOf(size_t permits) const {
   }
   const size_t fair = permits / (loads_.size() + 1);
   size_t taken = 0;
-  for (const auto& [id, each] : loads_) {
+  for (const auto& [id, heard] : loads_) {
+    const GatewayLoad& each = heard.load;
     taken += std::max(each.running, std::min(each.running + each.queued, fair));
   }
   // With more gateways than permits, some would never have one.

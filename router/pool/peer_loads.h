@@ -21,8 +21,12 @@ public:
   size_t leaveOf(size_t permits) const;
 
 private:
-  std::map<PeerId, GatewayLoad> loads_;
-  std::map<PeerId, MonoTime> heard_at_;
+  struct Heard {
+    GatewayLoad load;
+    MonoTime at;
+  };
+
+  std::map<PeerId, Heard> loads_;
   GatewayLoad sum_;
   size_t drained_ = 0;
 };

@@ -83,12 +83,12 @@ void SessionAdmission::onPeerTurn(const Fingerprint& prompt) {
   }
 }
 
-void SessionAdmission::onArrival(Call& call, std::optional<Hash> session) {
+void SessionAdmission::onArrival(Call& call) {
   const config::Route& route = call.route();
   const bool is_watched = route.policy == config::Policy::Prefix &&
                           call.length() >= 4 * kBlockBytes && !call.pinned && !is_stopping_;
   // With admission off, the gaps between turns still tell how much cache the sessions need.
-  std::optional<CacheRoom> home = is_watched ? coldTurnAt(call, session) : std::nullopt;
+  std::optional<CacheRoom> home = is_watched ? coldTurnAt(call, call.session) : std::nullopt;
   if (!route.sessions.admission) {
     home.reset();
   }

@@ -18,8 +18,8 @@ public:
         placement_(placement), scheduler_(scheduler) {}
 
   void configure(const config::Config& config);
-  // Pauses a new call, or has it placed. `session` is that which its client named.
-  void onArrival(Call& call, std::optional<Hash> session);
+  // Pauses a new call, or has it placed.
+  void onArrival(Call& call);
   // Another gateway is sending this prompt. The index must not have it yet.
   void onPeerTurn(const Fingerprint& prompt);
   // Its pause has reached its limit.

@@ -88,6 +88,12 @@ void ReplyTranslator::onEnd(const Reply& reply) {
   }
 }
 
+// A model may call a tool that it was not offered.
+ClientTool ReplyTranslator::toolOf(const Block& call) const {
+  const auto known = options_.plan->tools.find(call.name);
+  return known != options_.plan->tools.end() ? known->second : ClientTool{.name = call.name};
+}
+
 // An agent would run a custom tool on whatever input it is given.
 void ReplyTranslator::dropCutOffInput() {
   std::vector<Block>& blocks = answer_.blocks();
@@ -95,8 +101,7 @@ void ReplyTranslator::dropCutOffInput() {
       blocks.back().kind != Block::Kind::Call || blocks.back().arguments.isComplete()) {
     return;
   }
-  const auto known = options_.plan->tools.find(blocks.back().name);
-  if (known != options_.plan->tools.end() && known->second.kind != ClientTool::Kind::Function) {
+  if (toolOf(blocks.back()).kind != ClientTool::Kind::Function) {
     blocks.pop_back();
   }
 }
@@ -121,8 +126,7 @@ bool ReplyTranslator::tryOpen(Block& block, bool is_whole) {
     answer_.fail("a tool call in its answer has no name");
     return false;
   }
-  const auto known = options_.plan->tools.find(block.name);
-  block.tool = known != options_.plan->tools.end() ? known->second : ClientTool{.name = block.name};
+  block.tool = toolOf(block);
   // These can be rewritten only once they are whole.
   const bool lacks_object = options_.to == Api::Messages && !block.text.starts_with('{');
   if ((block.tool.kind != ClientTool::Kind::Function || lacks_object) && !is_whole) {

@@ -33,6 +33,7 @@ public:
 
 private:
   void onError(std::string_view json);
+  translation::ClientTool toolOf(const translation::Block& call) const;
   void dropCutOffInput();
   // Passes on as much of the answer as keeps one block open at a time.
   void advance();
