@@ -131,8 +131,9 @@ void Handover::onSuccessorReady() {
   connection_.cancel();
   child_ended_.cancel();
   tellSystemdOf(successor);
-  answerRequester(fmt::format(R"({{"pid":{}}})", successor));
   on_handed_over_();
+  // Only now, so that no connection made after `warmgate restart` comes to this process.
+  answerRequester(fmt::format(R"({{"pid":{}}})", successor));
 }
 
 void Handover::answerRequester(std::string_view json) {
