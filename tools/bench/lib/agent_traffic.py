@@ -1,6 +1,8 @@
 """The chat bodies that agents send, and an engine's answer to them."""
 
+import itertools
 import json
+from collections.abc import Iterator
 from random import Random
 
 from lib import prose
@@ -11,7 +13,8 @@ SERIAL = "@" * 16
 TOOLS = ("read_file", "write_file", "search", "run_tests", "list_folder", "apply_patch")
 BYTES_PER_TOOL = 4000
 # calls.lua adds from one to eight turns.
-MEAN_TURNS = 4.5
+MOST_TURNS = 8
+MEAN_TURNS = (1 + MOST_TURNS) / 2
 
 Json = dict[str, object]
 
@@ -89,6 +92,35 @@ def growing(size: int, number: int) -> bytes:
         b'],"max_tokens"'
     )
     return b"\n".join([start, turn, between + end])
+
+
+def numbered(template: bytes, serial: int) -> bytes:
+    return template.replace(SERIAL.encode(), b"%016d" % serial)
+
+
+def turns(size: int, number: int, escaped: bool = False) -> Iterator[bytes]:
+    """What calls.lua makes of `growing`. With `escaped`, it is as `json.dumps` writes it."""
+    start, turn, end = growing(size, number).split(b"\n")
+    if escaped:
+        whole = json.dumps(json.loads(start + end)).encode()
+        start, between, end = whole.rpartition(b'], "max_tokens"')
+        end = between + end
+        turn = b", " + json.dumps(json.loads(b"[%s]" % turn[1:])).encode()[1:-1]
+    added = b""
+    for serial in itertools.count():
+        added = (added if serial % MOST_TURNS else b"") + numbered(turn, serial)
+        yield start + added + end
+
+
+def new_prompts(size: int, number: int, known_opening: bool = False) -> Iterator[bytes]:
+    """With `known_opening`, they share their system text, and differ from the first question on."""
+    question = b'"role":"user","content":"'
+    template = (
+        conversation(size, number).replace(question, question + SERIAL.encode(), 1)
+        if known_opening
+        else never_seen(size, number)
+    )
+    return (numbered(template, serial) for serial in itertools.count(number * 10**8))
 
 
 def streamed(body: bytes) -> bytes:

@@ -108,6 +108,7 @@ class Engine:
         self._calls: queue.SimpleQueue[Call] = queue.SimpleQueue()
         self._accepted: list[socket.socket] = []
         self._stopping = threading.Event()
+        self._selector = selectors.DefaultSelector()
 
     def next_call(self) -> Call:
         try:
@@ -115,33 +116,37 @@ class Engine:
         except queue.Empty:
             raise BenchError("no call reached the engine") from None
 
+    def take_back(self, connection: socket.socket) -> None:
+        """For the proxy to use again."""
+        self._selector.register(connection, selectors.EVENT_READ, connection)
+
     def serve(self) -> None:
-        with selectors.DefaultSelector() as selector:
+        with self._selector as selector:
             selector.register(self._listener, selectors.EVENT_READ)
             while not self._stopping.is_set():
                 for key, _ in selector.select(0.2):
                     if key.data is None:
                         connection = prepared(self._listener.accept()[0])
                         self._accepted.append(connection)
-                        selector.register(connection, selectors.EVENT_READ, connection)
-                    elif not self._answers_probe(key.data):
-                        selector.unregister(key.fd)
+                        self.take_back(connection)
+                    else:
+                        self._read_from(key.data)
         for connection in self._accepted:
             connection.close()
 
     def stop(self) -> None:
         self._stopping.set()
 
-    def _answers_probe(self, connection: socket.socket) -> bool:
+    def _read_from(self, connection: socket.socket) -> None:
+        self._selector.unregister(connection)
         with suppress(BenchError, OSError):
             request = read_message(connection)
             if request.startswith(b"POST " + PATH):
                 self._calls.put(Call(connection, request))
-                return False
+                return
             found = request.startswith((b"GET /v1/models ", b"GET /health "))
             connection.sendall(answer(MODELS) if found else answer(b"{}", b"404 Not Found"))
-            return True
-        return False
+            self.take_back(connection)
 
 
 @contextmanager

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from lib.command import BenchError
-from lib.servers import HOST, Server, get, on_cpus, running
+from lib.servers import HOST, Server, get, running
 
 
 @dataclass(frozen=True)
@@ -49,7 +49,7 @@ def serve(
     endpoint: Mapping[str, object] | None = None,
     each: Sequence[Mapping[str, object]] = (),
     route: Mapping[str, object] | None = None,
-    cpus: Sequence[int] = (),
+    launcher: Sequence[str] = (),
     env: Mapping[str, str] | None = None,
 ) -> Iterator[Gateway]:
     """All that `settings`, `endpoint`, `each` and `route` leave out has its default value."""
@@ -69,7 +69,7 @@ def serve(
     }
     config_path = folder / "warmgate.yaml"
     config_path.write_text(json.dumps(config))
-    command = [*on_cpus(cpus), str(binary.absolute()), "serve", "-c", str(config_path)]
+    command = [*launcher, str(binary.absolute()), "serve", "-c", str(config_path)]
     with running(command, folder / "warmgate.log", env) as process:
         port, admin_port = process.logged_port("listening on"), process.logged_port("admin on")
         process.wait_for(lambda: get(admin_port, "/readyz") is not None, "/readyz to pass")

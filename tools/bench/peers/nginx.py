@@ -47,6 +47,7 @@ ENGINE = Template("""
   server {
     listen $listen;
     listen $second;
+    client_max_body_size 64m;
     location / { return 404; }
     location = /health { return 200; }
     location = /v1/traces { return 200; }

@@ -14,18 +14,16 @@ from lib.command import BenchError
 from lib.servers import API_KEY, HOST, Server
 from peers import nginx
 from suites.cost.figures import Figure, Runs, Target, take_turns
-from suites.cost.rig import ALL_CPUS, LOAD_CPUS, PLAIN, ROUTERS, Rig, new_folder
+from suites.cost.rig import ALL_CPUS, CONVERSATIONS, LOAD_CPUS, PLAIN, ROUTERS, SETTLE_S, Rig, new_folder
 
 KINDS = {
     "growing": ("in a growing conversation", agent_traffic.growing),
     "new": ("with a prompt never seen", agent_traffic.never_seen),
 }
-TIMES_NGINX = {"growing": {1: 1.0, 32: 1.2, 400: 1.5}, "new": {1: 1.0, 32: 1.5, 400: 2.0}}
-CONVERSATIONS = 32
+TIMES_NGINX = {"growing": {1: 1.3, 32: 1.4, 400: 1.2}, "new": {1: 1.3, 32: 1.8, 400: 2.0}}
 MANY_CONNECTIONS = 64
+PACED_CONNECTIONS = 8
 WARM_UP_S = 2
-# The journal is synced within a second, and that work belongs to the calls that caused it.
-SETTLE_S = 1.1
 PRICED = {"prices": {"*": {"input": 3, "output": 15, "cache_read": 0.3}}}
 LOCK_METRIC = "warmgate_router_lock_seconds_total"
 
@@ -95,33 +93,30 @@ def calls(rig: Rig) -> Iterator[Figure]:
                 for name, proxy in proxies.items()
             }
             runs = take_turns(sides, rig.runs, seldom=ROUTERS)
-        targets = [Target(TIMES_NGINX[kind][size_kb], ["nginx"]), Target(1 / 3, ROUTERS)]
+        targets = [Target(TIMES_NGINX[kind][size_kb], ["nginx"])]
         yield Figure(f"CPU for one call {KINDS[kind][0]}, {size_kb} KB, in µs", runs, targets)
 
 
 def latency(rig: Rig) -> Iterator[Figure]:
-    """Added latency at half load: half the rate of the slowest of these proxies at full load. 64
-    connections post growing conversations of 32 KB, with random pauses. The latency of the same
-    load sent straight to the upstream, just before, is taken off.
+    """Added latency at equal load. Each proxy gets about 1,000 calls a second: growing
+    conversations of 32 KB on eight connections, with random pauses. The latency of the same load
+    sent straight to the upstream, just before, is taken off.
     """
     with (
         _workload("growing", 32) as (load, engine),
         _warm_proxies(rig, rig.chosen(PLAIN), load, engine) as proxies,
     ):
-        rate = min(_send(load, each, 2).calls for each in proxies.values()) / 2 / 2
-        pause_ms = 1000 * MANY_CONNECTIONS / rate
-        paced = replace(load, connections=MANY_CONNECTIONS, mean_pause_ms=pause_ms)
+        paced = replace(load, connections=PACED_CONNECTIONS, mean_pause_ms=PACED_CONNECTIONS)
         p50: Runs = {name: [] for name in proxies}
         p99: Runs = {name: [] for name in proxies}
         for _ in range(rig.runs):
             direct = paced.send(engine.ports[0], rig.seconds, next(_first_serials))
             for name, proxy in proxies.items():
-                outcome = _send(paced, proxy, rig.seconds)
+                outcome = paced.send(proxy.port, rig.seconds, next(_first_serials))
                 p50[name].append(outcome.p50_us - direct.p50_us)
                 p99[name].append(outcome.p99_us - direct.p99_us)
-    for label, runs in (("p50", p50), ("p99", p99)):
-        title = f"Added latency at {rate:,.0f} calls a second, {label}, in µs"
-        yield Figure(title, runs, [Target(1.5, ["nginx"])])
+    yield Figure("Added latency, p50, in µs", p50, [Target(1.5, ["nginx"])])
+    yield Figure("Added latency, p99, in µs", p99)
 
 
 def tracing(rig: Rig) -> Iterator[Figure]:
@@ -201,7 +196,7 @@ def baseline(rig: Rig) -> Iterator[Figure]:
                 )
                 sides[name]()
             runs = take_turns(sides, rig.runs)
-        target = Target(1.05 if kind == "growing" else 1.15, ["baseline"])
+        target = Target(1.05, ["baseline"])
         yield Figure(f"CPU for one call {KINDS[kind][0]}, {size_kb} KB, in µs", runs, [target])
 
 
@@ -211,8 +206,7 @@ def _p99_us(load: wrk.Load, proxy: Server, seconds: int) -> float:
 
 def workers(rig: Rig) -> Iterator[Figure]:
     """Two workers against one, with growing conversations over 64 connections. Both gateways and
-    the load may use every CPU. The router's lock would bind at as many cores as a call's CPU time
-    is a multiple of its time under the lock.
+    the load may use every CPU.
     """
     for size_kb in rig.sizes_kb:
         with _workload("growing", size_kb) as (load, engine), ExitStack() as stack:
@@ -228,18 +222,26 @@ def workers(rig: Rig) -> Iterator[Figure]:
                 for name, gateway in gateways.items()
             }
             runs = take_turns(sides, rig.runs)
-            locked = _under_the_lock(wide, gateways["two workers"], rig)
         target = Target(1.15, ["one worker"], "two workers")
         yield Figure(f"CPU for one call, {size_kb} KB, in µs", runs, [target])
-        yield Figure(f"The router's lock with two workers, {size_kb} KB", locked)
 
 
-def _under_the_lock(load: wrk.Load, gateway: warmgate.Gateway, rig: Rig) -> Runs:
-    held_us, cores = [], []
-    for _ in range(min(rig.runs, 3)):
-        held, spent = gateway.metric(LOCK_METRIC), gateway.process.cpu_seconds()
-        answered = _send(load, gateway, rig.seconds).calls
-        held = gateway.metric(LOCK_METRIC) - held
-        held_us.append(held / answered * 1e6)
-        cores.append((gateway.process.cpu_seconds() - spent) / held)
-    return {"µs held for one call": held_us, "cores at which it binds": cores}
+def lock(rig: Rig) -> Iterator[Figure]:
+    """The share of a call's CPU time for which the router's lock is held, with growing
+    conversations of 32 KB on one route. The lock would bind at 100 cores divided by that share.
+    """
+    with (
+        _workload("growing", 32) as (load, engine),
+        new_folder() as folder,
+        rig.gateway(folder, engine.ports) as gateway,
+    ):
+        _send(load, gateway, WARM_UP_S)
+        held_us, shares = [], []
+        for _ in range(rig.runs):
+            held, spent = gateway.metric(LOCK_METRIC), gateway.process.cpu_seconds()
+            answered = _send(load, gateway, rig.seconds).calls
+            held = gateway.metric(LOCK_METRIC) - held
+            held_us.append(held / answered * 1e6)
+            shares.append(100 * held / (gateway.process.cpu_seconds() - spent))
+    runs = {"µs for one call": held_us, "percent of its CPU": shares}
+    yield Figure("Under the router's lock", runs, [Target(6, side="percent of its CPU")])

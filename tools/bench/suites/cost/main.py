@@ -1,7 +1,8 @@
 """Compares what Warmgate costs with nginx, HAProxy, smg, vllm-router and LiteLLM.
 
 Each proxy has one CPU to itself, and the load has the others. Warmgate has one worker, `mode:
-auto`, `policy: prefix` and its journal. nginx has one worker, keeps connections alive, holds bodies
+auto`, `policy: prefix` and its journal, with `sync: interval`; "durable" is the same with the
+default. nginx has one worker, keeps connections alive, holds bodies
 in memory and buffers its access log. HAProxy has one thread, and logs each call. smg and
 vllm-router have their cache-aware policy, and log no calls. CPU time is the user and system time of
 all of a proxy's threads. The proxies take turns, and each figure is the median of its runs, with
@@ -23,14 +24,18 @@ from pathlib import Path
 
 from lib import command
 from peers import routers
-from suites.cost import calls, release, scaling, streams
+from suites.cost import calls, release, scaling, stalls, streams, turns
 from suites.cost.figures import Figure
 from suites.cost.rig import PLAIN, ROUTERS, Rig
 
 MEASURES: dict[str, Callable[[Rig], Iterator[Figure]]] = {
+    "turns": turns.turns,
     "calls": calls.calls,
+    "instructions": turns.instructions,
     "events": streams.events,
     "latency": calls.latency,
+    "stalls": stalls.stalls,
+    "lock": calls.lock,
     "release": release.release,
     "memory": streams.memory,
     "scaling": scaling.scaling,
@@ -62,7 +67,8 @@ def parse_options() -> argparse.Namespace:
 def version(proxy: str, binary: Path) -> str:
     if proxy in ROUTERS:
         return routers.version(proxy)
-    asking = [str(binary.absolute()), "--version"] if proxy == "warmgate" else [proxy, "-v"]
+    is_ours = proxy in ("warmgate", "durable")
+    asking = [str(binary.absolute()), "--version"] if is_ours else [proxy, "-v"]
     said = subprocess.run(asking, capture_output=True, text=True, check=False)
     found = re.search(r"\d+(\.\d+)+", said.stdout + said.stderr)
     return found[0] if found else "unknown"

@@ -8,15 +8,19 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from lib import agent_traffic, warmgate
-from lib.servers import Server
+from lib.servers import Server, on_cpus
 from peers import haproxy, nginx, routers
 
-PLAIN = ("warmgate", "nginx", "haproxy")
+# "warmgate" has `journal.sync: interval`, since the peers' logs are buffered too.
+PLAIN = ("warmgate", "durable", "nginx", "haproxy")
 ROUTERS = ("smg", "vllm-router", "litellm")
 ROUTER_FLAGS = {
     "smg": "--policy cache_aware --disable-worker-overload-protection",
     "vllm-router": "--policy cache_aware",
 }
+CONVERSATIONS = 32
+# The journal is synced within a second, and that work belongs to the calls that caused it.
+SETTLE_S = 1.1
 ALL_CPUS = sorted(os.sched_getaffinity(0))
 LOAD_CPUS, PROXY_CPUS = ALL_CPUS[:-1], ALL_CPUS[-1:]
 
@@ -59,6 +63,8 @@ class Rig:
         cpus: Sequence[int] = PROXY_CPUS,
         mode: str = "auto",
         max_in_flight: int = 256,
+        sync: str = "interval",
+        launcher: Sequence[str] = (),
         settings: Mapping[str, object] | None = None,
         endpoint: Mapping[str, object] | None = None,
     ) -> AbstractContextManager[warmgate.Gateway]:
@@ -66,18 +72,24 @@ class Rig:
             self.binary,
             folder,
             *engine_ports,
-            settings={"workers": workers, "drain": "1s", **(settings or {})},
+            settings={
+                "workers": workers,
+                "drain": "1s",
+                "journal": {"sync": sync},
+                **(settings or {}),
+            },
             endpoint={"max_in_flight": max_in_flight, **(endpoint or {})},
             route={"policy": "prefix", "prewarm": {"mode": mode}},
-            cpus=cpus,
+            launcher=[*on_cpus(cpus), *launcher],
         )
 
     def proxy(
         self, name: str, folder: Path, engine_ports: Sequence[int], streams: int = 0
     ) -> AbstractContextManager[Server]:
         """`streams` is how many it must hold open."""
-        if name == "warmgate":
-            return self.gateway(folder, engine_ports, max_in_flight=max(streams, 256))
+        if name in ("warmgate", "durable"):
+            sync = "interval" if name == "warmgate" else name
+            return self.gateway(folder, engine_ports, max_in_flight=max(streams, 256), sync=sync)
         if name == "nginx":
             # It starts to close connections when fewer than one in sixteen are free.
             connections = max(2048, streams * 9 // 4)

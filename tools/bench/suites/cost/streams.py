@@ -1,17 +1,16 @@
 """The measures of streamed answers."""
 
 import resource
-import socket
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
 from lib import agent_traffic, raw_sockets, warmgate
 from lib.command import BenchError
 from lib.servers import Server
+from suites.cost import lockstep
 from suites.cost.figures import Figure, Runs, Target, take_turns
 from suites.cost.rig import LOAD_CPUS, PLAIN, Rig, kept_to, new_folder
 
@@ -23,19 +22,12 @@ CLIENTS_SHARE = 3 / 8
 BODY_BYTES = 32 * 1024
 
 
-@dataclass(frozen=True)
-class Stream:
-    client: socket.socket
-    upstream: socket.socket
-
-
 @contextmanager
 def _open_streams(
     proxy: Server, engine: raw_sockets.Engine, count: int, http2: bool = False
-) -> Iterator[list[Stream]]:
+) -> Iterator[list[lockstep.Stream]]:
     """Each has a prompt of its own, and has brought its client one token."""
     template = agent_traffic.streamed(agent_traffic.never_seen(BODY_BYTES, 0))
-    event = agent_traffic.event(0)
     with ExitStack() as stack:
         streams = []
         for number in range(count):
@@ -44,21 +36,10 @@ def _open_streams(
                 client = stack.enter_context(raw_sockets.connect(proxy.port))
                 if http2:
                     raw_sockets.begin_http2(client)
-            body = template.replace(agent_traffic.SERIAL.encode(), b"%016d" % number)
-            client.sendall(raw_sockets.post_http2(body, place) if http2 else raw_sockets.post(body))
-            upstream = engine.next_call().connection
-            upstream.sendall(raw_sockets.STREAM_HEAD + raw_sockets.chunk(event))
-            raw_sockets.read_until(client, event)
-            streams.append(Stream(client, upstream))
+            body = agent_traffic.numbered(template, number)
+            request = raw_sockets.post_http2(body, place) if http2 else raw_sockets.post(body)
+            streams.append(lockstep.begin(client, request, engine))
         yield streams
-
-
-def _step(streams: list[Stream], event: bytes) -> None:
-    framed = raw_sockets.chunk(event)
-    for stream in streams:
-        stream.upstream.sendall(framed)
-    for stream in streams:
-        raw_sockets.read_until(stream.client, event)
 
 
 def _cpu_us_per_event(rig: Rig, name: str) -> float:
@@ -72,14 +53,9 @@ def _cpu_us_per_event(rig: Rig, name: str) -> float:
             before = proxy.process.cpu_seconds()
             while time.monotonic() < end:
                 steps += 1
-                _step(streams, agent_traffic.event(steps))
+                lockstep.step(streams, agent_traffic.event(steps))
             spent = proxy.process.cpu_seconds() - before
-            _step(streams, agent_traffic.event(0, output_tokens=steps + 1))
-            for stream in streams:
-                stream.upstream.sendall(
-                    raw_sockets.chunk(b"data: [DONE]\n\n") + raw_sockets.chunk(b"")
-                )
-                raw_sockets.read_until(stream.client, b"0\r\n\r\n")
+            lockstep.finish(streams, steps + 1, engine)
         if name == "warmgate":
             _check_observed(list(warmgate.journal_records(folder)), steps + 1)
     return spent / (steps * BUSY_STREAMS) * 1e6
