@@ -22,7 +22,7 @@ uint64_t hashOfOpening(const router::Request& request, uint64_t hash) {
       break;
     }
     if (piece.divisible()) {
-      hash = router::openHash(piece.text, hash);
+      hash = router::openHash(piece.text(), hash);
       has_text = true;
     }
   }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <charconv>
 #include <cstdint>
 #include <cstring>
@@ -153,6 +154,41 @@ size_t rewriteEscape(std::string_view text, size_t at, std::string& out) {
 }
 
 } // namespace
+
+std::string_view LazyText::canonical() const {
+  std::call_once(once_, [this] { std::ignore = canonicalText(escaped_, store_); });
+  return store_.empty() ? escaped_ : store_.front();
+}
+
+// Compares two of the key's letters at 16 places at once. glibc's memmem would first build a table.
+size_t findQuotedKey(std::string_view json, std::string_view quoted_key) {
+  const size_t last = quoted_key.size() - 2;
+  if (json.size() < last + sizeof(Bytes16)) {
+    return json.find(quoted_key);
+  }
+  // The final step overlaps the one before.
+  const size_t final_step = json.size() - last - sizeof(Bytes16);
+  for (size_t at = 0;; at = std::min(at + sizeof(Bytes16), final_step)) {
+    Bytes16 firsts;
+    Bytes16 lasts;
+    std::memcpy(&firsts, json.data() + at + 1, sizeof firsts);
+    std::memcpy(&lasts, json.data() + at + last, sizeof lasts);
+    const auto halves = std::bit_cast<std::array<uint64_t, 2>>((firsts == quoted_key[1]) &
+                                                               (lasts == quoted_key[last]));
+    for (size_t half = 0; (halves[0] | halves[1]) != 0 && half < halves.size(); ++half) {
+      constexpr uint64_t kLowestBits = 0x0101010101010101;
+      for (uint64_t bits = halves[half] & kLowestBits; bits != 0; bits &= bits - 1) {
+        const size_t place = at + 8 * half + std::countr_zero(bits) / 8;
+        if (json[place] == '"' && json.substr(place).starts_with(quoted_key)) {
+          return place;
+        }
+      }
+    }
+    if (at == final_step) {
+      return kNone;
+    }
+  }
+}
 
 size_t findUnusualEscape(std::string_view text, size_t from) {
   // In text that escapes all non-ASCII characters the next escape is near, so look there first.

@@ -8,7 +8,6 @@ namespace {
 
 // A node with its entry in the table, as the allocator sees them.
 constexpr size_t kNodeBytes = 208;
-constexpr size_t kUsualDepth = 8;
 constexpr size_t kHoldersLookedAt = 64;
 
 // The first blocks are known to be the same.
@@ -28,22 +27,6 @@ const PrefixIndex::Holder* PrefixIndex::Node::find(EndpointId endpoint) const {
 
 size_t PrefixIndex::Node::bytes() const {
   return kNodeBytes + edge.capacity() * sizeof(BlockHash) + holders.size() * sizeof(Holder);
-}
-
-template <typename Visit>
-void PrefixIndex::walk(const Fingerprint& prompt, Visit visit) const {
-  std::span<const BlockHash> rest = prompt.blocks();
-  for (size_t unmatched = 0; !rest.empty() && unmatched == 0;) {
-    const auto found = nodes_.find(rest.front().hash);
-    if (found == nodes_.end()) {
-      return;
-    }
-    const Node& node = found->second;
-    const size_t common = countCommon(node.edge, rest);
-    unmatched = node.edge.size() - common;
-    visit(Path::Step{&node, rest[common - 1].end}, unmatched);
-    rest = rest.subspan(common);
-  }
 }
 
 bool PrefixIndex::Node::isInTurnOf(size_t common, size_t length) const {
@@ -78,14 +61,6 @@ PrefixIndex::Path::Part PrefixIndex::Path::part(size_t index, EndpointId here) c
     return holder != nullptr && holder->lastUsed() != MonoTime::min() ? holder : nullptr;
   };
   return {steps_[index].length, if_used(node.find(here)), if_used(last)};
-}
-
-uint64_t PrefixIndex::sessionOf(const Fingerprint& prompt) const {
-  Path::Step last{};
-  walk(prompt, [&last](const Path::Step& step, size_t) { last = step; });
-  return last.node != nullptr && last.node->isInTurnOf(last.length, prompt.length())
-             ? last.node->session
-             : prompt.blocks().back().hash.low;
 }
 
 std::vector<std::pair<EndpointId, Fingerprint>>
@@ -124,19 +99,31 @@ PrefixIndex::Holder& PrefixIndex::holderOf(Node& node, EndpointId endpoint) {
   return *node.holders.insert(found, {endpoint});
 }
 
-PrefixIndex::Path PrefixIndex::pathOf(const Fingerprint& prompt) const {
-  Path path;
-  path.steps_.reserve(kUsualDepth);
+const PrefixIndex::Path& PrefixIndex::find(const Fingerprint& prompt) const {
+  std::span<const BlockHash> rest = prompt.blocks();
+  Path& path = last_path_;
+  if (std::exchange(last_prompt_, rest.back().hash) == rest.back().hash) {
+    return path;
+  }
+  path.steps_.clear();
   path.continues_ = nodes_.empty();
-  walk(prompt, [&](const Path::Step& step, size_t unmatched) {
-    const Node& node = *step.node;
-    path.steps_.push_back(step);
+  for (size_t unmatched = 0; !rest.empty() && unmatched == 0;) {
+    const auto found = nodes_.find(rest.front().hash);
+    if (found == nodes_.end()) {
+      break;
+    }
+    const Node& node = found->second;
+    const size_t common = countCommon(node.edge, rest);
+    const size_t length = rest[common - 1].end;
+    unmatched = node.edge.size() - common;
+    path.steps_.push_back({&node, length});
     // A prompt that is all one text grows inside its last block.
     const bool goes_on =
-        unmatched == 0 ? prompt.length() > step.length
+        unmatched == 0 ? prompt.length() > length
                        : unmatched == 1 && prompt.length() > node.edge.back().end + kBlockBytes;
     path.continues_ = node.children == 0 && goes_on;
-  });
+    rest = rest.subspan(common);
+  }
   return path;
 }
 
@@ -238,6 +225,7 @@ template <typename Update>
 PrefixIndex::Node* PrefixIndex::record(const Fingerprint& prompt, size_t length,
                                        EndpointId endpoint, Update update) {
   std::span<const BlockHash> rest = std::span(prompt.blocks()).first(prompt.blocksWithin(length));
+  last_prompt_.reset();
   size_t start = 0;
   Node* parent = nullptr;
   while (!rest.empty()) {
@@ -285,19 +273,25 @@ void PrefixIndex::rekey(Hash old_key, Hash new_key) {
 
 // Returns the new node that takes over the first `blocks` of this one's edge.
 PrefixIndex::Node& PrefixIndex::split(Node& node, size_t blocks) {
-  rekey(node.edge.front().hash, node.edge[blocks].hash);
-  Node& upper = addChild(nullptr, std::span(node.edge).first(blocks));
+  const Hash key = node.edge.front().hash;
+  rekey(key, node.edge[blocks].hash);
+  Node& upper = nodes_[key];
+  bytes_ -= node.bytes();
+  // A conversation branches near its end, so only that is copied.
+  upper.edge = std::exchange(node.edge,
+                             {node.edge.begin() + static_cast<ptrdiff_t>(blocks), node.edge.end()});
+  upper.edge.resize(blocks);
+  if (upper.edge.capacity() > 2 * blocks) {
+    upper.edge.shrink_to_fit();
+  }
   upper.parent = std::exchange(node.parent, &upper);
   upper.children = 1;
   upper.holders = node.holders;
   upper.last_user = node.last_user;
   upper.turn_length = node.turn_length;
   upper.session = node.session;
-  bytes_ += upper.holders.size() * sizeof(Holder);
-  bytes_ -= node.bytes();
-  node.edge =
-      std::vector<BlockHash>(node.edge.begin() + static_cast<ptrdiff_t>(blocks), node.edge.end());
-  bytes_ += node.bytes();
+  recency_.push_front(upper);
+  bytes_ += node.bytes() + upper.bytes();
   return upper;
 }
 
@@ -318,6 +312,7 @@ void PrefixIndex::trim() {
   while (bytes_ > max_bytes_) {
     const Node& leaf = recency_.back();
     const Hash key = leaf.edge.front().hash;
+    last_prompt_.reset();
     recency_.pop_back();
     bytes_ -= leaf.bytes();
     if (leaf.parent != nullptr) {

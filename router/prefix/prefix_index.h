@@ -8,6 +8,7 @@
 #include <unordered_map>
 #include <vector>
 
+#include <boost/container/small_vector.hpp>
 #include <boost/intrusive/list.hpp>
 
 #include "config/base/units.h"
@@ -87,7 +88,7 @@ public:
       size_t length; // The bytes matched up to and including this node.
     };
 
-    std::vector<Step> steps_;
+    boost::container::small_vector<Step, 8> steps_;
     bool continues_ = false;
   };
 
@@ -112,10 +113,10 @@ public:
   // What lies beyond the prompt's first `kept` bytes is no longer warm.
   void recordCold(const Fingerprint& prompt, size_t kept, EndpointId endpoint);
 
-  Path pathOf(const Fingerprint& prompt) const;
+  Path pathOf(const Fingerprint& prompt) const { return find(prompt); }
   // That of the earlier turn which it adds to or repeats, or else a new one. It is the same at
   // every gateway that has seen those turns.
-  uint64_t sessionOf(const Fingerprint& prompt) const;
+  uint64_t sessionOf(const Fingerprint& prompt) const { return find(prompt).session(prompt); }
   // The newest prompts that no other extends, up to so many blocks in all, with where each went
   // last. The oldest comes first.
   std::vector<std::pair<EndpointId, Fingerprint>> recentPrompts(size_t most_blocks) const;
@@ -143,9 +144,7 @@ private:
     bool isInTurnOf(size_t common, size_t length) const;
   };
 
-  // Visits each node that the prompt matches, with the number of its blocks that do not match.
-  template <typename Visit>
-  void walk(const Fingerprint& prompt, Visit visit) const;
+  const Path& find(const Fingerprint& prompt) const;
   // Returns the last node.
   template <typename Update>
   Node* record(const Fingerprint& prompt, size_t length, EndpointId endpoint, Update update);
@@ -162,6 +161,9 @@ private:
   std::unordered_map<Hash, Node> nodes_;
   // Newest first. A node is always newer than its children, so the oldest is a leaf.
   boost::intrusive::list<Node, boost::intrusive::member_hook<Node, Hook, &Node::recency>> recency_;
+  // Placing a call asks for its path several times, so the last is kept until the tree changes.
+  mutable Path last_path_;
+  mutable std::optional<Hash> last_prompt_;
   size_t bytes_ = 0;
   size_t max_bytes_;
 };

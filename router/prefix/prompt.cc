@@ -31,8 +31,8 @@ Comparison compareBlocks(const Prompt& left, const Prompt& right, size_t positio
   if (!a.divisible()) {
     return {position, orderOf(a.digest, b.digest)};
   }
-  const std::string_view x = a.text.substr(position - a.start, kBlockBytes);
-  const std::string_view y = b.text.substr(position - b.start, kBlockBytes);
+  const std::string_view x = a.text().substr(position - a.start, kBlockBytes);
+  const std::string_view y = b.text().substr(position - b.start, kBlockBytes);
   const auto same = std::mismatch(x.begin(), x.end(), y.begin(), y.end()).first - x.begin();
   return {position + static_cast<size_t>(same), x.compare(y)};
 }
@@ -80,13 +80,13 @@ Prompt::Prompt(std::vector<Piece> pieces, Hash scope, const Hasher& hasher,
   for (const Piece& piece : pieces_) {
     if (!piece.divisible()) {
       add(piece.digest, piece, 0, piece.length);
+      continue;
     }
-    for (size_t offset = 0; offset < piece.text.size(); offset += kBlockBytes) {
-      const std::string_view block = piece.text.substr(offset, kBlockBytes);
+    for (size_t offset = 0; offset < piece.length; offset += kBlockBytes) {
       add(piece.first_block == Piece::kUnhashed
-              ? hasher.of(block)
+              ? hasher.of(piece.text().substr(offset, kBlockBytes))
               : known_blocks[piece.first_block + offset / kBlockBytes],
-          piece, offset, block.size());
+          piece, offset, std::min(piece.length - offset, kBlockBytes));
     }
   }
   fingerprint_ = std::make_shared<const Fingerprint>(std::move(blocks));
@@ -100,11 +100,12 @@ std::string_view Prompt::blockFrom(size_t position) const {
   const auto from = std::ranges::upper_bound(pieces_, position, {}, &Piece::end);
   if (const auto next = std::ranges::find_if(from, pieces_.end(), &Piece::divisible);
       next != pieces_.end()) {
-    return next->text.substr(std::max(position, next->start) - next->start, kBlockBytes);
+    return next->text().substr(std::max(position, next->start) - next->start, kBlockBytes);
   }
   const auto last = std::ranges::find_if(pieces_.rbegin(), pieces_.rend(), &Piece::divisible);
-  return last == pieces_.rend() ? ""
-                                : last->text.substr((last->length - 1) / kBlockBytes * kBlockBytes);
+  return last == pieces_.rend()
+             ? ""
+             : last->text().substr((last->length - 1) / kBlockBytes * kBlockBytes);
 }
 
 size_t Prompt::cutAt(size_t length) const {
@@ -114,7 +115,7 @@ size_t Prompt::cutAt(size_t length) const {
   const Piece& piece = pieceAt(length);
   const size_t offset = length - piece.start;
   if (piece.kind == Piece::Kind::Text) {
-    return piece.start + wholeCharacters(piece.text, offset);
+    return piece.start + wholeCharacters(piece.text(), offset);
   }
   return piece.kind == Piece::Kind::TokenIds ? length - offset % kTokenIdBytes : piece.start;
 }
@@ -130,8 +131,8 @@ size_t Prompt::lengthThrough(size_t messages, size_t bytes) const {
     if (piece.kind == Piece::Kind::TokenIds) {
       return cutAt(piece.start + bytes);
     }
-    const size_t taken = takeDecodedBytes(piece.text, bytes);
-    if (taken < piece.text.size()) {
+    const size_t taken = takeDecodedBytes(piece.text(), bytes);
+    if (taken < piece.text().size()) {
       return piece.start + taken;
     }
   }

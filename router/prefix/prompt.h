@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "router/hash.h"
+#include "router/prefix/json_text.h"
 
 // A prompt is a row of pieces, in the order in which an engine would render them. A position or a
 // length in it counts bytes of canonical text; what is not text counts by a weight in bytes.
@@ -41,15 +42,20 @@ struct Piece {
   bool has_marker_key = false;              // Even a null one, since a key must not appear twice.
   uint32_t first_block = kUnhashed;         // Its first index in `known_blocks`.
   size_t message = 0;                       // Its message's place in the list.
-  std::string_view text;                    // Canonical text, or token ids of kTokenIdBytes each.
-  Hash digest;                              // For the other kinds.
-  size_t length = 0;                        // Never 0.
-  Span source;                              // The inside of its string.
-  Span part;        // Empty unless the content is a list of parts. For Tools, the last of them.
-  size_t start = 0; // Its position; set by Prompt.
+  const char* bytes = nullptr;              // Its text, unless it has `lazy`.
+  const LazyText* lazy = nullptr;
+  Hash digest;       // For the other kinds.
+  size_t length = 0; // Never 0.
+  Span source;       // The inside of its string.
+  Span part;         // Empty unless the content is a list of parts. For Tools, the last of them.
+  size_t start = 0;  // Its position; set by Prompt.
 
   size_t end() const { return start + length; }
   bool divisible() const { return kind == Kind::Text || kind == Kind::TokenIds; }
+  // Canonical text, or token ids of kTokenIdBytes each. Empty for the other kinds.
+  std::string_view text() const {
+    return lazy != nullptr ? lazy->canonical() : std::string_view(bytes, divisible() ? length : 0);
+  }
 };
 
 // The end of a block, and the hash of all that comes before it.

@@ -90,8 +90,8 @@ bool canAddMarker(size_t position, const Prompt& prompt, const BodyLayout& layou
   if (position == piece.end()) {
     return !piece.has_marker_key;
   }
-  return piece.kind == Piece::Kind::Text && !isBlank(piece.text.substr(0, offset)) &&
-         !isBlank(piece.text.substr(offset));
+  return piece.kind == Piece::Kind::Text && !isBlank(piece.text().substr(0, offset)) &&
+         !isBlank(piece.text().substr(offset));
 }
 
 size_t placeForMarker(size_t shared, const Prompt& prompt, const BodyLayout& layout) {
@@ -99,7 +99,7 @@ size_t placeForMarker(size_t shared, const Prompt& prompt, const BodyLayout& lay
   for (size_t tried = 0; end > 0 && tried < kMaxPiecesBack; ++tried) {
     const Piece& piece = prompt.pieceAt(end - 1);
     const size_t offset =
-        end == piece.end() ? piece.length : splitWithin(piece.text.substr(0, end - piece.start));
+        end == piece.end() ? piece.length : splitWithin(piece.text().substr(0, end - piece.start));
     // A few bytes are not worth changing the shape of a message for.
     if ((offset == piece.length || offset > kBlockBytes) &&
         canAddMarker(piece.start + offset, prompt, layout)) {

@@ -8,6 +8,7 @@
 
 #include "config/base/json_reader.h"
 #include "config/base/text.h"
+#include "router/prefix/json_text.h"
 #include "router/protocol/dialect.h"
 #include "router/protocol/usage_reader.h"
 
@@ -162,27 +163,6 @@ private:
 };
 
 } // namespace
-
-// Compares two of the key's letters at 16 places at once. glibc's memmem would first build a table.
-size_t findQuotedKey(std::string_view json, std::string_view quoted_key) {
-  using Bytes [[gnu::vector_size(16)]] = char;
-  const size_t last = quoted_key.size() - 2;
-  size_t at = 0;
-  for (; at + last + sizeof(Bytes) <= json.size(); at += sizeof(Bytes)) {
-    Bytes firsts;
-    Bytes lasts;
-    std::memcpy(&firsts, json.data() + at + 1, sizeof firsts);
-    std::memcpy(&lasts, json.data() + at + last, sizeof lasts);
-    const auto halves = std::bit_cast<std::array<uint64_t, 2>>((firsts == quoted_key[1]) &
-                                                               (lasts == quoted_key[last]));
-    for (size_t place = at; (halves[0] | halves[1]) != 0 && place < at + sizeof(Bytes); ++place) {
-      if (json[place] == '"' && json.substr(place).starts_with(quoted_key)) {
-        return place;
-      }
-    }
-  }
-  return json.find(quoted_key, at);
-}
 
 bool hasMember(std::string_view json, std::string_view quoted_key) {
   for (size_t at = 0; (at = findQuotedKey(json, quoted_key)) != std::string_view::npos;) {

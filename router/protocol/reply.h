@@ -72,8 +72,6 @@ constexpr size_t kEventTypeWithinBytes = 64;
 
 // Adds an id to a bounded list, once.
 void addId(std::vector<std::string>& ids, std::string_view id);
-// As `find`, and quicker, for text that starts with a quote.
-size_t findQuotedKey(std::string_view json, std::string_view quoted_key);
 // Whether the key appears with a value other than null, found without parsing. Quotes inside a
 // string are escaped, so the model's own text cannot fake one.
 bool hasMember(std::string_view json, std::string_view quoted_key);

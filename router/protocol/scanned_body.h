@@ -95,6 +95,7 @@ struct ScannedBody {
 
   BodyLayout layout;
   TextStore store;
+  std::vector<std::shared_ptr<std::vector<LazyText>>> lazy_texts;
 
   // How many answers an endpoint generates for it.
   size_t sequences() const {

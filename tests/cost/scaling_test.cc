@@ -57,10 +57,27 @@ TEST(ScalingTest, AConversationsNextTurnHashesOnlyItsEnd) {
   size_t unhashed = 0;
   for (const router::ScannedBody scanned = scan(next);
        const router::Piece& piece : scanned.pieces) {
-    unhashed += piece.first_block == router::Piece::kUnhashed ? piece.text.size() : 0;
+    unhashed += piece.first_block == router::Piece::kUnhashed ? piece.text().size() : 0;
   }
   EXPECT_LE(unhashed, 8000U);
   EXPECT_EQ(memo.bytes(), kept) << "its hashes are the checkpoint's, and not those of a new one";
+}
+
+TEST(ScalingTest, ANextTurnRewritesNoOldEscapesAndWalksNoKnownTools) {
+  router::ScanMemo memo;
+  std::string body = R"({"model":"m","messages":[{"role":"system","content":"Be brief."})";
+  for (int turn = 0; turn < 100; ++turn) {
+    body += R"(,{"role":"user","content":"caf\u00e9 )" + std::string(4000, 'a') + "\"}";
+  }
+  const PaddedRequest request(body + R"(],"tools":[{"description":")" + std::string(200'000, 't') +
+                              "\"}]}");
+  const auto scan = [&] {
+    ASSERT_TRUE(router::scanBody(request.api, request.body, bench::hasher(), memo, {}));
+  };
+  for (int i = 0; i < 4; ++i) {
+    scan();
+  }
+  EXPECT_LE(allocationsOf(scan).bytes, 60'000U);
 }
 
 TEST(ScalingTest, ALongerQueueAndALargerIndexCostACallNoMore) {

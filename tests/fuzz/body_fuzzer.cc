@@ -14,7 +14,7 @@ std::string textOf(const Prompt& prompt, size_t length) {
   std::string text;
   for (const Piece& piece : prompt.pieces()) {
     if (piece.start < length) {
-      text += piece.divisible() ? std::string(piece.text.substr(0, length - piece.start))
+      text += piece.divisible() ? std::string(piece.text().substr(0, length - piece.start))
                                 : piece.digest.hex();
     }
   }

@@ -1,63 +1,15 @@
 // A scan that resumes from the memo must find just what a whole scan finds.
 #include <algorithm>
 #include <random>
-#include <sstream>
 #include <thread>
 
 #include <gtest/gtest.h>
 
 #include "router/protocol/scan/scan_memo.h"
-#include "tests/router/requests.h"
+#include "tests/router/described_scan.h"
 
 namespace warmgate::router {
 namespace {
-
-template <typename... Values>
-void put(std::ostream& out, const Values&... values) {
-  ((out << values << ' '), ...) << '\n';
-}
-
-std::string shown(Span span) {
-  return std::to_string(span.begin) + "-" + std::to_string(span.end);
-}
-
-void describe(std::ostream& out, const BodyLayout& layout) {
-  put(out, shown(layout.model), shown(layout.id_slot), layout.closing_brace, shown(layout.metadata),
-      shown(layout.cache_setting), shown(layout.attribution), shown(layout.usage_request.span),
-      layout.usage_request.text, layout.has_preamble, layout.bare_input, layout.stores,
-      layout.limits_completion_tokens, layout.wants_json_object, layout.least_output,
-      layout.markers, static_cast<int>(layout.automatic_marker),
-      static_cast<int>(layout.least_lifetime));
-  for (const Span setting : layout.settings) {
-    put(out, shown(setting));
-  }
-  for (const MessageLayout& each : layout.messages) {
-    put(out, shown(each.whole), shown(each.content), static_cast<int>(each.speaker));
-  }
-}
-
-std::string described(Result<ScannedBody, ScanError> scan) {
-  if (!scan) {
-    return scan.error().message;
-  }
-  std::ostringstream out;
-  put(out, scan->model, scan->stream, scan->max_output_tokens.value_or(0), scan->choices,
-      scan->skips_cache, scan->bypasses_gate, scan->has_server_tools, scan->sequences(),
-      scan->references.size(), testing::PrintToString(scan->other_models), scan->has_effects,
-      scan->has_unknown_key, scan->forces_tool, scan->readable, scan->options.hex(),
-      scan->hosted_options.hex(), scan->tool_choice.hex(), scan->system_messages);
-  describe(out, scan->layout);
-  const Prompt prompt(std::move(scan->pieces), {}, testHasher(), scan->blocks);
-  for (const Piece& piece : prompt.pieces()) {
-    put(out, static_cast<int>(piece.kind), static_cast<int>(piece.marker), piece.markable,
-        piece.has_marker_key, piece.message, piece.text, piece.digest.hex(), piece.length,
-        shown(piece.source), shown(piece.part));
-  }
-  for (const BlockHash& mark : prompt.fingerprint()->blocks()) {
-    put(out, mark.hash.hex(), mark.end);
-  }
-  return out.str();
-}
 
 class ScanMemoTest : public testing::Test {
 protected:
@@ -113,6 +65,24 @@ TEST_F(ScanMemoTest, WhatFollowsACheckpointIsCheckedAsEver) {
         ",{\"content\":\"\xff\"}]}", R"(,{"content":"\q"}]})", ",7]}"}) {
     SCOPED_TRACE(end);
     EXPECT_EQ(check(start + end), 0U);
+  }
+}
+
+TEST_F(ScanMemoTest, ToolsAfterTheMessagesAreReadAgainIfTheyChange) {
+  api_ = Api::Messages;
+  size_t count = 20;
+  for (const std::string tools :
+       {R"([{"name":"a"},{"name":"b","cache_control":{"type":"ephemeral"}}])",
+        R"([{"name":"a"},{"name":"c","cache_control":{"type":"ephemeral"}}])",
+        R"([{"name":"a"},{"name":"c","cache_control":{"type":"ephemeral"}},])",
+        R"([{"type":"web_search_20250305","name":"caf\u00e9"}] )",
+        R"([{"type":"advisor","model":"dear"}])", R"([{"file_id":"theirs"}])",
+        R"([{"container":"theirs"}])", R"([{"a":1}],"functions":[{"a":1}])", "[]", "null"}) {
+    SCOPED_TRACE(tools);
+    for (int turn = 0; turn < 4; ++turn) {
+      check(R"({"model":"m","messages":[)" + turns(++count) + R"(],"tools":)" + tools +
+            R"(,"system":"\u00e9"})");
+    }
   }
 }
 

@@ -172,7 +172,7 @@ private:
         } else if (const auto order = start != nullptr
                                           ? router_.beginPrewarm(start->endpoint, start->warmer)
                                           : std::nullopt) {
-          const std::string_view text = order->request->read().pieces().back().text;
+          const std::string_view text = order->request->read().pieces().back().text();
           submit(start->endpoint, {start->warmer, true}, text.substr(0, order->length), 1);
         }
       }

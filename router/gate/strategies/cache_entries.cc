@@ -12,7 +12,7 @@ size_t hashOfRest(const Prompt& prompt, size_t from, size_t to) {
     return 0;
   }
   const Piece& piece = prompt.pieceAt(from);
-  return std::hash<std::string_view>()(piece.text.substr(from - piece.start, to - from));
+  return std::hash<std::string_view>()(piece.text().substr(from - piece.start, to - from));
 }
 
 } // namespace

@@ -57,7 +57,7 @@ void chunkPrompt(const Request& request, size_t from, const Hasher& hasher,
        ++piece) {
     const std::string_view text = piece->kind == Piece::Kind::Tools
                                       ? request.scan.layout.tools.in(request.body)
-                                      : piece->text;
+                                      : piece->text();
     if (text.empty() && piece->kind != Piece::Kind::MessageStart) {
       out.push_back({piece->end(), piece->digest.low});
     }

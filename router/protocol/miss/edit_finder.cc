@@ -48,12 +48,13 @@ void locate(const Prompt& prompt, size_t first_message, size_t from, size_t to, 
     }
     const bool has_it = piece.end() > from;
     if (piece.kind == Piece::Kind::Text) {
-      const size_t cut = has_it ? wholeCharacters(piece.text, from - piece.start) : piece.length;
-      count(piece.text.substr(0, cut), edit.offset, edit.first_line);
+      const size_t cut = has_it ? wholeCharacters(piece.text(), from - piece.start) : piece.length;
+      count(piece.text().substr(0, cut), edit.offset, edit.first_line);
       edit.last_line = edit.first_line;
-      const size_t end =
-          has_it && to < piece.end() ? wholeCharacters(piece.text, to - piece.start) : piece.length;
-      count(piece.text.substr(cut, end - cut), edit.span, edit.last_line);
+      const size_t end = has_it && to < piece.end()
+                             ? wholeCharacters(piece.text(), to - piece.start)
+                             : piece.length;
+      count(piece.text().substr(cut, end - cut), edit.span, edit.last_line);
     } else if (has_it && piece.kind != Piece::Kind::MessageStart) {
       edit.offset += static_cast<int64_t>(from - piece.start);
       edit.span = static_cast<int64_t>(std::min(to, piece.end()) - from);
@@ -93,7 +94,7 @@ void PromptOutline::addDetail(const Prompt& prompt, size_t position, const Hashe
     return;
   }
   detail.position = std::max(position, piece->start);
-  const std::string_view block = piece->text.substr(detail.position - piece->start, kBlockBytes);
+  const std::string_view block = piece->text().substr(detail.position - piece->start, kBlockBytes);
   for (size_t i = 0; i < detail.cells.size(); ++i) {
     detail.cells[i] = cellOf(block, i, kDetailCellBytes, hasher);
   }

@@ -1,5 +1,6 @@
 #include "router/protocol/rewrite/own_seals.h"
 
+#include "router/prefix/json_text.h"
 #include "router/protocol/reply.h"
 #include "router/protocol/rewrite/turns.h"
 #include "router/protocol/translate/seal.h"
@@ -63,7 +64,7 @@ bool readSealed(JsonWalker& json, JsonWalker::Value& value, std::vector<Span>& o
 
 bool mayHaveOwnSeals(std::string_view body) {
   static const std::string kQuotedMark = std::string("\"").append(translation::Seal::kMark);
-  return findQuotedKey(body, kQuotedMark) != std::string_view::npos;
+  return hasQuotedKey(body, kQuotedMark);
 }
 
 std::vector<Span> findOwnSeals(std::string_view body) {

@@ -132,7 +132,7 @@ private:
     std::string text;
     if (last_.kind == Piece::Kind::Text) {
       text += Span{where.whole.begin, last_.source.begin}.in(body_);
-      text += last_.text.substr(0, kept_);
+      text += last_.text().substr(0, kept_);
       text += Span{last_.source.end, piece_end}.in(body_);
     } else {
       text += Span{where.whole.begin, piece_end}.in(body_);
@@ -156,7 +156,7 @@ private:
 void appendCompletionPrompt(std::string& out, Prefix prefix) {
   const Piece& piece = prefix.prompt->pieces().back();
   const std::string_view kept =
-      piece.text.substr(0, std::max(prefix.length, piece.start) - piece.start);
+      piece.text().substr(0, std::max(prefix.length, piece.start) - piece.start);
   if (piece.kind == Piece::Kind::Text) {
     out.append(R"("prompt":")").append(kept).append("\"");
     return;

@@ -84,8 +84,8 @@ void addMarker(Replacements& out, const BodyLayout& layout, Prefix prefix, TextS
       out.push_back({at(offset), text});
     }
   };
-  const std::string_view head = piece.text.substr(0, prefix.length - piece.start);
-  const std::string_view tail = piece.text.substr(head.size());
+  const std::string_view head = piece.text().substr(0, prefix.length - piece.start);
+  const std::string_view tail = piece.text().substr(head.size());
   if (!piece.part.empty() && !splits) {
     insert(piece.part.end - 1, {marker});
   } else if (!piece.part.empty()) {

@@ -12,6 +12,7 @@
 #include "router/protocol/known_keys.h"
 #include "router/protocol/scan/grant_reader.h"
 #include "router/protocol/scan/prompt_reader.h"
+#include "router/protocol/scan/tools_reader.h"
 
 namespace warmgate::router {
 namespace {
@@ -19,20 +20,6 @@ namespace {
 using config::contains;
 
 constexpr size_t kMaxSettings = 1024;
-
-// The types of Anthropic's own tools end in a date. A few of them run at the client, and count too.
-bool namesServerTool(std::string_view flattened) {
-  constexpr std::string_view kType = R"("type":")";
-  for (size_t at = flattened.find(kType); at != flattened.npos; at = flattened.find(kType)) {
-    flattened.remove_prefix(at + kType.size());
-    const std::string_view type = flattened.substr(0, flattened.find('"'));
-    if (type.starts_with("mcp") || contains(type, "_20") || contains(type, "_search") ||
-        type == "code_interpreter" || type == "image_generation" || type == "shell") {
-      return true;
-    }
-  }
-  return false;
-}
 
 // Each of these is valid only beside another that a pre-warm leaves out.
 bool asksForMoreOutput(std::string_view key) {
@@ -164,7 +151,8 @@ private:
     case KeyRole::Input:
       return is_prompt ? prompt_.readInput(value) && leaveCheckpoint() : grants_.readItems(value);
     case KeyRole::Tools:
-      return readTools(member);
+      return ToolsReader(dialect_, json_, hasher_, memo_, out_, progress_.tools).read(member) &&
+             keepForPrewarm(member);
     case KeyRole::ToolServers:
       out_.has_server_tools = true;
       return readOption(member, out_.options);
@@ -285,21 +273,6 @@ private:
       request.text = given.starts_with("false") || given.starts_with("null") ? "true" : "";
       return skipInto(request.span, json_.beginOf(option.value), option.value);
     });
-  }
-
-  bool readTools(JsonWalker::Member& member) {
-    const size_t begin = json_.beginOf(member.value);
-    const bool good = prompt_.readTools(member);
-    if (!digester_.flattened().empty()) {
-      out_.layout.tools = {begin, json_.lastEnd()};
-    }
-    const std::string_view tools = digester_.flattened();
-    out_.has_server_tools |= namesServerTool(tools);
-    if (good && contains(tools, R"("model":")")) {
-      grants_.addModelsIn(member); // An advisor, or a maker of images.
-    }
-    return good && (!contains(tools, R"("container)") || grants_.addContainersIn(member)) &&
-           keepForPrewarm(member);
   }
 
   bool readToolChoice(JsonWalker::Member& member) {

@@ -12,15 +12,16 @@ constexpr size_t kSparePieces = 32;
 void hashBlocks(std::span<Piece> pieces, std::vector<Hash>& blocks, const Hasher& hasher) {
   for (Piece& piece : pieces) {
     piece.first_block = static_cast<uint32_t>(blocks.size());
-    for (size_t offset = 0; offset < piece.text.size(); offset += kBlockBytes) {
-      blocks.push_back(hasher.of(piece.text.substr(offset, kBlockBytes)));
+    for (size_t offset = 0; offset < piece.text().size(); offset += kBlockBytes) {
+      blocks.push_back(hasher.of(piece.text().substr(offset, kBlockBytes)));
     }
   }
 }
 
 // Copies all but the long lists, by moving them out and back.
 ScannedBody outlineOf(ScannedBody& scanned) {
-  auto lists = std::tie(scanned.pieces, scanned.blocks, scanned.layout.messages, scanned.store);
+  auto lists = std::tie(scanned.pieces, scanned.blocks, scanned.layout.messages, scanned.store,
+                        scanned.lazy_texts);
   auto aside = std::apply([](auto&... list) { return std::tuple(std::move(list)...); }, lists);
   ScannedBody outline = scanned;
   lists = std::move(aside);
@@ -59,10 +60,12 @@ Checkpoint::Checkpoint(std::string_view body, ScannedBody& scanned, const ScanPr
   messages_ = slice(scanned.layout.messages, from.messages, cut.messages);
   blocks_ = slice(scanned.blocks, blocks_before_, scanned.blocks.size());
   for (size_t i = 0; i < pieces_.size(); ++i) {
-    const std::string_view text = std::exchange(pieces_[i].text, {});
-    if (!text.empty() && text.data() != body.data() + pieces_[i].source.begin) {
+    Piece& piece = pieces_[i];
+    if (piece.divisible() && piece.bytes != body.data() + piece.source.begin) {
       rewritten_.push_back(from.pieces + i);
     }
+    piece.bytes = nullptr;
+    piece.lazy = nullptr;
   }
 }
 
@@ -85,15 +88,22 @@ void Checkpoint::appendTo(std::string_view body, ScannedBody& scanned) const {
   if (earlier_) {
     earlier_->appendTo(body, scanned);
   }
-  append(scanned.pieces, pieces_);
+  for (const Piece& piece : pieces_) {
+    scanned.pieces.emplace_back(piece).bytes = body.data() + piece.source.begin;
+  }
   append(scanned.layout.messages, messages_);
   append(scanned.blocks, blocks_);
-  for (Piece& piece : std::span(scanned.pieces).last(pieces_.size())) {
-    piece.text = {body.data() + piece.source.begin, piece.source.end - piece.source.begin};
+  if (rewritten_.empty()) {
+    return;
   }
-  for (const size_t index : rewritten_) {
-    std::string_view& text = scanned.pieces[index].text;
-    text = canonicalText(text, scanned.store).value_or("");
+  // Their hashes are known, and little else needs their text.
+  const auto& texts =
+      scanned.lazy_texts.emplace_back(std::make_shared<std::vector<LazyText>>(rewritten_.size()));
+  for (size_t i = 0; i < rewritten_.size(); ++i) {
+    Piece& piece = scanned.pieces[rewritten_[i]];
+    (*texts)[i].assign(piece.source.in(body));
+    piece.lazy = &(*texts)[i];
+    piece.bytes = nullptr;
   }
 }
 

@@ -68,7 +68,7 @@ bool ContentReader::readPart(Value& value) {
     return digester_.addMember(member, rest);
   });
   if (!isText(type)) {
-    const Hash named = hasher_.chain(hasher_.of(type), hasher_.of(piece.text));
+    const Hash named = hasher_.chain(hasher_.of(type), hasher_.of(piece.text()));
     piece = pieceOfType(type, piece.length + rest.bytes);
     piece.digest = hasher_.chain(named, rest.hash);
   }
@@ -91,7 +91,7 @@ bool ContentReader::takeAsAttribution(const Piece& piece) {
   if (++progress_.preamble_parts == 2 && !attribution.empty()) {
     attribution.end = piece.part.begin;
   }
-  if (progress_.preamble_parts > 1 || !router::isAttribution(piece.text, "\\n")) {
+  if (progress_.preamble_parts > 1 || !router::isAttribution(piece.text(), "\\n")) {
     return false;
   }
   attribution = piece.part;
@@ -101,8 +101,10 @@ bool ContentReader::takeAsAttribution(const Piece& piece) {
 
 bool ContentReader::readText(Value& value, Piece& piece) {
   const size_t begin = json_.beginOf(value);
-  const bool good = json_.text(value, piece.text);
-  piece.length = piece.text.size();
+  std::string_view text;
+  const bool good = json_.text(value, text);
+  piece.bytes = text.data();
+  piece.length = text.size();
   piece.source = {begin + 1, json_.lastEnd() - 1};
   return good;
 }
@@ -144,7 +146,7 @@ bool ContentReader::readTokenIds(Value& value) {
     return is_text ? readContent(element) : json_.elements(element, read_id);
   });
   out_.prompts = std::max<size_t>(prompts, 1);
-  add({.kind = Piece::Kind::TokenIds, .text = ids, .length = ids.size()});
+  add({.kind = Piece::Kind::TokenIds, .bytes = ids.data(), .length = ids.size()});
   return good;
 }
 

@@ -58,7 +58,8 @@ bool JsonWalker::literal(Value& value, std::string_view& token) {
 
 // NOLINTBEGIN(misc-no-recursion): `enter` bounds the depth
 bool JsonWalker::walk(Value& value, TextBuffer* out) {
-  const auto emit = [out](const auto&... parts) {
+  using namespace std::string_view_literals;
+  const auto emit = [out](auto... parts) __attribute__((always_inline)) {
     if (out != nullptr) {
       out->append(parts...);
     }
@@ -66,20 +67,20 @@ bool JsonWalker::walk(Value& value, TextBuffer* out) {
   };
   std::string_view token;
   if (is(value, Type::string)) {
-    return text(value, token) && emit("\"", token, "\",");
+    return text(value, token) && emit("\""sv, token, "\","sv);
   }
   if (is(value, Type::object)) {
     const auto visit = [&](Member& member) {
       return member.isCacheMarker() ? readMarker(member)
-                                    : emit("\"", member.key, "\":") && walk(member.value, out);
+                                    : emit("\""sv, member.key, "\":"sv) && walk(member.value, out);
     };
-    return emit("{") && members(value, visit) && emit("},");
+    return emit("{"sv) && members(value, visit) && emit("},"sv);
   }
   if (is(value, Type::array)) {
     const auto visit = [&](Value& element) { return walk(element, out); };
-    return emit("[") && elements(value, visit) && emit("],");
+    return emit("["sv) && elements(value, visit) && emit("],"sv);
   }
-  return literal(value, token) && emit(token, ",");
+  return literal(value, token) && emit(token, ","sv);
 }
 
 // A tool's schema or input may use the same name for something else.

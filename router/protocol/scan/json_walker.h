@@ -85,6 +85,8 @@ public:
   // A number, true, false or null, as written.
   bool literal(Value& value, std::string_view& token);
   bool skip(Value& value) { return walk(value, nullptr); }
+  // In place of walking a value that ends there, and whose very bytes have been checked before.
+  void passOver(size_t end) { last_end_ = end - shift_; }
   // Appends a form of the value that does not depend on spacing, escapes or cache markers.
   bool flatten(Value& value, TextBuffer& out) { return walk(value, &out); }
 

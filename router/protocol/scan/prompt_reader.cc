@@ -1,4 +1,4 @@
-// A prompt's outline: its messages, tools and settings.
+// A prompt's outline: its messages, and what leads them.
 #include "router/protocol/scan/prompt_reader.h"
 
 #include <algorithm>
@@ -140,37 +140,6 @@ bool PromptReader::readLoneContent(Value& value, MessageLayout layout, std::stri
   const bool good = content_.readContent(value);
   layout.content.end = json_.lastEnd();
   endMessage(layout, first_piece);
-  return good;
-}
-
-bool PromptReader::readTools(JsonWalker::Member& member) {
-  TextBuffer& flattened = digester_.buffer();
-  flattened.clear();
-  if (!JsonWalker::is(member.value, Type::array)) {
-    return json_.skip(member.value);
-  }
-  Piece& tools = progress_.tools;
-  // A template renders a tool's keys in their order, so here the order counts.
-  const bool good = json_.elements(member.value, [&](Value& tool) {
-    const size_t begin = json_.beginOf(tool);
-    const bool is_object = JsonWalker::is(tool, Type::object);
-    const size_t length_before = flattened.size();
-    const size_t keys_before = json_.markerKeysSeen();
-    const bool read = json_.flatten(tool, flattened);
-    const std::string_view flat = flattened.view().substr(length_before);
-    tools.markable = dialect_.isAnthropic() && is_object && flat != "{}," &&
-                     flat.find(R"("defer_loading":true)") == std::string_view::npos;
-    tools.has_marker_key = json_.markerKeysSeen() > keys_before;
-    tools.part = {begin, json_.lastEnd()};
-    return read;
-  });
-  tools.marker = std::max(tools.marker, json_.takeMarker());
-  if (flattened.size() > 0) {
-    Digest sum{tools.digest, tools.length};
-    digester_.addFlattened(sum);
-    tools.digest = sum.hash;
-    tools.length = sum.bytes;
-  }
   return good;
 }
 

@@ -5,7 +5,7 @@
 
 namespace warmgate::router {
 
-// Reads a prompt's outline: its tools, its preamble and its messages.
+// Reads a prompt's outline: its preamble and its messages.
 class PromptReader {
 public:
   using Value = JsonWalker::Value;
@@ -24,7 +24,6 @@ public:
   // Anthropic's `system`, or the `instructions` of Responses.
   bool readPreamble(JsonWalker::Member& member);
   bool readInput(Value& value);
-  bool readTools(JsonWalker::Member& member);
   // Puts the tools and the preamble first, wherever they stood in the body.
   void finish();
 

@@ -7,6 +7,7 @@ namespace {
 
 constexpr size_t kNotes = 256 * kKiB;
 constexpr size_t kEntryBytes = 160;
+constexpr size_t kMaxToolLists = 4096;
 
 } // namespace
 
@@ -46,6 +47,20 @@ ScanMemo::Recall ScanMemo::recall(std::string_view body, Hash scope, const Hashe
     }
   }
   return recall;
+}
+
+std::optional<ScanMemo::Tools> ScanMemo::recallTools(const Recall& recall) {
+  const std::lock_guard lock(mutex_);
+  const Tools* found = tools_.touch(recall.chunks.front());
+  return found != nullptr ? std::optional(*found) : std::nullopt;
+}
+
+void ScanMemo::keepTools(const Recall& recall, const Tools& tools) {
+  const std::lock_guard lock(mutex_);
+  tools_.put(recall.chunks.front(), tools);
+  if (tools_.size() > kMaxToolLists) {
+    tools_.dropOldest();
+  }
 }
 
 void ScanMemo::keep(const Recall& recall, std::unique_ptr<const Checkpoint> checkpoint) {

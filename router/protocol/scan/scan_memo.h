@@ -3,12 +3,14 @@
 #include <atomic>
 #include <memory>
 #include <mutex>
+#include <optional>
 #include <string_view>
 #include <vector>
 
 #include "config/base/lru_map.h"
 #include "config/base/units.h"
 #include "router/hash.h"
+#include "router/prefix/prompt.h"
 
 namespace warmgate::router {
 
@@ -29,12 +31,24 @@ public:
     std::vector<Hash> chunks;                     // Each stands for the body up to its end.
   };
 
+  // What a list of tools was found to be. Most clients send theirs after the messages.
+  struct Tools {
+    size_t bytes = 0;
+    Hash hash;   // Of those bytes.
+    Piece piece; // Its `part` counts from the start of the list.
+    size_t markers = 0;
+    bool has_server_tools = false;
+  };
+
   explicit ScanMemo(size_t max_bytes = kDefaultBytes);
 
   // Bodies of different `scope` share nothing. The result must not outlive the memo.
   Recall recall(std::string_view body, Hash scope, const Hasher& hasher);
   // Its cut must lie within what was repeated.
   void keep(const Recall& recall, std::unique_ptr<const Checkpoint> checkpoint);
+  // Those that last came in a body with the same start. These two need a recalled checkpoint.
+  std::optional<Tools> recallTools(const Recall& recall);
+  void keepTools(const Recall& recall, const Tools& tools);
   size_t bytes() const { return bytes_; }
 
 private:
@@ -47,6 +61,7 @@ private:
   std::vector<std::atomic<uint32_t>> noted_;
   std::mutex mutex_;
   LruMap<Hash, std::shared_ptr<const Checkpoint>> entries_; // By the chunk in which the cut lies.
+  LruMap<Hash, Tools> tools_;                               // By a body's first chunk.
 };
 
 } // namespace warmgate::router
