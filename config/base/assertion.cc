@@ -19,6 +19,7 @@ void failAssertion(std::source_location place) {
     spdlog::error("internal: an assertion failed at {}:{}", place.file_name(), place.line());
   }
 #ifndef NDEBUG
+  spdlog::shutdown(); // The log may be queued.
   std::abort();
 #endif
 }

@@ -8,6 +8,7 @@
 #include "gateway/admin/exposition.h"
 #include "gateway/admin/key_views.h"
 #include "gateway/admin/stats.h"
+#include "gateway/runtime/log_queue.h"
 
 namespace warmgate::gateway {
 namespace {
@@ -200,6 +201,8 @@ std::string metricsText(Services& services) {
               services.owners.unsynced());
   out.counter("assertion_failures_total", "Bugs of Warmgate's own that it has noticed.",
               assertionFailures());
+  out.counter("log_lines_dropped_total", "Lines that the log's reader was too slow for.",
+              droppedLogLines());
   out.family("counter", "spans_total", "Spans that were handed to the collector, or lost.");
   out.sample("outcome", "exported", spans.exported);
   out.sample("outcome", "dropped", spans.dropped);

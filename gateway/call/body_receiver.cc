@@ -5,7 +5,7 @@
 #include <fmt/core.h>
 
 #include "gateway/net/clock.h"
-#include "gateway/request/content_decoder.h"
+#include "gateway/request/whole_body.h"
 #include "gateway/runtime/worker.h"
 
 namespace warmgate::gateway {
@@ -14,9 +14,7 @@ namespace {
 using journal::Code;
 using journal::Phases;
 
-constexpr size_t kFirstGrant = 64 * kKiB;
 constexpr size_t kLargestReservation = kMiB;
-constexpr size_t kGrowthFactor = 4;
 constexpr size_t kMinWaitingBodies = 256;
 
 // An unread body has no route yet, so it waits no longer than any route allows.
@@ -30,17 +28,13 @@ Duration shortestMaxWait(const config::Config& config) {
 
 } // namespace
 
-size_t BodyReceiver::bodyLimit() const {
-  return std::min(limits().max_body, limits().max_buffered);
-}
-
 size_t BodyReceiver::longestBody() const {
-  return request_.head().body_length.value_or(bodyLimit());
+  return request_.head().body_length.value_or(bodyLimit(limits()));
 }
 
 void BodyReceiver::begin() {
-  if (longestBody() > bodyLimit()) {
-    on_refused_(tooLarge());
+  if (longestBody() > bodyLimit(limits())) {
+    on_refused_(bodyTooLarge(limits()));
   } else {
     growTo(kFirstGrant);
   }
@@ -100,7 +94,7 @@ std::span<char> BodyReceiver::window() {
 void BodyReceiver::take(std::string_view bytes) {
   const size_t size = request_.bodySize() + bytes.size();
   if (size > longestBody()) {
-    on_refused_(tooLarge());
+    on_refused_(bodyTooLarge(limits()));
     return;
   }
   // Bytes that were read in place must be taken before the buffer can move.
@@ -111,52 +105,6 @@ void BodyReceiver::take(std::string_view bytes) {
   if (size >= granted_ && granted_ < longestBody() && growTo(kGrowthFactor * size) && !fits) {
     request_.append(bytes);
   }
-}
-
-Result<void, Refusal> BodyReceiver::end() {
-  if (!request_.encoding().empty()) {
-    if (auto decoded = decode(); !decoded) {
-      return decoded;
-    }
-  }
-  if (const size_t size = request_.bodySize(); size < granted_ && request_.allocate(size)) {
-    request_.lease().shrinkTo(size);
-  }
-  return {};
-}
-
-// Both forms count against the budget until it is done.
-Result<void, Refusal> BodyReceiver::decode() {
-  const std::string encoded = request_.takeBody();
-  const auto decoder = ContentDecoder::of(request_.encoding(), encoded);
-  for (size_t room = kFirstGrant + kGrowthFactor * encoded.size();; room *= 2) {
-    room = std::min(room, bodyLimit() + 1);
-    const size_t needed =
-        std::max(granted_, std::min(room + encoded.size(), limits().max_buffered));
-    if (!request_.lease().tryGrowTo(needed) || !request_.allocate(room)) {
-      return fail(Refusal{Code::MemoryPressure, "other bodies fill limits.max_buffered"});
-    }
-    granted_ = needed;
-    const Result<size_t> filled = decoder->read(request_.freeSpace());
-    if (!filled) {
-      return fail(Refusal{Code::InvalidRequest, fmt::format("the body is not valid {}: {}",
-                                                            request_.encoding(), filled.error())});
-    }
-    request_.append({request_.freeSpace().data(), *filled});
-    if (request_.bodySize() < room) {
-      return {};
-    }
-    if (room > bodyLimit()) {
-      return fail(tooLarge());
-    }
-  }
-}
-
-Refusal BodyReceiver::tooLarge() const {
-  const bool by_max_body = limits().max_body <= limits().max_buffered;
-  return {Code::RequestTooLarge,
-          fmt::format("the body is larger than limits.{}, which is {}",
-                      by_max_body ? "max_body" : "max_buffered", describeSize(bodyLimit()))};
 }
 
 } // namespace warmgate::gateway

@@ -26,21 +26,17 @@ public:
   void begin();
   std::span<char> window();
   void take(std::string_view bytes);
-  // Gives back the memory that the body has not used.
-  Result<void, Refusal> end();
+  size_t granted() const { return granted_; }
   // Called when the worker wakes the call after a wait for memory.
   void onMemoryGranted();
   void stopWaiting();
 
 private:
   const config::Limits& limits() const { return request_.snapshot()->config.limits; }
-  size_t bodyLimit() const;
   size_t longestBody() const;
   // False if it has refused the body.
   bool growTo(size_t bytes);
   void waitForMemory();
-  Result<void, Refusal> decode();
-  Refusal tooLarge() const;
 
   const OnRefused on_refused_;
   Worker& worker_;

@@ -113,55 +113,22 @@ void Call::onEnd() {
   if (stage_ != Stage::Receiving) {
     return;
   }
-  record_.enter(&Phases::scan);
-  const Result<void, Refusal> whole = receiver_->end();
+  enter(Stage::Reading);
+  const size_t granted = receiver_->granted();
   receiver_.reset();
-  if (const auto scanned =
-          whole.and_then([this] { return request_->scanBody(services_.hasher, &services_.scans); });
-      !scanned) {
-    endInError(scanned.error());
-    return;
-  }
-  const router::ScannedBody& scan = request_->parsed.scan;
-  record_.describe(scan, request_->head().path());
-  stored_ids_.onScanned(scan);
-  const std::shared_ptr<OwnerLookup> lookup = ownersToFind(*request_);
-  !lookup || services_.owners.findRecent(*lookup) ? route(lookup.get()) : findOwners(lookup);
+  intake_.start(granted);
 }
 
-void Call::findOwners(const std::shared_ptr<OwnerLookup>& lookup) {
-  enter(Stage::Resolving);
-  record_.enter(&Phases::wait);
-  const auto then = [this, lookup](SyncWait::Outcome outcome) {
-    record_.enter(&Phases::scan);
-    if (outcome == SyncWait::Outcome::Synced) {
-      route(lookup.get());
-    } else if (!request_->tenant().hasKey() || !namesStoredState(*request_)) {
-      route(nullptr); // No other tenant needs protecting.
-    } else {
-      endInError(Refusal::of(Code::OwnerUnavailable));
-    }
-  };
-  services_.owners.findAnywhere(
-      lookup, disk_wait_.emplace(worker_.loop()).start(journal::kSyncTimeout, then));
-}
-
-void Call::route(const OwnerLookup* stored) {
-  Result<Destination, Refusal> to = destinationOf(*request_, stored, record_.session());
+void Call::route(Result<Destination, Refusal> to) {
   if (!to) {
     endInError(to.error());
     return;
   }
-  const router::Hasher& hasher = services_.hasher;
-  record_.describe(*to->route);
   if (to->estimates_count) {
     endWithEstimate();
     return;
   }
-  request_->credentials = &snapshot_->traitsOf(*to->route).credentials;
-  request_->parsed.readPrompt(scopeOf(*request_, *snapshot_, *to->route, hasher), hasher);
-  request_->cache_salt = cacheSaltOf(*request_, *to->route);
-  const auto qos = request_->tenant().qos(hasher);
+  const auto qos = request_->tenant().qos(services_.hasher);
   router::Arrival arrival{record_.id(),           worker_.id(),
                           {snapshot_, to->route}, request_->forRouter(),
                           std::move(to->pinned),  qos,
@@ -180,7 +147,7 @@ void Call::route(const OwnerLookup* stored) {
   // unrecorded call.
   enter(Stage::Recording);
   record_.enter(&Phases::wait);
-  SyncWait& wait = disk_wait_ ? *disk_wait_ : disk_wait_.emplace(worker_.loop());
+  SyncWait& wait = recording_.emplace(worker_.loop());
   record_.begin(
       wait.start(journal::kSyncTimeout, [this, arrival = std::move(arrival)](auto outcome) mutable {
         if (outcome == SyncWait::Outcome::Synced) {
@@ -205,9 +172,12 @@ void Call::arrive(router::Arrival arrival) {
 
 void Call::keepIfHot(const router::Decision& decision, const std::optional<router::Form>& form) {
   if (decision.keep > 0) {
-    // After this turn of the loop, so that the call does not wait for the copy.
-    worker_.loop().post([call = requestIn(form), &route = record_.route(), length = decision.keep,
-                         &services = services_] { keepPrefix(*call, route, length, services); });
+    // Not now, so that the call does not wait for the copy.
+    const std::shared_ptr<ClientRequest>& call = requestIn(form);
+    (call->isLarge() ? worker_.helper() : worker_.loop())
+        .post([call, &route = record_.route(), length = decision.keep, &services = services_] {
+          keepPrefix(*call, route, length, services);
+        });
   }
 }
 
@@ -226,7 +196,6 @@ void Call::wake() {
   }
 }
 
-// NOLINTNEXTLINE(misc-no-recursion): each form is translated once
 void Call::follow(const router::Decision& decision) {
   if (attempt_ && attempt_->generation() != decision.generation) {
     closeAttempt();
@@ -236,9 +205,11 @@ void Call::follow(const router::Decision& decision) {
   if (decision.action == Action::Refuse) {
     endInError(translations_.explain(decision, explain(decision, *snapshot_, record_.route())));
   } else if (decision.action == Action::Translate) {
-    const router::Decision next = translations_.make(*request_, ensured(decision.form));
-    keepIfHot(next, decision.form);
-    follow(next);
+    translations_.make(request_, ensured(decision.form),
+                       [this, form = decision.form](const router::Decision& next) {
+                         keepIfHot(next, form);
+                         follow(next);
+                       });
   } else if (decision.action == Action::Send && !attempt_) {
     send(decision);
   }
@@ -355,7 +326,7 @@ bool Call::onAttemptFails(router::UpstreamError error) {
   const uint32_t generation = attempt_->generation();
   error.body = hashOfBody();
   if (request_ && !error.isRejection()) {
-    translations_.prepareRetry(*request_);
+    translations_.prepareRetry(request_);
   }
   const router::Decision decision =
       services_.router.with(&Router::retry, record_.id(), generation, error);
@@ -468,8 +439,10 @@ router::Outcome Call::leaveRouter(std::optional<Code> reason) {
   enter(Stage::Confirming);
   grace_.cancel();
   keep_alive_.reset();
-  if (disk_wait_) {
-    disk_wait_->cancel();
+  intake_.cancel();
+  translations_.cancel();
+  if (recording_) {
+    recording_->cancel();
   }
   barrier_.cancel();
   permit_.reset();
@@ -489,7 +462,9 @@ router::Outcome Call::leaveRouter(std::optional<Code> reason) {
     outcome.error->body = hashOfBody();
   }
   record_.note(services_.router.with(&Router::finish, record_.id(), outcome));
-  spdlog::debug("call {} ended: {}", record_.rid(), reason ? name(*reason) : "ok");
+  if (worker_.logs_each_call) {
+    spdlog::debug("call {} ended: {}", record_.rid(), reason ? name(*reason) : "ok");
+  }
   return outcome;
 }
 

@@ -3,6 +3,7 @@
 #include "gateway/call/attempt.h"
 #include "gateway/call/body_receiver.h"
 #include "gateway/call/commit_barrier.h"
+#include "gateway/call/intake.h"
 #include "gateway/call/keep_alive.h"
 #include "gateway/call/stored_ids.h"
 #include "gateway/call/translating_stream.h"
@@ -32,9 +33,9 @@ public:
   void onInterrupted(http::Interruption cause) override;
 
 private:
-  // `Resolving` waits for the owners of the stored ids that the request names. `Recording` waits
-  // for the first record to be synced (only under `strict`), and `Confirming` for the last.
-  enum class Stage : uint8_t { New, Receiving, Resolving, Recording, Routed, Confirming, Ended };
+  // `Reading` is the intake's. `Recording` waits for the first record to be synced (only under
+  // `strict`), and `Confirming` for the last.
+  enum class Stage : uint8_t { New, Receiving, Reading, Recording, Routed, Confirming, Ended };
   using Seen = WithheldStream::Seen;
 
   // A call only ever moves on to a later stage.
@@ -43,8 +44,7 @@ private:
   void stop() override;
 
   // Place, wait and forward.
-  void findOwners(const std::shared_ptr<OwnerLookup>& lookup);
-  void route(const OwnerLookup* stored);
+  void route(Result<Destination, Refusal> to);
   void arrive(router::Arrival arrival);
   void follow(const router::Decision& decision);
   void send(const router::Decision& decision);
@@ -83,8 +83,8 @@ private:
   Services& services_;
   CommitBarrier barrier_;
   WithheldStream& client_;
-  std::optional<SyncWait> disk_wait_; // In `Resolving` and `Recording`.
-  net::Event grace_;                  // For the endpoint to end its message, after its last event.
+  std::optional<SyncWait> recording_;
+  net::Event grace_; // For the endpoint to end its message, after its last event.
   const std::shared_ptr<const ConfigSnapshot> snapshot_;
   CallRecord record_;
   StoredIds stored_ids_{services_.owners, barrier_, record_};
@@ -94,6 +94,8 @@ private:
   Account::Permit permit_;
   std::shared_ptr<ClientRequest> request_; // Null once no further attempt can need it.
   std::optional<BodyReceiver> receiver_;   // Until the body is whole.
+  Intake intake_{worker_, record_, stored_ids_, request_,
+                 [this](auto to) { route(std::move(to)); }};
   Translations translations_{worker_, record_};
   std::optional<router::Form> form_;               // Of the attempt.
   std::unique_ptr<TranslatingStream> translating_; // While it has one.

@@ -1,5 +1,6 @@
 #include "gateway/call/call_record.h"
 
+#include <fmt/compile.h>
 #include <fmt/format.h>
 
 #include "gateway/net/clock.h"
@@ -15,6 +16,8 @@ using journal::Code;
 using journal::Phases;
 
 constexpr size_t kMaxIdBytes = 512;
+// More new text than this fits in no context, and examining it would hold up other calls.
+constexpr size_t kMostExaminedBytes = 8 * kMiB;
 
 // As coding agents and other routers' clients send them.
 constexpr auto kSessionHeaders = std::to_array<std::string_view>(
@@ -112,7 +115,7 @@ std::optional<router::Hash> CallRecord::findSession(const router::Request& reque
                                 : router::Hash{services_.router.with(
                                       &Router::sessionOf, *request.read().fingerprint())};
     // 15 digits fit in a string without an allocation.
-    session_ = fmt::format("{:015x}", hasher.chain(id, sender).low >> 4);
+    session_ = fmt::format(FMT_COMPILE("{:015x}"), hasher.chain(id, sender).low >> 4);
   }
   return std::nullopt;
 }
@@ -199,9 +202,10 @@ void CallRecord::noteProvenance(const router::Provenance& provenance,
                                 const ClientRequest& request) {
   provenance_ = provenance;
   // A retry would find only its own prompt.
-  if (provenance.length > 0 && !resemblance_) {
-    resemblance_ = services_.sketches.examine(request.parsed, provenance,
-                                              request.sender(services_.hasher), services_.hasher);
+  if (provenance.length > 0 && !resemblance_ &&
+      request.parsed.read().length() <= provenance.seen() + kMostExaminedBytes) {
+    resemblance_ =
+        services_.sketches.examine(request.parsed, provenance, request.sender(), services_.hasher);
   }
 }
 

@@ -4,13 +4,26 @@
 
 namespace warmgate::gateway {
 
-router::Decision Translations::make(const ClientRequest& original, const router::Form& form) {
-  Services& services = worker_.services();
+void Translations::make(const std::shared_ptr<ClientRequest>& original, const router::Form& form,
+                        std::function<void(const router::Decision&)> then) {
+  if (offload_.isRunning()) {
+    return;
+  }
   const CallRecord::Phase phase = record_.phase();
   record_.enter(&journal::Phases::scan);
-  const auto& request =
-      made_.emplace_back(Made{form, translated(original, record_.route(), form, services)}).request;
-  record_.enter(phase);
+  offload_.run(
+      original->isLarge(),
+      [original, form, &route = record_.route(), &services = worker_.services()] {
+        return Made{form, translated(*original, route, form, services)};
+      },
+      [this, phase, then = std::move(then)](Made made) {
+        record_.enter(phase);
+        then(handIn(std::move(made)));
+      });
+}
+
+router::Decision Translations::handIn(Made made) {
+  const auto& [form, request] = made_.emplace_back(std::move(made));
   if (!request) {
     record_.noteUntranslatable(request.error().field);
     if (worker_.mayLog(request.error().refusal.code)) {
@@ -19,16 +32,16 @@ router::Decision Translations::make(const ClientRequest& original, const router:
                                                  : "they cannot express one of its fields");
     }
   }
-  return services.router.with(&Router::translated, record_.id(), form,
-                              request ? (*request)->forRouter() : nullptr);
+  return worker_.services().router.with(&Router::translated, record_.id(), form,
+                                        request ? (*request)->forRouter() : nullptr);
 }
 
-void Translations::prepareRetry(const ClientRequest& original) {
-  if (record_.route().fallback.empty()) {
+void Translations::prepareRetry(const std::shared_ptr<ClientRequest>& original) {
+  if (record_.route().fallback.empty() || original->isLarge()) {
     return;
   }
   while (const auto form = worker_.services().router.with(&Router::formForRetry, record_.id())) {
-    record_.note(make(original, *form));
+    make(original, *form, [this](const router::Decision& decision) { record_.note(decision); });
   }
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "gateway/call/call_record.h"
+#include "gateway/net/offload.h"
 #include "gateway/request/translated_request.h"
 
 namespace warmgate::gateway {
@@ -10,10 +11,13 @@ class Translations {
 public:
   Translations(Worker& worker, CallRecord& record) : worker_(worker), record_(record) {}
 
-  // Makes one, and hands it to the router.
-  router::Decision make(const ClientRequest& original, const router::Form& form);
-  // Makes those that the route's fallbacks need.
-  void prepareRetry(const ClientRequest& original);
+  // Makes one, and hands it to the router, whose decision goes to `then`. A large one comes later,
+  // and until then this does nothing.
+  void make(const std::shared_ptr<ClientRequest>& original, const router::Form& form,
+            std::function<void(const router::Decision&)> then);
+  // Makes those that the route's fallbacks need, unless they are large.
+  void prepareRetry(const std::shared_ptr<ClientRequest>& original);
+  void cancel() { offload_.cancel(); }
   // The form must have been made.
   const std::shared_ptr<ClientRequest>& at(const router::Form& form) const;
   // The router's refusal, with what a failed translation has to do with it.
@@ -26,9 +30,12 @@ private:
     Result<std::shared_ptr<ClientRequest>, TranslationFault> request;
   };
 
+  router::Decision handIn(Made made);
+
   Worker& worker_;
   CallRecord& record_;
   std::vector<Made> made_;
+  net::Offload offload_{worker_.loop(), worker_.helper()};
 };
 
 } // namespace warmgate::gateway

@@ -9,6 +9,9 @@
 
 namespace warmgate::gateway {
 
+// For requests that no client of the Messages API has written.
+constexpr std::string_view kAnthropicVersion = "2023-06-01";
+
 // Counters for an engine's KV events.
 struct KvEventCounts {
   uint64_t batches = 0;

@@ -17,7 +17,7 @@ http::Request Upstream::get(std::string target) const {
   const ApiFamily family = settings.profile().provider.value_or(ApiFamily::OpenAi);
   addOwnHeaders(request.headers, family);
   if (family == ApiFamily::Anthropic) {
-    request.headers.add("anthropic-version", "2023-06-01");
+    request.headers.add("anthropic-version", kAnthropicVersion);
   }
   return request;
 }

@@ -13,7 +13,10 @@
 
 namespace warmgate::net {
 
+// A large body moves in slices, so that the loop's other connections get their turns.
 constexpr int kReadsInOneTurn = 4;
+constexpr size_t kLargestRead = 512 * kKiB;
+constexpr size_t kSentInOneTurn = 2 * kMiB;
 
 // Bytes are encrypted only as the socket takes them, so a large body is not held twice.
 struct Connection::Tls {
@@ -80,19 +83,22 @@ void Connection::flush() {
     return;
   }
   const size_t before = unsent();
-  if ((tls_ ? sendEncrypted() : queue_.sendTo(socket_)) != 0) {
+  if ((tls_ ? sendEncrypted() : queue_.sendTo(socket_, kSentInOneTurn)) != 0) {
     // The peer may have answered before it closed. Reading finds that, and then the failure.
     send_failed_ = true;
     dropUnsent();
   }
   socket_full_ = !(tls_ ? tls_->wire : queue_).empty();
   watchForStall(unsent() < before);
+  if (unsent() > 0 && unsent() + kSentInOneTurn <= before) {
+    send_soon_.runAfter(Duration::zero());
+  }
   updateInterest();
 }
 
 int Connection::sendEncrypted() {
   std::array<char, TlsSession::kMaxRecordBytes> record; // NOLINT(*-member-init): filled below
-  while (true) {
+  for (const size_t before = queue_.size(); before - queue_.size() < kSentInOneTurn;) {
     while (tls_->session.established() && !queue_.empty() && tls_->wire.size() < Tls::kBatchBytes) {
       tls_->session.send(queue_.takeInto(record));
     }
@@ -103,6 +109,7 @@ int Connection::sendEncrypted() {
       return error;
     }
   }
+  return 0;
 }
 
 void Connection::dropUnsent() {
@@ -206,6 +213,7 @@ bool Connection::receive() {
   if (window.empty()) {
     window = loop_.scratch();
   }
+  window = window.first(std::min(window.size(), kLargestRead));
   const ssize_t count = recv(socket_.get(), window.data(), window.size(), 0);
   if (count > 0 && tls_) {
     decrypt({window.data(), static_cast<size_t>(count)});

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cerrno>
+#include <future>
 #include <system_error>
 
 #include <event2/event.h>
@@ -133,6 +134,13 @@ void EventLoop::post(std::function<void()> task) {
   if (was_empty) {
     eventfd_write(wake_fd_.get(), 1);
   }
+}
+
+void EventLoop::call(const std::function<void()>& task) {
+  const auto shared = std::make_shared<std::packaged_task<void()>>(task);
+  const std::future<void> done = shared->get_future();
+  post([shared] { (*shared)(); });
+  done.wait();
 }
 
 void EventLoop::runPosted() {

@@ -51,7 +51,7 @@ public:
   virtual ~Disposable() = default;
 };
 
-// One thread's loop. Only `post` and `stop` may be called from other threads.
+// One thread's loop. Only `post`, `call` and `stop` may be called from other threads.
 class EventLoop {
 public:
   // Coarse timers may be a few milliseconds off, and save a system call on each turn.
@@ -68,6 +68,8 @@ public:
   // Makes `run` return once the tasks posted before this one have run.
   void stop();
   void post(std::function<void()> task);
+  // From another thread: posts the task, and waits until it has run. The loop must be running.
+  void call(const std::function<void()>& task);
   // Destroys the object after the current callback has returned.
   void dispose(std::unique_ptr<Disposable> object);
 

@@ -39,8 +39,8 @@ void SendQueue::borrow(std::string_view bytes, std::shared_ptr<const void> owner
   }
 }
 
-int SendQueue::sendTo(const Fd& socket) {
-  while (!empty()) {
+int SendQueue::sendTo(const Fd& socket, size_t enough) {
+  for (const size_t before = size_; !empty() && before - size_ < enough;) {
     const ssize_t sent = sendOnce(socket);
     if (sent >= 0) {
       consume(sent);

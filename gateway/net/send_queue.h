@@ -18,8 +18,9 @@ public:
   size_t size() const { return size_; }
   bool empty() const { return size_ == 0; }
 
-  // Sends until the queue is empty or the socket is full. Returns 0, or `errno` on a failure.
-  int sendTo(const Fd& socket);
+  // Sends until the queue is empty, the socket is full, or `enough` bytes have gone. Returns 0, or
+  // `errno` on a failure.
+  int sendTo(const Fd& socket, size_t enough = SIZE_MAX);
   // Moves the first bytes into `buffer`, and gives that part of it.
   std::string_view takeInto(std::span<char> buffer);
   void clear();

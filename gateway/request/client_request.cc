@@ -7,10 +7,6 @@
 
 namespace warmgate::gateway {
 
-router::Hash ClientRequest::sender(const router::Hasher& hasher) const {
-  return !keyName().empty() ? hasher.of(keyName()) : credentialOf(head_, hasher);
-}
-
 std::string_view encodingOf(const http::RequestHead& head) {
   const std::string_view name = head.headers.find("content-encoding").value_or("");
   return http::equalsIgnoringCase(name, "identity") ? "" : name;
@@ -51,6 +47,8 @@ Result<void, Refusal> ClientRequest::scanBody(const router::Hasher& hasher,
   const router::Api api = parsed.api;
   const std::string_view body = parsed.body;
   router::ScannedBody& scan = parsed.scan;
+  credential_ = credentialOf(head_, hasher);
+  sender_ = !keyName().empty() ? hasher.of(keyName()) : credential_;
   std::memset(freeSpace().data(), 0, router::kScanPadding);
   const bool is_conversation = head_.path().starts_with("/v1/conversations");
   if ((api == router::Api::Stored && !is_conversation) ||
@@ -65,7 +63,7 @@ Result<void, Refusal> ClientRequest::scanBody(const router::Hasher& hasher,
   // Each sender has its own part of the memo, so a scan's speed tells nothing of another's prompts.
   auto scanned = http::equalsIgnoringCase(type.substr(0, kForm.size()), kForm)
                      ? router::scanForm(type, body)
-                 : memo != nullptr ? router::scanBody(api, body, hasher, *memo, sender(hasher))
+                 : memo != nullptr ? router::scanBody(api, body, hasher, *memo, sender_)
                                    : router::scanBody(api, body, hasher);
   if (!scanned) {
     return fail(Refusal{scanned.error().code, scanned.error().message});

@@ -43,7 +43,9 @@ public:
     return snapshot_ ? std::string_view(tenant().name()) : stored_for_;
   }
   // Identifies the sender, to keep its prompts apart from others': by key, or else by credential.
-  router::Hash sender(const router::Hasher& hasher) const;
+  // These two are known once it is scanned.
+  router::Hash sender() const { return sender_; }
+  router::Hash credential() const { return credential_; }
 
   // The API whose provider may have issued the client's credential.
   config::ApiFamily credentialFamily() const {
@@ -54,6 +56,8 @@ public:
   // False if the system has no memory for it.
   bool allocate(size_t capacity);
   size_t bodySize() const { return parsed.body.size(); }
+  // Reading or copying such a body would hold up a worker's streams.
+  bool isLarge() const { return bodySize() > kMiB; }
   std::span<char> freeSpace() { return {buffer_.get() + bodySize(), capacity_ - bodySize()}; }
   // The bytes must fit. They may have been read straight into `freeSpace`.
   void append(std::string_view bytes);
@@ -92,6 +96,8 @@ private:
   std::unique_ptr<char, Free> buffer_;
   std::shared_ptr<const char> shared_buffer_; // In its place, once it is shared.
   size_t capacity_ = 0;
+  router::Hash sender_;
+  router::Hash credential_;
 };
 
 } // namespace warmgate::gateway

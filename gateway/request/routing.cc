@@ -210,15 +210,15 @@ Result<Destination, Refusal> destinationOf(const ClientRequest& request, const O
 }
 
 router::Scope scopeOf(const ClientRequest& request, const ConfigSnapshot& snapshot,
-                      const config::Route& route, const router::Hasher& hasher) {
+                      const config::Route& route) {
   const RouteTraits& traits = snapshot.traitsOf(route);
   router::Scope scope{.model = router::upstreamModel(route, request.parsed),
                       .hosted = traits.is_hosted,
                       .prefers_provider = traits.prefers_provider};
   if (traits.forwards_credential) {
-    scope.credential = credentialOf(request.head(), hasher);
+    scope.credential = request.credential();
   } else if (!route.prewarm.shared_by_keys) {
-    scope.tenant = request.sender(hasher);
+    scope.tenant = request.sender();
   }
   return scope;
 }

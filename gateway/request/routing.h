@@ -24,7 +24,7 @@ inline bool namesStoredState(const ClientRequest& request) {
 Result<Destination, Refusal> destinationOf(const ClientRequest& request, const OwnerLookup* stored,
                                            std::string_view session);
 router::Scope scopeOf(const ClientRequest& request, const ConfigSnapshot& snapshot,
-                      const config::Route& route, const router::Hasher& hasher);
+                      const config::Route& route);
 // What keeps its key's prompts apart in an engine's cache. Empty if the body needs no edit.
 std::string cacheSaltOf(const ClientRequest& request, const config::Route& route);
 // The router's refusal, with what else is known of its cause.

@@ -31,7 +31,7 @@ http::RequestHead headOfPin(const router::Dialect& dialect) {
   http::RequestHead head{.method = "POST", .target = std::string(dialect.path)};
   head.headers.add("content-type", "application/json");
   if (dialect.isAnthropic()) {
-    head.headers.add("anthropic-version", "2023-06-01");
+    head.headers.add("anthropic-version", kAnthropicVersion);
   }
   return head;
 }
@@ -108,7 +108,7 @@ void keepPrefix(const ClientRequest& call, const config::Route& route, size_t le
   }
   (*copy)->cache_salt = call.cache_salt;
   router::Request& part = (*copy)->parsed;
-  part.readPrompt(scopeOf(call, *call.snapshot(), route, services.hasher), services.hasher);
+  part.readPrompt(scopeOf(call, *call.snapshot(), route), services.hasher);
   if (const size_t kept = part.prompt ? original.commonLength(*part.read().fingerprint()) : 0;
       kept > 0) {
     services.router.with(&Router::keep, route.id(), original.lastBlockWithin(length).hash,
@@ -125,7 +125,7 @@ void keepTurn(ClientRequest& call, const config::Route& route, const router::Dec
                 .head = headToStore(call.head()),
                 .api = call.parsed.api,
                 .hint = call.parsed.hint,
-                .scope = scopeOf(call, *call.snapshot(), route, services.hasher),
+                .scope = scopeOf(call, *call.snapshot(), route),
                 .route = route.id(),
                 .key_name = std::string(call.keyName()),
                 .cache_salt = call.cache_salt,
@@ -185,7 +185,7 @@ Result<std::vector<router::Pin>, Refusal> readPin(std::string_view body, router:
     router::Request& request = (*read)->parsed;
     request.hint = hint;
     (*read)->cache_salt = cacheSaltOf(**read, side);
-    request.readPrompt(scopeOf(**read, snapshot, side, hasher), hasher);
+    request.readPrompt(scopeOf(**read, snapshot, side), hasher);
     if (const auto cause = whyUseless(request, side, snapshot)) {
       return fail(Refusal{Code::InvalidRequest, "this body cannot be kept warm: " + *cause});
     }

@@ -23,7 +23,7 @@ http::RequestHead translatedHead(const router::Dialect& dialect, const http::Hea
       })};
   head.headers.add("content-type", "application/json");
   if (dialect.isAnthropic()) {
-    head.headers.add("anthropic-version", "2023-06-01");
+    head.headers.add("anthropic-version", kAnthropicVersion);
   }
   if (moves_bearer) {
     head.headers.add("x-api-key", bearer);
@@ -64,7 +64,7 @@ Result<std::shared_ptr<ClientRequest>, TranslationFault> translated(const Client
   request->translation = {
       original.parsed.api,
       std::make_shared<const router::translation::ReplyPlan>(std::move(made->reply))};
-  const router::Scope scope = scopeOf(*request, *original.snapshot(), route, services.hasher);
+  const router::Scope scope = scopeOf(*request, *original.snapshot(), route);
   request->parsed.readPrompt(scope, services.hasher);
   return request;
 }

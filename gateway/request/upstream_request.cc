@@ -43,24 +43,23 @@ http::Request headFor(const ClientRequest& client, const Upstream& upstream,
   return request;
 }
 
-router::Edits editsFor(const ClientRequest& client, const Upstream& upstream,
+router::Edits editsFor(const ClientRequest& client, const config::Endpoint& endpoint,
                        const router::RewriteOptions& rewrite) {
   const router::BodyLayout& layout = client.parsed.scan.layout;
   router::Edits edits{.model = rewrite.model,
                       .slot = rewrite.slot,
-                      .strips_attribution = !layout.attribution.empty() &&
-                                            upstream.settings.strip_attribution.value_or(
-                                                rewrite.profile().is_self_hosted),
+                      .strips_attribution =
+                          !layout.attribution.empty() &&
+                          endpoint.strip_attribution.value_or(rewrite.profile().is_self_hosted),
                       .drops_steering = client.tenant().hasKey() &&
                                         !(layout.steering.empty() && layout.id_slot.empty())};
   const auto late_turns = layout.messages | std::views::drop(client.parsed.scan.system_messages);
-  edits.folds_system_turns = upstream.settings.folds_system_turns &&
+  edits.folds_system_turns = endpoint.folds_system_turns &&
                              std::ranges::count(late_turns, router::MessageLayout::Speaker::System,
                                                 &router::MessageLayout::speaker) > 0;
   // Engines ignore a seal, except in the Responses API.
-  const bool checks_seals =
-      client.parsed.api == router::Api::Responses ||
-      (router::isTranslatable(client.parsed.api) && upstream.settings.isThirdParty());
+  const bool checks_seals = client.parsed.api == router::Api::Responses ||
+                            (router::isTranslatable(client.parsed.api) && endpoint.isThirdParty());
   edits.drops_own_seals = checks_seals && router::mayHaveOwnSeals(client.parsed.body);
   if (rewrite.profile().takes_cache_salt) {
     edits.cache_salt = client.cache_salt;
@@ -85,7 +84,7 @@ http::Request attemptRequest(const ClientRequest& client, const Upstream& upstre
                              const router::Leg* leg) {
   http::Request request = headFor(client, upstream, rewrite, false, attempt_id);
   request.method = client.head().method;
-  router::Edits edits = editsFor(client, upstream, rewrite);
+  router::Edits edits = editsFor(client, upstream.settings, rewrite);
   edits.leg = leg;
   edits.asks_usage = asksUsageAt(client, upstream, rewrite) &&
                      (leg == nullptr || leg->kind != router::Leg::Kind::Prefill);
@@ -102,23 +101,27 @@ http::Request attemptRequest(const ClientRequest& client, const Upstream& upstre
 }
 
 http::Request prewarmRequest(const Upstream& upstream, const router::PrewarmOrder& order,
-                             std::string_view warm_id, const router::Leg* leg) {
-  const router::Request& parsed = *order.request;
-  const ClientRequest& sender = ClientRequest::of(parsed);
-  http::Request request = headFor(sender, upstream, order.rewrite, true, warm_id);
+                             std::string_view warm_id, http::Body body) {
+  http::Request request =
+      headFor(ClientRequest::of(*order.request), upstream, order.rewrite, true, warm_id);
   request.headers.add("x-warmgate-prewarm", warm_id);
-  const router::Edits edits = editsFor(sender, upstream, order.rewrite);
+  request.body = std::move(body);
+  return request;
+}
+
+http::Body prewarmBodyFor(const config::Endpoint& endpoint, const router::PrewarmOrder& order,
+                          const router::Leg* leg) {
+  const router::Request& parsed = *order.request;
+  const router::Edits edits = editsFor(ClientRequest::of(parsed), endpoint, order.rewrite);
   const router::Recipient recipient{
       order.rewrite.engine,
-      router::rulesFor(upstream.settings, edits.model.empty() ? parsed.scan.model : edits.model)};
+      router::rulesFor(endpoint, edits.model.empty() ? parsed.scan.model : edits.model)};
   std::string text = router::prewarmBody(parsed.body, parsed.scan.layout,
                                          {&parsed.read(), order.length}, edits, recipient);
   const router::Edits last{.folds_system_turns = edits.folds_system_turns,
                            .drops_own_seals = edits.drops_own_seals,
                            .leg = leg};
-  request.body =
-      http::Body::of(last.empty() ? std::move(text) : router::edited(std::move(text), last));
-  return request;
+  return http::Body::of(last.empty() ? std::move(text) : router::edited(std::move(text), last));
 }
 
 } // namespace warmgate::gateway

@@ -17,6 +17,9 @@ http::Request attemptRequest(const ClientRequest& client, const Upstream& upstre
                              const router::RewriteOptions& rewrite, std::string_view attempt_id,
                              const router::Leg* leg);
 http::Request prewarmRequest(const Upstream& upstream, const router::PrewarmOrder& order,
-                             std::string_view warm_id, const router::Leg* leg);
+                             std::string_view warm_id, http::Body body);
+// Any thread may make it.
+http::Body prewarmBodyFor(const config::Endpoint& endpoint, const router::PrewarmOrder& order,
+                          const router::Leg* leg);
 
 } // namespace warmgate::gateway

@@ -7,12 +7,13 @@
 namespace warmgate::gateway {
 
 Worker::Worker(router::WorkerId id, Services& services, MakeCall make_call)
-    : id_(id), services_(services), server_(loop_, std::bind_front(make_call, std::ref(*this)),
-                                            [this](std::string_view failed_handshake) {
-                                              if (mayLog(journal::Code::Unauthorized)) {
-                                                spdlog::warn("{}", failed_handshake);
-                                              }
-                                            }) {}
+    : logs_each_call(spdlog::should_log(spdlog::level::debug)), id_(id), services_(services),
+      server_(loop_, std::bind_front(make_call, std::ref(*this)),
+              [this](std::string_view failed_handshake) {
+                if (mayLog(journal::Code::Unauthorized)) {
+                  spdlog::warn("{}", failed_handshake);
+                }
+              }) {}
 
 const std::shared_ptr<const ConfigSnapshot>& Worker::snapshot() {
   const uint64_t version = services_.config.version();

@@ -7,6 +7,7 @@
 
 #include "gateway/host/upstream.h"
 #include "gateway/http/server/server.h"
+#include "gateway/net/loop_thread.h"
 #include "gateway/runtime/services.h"
 
 namespace warmgate::gateway {
@@ -39,6 +40,8 @@ public:
 
   router::WorkerId id() const { return id_; }
   net::EventLoop& loop() { return loop_; }
+  // It works on large bodies. Each task keeps one, so `max_buffered` bounds its queue.
+  net::EventLoop& helper() { return helper_.loop(); }
   Services& services() { return services_; }
   http::Server& server() { return server_; }
   // Returns the latest snapshot, and releases whatever only an earlier one needed.
@@ -61,6 +64,7 @@ public:
   void onJobEnded(router::WarmerId id);
   // At most once a second for each code, so that a failing endpoint does not flood the log.
   bool mayLog(journal::Code code);
+  const bool logs_each_call;
 
 private:
   // Each worker has its own copy, so that calls do not contend on a reference count that all
@@ -90,6 +94,7 @@ private:
                                }
                              }};
   http::Server server_;
+  net::LoopThread helper_; // It posts to `loop_`, so it stops first.
 };
 
 } // namespace warmgate::gateway

@@ -3,7 +3,6 @@
 #include <deque>
 #include <thread>
 
-#include <sched.h>
 #include <spdlog/spdlog.h>
 
 #include "config/base/overloaded.h"
@@ -16,6 +15,7 @@
 #include "gateway/restart/protocol.h"
 #include "gateway/restart/takeover.h"
 #include "gateway/runtime/worker.h"
+#include "gateway/server/cores.h"
 #include "gateway/server/host_registry.h"
 #include "gateway/server/ports.h"
 #include "gateway/tenant/jwt/key_fetcher.h"
@@ -26,12 +26,6 @@
 namespace warmgate::gateway {
 namespace {
 
-size_t usableCores() {
-  cpu_set_t allowed;
-  const bool known = sched_getaffinity(0, sizeof allowed, &allowed) == 0;
-  return known ? CPU_COUNT(&allowed) : std::max(std::thread::hardware_concurrency(), 1U);
-}
-
 void warnIfShortOfDescriptors(const config::Limits& limits) {
   if (const size_t possible = ConnectionLimiter::forApplications(limits).served;
       possible < limits.max_connections) {
@@ -41,12 +35,14 @@ void warnIfShortOfDescriptors(const config::Limits& limits) {
   }
 }
 
-// The control loop accepts, checks health, keeps the router's deadlines, talks to Redis and serves
-// the admin port.
+// The front loop does the little that calls wait for: it accepts, and keeps the router's deadlines.
+// The control loop checks health, reloads, reads KV events, talks to Redis and serves the admin
+// port.
 class GatewayImpl final : public Gateway {
 public:
-  // These two post to the loops, so they must stop before the loops are destroyed.
+  // These post to the loops, so they must stop before the loops are destroyed.
   ~GatewayImpl() override {
+    stopFront();
     reloader_.reset();
     if (owners_) {
       owners_->close();
@@ -85,10 +81,10 @@ public:
     }
     owners_ = std::move(*owners);
     services_.emplace(
-        snapshot, *journal_, *owners_, control_,
+        snapshot, *journal_, *owners_, front_,
         [this](const router::Effect& effect) { dispatch(effect); },
         takeover_ ? takeover_->seed : "");
-    for (size_t i = 0; i < config.workers.value_or(usableCores()); ++i) {
+    for (size_t i = 0, count = config.workers.value_or(usableCores()); i < count; ++i) {
       workers_.emplace_back(i, *services_, Call::make);
     }
     orders_.emplace(*services_);
@@ -96,6 +92,7 @@ public:
     if (config.cluster) {
       joinCluster(*config.cluster);
     }
+    front_thread_ = std::jthread([this] { front_.run(); });
     if (!takeover_) {
       beginAccepting({});
     }
@@ -117,6 +114,7 @@ public:
       threads.emplace_back([&worker] { worker.loop().run(); });
     }
     control_.run();
+    stopFront();
     return outcome_;
   }
 
@@ -134,6 +132,11 @@ public:
   void waitUntilStarted() const override { services_->started.wait(false); }
 
 private:
+  void stopFront() {
+    front_.stop();
+    front_thread_ = {};
+  }
+
   Result<void> bind(const config::Config& config, bool takes_over) {
     if (takes_over) {
       auto takeover = Takeover::begin(config);
@@ -202,7 +205,7 @@ private:
   }
 
   void beginAccepting(net::Fd restarts) {
-    ports_.emplace(control_, *services_, workers_, admin_, std::move(sockets_));
+    ports_.emplace(control_, front_, *services_, workers_, admin_, std::move(sockets_));
     if (restart_command_.empty()) {
       return;
     }
@@ -317,6 +320,8 @@ private:
   std::unique_ptr<journal::Writer> journal_;
   std::unique_ptr<Owners> owners_;
   net::EventLoop control_{net::EventLoop::Timers::Precise};
+  net::EventLoop front_{net::EventLoop::Timers::Precise};
+  std::jthread front_thread_;
   std::optional<Services> services_;
   std::deque<Worker> workers_;
   std::optional<Orders> orders_;

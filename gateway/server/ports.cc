@@ -16,17 +16,24 @@ Result<Ports::Sockets> Ports::bind(const config::Config& config, Sockets inherit
   return inherited;
 }
 
-Ports::Ports(net::EventLoop& loop, Services& services, std::deque<Worker>& workers,
-             http::Server& admin, Sockets sockets)
-    : services_(services), workers_(workers), admin_server_(admin),
-      applications_(std::make_unique<net::Listener>(loop, std::move(sockets.applications),
-                                                    std::bind_front(&Ports::dealToWorker, this))),
+Ports::Ports(net::EventLoop& loop, net::EventLoop& front, Services& services,
+             std::deque<Worker>& workers, http::Server& admin, Sockets sockets)
+    : front_(front), services_(services), workers_(workers), admin_server_(admin),
       admin_(std::make_unique<net::Listener>(loop, std::move(sockets.admin),
                                              std::bind_front(&Ports::adoptAdmin, this))),
       handshakes_ended_(loop, [this](short) {
-        std::exchange(applications_, nullptr)->acceptAll();
+        closeApplications();
         on_closed_();
-      }) {}
+      }) {
+  front_.call([&] {
+    applications_ = std::make_unique<net::Listener>(front_, std::move(sockets.applications),
+                                                    std::bind_front(&Ports::dealToWorker, this));
+  });
+}
+
+void Ports::closeApplications() {
+  front_.call([this] { std::exchange(applications_, nullptr)->acceptAll(); });
+}
 
 // A load balancer tries another gateway after a refusal, but not after a reset.
 void Ports::closeGently(std::function<void()> on_closed) {
@@ -38,7 +45,7 @@ void Ports::closeGently(std::function<void()> on_closed) {
 
 void Ports::leave() {
   // The new process may have been given another address.
-  std::exchange(applications_, nullptr)->acceptAll();
+  closeApplications();
   admin_.reset();
 }
 

@@ -10,8 +10,8 @@
 
 namespace warmgate::gateway {
 
-// The two ports. It deals the applications' connections to the workers, and lives on the control
-// loop.
+// The two ports. It lives on the control loop, but has the front loop accept the applications'
+// connections and deal them to the workers, so that none waits for an operator's request.
 class Ports {
 public:
   struct Sockets {
@@ -22,8 +22,8 @@ public:
   // Binds each port for which `inherited` has no socket.
   static Result<Sockets> bind(const config::Config& config, Sockets inherited);
 
-  Ports(net::EventLoop& loop, Services& services, std::deque<Worker>& workers, http::Server& admin,
-        Sockets sockets);
+  Ports(net::EventLoop& loop, net::EventLoop& front, Services& services,
+        std::deque<Worker>& workers, http::Server& admin, Sockets sockets);
 
   const net::Fd& applications() const { return applications_->socket(); }
   const net::Fd& admin() const { return admin_->socket(); }
@@ -34,9 +34,11 @@ public:
   void leave();
 
 private:
+  void closeApplications();
   void dealToWorker(net::Fd socket);
   void adoptAdmin(net::Fd socket);
 
+  net::EventLoop& front_;
   Services& services_;
   std::deque<Worker>& workers_;
   http::Server& admin_server_;
@@ -45,7 +47,7 @@ private:
   std::unique_ptr<net::Listener> admin_;
   std::function<void()> on_closed_;
   net::Event handshakes_ended_;
-  size_t accepted_ = 0;
+  size_t accepted_ = 0; // For the front loop alone.
 };
 
 } // namespace warmgate::gateway

@@ -1,4 +1,6 @@
 // What a worker allocates for a whole call and for one event, between real sockets.
+#include <future>
+
 #include <fmt/core.h>
 #include <gtest/gtest.h>
 
@@ -32,8 +34,7 @@ protected:
     writer_ = open();
     const std::string url = "http://" + net::localAddress(listener_).text();
     gateway_.emplace(url, *writer_);
-    client_ = net::startConnect(net::resolve(net::localAddress(listener_)).value().front()).value();
-    gateway_->worker.server().adopt(accept());
+    client_ = connect();
   }
 
   void TearDown() override {
@@ -111,6 +112,14 @@ protected:
     return static_cast<double>(allocations_) / kRounds;
   }
 
+  net::EventLoop& helper() { return gateway_->worker.helper(); }
+  net::Fd connect() {
+    net::Fd client =
+        net::startConnect(net::resolve(net::localAddress(listener_)).value().front()).value();
+    gateway_->worker.server().adopt(accept());
+    return client;
+  }
+
   size_t memoBytes() const { return gateway_->services.scans.bytes(); }
 
   std::string credential_ = "first";
@@ -131,8 +140,8 @@ TEST_F(RelayTest, ACallAllocatesWithinItsBudgetWhateverItsSize) {
     const double growing = allocationsFor(
         [&](size_t round) { call(bench::agentBody(bytes + round * bytes / 100, 0)); });
     EXPECT_GT(never_seen, 0) << "nothing is being counted";
-    EXPECT_LE(never_seen, 47) << bytes;
-    EXPECT_LE(growing, 75) << bytes;
+    EXPECT_LE(never_seen, 42) << bytes;
+    EXPECT_LE(growing, 57) << bytes;
   }
 }
 
@@ -146,6 +155,20 @@ TEST_F(RelayTest, OnlyTheSameSendersReturnEarnsABodyItsCheckpoint) {
   call(body);
   call(body);
   EXPECT_GT(memoBytes(), 0U);
+}
+
+TEST_F(RelayTest, OtherCallsGoOnWhileALargeBodyWaitsForTheHelper) {
+  std::promise<void> release;
+  helper().post([released = release.get_future().share()] { released.wait(); });
+  const std::string large = bench::agentBody(2 * kMiB, 1);
+  const net::Fd other = connect();
+  send(other, post(large, credential_));
+  // If the worker had scanned the large one, the engine would get that first.
+  for (uint64_t conversation = 2; conversation < 12; ++conversation) {
+    call(bench::agentBody(1500, conversation));
+  }
+  release.set_value();
+  await(engine_, large);
 }
 
 TEST_F(RelayTest, AnOrdinaryEventAllocatesNothing) {

@@ -362,7 +362,7 @@ def test_an_ending(scene, code):
     gateway, terminal = scene.gateway, CODES[code].terminal
     check_client(call, code)
     assert gateway.journal.ending(call) == (terminal, code)
-    assert f"call {gateway.journal.ended(call)['rid']} ended: {code}" in gateway.log()
+    gateway.wait_for_log(f"call {gateway.journal.ended(call)['rid']} ended: {code}")
     assert counts(gateway) == {(FAMILY_OF[terminal], code): 1}
     assert metrics(gateway.admin)[f'warmgate_requests_total{{terminal="{terminal}"}}'] == 1
 
@@ -375,7 +375,7 @@ def test_shutdown(scene):
     assert gateway.stop() == 0
     assert_error(call.response(), CODES["shutdown"].status, "shutdown")
     assert gateway.journal.ending(call) == (CODES["shutdown"].terminal, "shutdown")
-    assert "ended: shutdown" in gateway.log()
+    gateway.wait_for_log("ended: shutdown")
 
 
 def test_regrouped(start, watch):

@@ -140,7 +140,7 @@ def test_a_changed_secret_takes_effect_by_itself(start, url, tmp_path):
     mount(secrets, "3", b=f"{PRIVATE}-b", engine="e")
     wait_until(lambda: ask(gateway, f"{PRIVATE}-b").status == 200, "the second key")
     assert ask(gateway, f"{PRIVATE}-2").status == 401
-    assert 'key "a": its key_file does not exist' in gateway.log()
+    gateway.wait_for_log('key "a": its key_file does not exist')
     outcomes = [(record["by"], record["accepted"]) for record in actions(gateway, 3)]
     assert (outcomes[0], outcomes[1], outcomes[-1]) == (
         ("watch", True),
@@ -207,7 +207,7 @@ def test_reload_needs_only_the_admin_token_even_over_tls(
     config = configuration(fake.url, admin=admin, keys=keys, endpoint={"api_key_env": "ENGINE"})
     env = {"ADMIN": "token", "KEY_A": "a", "ENGINE": "e"}
     gateway = launch(GatewayWithTls(tmp_path / "gateway", config, env))
-    assert "admin on https://" in gateway.log()
+    gateway.wait_for_log("admin on https://")
     with contextlib.closing(client.Connection(gateway.admin, ca.client_context())) as connection:
         assert connection.send(b"", "/reload", {"Host": "localhost"}).response().status == 401
 

@@ -152,7 +152,7 @@ def test_a_stream_whose_window_stays_shut_is_reset(start, fake):
 
 def test_a_low_limit_on_open_files_bounds_the_connections(start, fake):
     gateway = start(fake.url, launcher=["prlimit", "--nofile=256"])
-    assert "allows 96 connections" in gateway.log()
+    gateway.wait_for_log("allows 96 connections")
     calls = [gateway.send(short(number)) for number in range(96)]
     message = assert_error(gateway.send(short()).response(), 503, "memory_pressure")
     assert "open files" in message

@@ -66,4 +66,5 @@ def test_with_default_flags_calls_succeed_and_the_flags_to_add_are_logged_once(s
     gateway = start(llama.url, workers="auto", endpoint=DEFAULT_PROBES)
     burst(gateway, "first", stream=True, size=3)
     burst(gateway, "second", stream=False, size=3)
+    gateway.wait_for_log("--slot-save-path")
     assert len([line for line in gateway.log().splitlines() if "--slot-save-path" in line]) == 1

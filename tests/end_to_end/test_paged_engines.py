@@ -60,7 +60,7 @@ def test_vllm_is_down_when_its_health_fails_though_it_lists_its_models(start, ne
     gateway = start(fake.url, endpoint=PROBED_OFTEN)
     fake.statuses["/health"] = 503
     gateway.wait_for_state("down")
-    assert "/health got status 503" in gateway.log()
+    gateway.wait_for_log("/health got status 503")
     call = gateway.send_waiting("engine_unavailable", short())
     fake.statuses.clear()
     fake.serve(call)

@@ -57,7 +57,7 @@ def test_sighup_reloads(gateway, fake):
 def test_one_mistake_keeps_all_of_the_old_config(gateway, fake, mistake, named):
     config = configuration(fake.url, route={"model": "renamed"}, **mistake)
     assert named in rejection_of(gateway, config)
-    assert named in gateway.log()
+    gateway.wait_for_log(named)
     fake.serve(gateway.send(short()))
     assert metrics(gateway.admin)['warmgate_reloads_total{outcome="rejected"}'] == 1
 

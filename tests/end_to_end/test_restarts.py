@@ -142,7 +142,7 @@ def test_a_stream_outlives_a_new_process_that_dies(start_doomed, fake, restart):
     assert call.response().events() == [FINISH, DONE]
     gateway.hang_up()
     gateway.wait()
-    assert "this run dropped" in gateway.log()
+    gateway.wait_for_log("this run dropped")
     start_doomed(fake.url).stop()
     assert gateway.journal.ending(call) == ("aborted", "crash")
 

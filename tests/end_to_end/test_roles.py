@@ -152,7 +152,7 @@ def test_what_cannot_be_handed_off_runs_whole_at_the_decoder(split, new_paged):
     prefill.take().answer()
     decode.take().answer()
     assert call.response().status == 200
-    assert "gave no kv_transfer_params" in gateway.log()
+    gateway.wait_for_log("gave no kv_transfer_params")
 
 
 def test_a_call_waits_until_a_decoder_is_up(split, new_paged):

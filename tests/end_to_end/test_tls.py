@@ -21,7 +21,7 @@ def refusal_of(gateway):
     """What a client, the log and the operator's view all say of an endpoint that is down."""
     cause = gateway.endpoints()["e0"]["cause"]
     assert cause in assert_error(gateway.send(short()).response(), 503, "queue_timeout")
-    assert cause in gateway.log()
+    gateway.wait_for_log(cause)
     return cause
 
 

@@ -44,6 +44,7 @@ def test_an_engine_that_lacks_an_api_is_found_out_by_one_call(gateway, fake):
     assert second.response().headers["x-warmgate-upstream-api"] == "chat"
     assert [gateway.journal.ended(call)["attempts"] for call in (first, second)] == [2, 1]
     assert "translated from the messages API" in gateway.journal.command("show", second.id)
+    gateway.wait_for_log("does not serve /v1/messages")
     assert gateway.log().count("does not serve /v1/messages") == 1
 
     other = gateway.send(response(user(PRIVATE), model=MODEL), RESPONSES)

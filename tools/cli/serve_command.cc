@@ -12,6 +12,7 @@
 #include "gateway/admin/reloader.h"
 #include "gateway/net/event_loop.h"
 #include "gateway/net/socket.h"
+#include "gateway/runtime/log_queue.h"
 #include "tools/cli/commands.h"
 
 namespace warmgate::cli {
@@ -106,6 +107,7 @@ int runServe(const ServeOptions& options) {
 
 void tuneProcess() {
   net::raiseFileLimit();
+  gateway::queueLog();
 #ifdef M_MMAP_THRESHOLD
   // Otherwise each large body is mapped, faulted in page by page, and unmapped.
   mallopt(M_MMAP_THRESHOLD, 4 * kMiB);
