@@ -51,6 +51,7 @@ test_needs=(
   "util-linux program prlimit"
 )
 package_needs=(
+  "curl program curl"
   "dpkg-dev program dpkg-shlibdeps"
   "file program file"
 )
@@ -61,7 +62,6 @@ peer_needs=(
   "${package_needs[@]}"
   "chromium program chromium"
   "clang-tidy-16 program clang-tidy-16"
-  "curl program curl"
   "dnsmasq-base program dnsmasq"
   "fish program fish"
   "fonts-dejavu-core path /usr/share/fonts/truetype/dejavu"
@@ -171,8 +171,9 @@ install_conda_package() {
     "$name=$version${4:+=$4}" >&2
 }
 
+# configure PRESET [CMAKE_ARGUMENT...]
 configure() {
-  cmake -S "$root" --preset "$1" --log-level=WARNING >&2
+  cmake -S "$root" --preset "$1" --log-level=WARNING "${@:2}" >&2
 }
 
 # build PRESET [TARGET...]
@@ -182,6 +183,17 @@ build() {
   say "Building the $preset preset"
   configure "$preset"
   (cd "$root" && cmake --build --preset "$preset" --parallel "$jobs" --target "${@:-all}" >&2)
+}
+
+# Builds build-package/warmgate twice: to learn what the gateway spends its time on, and for that.
+build_with_profile() {
+  configure package -DWARMGATE_PROFILE=generate
+  build package warmgate
+  find "$root/build-package" -name '*.gcda' -delete
+  say "Training"
+  "$root/tools/scripts/train" "$root/build-package/warmgate" >&2
+  configure package -DWARMGATE_PROFILE=use
+  build package warmgate
 }
 
 # unit_tests PRESET [CTEST_ARGUMENT...]

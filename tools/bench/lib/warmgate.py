@@ -11,6 +11,8 @@ from typing import Any
 from lib.command import BenchError
 from lib.servers import HOST, Server, get, running
 
+LOCK_METRIC = "warmgate_router_lock_seconds_total"
+
 
 @dataclass(frozen=True)
 class Gateway(Server):

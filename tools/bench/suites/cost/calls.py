@@ -12,9 +12,19 @@ from functools import partial
 from lib import agent_traffic, warmgate, wrk
 from lib.command import BenchError
 from lib.servers import API_KEY, HOST, Server
+from lib.warmgate import LOCK_METRIC
 from peers import nginx
 from suites.cost.figures import Figure, Runs, Target, take_turns
-from suites.cost.rig import ALL_CPUS, CONVERSATIONS, LOAD_CPUS, PLAIN, ROUTERS, SETTLE_S, Rig, new_folder
+from suites.cost.rig import (
+    ALL_CPUS,
+    CONVERSATIONS,
+    LOAD_CPUS,
+    PLAIN,
+    ROUTERS,
+    SETTLE_S,
+    Rig,
+    new_folder,
+)
 
 KINDS = {
     "growing": ("in a growing conversation", agent_traffic.growing),
@@ -25,7 +35,6 @@ MANY_CONNECTIONS = 64
 PACED_CONNECTIONS = 8
 WARM_UP_S = 2
 PRICED = {"prices": {"*": {"input": 3, "output": 15, "cache_read": 0.3}}}
-LOCK_METRIC = "warmgate_router_lock_seconds_total"
 
 # No two runs share a serial number.
 _first_serials = itertools.count(0, 10**8)

@@ -8,6 +8,7 @@ from functools import partial
 
 from lib import agent_traffic, raw_sockets
 from lib.servers import Server
+from lib.warmgate import LOCK_METRIC, Gateway
 from suites.cost import lockstep
 from suites.cost.figures import Figure, Target, take_turns
 from suites.cost.rig import CONVERSATIONS, LOAD_CPUS, PLAIN, SETTLE_S, Rig, kept_to, new_folder
@@ -63,18 +64,24 @@ def turns(rig: Rig) -> Iterator[Figure]:
     """
     for kind, bodies in KINDS.items():
         with kept_to(LOAD_CPUS), ExitStack() as stack:
-            sides = {}
+            sides, proxies = {}, {}
             for name in rig.chosen(PLAIN):
                 folder = stack.enter_context(new_folder())
                 # With two endpoints, Warmgate places each turn, and keeps it for a warm drain.
                 engine = stack.enter_context(raw_sockets.engine())
                 start = rig.proxy(name, folder, [engine.port] * 2, CONVERSATIONS)
-                proxy = stack.enter_context(start)
+                proxy = proxies[name] = stack.enter_context(start)
                 conversations = [bodies(TURN_BYTES, number) for number in range(CONVERSATIONS)]
                 take_turn = stack.enter_context(_agents(proxy, engine, conversations))
                 sides[name] = partial(_cpu_us_per_turn, proxy, take_turn, name)
             runs = take_turns(sides, rig.runs)
+            locked = {
+                name: [100 * each.metric(LOCK_METRIC) / each.process.cpu_seconds()]
+                for name, each in proxies.items()
+                if isinstance(each, Gateway)
+            }
         yield Figure(f"CPU for a whole turn of {kind}, in µs", runs, [Target(1.0, ["nginx"])])
+        yield Figure("The percent of it under the router's lock", locked)
 
 
 def _instructions(rig: Rig, bodies: Bodies, size: int, rounds: int, events: int) -> int:
