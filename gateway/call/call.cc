@@ -182,7 +182,7 @@ void Call::keepIfHot(const router::Decision& decision, const std::optional<route
 }
 
 void Call::wake() {
-  if (stage_ == Stage::Routed) {
+  if (stage_ == Stage::Routed && !counting_.isRunning()) {
     const router::Decision decision = services_.router.with(&Router::decision, record_.id());
     follow(decision);
     if (decision.lost && stage_ == Stage::Routed && attempt_) {
@@ -326,7 +326,7 @@ bool Call::onAttemptFails(router::UpstreamError error) {
   const uint32_t generation = attempt_->generation();
   error.body = hashOfBody();
   if (request_ && !error.isRejection()) {
-    translations_.prepareRetry(request_);
+    translations_.prepareRetry(*request_);
   }
   const router::Decision decision =
       services_.router.with(&Router::retry, record_.id(), generation, error);
@@ -395,7 +395,15 @@ void Call::onInterrupted(http::Interruption cause) {
 }
 
 void Call::endWithEstimate() {
-  const std::string body = router::estimatedCount(api_, request_->parsed.body);
+  counting_.run(
+      request_->isLarge(),
+      [request = request_, api = api_] {
+        return router::estimatedCount(api, request->parsed.body);
+      },
+      [this](const std::string& body) { answerEstimate(body); });
+}
+
+void Call::answerEstimate(const std::string& body) {
   const router::Outcome outcome = leaveRouter(std::nullopt);
   http::Headers headers;
   headers.add("content-type", "application/json");
@@ -441,6 +449,7 @@ router::Outcome Call::leaveRouter(std::optional<Code> reason) {
   keep_alive_.reset();
   intake_.cancel();
   translations_.cancel();
+  counting_.cancel();
   if (recording_) {
     recording_->cancel();
   }

@@ -72,6 +72,7 @@ private:
   void onAttemptBroke(const Refusal& error) override { endInError(error); }
   bool endIfLastEventSeen();
   void endWithEstimate();
+  void answerEstimate(const std::string& body);
   void endInError(const Refusal& error);
   void tell(const Refusal& error, Seen seen);
   router::Outcome leaveRouter(std::optional<journal::Code> reason);
@@ -96,6 +97,7 @@ private:
   std::optional<BodyReceiver> receiver_;   // Until the body is whole.
   Intake intake_{worker_, record_, stored_ids_, request_,
                  [this](auto to) { route(std::move(to)); }};
+  net::Offload counting_{worker_.loop(), worker_.helper()}; // Of tokens, for an estimate.
   Translations translations_{worker_, record_};
   std::optional<router::Form> form_;               // Of the attempt.
   std::unique_ptr<TranslatingStream> translating_; // While it has one.

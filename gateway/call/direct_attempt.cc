@@ -63,7 +63,8 @@ DirectAttempt::DirectAttempt(const Context& call, const ClientRequest& request,
   if (!engine_.counts_hits) {
     relay_.ignoreZeroHits();
   }
-  http::Request outgoing = attemptRequest(request, *upstream_, decision.rewrite, id, decode.leg);
+  http::Request outgoing =
+      attemptRequest(request, *upstream_, decision.rewrite, id, decode.leg, call.worker.helper());
   call.record.propagateTrace(outgoing.headers, host);
   http::ResponseHandler& handler = *this;
   exchange_.emplace(upstream_->pool, std::move(outgoing), handler);

@@ -6,13 +6,16 @@ namespace warmgate::gateway {
 
 void Intake::start(size_t granted) {
   record_.enter(&journal::Phases::scan);
-  // A small body may decode to a large one.
+  WholeBody body(*request_, granted);
+  if (const auto decoded = body.decodeWithin(ClientRequest::kLargeBytes); !decoded) {
+    done_(fail(decoded.error()));
+    return;
+  }
   offload_.run(
-      request_->isLarge() || !request_->encoding().empty(),
-      [request = request_, granted, &services = worker_.services()] {
-        return finishBody(*request, granted).and_then([&] {
-          return request->scanBody(services.hasher, &services.scans);
-        });
+      request_->isLarge() || !body.isDecoded(),
+      [request = request_, body, &services = worker_.services()] {
+        return WholeBody(body).finish().and_then(
+            [&] { return request->scanBody(services.hasher, &services.scans); });
       },
       [this](const Result<void, Refusal>& scanned) {
         scanned ? onScanned() : done_(fail(scanned.error()));

@@ -19,7 +19,8 @@ SplitAttempt::SplitAttempt(const Context& call, std::shared_ptr<const ClientRequ
   call.record.beginPrefill(ensured(decision_.decoder));
   const Leg leg = Leg::first(api_, upstream_->settings, decision_.rewrite.engine,
                              call.worker.services().hasher.of(id_).low);
-  http::Request outgoing = attemptRequest(*request_, *upstream_, decision_.rewrite, id_, &leg);
+  http::Request outgoing =
+      attemptRequest(*request_, *upstream_, decision_.rewrite, id_, &leg, call.worker.helper());
   call.record.propagateTrace(outgoing.headers, call.record.host());
   prefill_.emplace(upstream_->pool, std::move(outgoing),
                    [this](auto response) { onPrefillEnded(std::move(response)); });

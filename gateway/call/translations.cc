@@ -16,13 +16,11 @@ void Translations::make(const std::shared_ptr<ClientRequest>& original, const ro
       [original, form, &route = record_.route(), &services = worker_.services()] {
         return Made{form, translated(*original, route, form, services)};
       },
-      [this, phase, then = std::move(then)](Made made) {
-        record_.enter(phase);
-        then(handIn(std::move(made)));
-      });
+      [this, phase, then = std::move(then)](Made made) { then(handIn(std::move(made), phase)); });
 }
 
-router::Decision Translations::handIn(Made made) {
+router::Decision Translations::handIn(Made made, CallRecord::Phase before) {
+  record_.enter(before);
   const auto& [form, request] = made_.emplace_back(std::move(made));
   if (!request) {
     record_.noteUntranslatable(request.error().field);
@@ -36,12 +34,15 @@ router::Decision Translations::handIn(Made made) {
                                         request ? (*request)->forRouter() : nullptr);
 }
 
-void Translations::prepareRetry(const std::shared_ptr<ClientRequest>& original) {
-  if (record_.route().fallback.empty() || original->isLarge()) {
+void Translations::prepareRetry(const ClientRequest& original) {
+  if (record_.route().fallback.empty()) {
     return;
   }
-  while (const auto form = worker_.services().router.with(&Router::formForRetry, record_.id())) {
-    make(original, *form, [this](const router::Decision& decision) { record_.note(decision); });
+  Services& services = worker_.services();
+  while (const auto form = services.router.with(&Router::formForRetry, record_.id())) {
+    const CallRecord::Phase phase = record_.phase();
+    record_.enter(&journal::Phases::scan);
+    record_.note(handIn({*form, translated(original, record_.route(), *form, services)}, phase));
   }
 }
 

@@ -15,8 +15,9 @@ public:
   // and until then this does nothing.
   void make(const std::shared_ptr<ClientRequest>& original, const router::Form& form,
             std::function<void(const router::Decision&)> then);
-  // Makes those that the route's fallbacks need, unless they are large.
-  void prepareRetry(const std::shared_ptr<ClientRequest>& original);
+  // Makes those that the route's fallbacks need. Even a large one is made here, since it decides
+  // whether the client gets the error that is at hand.
+  void prepareRetry(const ClientRequest& original);
   void cancel() { offload_.cancel(); }
   // The form must have been made.
   const std::shared_ptr<ClientRequest>& at(const router::Form& form) const;
@@ -30,7 +31,8 @@ private:
     Result<std::shared_ptr<ClientRequest>, TranslationFault> request;
   };
 
-  router::Decision handIn(Made made);
+  // `before` is the phase that the call goes back to.
+  router::Decision handIn(Made made, CallRecord::Phase before);
 
   Worker& worker_;
   CallRecord& record_;

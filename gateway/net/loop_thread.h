@@ -15,6 +15,11 @@ public:
   ~LoopThread() { loop_.stop(); }
 
   EventLoop& loop() { return loop_; }
+  // Returns once it has run what has been posted, and ended.
+  void join() {
+    loop_.stop();
+    thread_ = {};
+  }
 
 private:
   EventLoop loop_;

@@ -57,7 +57,8 @@ public:
   bool allocate(size_t capacity);
   size_t bodySize() const { return parsed.body.size(); }
   // Reading or copying such a body would hold up a worker's streams.
-  bool isLarge() const { return bodySize() > kMiB; }
+  static constexpr size_t kLargeBytes = kMiB;
+  bool isLarge() const { return bodySize() > kLargeBytes; }
   std::span<char> freeSpace() { return {buffer_.get() + bodySize(), capacity_ - bodySize()}; }
   // The bytes must fit. They may have been read straight into `freeSpace`.
   void append(std::string_view bytes);

@@ -70,6 +70,25 @@ router::Edits editsFor(const ClientRequest& client, const config::Endpoint& endp
   return edits;
 }
 
+http::Body editedBody(std::shared_ptr<const ClientRequest> original, const router::Edits& edits) {
+  const router::Request& parsed = original->parsed;
+  auto edited = std::make_shared<EditedBody>(EditedBody{std::move(original)});
+  return {router::splice(parsed.body, parsed.scan.layout, edits, edited->edits), edited};
+}
+
+// `make` gets the leg, since it may run after the caller's is gone.
+void setBody(http::Request& request, const router::Leg* leg, net::EventLoop* helper, auto make) {
+  if (helper == nullptr) {
+    request.body = make(leg);
+    return;
+  }
+  request.helper = helper;
+  request.make_body = [make = std::move(make),
+                       kept = leg != nullptr ? std::optional(*leg) : std::nullopt] {
+    return make(kept ? &*kept : nullptr);
+  };
+}
+
 } // namespace
 
 bool asksUsageAt(const ClientRequest& client, const Upstream& upstream,
@@ -81,47 +100,49 @@ bool asksUsageAt(const ClientRequest& client, const Upstream& upstream,
 
 http::Request attemptRequest(const ClientRequest& client, const Upstream& upstream,
                              const router::RewriteOptions& rewrite, std::string_view attempt_id,
-                             const router::Leg* leg) {
+                             const router::Leg* leg, net::EventLoop& helper) {
   http::Request request = headFor(client, upstream, rewrite, false, attempt_id);
   request.method = client.head().method;
   router::Edits edits = editsFor(client, upstream.settings, rewrite);
-  edits.leg = leg;
   edits.asks_usage = asksUsageAt(client, upstream, rewrite) &&
                      (leg == nullptr || leg->kind != router::Leg::Kind::Prefill);
-  if (edits.empty()) {
+  if (leg == nullptr && edits.empty()) {
     request.body = {{client.parsed.body}, client.shared_from_this()};
-  } else {
-    auto edited = std::make_shared<EditedBody>();
-    edited->original = client.shared_from_this();
-    request.body.slices =
-        router::splice(client.parsed.body, client.parsed.scan.layout, edits, edited->edits);
-    request.body.owner = std::move(edited);
+    return request;
   }
+  const bool parses = leg != nullptr || edits.folds_system_turns || edits.drops_own_seals;
+  setBody(request, leg, parses && client.isLarge() ? &helper : nullptr,
+          [original = client.shared_from_this(), edits](const router::Leg* its_leg) {
+            router::Edits all = edits;
+            all.leg = its_leg;
+            return editedBody(original, all);
+          });
   return request;
 }
 
 http::Request prewarmRequest(const Upstream& upstream, const router::PrewarmOrder& order,
-                             std::string_view warm_id, http::Body body) {
-  http::Request request =
-      headFor(ClientRequest::of(*order.request), upstream, order.rewrite, true, warm_id);
+                             std::string_view warm_id, const router::Leg* leg,
+                             net::EventLoop& helper) {
+  const ClientRequest& sender = ClientRequest::of(*order.request);
+  http::Request request = headFor(sender, upstream, order.rewrite, true, warm_id);
   request.headers.add("x-warmgate-prewarm", warm_id);
-  request.body = std::move(body);
-  return request;
-}
-
-http::Body prewarmBodyFor(const config::Endpoint& endpoint, const router::PrewarmOrder& order,
-                          const router::Leg* leg) {
-  const router::Request& parsed = *order.request;
-  const router::Edits edits = editsFor(ClientRequest::of(parsed), endpoint, order.rewrite);
+  const router::Edits edits = editsFor(sender, upstream.settings, order.rewrite);
   const router::Recipient recipient{
       order.rewrite.engine,
-      router::rulesFor(endpoint, edits.model.empty() ? parsed.scan.model : edits.model)};
-  std::string text = router::prewarmBody(parsed.body, parsed.scan.layout,
-                                         {&parsed.read(), order.length}, edits, recipient);
-  const router::Edits last{.folds_system_turns = edits.folds_system_turns,
-                           .drops_own_seals = edits.drops_own_seals,
-                           .leg = leg};
-  return http::Body::of(last.empty() ? std::move(text) : router::edited(std::move(text), last));
+      router::rulesFor(upstream.settings,
+                       edits.model.empty() ? sender.parsed.scan.model : edits.model)};
+  setBody(request, leg, sender.isLarge() ? &helper : nullptr,
+          [order, edits, recipient](const router::Leg* its_leg) {
+            const router::Request& parsed = *order.request;
+            std::string text = router::prewarmBody(
+                parsed.body, parsed.scan.layout, {&parsed.read(), order.length}, edits, recipient);
+            const router::Edits last{.folds_system_turns = edits.folds_system_turns,
+                                     .drops_own_seals = edits.drops_own_seals,
+                                     .leg = its_leg};
+            return http::Body::of(last.empty() ? std::move(text)
+                                               : router::edited(std::move(text), last));
+          });
+  return request;
 }
 
 } // namespace warmgate::gateway

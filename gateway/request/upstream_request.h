@@ -13,13 +13,12 @@ namespace warmgate::gateway {
 bool asksUsageAt(const ClientRequest& client, const Upstream& upstream,
                  const router::RewriteOptions& rewrite);
 
+// A large body that must be read or copied is left to `helper`.
 http::Request attemptRequest(const ClientRequest& client, const Upstream& upstream,
                              const router::RewriteOptions& rewrite, std::string_view attempt_id,
-                             const router::Leg* leg);
+                             const router::Leg* leg, net::EventLoop& helper);
 http::Request prewarmRequest(const Upstream& upstream, const router::PrewarmOrder& order,
-                             std::string_view warm_id, http::Body body);
-// Any thread may make it.
-http::Body prewarmBodyFor(const config::Endpoint& endpoint, const router::PrewarmOrder& order,
-                          const router::Leg* leg);
+                             std::string_view warm_id, const router::Leg* leg,
+                             net::EventLoop& helper);
 
 } // namespace warmgate::gateway

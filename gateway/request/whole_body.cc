@@ -4,39 +4,7 @@
 
 #include <fmt/core.h>
 
-#include "gateway/request/content_decoder.h"
-
 namespace warmgate::gateway {
-namespace {
-
-// Both forms count against the budget until it is done. Returns what is granted by then.
-Result<size_t, Refusal> decodeBody(ClientRequest& request, size_t granted) {
-  using journal::Code;
-  const config::Limits& limits = request.snapshot()->config.limits;
-  const std::string encoded = request.takeBody();
-  const auto decoder = ContentDecoder::of(request.encoding(), encoded);
-  for (size_t room = kFirstGrant + kGrowthFactor * encoded.size();; room *= 2) {
-    room = std::min(room, bodyLimit(limits) + 1);
-    granted = std::max(granted, std::min(room + encoded.size(), limits.max_buffered));
-    if (!request.lease().tryGrowTo(granted) || !request.allocate(room)) {
-      return fail(Refusal{Code::MemoryPressure, "other bodies fill limits.max_buffered"});
-    }
-    const Result<size_t> filled = decoder->read(request.freeSpace());
-    if (!filled) {
-      return fail(Refusal{Code::InvalidRequest, fmt::format("the body is not valid {}: {}",
-                                                            request.encoding(), filled.error())});
-    }
-    request.append({request.freeSpace().data(), *filled});
-    if (request.bodySize() < room) {
-      return granted;
-    }
-    if (room > bodyLimit(limits)) {
-      return fail(bodyTooLarge(limits));
-    }
-  }
-}
-
-} // namespace
 
 size_t bodyLimit(const config::Limits& limits) {
   return std::min(limits.max_body, limits.max_buffered);
@@ -49,11 +17,38 @@ Refusal bodyTooLarge(const config::Limits& limits) {
                       by_max_body ? "max_body" : "max_buffered", describeSize(bodyLimit(limits)))};
 }
 
-Result<void, Refusal> finishBody(ClientRequest& request, size_t granted) {
-  const auto decoded = request.encoding().empty() ? granted : decodeBody(request, granted);
-  return decoded.map([&request](size_t held) {
-    if (const size_t size = request.bodySize(); size < held && request.allocate(size)) {
-      request.lease().shrinkTo(size);
+// Both forms count against the budget until it is done.
+Result<void, Refusal> WholeBody::decodeWithin(size_t most) {
+  using journal::Code;
+  const config::Limits& limits = request_.snapshot()->config.limits;
+  for (; !is_decoded_ && room_ <= most; room_ *= 2) {
+    if (!decoding_) {
+      decoding_ = std::make_shared<Decoding>(Decoding{request_.takeBody()});
+      decoding_->decoder = ContentDecoder::of(request_.encoding(), decoding_->encoded);
+    }
+    room_ = std::min(room_, bodyLimit(limits) + 1);
+    granted_ = std::max(granted_, std::min(room_ + decoding_->encoded.size(), limits.max_buffered));
+    if (!request_.lease().tryGrowTo(granted_) || !request_.allocate(room_)) {
+      return fail(Refusal{Code::MemoryPressure, "other bodies fill limits.max_buffered"});
+    }
+    const Result<size_t> filled = decoding_->decoder->read(request_.freeSpace());
+    if (!filled) {
+      return fail(Refusal{Code::InvalidRequest, fmt::format("the body is not valid {}: {}",
+                                                            request_.encoding(), filled.error())});
+    }
+    request_.append({request_.freeSpace().data(), *filled});
+    is_decoded_ = request_.bodySize() < room_;
+    if (!is_decoded_ && room_ > bodyLimit(limits)) {
+      return fail(bodyTooLarge(limits));
+    }
+  }
+  return {};
+}
+
+Result<void, Refusal> WholeBody::finish() {
+  return decodeWithin(SIZE_MAX).map([this] {
+    if (const size_t size = request_.bodySize(); size < granted_ && request_.allocate(size)) {
+      request_.lease().shrinkTo(size);
     }
   });
 }

@@ -108,7 +108,7 @@ void Handover::offerTo(net::LocalChannel successor) {
   successor_spoke_.watch(successor_.emplace(std::move(successor)).socket().get(), EV_READ);
 }
 
-// It blocks the loop for two syncs of the journal. New connections wait in the kernel meanwhile.
+// It blocks the control loop for two syncs of the journal.
 void Handover::onSuccessorReady() {
   successor_spoke_.cancel();
   net::LocalChannel channel = std::move(*std::exchange(successor_, std::nullopt));

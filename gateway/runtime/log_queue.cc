@@ -1,12 +1,17 @@
 #include "gateway/runtime/log_queue.h"
 
+#include <cstdlib>
+#include <thread>
+
 #include <spdlog/async.h>
 #include <spdlog/spdlog.h>
+#include <unistd.h>
 
 namespace warmgate::gateway {
 
 void queueLog() {
   constexpr size_t kQueuedLines = 2048;
+  static constexpr std::chrono::seconds kPatienceAtExit{5};
   spdlog::init_thread_pool(kQueuedLines, 1);
   const std::shared_ptr<spdlog::logger> direct = spdlog::default_logger();
   auto queued = std::make_shared<spdlog::async_logger>(
@@ -14,6 +19,15 @@ void queueLog() {
       spdlog::async_overflow_policy::overrun_oldest);
   queued->set_level(direct->level());
   spdlog::set_default_logger(std::move(queued));
+  // spdlog waits for its queue at exit, and a reader that has stalled must not prevent that.
+  on_exit(
+      [](int status, void*) {
+        std::thread([status] {
+          std::this_thread::sleep_for(kPatienceAtExit);
+          _exit(status);
+        }).detach();
+      },
+      nullptr);
 }
 
 uint64_t droppedLogLines() {

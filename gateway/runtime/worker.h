@@ -42,6 +42,8 @@ public:
   net::EventLoop& loop() { return loop_; }
   // It works on large bodies. Each task keeps one, so `max_buffered` bounds its queue.
   net::EventLoop& helper() { return helper_.loop(); }
+  // Its tasks may reach any worker, so all helpers must end before the first worker is destroyed.
+  void joinHelper() { helper_.join(); }
   Services& services() { return services_; }
   http::Server& server() { return server_; }
   // Returns the latest snapshot, and releases whatever only an earlier one needed.

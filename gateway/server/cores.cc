@@ -35,7 +35,7 @@ std::optional<size_t> coresOfQuota(const std::filesystem::path& root) {
       continue;
     }
     // A parent's quota binds too, and a container may see only its own cgroup, at the top.
-    std::filesystem::path cgroup = root / "sys/fs/cgroup" / controllers;
+    std::filesystem::path cgroup = root / "sys/fs/cgroup" / (controllers.empty() ? "" : "cpu");
     for (const std::filesystem::path& part : std::filesystem::path(path)) {
       cgroup /= part.relative_path();
       if (const std::optional<size_t> cores = quotaOf(cgroup)) {

@@ -43,6 +43,7 @@ public:
   // These post to the loops, so they must stop before the loops are destroyed.
   ~GatewayImpl() override {
     stopFront();
+    std::ranges::for_each(workers_, &Worker::joinHelper);
     reloader_.reset();
     if (owners_) {
       owners_->close();

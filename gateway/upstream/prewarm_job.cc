@@ -125,25 +125,15 @@ void PrewarmJob::send(const router::PrewarmOrder& order) {
   const router::Leg leg =
       router::Leg::first(order.request->api, upstream_->settings, order.rewrite.engine,
                          worker_.services().hasher.of(warm_id_).low);
-  offload_.run(
-      ClientRequest::of(*order.request).isLarge(),
-      [order, leg, endpoint = upstream_->settings,
-       decoder = decoder_ ? std::optional(decoder_->settings) : std::nullopt] {
-        return Bodies{prewarmBodyFor(endpoint, order, decoder ? &leg : nullptr),
-                      decoder ? prewarmBodyFor(*decoder, order, &leg) : http::Body()};
-      },
-      [this, order](Bodies bodies) { post(order, std::move(bodies)); });
-}
-
-void PrewarmJob::post(const router::PrewarmOrder& order, Bodies bodies) {
-  fetch_.emplace(upstream_->pool,
-                 prewarmRequest(*upstream_, order, warm_id_, std::move(bodies.first)),
-                 [this, api = order.request->api](const auto& response) {
-                   end(judge(api, upstream_->settings, response));
-                 });
+  fetch_.emplace(
+      upstream_->pool,
+      prewarmRequest(*upstream_, order, warm_id_, decoder_ ? &leg : nullptr, worker_.helper()),
+      [this, api = order.request->api](const auto& response) {
+        end(judge(api, upstream_->settings, response));
+      });
   if (decoder_) {
     decode_.emplace(decoder_->pool,
-                    prewarmRequest(*decoder_, order, warm_id_, std::move(bodies.decode)),
+                    prewarmRequest(*decoder_, order, warm_id_, &leg, worker_.helper()),
                     [this, api = order.request->api](const auto& response) {
                       // Leave out the error, so that the prefill endpoint is not blamed.
                       if (const auto result = judge(api, upstream_->settings, response);
@@ -182,7 +172,6 @@ void PrewarmJob::end(router::PrewarmResult result) {
   if (cost != nullptr && usage.cache_write_tokens > 0) {
     cost->cache_ttl = cache_ttl_;
   }
-  offload_.cancel();
   fetch_.reset();
   decode_.reset();
   permit_.reset();

@@ -4,7 +4,6 @@
 #include <string>
 
 #include "gateway/http/client/fetch.h"
-#include "gateway/net/offload.h"
 #include "gateway/runtime/sync_wait.h"
 #include "gateway/runtime/worker.h"
 
@@ -23,16 +22,10 @@ public:
   void cancel() override;
 
 private:
-  struct Bodies {
-    http::Body first;
-    http::Body decode; // If it has a decoder.
-  };
-
   // Gives the reason if its key should not pay for it.
   std::optional<journal::Code> reserve(const router::PrewarmOrder& order);
   void settle(const journal::Cost& cost, journal::PrewarmEnded& record);
   void send(const router::PrewarmOrder& order);
-  void post(const router::PrewarmOrder& order, Bodies bodies);
   void end(router::PrewarmResult result);
 
   Worker& worker_;
@@ -52,7 +45,6 @@ private:
   std::shared_ptr<Upstream> upstream_;
   std::shared_ptr<Upstream> decoder_;
   SyncWait sync_;
-  net::Offload offload_{worker_.loop(), worker_.helper()};
   std::optional<http::Fetch> fetch_;
   std::optional<http::Fetch> decode_;
 };

@@ -5,7 +5,19 @@ import os
 
 import pytest
 
-from harness.bodies import CHAT, MODEL, PRIVATE, delta, document, sharer, short, user
+from harness.bodies import (
+    CHAT,
+    MODEL,
+    PRIVATE,
+    chat,
+    delta,
+    document,
+    error,
+    sharer,
+    short,
+    system,
+    user,
+)
 from harness.provider_bodies import MESSAGES, messages, text
 from harness.translation.fixtures import SERVES_ONLY
 from harness.wire import encode
@@ -32,6 +44,35 @@ def test_a_large_body_is_translated(start, fake):
     assert (request.path, request.json()["messages"]) == (CHAT, [user(LARGE)])
     request.answer()
     assert call.response().json()["content"] == [text(PRIVATE)]
+
+
+def test_a_large_bodys_tokens_are_estimated(start, fake):
+    gateway = start(fake.url, endpoint=SERVES_ONLY["chat"])
+    call = gateway.send(messages(user(LARGE), model=MODEL), f"{MESSAGES}/count_tokens")
+    assert call.response().json()["input_tokens"] == pytest.approx(len(LARGE) / 4, rel=0.01)
+
+
+def test_a_large_body_is_edited_for_its_endpoint(start, fake):
+    gateway = start(fake.url, endpoint={"fold_system_turns": True})
+    call = gateway.send(chat(user(LARGE), system("Late.")))
+    request = fake.take()
+    assert request.json()["messages"] == [user(LARGE), user("Late.")]
+    request.answer()
+    assert call.response().status == 200
+
+
+def test_a_large_call_that_no_fallback_can_take_gets_its_endpoints_error(start, fake, new_fake):
+    fallback = [{"endpoint": "e1", "model": "other"}]
+    gateway = start(
+        fake.url,
+        new_fake().url,
+        each=[{}, SERVES_ONLY["messages"]],
+        route={"endpoints": ["e0"], "fallback": fallback},
+        env={"KEY": "secret"},
+    )
+    call = gateway.send(chat(user(LARGE), n=2))
+    fake.take(call).reply(500, error())
+    assert (call.response().status, call.response().json()) == (500, error())
 
 
 def test_a_large_body_that_is_broken_is_refused_with_its_cause(gateway):
@@ -66,5 +107,6 @@ def test_a_log_that_nobody_reads_holds_up_no_call(start, fake, tmp_path):
     upstream.stream(delta())
     assert stream.response().next_event() == delta()
     fake.serve(gateway.send(short()))
+    gateway.hang_up()
+    assert gateway.stop() == 0
     pipe.write_text("")
-    gateway.wait_for_log("is resumed by an operator")

@@ -192,6 +192,7 @@ build_with_profile() {
   find "$root/build-package" -name '*.gcda' -delete
   say "Training"
   "$root/tools/scripts/train" "$root/build-package/warmgate" >&2
+  [[ -n $(find "$root/build-package" -name '*.gcda') ]] || die "the training left no profile"
   configure package -DWARMGATE_PROFILE=use
   build package warmgate
 }

@@ -32,7 +32,15 @@ size_t Body::size() const {
 Exchange::Exchange(Pool& pool, Request request, ResponseHandler& handler)
     : pool_(pool.poolFor(request)), request_(std::move(request)), handler_(handler),
       timeout_(pool.loop_, [this](short) { onTimeout(); }) {
-  pool_.dispatch(*this);
+  if (!request_.make_body) {
+    pool_.dispatch(*this);
+    return;
+  }
+  making_.emplace(pool_.loop_, *request_.helper)
+      .run(true, std::exchange(request_.make_body, {}), [this](Body body) {
+        request_.body = std::move(body);
+        pool_.dispatch(*this);
+      });
 }
 
 Exchange::~Exchange() {

@@ -9,6 +9,7 @@
 
 #include "gateway/http/message.h"
 #include "gateway/net/event_loop.h"
+#include "gateway/net/offload.h"
 
 namespace warmgate::http {
 
@@ -30,6 +31,9 @@ struct Request {
   Headers headers; // The connection adds the host and the framing.
   Body body;
   bool keep_alive = true;
+  // For a body that takes long to make. The request leaves once `helper` has made it.
+  std::function<Body()> make_body;
+  net::EventLoop* helper = nullptr;
 };
 
 struct Failure {
@@ -108,8 +112,9 @@ private:
   Pool& pool_;
   Request request_;
   ResponseHandler& handler_;
-  Carrier* carrier_ = nullptr; // Null once it has ended.
+  Carrier* carrier_ = nullptr; // Null while its body is made, and once it has ended.
   net::Event timeout_;
+  std::optional<net::Offload> making_;
   MonoTime heard_at_;
   MonoTime output_at_;
   std::optional<MonoTime> reused_at_;

@@ -4,10 +4,14 @@
 #include <tuple>
 #include <utility>
 
+#include "config/base/units.h"
+
 namespace warmgate::router {
 namespace {
 
 constexpr size_t kSparePieces = 32;
+// The router may ask for a text under its lock, so a longer one is rewritten beforehand.
+constexpr size_t kLongestLazyBytes = 32 * kKiB;
 
 void hashBlocks(std::span<Piece> pieces, std::vector<Hash>& blocks, const Hasher& hasher) {
   for (Piece& piece : pieces) {
@@ -102,6 +106,9 @@ void Checkpoint::appendTo(std::string_view body, ScannedBody& scanned) const {
   for (size_t i = 0; i < rewritten_.size(); ++i) {
     Piece& piece = scanned.pieces[rewritten_[i]];
     (*texts)[i].assign(piece.source.in(body));
+    if (piece.length > kLongestLazyBytes) {
+      std::ignore = (*texts)[i].canonical();
+    }
     piece.lazy = &(*texts)[i];
     piece.bytes = nullptr;
   }

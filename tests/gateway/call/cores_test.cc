@@ -31,11 +31,11 @@ TEST_F(CoresTest, TheTightestQuotaOnTheWayToItsCgroupCountsRoundedUp) {
 }
 
 TEST_F(CoresTest, AContainerOnCgroupV1SeesItsQuotaAtTheTop) {
-  put("proc/self/cgroup", "5:cpuset:/docker/a\n4:cpu,cpuacct:/docker/a");
-  put("sys/fs/cgroup/cpu,cpuacct/cpu.cfs_period_us", "100000");
-  put("sys/fs/cgroup/cpu,cpuacct/cpu.cfs_quota_us", "-1");
+  put("proc/self/cgroup", "5:cpuset:/docker/a\n4:cpuacct,cpu:/docker/a");
+  put("sys/fs/cgroup/cpu/cpu.cfs_period_us", "100000");
+  put("sys/fs/cgroup/cpu/cpu.cfs_quota_us", "-1");
   EXPECT_EQ(coresOfQuota(dir_), std::nullopt);
-  put("sys/fs/cgroup/cpu,cpuacct/cpu.cfs_quota_us", "200000");
+  put("sys/fs/cgroup/cpu/cpu.cfs_quota_us", "200000");
   EXPECT_EQ(coresOfQuota(dir_), 2U);
 }
 

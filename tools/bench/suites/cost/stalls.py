@@ -2,15 +2,17 @@
 
 import gzip
 import hashlib
+import itertools
 import json
 import subprocess
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
+from random import Random
 
-from lib import agent_traffic, raw_sockets
+from lib import agent_traffic, prose, raw_sockets
 from lib.command import BenchError
 from lib.servers import API_KEY, HOST
 from peers import nginx
@@ -22,21 +24,18 @@ LARGE_BYTES = 40 * 10**6
 ENDPOINTS = 1000
 KEYS = 10_000
 PIN_BYTES = 900_000
+TURN_BYTES = 4000
 LIMIT_MS = 20
 CALL = b'{"model":"stream","messages":[{"role":"user","content":"Hello"}]}'
 
 
-def _grown(size: int) -> dict[str, object]:
-    body: dict[str, object] = json.loads(agent_traffic.conversation(size // 100, 0))
-    if isinstance(messages := body["messages"], list):
-        body["messages"] = [messages[0], *messages[1:] * 100]
-    return body
-
-
-def _in_messages_api(size: int) -> dict[str, object]:
-    turns = [{"role": role, "content": "Go on. " * 140} for role in ("user", "assistant")]
-    messages = [*turns * (size // 2000), turns[0]]
-    return {"model": agent_traffic.MODEL, "max_tokens": 100, "messages": messages}
+def _body(size: int, opening: str) -> bytes:
+    """Valid in both chat and Messages. Its turns are long enough for the gate to read them all."""
+    text = prose.text(Random(0), TURN_BYTES, prose.code)
+    turns = [{"role": role, "content": text} for role in ("assistant", "user")]
+    messages = [{"role": "user", "content": opening}, *turns * (size // len(json.dumps(turns)))]
+    body = {"model": agent_traffic.MODEL, "max_tokens": 100, "messages": messages}
+    return json.dumps(body).encode()
 
 
 def _settings(stream_port: int, sink_port: int, pin: Path) -> dict[str, object]:
@@ -59,12 +58,14 @@ def _settings(stream_port: int, sink_port: int, pin: Path) -> dict[str, object]:
     }
 
 
-def _longest_gap_ms(port: int, engine: raw_sockets.Engine, curl: Sequence[str]) -> float:
+def _longest_gap_ms(port: int, engine: raw_sockets.Engine, curl: Callable[[], list[str]]) -> float:
     """Every tenth event is the first of a new call, on a new connection."""
-    request = raw_sockets.post(agent_traffic.streamed(CALL), b"authorization: Bearer " + API_KEY.encode())
+    request = raw_sockets.post(
+        agent_traffic.streamed(CALL), b"authorization: Bearer " + API_KEY.encode()
+    )
     # At the lowest priority, so that it cannot hold up the client that it shares a CPU with.
     quiet = ["chrt", "--idle", "0", "curl", "--silent", "--fail", "--output", "/dev/null"]
-    with subprocess.Popen([*quiet, *curl]) as other:
+    with subprocess.Popen([*quiet, *curl()]) as other:
         longest, last = 0.0, time.monotonic()
         while other.poll() is None:
             with raw_sockets.connect(port) as client:
@@ -90,35 +91,35 @@ def stalls(rig: Rig) -> Iterator[Figure]:
         folder = stack.enter_context(new_folder())
         engine = stack.enter_context(raw_sockets.engine())
         sink = stack.enter_context(nginx.engine(folder, agent_traffic.completion(1000), LOAD_CPUS))
-        large = json.dumps(_grown(LARGE_BYTES)).encode()
-        files = {
-            "large": large,
-            "gzip": gzip.compress(large, 1),
-            "messages": json.dumps(_in_messages_api(LARGE_BYTES)).encode(),
-            "pin": json.dumps(_grown(PIN_BYTES)).encode(),
-        }
-        for name, content in files.items():
-            (folder / name).write_bytes(content)
+        (folder / "pin").write_bytes(_body(PIN_BYTES, "Pinned."))
         settings = _settings(engine.port, sink.ports[0], folder / "pin")
         gateway = stack.enter_context(rig.gateway(folder, [], settings=settings))
         api, admin = (f"http://{HOST}:{port}" for port in (gateway.port, gateway.admin_port))
 
-        def post(name: str, path: str = "/v1/chat/completions") -> list[str]:
-            upload = ["--request", "POST", "--upload-file", str(folder / name)]
-            return [*upload, "--header", f"authorization: Bearer {API_KEY}", api + path]
+        serials = itertools.count()
 
-        work = {
-            "nothing": ["--rate", "5/s", *["--output", "/dev/null", f"{api}/healthz"] * 3],
-            "a 40 MB body": post("large"),
-            "the same in gzip": ["--header", "content-encoding: gzip", *post("gzip")],
-            "one to translate": post("messages", "/v1/messages"),
-            "a reload": ["--request", "POST", f"{admin}/reload"],
-            "a scrape": [f"{admin}/metrics"],
+        def post(path: str, encoding: str = "identity") -> list[str]:
+            body = _body(LARGE_BYTES, f"Never seen: {next(serials)}")
+            (folder / "body").write_bytes(gzip.compress(body, 1) if encoding == "gzip" else body)
+            fields = [f"authorization: Bearer {API_KEY}", f"content-encoding: {encoding}"]
+            upload = ["--request", "POST", "--upload-file", str(folder / "body")]
+            return [*upload, *(word for each in fields for word in ("--header", each)), api + path]
+
+        work: dict[str, Callable[[], list[str]]] = {
+            "nothing": lambda: ["--rate", "5/s", *["--output", "/dev/null", f"{api}/healthz"] * 3],
+            "a 40 MB body": partial(post, "/v1/chat/completions"),
+            "the same in gzip": partial(post, "/v1/chat/completions", "gzip"),
+            "one to translate": partial(post, "/v1/messages"),
+            "one to count": partial(post, "/v1/messages/count_tokens"),
+            "a reload": lambda: ["--request", "POST", f"{admin}/reload"],
+            "a scrape": lambda: [f"{admin}/metrics"],
         }
         sides = {
             name: partial(_longest_gap_ms, gateway.port, engine, curl)
             for name, curl in work.items()
         }
-        runs = take_turns(sides, rig.runs)
+        runs = {name: [max(gaps)] for name, gaps in take_turns(sides, rig.runs).items()}
+        if gateway.metric('warmgate_gate_verdicts_total{gate="unreadable"}') > 0:
+            raise BenchError("a large body passed unread")
     targets = [Target(LIMIT_MS, side=name) for name in work]
-    yield Figure("The longest gap in a stream, in ms, beside", runs, targets)
+    yield Figure("The longest gap in a stream in any run, in ms, beside", runs, targets)
