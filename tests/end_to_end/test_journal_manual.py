@@ -20,7 +20,7 @@ from harness.programs import ROOT, WARMGATE, find_program
 HEAD = "b768ac5332958baad66707f67d730e773cf679f7c5b28f610583bf1189af4f6f"
 LATER_KINDS = {"admin_action", "spend", "saving", "durability_changed"}
 RECORDS = 42
-AUDITING = (ROOT / "docs/auditing.md").read_text()
+AUDITING = (ROOT / "docs/auditors/auditing.md").read_text()
 
 
 @pytest.fixture
@@ -67,7 +67,7 @@ def test_the_schema_allows_what_is_new_and_refuses_what_is_wrong(kept):
 
 
 def test_the_reference_names_every_kind_and_field():
-    reference = (ROOT / "docs/journal-format.md").read_text()
+    reference = (ROOT / "docs/auditors/journal-format.md").read_text()
     fields = [
         part.get("properties", {}) for part in (schema.SCHEMA, *schema.SCHEMA["$defs"].values())
     ]

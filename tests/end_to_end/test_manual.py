@@ -19,7 +19,7 @@ from harness.engines import find_llama_server
 from harness.programs import ROOT, WARMGATE, find_program, run, warmgate
 from harness.wire import encode
 
-PAGES = {path.stem: path.read_text() for path in [ROOT / "README.md", *ROOT.glob("docs/*.md")]}
+PAGES = {path.stem: path.read_text() for path in [ROOT / "README.md", *ROOT.glob("docs/**/*.md")]}
 
 NOT_RUN_HERE = {
     "tools/run|tools/test": ".ci/run runs them, the second with sanitizers",
@@ -39,9 +39,8 @@ BEFORE = {
     "README": [SIM],
     "acceptance": [SIM, SERVE],
     "auditing": ["cp -r $ROOT/tests/journal/version-1 journal"],
-    "fleet": [f"{SIM} --engine vllm --model m", SERVE],
+    "warming": [f"{SIM} --engine vllm --model m", SERVE],
     "ollama": [f"{SIM} --listen 127.0.0.1:11434"],
-    "sglang": [f"{SIM} --engine sglang --listen 127.0.0.1:30000"],
     "split": [
         *(f"{SIM} --engine vllm --role both --listen 127.0.0.1:{port}" for port in (8000, 8001)),
         SERVE,
@@ -53,7 +52,6 @@ AFTER = {
     "README": [ASK, "curl http://127.0.0.1:8081/"],
     "console": [ASK, "curl http://127.0.0.1:8081/"],
     "llama-cpp": [ASK.replace("}", ', "max_tokens": 1}')],
-    "sglang": [ASK],
     "vllm": [ASK],
 }
 
@@ -99,6 +97,7 @@ def as_script_line(command):
 
 
 def whole_config(page):
+    page = "fleet" if page == "warming" else page  # It drains one of that page's engines.
     whole = [block for block in blocks(page, "yaml") if re.search("^routes:", block, re.M)]
     return next(block for block in [*whole, blocks("configuration", "yaml")[0]] if "url" in block)
 
@@ -139,7 +138,7 @@ def test_the_sdk_lines_reach_a_gateway(start, start_sim, monkeypatch):
     gateway = start(start_sim("--engine", "vllm", "--model", "m").url)
     monkeypatch.setenv("NO_PROXY", "127.0.0.1")
     made = {}
-    exec(blocks("applications", "python")[0].replace("8080", str(gateway.address[1])), made)
+    exec(blocks("calling", "python")[0].replace("8080", str(gateway.address[1])), made)
     for client in (made["gpt"], made["claude"]):
         assert [model.id for model in client.models.list()] == ["m"]
         client.close()

@@ -16,7 +16,7 @@ from harness.nginx import Nginx
 from harness.programs import ROOT, WARMGATE
 from harness.scripted import OUTPUT_TOKENS, THOUGHT, TOOL_CALLS, ScriptedEngine, is_summary
 
-PAGE = (ROOT / "docs/recipes.md").read_text()
+PAGE = (ROOT / "docs/applications/recipes.md").read_text()
 FINISHED = f"It said printed-{TOOL_CALLS}."
 
 
