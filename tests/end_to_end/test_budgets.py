@@ -212,3 +212,5 @@ def test_the_metrics_and_the_console_show_each_team(start, fake, open_console):
     expect(rows).to_have_count(2)
     for text in ("$0.0048 of $0.01 a day", "of 200,000 tokens a minute", "50%"):
         expect(rows.first).to_contain_text(text)
+    rows.page.set_viewport_size({"width": 380, "height": 4000})
+    expect(rows.first.locator('[data-label="Limits"]')).to_be_in_viewport(ratio=0.99)

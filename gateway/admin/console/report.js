@@ -50,6 +50,7 @@ export function showReport({ since_us, behind, total, misses, last_held, last_no
   setText("savings-since", behind ? `${since}, still reading` : since);
   const saved = tokens(savings.tokens, savings.estimated_usd_micros);
   const net = tokens(savings.net_tokens, savings.net_estimated_usd_micros);
+  const isUnknown = savings.unknown > 0 && savings.tokens === 0;
   patch(byId("savings"), [
     figure("Calls held", count(calls.waits.prefix_held?.calls ?? 0)),
     figure("Pre-warms sent", count(prewarms.count)),
@@ -57,8 +58,11 @@ export function showReport({ since_us, behind, total, misses, last_held, last_no
       "They cost",
       tokens(savings.tokens - savings.net_tokens, prewarms.cost.estimated_usd_micros),
     ),
-    figure("Holding saved", atLeast(savings.unknown > 0, saved)),
-    figure("Net saving", atLeast(savings.lower_bound && prewarms.cost.unknown === 0, net)),
+    figure("Holding saved", isUnknown ? "unknown" : atLeast(savings.unknown > 0, saved)),
+    figure(
+      "Net saving",
+      isUnknown ? "unknown" : atLeast(savings.lower_bound && prewarms.cost.unknown === 0, net),
+    ),
   ]);
   const notes = [
     "Savings are against what each engine would have done with the gate off.",
