@@ -309,6 +309,9 @@ void CallRecord::respond(int status, http::Headers& headers) {
   addLimitHeaders(*tenant_, headers);
   gateway::allowOrigin(origin_, headers);
   add("x-request-id", ids().client_rid);
+  if (api_ == router::dialectOf(router::Api::Messages).name && !headers.find("request-id")) {
+    add("request-id", ids().client_rid); // Where Anthropic's SDKs look.
+  }
   add("x-trace-id", echoes_trace_id_ ? std::string_view(trace_id_) : "");
   add("x-warmgate-rid", rid_);
   add("x-warmgate-upstream-rid", upstream_rid_);

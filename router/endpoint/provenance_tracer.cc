@@ -106,9 +106,11 @@ void traceProvenance(Call& call, const PrefixIndex::Path& path, size_t held,
       continue;
     }
     if (here != nullptr && !lossAt(endpoint, here->lastUsed(), lifetime)) {
-      const bool is_warm = here->warm_at != MonoTime::min() &&
-                           lossAt(endpoint, here->warm_at, lifetime).value_or(MissCause::Evicted) ==
-                               MissCause::Evicted;
+      const bool is_warm =
+          here->is_doubted ||
+          (here->warm_at != MonoTime::min() &&
+           lossAt(endpoint, here->warm_at, lifetime).value_or(MissCause::Evicted) ==
+               MissCause::Evicted);
       Part part = lostPart(endpoint.status.managesSlots() ? std::min(end, held) : end,
                            is_warm ? MissCause::Unexplained : MissCause::Concurrent, endpoint,
                            here->lastUsed());

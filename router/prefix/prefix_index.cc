@@ -175,6 +175,7 @@ void PrefixIndex::recordCold(const Fingerprint& prompt, size_t kept, EndpointId 
   for (const Path::Step& step : pathOf(prompt).steps_) {
     if (Holder* holder = holderAt(step, endpoint); holder != nullptr && step.length > kept) {
       holder->warm_at = MonoTime::min();
+      holder->is_doubted = true;
     }
   }
 }
@@ -202,6 +203,7 @@ void PrefixIndex::recordUse(const Fingerprint& prompt, size_t length, const Use&
     }
     if (std::max(holder.used_at, holder.warm_at) <= use.evicted) {
       holder.warm_at = MonoTime::min();
+      holder.is_doubted = false;
     }
     holder.used_at = use.now;
   });
@@ -217,7 +219,10 @@ void PrefixIndex::recordUse(const Fingerprint& prompt, size_t length, const Use&
 
 void PrefixIndex::recordWarm(const Fingerprint& prompt, size_t length, EndpointId endpoint,
                              MonoTime now) {
-  record(prompt, length, endpoint, [now](Holder& holder, size_t) { holder.warm_at = now; });
+  record(prompt, length, endpoint, [now](Holder& holder, size_t) {
+    holder.warm_at = now;
+    holder.is_doubted = false;
+  });
   trim();
 }
 

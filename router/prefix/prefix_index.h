@@ -35,6 +35,7 @@ public:
     EndpointId endpoint = 0;
     MonoTime used_at = MonoTime::min();
     MonoTime warm_at = MonoTime::min();
+    bool is_doubted = false; // It was computed, but has missed here, so the gate takes it for cold.
 
     MonoTime lastUsed() const { return std::max(used_at, warm_at); }
     bool operator==(const Holder&) const = default;

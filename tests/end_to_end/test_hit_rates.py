@@ -1,8 +1,11 @@
 """Hit rates, where an engine leaves counts out."""
 
+import csv
+
 import pytest
 
-from harness.bodies import document, sharer
+from harness.bodies import MODEL, document, sharer, user
+from harness.provider_bodies import MESSAGES, messages
 
 
 def ask(gateway, name):
@@ -55,3 +58,15 @@ def test_an_engine_that_hides_hits_has_no_rate_and_a_hint(start, engine, kind, f
     shown = gateway.endpoints()["e0"]
     assert flag in shown["hint"]
     assert (shown["prompt_tokens"], shown["uncounted_calls"]) == (0, 2)
+
+
+def test_the_cost_of_hidden_hits_is_an_upper_bound_in_every_api(start, engine):
+    hiding = engine("vllm", "--step-time", "1ms", "--hide-cached-tokens")
+    gateway = start(hiding.url, endpoint={"prices": {"*": {"input": 3, "output": 15}}})
+    call = gateway.send(messages(user("Hello"), model=MODEL), MESSAGES)
+    assert call.response().status == 200
+    gateway.journal.ended(call)
+    ask(gateway, 0)
+    assert "at most $0.0" in gateway.journal.command("report")
+    [bill] = csv.DictReader(gateway.journal.command("report", "--csv").splitlines())
+    assert bill["without_cache_count"] == "2"

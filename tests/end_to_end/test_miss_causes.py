@@ -183,8 +183,9 @@ def test_a_cache_that_was_lost_is_restarted_if_that_was_seen_and_else_unexplaine
     sent = traffic("vllm", endpoint={"health": {"interval": "50ms"}})
     sent.send("new", document("a"))
     server = sent.target.server
-    assert ask(server.address, "POST", "/reset_prefix_cache").status == 200
-    sent.send("unexplained", document("a"))
+    for _ in range(3):
+        assert ask(server.address, "POST", "/reset_prefix_cache").status == 200
+        assert sent.send("unexplained", document("a"))["cause"] == "unexplained"
     server.stop()
     sent.gateway.wait_for_state("down")
     engine("vllm", *FAST, model=MODEL, port=server.address[1])

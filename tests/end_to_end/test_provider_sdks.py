@@ -62,6 +62,13 @@ def test_messages_stream_count_and_list(connect):
     assert streamed["ttft_us"] > 0
 
 
+def test_the_anthropic_sdk_finds_the_id_of_a_refused_call(connect):
+    claude, _ = connect(anthropic)
+    with pytest.raises(anthropic.PermissionDeniedError) as refusal:
+        claude.messages.create(**HELLO | {"model": "other"}, extra_headers={"x-request-id": "mine"})
+    assert refusal.value.request_id == "mine"
+
+
 def test_messages_with_tools(connect):
     claude, _ = connect(anthropic)
     asked = {**HELLO, "max_tokens": 32, "tools": [TOOL]}

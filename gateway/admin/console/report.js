@@ -18,16 +18,18 @@ function atLeast(isLowerBound, text) {
   return isLowerBound ? `at least ${text}` : text;
 }
 
-function showSpending({ usage, unreported, cost }) {
+function showSpending({ usage, unreported, cost, cache }) {
   const total = (kind) => count(usage[kind] + unreported[kind]);
   const micros = cost.estimated_usd_micros;
+  const bound = cache.uncounted_calls > 0 ? "at most " : "";
   patch(byId("spending"), [
     figure("Tokens in", total("input_tokens")),
     figure("Tokens out", total("output_tokens")),
-    ...(micros === undefined ? [] : [figure("Estimated cost", dollars(micros))]),
+    ...(micros === undefined ? [] : [figure("Estimated cost", bound + dollars(micros))]),
   ]);
   const notes = [
     unreported.count > 0 && `The usage of ${counted(unreported.count, "call")} is estimated.`,
+    bound && `The cache hits of ${counted(cache.uncounted_calls, "call")} are unknown.`,
     micros !== undefined && cost.unpriced > 0 && `No prices for ${counted(cost.unpriced, "call")}.`,
   ];
   setText("spending-note", notes.filter(Boolean).join(" "));

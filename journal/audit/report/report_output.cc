@@ -128,6 +128,13 @@ std::string describe(const CacheHits& hits) {
   return clauses.as("cache hits");
 }
 
+std::string describeTotalCost(const Tally& tally) {
+  const std::string cost = dollars(totalCost(tally));
+  return tally.cache.uncounted_calls > 0
+             ? phrase("at most {} estimated, since unknown hits are priced as misses", cost)
+             : phrase("{} estimated", cost);
+}
+
 std::string describeSavings(const Tally& tally) {
   if (tally.held_calls == 0 && tally.prewarms == 0) {
     return "";
@@ -165,8 +172,7 @@ std::string describe(const Tally& tally) {
                                phrase(": {}", listed(tally.prewarm_endings)) +
                                phrase("; causes: {}", listed(tally.prewarm_causes))) +
          describeSpending("warming", tally.prewarm_spending) +
-         line("total cost", phrase("{} estimated", dollars(totalCost(tally)))) +
-         describeSavings(tally);
+         line("total cost", describeTotalCost(tally)) + describeSavings(tally);
 }
 
 // The sides of a canary, one in each line.
@@ -322,7 +328,7 @@ std::string toCsv(const Report& report) {
     csv += facet + ',';
   }
   csv += "calls,prewarms,input_tokens,cache_read_tokens,cache_write_tokens,output_tokens,"
-         "estimated_usd,without_cost\r\n";
+         "estimated_usd,without_cost,without_cache_count\r\n";
   const auto add = [&csv](const GroupName& name, const Tally& tally) {
     const Spending& calls = tally.call_spending;
     const Spending& prewarms = tally.prewarm_spending;
@@ -339,10 +345,11 @@ std::string toCsv(const Report& report) {
     }
     std::string cost = dollars(totalCost(tally));
     std::erase(cost, '$');
-    csv += fmt::format("{},{},{},{},{},{},{},{}\r\n", tally.calls, tally.prewarms,
+    csv += fmt::format("{},{},{},{},{},{},{},{},{}\r\n", tally.calls, tally.prewarms,
                        sum(&TokenSums::input_tokens), sum(&TokenSums::cache_read_tokens),
                        sum(&TokenSums::cache_write_tokens), sum(&TokenSums::output_tokens), cost,
-                       calls.unpriced + calls.unknown + prewarms.unpriced + prewarms.unknown);
+                       calls.unpriced + calls.unknown + prewarms.unpriced + prewarms.unknown,
+                       tally.cache.uncounted_calls);
   };
   for (const auto& [name, tally] : report.groups) {
     add(name, tally);

@@ -134,6 +134,11 @@ private:
   }
 
   void writeCounts(JsonWriter& writer, const Usage& usage) const {
+    if (vllm() && label_.hides_cached_tokens) {
+      writer.integer("input_tokens", usage.prompt_tokens);
+      writer.integer("output_tokens", usage.output_tokens);
+      return;
+    }
     const size_t written = hosted_ || vllm() ? usage.cache.written : 0;
     writer.integer("input_tokens", usage.prompt_tokens - usage.cache.read - written);
     writer.integer("cache_creation_input_tokens", written);
