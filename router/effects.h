@@ -75,6 +75,7 @@ struct Decision {
   Provenance provenance;
   bool keeps_turn = false; // Its body is to be kept, in case its endpoint is drained.
   // These two are known at its end.
+  bool is_at_fallback = false;
   bool implied_miss = false; // The reply omitted its cached tokens, which here means none.
   std::optional<journal::Usage> estimated_usage;
   // On arrival: the length of a newly hot prefix, which the gateway should pass to `Router::keep`.

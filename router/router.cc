@@ -29,6 +29,9 @@ struct Router::State {
     outbox.setAsking(std::nullopt);
     call.decision.may_lack_api =
         call.is<stage::Sent>() && call.request && mayLackApi(endpoints[call.endpoint()], call);
+    call.decision.is_at_fallback = call.decision.endpoint &&
+                                   call.pool->fallback(call.endpoint()) != nullptr &&
+                                   !call.pool->isMember(call.endpoint());
     return call.takeDecision();
   }
 

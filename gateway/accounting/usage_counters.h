@@ -14,6 +14,7 @@ struct UsageCounters {
 
   void addCall(const journal::CallEnded& call, int64_t cost_nanos) {
     add(calls[static_cast<size_t>(journal::terminalOf(call.reason))], 1);
+    add(at_fallback, call.fallback ? 1 : 0);
     add(usd_nanos, cost_nanos);
     const journal::Usage& usage = call.cost.usage;
     add(input_tokens, usage.input_tokens.value_or(0));
@@ -35,6 +36,7 @@ struct UsageCounters {
   }
 
   std::array<Count, journal::kTerminalCount> calls{};
+  Count at_fallback{0};
   Count input_tokens{0};
   Count output_tokens{0};
   Count counted_input_tokens{0}; // Of the calls whose cached tokens are known.

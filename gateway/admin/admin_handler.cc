@@ -221,12 +221,18 @@ void AdminHandler::pin() {
     return;
   }
   const router::Pin& pin = done->pins.front();
-  const std::string& route = services_.config.current()->config.routeWithId(pin.route)->model;
-  record({.action = "pin", .target = route});
-  sendJson(client_,
-           fmt::format("{{\"route\":{},\"api\":\"{}\",\"prefix_bytes\":{}}}\n", quoteJson(route),
-                       pin.request->dialect().name, pin.request->shareable),
-           202);
+  const std::shared_ptr<const ConfigSnapshot> snapshot = services_.config.current();
+  const config::Route& route = *snapshot->config.routeWithId(pin.route);
+  record({.action = "pin", .target = route.model});
+  JsonWriter json;
+  json.text("route", route.model);
+  json.text("api", pin.request->dialect().name);
+  json.integer("prefix_bytes", pin.request->shareable);
+  if (pin_key_.empty() && !snapshot->config.keys.empty() && !route.prewarm.shared_by_keys) {
+    json.text("warning", "each key has its own cache at vLLM and SGLang, so there this pin serves "
+                         "no key; name one in x-warmgate-key");
+  }
+  sendJson(client_, std::string(json.finish()) + '\n', 202);
 }
 
 void AdminHandler::onRejected(const http::ProtocolError& error) {

@@ -53,6 +53,8 @@ void writeCounters(Exposition& out, std::string_view of, const std::vector<Serie
           counters.calls[i].load());
     }
   });
+  family("fallbacks_total", "Calls that have ended at a fallback",
+         [](const UsageCounters& counters, auto add) { add("", counters.at_fallback.load()); });
   family("tokens_total", "Tokens that endpoints reported for calls",
          [](const UsageCounters& counters, auto add) {
            add(R"(,kind="input")", counters.input_tokens.load());

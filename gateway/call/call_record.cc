@@ -189,6 +189,7 @@ void CallRecord::note(const router::Decision& decision) {
   }
   if (decision.endpoint) {
     host_ = worker_.host(*decision.endpoint, &snapshot_);
+    is_at_fallback_ = decision.is_at_fallback;
   }
   for (const router::Hold& hold : decision.holds) {
     write(hold);
@@ -367,6 +368,7 @@ void CallRecord::end(const router::Outcome& outcome, journal::OnSynced on_synced
     record.upstream_model = renamed.empty() ? model_ : renamed;
   }
   record.implied_miss = implied_miss_;
+  record.fallback = is_at_fallback_;
   if (outcome.reply != nullptr) {
     record.cost = outcome.reply->cost;
     record.estimated_usage = estimated_usage_;

@@ -132,6 +132,7 @@ private:
   std::optional<int64_t> journal_wait_us_;
   Duration lease_wait_{};
   bool implied_miss_ = false;
+  bool is_at_fallback_ = false;
   std::optional<journal::Usage> estimated_usage_;
   journal::CacheTtl cache_ttl_ = journal::CacheTtl::Usual;
   router::Provenance provenance_;

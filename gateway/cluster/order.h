@@ -12,6 +12,8 @@ namespace warmgate::gateway {
 struct Order {
   enum class Kind : uint8_t { Drain, Resume, Role, Pin, Unpin };
 
+  bool isAboutPins() const { return kind == Kind::Pin || kind == Kind::Unpin; }
+
   Kind kind = Kind::Drain;
   std::string target; // An endpoint's name, or for a pin, its key's.
   config::Role role = config::Role::Both;

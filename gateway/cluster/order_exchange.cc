@@ -42,7 +42,8 @@ void OrderExchange::repeatAll() {
 }
 
 void OrderExchange::carryOut(Order order, MonoTime heard_at) {
-  if (!orders_.hear(order) && early_.size() < kMaxEarly && net::now() - heard_at < kLongestWait) {
+  if (!orders_.hear(order, "cluster") && early_.size() < kMaxEarly &&
+      net::now() - heard_at < kLongestWait) {
     early_.emplace_back(std::move(order), heard_at);
   }
 }

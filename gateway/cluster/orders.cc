@@ -16,22 +16,24 @@ using Kind = Order::Kind;
 Result<Orders::Done, Refusal> Orders::give(Order order) {
   order.at_us = std::max(wallMicros(), latest_us_ + 1);
   auto done = carryOut(order, true);
-  if (done && share_) {
+  if (done && (share_ || !order.isAboutPins())) {
     remember(order);
+  }
+  if (done && share_) {
     share_(order);
   }
   return done;
 }
 
 bool Orders::isNews(const Order& order) const {
-  if (order.kind == Kind::Pin || order.kind == Kind::Unpin) {
+  if (order.isAboutPins()) {
     return order.at_us > unpinned_at_us_ && !pins_.contains(order.at_us);
   }
   const auto known = by_subject_.find({order.target, order.kind == Kind::Role});
   return known == by_subject_.end() || known->second.order.at_us < order.at_us;
 }
 
-bool Orders::hear(const Order& order) {
+bool Orders::hear(const Order& order, std::string_view by) {
   constexpr std::array<std::string_view, 5> kActions{"drain", "resume", "role", "pin", "unpin"};
   if (!isNews(order)) {
     return true;
@@ -44,7 +46,7 @@ bool Orders::hear(const Order& order) {
   const bool has_pin = done && !done->pins.empty();
   services_.journal.append(
       journal::AdminAction{.action = kActions[static_cast<size_t>(order.kind)],
-                           .by = "cluster",
+                           .by = by,
                            .accepted = done.has_value(),
                            .target = has_pin ? done->pins.front().route : order.target,
                            .role = order.kind == Kind::Role ? name(order.role) : "",

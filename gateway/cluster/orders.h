@@ -9,8 +9,9 @@
 
 namespace warmgate::gateway {
 
-// Carries out operators' orders. In a cluster it remembers those that stand, as last-writer-wins
-// registers, so that gateways agree in whatever order they hear them. It lives on the control loop.
+// Carries out operators' orders. It remembers those that stand, for a hot restart and for a
+// cluster, as last-writer-wins registers, so that gateways agree in whatever order they hear them.
+// It lives on the control loop.
 class Orders {
 public:
   struct Done {
@@ -26,7 +27,7 @@ public:
   // Whether one from another gateway would change anything.
   bool isNews(const Order& order) const;
   // False if it names an endpoint that this gateway has not found yet.
-  bool hear(const Order& order);
+  bool hear(const Order& order, std::string_view by);
   // For a gateway that has joined.
   std::vector<Order> standing();
 

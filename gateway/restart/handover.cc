@@ -30,9 +30,10 @@ void tellSystemdOf(pid_t successor) {
 
 } // namespace
 
-Handover::Handover(net::EventLoop& loop, Services& services, net::Fd listener, Ports ports,
-                   std::vector<std::string> command, std::function<void()> on_handed_over)
-    : services_(services), listener_(std::move(listener)), ports_(ports),
+Handover::Handover(net::EventLoop& loop, Services& services, Orders& orders, net::Fd listener,
+                   Ports ports, std::vector<std::string> command,
+                   std::function<void()> on_handed_over)
+    : services_(services), orders_(orders), listener_(std::move(listener)), ports_(ports),
       command_(std::move(command)), on_handed_over_(std::move(on_handed_over)),
       connection_(loop, [this](short) { onConnection(); }),
       successor_spoke_(loop, [this](short) { onSuccessorReady(); }),
@@ -102,6 +103,7 @@ void Handover::offerTo(net::LocalChannel successor) {
   offer.integer("pid", getpid());
   offer.text("listen", config.listen.text());
   offer.text("admin", config.admin_listen.text());
+  offer.boolean("has_keys", !config.keys.empty());
   services_.owners.addSharer();
   successor.send(offer.finish(), {ports_.applications.get(), ports_.admin.get(), listener_.get()});
   successor.send(services_.seed);
@@ -114,12 +116,7 @@ void Handover::onSuccessorReady() {
   net::LocalChannel channel = std::move(*std::exchange(successor_, std::nullopt));
   const pid_t successor = channel.peer().pid;
   Result<void> handed = fail("the new process did not get ready");
-  // A cluster's gateways learn where prompts went from Redis.
-  const bool is_alone = !services_.config.current()->config.cluster;
-  if (channel.receive() == kReady &&
-      channel.send(Message{.events = is_alone ? services_.router.with(&Router::history)
-                                              : std::vector<router::PeerEvent>()}
-                       .encode())) {
+  if (channel.receive() == kReady && channel.send(stateToHandOver())) {
     handed = services_.journal.handOver(forJournal(std::move(channel), successor));
   }
   if (!handed) {
@@ -134,6 +131,17 @@ void Handover::onSuccessorReady() {
   on_handed_over_();
   // Only now, so that no connection made after `warmgate restart` comes to this process.
   answerRequester(fmt::format(R"({{"pid":{}}})", successor));
+}
+
+std::string Handover::stateToHandOver() {
+  Message message{.orders = orders_.standing()};
+  // A message cannot carry a pin's body.
+  std::erase_if(message.orders, [](const Order& order) { return order.isAboutPins(); });
+  // A cluster's gateways learn where prompts went from Redis.
+  if (!services_.config.current()->config.cluster) {
+    message.events = services_.router.with(&Router::history);
+  }
+  return message.encode();
 }
 
 void Handover::answerRequester(std::string_view json) {

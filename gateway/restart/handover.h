@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "gateway/cluster/orders.h"
 #include "gateway/net/event_loop.h"
 #include "gateway/net/local_channel.h"
 #include "gateway/runtime/services.h"
@@ -21,7 +22,7 @@ public:
   };
 
   // `command` starts the new process. `on_handed_over` must close the ports, and drain.
-  Handover(net::EventLoop& loop, Services& services, net::Fd listener, Ports ports,
+  Handover(net::EventLoop& loop, Services& services, Orders& orders, net::Fd listener, Ports ports,
            std::vector<std::string> command, std::function<void()> on_handed_over);
 
 private:
@@ -30,9 +31,11 @@ private:
   void onChildEnded();
   void offerTo(net::LocalChannel successor);
   void onSuccessorReady();
+  std::string stateToHandOver();
   void answerRequester(std::string_view json);
 
   Services& services_;
+  Orders& orders_;
   net::Fd listener_;
   const Ports ports_;
   const std::vector<std::string> command_;

@@ -30,6 +30,11 @@ Result<Takeover> Takeover::begin(const config::Config& config) {
   if (!seed) {
     return refusal(offer["error"].text);
   }
+  // A file that is cut short can still be valid, and an upgrade restarts without being asked.
+  if (offer["has_keys"].isTrue() && config.keys.empty()) {
+    return refusal("the config has no keys left, so anybody could call; if that is meant, run "
+                   "warmgate reload first");
+  }
   Takeover takeover(std::move(*channel));
   takeover.old_pid_ = offer["pid"].count().value_or(0);
   takeover.seed = *seed;
@@ -43,7 +48,7 @@ Result<Takeover> Takeover::begin(const config::Config& config) {
   return takeover;
 }
 
-Result<void> Takeover::complete(Services& services) {
+Result<void> Takeover::complete(Services& services, Orders& orders) {
   const std::optional<std::string> history =
       channel_.send(kReady) ? channel_.receive() : std::nullopt;
   if (!history) {
@@ -51,6 +56,9 @@ Result<void> Takeover::complete(Services& services) {
   }
   if (const std::optional<Message> message = Message::decode(*history)) {
     services.router.with(&Router::hear, router::Peer{.is_history = true}, message->events);
+    for (const Order& order : message->orders) {
+      orders.hear(order, "restart");
+    }
   }
   const auto taken = services.journal.takeOver(
       forJournal(std::move(channel_)), [&owners = services.owners] { owners.removeSharer(); });

@@ -3,6 +3,7 @@
 #include <optional>
 #include <string>
 
+#include "gateway/cluster/orders.h"
 #include "gateway/net/local_channel.h"
 #include "gateway/runtime/services.h"
 
@@ -14,8 +15,9 @@ public:
   // From the gateway that has the config's journal.
   static Result<Takeover> begin(const config::Config& config);
 
-  // Takes the journal, and learns where prompts went. The old process then stops accepting.
-  Result<void> complete(Services& services);
+  // Takes the journal, and learns where prompts went and what operators have ordered. The old
+  // process then stops accepting.
+  Result<void> complete(Services& services, Orders& orders);
 
   // The first two are empty if the config now names another address.
   net::Fd applications;

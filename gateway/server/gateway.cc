@@ -218,7 +218,7 @@ private:
                                                          : net::describeError(listener.error()));
       return;
     }
-    handover_.emplace(control_, *services_, std::move(*listener),
+    handover_.emplace(control_, *services_, *orders_, std::move(*listener),
                       Handover::Ports{ports_->applications(), ports_->admin()}, restart_command_,
                       [this] { onHandedOver(); });
   }
@@ -244,7 +244,7 @@ private:
       return;
     }
     if (std::optional<Takeover> takeover = std::exchange(takeover_, {})) {
-      outcome_ = takeover->complete(*services_);
+      outcome_ = takeover->complete(*services_, *orders_);
       outcome_ ? beginAccepting(std::move(takeover->restarts)) : finish();
     }
     services_->started = true;

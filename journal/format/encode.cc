@@ -302,6 +302,7 @@ std::string_view encode(const CallEnded& record) {
   add(json, record.cost);
   add(json, "estimated_usage", record.estimated_usage.value_or(Usage()));
   addFlag(json, "implied_miss", record.implied_miss);
+  addFlag(json, "fallback", record.fallback);
   json.integer("journal_wait_us", record.journal_wait_us);
   json.integer("lease_wait_us", record.lease_wait_us);
   json.text("decode_endpoint", record.legs.decode_endpoint);

@@ -146,6 +146,7 @@ struct CallEnded {
   Cost cost;
   std::optional<Usage> estimated_usage;   // If the endpoint reported none, or only a part.
   bool implied_miss = false;              // The endpoint omitted a cached count of zero.
+  bool fallback = false;                  // Its endpoint is not one of its route's own.
   std::optional<int64_t> journal_wait_us; // For `call_began` to be synced; part of `wait`.
   std::optional<int64_t> lease_wait_us;   // For the cluster to say who warms; part of `wait`.
   Legs legs;

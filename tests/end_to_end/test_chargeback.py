@@ -161,3 +161,4 @@ def test_a_pin_can_be_warmed_for_one_key(start, engine):
     assert gateway.pin(sharer("pin"), {"x-warmgate-key": "a"}).status == 202
     gateway.journal.wait_for("prewarm_ended", key="a")
     assert (cached_for(gateway, "a") > 1400, cached_for(gateway, "b")) == (True, 0)
+    assert "serves no key" in gateway.pin(sharer("pin")).json()["warning"]

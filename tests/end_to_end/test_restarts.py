@@ -155,6 +155,23 @@ def test_a_release_that_cannot_start_leaves_the_old_one_serving(gateway, fake):
     fake.serve(gateway.send(short()))
 
 
+def test_a_restart_does_not_drop_the_last_key(start_doomed, fake):
+    gateway = start_doomed(fake.url, **keyed(a={}))
+    del gateway.config["keys"]
+    gateway.write_config(gateway.config)
+    assert warmgate("restart", gateway.journal.folder).returncode == 1
+    gateway.wait_for_log("no keys left")
+    assert gateway.send(short()).response().status == 401
+
+
+def test_a_drain_outlasts_two_restarts(start_doomed, new_fake, restart):
+    gateway = start_doomed(new_fake().url, new_fake().url)
+    gateway.control("e0", "drain")
+    restart(gateway)
+    restart(gateway)
+    assert [each["drained"] for each in gateway.endpoints().values()] == [True, False]
+
+
 def test_a_folder_without_a_gateway_cannot_be_restarted(tmp_path):
     result = warmgate("restart", tmp_path)
     assert (result.returncode, result.stdout) == (2, "")

@@ -91,6 +91,14 @@ def test_a_canary_that_is_out_falls_back_under_the_stable_name(start, urls):
     gateway.control("e1", "drain")
     ended = gateway.journal.ended(gateway.send(short(max_tokens=1)))
     assert (ended["terminal"], ended["endpoint"], ended["upstream_model"]) == ("ok", "e0", MODEL)
+    table = gateway.journal.command("report", "--by", "variant").partition("Side by side")[2]
+    assert table.splitlines()[2].split()[:3] == ["1", "0.0%", "100.0%"]
+    assert gateway.metrics()['route_fallbacks_total{route="m",variant="e1"}'] == 1
+
+
+def test_an_endpoint_of_a_side_is_no_fallback_there(start, urls):
+    gateway = start(*urls, **canary(1, 0, fallback=[{"endpoint": "e0"}]))
+    assert "fallback" not in gateway.journal.ended(gateway.send(short(max_tokens=1)))
 
 
 def test_a_pin_is_warmed_on_every_side(start, urls):

@@ -164,7 +164,9 @@ std::string describe(const Tally& tally) {
                           describeDuration(Duration(wait.total_us)), counted(wait.calls, "call")));
   }
   return line("calls", std::to_string(tally.calls) + phrase(": {}", listed(tally.terminals))) +
-         line("reasons", listed(tally.reasons)) + line("total time", describe(tally.total_us)) +
+         line("reasons", listed(tally.reasons)) +
+         Clauses().add("{}", tally.at_fallback).as("fell back") +
+         line("total time", describe(tally.total_us)) +
          line("first token", describe(tally.ttft_us)) + line("per token", describe(tally.tpot_us)) +
          waits.as("waits") + line("gate", listed(tally.verdicts)) + describe(tally.cache) +
          describeSpending("call", tally.call_spending) +
@@ -177,7 +179,7 @@ std::string describe(const Tally& tally) {
 
 // The sides of a canary, one in each line.
 std::string compareVariants(const Report& report) {
-  constexpr std::string_view kLine = "  {:>7} {:>7} {:>9} {:>9} {:>9} {:>6} {:>11}  {}\n";
+  constexpr std::string_view kLine = "  {:>7} {:>7} {:>9} {:>9} {:>9} {:>9} {:>6} {:>11}  {}\n";
   const auto percent = [](int64_t part, int64_t whole) {
     return whole > 0 ? fmt::format("{:.1f}%",
                                    100 * static_cast<double>(part) / static_cast<double>(whole))
@@ -187,16 +189,16 @@ std::string compareVariants(const Report& report) {
     const auto micros = times.percentile(rank);
     return micros ? describeDuration(Duration(*micros)) : "";
   };
-  std::string text = fmt::format(kLine, "calls", "not ok", "ttft p50", "ttft p90", "tpot p50",
-                                 "hits", "a call", "");
+  std::string text = fmt::format(kLine, "calls", "not ok", "fell back", "ttft p50", "ttft p90",
+                                 "tpot p50", "hits", "a call", "");
   for (const auto& [group, tally] : report.groups) {
     const auto ok = tally.terminals.find(name(Terminal::Ok));
     const Spending& spending = tally.call_spending;
     text += fmt::format(
         kLine, tally.calls,
         percent(tally.calls - (ok != tally.terminals.end() ? ok->second : 0), tally.calls),
-        time(tally.ttft_us, 50), time(tally.ttft_us, 90), time(tally.tpot_us, 50),
-        percent(tally.cache.hit_tokens, tally.cache.input_tokens),
+        percent(tally.at_fallback, tally.calls), time(tally.ttft_us, 50), time(tally.ttft_us, 90),
+        time(tally.tpot_us, 50), percent(tally.cache.hit_tokens, tally.cache.input_tokens),
         dollars(rounded(spending.estimate / std::max<int64_t>(spending.estimated, 1),
                         spending.estimated)),
         describe(group, report.selection));
@@ -246,6 +248,7 @@ void write(JsonWriter& json, const Spending& spending) {
 
 void writeCalls(JsonWriter& json, const Tally& tally) {
   json.integer("count", tally.calls);
+  json.integer("at_fallback", tally.at_fallback);
   write(json, "terminal", tally.terminals);
   write(json, "reason", tally.reasons);
   write(json, "gate", tally.verdicts);

@@ -45,6 +45,7 @@ void Spending::add(const Expense& expense) {
 
 void Tally::addCall(const ParsedRecord& ended, const Expense& expense) {
   ++calls;
+  at_fallback += ended["fallback"].isTrue() ? 1 : 0;
   const Field terminal = ended["terminal"];
   count(terminals, terminal);
   count(verdicts, ended["gate"]);

@@ -82,6 +82,7 @@ struct Tally {
   int64_t unknownSavings() const { return std::max<int64_t>(held_calls - known_savings, 0); }
 
   int64_t calls = 0;
+  int64_t at_fallback = 0;
   ByWord<int64_t> terminals;
   ByWord<int64_t> reasons;
   ByWord<int64_t> verdicts;
