@@ -160,15 +160,15 @@ TEST_F(RelayTest, OnlyTheSameSendersReturnEarnsABodyItsCheckpoint) {
 TEST_F(RelayTest, OtherCallsGoOnWhileALargeBodyWaitsForTheHelper) {
   std::promise<void> release;
   helper().post([released = release.get_future().share()] { released.wait(); });
-  const std::string large = bench::agentBody(2 * kMiB, 1);
   const net::Fd other = connect();
-  send(other, post(large, credential_));
-  // If the worker had scanned the large one, the engine would get that first.
+  send(other, post(bench::agentBody(2 * kMiB, 1) + "]", credential_));
   for (uint64_t conversation = 2; conversation < 12; ++conversation) {
     call(bench::agentBody(1500, conversation));
   }
+  char byte = 0;
+  EXPECT_EQ(recv(other.get(), &byte, 1, MSG_PEEK), -1) << "the worker has scanned and refused it";
   release.set_value();
-  await(engine_, large);
+  await(other, "}}");
 }
 
 TEST_F(RelayTest, AnOrdinaryEventAllocatesNothing) {
