@@ -12,7 +12,7 @@ namespace warmgate::gateway {
 struct Order {
   enum class Kind : uint8_t { Drain, Resume, Role, Pin, Unpin };
 
-  bool isAboutPins() const { return kind == Kind::Pin || kind == Kind::Unpin; }
+  bool isAboutDrains() const { return kind == Kind::Drain || kind == Kind::Resume; }
 
   Kind kind = Kind::Drain;
   std::string target; // An endpoint's name, or for a pin, its key's.

@@ -16,7 +16,7 @@ using Kind = Order::Kind;
 Result<Orders::Done, Refusal> Orders::give(Order order) {
   order.at_us = std::max(wallMicros(), latest_us_ + 1);
   auto done = carryOut(order, true);
-  if (done && (share_ || !order.isAboutPins())) {
+  if (done && (share_ || order.isAboutDrains())) {
     remember(order);
   }
   if (done && share_) {
@@ -26,7 +26,7 @@ Result<Orders::Done, Refusal> Orders::give(Order order) {
 }
 
 bool Orders::isNews(const Order& order) const {
-  if (order.isAboutPins()) {
+  if (order.kind == Kind::Pin || order.kind == Kind::Unpin) {
     return order.at_us > unpinned_at_us_ && !pins_.contains(order.at_us);
   }
   const auto known = by_subject_.find({order.target, order.kind == Kind::Role});

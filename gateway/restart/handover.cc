@@ -135,8 +135,8 @@ void Handover::onSuccessorReady() {
 
 std::string Handover::stateToHandOver() {
   Message message{.orders = orders_.standing()};
-  // A message cannot carry a pin's body.
-  std::erase_if(message.orders, [](const Order& order) { return order.isAboutPins(); });
+  // The new config may need other roles, and a message cannot carry a pin's body.
+  std::erase_if(message.orders, [](const Order& order) { return !order.isAboutDrains(); });
   // A cluster's gateways learn where prompts went from Redis.
   if (!services_.config.current()->config.cluster) {
     message.events = services_.router.with(&Router::history);

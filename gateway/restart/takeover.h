@@ -15,7 +15,7 @@ public:
   // From the gateway that has the config's journal.
   static Result<Takeover> begin(const config::Config& config);
 
-  // Takes the journal, and learns where prompts went and what operators have ordered. The old
+  // Takes the journal, and learns where prompts went and what is drained. The old
   // process then stops accepting.
   Result<void> complete(Services& services, Orders& orders);
 

@@ -167,7 +167,8 @@ void PrewarmJob::end(router::PrewarmResult result) {
   auto* cost = std::get_if<journal::Cost>(&result.sent);
   const auto* refused = std::get_if<journal::SentRefused>(&result.sent);
   const journal::Usage usage = cost != nullptr ? cost->usage : journal::Usage();
-  const bool may_have_worked = fetch_ && (!result.error || result.error->sent) &&
+  const bool may_have_worked = fetch_ && !fetch_->isBeingMade() &&
+                               (!result.error || result.error->sent) &&
                                (refused == nullptr || refused->status.value_or(0) < 300);
   if (cost != nullptr && usage.cache_write_tokens > 0) {
     cost->cache_ttl = cache_ttl_;

@@ -70,3 +70,6 @@ def test_the_cost_of_hidden_hits_is_an_upper_bound_in_every_api(start, engine):
     assert "at most $0.0" in gateway.journal.command("report")
     [bill] = csv.DictReader(gateway.journal.command("report", "--csv").splitlines())
     assert bill["without_cache_count"] == "2"
+    gateway.reload(hiding.url)
+    ask(gateway, 0)
+    assert "at most" not in gateway.journal.command("report"), "one call has no price"

@@ -21,7 +21,8 @@ function atLeast(isLowerBound, text) {
 function showSpending({ usage, unreported, cost, cache }) {
   const total = (kind) => count(usage[kind] + unreported[kind]);
   const micros = cost.estimated_usd_micros;
-  const bound = cache.uncounted_calls > 0 ? "at most " : "";
+  const hidesHits = cache.uncounted_calls > 0;
+  const bound = hidesHits && cost.unpriced + cost.unknown === 0 ? "at most " : "";
   patch(byId("spending"), [
     figure("Tokens in", total("input_tokens")),
     figure("Tokens out", total("output_tokens")),
@@ -29,7 +30,7 @@ function showSpending({ usage, unreported, cost, cache }) {
   ]);
   const notes = [
     unreported.count > 0 && `The usage of ${counted(unreported.count, "call")} is estimated.`,
-    bound && `The cache hits of ${counted(cache.uncounted_calls, "call")} are unknown.`,
+    hidesHits && `The cache hits of ${counted(cache.uncounted_calls, "call")} are unknown.`,
     micros !== undefined && cost.unpriced > 0 && `No prices for ${counted(cost.unpriced, "call")}.`,
   ];
   setText("spending-note", notes.filter(Boolean).join(" "));

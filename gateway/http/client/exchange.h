@@ -88,6 +88,8 @@ public:
   // From now on `first_byte` runs until `onOutput`, and again from each one to the next.
   void awaitOutput() { awaits_output_ = true; }
   void onOutput();
+  // The helper has not finished its body, so nothing has been sent.
+  bool isBeingMade() const { return making_ && making_->isRunning(); }
 
 private:
   friend class Pool;

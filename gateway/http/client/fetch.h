@@ -25,6 +25,8 @@ public:
 
   Fetch(Pool& pool, Request request, Done done);
 
+  bool isBeingMade() const { return exchange_ && exchange_->isBeingMade(); }
+
 private:
   void onResponseHead(ResponseHead head) override;
   void onResponseBody(std::string_view bytes) override;

@@ -130,7 +130,7 @@ std::string describe(const CacheHits& hits) {
 
 std::string describeTotalCost(const Tally& tally) {
   const std::string cost = dollars(totalCost(tally));
-  return tally.cache.uncounted_calls > 0
+  return tally.cache.uncounted_calls > 0 && tally.withoutCost() == 0
              ? phrase("at most {} estimated, since unknown hits are priced as misses", cost)
              : phrase("{} estimated", cost);
 }
@@ -351,8 +351,7 @@ std::string toCsv(const Report& report) {
     csv += fmt::format("{},{},{},{},{},{},{},{},{}\r\n", tally.calls, tally.prewarms,
                        sum(&TokenSums::input_tokens), sum(&TokenSums::cache_read_tokens),
                        sum(&TokenSums::cache_write_tokens), sum(&TokenSums::output_tokens), cost,
-                       calls.unpriced + calls.unknown + prewarms.unpriced + prewarms.unknown,
-                       tally.cache.uncounted_calls);
+                       tally.withoutCost(), tally.cache.uncounted_calls);
   };
   for (const auto& [name, tally] : report.groups) {
     add(name, tally);

@@ -78,6 +78,10 @@ struct Tally {
 
   void addCall(const ParsedRecord& ended, const Expense& expense);
   void addSaving(const ParsedRecord& saving);
+  int64_t withoutCost() const {
+    return call_spending.unpriced + call_spending.unknown + prewarm_spending.unpriced +
+           prewarm_spending.unknown;
+  }
   // The held calls that may have saved more than is counted for them.
   int64_t unknownSavings() const { return std::max<int64_t>(held_calls - known_savings, 0); }
 
