@@ -1,5 +1,6 @@
 #include "gateway/net/local_channel.h"
 
+#include <algorithm>
 #include <array>
 #include <cerrno>
 #include <cstddef>

@@ -5,7 +5,6 @@
 
 #include <spdlog/async.h>
 #include <spdlog/spdlog.h>
-#include <unistd.h>
 
 namespace warmgate::gateway {
 
@@ -24,7 +23,7 @@ void queueLog() {
       [](int status, void*) {
         std::thread([status] {
           std::this_thread::sleep_for(kPatienceAtExit);
-          _exit(status);
+          std::_Exit(status);
         }).detach();
       },
       nullptr);
