@@ -11,7 +11,7 @@ from lib.servers import Server
 from lib.warmgate import LOCK_METRIC, Gateway
 from suites.cost import lockstep
 from suites.cost.figures import Figure, Target, take_turns
-from suites.cost.rig import CONVERSATIONS, LOAD_CPUS, PLAIN, SETTLE_S, Rig, kept_to, new_folder
+from suites.cost.rig import CONVERSATIONS, LOAD_CPUS, SETTLE_S, Rig, kept_to, new_folder
 
 Bodies = Callable[[int, int], Iterator[bytes]]
 
@@ -59,14 +59,13 @@ def _cpu_us_per_turn(proxy: Server, take_turn: Callable[[int], None], name: str)
 
 def turns(rig: Rig) -> Iterator[Figure]:
     """CPU for a whole agent turn. 32 agents each post 400 KB, and get 250 events, which move in
-    step as in `events`. Escapes and spaces are as Python's json.dumps writes them, which
-    makes about 1,200 escapes. A known opening
-    is 8 KB of system text.
+    step as in `events`. Escapes and spaces are as Python's json.dumps writes them, which makes about
+    1,200 escapes. A known opening is 8 KB of system text.
     """
     for kind, bodies in KINDS.items():
         with kept_to(LOAD_CPUS), ExitStack() as stack:
             sides, proxies = {}, {}
-            for name in rig.chosen(PLAIN):
+            for name in rig.chosen(("warmgate", "durable", "nginx")):
                 folder = stack.enter_context(new_folder())
                 # With two endpoints, Warmgate places each turn, and keeps it for a warm drain.
                 engine = stack.enter_context(raw_sockets.engine())
