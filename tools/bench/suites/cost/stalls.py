@@ -118,8 +118,9 @@ def stalls(rig: Rig) -> Iterator[Figure]:
             name: partial(_longest_gap_ms, gateway.port, engine, curl)
             for name, curl in work.items()
         }
-        runs = {name: [max(gaps)] for name, gaps in take_turns(sides, rig.runs).items()}
+        runs = take_turns(sides, rig.runs)
         if gateway.metric('warmgate_gate_verdicts_total{gate="unreadable"}') > 0:
             raise BenchError("a large body passed unread")
     targets = [Target(LIMIT_MS, side=name) for name in work]
-    yield Figure("The longest gap in a stream in any run, in ms, beside", runs, targets)
+    yield Figure("The longest gap in a stream, in ms, beside", runs)
+    yield Figure("The same in the worst run", {name: [max(runs[name])] for name in runs}, targets)

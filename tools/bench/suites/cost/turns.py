@@ -59,8 +59,8 @@ def _cpu_us_per_turn(proxy: Server, take_turn: Callable[[int], None], name: str)
 
 def turns(rig: Rig) -> Iterator[Figure]:
     """CPU for a whole agent turn. 32 agents each post 400 KB, and get 250 events, which move in
-    step as in `events`. Escapes and spaces are as Python's json.dumps writes them, which makes about
-    1,200 escapes. A known opening is 8 KB of system text.
+    step as in `events`. Escapes and spaces are as Python's json.dumps writes them, which makes
+    about 1,200 escapes. A known opening is 8 KB of system text.
     """
     for kind, bodies in KINDS.items():
         with kept_to(LOAD_CPUS), ExitStack() as stack:
