@@ -23,6 +23,19 @@ include(CheckIPOSupported)
 check_ipo_supported(RESULT CMAKE_INTERPROCEDURAL_OPTIMIZATION_RELEASE OUTPUT why_no_lto)
 add_compile_options($<$<CONFIG:Release>:-fno-plt>)
 
+# Every target gets these, since the libraries share inline functions with those that are not hot.
+if(WARMGATE_PROFILE STREQUAL generate)
+  add_compile_options(-fprofile-generate)
+  add_link_options(-fprofile-generate)
+  set(CMAKE_INTERPROCEDURAL_OPTIMIZATION_RELEASE OFF) # It would only slow this build.
+elseif(WARMGATE_PROFILE STREQUAL use)
+  # Threads race on the counts. What the training never ran is optimized as usual.
+  add_compile_options(-fprofile-use -fprofile-correction -fprofile-partial-training
+                      -Wno-missing-profile)
+elseif(WARMGATE_PROFILE)
+  message(FATAL_ERROR "WARMGATE_PROFILE must be generate or use")
+endif()
+
 if(WARMGATE_SANITIZE)
   add_compile_options(-fsanitize=${WARMGATE_SANITIZE} -fno-sanitize-recover=all
                       -fno-omit-frame-pointer)
