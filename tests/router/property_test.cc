@@ -263,6 +263,9 @@ private:
     } else if (hosts_[0].discovers() && chance(60)) {
       absent_ = oneOf<std::optional<EndpointId>>({{}, 0, hosts_.size() - 1});
       router_.setMembers(members());
+      if (absent_) {
+        audit_.giveUpWarmersAt(*absent_);
+      }
     } else if (config_.cluster && chance(50)) {
       peer_.replace();
     } else if (config_.cluster) {
@@ -473,13 +476,14 @@ private:
   // Time all but stands still, so a call that only a time-out would free counts as stuck.
   void finishEverything() {
     finishWork();
-    // Renewals fall due, and endpoints that come back are warmed.
-    for (const Duration time : {6min, 3min}) {
-      pass(time);
+    // Endpoints that come back are warmed, and each renewal may lead to another.
+    for (int round = 0, quiet = 0; quiet < 3; ++round) {
+      require(round < 50, "renewals come to an end");
+      pass(3min);
       settle();
+      quiet = hasMail() ? 0 : quiet + 1;
       finishWork();
     }
-    pass(3min);
     audit_.checkAtRest();
   }
 
@@ -532,6 +536,11 @@ private:
     }
     outlastPenalties();
     finishEverything();
+    if (hosts_[0].discovers()) {
+      // A peer's load is not heard while its endpoint is absent, so the last one has to expire.
+      router_.repeatLoads();
+      settle();
+    }
 
     // The load does not show a slot that was never given back; filling the endpoint does.
     config_.endpoints = hosts_;
@@ -541,6 +550,8 @@ private:
       probing.fallback.clear();
       probing.slo_ttft.reset();
       configureByPosition(router_, config_);
+      settle();
+      finishWork(); // An endpoint that joins the route is warmed.
       const size_t room =
           std::min(config_.endpoints[endpoint].max_in_flight, servers_[endpoint].slots);
       for (size_t i = 0; i < room; ++i) {
