@@ -108,8 +108,9 @@ public:
         [&](const effect::StartCopy& start) { on_start(start); },
         [this](const effect::CancelPrewarm& cancel) { warmers_.at(cancel.warmer).given_up = true; },
         [this](const effect::ReportState& report) {
+          // A role may change and change back between two checks.
           if (report.state == journal::EndpointState::Draining ||
-              report.state == journal::EndpointState::Down) {
+              report.state == journal::EndpointState::Down || !report.cause.empty()) {
             giveUpWarmersAt(report.endpoint);
           }
         },

@@ -154,6 +154,32 @@ TEST(Cluster, AtAProviderCallsWaitOnlyForABreakpointThatThePeerWrites) {
   }
 }
 
+TEST(Cluster, NoPrewarmEndsAtABreakpointThatOnlyAPeerHas) {
+  config::Config config = fleetOf(1);
+  config.endpoints[0].engine = EngineKind::Anthropic;
+  config.endpoints[0].metered = true;
+  config.routes[0].prewarm.mark = false;
+  const std::string marker = R"(,"cache_control":{"type":"ephemeral"})";
+  const auto body = [](const std::string& on_system, const std::string& question,
+                       const std::string& on_question) {
+    return R"({"model":"m","system":[{"type":"text","text":")" + std::string(20'000, 's') + '"' +
+           on_system + R"(}],"messages":[{"role":"user","content":[{"type":"text","text":")" +
+           question + '"' + on_question + "}]}]}";
+  };
+  Mesh mesh(config, 2, {.engine = EngineKind::Anthropic});
+  mesh.arrive(0, body(marker, "a", ""), Api::Messages);
+  mesh.sync();
+  mesh.pass(1min); // The peer's unstreamed call is no longer worth a wait.
+  const std::array calls{mesh.arrive(1, body("", "b", marker), Api::Messages),
+                         mesh.arrive(1, body("", "c", marker), Api::Messages)};
+  mesh.sync();
+  mesh.pass(1s);
+  EXPECT_EQ(mesh.prewarms.size(), 0U);
+  for (const CallId call : calls) {
+    EXPECT_TRUE(mesh.isSent(call));
+  }
+}
+
 // However arrivals and readings interleave, each endpoint gets one warmer.
 TEST(Cluster, ABurstHasOneWarmerOnEachEndpoint) {
   for (unsigned seed = 0; seed < 200; ++seed) {

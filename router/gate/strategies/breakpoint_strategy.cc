@@ -141,9 +141,10 @@ std::optional<Plan> BreakpointStrategy::planPrewarm(const Call& call, const Shar
   const auto sharer = std::ranges::max({sharers.waiter, cold_.streamed().nearest(call.shareable()),
                                         cold_.unstreamed().nearest(call.shareable())},
                                        {}, &ColdCalls::Match::common);
+  // An unmarked pre-warm is joined only at a breakpoint of this call's, which a peer's may not be.
   const size_t carried = std::max(
       sharer.owner != nullptr ? deepestBetween(request, *sharer.owner->request, sharer.common) : 0,
-      peerOf(call, PeerEvent::Role::Unseen).common);
+      deepestBetween(request, request, peerOf(call, PeerEvent::Role::Unseen).common));
   const size_t declared = deepestBetween(request, request, sharers.declared);
 
   size_t mark = implicitMeetingPoint(request, sharer, sharers.declared);
