@@ -174,9 +174,9 @@ TEST(Cluster, NoPrewarmEndsAtABreakpointThatOnlyAPeerHas) {
                          mesh.arrive(1, body("", "c", marker), Api::Messages)};
   mesh.sync();
   mesh.pass(1s);
-  EXPECT_EQ(mesh.prewarms.size(), 0U);
   for (const CallId call : calls) {
     EXPECT_TRUE(mesh.isSent(call));
+    EXPECT_EQ(mesh[call].holds.size(), 0U);
   }
 }
 
