@@ -108,7 +108,7 @@ public:
         [&](const effect::StartCopy& start) { on_start(start); },
         [this](const effect::CancelPrewarm& cancel) { warmers_.at(cancel.warmer).given_up = true; },
         [this](const effect::ReportState& report) {
-          // A role may change and change back between two checks.
+          // Only a new role has a cause. `check` would miss one that changes back at once.
           if (report.state == journal::EndpointState::Draining ||
               report.state == journal::EndpointState::Down || !report.cause.empty()) {
             giveUpWarmersAt(report.endpoint);

@@ -141,7 +141,7 @@ std::optional<Plan> BreakpointStrategy::planPrewarm(const Call& call, const Shar
   const auto sharer = std::ranges::max({sharers.waiter, cold_.streamed().nearest(call.shareable()),
                                         cold_.unstreamed().nearest(call.shareable())},
                                        {}, &ColdCalls::Match::common);
-  // An unmarked pre-warm is joined only at a breakpoint of this call's, which a peer's may not be.
+  // A pre-warm copies only this call's markers, so it must end at one of them, not at a peer's.
   const size_t carried = std::max(
       sharer.owner != nullptr ? deepestBetween(request, *sharer.owner->request, sharer.common) : 0,
       deepestBetween(request, request, peerOf(call, PeerEvent::Role::Unseen).common));
