@@ -58,6 +58,8 @@ struct Decision {
   std::optional<EndpointId> decoder; // If so, `endpoint` only computes the prompt.
   // What the call is sent as, is to be translated into, or is refused for. Absent is as it came.
   std::optional<Form> form;
+  // From `Router::retry`: its fallback needs this form. Once it is handed in, ask again.
+  std::optional<Form> form_for_retry;
   bool may_lack_api = false; // If the endpoint does not know the path, `Router::lacksApi` is due.
   RewriteOptions rewrite;
   bool withdrawable = false; // If so, the client must see nothing before the first output.

@@ -264,10 +264,6 @@ Decision Router::translated(CallId id, const Form& form, std::shared_ptr<const R
   return state_->answer(call);
 }
 
-std::optional<Form> Router::formForRetry(CallId id) const {
-  return missingFallbackForm(state_->calls.at(id), state_->endpoints);
-}
-
 Decision Router::lacksApi(CallId id, uint32_t generation) {
   Call& call = state_->ask(id);
   if (call.decision.generation != generation) {
@@ -349,13 +345,16 @@ Decision Router::retry(CallId id, uint32_t generation, const UpstreamError& erro
     return state_->answer(call);
   }
   call.decision.withdrawable = false;
-  if (Endpoint* next = state_->retry_policy.chooseRetry(call, error)) {
+  const RetryPolicy::Choice choice = state_->retry_policy.chooseRetry(call, error);
+  if (choice.next != nullptr) {
     const auto left = state_->leave(call, {.reason = error.code, .error = error}, true);
     call.forgetAttempt();
-    state_->scheduler.retry(call, *next);
+    state_->scheduler.retry(call, *choice.next);
     state_->settle(left);
   }
-  return state_->answer(call);
+  Decision decision = state_->answer(call);
+  decision.form_for_retry = choice.missing_form;
+  return decision;
 }
 
 Decision Router::resend(CallId id) {

@@ -35,9 +35,6 @@ public:
   Decision decision(CallId id);
   // `request` is null if the call cannot be translated into this form.
   Decision translated(CallId id, const Form& form, std::shared_ptr<const Request> request);
-  // A form that a fallback needs and the call lacks. With these at hand, `retry` skips a fallback
-  // that cannot take the call while the client can still be shown the attempt's own error.
-  std::optional<Form> formForRetry(CallId id) const;
   // The endpoint does not know the attempt's path. If the decision has another generation, the call
   // goes on without the attempt.
   Decision lacksApi(CallId id, uint32_t generation);
@@ -50,7 +47,7 @@ public:
   // The attempt is about to show the client something else, such as an error.
   Decision committed(CallId id, uint32_t generation);
   // The attempt has failed, and the client has seen nothing of it. If the decision has another
-  // generation the call goes on without it; otherwise it is committed.
+  // generation the call goes on without it. Otherwise it is committed, unless a form is asked for.
   Decision retry(CallId id, uint32_t generation, const UpstreamError& error);
   // The endpoint has refused an edit of ours, so the call goes there again without it.
   Decision resend(CallId id);

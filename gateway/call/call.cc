@@ -325,11 +325,13 @@ void Call::onAttemptCommits() {
 bool Call::onAttemptFails(router::UpstreamError error) {
   const uint32_t generation = attempt_->generation();
   error.body = hashOfBody();
-  if (request_ && !error.isRejection()) {
-    translations_.prepareRetry(*request_);
-  }
-  const router::Decision decision =
+  router::Decision decision =
       services_.router.with(&Router::retry, record_.id(), generation, error);
+  while (decision.form_for_retry) {
+    record_.note(decision);
+    translations_.makeForRetry(*request_, *decision.form_for_retry);
+    decision = services_.router.with(&Router::retry, record_.id(), generation, error);
+  }
   const bool goes_on = decision.generation != generation;
   if (goes_on) {
     if (worker_.mayLog(error.code)) {

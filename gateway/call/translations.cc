@@ -34,16 +34,11 @@ router::Decision Translations::handIn(Made made, CallRecord::Phase before) {
                                         request ? (*request)->forRouter() : nullptr);
 }
 
-void Translations::prepareRetry(const ClientRequest& original) {
-  if (record_.route().fallback.empty()) {
-    return;
-  }
-  Services& services = worker_.services();
-  while (const auto form = services.router.with(&Router::formForRetry, record_.id())) {
-    const CallRecord::Phase phase = record_.phase();
-    record_.enter(&journal::Phases::scan);
-    record_.note(handIn({*form, translated(original, record_.route(), *form, services)}, phase));
-  }
+void Translations::makeForRetry(const ClientRequest& original, const router::Form& form) {
+  const CallRecord::Phase phase = record_.phase();
+  record_.enter(&journal::Phases::scan);
+  record_.note(
+      handIn({form, translated(original, record_.route(), form, worker_.services())}, phase));
 }
 
 const std::shared_ptr<ClientRequest>& Translations::at(const router::Form& form) const {

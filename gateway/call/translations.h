@@ -15,9 +15,8 @@ public:
   // and until then this does nothing.
   void make(const std::shared_ptr<ClientRequest>& original, const router::Form& form,
             std::function<void(const router::Decision&)> then);
-  // Makes those that the route's fallbacks need. Even a large one is made here, since it decides
-  // whether the client gets the error that is at hand.
-  void prepareRetry(const ClientRequest& original);
+  // Even a large one is made at once, since it decides whether the client gets the error at hand.
+  void makeForRetry(const ClientRequest& original, const router::Form& form);
   void cancel() { offload_.cancel(); }
   // The form must have been made.
   const std::shared_ptr<ClientRequest>& at(const router::Form& form) const;

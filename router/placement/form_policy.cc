@@ -75,14 +75,10 @@ bool servesInSomeForm(const Endpoint& endpoint, const Call& call) {
                                                    : MonoTime::max());
 }
 
-std::optional<Form> missingFallbackForm(const Call& call, const Endpoints& endpoints) {
-  for (const Pool::Fallback& fallback : call.pool->fallbacks()) {
-    const std::optional<Form> form = formAt(endpoints[fallback.endpoint], call);
-    if (form && call.forms.find(form) == nullptr) {
-      return form;
-    }
-  }
-  return std::nullopt;
+std::optional<Form> missingFallbackForm(const Endpoint& endpoint, const Call& call) {
+  const std::optional<Form> form =
+      call.pool->fallback(endpoint.id) != nullptr ? formAt(endpoint, call) : std::nullopt;
+  return form && call.forms.find(form) == nullptr ? form : std::nullopt;
 }
 
 bool mayLackApi(const Endpoint& endpoint, const Call& call) {

@@ -11,8 +11,8 @@ void chooseFormForMembers(Call& call, const Endpoints& endpoints);
 // Absent if it goes as it came, or cannot go.
 std::optional<Form> formAt(const Endpoint& endpoint, const Call& call);
 bool servesInSomeForm(const Endpoint& endpoint, const Call& call);
-// A form that one of its fallbacks needs, and that has not been asked for.
-std::optional<Form> missingFallbackForm(const Call& call, const Endpoints& endpoints);
+// The form that the call needs there, if that is a fallback and the form has not been made.
+std::optional<Form> missingFallbackForm(const Endpoint& endpoint, const Call& call);
 // Whether a 404 from this endpoint would teach something about its APIs.
 bool mayLackApi(const Endpoint& endpoint, const Call& call);
 

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "router/placement/form_policy.h"
+
 namespace warmgate::router {
 namespace {
 
@@ -37,16 +39,24 @@ void RetryPolicy::onArrival(const Call& call) {
   }
 }
 
-Endpoint* RetryPolicy::chooseRetry(Call& call, const UpstreamError& error) {
+RetryPolicy::Choice RetryPolicy::chooseRetry(Call& call, const UpstreamError& error) {
   if (!call.decision.retriable || !call.request) {
-    return nullptr;
+    return {};
   }
+  const Duration lost_before = call.retries.lost;
   call.retries.failed_at.push_back(error.at_decoder ? ensured(call.decision.decoder)
                                                     : call.endpoint());
   if (!error.is_given_up) {
     call.retries.lost += clock_.now - call.attempt.sent_at;
   }
   Endpoint* next = placement_.choose(call).value_or(nullptr);
+  // If the fallback cannot take the call, the client should get the attempt's own error.
+  if (const auto form = next != nullptr ? missingFallbackForm(*next, call) : std::nullopt;
+      form && !error.isRejection()) {
+    call.retries.failed_at.pop_back();
+    call.retries.lost = lost_before;
+    return {.missing_form = form};
+  }
   // A body that is most likely bad is not worth a wait.
   const bool can_wait = queueTimeLeft(call, clock_.now) > Duration::zero() && !error.isAboutBody();
   if (next == nullptr || !placement_.canTake(*next, call) ||
@@ -56,13 +66,13 @@ Endpoint* RetryPolicy::chooseRetry(Call& call, const UpstreamError& error) {
       call.retries.failed_at.pop_back();
       call.decision.lost.reset();
     }
-    return nullptr;
+    return {};
   }
   // Only a sibling can show whose fault a rejection was. A fallback would hide the client's
   // mistake.
   if (error.isRejection() &&
       !(call.pool->isMember(next->id) && call.pool->isMember(call.retries.failed_at.back()))) {
-    return nullptr;
+    return {};
   }
   // A request that never arrived, or was never worked on, multiplies no load.
   if (error.sent && !error.is_given_up) {
@@ -70,14 +80,14 @@ Endpoint* RetryPolicy::chooseRetry(Call& call, const UpstreamError& error) {
     // Bad requests must not use up the retries of good ones.
     if (budget.retries < (error.isRejection() ? kReserve / 2 : 1)) {
       ++counters_.retries_denied;
-      return nullptr;
+      return {};
     }
     --budget.retries;
   }
   call.retries.was_given_up = call.retries.was_given_up || error.is_given_up;
   ++counters_.retries;
   ++counters_.failed_attempts[static_cast<size_t>(error.code)];
-  return next;
+  return {next};
 }
 
 } // namespace warmgate::router

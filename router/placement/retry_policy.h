@@ -10,6 +10,12 @@ namespace warmgate::router {
 // Decides whether a failed attempt is retried, and where.
 class RetryPolicy {
 public:
+  struct Choice {
+    Endpoint* next = nullptr;
+    // Only with this form can it be told whether a fallback takes the call. Nothing is decided yet.
+    std::optional<Form> missing_form;
+  };
+
   RetryPolicy(const Clock& clock, Counters& counters, const Admission& admission,
               Placement& placement)
       : clock_(clock), counters_(counters), admission_(admission), placement_(placement) {}
@@ -17,7 +23,7 @@ public:
   void configure(const config::Config& config);
   void onArrival(const Call& call);
   // Where a call whose attempt has failed should try again, if anywhere.
-  Endpoint* chooseRetry(Call& call, const UpstreamError& error);
+  Choice chooseRetry(Call& call, const UpstreamError& error);
 
 private:
   // A token bucket of retries for each route, so that they cannot multiply an overload.

@@ -184,6 +184,31 @@ def test_a_fallback_that_cannot_take_a_call_is_skipped_and_the_client_is_told(st
     assert call.response().headers["x-warmgate-untranslatable"] == "n"
 
 
+def test_a_retry_at_a_sibling_is_not_translated_for_the_fallback(start, new_fake):
+    *own, claude = [new_fake() for _ in range(3)]
+    settings = with_claude(own[0], claude)
+    settings["endpoints"].append({"name": "sibling", "url": own[1].url})
+    settings["routes"][0]["endpoints"].append("sibling")
+    call = start(**settings).send(short(n=2))
+    take_from(own)[1].reply(500, {"error": "broken"})
+    take_from(own)[1].answer()
+    assert call.response().status == 200
+    assert "x-warmgate-untranslatable" not in call.response().headers
+
+
+def test_a_retry_passes_a_fallback_that_cannot_take_it_for_one_that_can(start, new_fake):
+    own, claude, last = (new_fake() for _ in range(3))
+    settings = with_claude(own, claude)
+    settings["endpoints"].append({"name": "last", "url": last.url})
+    settings["routes"][0]["fallback"].append({"endpoint": "last", "model": "other"})
+    gateway = start(**settings)
+    call = gateway.send(short(n=2))
+    own.take(call).reply(500, {"error": "broken"})
+    last.take().answer()
+    ended = gateway.journal.ended(call)
+    assert (call.response().status, ended["endpoint"], ended["attempts"]) == (200, "last", 2)
+
+
 def test_a_call_that_has_queued_too_long_is_translated_or_goes_on_waiting(start, fake, watch):
     claude = watch(Answerer())
     gateway = start(**with_claude(fake, claude, after="10ms"))
