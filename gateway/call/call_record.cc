@@ -16,7 +16,7 @@ using journal::Code;
 using journal::Phases;
 
 constexpr size_t kMaxIdBytes = 512;
-// More new text than this fits in no context, and examining it would hold up other calls.
+// A longer prompt fits in no context, and examining it would hold up other calls.
 constexpr size_t kMostExaminedBytes = 8 * kMiB;
 
 // As coding agents and other routers' clients send them.
@@ -204,7 +204,7 @@ void CallRecord::noteProvenance(const router::Provenance& provenance,
   provenance_ = provenance;
   // A retry would find only its own prompt.
   if (provenance.length > 0 && !resemblance_ &&
-      request.parsed.read().length() <= provenance.seen() + kMostExaminedBytes) {
+      request.parsed.read().length() <= kMostExaminedBytes) {
     resemblance_ =
         services_.sketches.examine(request.parsed, provenance, request.sender(), services_.hasher);
   }

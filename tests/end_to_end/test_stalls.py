@@ -75,6 +75,16 @@ def test_a_large_call_that_no_fallback_can_take_gets_its_endpoints_error(start, 
     assert (call.response().status, call.response().json()) == (500, error())
 
 
+def test_a_prompt_that_fits_no_context_is_not_searched_for_an_edit(gateway, fake):
+    usage = {"prompt_tokens": 10**6, "prompt_tokens_details": {"cached_tokens": 0}}
+    has_cause = []
+    for copies in (2, 3):
+        call = gateway.send(chat(user(LARGE * copies)))
+        fake.take().answer(usage=usage)
+        has_cause.append("miss" in gateway.journal.ended(call))
+    assert has_cause == [True, False]
+
+
 def test_a_large_body_that_is_broken_is_refused_with_its_cause(gateway):
     call = gateway.send(encode(sharer("broken", LARGE))[:-1])
     assert "does not end with '}'" in call.response().json()["error"]["message"]
