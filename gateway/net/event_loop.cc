@@ -4,6 +4,7 @@
 #include <cerrno>
 #include <future>
 #include <system_error>
+#include <utility>
 
 #include <event2/event.h>
 #include <sys/eventfd.h>
@@ -151,8 +152,8 @@ void EventLoop::runPosted() {
     const std::lock_guard lock(posted_mutex_);
     tasks.swap(posted_);
   }
-  for (const auto& task : tasks) {
-    task();
+  for (auto& task : tasks) {
+    std::exchange(task, {})(); // It may hold a large body, which must not wait for the others.
   }
 }
 
