@@ -128,6 +128,9 @@ std::optional<std::string_view> nearest(std::string_view word,
     if (typed.size() >= 3 && valid.starts_with(typed)) {
       distance = std::min(distance, tolerance); // Cut short: "api_key" for "api_key_env".
     }
+    if (tolerance > 2 && typed.starts_with(valid + '_')) {
+      distance = std::min(distance, tolerance); // Drawn out: "chat_completions" for "chat".
+    }
     if (distance < best_distance) {
       best = choice;
       best_distance = distance;

@@ -216,6 +216,7 @@ TEST(Load, NamesWhatIsWrongWithAnApiKeyButNeverTheKey) {
   expectProblem(with("", "api_key_env: sk-secret"), "not the key itself");
   expectProblem(with("", "api_key_env: hf_secret"), "is not set");
   expectProblem(with("", "api_key: secret"), "did you mean \"api_key_env\"?");
+  expectProblem(with("", "apis: [chat_completions]"), "did you mean \"chat\"?");
 }
 
 TEST(Load, NamesWhatIsWrongWithTheFile) {
