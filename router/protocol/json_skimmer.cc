@@ -1,6 +1,7 @@
 #include "router/protocol/json_skimmer.h"
 
 #include <algorithm>
+#include <cstddef>
 #include <utility>
 
 namespace warmgate::router {
@@ -82,7 +83,7 @@ std::string_view JsonSkimmer::skimString(std::string_view bytes) {
 void JsonSkimmer::endString() {
   if (string_bytes_ > kStringBytes) {
     // The cut may have fallen inside an escape or a character.
-    const auto first = kept_.begin() + static_cast<ptrdiff_t>(string_start_);
+    const auto first = kept_.begin() + static_cast<std::ptrdiff_t>(string_start_);
     kept_.erase(std::find_if(first, kept_.end(),
                              [](unsigned char each) { return each == '\\' || each >= 0x80; }),
                 kept_.end());
