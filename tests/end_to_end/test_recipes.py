@@ -10,7 +10,7 @@ import pytest
 import yaml
 
 from harness import client
-from harness.agents import PATIENCE_S, find_agents, run_isolated
+from harness.agents import PATIENCE_S, find_agents, own_network, run_isolated
 from harness.bodies import DONE, FINISH, PRIVATE, delta, short
 from harness.nginx import Nginx
 from harness.programs import ROOT, WARMGATE
@@ -177,6 +177,9 @@ def test_the_agents_sdk_calls_its_tool(start, fake, tmp_path):
         request.reply(200, {"id": "r", "object": "response", "output": [item | {"id": "i"}]})
         return request.json()
 
+    # A skip that is raised in the pool's thread would be lost.
+    find_agents()
+    own_network()
     (tmp_path / "guide.py").write_text(block("python"))
     address = start(fake.url).address
     with ThreadPoolExecutor() as pool:
