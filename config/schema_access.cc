@@ -43,6 +43,7 @@ std::optional<Secret> readSecret(const Setting& map, const Surroundings& around,
   Secret secret;
   int sources = 0;
   const auto source = [&](auto parse) {
+    // NOLINTNEXTLINE(clang-analyzer-cplusplus.NewDeleteLeaks): the capture owns it
     return [&sources, read = into(secret.digest, parse)](const Setting& setting) {
       ++sources;
       read(setting);
