@@ -41,7 +41,7 @@ _first_serials = itertools.count(0, 10**8)
 
 
 @contextmanager
-def _workload(kind: str, size_kb: int) -> Iterator[tuple[wrk.Load, nginx.Engine]]:
+def workload(kind: str, size_kb: int) -> Iterator[tuple[wrk.Load, nginx.Engine]]:
     size = size_kb * 1024
     with new_folder() as folder:
         bodies = [folder / f"{number}.json" for number in range(CONVERSATIONS)]
@@ -51,7 +51,7 @@ def _workload(kind: str, size_kb: int) -> Iterator[tuple[wrk.Load, nginx.Engine]
             yield wrk.Load(kind, bodies, LOAD_CPUS), engine
 
 
-def _send(load: wrk.Load, proxy: Server, seconds: int) -> wrk.Outcome:
+def send(load: wrk.Load, proxy: Server, seconds: int) -> wrk.Outcome:
     if not isinstance(proxy, warmgate.Gateway):
         return load.send(proxy.port, seconds, next(_first_serials))
     rows_before = proxy.load()["journal"]["rows_written"]
@@ -63,12 +63,12 @@ def _send(load: wrk.Load, proxy: Server, seconds: int) -> wrk.Outcome:
 
 def _cpu_us_per_call(load: wrk.Load, proxy: Server, seconds: int) -> float:
     before = proxy.process.cpu_seconds()
-    outcome = _send(load, proxy, seconds)
+    outcome = send(load, proxy, seconds)
     return (proxy.process.cpu_seconds() - before) / outcome.calls * 1e6
 
 
 @contextmanager
-def _warm_proxies(
+def warm_proxies(
     rig: Rig, names: list[str], load: wrk.Load, engine: nginx.Engine
 ) -> Iterator[dict[str, Server]]:
     with ExitStack() as stack:
@@ -76,13 +76,17 @@ def _warm_proxies(
         for name in names:
             folder = stack.enter_context(new_folder())
             proxies[name] = stack.enter_context(rig.proxy(name, folder, engine.ports))
-            _send(_suited(load, name), proxies[name], WARM_UP_S)
+            send(_suited(load, name), proxies[name], WARM_UP_S)
         yield proxies
 
 
 def _suited(load: wrk.Load, name: str) -> wrk.Load:
     # Calls that the end of a run cuts off cost CPU but are not counted, and LiteLLM answers few.
     return replace(load, connections=2) if name == "litellm" else load
+
+
+def paced(load: wrk.Load) -> wrk.Load:
+    return replace(load, connections=PACED_CONNECTIONS, mean_pause_ms=PACED_CONNECTIONS)
 
 
 def calls(rig: Rig) -> Iterator[Figure]:
@@ -94,8 +98,8 @@ def calls(rig: Rig) -> Iterator[Figure]:
     """
     for kind, size_kb in itertools.product(KINDS, rig.sizes_kb):
         with (
-            _workload(kind, size_kb) as (load, engine),
-            _warm_proxies(rig, rig.chosen([*PLAIN, *ROUTERS]), load, engine) as proxies,
+            workload(kind, size_kb) as (load, engine),
+            warm_proxies(rig, rig.chosen([*PLAIN, *ROUTERS]), load, engine) as proxies,
         ):
             sides = {
                 name: partial(_cpu_us_per_call, _suited(load, name), proxy, rig.seconds)
@@ -112,16 +116,16 @@ def latency(rig: Rig) -> Iterator[Figure]:
     sent straight to the upstream, just before, is taken off.
     """
     with (
-        _workload("growing", 32) as (load, engine),
-        _warm_proxies(rig, rig.chosen(PLAIN), load, engine) as proxies,
+        workload("growing", 32) as (load, engine),
+        warm_proxies(rig, rig.chosen(PLAIN), load, engine) as proxies,
     ):
-        paced = replace(load, connections=PACED_CONNECTIONS, mean_pause_ms=PACED_CONNECTIONS)
+        light = paced(load)
         p50: Runs = {name: [] for name in proxies}
         p99: Runs = {name: [] for name in proxies}
         for _ in range(rig.runs):
-            direct = paced.send(engine.ports[0], rig.seconds, next(_first_serials))
+            direct = light.send(engine.ports[0], rig.seconds, next(_first_serials))
             for name, proxy in proxies.items():
-                outcome = paced.send(proxy.port, rig.seconds, next(_first_serials))
+                outcome = light.send(proxy.port, rig.seconds, next(_first_serials))
                 p50[name].append(outcome.p50_us - direct.p50_us)
                 p99[name].append(outcome.p99_us - direct.p99_us)
     yield Figure("Added latency, p50, in µs", p50, [Target(1.5, ["nginx"])])
@@ -132,7 +136,7 @@ def tracing(rig: Rig) -> Iterator[Figure]:
     """Tracing every call, with growing conversations of 32 KB at full load. One collector is the
     nginx that answers the calls, and the other takes connections and never reads.
     """
-    with _workload("growing", 32) as (load, engine), ExitStack() as stack:
+    with workload("growing", 32) as (load, engine), ExitStack() as stack:
         deaf = stack.enter_context(socket.create_server((HOST, 0)))
         ports = {"off": None, "on": engine.ports[0], "stalled": deaf.getsockname()[1]}
         gateways = {}
@@ -140,7 +144,7 @@ def tracing(rig: Rig) -> Iterator[Figure]:
             settings = {"tracing": {"url": f"http://{HOST}:{port}"}} if port else {}
             start = rig.gateway(stack.enter_context(new_folder()), engine.ports, settings=settings)
             gateways[name] = stack.enter_context(start)
-            _send(load, gateways[name], WARM_UP_S)
+            send(load, gateways[name], WARM_UP_S)
         sides = {
             name: partial(_cpu_us_per_call, load, gateway, rig.seconds)
             for name, gateway in gateways.items()
@@ -176,7 +180,7 @@ def keys(rig: Rig) -> Iterator[Figure]:
         "100,000 keys": {"keys": [*others, caller]},
     }
     for size_kb in rig.sizes_kb:
-        with _workload("growing", size_kb) as (load, engine), ExitStack() as stack:
+        with workload("growing", size_kb) as (load, engine), ExitStack() as stack:
             sides = {}
             for name, settings in all_keys.items():
                 folder = stack.enter_context(new_folder())
@@ -196,7 +200,7 @@ def baseline(rig: Rig) -> Iterator[Figure]:
         return
     builds = {"baseline": replace(rig, binary=rig.baseline), "warmgate": rig}
     for kind, size_kb in itertools.product(KINDS, rig.sizes_kb):
-        with _workload(kind, size_kb) as (load, engine), ExitStack() as stack:
+        with workload(kind, size_kb) as (load, engine), ExitStack() as stack:
             sides = {}
             for name, build in builds.items():
                 start = build.gateway(stack.enter_context(new_folder()), engine.ports)
@@ -210,7 +214,7 @@ def baseline(rig: Rig) -> Iterator[Figure]:
 
 
 def _p99_us(load: wrk.Load, proxy: Server, seconds: int) -> float:
-    return _send(load, proxy, seconds).p99_us
+    return send(load, proxy, seconds).p99_us
 
 
 def workers(rig: Rig) -> Iterator[Figure]:
@@ -218,14 +222,14 @@ def workers(rig: Rig) -> Iterator[Figure]:
     the load may use every CPU.
     """
     for size_kb in rig.sizes_kb:
-        with _workload("growing", size_kb) as (load, engine), ExitStack() as stack:
+        with workload("growing", size_kb) as (load, engine), ExitStack() as stack:
             wide = replace(load, connections=MANY_CONNECTIONS)
             gateways = {}
             for name, count in (("one worker", 1), ("two workers", 2)):
                 folder = stack.enter_context(new_folder())
                 start = rig.gateway(folder, engine.ports, workers=count, cpus=ALL_CPUS)
                 gateways[name] = stack.enter_context(start)
-                _send(wide, gateways[name], WARM_UP_S)
+                send(wide, gateways[name], WARM_UP_S)
             sides = {
                 name: partial(_cpu_us_per_call, wide, gateway, rig.seconds)
                 for name, gateway in gateways.items()
@@ -240,15 +244,15 @@ def lock(rig: Rig) -> Iterator[Figure]:
     conversations of 32 KB on one route. The lock would bind at 100 cores divided by that share.
     """
     with (
-        _workload("growing", 32) as (load, engine),
+        workload("growing", 32) as (load, engine),
         new_folder() as folder,
         rig.gateway(folder, engine.ports) as gateway,
     ):
-        _send(load, gateway, WARM_UP_S)
+        send(load, gateway, WARM_UP_S)
         held_us, shares = [], []
         for _ in range(rig.runs):
             held, spent = gateway.metric(LOCK_METRIC), gateway.process.cpu_seconds()
-            answered = _send(load, gateway, rig.seconds).calls
+            answered = send(load, gateway, rig.seconds).calls
             held = gateway.metric(LOCK_METRIC) - held
             held_us.append(held / answered * 1e6)
             shares.append(100 * held / (gateway.process.cpu_seconds() - spent))

@@ -24,7 +24,7 @@ from pathlib import Path
 
 from lib import command
 from peers import routers
-from suites.cost import calls, release, scaling, stalls, streams, turns
+from suites.cost import calls, profiles, release, scaling, stalls, streams, turns
 from suites.cost.figures import Figure
 from suites.cost.rig import PLAIN, ROUTERS, Rig
 
@@ -34,6 +34,7 @@ MEASURES: dict[str, Callable[[Rig], Iterator[Figure]]] = {
     "instructions": turns.instructions,
     "events": streams.events,
     "latency": calls.latency,
+    "profiles": profiles.profiles,
     "stalls": stalls.stalls,
     "lock": calls.lock,
     "release": release.release,

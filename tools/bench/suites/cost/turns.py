@@ -28,7 +28,7 @@ ROUNDS = 4
 
 
 @contextmanager
-def _agents(
+def agents(
     proxy: Server, engine: raw_sockets.Engine, conversations: Sequence[Iterator[bytes]]
 ) -> Iterator[Callable[[int], None]]:
     """Gives a function that takes one turn of each conversation, with so many events."""
@@ -72,7 +72,7 @@ def turns(rig: Rig) -> Iterator[Figure]:
                 start = rig.proxy(name, folder, [engine.port] * 2, CONVERSATIONS)
                 proxy = proxies[name] = stack.enter_context(start)
                 conversations = [bodies(TURN_BYTES, number) for number in range(CONVERSATIONS)]
-                take_turn = stack.enter_context(_agents(proxy, engine, conversations))
+                take_turn = stack.enter_context(agents(proxy, engine, conversations))
                 sides[name] = partial(_cpu_us_per_turn, proxy, take_turn, name)
             runs = take_turns(sides, rig.runs)
             locked = {
@@ -92,7 +92,7 @@ def _instructions(rig: Rig, bodies: Bodies, size: int, rounds: int, events: int)
         conversations = [bodies(size, number) for number in range(CONVERSATIONS)]
         with (
             rig.gateway(folder, [engine.port] * 2, launcher=launcher) as gateway,
-            _agents(gateway, engine, conversations) as take_turn,
+            agents(gateway, engine, conversations) as take_turn,
         ):
             for _ in range(rounds):
                 take_turn(events)
