@@ -79,6 +79,7 @@ std::vector<Call*> FairQueue::front(MonoTime now, size_t most) const {
     size_t round = 0;
     for (auto at = flow.calls.begin(); at != flow.calls.end() && round < most; ++at, ++round) {
       Call* call = at->second;
+      // NOLINTNEXTLINE(clang-analyzer-core.NullDereference): only `first` can be null
       ranked.push_back({{call != first, -call->qos.priority, round, rankOf(flow)}, call});
     }
   }
