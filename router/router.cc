@@ -80,6 +80,7 @@ struct Router::State {
       completion.remove(*endpoint, call, at_decoder ? cancelled : outcome);
     }
     if (call.isRunning() && outcome.error) {
+      // NOLINTNEXTLINE(clang-analyzer-core.NonNullParamChecker): a running call has an endpoint
       outliers.onFailure(call, at_decoder ? *decoder : *endpoint, *outcome.error, retries);
     } else if (call.isRunning() && !outcome.reason) {
       outliers.onAnswered(call);

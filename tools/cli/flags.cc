@@ -131,6 +131,7 @@ Flag Command::addMany(const std::string& flag, const std::string& value_name,
       readOrThrow(read, flag, text);
     }
   };
+  // NOLINTNEXTLINE(clang-analyzer-cplusplus.NewDeleteLeaks): the option owns its callback
   return Flag(app_->add_option_function<Texts>(flag, take, help)
                   ->type_name(value_name)
                   ->allow_extra_args(takes_several_words));
