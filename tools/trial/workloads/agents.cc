@@ -118,9 +118,11 @@ private:
 } // namespace
 
 Result<std::unique_ptr<Workload>> makeAgents(const WorkloadOptions& options) {
+  // NOLINTBEGIN(clang-analyzer-cplusplus.NewDeleteLeaks): the result owns it
   return readSessions(options.trace).map([&options](auto&& sessions) -> std::unique_ptr<Workload> {
     return std::make_unique<Agents>(std::forward<decltype(sessions)>(sessions), options);
   });
+  // NOLINTEND(clang-analyzer-cplusplus.NewDeleteLeaks)
 }
 
 } // namespace warmgate::trial

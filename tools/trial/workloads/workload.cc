@@ -159,6 +159,7 @@ WorkloadOptions WorkloadOptions::withDefaults() const {
 }
 
 Result<std::unique_ptr<Workload>> makeWorkload(const WorkloadOptions& options) {
+  // NOLINTBEGIN(clang-analyzer-cplusplus.NewDeleteLeaks): the result owns it
   if (options.kind == WorkloadKind::Agents) {
     return validate(options).and_then([&] { return makeAgents(options.withDefaults()); });
   }
@@ -167,6 +168,7 @@ Result<std::unique_ptr<Workload>> makeWorkload(const WorkloadOptions& options) {
       .map([&](std::unique_ptr<Planner> planner) -> std::unique_ptr<Workload> {
         return std::make_unique<PlannedWorkload>(std::move(planner), options);
       });
+  // NOLINTEND(clang-analyzer-cplusplus.NewDeleteLeaks)
 }
 
 Result<WorkloadKind> parseWorkloadKind(std::string_view text) {
