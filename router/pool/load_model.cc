@@ -112,9 +112,20 @@ void LoadModel::onSent(LoadShare& share, size_t cold_bytes, bool shows_prefill) 
     return;
   }
   share.stage = Stage::Prefill;
+  share.answered_at_its_turn = answered_bytes_ + streamed_bytes_;
   ++prefilling_;
   streamed_since_ = streamed_bytes_ == 0 ? clock_.now : streamed_since_;
   streamed_bytes_ += share.bytes;
+}
+
+// A burst reaches an engine's batch in any order. Timed against the order of sending, its first
+// tokens would seem not to depend on the backlog.
+void LoadModel::allowForOvertaking(LoadShare& share) const {
+  if (share.stage == Stage::Prefill) {
+    const double more =
+        static_cast<double>(answered_bytes_) - static_cast<double>(share.answered_at_its_turn);
+    share.bytes_ahead = std::max(share.bytes_ahead + more, 0.0);
+  }
 }
 
 void LoadModel::onAnswered(LoadShare& share, bool is_readable) {
@@ -128,6 +139,7 @@ void LoadModel::onAnswered(LoadShare& share, bool is_readable) {
   streamed_bytes_ -= share.bytes;
   streamed_since_ = share.answered_at = clock_.now;
   computed_bytes_ += share.bytes;
+  answered_bytes_ += share.bytes;
   share.computed_before = computed_bytes_;
   share.stage = Stage::Decode;
   --prefilling_;

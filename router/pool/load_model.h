@@ -24,6 +24,7 @@ struct LoadShare {
   // When it was sent.
   MonoTime sent_at;
   double bytes_ahead = 0;
+  size_t answered_at_its_turn = 0; // The endpoint's total of answered bytes, if none overtakes.
   size_t concurrency = 0;
   // When it had its first output.
   MonoTime answered_at;
@@ -41,6 +42,8 @@ public:
   void onWaiting(LoadShare& share);
   // It has at most `cold_bytes` to compute.
   void onSent(LoadShare& share, size_t cold_bytes, bool shows_prefill);
+  // Before `onAnswered`: counts as ahead of it the prompts that were in fact computed first.
+  void allowForOvertaking(LoadShare& share) const;
   // Only a prompt that could be read tells how fast bytes are computed.
   void onAnswered(LoadShare& share, bool is_readable);
   // `reply` is null unless it ended well.
@@ -92,6 +95,7 @@ private:
   DecayingRate prompts_lately_{std::chrono::seconds(4)};
   DecayingRate steady_{std::chrono::seconds(30)};
   size_t computed_bytes_ = 0; // In all.
+  size_t answered_bytes_ = 0; // Those of streamed calls.
   size_t running_ = 0;
   size_t prefilling_ = 0;
   size_t peers_decoding_ = 0;

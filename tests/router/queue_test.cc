@@ -190,6 +190,26 @@ TEST_F(QueueTest, ACallThatCannotMeetTheSloIsRefusedOnArrival) {
   EXPECT_EQ(decision(call()).refusal, Code::SloUnreachable);
 }
 
+TEST_F(QueueTest, ABurstShowsAnEnginesPaceInWhateverOrderItIsAnswered) {
+  route().slo_ttft = 2500ms;
+  const auto streamed = [this] { return arrive(ask("short", "q", kStreamed)); };
+  for (const std::vector<size_t>& order : {std::vector<size_t>{0, 1, 2, 3, 4, 5, 6, 7, 8, 9},
+                                           {9, 8, 7, 6, 5, 4, 3, 2, 1, 0},
+                                           {2, 4, 9, 0, 1, 3, 5, 6, 7, 8}}) {
+    start({.engine = config::EngineKind::Vllm});
+    Calls burst(order.size());
+    std::ranges::generate(burst, streamed);
+    for (const size_t at : order) {
+      pass(1s);
+      answer(burst[at]);
+      finish(burst[at]);
+    }
+    EXPECT_TRUE(isSent(streamed())) << order[0];
+    EXPECT_TRUE(isSent(streamed())) << order[0];
+    EXPECT_EQ(decision(streamed()).refusal, Code::SloUnreachable) << order[0];
+  }
+}
+
 TEST_F(QueueTest, NoCallIsRefusedOnAGuess) {
   route().slo_ttft = 1ms;
   startWith(1);
