@@ -183,16 +183,19 @@ void Call::keepIfHot(const router::Decision& decision, const std::optional<route
 
 void Call::wake() {
   if (stage_ == Stage::Routed && !counting_.isRunning()) {
-    const router::Decision decision = services_.router.with(&Router::decision, record_.id());
-    follow(decision);
-    if (decision.lost && stage_ == Stage::Routed && attempt_) {
-      attempt_->giveUp(*decision.lost);
-    }
+    followOrGiveUp(services_.router.with(&Router::decision, record_.id()));
     if (keep_alive_) {
       keep_alive_->check(); // It may have been left silent for a refusal that did not come.
     }
   } else if (stage_ == Stage::Receiving) {
     receiver_->onMemoryGranted();
+  }
+}
+
+void Call::followOrGiveUp(const router::Decision& decision) {
+  follow(decision);
+  if (decision.lost && stage_ == Stage::Routed && attempt_) {
+    attempt_->giveUp(*decision.lost);
   }
 }
 
@@ -325,9 +328,14 @@ void Call::onAttemptCommits() {
 bool Call::onAttemptFails(router::UpstreamError error) {
   const uint32_t generation = attempt_->generation();
   error.body = hashOfBody();
+  error.is_large = request_ && request_->isLarge();
   router::Decision decision =
       services_.router.with(&Router::retry, record_.id(), generation, error);
-  while (decision.form_for_retry) {
+  if (decision.form_for_retry && error.is_large) {
+    translations_.makeBesideAttempt(request_, *decision.form_for_retry,
+                                    [this](const router::Decision& next) { followOrGiveUp(next); });
+  }
+  while (decision.form_for_retry && !error.is_large) {
     record_.note(decision);
     translations_.makeForRetry(*request_, *decision.form_for_retry);
     decision = services_.router.with(&Router::retry, record_.id(), generation, error);

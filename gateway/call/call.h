@@ -47,6 +47,7 @@ private:
   void route(Result<Destination, Refusal> to);
   void arrive(router::Arrival arrival);
   void follow(const router::Decision& decision);
+  void followOrGiveUp(const router::Decision& decision);
   void send(const router::Decision& decision);
   void keepIfHot(const router::Decision& decision, const std::optional<router::Form>& form);
   void closeAttempt();

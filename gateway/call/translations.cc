@@ -5,22 +5,33 @@
 namespace warmgate::gateway {
 
 void Translations::make(const std::shared_ptr<ClientRequest>& original, const router::Form& form,
-                        std::function<void(const router::Decision&)> then) {
+                        Then then) {
   if (offload_.isRunning()) {
     return;
   }
   const CallRecord::Phase phase = record_.phase();
   record_.enter(&journal::Phases::scan);
+  makeBesideAttempt(original, form,
+                    [this, phase, then = std::move(then)](const router::Decision& decision) {
+                      record_.enter(phase);
+                      then(decision);
+                    });
+}
+
+void Translations::makeBesideAttempt(const std::shared_ptr<ClientRequest>& original,
+                                     const router::Form& form, Then then) {
+  if (offload_.isRunning()) {
+    return;
+  }
   offload_.run(
       original->isLarge(),
       [original, form, &route = record_.route(), &services = worker_.services()] {
         return Made{form, translated(*original, route, form, services)};
       },
-      [this, phase, then = std::move(then)](Made made) { then(handIn(std::move(made), phase)); });
+      [this, then = std::move(then)](Made made) { then(handIn(std::move(made))); });
 }
 
-router::Decision Translations::handIn(Made made, CallRecord::Phase before) {
-  record_.enter(before);
+router::Decision Translations::handIn(Made made) {
   const auto& [form, request] = made_.emplace_back(std::move(made));
   if (!request) {
     record_.noteUntranslatable(request.error().field);
@@ -37,8 +48,14 @@ router::Decision Translations::handIn(Made made, CallRecord::Phase before) {
 void Translations::makeForRetry(const ClientRequest& original, const router::Form& form) {
   const CallRecord::Phase phase = record_.phase();
   record_.enter(&journal::Phases::scan);
-  record_.note(
-      handIn({form, translated(original, record_.route(), form, worker_.services())}, phase));
+  Made made{form, translated(original, record_.route(), form, worker_.services())};
+  record_.enter(phase);
+  record_.note(handIn(std::move(made)));
+}
+
+void Translations::clear() {
+  cancel();
+  made_.clear();
 }
 
 const std::shared_ptr<ClientRequest>& Translations::at(const router::Form& form) const {
