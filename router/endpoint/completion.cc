@@ -39,11 +39,7 @@ void Completion::onPrefilled(Endpoint& endpoint, Call& call) {
   if (attempt.probation && !call.decision.withholds_output) {
     onSuccess(endpoint, attempt.lane.get(), call);
   }
-  // Other servers may compute prompts side by side, so their order says nothing of a wait.
-  if (endpoint.status.profile().is_paged) {
-    endpoint.load.allowForOvertaking(call.attempt.share);
-  }
-  endpoint.load.onAnswered(call.attempt.share, call.fingerprint != nullptr);
+  endpoint.onFirstToken(call.attempt.share, call.fingerprint != nullptr);
   openGateBehind(endpoint, call);
 }
 

@@ -42,6 +42,14 @@ bool Endpoint::isSuspectFor(const Call& call) const {
   return isSuspect() || (lane != nullptr && lane->isSuspect());
 }
 
+void Endpoint::onFirstToken(LoadShare& share, bool is_readable) {
+  // Other servers may compute prompts side by side, so their order says nothing of a wait.
+  if (status.profile().is_paged) {
+    load.allowForOvertaking(share);
+  }
+  load.onAnswered(share, is_readable);
+}
+
 bool Endpoint::isFitFor(const Call& call) const {
   const ModelLane* lane = laneOf(call);
   return isFit() && (lane == nullptr || !(lane->isSuspect() || lane->limiter.isPaused()));

@@ -42,6 +42,9 @@ struct Endpoint {
     return status.takesCalls() && !status.isLeaving() && !isSuspect() && !limiter.isPaused();
   }
 
+  // Of a call of this gateway or another.
+  void onFirstToken(LoadShare& share, bool is_readable);
+
   // The same questions for one call, which at a provider go by its lane too.
   const ModelLane* laneOf(const Call& call) const;
   void findLane(Call& call);

@@ -95,7 +95,7 @@ void PeerListener::onEnded(const Peer& peer, const PeerEvent& event) {
     return;
   }
   if (ending == journal::Ending::Answered) {
-    endpoint->load.onAnswered(lease->share, !peer.is_history);
+    endpoint->onFirstToken(lease->share, !peer.is_history);
   }
   endpoint->load.onGone(lease->share);
   endpoint->tracker.onPeerEnded(*lease, ending, peer.is_history);

@@ -121,7 +121,8 @@ void LoadModel::onSent(LoadShare& share, size_t cold_bytes, bool shows_prefill) 
 // A burst reaches an engine's batch in any order. Timed against the order of sending, its first
 // tokens would seem not to depend on the backlog.
 void LoadModel::allowForOvertaking(LoadShare& share) const {
-  if (share.stage == Stage::Prefill) {
+  // Nobody knows how much was computed of a prompt that was abandoned meanwhile.
+  if (share.stage == Stage::Prefill && share.sent_at > abandoned_at_) {
     const double more =
         static_cast<double>(answered_bytes_) - static_cast<double>(share.answered_at_its_turn);
     share.bytes_ahead = std::max(share.bytes_ahead + more, 0.0);
@@ -169,6 +170,7 @@ void LoadModel::onGone(LoadShare& share, const Reply* reply) {
   if (stage == Stage::Prefill) {
     --prefilling_;
     streamed_bytes_ -= share.bytes;
+    abandoned_at_ = clock_.now;
   } else if (stage == Stage::Unseen) {
     // A call that ends sooner than its predicted prefill has no prefill left.
     const double left = share.bytesToAnswer() - took / microsPerByte();

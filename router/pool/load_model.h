@@ -94,8 +94,9 @@ private:
   DecayingRate lately_{std::chrono::seconds(4)};
   DecayingRate prompts_lately_{std::chrono::seconds(4)};
   DecayingRate steady_{std::chrono::seconds(30)};
-  size_t computed_bytes_ = 0; // In all.
-  size_t answered_bytes_ = 0; // Those of streamed calls.
+  size_t computed_bytes_ = 0;               // In all.
+  size_t answered_bytes_ = 0;               // Those of streamed calls.
+  MonoTime abandoned_at_ = MonoTime::min(); // When one of those last ended with no first token.
   size_t running_ = 0;
   size_t prefilling_ = 0;
   size_t peers_decoding_ = 0;

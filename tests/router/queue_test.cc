@@ -210,6 +210,23 @@ TEST_F(QueueTest, ABurstShowsAnEnginesPaceInWhateverOrderItIsAnswered) {
   }
 }
 
+TEST_F(QueueTest, TheWaitBehindAnAbandonedPromptIsNotTakenForAnEnginesPace) {
+  start({.engine = config::EngineKind::Vllm});
+  const auto streamed = [this] { return arrive(ask("short", "q", kStreamed)); };
+  for (int round = 0; round < 8; ++round) {
+    const CallId abandoned = streamed();
+    const CallId behind = streamed();
+    pass(1s);
+    finish(abandoned, {Code::ClientLeft});
+    pass(1s);
+    answer(behind);
+    finish(behind);
+  }
+  route().slo_ttft = 1500ms;
+  EXPECT_TRUE(isSent(streamed()));
+  EXPECT_EQ(decision(streamed()).refusal, Code::SloUnreachable);
+}
+
 TEST_F(QueueTest, NoCallIsRefusedOnAGuess) {
   route().slo_ttft = 1ms;
   startWith(1);
