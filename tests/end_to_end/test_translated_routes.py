@@ -211,9 +211,14 @@ def test_a_retry_passes_a_fallback_that_cannot_take_it_for_one_that_can(start, n
     assert (call.response().status, ended["endpoint"], ended["attempts"]) == (200, "last", 2)
 
 
-def test_a_large_call_leaves_its_failed_attempt_and_is_translated_after(start, fake, watch):
-    claude = watch(Answerer())
-    gateway = start(**with_claude(fake, claude))
+def test_a_large_call_is_translated_after_it_leaves_its_attempt(start, fake, new_fake, watch):
+    claude, sibling = watch(Answerer()), new_fake()
+    sibling.health = "down"  # The retry must not wait for it.
+    settings = with_claude(fake, claude)
+    settings["endpoints"].append({"name": "sibling", "url": sibling.url})
+    settings["routes"][0]["endpoints"].append("sibling")
+    gateway = start(**settings)
+    gateway.wait_for_state("down", "sibling")
     moved = gateway.send(short(LARGE))
     fake.take(moved).reply(500, {})
     assert moved.response().json()["choices"][0]["message"]["content"] == "Hello."
