@@ -67,7 +67,6 @@ struct UpstreamError {
   bool is_full = false;       // The engine said that it has no room for another request.
   bool is_of_account = false; // It refused the endpoint's own key, or wants money.
   bool is_given_up = false;   // The router asked for the attempt's end, as its endpoint was lost.
-  bool is_large = false;      // The call cannot be translated while the attempt waits.
 
   bool isBackpressure() const { return status == 429 || is_full; }
   // A 4xx that most likely any endpoint would give.

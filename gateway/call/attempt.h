@@ -28,7 +28,7 @@ public:
     // A withdrawable attempt is about to show the client something other than output.
     virtual void onAttemptCommits() = 0;
     // The attempt failed before the client saw anything. Returns true if the call retries.
-    // Otherwise the attempt goes on to report the failure.
+    // Otherwise the attempt goes on to report the failure, though it may have been suspended.
     virtual bool onAttemptFails(router::UpstreamError error) = 0;
     // The client is about to be sent the event that ends its stream, or part of it.
     virtual void onAttemptLastEvent() = 0;
@@ -56,6 +56,10 @@ public:
   virtual void onClientWritable() = 0;
   // Offers itself for a retry, if the client has seen nothing of it. If there is none, it goes on.
   virtual void giveUp(router::EndpointId lost) = 0;
+  // It has failed, and a retry is still undecided. Until `resume`, which means that there is none,
+  // it shows the client nothing and does not end.
+  virtual void suspend() = 0;
+  virtual void resume() = 0;
   // Cancels its requests at once. No callback follows.
   virtual void close() = 0;
 

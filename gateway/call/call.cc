@@ -194,7 +194,7 @@ void Call::wake() {
 
 void Call::followOrGiveUp(const router::Decision& decision) {
   follow(decision);
-  if (decision.lost && stage_ == Stage::Routed && attempt_) {
+  if (decision.lost && stage_ == Stage::Routed && attempt_ && !undecided_) {
     attempt_->giveUp(*decision.lost);
   }
 }
@@ -269,6 +269,7 @@ std::optional<Duration> Call::breakSilence() {
 }
 
 void Call::closeAttempt() {
+  undecided_.reset();
   attempt_->close();
   worker_.loop().dispose(std::move(attempt_));
   if (translating_) {
@@ -326,16 +327,33 @@ void Call::onAttemptCommits() {
 }
 
 bool Call::onAttemptFails(router::UpstreamError error) {
-  const uint32_t generation = attempt_->generation();
   error.body = hashOfBody();
-  error.is_large = request_ && request_->isLarge();
+  return askForRetry(error);
+}
+
+void Call::onTranslatedForRetry(const router::Decision& decision) {
+  followOrGiveUp(decision);
+  const std::optional<router::UpstreamError> error = std::exchange(undecided_, {});
+  if (error && stage_ == Stage::Routed && !askForRetry(*error) && !undecided_) {
+    attempt_->resume();
+  }
+}
+
+bool Call::askForRetry(const router::UpstreamError& error) {
+  const uint32_t generation = attempt_->generation();
   router::Decision decision =
       services_.router.with(&Router::retry, record_.id(), generation, error);
-  if (decision.form_for_retry && error.is_large) {
-    translations_.makeBesideAttempt(request_, *decision.form_for_retry,
-                                    [this](const router::Decision& next) { followOrGiveUp(next); });
+  if (decision.form_for_retry && request_->isLarge()) {
+    // One that is only given up may yet answer, so it goes on meanwhile.
+    if (!error.is_given_up) {
+      undecided_ = error;
+      attempt_->suspend();
+    }
+    translations_.makeBesideAttempt(
+        request_, *decision.form_for_retry,
+        [this](const router::Decision& next) { onTranslatedForRetry(next); });
   }
-  while (decision.form_for_retry && !error.is_large) {
+  while (decision.form_for_retry && !request_->isLarge()) {
     record_.note(decision);
     translations_.makeForRetry(*request_, *decision.form_for_retry);
     decision = services_.router.with(&Router::retry, record_.id(), generation, error);

@@ -66,6 +66,8 @@ private:
   void onAttemptOutput() override;
   void onAttemptCommits() override;
   bool onAttemptFails(router::UpstreamError error) override;
+  bool askForRetry(const router::UpstreamError& error);
+  void onTranslatedForRetry(const router::Decision& decision);
 
   // End.
   void onAttemptLastEvent() override;
@@ -103,7 +105,8 @@ private:
   std::optional<router::Form> form_;               // Of the attempt.
   std::unique_ptr<TranslatingStream> translating_; // While it has one.
   std::unique_ptr<Attempt> attempt_;
-  std::optional<KeepAlive> keep_alive_; // While a streamed call is routed.
+  std::optional<router::UpstreamError> undecided_; // The attempt's, while it is suspended.
+  std::optional<KeepAlive> keep_alive_;            // While a streamed call is routed.
 };
 
 } // namespace warmgate::gateway

@@ -164,6 +164,9 @@ void DirectAttempt::beginBody(bool is_stream) {
 }
 
 bool DirectAttempt::commit() {
+  if (is_suspended_) {
+    return true; // The relay withholds what is written.
+  }
   retriable_ = false;
   if (relay_.isStream() && relay_.reply().has_output && !std::exchange(has_output_, true)) {
     withdrawable_ = false;
@@ -199,10 +202,35 @@ void DirectAttempt::giveUp(router::EndpointId /*lost*/) {
   }
 }
 
+void DirectAttempt::suspend() {
+  is_suspended_ = true;
+  retriable_ = withdrawable_ = false;
+  exchange_->pause();
+}
+
+void DirectAttempt::resume() {
+  if (closed()) {
+    return;
+  }
+  is_suspended_ = false;
+  if (relay_.hasSeenLastEvent()) {
+    call_.owner.onAttemptLastEvent();
+  }
+  if (ending_) {
+    ending_();
+  } else if (commit()) {
+    exchange_->resume();
+  }
+}
+
 void DirectAttempt::breakOff(router::UpstreamError error) {
   error.retry_after = error_.retry_after;
   error_ = std::move(error);
   if (error_.is_retriable && offerRetry(error_)) {
+    return;
+  }
+  if (is_suspended_) {
+    ending_ = [this] { breakOff(error_); };
     return;
   }
   if (withdrawable_) {
@@ -297,7 +325,7 @@ void DirectAttempt::onEvent(ResponseRelay::Event& event) {
     is_after_comment_ = true;
     relay_.passComment(event.raw);
   } else if (relay_.filter(event) && (mayWithhold(event) || commit())) {
-    if (reply.done || reply.is_error) {
+    if ((reply.done || reply.is_error) && !is_suspended_) {
       call_.owner.onAttemptLastEvent();
     }
     reply.is_error && !event.data.empty()
@@ -357,10 +385,20 @@ void DirectAttempt::onResponseEnd() {
   relay_.observeEnd();
   // A provider bills for the part of an answer that came before the error.
   const bool is_paid_for = reply.has_output && upstream_->settings.isThirdParty();
-  if ((reply.is_error && !is_paid_for && offerRetry({.cause = "an error in its answer"})) ||
-      !commit()) {
+  if (!reply.is_error || is_paid_for || !offerRetry({.cause = "an error in its answer"})) {
+    relayEnd(ends_in_error);
+  }
+}
+
+void DirectAttempt::relayEnd(bool ends_in_error) {
+  if (is_suspended_) {
+    ending_ = [this, ends_in_error] { relayEnd(ends_in_error); };
     return;
   }
+  if (!commit()) {
+    return;
+  }
+  const router::Reply& reply = relay_.reply();
   if (relay_.isStream()) {
     call_.owner.onAttemptLastEvent();
     relay_.write(ends_in_error ? "" : relay_.events().unfinished());
@@ -382,7 +420,7 @@ void DirectAttempt::onFailure(const http::Failure& failure) {
 }
 
 void DirectAttempt::onClientWritable() {
-  if (!closed()) {
+  if (!closed() && !is_suspended_) {
     exchange_->resume();
   }
 }

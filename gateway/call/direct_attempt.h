@@ -22,6 +22,8 @@ public:
   router::UpstreamError errorFor(journal::Code code) const override;
   void onClientWritable() override;
   void giveUp(router::EndpointId lost) override;
+  void suspend() override;
+  void resume() override;
   void close() override { exchange_.reset(); }
 
 private:
@@ -49,6 +51,7 @@ private:
   bool takeBareError(std::string_view bytes);
   void noteProgress(const ResponseRelay::Event& event);
   bool mayWithhold(const ResponseRelay::Event& event) const;
+  void relayEnd(bool ends_in_error);
 
   const std::shared_ptr<Upstream> upstream_;
   const std::function<void(router::UpstreamError)> on_failure_;
@@ -68,6 +71,8 @@ private:
   bool awaits_name_;
   bool withdrawable_;
   bool retriable_;
+  bool is_suspended_ = false;
+  std::function<void()> ending_;          // Put off while it is suspended.
   bool is_unlabelled_ = false;            // Its first bytes will tell whether it is a stream.
   std::optional<std::string> error_text_; // The body of an error, while it is being read.
   router::UpstreamError error_;           // Set if the head or the exchange has failed.

@@ -54,10 +54,25 @@ void SplitAttempt::onClientWritable() {
 
 void SplitAttempt::giveUp(router::EndpointId lost) {
   const bool at_decoder = lost == decision_.decoder;
-  if (relay() == nullptr || !relay()->isCommitted()) {
+  if (isUnseen()) {
     router::UpstreamError error = errorOfLoss();
     error.at_decoder = at_decoder;
     call_.owner.onAttemptFails(std::move(error));
+  }
+}
+
+void SplitAttempt::suspend() {
+  is_suspended_ = true;
+  if (decode_) {
+    decode_->suspend();
+  }
+}
+
+void SplitAttempt::resume() {
+  is_suspended_ = false;
+  reportFailure();
+  if (decode_) {
+    decode_->resume();
   }
 }
 
@@ -83,15 +98,19 @@ void SplitAttempt::onPrefillEnded(Result<http::Response, http::Failure> response
                              : errorOf(response.error());
     outcome.reason = outcome.error->code;
   }
+  if (outcome.error && is_suspended_) {
+    return; // The decoder has failed first.
+  }
   if (outcome.error && decode_ && relay()->isCommitted() &&
       (!relay()->head().succeeded() || relay()->reply().is_error)) {
     return; // Both have refused it, and the client is being told by the decoder.
   }
   // If the decoder has begun to answer, the KV transfer worked, even if the prefill's reply failed.
   if (outcome.error && !(decode_ && relay()->reply().has_output)) {
-    if (!onLegFailed(*outcome.error)) {
-      relayRefusal(*response);
+    if (response) {
+      prefill_error_ = std::move(*response);
     }
+    onLegFailed(*outcome.error);
     return;
   }
   record.notePrefillUsage(reply.cost.usage);
@@ -110,20 +129,24 @@ void SplitAttempt::onPrefillEnded(Result<http::Response, http::Failure> response
   beginDecode(leg);
 }
 
-bool SplitAttempt::onLegFailed(const router::UpstreamError& error) {
+void SplitAttempt::onLegFailed(const router::UpstreamError& error) {
   error_ = error;
-  const bool is_unseen = relay() == nullptr || !relay()->isCommitted();
-  if (is_unseen && error.is_retriable && call_.owner.onAttemptFails(error)) {
-    return true;
+  const bool is_retried = isUnseen() && error.is_retriable && call_.owner.onAttemptFails(error);
+  if (!is_retried && !is_suspended_) {
+    reportFailure();
   }
-  if (is_unseen && error.code == Code::UpstreamRejected) {
-    return false;
+}
+
+void SplitAttempt::reportFailure() {
+  const router::UpstreamError& error = ensured(error_);
+  if (!isUnseen() || error.code != Code::UpstreamRejected) {
+    call_.owner.onAttemptBroke(
+        {error.code == Code::MemoryPressure ? error.code : Code::KvTransferFailed,
+         fmt::format("the {} at endpoint {} failed: {}", error.at_decoder ? "decode" : "prefill",
+                     call_.record.endpoint(error.at_decoder), error.cause)});
+  } else if (!error.at_decoder) { // The decode leg relays its own.
+    relayRefusal(ensured(prefill_error_));
   }
-  call_.owner.onAttemptBroke(
-      {error.code == Code::MemoryPressure ? error.code : Code::KvTransferFailed,
-       fmt::format("the {} at endpoint {} failed: {}", error.at_decoder ? "decode" : "prefill",
-                   call_.record.endpoint(error.at_decoder), error.cause)});
-  return true;
 }
 
 void SplitAttempt::relayRefusal(const http::Response& response) {

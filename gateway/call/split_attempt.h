@@ -15,13 +15,16 @@ public:
   router::UpstreamError errorFor(journal::Code code) const override;
   void onClientWritable() override;
   void giveUp(router::EndpointId lost) override;
+  void suspend() override;
+  void resume() override;
   void close() override;
 
 private:
   void beginDecode(const router::Leg& leg);
   void onPrefillEnded(Result<http::Response, http::Failure> response);
-  // False if the call was neither retried nor ended. The endpoint's refusal must then be relayed.
-  bool onLegFailed(const router::UpstreamError& error);
+  bool isUnseen() const { return relay() == nullptr || !relay()->isCommitted(); }
+  void onLegFailed(const router::UpstreamError& error);
+  void reportFailure();
   void relayRefusal(const http::Response& response);
 
   std::shared_ptr<const ClientRequest> request_; // Until both legs have been sent.
@@ -30,6 +33,8 @@ private:
   const std::string id_;
   const std::shared_ptr<Upstream> upstream_;
   std::optional<router::UpstreamError> error_; // Of the leg that has failed.
+  std::optional<http::Response> prefill_error_;
+  bool is_suspended_ = false;
   std::optional<http::Fetch> prefill_;
   std::optional<DirectAttempt> decode_;
 };

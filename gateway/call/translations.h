@@ -19,7 +19,7 @@ public:
   // The same while an attempt goes on, whose phase it leaves alone.
   void makeBesideAttempt(const std::shared_ptr<ClientRequest>& original, const router::Form& form,
                          Then then);
-  // Makes a small one at once, since it decides whether the client gets the error at hand.
+  // Makes a small one at once.
   void makeForRetry(const ClientRequest& original, const router::Form& form);
   void cancel() { offload_.cancel(); }
   // The form must have been made.

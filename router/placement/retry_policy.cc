@@ -50,11 +50,9 @@ RetryPolicy::Choice RetryPolicy::chooseRetry(Call& call, const UpstreamError& er
     call.retries.lost += clock_.now - call.attempt.sent_at;
   }
   Endpoint* next = placement_.choose(call).value_or(nullptr);
-  // If the fallback cannot take the call, the client should get the attempt's own error. That
-  // cannot wait for a large call's translation, though an attempt that is given up goes on anyway.
-  const bool can_wait_for_form = !error.isRejection() && (!error.is_large || error.is_given_up);
+  // If the fallback cannot take the call, the client should get the attempt's own error.
   if (const auto form = next != nullptr ? missingFallbackForm(*next, call) : std::nullopt;
-      form && can_wait_for_form) {
+      form && !error.isRejection()) {
     call.retries.failed_at.pop_back();
     call.retries.lost = lost_before;
     return {.missing_form = form};

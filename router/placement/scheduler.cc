@@ -41,12 +41,6 @@ void Scheduler::onTranslated(Call& call) {
   if (id && call.pool->fallback(*id) != nullptr && servesInSomeForm(endpoints_[*id], call) &&
       endpoints_[*id].status.takesCalls()) {
     admit(call, endpoints_[*id]);
-  } else if (id && !call.retries.failed_at.empty() && call.forms.isImpossible(call.decision.form)) {
-    // A retry does not wait for an endpoint to come up.
-    Endpoint* next = placement_.choose(call).value_or(nullptr);
-    next != nullptr&& placement_.canTake(*next, call)
-        ? admit(call, *next)
-        : admission_.refuse(call, Code::EngineUnavailable);
   } else {
     place(call);
   }

@@ -8,7 +8,7 @@ from harness.bodies import CHAT, COMMENT, DOCUMENT, MODEL, PRIVATE, delta, quest
 from harness.client import url_of
 from harness.engines import PROVIDER_KEY
 from harness.fake_endpoint import take_from
-from harness.gateway import PROBED_OFTEN, as_key, keyed
+from harness.gateway import as_key, keyed
 from harness.nginx import Nginx
 from harness.programs import warmgate
 from harness.provider_bodies import CLAUDE, MESSAGES, RESPONSES, messages, response, text
@@ -22,7 +22,6 @@ HELLO = messages(user(PRIVATE), model=MODEL)
 NO_SUCH_PATH = (404, {"detail": "Not Found"})
 ROLES = ("prefill", "decode")
 KEY = {"KEY": PROVIDER_KEY}
-LARGE = "x" * 2**20  # A helper thread translates such a body.
 
 
 def answer(request, path=CHAT):
@@ -197,54 +196,17 @@ def test_a_retry_at_a_sibling_is_not_translated_for_the_fallback(start, new_fake
     assert "x-warmgate-untranslatable" not in call.response().headers
 
 
-@pytest.mark.parametrize("label", ["short", LARGE], ids=["short", "large"])
-def test_a_retry_passes_a_fallback_that_cannot_take_it_for_one_that_can(start, new_fake, label):
+def test_a_retry_passes_a_fallback_that_cannot_take_it_for_one_that_can(start, new_fake):
     own, claude, last = (new_fake() for _ in range(3))
     settings = with_claude(own, claude)
     settings["endpoints"].append({"name": "last", "url": last.url})
     settings["routes"][0]["fallback"].append({"endpoint": "last", "model": "other"})
     gateway = start(**settings)
-    call = gateway.send(short(label, n=2))
+    call = gateway.send(short(n=2))
     own.take(call).reply(500, {"error": "broken"})
     last.take().answer()
     ended = gateway.journal.ended(call)
     assert (call.response().status, ended["endpoint"], ended["attempts"]) == (200, "last", 2)
-
-
-def test_a_large_call_is_translated_after_it_leaves_its_attempt(start, fake, new_fake, watch):
-    claude, sibling = watch(Answerer()), new_fake()
-    sibling.health = "down"  # The retry must not wait for it.
-    settings = with_claude(fake, claude)
-    settings["endpoints"].append({"name": "sibling", "url": sibling.url})
-    settings["routes"][0]["endpoints"].append("sibling")
-    gateway = start(**settings)
-    gateway.wait_for_state("down", "sibling")
-    moved = gateway.send(short(LARGE))
-    fake.take(moved).reply(500, {})
-    assert moved.response().json()["choices"][0]["message"]["content"] == "Hello."
-    assert LARGE in json.dumps(claude.last())
-    stuck = gateway.send(short(LARGE, n=2))
-    fake.take(stuck).reply(500, {})
-    assert "an endpoint was skipped: `n`" in stuck.response().json()["error"]["message"]
-    assert gateway.journal.ending(stuck) == ("refused", "engine_unavailable")
-    assert [each["status"] for each in gateway.journal.records("attempt_failed")] == [500, 500]
-
-
-def test_a_large_call_leaves_a_frozen_endpoint_only_if_it_can_be_translated(start, fake, watch):
-    settings = with_claude(fake, watch(Answerer()))
-    settings["endpoints"][0] |= {"max_in_flight": 2, "timeouts": {"connect": "1s"}, **PROBED_OFTEN}
-    gateway = start(**settings)
-    moved = gateway.send(short(LARGE))
-    left = fake.take(moved)
-    stuck = gateway.send(short(f"another {LARGE}", n=2))
-    kept = fake.take(stuck)
-    fake.health = "frozen"
-    assert moved.response().json()["choices"][0]["message"]["content"] == "Hello."
-    left.wait_closed()
-    gateway.wait_for_log("cannot express one of its fields")
-    kept.answer()
-    assert gateway.journal.ended(stuck)["endpoint"] == "own"
-    assert stuck.response().status == 200
 
 
 def test_a_call_that_has_queued_too_long_is_translated_or_goes_on_waiting(start, fake, watch):
