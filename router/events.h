@@ -97,15 +97,20 @@ struct Outcome {
   const Reply* reply = nullptr;        // Of its last attempt, if that had one.
   Duration total{};
   std::optional<Duration> ttft;
-  std::optional<UpstreamError> error; // If it failed while an attempt was under way.
+  std::optional<UpstreamError> error; // If an attempt was under way and failed.
   bool lacks_hand_off = false;        // Of a prefill leg, whose reply should have had one.
 
   // If so, the endpoint may bill for it.
   bool mayHaveWorked() const {
     const int status = error ? error->status : 0;
-    const bool has_failed = reason && journal::terminalOf(reason) == journal::Terminal::Failed;
-    return reply != nullptr && (!has_failed || (status >= 200 && status < 300) ||
-                                (reason == journal::Code::UpstreamTimeout && status == 0));
+    std::optional<journal::Code> failure;
+    if (reason && journal::terminalOf(reason) == journal::Terminal::Failed) {
+      failure = reason;
+    } else if (error) {
+      failure = error->code; // The client left before it was told.
+    }
+    return reply != nullptr && (!failure || (status >= 200 && status < 300) ||
+                                (failure == journal::Code::UpstreamTimeout && status == 0));
   }
 };
 

@@ -194,7 +194,7 @@ void Call::wake() {
 
 void Call::followOrGiveUp(const router::Decision& decision) {
   follow(decision);
-  if (decision.lost && stage_ == Stage::Routed && attempt_ && !undecided_) {
+  if (decision.lost && stage_ == Stage::Routed && attempt_ && !suspension_) {
     attempt_->giveUp(*decision.lost);
   }
 }
@@ -269,7 +269,7 @@ std::optional<Duration> Call::breakSilence() {
 }
 
 void Call::closeAttempt() {
-  undecided_.reset();
+  suspension_.reset();
   attempt_->close();
   worker_.loop().dispose(std::move(attempt_));
   if (translating_) {
@@ -332,9 +332,12 @@ bool Call::onAttemptFails(router::UpstreamError error) {
 }
 
 void Call::onTranslatedForRetry(const router::Decision& decision) {
+  if (suspension_) {
+    record_.enter(suspension_->phase);
+  }
   followOrGiveUp(decision);
-  const std::optional<router::UpstreamError> error = std::exchange(undecided_, {});
-  if (error && stage_ == Stage::Routed && !askForRetry(*error) && !undecided_) {
+  const std::optional<Suspension> ended = std::exchange(suspension_, {});
+  if (ended && stage_ == Stage::Routed && !askForRetry(ended->error) && !suspension_) {
     attempt_->resume();
   }
 }
@@ -346,7 +349,8 @@ bool Call::askForRetry(const router::UpstreamError& error) {
   if (decision.form_for_retry && request_->isLarge()) {
     // One that is only given up may yet answer, so it goes on meanwhile.
     if (!error.is_given_up) {
-      undecided_ = error;
+      suspension_ = {error, record_.phase()};
+      record_.enter(&Phases::scan);
       attempt_->suspend();
     }
     translations_.makeBesideAttempt(
@@ -494,7 +498,9 @@ router::Outcome Call::leaveRouter(std::optional<Code> reason) {
   if (translating_) {
     translating_->close();
   }
-  if (attempt_ && reason && journal::terminalOf(reason) == journal::Terminal::Failed) {
+  if (suspension_) {
+    outcome.error = suspension_->error;
+  } else if (attempt_ && reason && journal::terminalOf(reason) == journal::Terminal::Failed) {
     outcome.error = attempt_->errorFor(*reason);
     outcome.error->body = hashOfBody();
   }

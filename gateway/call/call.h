@@ -33,6 +33,12 @@ public:
   void onInterrupted(http::Interruption cause) override;
 
 private:
+  // Of an attempt that has failed, while its retry is translated.
+  struct Suspension {
+    router::UpstreamError error;
+    CallRecord::Phase phase; // To go back to, as the translation's time is not the endpoint's.
+  };
+
   // `Reading` is the intake's. `Recording` waits for the first record to be synced (only under
   // `strict`), and `Confirming` for the last.
   enum class Stage : uint8_t { New, Receiving, Reading, Recording, Routed, Confirming, Ended };
@@ -105,8 +111,8 @@ private:
   std::optional<router::Form> form_;               // Of the attempt.
   std::unique_ptr<TranslatingStream> translating_; // While it has one.
   std::unique_ptr<Attempt> attempt_;
-  std::optional<router::UpstreamError> undecided_; // The attempt's, while it is suspended.
-  std::optional<KeepAlive> keep_alive_;            // While a streamed call is routed.
+  std::optional<Suspension> suspension_;
+  std::optional<KeepAlive> keep_alive_; // While a streamed call is routed.
 };
 
 } // namespace warmgate::gateway

@@ -252,5 +252,17 @@ TEST_F(FailoverTest, ARemovedEndpointIsForgottenOnlyWhenItHasNoWork) {
   EXPECT_FALSE(router_->nextDeadline());
 }
 
+TEST(OutcomeTest, AFailedAttemptIsNotBilledBecauseItsClientLeft) {
+  const Reply reply;
+  const auto left_after = [&reply](std::optional<UpstreamError> error) {
+    return Outcome{.reason = Code::ClientLeft, .reply = &reply, .error = std::move(error)};
+  };
+  EXPECT_FALSE(left_after(kUnavailable.error).mayHaveWorked());
+  EXPECT_FALSE(left_after(kNeverSent.error).mayHaveWorked());
+  EXPECT_TRUE(left_after(UpstreamError{.code = Code::UpstreamTimeout}).mayHaveWorked());
+  EXPECT_TRUE(left_after(UpstreamError{.status = 200}).mayHaveWorked());
+  EXPECT_TRUE(left_after(std::nullopt).mayHaveWorked());
+}
+
 } // namespace
 } // namespace warmgate::router
