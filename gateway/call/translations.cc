@@ -16,7 +16,7 @@ void Translations::make(const std::shared_ptr<ClientRequest>& original, const ro
                       record_.enter(phase);
                       then(decision);
                     });
-}
+} // NOLINT(clang-analyzer-cplusplus.NewDeleteLeaks): the std::function owns the closure
 
 void Translations::makeBesideAttempt(const std::shared_ptr<ClientRequest>& original,
                                      const router::Form& form, Then then) {
