@@ -346,6 +346,9 @@ Decision Router::retry(CallId id, uint32_t generation, const UpstreamError& erro
     return state_->answer(call);
   }
   call.decision.withdrawable = false;
+  if (!error.is_given_up && !call.attempt.failed_at) {
+    call.attempt.failed_at = state_->clock.now;
+  }
   const RetryPolicy::Choice choice = state_->retry_policy.chooseRetry(call, error);
   if (choice.next != nullptr) {
     const auto left = state_->leave(call, {.reason = error.code, .error = error}, true);

@@ -96,6 +96,7 @@ struct Attempt {
   bool is_handing_off = false;
   WarmerId decodes_as = 0; // The id by which the cluster knows it, from the end of its prefill on.
   size_t output_bytes = 0;
+  std::optional<MonoTime> failed_at; // Its ending may come later, once its retry is translated.
 
   // Set by the endpoint's warming strategy.
   uint64_t strategy_epoch = 0;

@@ -18,9 +18,9 @@ int64_t unseenOutputOf(const Call& call, const LatencyModel& latency, MonoTime n
           ? fit.intercept() + fit.slope() * static_cast<double>(call.attempt.share.concurrency)
           : kAssumedTokenMicros;
   const ScannedBody& scan = call.request->scan;
+  const Duration ran = call.attempt.failed_at.value_or(now) - call.attempt.sent_at;
   const auto tokens =
-      static_cast<size_t>(static_cast<double>((now - call.attempt.sent_at).count()) /
-                          std::max(each, kLeastTokenMicros));
+      static_cast<size_t>(static_cast<double>(ran.count()) / std::max(each, kLeastTokenMicros));
   return static_cast<int64_t>(std::min(tokens, scan.max_output_tokens.value_or(tokens)) *
                               scan.sequences());
 }

@@ -264,5 +264,25 @@ TEST(OutcomeTest, AFailedAttemptIsNotBilledBecauseItsClientLeft) {
   EXPECT_TRUE(left_after(std::nullopt).mayHaveWorked());
 }
 
+TEST_F(FailoverTest, EstimatedOutputStopsAtAFailureThoughTheCallEndsLater) {
+  route().fallback.clear();
+  start();
+  const Reply nothing;
+  const auto estimate_after = [&](const UpstreamError& error) {
+    const CallId id = call();
+    pass(100ms);
+    for (int asked = 0; asked < 2; ++asked) { // Before and after a translation.
+      router_->retry(id, decision(id).generation, error);
+      pass(400ms);
+    }
+    finish(id, {.reason = error.code, .reply = &nothing, .error = error});
+    return decision(id).estimated_usage.value().output_tokens;
+  };
+  // A token is assumed to take 2 ms.
+  EXPECT_EQ(estimate_after({.code = Code::UpstreamTimeout}), 50);
+  // An attempt that is only given up goes on.
+  EXPECT_EQ(estimate_after({.code = Code::UpstreamTimeout, .is_given_up = true}), 450);
+}
+
 } // namespace
 } // namespace warmgate::router
