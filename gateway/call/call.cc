@@ -350,7 +350,7 @@ bool Call::askForRetry(const router::UpstreamError& error) {
     // One that is only given up may yet answer, so it goes on meanwhile.
     if (!error.is_given_up) {
       suspension_ = {error, record_.phase()};
-      record_.enter(&Phases::scan);
+      record_.onAttemptSuspended();
       attempt_->suspend();
     }
     translations_.makeBesideAttempt(

@@ -258,7 +258,7 @@ void CallRecord::beginPrefill(router::EndpointId decoder) {
 }
 
 void CallRecord::endPrefill() {
-  legs_->prefill_ended = net::now();
+  legs_->prefill_ended = suspended_at_.value_or(net::now());
 }
 
 void CallRecord::beginDecode() {
@@ -284,6 +284,11 @@ void CallRecord::onFirstOutput() {
   ttft_ = phase_began_ - first_byte_;
 }
 
+void CallRecord::onAttemptSuspended() {
+  enter(&Phases::scan);
+  suspended_at_ = endOfAttempt(); // It may wait for one translation after another.
+}
+
 void CallRecord::onAttemptFailed(const router::UpstreamError& error) {
   enter(&Phases::wait);
   const int64_t took = std::exchange(phases_.connect, 0) + std::exchange(phases_.upstream, 0) +
@@ -295,8 +300,9 @@ void CallRecord::onAttemptFailed(const router::UpstreamError& error) {
       ids(), endpoint(error.at_decoder), attempts_, error.code, status, took};
   services_.journal.append(record, reservation());
   if (trace_) {
-    trace_->endAttempt(record, phase_began_);
+    trace_->endAttempt(record, endOfAttempt());
   }
+  suspended_at_.reset();
   legs_.reset();
 }
 
@@ -352,10 +358,10 @@ void CallRecord::end(const router::Outcome& outcome, journal::OnSynced on_synced
                             .journal_wait_us = journal_wait_us_};
   if (legs_) {
     record.legs = {endpoint(true),
-                   (legs_->prefill_ended.value_or(phase_began_) - legs_->began).count()};
+                   (legs_->prefill_ended.value_or(endOfAttempt()) - legs_->began).count()};
     record.legs.prefill_usage = legs_->prefill_usage;
     if (legs_->decode_began) {
-      record.legs.decode_us = (phase_began_ - *legs_->decode_began).count();
+      record.legs.decode_us = (endOfAttempt() - *legs_->decode_began).count();
     }
   }
   if (lease_wait_ > Duration::zero()) {
@@ -390,7 +396,7 @@ void CallRecord::end(const router::Outcome& outcome, journal::OnSynced on_synced
   services_.journal.append(record, reservation(), std::move(on_synced));
   account(record);
   if (trace_) {
-    services_.spans.add(trace_->end(record));
+    services_.spans.add(trace_->end(record, endOfAttempt()));
   }
 }
 

@@ -121,10 +121,10 @@ void CallTrace::endAttempt(const journal::AttemptFailed& attempt, MonoTime now) 
                                                  {"http.response.status_code", attempt.status}});
 }
 
-const otlp::Spans& CallTrace::end(const journal::CallEnded& call) {
+const otlp::Spans& CallTrace::end(const journal::CallEnded& call, MonoTime attempt_ended) {
   const MonoTime now = first_byte_ + Duration(call.total_us);
   if (attempt_began_) {
-    spans_.add(closeAttempt(now, call.reason),
+    spans_.add(closeAttempt(attempt_ended, call.reason),
                {{"warmgate.endpoint", call.endpoint},
                 {"warmgate.decode_endpoint", call.legs.decode_endpoint},
                 {"warmgate.attempt", call.attempts},

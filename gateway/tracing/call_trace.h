@@ -34,7 +34,7 @@ public:
   // Makes the open attempt the parent of the endpoint's own spans.
   void propagate(http::Headers& to_endpoint) const;
   void endAttempt(const journal::AttemptFailed& attempt, MonoTime now);
-  const otlp::Spans& end(const journal::CallEnded& call);
+  const otlp::Spans& end(const journal::CallEnded& call, MonoTime attempt_ended);
 
 private:
   SpanId nextId();

@@ -9,6 +9,7 @@ pytest.register_assert_rewrite("harness")
 
 from harness.bodies import MODEL  # noqa: E402
 from harness.certificates import Authority  # noqa: E402
+from harness.collector import Collector  # noqa: E402
 from harness.engines import (  # noqa: E402
     PROVIDER_KEY,
     LlamaServer,
@@ -95,6 +96,13 @@ def new_paged(watch):
 @pytest.fixture
 def fake(new_fake):
     return new_fake()
+
+
+@pytest.fixture
+def collector(cleanup):
+    collector = Collector()
+    cleanup.callback(collector.close)
+    return collector
 
 
 @pytest.fixture

@@ -6,19 +6,12 @@ from opentelemetry.proto.trace.v1.trace_pb2 import Span, Status
 
 from harness.bodies import PRIVATE, error, sharer, short, usage
 from harness.client import metrics, url_of
-from harness.collector import Collector, spans_in
+from harness.collector import spans_in
 from harness.fake_endpoint import take_from
 from harness.programs import run, warmgate
 
 TRACE, PARENT = "4bf92f3577b34da6a3ce929d0e0e4736", "00f067aa0ba902b7"
 SAMPLED = {"traceparent": f"00-{TRACE}-{PARENT}-01"}
-
-
-@pytest.fixture
-def collector(cleanup):
-    collector = Collector()
-    cleanup.callback(collector.close)
-    return collector
 
 
 @pytest.fixture

@@ -36,7 +36,7 @@ def claude(watch):
 
 @pytest.fixture
 def start_before_claude(start, claude):
-    def start_before_claude(*own, each=({},)):
+    def start_before_claude(*own, each=({},), **settings):
         route = {
             "endpoints": [f"e{number}" for number in range(len(own))],
             "fallback": [{"endpoint": f"e{len(own)}", "model": "other"}],
@@ -45,7 +45,7 @@ def start_before_claude(start, claude):
         }
         urls = [endpoint.url for endpoint in (*own, claude)]
         each = [*each, SERVES_ONLY["messages"]]
-        return start(*urls, each=each, route=route, env={"KEY": "secret"})
+        return start(*urls, each=each, route=route, env={"KEY": "secret"}, **settings)
 
     return start_before_claude
 
@@ -99,6 +99,31 @@ def test_the_same_holds_for_a_split_call(start_before_claude, new_paged, failing
     assert small[0] == {500: 502, 408: 408}[status]
     assert large == small
     assert_answered_by_fallback(gateway, send_and_fail(short(LARGE)), f"e{failing}")
+
+
+@pytest.mark.parametrize("failing", [0, 1], ids=["prefill", "decode"])
+def test_the_wait_for_a_translation_is_no_part_of_the_failed_attempt(
+    start_before_claude, new_paged, collector, failing
+):
+    fakes = [new_paged("sglang"), new_paged("sglang")]
+    roles = [{"role": "prefill"}, {"role": "decode"}]
+    gateway = start_before_claude(*fakes, each=roles, tracing={"url": collector.url})
+
+    def fail(body):
+        call = gateway.send(body)
+        [fake.take() for fake in fakes][failing].reply(500, error())
+        call.response().read()
+        _, [first_attempt, *_] = collector.trace_of(call)
+        return gateway.journal.ended(call), first_attempt.micros
+
+    ended, span = fail(short(LARGE, **UNTRANSLATABLE))
+    at_endpoints = sum(ended["phases_us"].get(name, 0) for name in ("connect", "upstream", "relay"))
+    assert 0 < ended["prefill_us"] <= at_endpoints
+    assert 0 < ended["decode_us"] <= at_endpoints
+    assert 0 < span <= at_endpoints
+
+    ended, span = fail(short(LARGE))
+    assert 0 < span <= gateway.journal.wait_for("attempt_failed", rid=ended["rid"])["took_us"]
 
 
 def test_a_frozen_endpoint_is_left_only_by_a_call_that_can_be_translated(start_before_claude, fake):
