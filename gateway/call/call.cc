@@ -346,11 +346,14 @@ bool Call::askForRetry(const router::UpstreamError& error) {
   const uint32_t generation = attempt_->generation();
   router::Decision decision =
       services_.router.with(&Router::retry, record_.id(), generation, error);
+  if (decision.form_for_retry && !error.is_given_up) {
+    record_.stopAttemptClock();
+  }
   if (decision.form_for_retry && request_->isLarge()) {
     // One that is only given up may yet answer, so it goes on meanwhile.
     if (!error.is_given_up) {
       suspension_ = {error, record_.phase()};
-      record_.onAttemptSuspended();
+      record_.enter(&Phases::scan);
       attempt_->suspend();
     }
     translations_.makeBesideAttempt(

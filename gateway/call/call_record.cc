@@ -258,7 +258,7 @@ void CallRecord::beginPrefill(router::EndpointId decoder) {
 }
 
 void CallRecord::endPrefill() {
-  legs_->prefill_ended = suspended_at_.value_or(net::now());
+  legs_->prefill_ended = attempt_stopped_at_.value_or(net::now());
 }
 
 void CallRecord::beginDecode() {
@@ -284,9 +284,9 @@ void CallRecord::onFirstOutput() {
   ttft_ = phase_began_ - first_byte_;
 }
 
-void CallRecord::onAttemptSuspended() {
-  enter(&Phases::scan);
-  suspended_at_ = endOfAttempt(); // It may wait for one translation after another.
+void CallRecord::stopAttemptClock() {
+  enter(phase_);
+  attempt_stopped_at_ = endOfAttempt(); // It may wait for one translation after another.
 }
 
 void CallRecord::onAttemptFailed(const router::UpstreamError& error) {
@@ -302,7 +302,7 @@ void CallRecord::onAttemptFailed(const router::UpstreamError& error) {
   if (trace_) {
     trace_->endAttempt(record, endOfAttempt());
   }
-  suspended_at_.reset();
+  attempt_stopped_at_.reset();
   legs_.reset();
 }
 

@@ -69,8 +69,8 @@ public:
   void onConnected();
   void onResponseHead(const http::Headers& headers);
   void onFirstOutput();
-  // Ends the attempt's time, as the wait for its retry's translation is not the endpoint's.
-  void onAttemptSuspended();
+  // The attempt has failed, and the time that its retry's translation takes is not the endpoint's.
+  void stopAttemptClock();
   void onAttemptFailed(const router::UpstreamError& error);
   // The status that the client is sent, and Warmgate's own headers to go with it.
   void respond(int status, http::Headers& headers);
@@ -101,7 +101,7 @@ private:
   journal::CallIds ids() const { return {client_rid_.empty() ? rid_ : client_rid_, rid_}; }
   journal::CallBegan began() const;
   journal::Reservation reservation() const { return reservation_.value_or(journal::Reservation()); }
-  MonoTime endOfAttempt() const { return suspended_at_.value_or(phase_began_); }
+  MonoTime endOfAttempt() const { return attempt_stopped_at_.value_or(phase_began_); }
   void joinTrace(const http::Headers& headers);
   void write(const router::Hold& hold);
   void settle(journal::CallEnded& record, bool may_have_worked);
@@ -146,7 +146,7 @@ private:
   int attempts_ = 0;
   std::shared_ptr<const Host> host_;
   std::unique_ptr<Legs> legs_;
-  std::optional<MonoTime> suspended_at_;
+  std::optional<MonoTime> attempt_stopped_at_;
   std::string upstream_rid_;
   std::optional<int> status_;
 

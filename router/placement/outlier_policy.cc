@@ -46,7 +46,7 @@ void OutlierPolicy::onFailure(Call& call, Endpoint& endpoint, const UpstreamErro
   OutlierDetector::Strike strike{
       .body = error.body,
       .sent_at = call.attempt.sent_at,
-      .failed_at = clock_.now,
+      .failed_at = call.attempt.failed_at.value_or(clock_.now),
       .fault = had_output ? Fault::ErrorAfterOutput : Fault::Error,
       .cause = (error.is_of_account ? "it refuses its own key or account: " : "its calls fail: ") +
                error.cause};

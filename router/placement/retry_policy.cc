@@ -47,7 +47,7 @@ RetryPolicy::Choice RetryPolicy::chooseRetry(Call& call, const UpstreamError& er
   call.retries.failed_at.push_back(error.at_decoder ? ensured(call.decision.decoder)
                                                     : call.endpoint());
   if (!error.is_given_up) {
-    call.retries.lost += clock_.now - call.attempt.sent_at;
+    call.retries.lost += call.attempt.failed_at.value_or(clock_.now) - call.attempt.sent_at;
   }
   Endpoint* next = placement_.choose(call).value_or(nullptr);
   // If the fallback cannot take the call, the client should get the attempt's own error.

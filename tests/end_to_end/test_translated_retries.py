@@ -101,9 +101,10 @@ def test_the_same_holds_for_a_split_call(start_before_claude, new_paged, failing
     assert_answered_by_fallback(gateway, send_and_fail(short(LARGE)), f"e{failing}")
 
 
+@pytest.mark.parametrize("text", [LARGE, LARGE[: 2**19]], ids=["on a helper", "on the worker"])
 @pytest.mark.parametrize("failing", [0, 1], ids=["prefill", "decode"])
 def test_the_wait_for_a_translation_is_no_part_of_the_failed_attempt(
-    start_before_claude, new_paged, collector, failing
+    start_before_claude, new_paged, collector, failing, text
 ):
     fakes = [new_paged("sglang"), new_paged("sglang")]
     roles = [{"role": "prefill"}, {"role": "decode"}]
@@ -116,13 +117,13 @@ def test_the_wait_for_a_translation_is_no_part_of_the_failed_attempt(
         _, [first_attempt, *_] = collector.trace_of(call)
         return gateway.journal.ended(call), first_attempt.micros
 
-    ended, span = fail(short(LARGE, **UNTRANSLATABLE))
+    ended, span = fail(short(text, **UNTRANSLATABLE))
     at_endpoints = sum(ended["phases_us"].get(name, 0) for name in ("connect", "upstream", "relay"))
     assert 0 < ended["prefill_us"] <= at_endpoints
     assert 0 < ended["decode_us"] <= at_endpoints
     assert 0 < span <= at_endpoints
 
-    ended, span = fail(short(LARGE))
+    ended, span = fail(short(text))
     assert 0 < span <= gateway.journal.wait_for("attempt_failed", rid=ended["rid"])["took_us"]
 
 

@@ -284,5 +284,59 @@ TEST_F(FailoverTest, EstimatedOutputStopsAtAFailureThoughTheCallEndsLater) {
   EXPECT_EQ(estimate_after({.code = Code::UpstreamTimeout, .is_given_up = true}), 450);
 }
 
+// The fallback has another API, so a retry there waits for a translation.
+class TranslatedRetryTest : public FailoverTest {
+protected:
+  TranslatedRetryTest() {
+    config_.endpoints[1].apis = {"messages"};
+    route().fallback[0].model = "other";
+  }
+
+  Form fail(CallId id) {
+    return router_->retry(id, decision(id).generation, kUnavailable.error.value())
+        .form_for_retry.value();
+  }
+
+  void retryIn(CallId id, const Form& form) {
+    router_->translated(id, form, tryRead(ask("short", "q"), form.api).value());
+    ASSERT_TRUE(failAttempt(id, kUnavailable));
+  }
+
+  CallId failOverAtOnce() {
+    const CallId id = call();
+    retryIn(id, fail(id));
+    return id;
+  }
+};
+
+TEST_F(TranslatedRetryTest, TheTranslationTakesNothingFromMaxWait) {
+  config_.endpoints[1].max_in_flight = 1;
+  start();
+  ASSERT_TRUE(isSent(failOverAtOnce()));
+  const CallId queued = call();
+  pass(1s);
+  const Form form = fail(queued);
+  pass(400ms);
+  retryIn(queued, form);
+  pass(59s - 1us);
+  EXPECT_TRUE(waits(queued));
+  pass(1us);
+  EXPECT_EQ(decision(queued).refusal, Code::QueueTimeout);
+}
+
+TEST_F(TranslatedRetryTest, ASuccessDuringTheTranslationOutdatesTheFailure) {
+  start();
+  const CallId id = call();
+  const Form form = fail(id);
+  finish(call());
+  pass(400ms);
+  retryIn(id, form);
+  failOverAtOnce();
+  failOverAtOnce();
+  EXPECT_FALSE(isEjected());
+  failOverAtOnce();
+  EXPECT_TRUE(isEjected());
+}
+
 } // namespace
 } // namespace warmgate::router
